@@ -1,0 +1,54 @@
+cmake_minimum_required(VERSION 3.20)
+project(drover VERSION 0.1.0 LANGUAGES C)
+
+option(DROVER_WERROR "Treat warnings as errors" OFF)
+option(DROVER_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+option(DROVER_TESTS "Build the unit tests (needs cmocka)" OFF)
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE RelWithDebInfo)
+endif()
+# Assertions guard the data: they stay on in every build.
+string(REPLACE "-DNDEBUG" "" CMAKE_C_FLAGS_RELEASE "${CMAKE_C_FLAGS_RELEASE}")
+string(REPLACE "-DNDEBUG" "" CMAKE_C_FLAGS_RELWITHDEBINFO "${CMAKE_C_FLAGS_RELWITHDEBINFO}")
+
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_C_EXTENSIONS ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+
+add_compile_definitions(_GNU_SOURCE DROVER_VERSION="${PROJECT_VERSION}")
+add_compile_options(-Wall -Wextra -Wshadow -Wmissing-prototypes -Wno-unused-parameter
+                    -Wno-missing-field-initializers)
+include_directories(include)
+if(DROVER_WERROR)
+  add_compile_options(-Werror)
+endif()
+if(DROVER_SANITIZE)
+  add_compile_options(-O1 -g1 -fsanitize=address,undefined -fno-sanitize-recover=all
+                      -fno-omit-frame-pointer)
+  add_link_options(-fsanitize=address,undefined)
+endif()
+
+include(GNUInstallDirs)
+include(cmake/helpers.cmake)
+
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(CURL REQUIRED IMPORTED_TARGET libcurl)
+pkg_check_modules(CRYPTO REQUIRED IMPORTED_TARGET libcrypto)
+pkg_check_modules(JANSSON REQUIRED IMPORTED_TARGET jansson)
+pkg_check_modules(MICROHTTPD REQUIRED IMPORTED_TARGET libmicrohttpd)
+pkg_check_modules(UV REQUIRED IMPORTED_TARGET libuv)
+pkg_check_modules(YAML REQUIRED IMPORTED_TARGET yaml-0.1)
+pkg_check_modules(ZMQ REQUIRED IMPORTED_TARGET libzmq)
+find_library(WSLAY wslay REQUIRED)
+
+add_subdirectory(common)
+add_subdirectory(coordinator)
+add_subdirectory(worker)
+add_subdirectory(cli)
+
+if(DROVER_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,144 @@
+#include "drover/json.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "drover/encoding.h"
+
+struct reader {
+    const char *pattern, *at;
+    va_list args;
+};
+
+static void expect(const struct reader *r, bool condition)
+{
+    if (condition)
+        return;
+    fprintf(stderr, "json_make: bad template or argument at %td: %s\n", r->at - r->pattern,
+            r->pattern);
+    abort();
+}
+
+static bool take(struct reader *r, char wanted)
+{
+    r->at += strspn(r->at, " \n");
+    if (*r->at != wanted)
+        return false;
+    r->at++;
+    return true;
+}
+
+static bool take_number(struct reader *r, int64_t *number)
+{
+    bool is_int = starts_with(r->at, "%d");
+    if (!is_int && !starts_with(r->at, "%ld") && !starts_with(r->at, "%zu"))
+        return false;
+    *number = is_int ? va_arg(r->args, int) : va_arg(r->args, long);
+    r->at += is_int ? 2 : 3;
+    return true;
+}
+
+/* Adds the template up to `end`, with its placeholders filled. */
+static void interpolate(struct reader *r, const char *end, struct buffer *text)
+{
+    while (r->at < end) {
+        int64_t number;
+        if (*r->at != '%') {
+            const char *next = memchr(r->at, '%', end - r->at);
+            buffer_add(text, r->at, (next ? next : end) - r->at);
+            r->at = next ? next : end;
+        } else if (take_number(r, &number)) {
+            buffer_printf(text, "%" PRId64, number);
+        } else {
+            expect(r, r->at[1] == 's' || r->at[1] == '%');
+            const char *part = r->at[1] == 's' ? va_arg(r->args, const char *) : "%";
+            expect(r, part);
+            buffer_add_text(text, part);
+            r->at += 2;
+        }
+    }
+}
+
+static void read_text(struct reader *r, const char *stops, struct buffer *text)
+{
+    bool quoted = take(r, '\'');
+    interpolate(r, r->at + strcspn(r->at, quoted ? "'" : stops), text);
+    expect(r, quoted ? take(r, '\'') : text->data != NULL);
+}
+
+/* Text from a database or a log need not be UTF-8, and must not vanish or abort. */
+static json_t *lenient_string(const char *text)
+{
+    json_t *string = json_string(text);
+    if (string || !text)
+        return string;
+    auto_free char *printable = xstrdup(text);
+    make_printable(printable);
+    return json_string(printable);
+}
+
+static json_t *read_scalar(struct reader *r)
+{
+    struct span word = { r->at, strcspn(r->at, ",]}") };
+    int64_t number;
+    if (span_is(word, "%p") || span_is(word, "%s")) {
+        r->at += word.length;
+        if (word.data[1] == 'p')
+            return va_arg(r->args, json_t *);
+        return lenient_string(va_arg(r->args, const char *));
+    }
+    if ((span_is(word, "%d") || span_is(word, "%ld") || span_is(word, "%zu")) &&
+        take_number(r, &number))
+        return json_integer(number);
+
+    bool literal = *r->at != '\'' && !memchr(word.data, '%', word.length);
+    auto_buffer text = { 0 };
+    read_text(r, ",]}", &text);
+    if (literal && parse_int64(text.data, &number))
+        return json_integer(number);
+    if (span_is(word, "true") || span_is(word, "false"))
+        return json_boolean(*word.data == 't');
+    return span_is(word, "null") ? json_null() : lenient_string(buffer_text(&text));
+}
+
+static json_t *read_value(struct reader *r)
+{
+    bool is_object = take(r, '{');
+    if (!is_object && !take(r, '['))
+        return read_scalar(r);
+
+    json_t *container = is_object ? json_object() : json_array();
+    for (bool first = true; !take(r, is_object ? '}' : ']'); first = false) {
+        expect(r, first || take(r, ','));
+        auto_buffer key = { 0 };
+        if (is_object) {
+            read_text(r, ":", &key);
+            expect(r, take(r, ':'));
+        }
+        json_t *value = read_value(r);
+        if (value && is_object)
+            json_object_set_new(container, buffer_text(&key), value);
+        else if (value)
+            json_array_append_new(container, value);
+    }
+    return container;
+}
+
+json_t *json_vmake(const char *pattern, va_list args)
+{
+    struct reader r = { .pattern = pattern, .at = pattern };
+    va_copy(r.args, args);
+    json_t *value = read_value(&r);
+    va_end(r.args);
+    expect(&r, value && take(&r, '\0'));
+    return value;
+}
+
+json_t *json_make(const char *pattern, ...)
+{
+    va_list args;
+    va_start(args, pattern);
+    json_t *value = json_vmake(pattern, args);
+    va_end(args);
+    return value;
+}

@@ -1,0 +1,57 @@
+/* Conveniences over jansson. Every reader accepts NULL and values of the wrong type. */
+#pragma once
+
+#include <jansson.h>
+
+#include "drover/base.h"
+
+/*
+ * Builds a value from a template that reads like flow-style YAML. Unlike json_pack, the compiler
+ * checks the arguments. They are inserted as values, never as syntax.
+ *
+ *     json_make("{name: %s-peer, port: %d, headless: true, selector: %p}", name, 2380, labels)
+ *
+ *   %p               a json_t *, stolen; NULL leaves the field or item out
+ *   %s               text; alone and NULL, it leaves the field or item out
+ *   %d %ld %zu       a number when alone, else digits within the text
+ *   'a, b: %d'       always text, which may hold , : { } [ ]
+ *
+ * A malformed template is a bug, and aborts.
+ */
+json_t *json_make(const char *pattern, ...) PRINTF(1, 2) __attribute__((returns_nonnull));
+json_t *json_vmake(const char *pattern, va_list args) PRINTF(1, 0) __attribute__((returns_nonnull));
+
+/* Another reference, for %p and the *_new functions. NULL stays NULL. */
+json_t *json_share(const json_t *value);
+
+/* Borrows the value at a path of keys: json_at(pod, "metadata", "labels"). */
+#define json_at(root, ...) json_walk((root), (const char *const[]){ __VA_ARGS__, NULL })
+#define string_at(...) json_string_value(json_at(__VA_ARGS__))
+#define integer_at(...) json_integer_value(json_at(__VA_ARGS__))
+#define true_at(...) (json_at(__VA_ARGS__) == json_true())
+json_t *json_walk(const json_t *root, const char *const *keys);
+
+/* Steals `value` and stores it at a path, making objects on the way. NULL removes the key. */
+#define json_put(root, value, ...)                                                                 \
+    json_put_path((root), (value), (const char *const[]){ __VA_ARGS__, NULL })
+void json_put_path(json_t *root, json_t *value, const char *const *keys);
+
+/* The first object of an array whose `key` is the string `value`. */
+json_t *json_find(const json_t *array, const char *key, const char *value);
+bool json_has_string(const json_t *array, const char *text);
+
+/* Loops that declare their variables. */
+#define each_element(element, array)                                                               \
+    for (size_t element##_index = 0, element##_go = 1; element##_go; element##_go = 0)             \
+        for (json_t * (element); ((element) = json_array_get((array), element##_index));           \
+             element##_index++)
+#define each_field(key, value, object)                                                             \
+    for (const char *(key), *key##_go = ""; key##_go; key##_go = NULL)                             \
+        for (json_t * (value), *value##_go = json_null(); value##_go; value##_go = NULL)           \
+            json_object_foreach((json_t *)(object), key, value)
+
+json_t *json_parse(struct span text, struct error *error); /* `error` may be NULL */
+char *json_text(const json_t *value);                      /* compact; the caller frees it */
+
+/* Ignores the order of keys. Annotations store its results, so it can never change. */
+uint64_t json_digest(const json_t *value);

@@ -1,0 +1,35 @@
+/* Certificates, as PEM text. Keys are ECDSA P-256. */
+#pragma once
+
+#include "drover/base.h"
+
+struct key_pair {
+    char *certificate, *key;
+};
+
+#define auto_key_pair CLEANUP(key_pair_free) struct key_pair
+void key_pair_free(struct key_pair *pair);
+
+struct certificate_request {
+    const char *common_name;  /* NULL: none */
+    const char *organization; /* NULL: none */
+    const char *const *names; /* DNS names and IP addresses; NULL-terminated, or NULL */
+    bool server, client;      /* extended key usages */
+    millis now_unix, lifetime;
+};
+
+/* Both backdate a little, for clocks that lag. Only the subject and the times matter to a CA. */
+struct key_pair pki_new_authority(const struct certificate_request *request);
+bool pki_issue(const struct key_pair *authority, const struct certificate_request *request,
+               struct key_pair *issued, struct error *error);
+
+/* Checks a user's pair, of any key type: readable, matching, in date, trusted by `ca_bundle`, and
+ * good for the request's usages and names. The error says which of these fails. */
+bool pki_check(const struct key_pair *pair, const char *ca_bundle,
+               const struct certificate_request *request, struct error *error);
+
+/* When the first certificate of `pem` expires. */
+bool pki_expiry(const char *pem, millis *not_after_unix);
+
+char *pki_random_token(size_t length); /* letters and digits, fit for secrets */
+char *pki_sha256_hex(struct span bytes);
