@@ -1,0 +1,202 @@
+/*
+ * The Kubernetes client. Nothing blocks but kube_request_wait. Callbacks come later, from the loop,
+ * and borrow what they are given. Inputs are copied. Anything may be cancelled or freed from any
+ * callback, and is silent from then on; cancelling or freeing NULL does nothing.
+ *
+ * Free in this order: calls, lists, watches, reflectors, execs and recorders; clients; the config.
+ */
+#pragma once
+
+#include "drover/http.h"
+
+/* Configuration ------------------------------------------------------------------------------- */
+
+struct kube_config_options {
+    const char *kubeconfig; /* default: $KUBECONFIG, else the pod's account, else ~/.kube/config */
+    const char *context;    /* default: current-context */
+    const char *program, *identity; /* User-Agent: <program>/<version> (<identity>) */
+};
+
+/* Where the API server is, and credentials that renew themselves. */
+struct kube_config;
+struct kube_config *kube_config_load(const struct kube_config_options *options,
+                                     struct error *error);
+void kube_config_free(struct kube_config *config);
+const char *kube_config_server(const struct kube_config *config);
+const char *kube_config_namespace(const struct kube_config *config); /* context's, pod's or NULL */
+
+bool kube_in_pod(void);
+char *kube_pod_namespace(void); /* NULL outside a pod; the caller frees it */
+
+/* Requests ------------------------------------------------------------------------------------ */
+
+/* Has connections of its own, so that one client's traffic never queues behind another's. */
+struct kube_client;
+struct kube_client *kube_client_new(struct kube_config *config);
+void kube_client_free(struct kube_client *client); /* cancels calls of kube_request still open */
+
+/* These three speak of the server, as seen by all clients of the same config. */
+millis kube_answered_at(const struct kube_client *client); /* 0: never */
+bool kube_reachable(const struct kube_client *client);   /* it has answered since the last outage */
+uint64_t kube_outages(const struct kube_client *client); /* how often it was lost after answering */
+
+#define KUBE_APPLY_PATCH "application/apply-patch+yaml"
+#define KUBE_MERGE_PATCH "application/merge-patch+json"
+#define KUBE_JSON_PATCH "application/json-patch+json"
+#define KUBE_ACCEPT_METADATA "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1"
+
+struct kube_request {
+    const char *method;                /* default: GET */
+    const char *path;                  /* with its query: "/api/v1/namespaces/a/pods?limit=1" */
+    const char *content_type, *accept; /* default: JSON */
+    struct span body;
+    /* The earlier one ends the call, and nothing is sent after it. With neither: 30 s. */
+    millis timeout, deadline;
+    size_t reply_limit; /* default: 64 MiB */
+};
+
+/*
+ * Sends a request once. Only a 401, which the server has not acted on, is sent again, and only if
+ * reloading the credentials changed them. The call is valid until its callback begins.
+ */
+struct kube_call;
+struct kube_call *kube_request(struct kube_client *client, const struct kube_request *request,
+                               http_reply_fn *on_reply, void *data);
+void kube_cancel(struct kube_call *call);
+
+/* Why a request failed, from its Status body or else from its outcome. */
+struct kube_status {
+    int code;          /* 0: no answer */
+    char reason[64];   /* "Conflict", "AlreadyExists", or "" */
+    char cause[64];    /* of the first cause: "NamespaceTerminating", or "" */
+    char message[512]; /* one printable line, never empty */
+};
+
+bool kube_succeeded(const struct http_reply *reply); /* 2xx */
+struct kube_status kube_status_of(const struct http_reply *reply);
+
+/*
+ * For commands: runs the loop until the answer. Returns its status and appends its body to `body`
+ * (which may be NULL), or returns 0. Anything but 2xx sets `error`.
+ */
+int kube_request_wait(struct kube_client *client, const struct kube_request *request,
+                      struct buffer *body, struct error *error);
+
+/* Lists and watches --------------------------------------------------------------------------- */
+
+struct kube_query {
+    const char *path; /* of a collection, without a query: "/apis/apps/v1/statefulsets" */
+    const char *label_selector, *field_selector; /* not escaped */
+    bool metadata_only;
+    int page_size; /* default: 500 */
+    /*
+     * Lists only: a resourceVersion of this resource. The server then answers from its cache, which
+     * is far cheaper with a selector, with data at least that new. Dropped if it is refused.
+     */
+    const char *not_older_than;
+};
+
+/*
+ * Lists and watches retry for ever, with backoff, and log each new cause once, with its cure. They
+ * also tell `trouble`, which is optional: the cause on each failure, and NULL on recovery.
+ */
+typedef void kube_trouble_fn(void *data, const struct kube_status *cause);
+
+struct kube_list_handler {
+    /* JSON text. Items of built-in kinds have no apiVersion and kind, unlike in a watch. */
+    void (*item)(void *data, struct span object);
+    void (*restart)(void *data); /* forget the items so far: they all come again */
+    void (*done)(void *data, const char *resource_version);
+    kube_trouble_fn *trouble;
+};
+
+/* The list is valid until `done` begins. */
+struct kube_list;
+struct kube_list *kube_list(struct kube_client *client, const struct kube_query *query,
+                            const struct kube_list_handler *handler, void *data);
+void kube_list_cancel(struct kube_list *list);
+
+enum kube_change { KUBE_ADDED, KUBE_MODIFIED, KUBE_DELETED, KUBE_BOOKMARK };
+
+struct kube_event {
+    enum kube_change type;
+    struct span object; /* JSON text */
+    const char *resource_version;
+};
+
+struct kube_watch_handler {
+    void (*event)(void *data, const struct kube_event *event);
+    /*
+     * Changes may have been missed: list again, without `not_older_than`. This also comes once the
+     * server is back from an outage, since one restored from a backup would skip changes silently.
+     */
+    void (*expired)(void *data);
+    kube_trouble_fn *trouble;
+};
+
+/* Reports changes after `resource_version`, reconnecting by itself. Valid until `expired` begins.
+ */
+struct kube_watch;
+struct kube_watch *kube_watch(struct kube_client *client, const struct kube_query *query,
+                              const char *resource_version,
+                              const struct kube_watch_handler *handler, void *data);
+void kube_watch_cancel(struct kube_watch *watch);
+
+/* Each callback is optional. */
+struct kube_reflector_handler {
+    void (*sync_begin)(void *data); /* may come again before sync_end: start over */
+    void (*item)(void *data, struct span object);
+    void (*sync_end)(void *data); /* whatever did not come since sync_begin is gone */
+    void (*event)(void *data, const struct kube_event *event); /* never a bookmark */
+    kube_trouble_fn *trouble;
+};
+
+/* Lists, watches, and lists again whenever the watch expires. */
+struct kube_reflector;
+struct kube_reflector *kube_reflector_new(struct kube_client *client,
+                                          const struct kube_query *query,
+                                          const struct kube_reflector_handler *handler, void *data);
+void kube_reflector_free(struct kube_reflector *reflector);
+
+/* Commands in pods ---------------------------------------------------------------------------- */
+
+struct kube_exec_request {
+    const char *namespace, *pod, *container;
+    const char *const *argv;  /* up to a NULL; no shell reads it */
+    struct span input;        /* standard input, if `data` is set; needs Kubernetes 1.30 */
+    millis timeout, deadline; /* as for a request; the command itself is not killed */
+    size_t output_limit;      /* of both streams together; default: 1 MiB */
+};
+
+struct kube_exec_result {
+    enum http_outcome outcome;
+    int exit_code;        /* -1 with an error */
+    struct span out, err; /* never NULL, and followed by a NUL */
+    bool sent;            /* false: the command certainly never started */
+    const char *error;    /* NULL if the command ran to its end, with whatever code */
+};
+
+typedef void kube_exec_fn(void *data, const struct kube_exec_result *result);
+
+/* Valid until its callback begins. */
+struct kube_exec;
+struct kube_exec *kube_exec(struct kube_client *client, const struct kube_exec_request *request,
+                            kube_exec_fn *on_result, void *data);
+void kube_exec_cancel(struct kube_exec *exec);
+
+/* Events for people --------------------------------------------------------------------------- */
+
+struct kube_note {
+    const char *api_version, *kind, *namespace, *name, *uid; /* what it is about */
+    bool warning;
+    const char *reason, *action; /* UpperCamelCase */
+    const char *text;            /* cut to 1 kB */
+    millis timeout;              /* nothing is sent after it; default: 10 s */
+};
+
+/* Writes events.k8s.io/v1 Events. Repeats fold into a series; past its rate limits it drops. */
+struct kube_recorder;
+struct kube_recorder *kube_recorder_new(struct kube_client *client, const char *controller,
+                                        const char *instance);
+void kube_record(struct kube_recorder *recorder, const struct kube_note *note);
+void kube_recorder_free(struct kube_recorder *recorder);
