@@ -1,0 +1,24 @@
+#pragma once
+
+#include "drover/yaml.h"
+
+/* Where one value of a map or list stood. */
+struct yaml_mark {
+    const json_t *parent, *value;
+    const char *key; /* NULL in a list */
+    size_t index;
+    struct yaml_place place;
+};
+
+struct yaml_file {
+    json_t *documents;
+    json_t *retained; /* what marks point to and documents do not hold */
+    struct yaml_mark *marks;
+    size_t mark_count, mark_capacity;
+};
+
+/* Rewrites the forms that kubectl reads and libyaml does not, keeping the lines where they are. */
+void yaml_prepare(struct span text, struct buffer *prepared);
+
+/* The value of an unquoted scalar; NULL for infinity and NaN, which JSON lacks. */
+json_t *yaml_resolve(const char *text);

@@ -1,0 +1,1 @@
+drover_unit_tests(data drover_base)
