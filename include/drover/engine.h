@@ -1,0 +1,126 @@
+/*
+ * An engine is tables and a few hooks over the shared steps and operations. It decides and asks; it
+ * never deletes anything. worker/pipeline/pass.h has what a hook may call.
+ */
+#pragma once
+
+#include "drover/encoding.h"
+#include "drover/json.h"
+
+struct cluster;
+struct component;
+struct health;
+struct member;
+struct pass;
+
+enum verdict { STEP_DONE, STEP_WAIT, STEP_FAILED };
+
+/* A row of the table that Converge runs from the top in every pass. Tables end in { 0 }. */
+struct step {
+    const char *name;
+    const struct role *role; /* once for each component of this role; NULL: once, with NULL */
+    enum verdict (*run)(struct pass *, const struct component *);
+};
+
+/* A row of a procedure: it runs until it is done, and the journal then moves on for good. */
+struct phase {
+    const char *name;
+    enum verdict (*run)(struct pass *);
+};
+
+/* Hooks are idempotent: one may run again at any point, on another worker. NULL: nothing to do. */
+typedef enum verdict member_fn(struct pass *, const struct member *);
+
+struct member_ops {
+    member_fn *admit;        /* before its pod first starts, or starts on an empty disk */
+    member_fn *joined;       /* done once it is a full member; NULL: once its pod is Ready */
+    member_fn *prepare_stop; /* after the health gate, before its pod is restarted */
+    member_fn *drain;        /* done once the database confirms that it needs the disk no more */
+    member_fn *undrain;      /* takes a drain back; NULL: a drain runs to its end */
+    member_fn *forget;       /* once a drained member's pod and claim are gone */
+    member_fn *evict;        /* like drain, before a replacement; NULL refuses replacements */
+    bool replace_adds_first; /* replace by adding a member and draining the old one */
+    const char *fixed_count; /* why replicas cannot change; NULL: they can */
+    const struct phase *resize; /* changes the count in one go; NULL: a member at a time */
+};
+
+struct port {
+    const char *name;
+    int number;
+    bool for_clients; /* in the client Service too */
+};
+
+struct role {
+    const char *name, *summary;
+    int replicas, min_replicas; /* the default, and the least; 0 makes the role optional */
+    bool one_pool;              /* refuses further pools */
+    enum { STATEFULSET, POD_GROUPS } workload;
+    const struct port *ports;
+    bool main_service; /* its client Service is N, not N-C */
+
+    struct {
+        const char *name, *path, *size;
+    } data; /* its claim; no name: none */
+    struct {
+        const char *cpu, *memory, *memory_limit;
+    } resources;
+    int grace_seconds;
+
+    const char *const *owned_flags; /* refused in `flags`; a trailing * matches any ending */
+    const char *const *settings;    /* the keys that `settings` may have */
+
+    /*
+     * A pod template whose first container is the main one. Whatever it leaves out gets the shared
+     * default: name, image, ports, resources, security, placement, and the claim's mount.
+     * `member` is NULL for a StatefulSet.
+     */
+    json_t *(*pod)(struct pass *, const struct component *, const struct member *member);
+    json_t *(*config)(struct pass *, const struct component *); /* the data of ConfigMap N-C */
+    bool config_is_live; /* a change to it restarts no pod */
+
+    const struct member_ops *ops; /* NULL: stateless */
+};
+
+/* Issued into Secret N-<name>-tls, or with tls.mode Provided read from spec.tls.<provided>. */
+struct certificate {
+    const char *name, *provided;
+    const char *authority; /* the CA that signs it, by its name in N-identity */
+    const char *common_name, *organization;
+    bool server, client; /* its usages; a server's has the names of every pod and Service */
+};
+
+struct engine {
+    const char *name, *title;
+    const char *image, *tag_prefix; /* the default is <image>:<tag_prefix><version> */
+    const char *flag_prefix;        /* "--" or "-" */
+    int user;                       /* the uid and gid of its pods */
+
+    const struct role *const *roles; /* in the order that they start and restart */
+    const struct step *steps;
+
+    const struct certificate *const *certificates; /* mounted by pods */
+    const struct certificate *client_certificate;  /* in N-client */
+    const struct certificate *probe_certificate;   /* the worker's, for admin calls over HTTP */
+    bool reloads_certificates;                     /* a renewal needs no restart */
+    const char *const *secrets; /* random tokens made once and kept in N-identity */
+
+    /* Checks what the schema cannot. The error is "path.of.field: cause". */
+    bool (*validate)(const struct cluster *, struct error *);
+    json_t *(*endpoints)(const struct cluster *); /* status.endpoints */
+    json_t *(*client_data)(struct pass *);        /* N-client as plain text, but for its TLS keys */
+
+    /* Asks the database how it is. Waits only for replies; any other trouble goes in the health. */
+    enum verdict (*observe)(struct pass *, struct health *);
+
+    /* Refuses an illegal change of version, or picks its procedure (left NULL: a plain roll). */
+    bool (*plan_upgrade)(const struct cluster *, struct version from, struct version to,
+                         const struct phase **procedure, struct error *);
+    /* Housekeeping that is due now, as a procedure. NULL: none. */
+    const struct phase *maintenance;
+    bool (*needs_maintenance)(struct pass *);
+    /* DroverOperations of these types. NULL refuses them. */
+    const struct phase *finalize_upgrade, *recover_quorum;
+};
+
+extern const struct engine *const engines[]; /* NULL-terminated */
+const struct engine *engine_named(const char *name);

@@ -1,0 +1,156 @@
+/*
+ * The reconcile pipeline. It does no I/O and reads no clock: facts go into a tenant, a pass turns
+ * them into requests, and each reply goes back in. The worker sends the requests, `drover render`
+ * prints them, and tests assert on them.
+ */
+#pragma once
+
+#include "drover/json.h"
+
+#define LABEL_CLUSTER "drover.dev/cluster"
+#define LABEL_COMPONENT "drover.dev/component"
+#define LABEL_SHARD "drover.dev/shard"
+#define FIELD_MANAGER "drover"
+
+/* The kinds of a cluster's children. */
+enum kind {
+    KIND_SECRET,
+    KIND_CONFIG_MAP,
+    KIND_SERVICE,
+    KIND_STATEFULSET,
+    KIND_DISRUPTION_BUDGET,
+    KIND_POD,
+    KIND_CLAIM,
+    KIND_JOB,
+    KIND_COUNT
+};
+
+struct kind_info {
+    const char *name;        /* "StatefulSet" */
+    const char *api_version; /* "apps/v1" */
+    const char *prefix;      /* "/apis/apps/v1" */
+    const char *plural;      /* "statefulsets" */
+};
+
+extern const struct kind_info kinds[KIND_COUNT];
+
+/* What is the same for every cluster of a worker. */
+struct environment {
+    const char *cluster_domain;
+    const char *distribution; /* GKE, EKS, AKS, OpenShift or unknown */
+    const char *job_image;    /* NULL: none was given */
+    millis probe_interval;    /* between health checks of a cluster at rest */
+    millis replace_after;     /* how long a member may be down before it is replaced */
+    int settle_percent;       /* scales the engines' settling waits; 100 outside tests */
+};
+
+extern const struct environment default_environment;
+
+struct instant {
+    millis boot, unix_time;
+};
+
+enum request_type {
+    REQUEST_API,  /* to the Kubernetes API server */
+    REQUEST_HTTP, /* to a database pod */
+    REQUEST_EXEC, /* pods/exec, in the tenant's namespace */
+};
+
+struct request {
+    struct request *next;
+    enum request_type type;
+    bool blocking;  /* no pass of this tenant may run until it is answered */
+    enum kind kind; /* of the child that it concerns, else KIND_COUNT */
+    millis timeout; /* at most; the sender shortens it to what is left of its grant */
+    size_t reply_limit;
+
+    const char *method, *content_type;
+    char *path; /* with its query */
+    char *body; /* NULL: none; for exec, standard input. May hold secrets. */
+
+    struct {
+        char *address; /* the pod's IP */
+        char *host;    /* the name that its certificate must have */
+        int port;
+        char *ca, *certificate, *key; /* PEM; no CA means plain HTTP */
+        char **headers;               /* "Name: value", NULL-terminated, or NULL */
+    } http;
+
+    struct {
+        char *pod, *container;
+        char **argv;
+    } exec;
+
+    struct intent *intent; /* the pipeline's own note of why it asked */
+};
+
+void request_free(struct request *request); /* this one, not those after it */
+
+struct reply {
+    const char *failure; /* why no answer came; NULL if one did */
+    int status;          /* the HTTP status; for exec, the exit code */
+    struct span body;    /* for exec, standard output */
+    struct span errors;  /* for exec, standard error */
+    millis retry_after;
+    /* The resourceVersion up to which the tenant has been shown every change of the request's
+     * kind. An older reply must not enter the cache: its object may be gone already. */
+    int64_t watched_up_to;
+};
+
+/* All that a worker knows about one cluster name: its resource, children, replies and timers. */
+struct tenant;
+
+struct tenant *tenant_new(const char *namespace, const char *name);
+void tenant_free(struct tenant *tenant);
+bool tenant_has_resource(const struct tenant *tenant);
+bool tenant_is_empty(const struct tenant *tenant); /* no resource, operation or child */
+
+/*
+ * Facts, as the API server's text (managedFields included, for children), which is only borrowed.
+ * Each returns whether a pass is due. One older than what the tenant holds is ignored.
+ */
+bool tenant_put_resource(struct tenant *tenant, struct span text);
+bool tenant_remove_resource(struct tenant *tenant);
+bool tenant_put_operation(struct tenant *tenant, struct span text);
+bool tenant_remove_operation(struct tenant *tenant, const char *name);
+bool tenant_put_child(struct tenant *tenant, enum kind kind, struct span text);
+bool tenant_remove_child(struct tenant *tenant, enum kind kind, struct span text);
+
+/*
+ * A snapshot of the feed, or a fresh list of one kind, goes between a begin and an end. Within it
+ * an older fact replaces a newer one, since the API server may have been restored from a backup,
+ * and the end removes what was not put. No pass may run, nor a blocking request be out, in between.
+ */
+void tenant_begin_snapshot(struct tenant *tenant);
+void tenant_end_snapshot(struct tenant *tenant);
+void tenant_begin_list(struct tenant *tenant, enum kind kind);
+void tenant_end_list(struct tenant *tenant, enum kind kind);
+
+/* Secrets and ConfigMaps of the namespace that the spec refers to. A NULL name means any. */
+bool tenant_has_references(const struct tenant *tenant);
+bool tenant_reference_changed(struct tenant *tenant, enum kind kind, const char *name);
+
+/* Every request is answered exactly once, unless the tenant is freed first. A pass is then due. */
+void tenant_answer(struct tenant *tenant, const struct request *request, const struct reply *reply,
+                   struct instant now);
+
+enum outcome { OUTCOME_SETTLED, OUTCOME_WORKING, OUTCOME_WAITING, OUTCOME_STALLED };
+
+struct effects {
+    struct request *requests; /* the caller's, as is `events` */
+    json_t *events;           /* NULL, or [{type, reason, action, note, regarding: {...}}] */
+    millis wake_at;           /* when a pass is due even if nothing happens, or NEVER */
+    enum outcome outcome;
+};
+
+/* The tenant must have a resource, and its children of every kind must have been listed. */
+struct effects pipeline_pass(struct tenant *tenant, const struct environment *environment,
+                             struct instant now);
+
+/*
+ * The objects that a new cluster would get, in order, with placeholders for generated secrets.
+ * `resource` must fit the schema and have a namespace. On a bad spec it returns NULL, and the error
+ * is "path.of.field: cause".
+ */
+json_t *pipeline_preview(const json_t *resource, const struct environment *environment,
+                         struct error *error);
