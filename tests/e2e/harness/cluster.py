@@ -1,0 +1,79 @@
+"""A DroverCluster, as its owner sees it."""
+
+from dataclasses import dataclass
+
+import yaml
+
+from harness.audit import Write
+from harness.kube import Object, condition
+from harness.namespace import Namespace
+from harness.wait import wait_for
+
+KIND = "DroverCluster"
+
+
+def has_condition(resource: Object, name: str, status: str = "True", reason: str | None = None) -> bool:
+    """Whether the condition holds for the resource's present spec."""
+    found = condition(resource, name)
+    current = resource.get("status", {}).get("observedGeneration") == resource["metadata"]["generation"]
+    return current and found.get("status") == status and reason in (None, found.get("reason"))
+
+
+@dataclass(frozen=True)
+class Cluster:
+    namespace: Namespace
+    name: str
+
+    @classmethod
+    def create(cls, namespace: Namespace, name: str, spec: Object) -> "Cluster":
+        namespace.create(KIND, name, spec=spec)
+        return cls(namespace, name)
+
+    @property
+    def selector(self) -> str:
+        return f"drover.dev/cluster={self.name}"
+
+    def get(self) -> Object:
+        return self.namespace.get(KIND, self.name)
+
+    def status(self) -> Object:
+        return self.get().get("status", {})
+
+    def edit(self, **spec: object) -> None:
+        """Merges into the spec."""
+        self.namespace.patch(KIND, self.name, {"spec": spec})
+
+    def delete(self) -> None:
+        """Returns when the resource is gone; its children may outlast it."""
+        self.namespace.delete(KIND, self.name)
+        self.namespace.wait_gone(KIND, self.name)
+
+    def children(self, kind: str) -> list[Object]:
+        return self.namespace.list(kind, self.selector)
+
+    def writes(self, since: int = 0) -> list[Write]:
+        """Drover's writes to the resource, its children and its events."""
+        return [w for w in self.namespace.lab.audit.writes(since=since) if w.concerns(self.namespace.name, self.name)]
+
+    def wait(self, name: str, status: str = "True", reason: str | None = None, timeout: float = 300) -> Object:
+        """Waits for a condition that describes the present spec, and returns it."""
+        __tracebackhide__ = True
+
+        def probe() -> Object | None:
+            resource = self.get()
+            return condition(resource, name) if has_condition(resource, name, status, reason) else None
+
+        what = f"{self.name} to be {name}={status}" + (f" ({reason})" if reason else "")
+        return wait_for(what, probe, timeout, explain=self.describe)
+
+    def wait_reason(self, reason: str) -> Object:
+        """Waits for any condition with that reason, and returns it."""
+        __tracebackhide__ = True
+
+        def probe() -> Object | None:
+            return next((c for c in self.status().get("conditions", []) if c.get("reason") == reason), None)
+
+        return wait_for(f"{self.name} to report {reason}", probe, explain=self.describe)
+
+    def describe(self) -> str:
+        return f"{yaml.safe_dump({'status': self.status()}, width=200)}{self.namespace.describe()}"

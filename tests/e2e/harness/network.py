@@ -1,0 +1,71 @@
+"""Reaching addresses on this machine's loopback, or inside the real node's network namespace."""
+
+import ctypes
+import http.client
+import os
+import random
+import socket
+import ssl
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from urllib.parse import urlsplit
+
+_CLONE_NEWNET = 0x40000000
+
+
+@dataclass(frozen=True)
+class Network:
+    namespace: str | None = None  # a path such as /proc/PID/ns/net; None for our own
+
+    def command_prefix(self) -> list[str]:
+        """Runs the command that follows in this network, under the same process id."""
+        return ["nsenter", f"--net={self.namespace}"] if self.namespace else []
+
+    def socket(self) -> socket.socket:
+        if not self.namespace:
+            return socket.socket()
+        # A socket stays in the namespace where it was made, so a short-lived thread goes there to make it.
+        with ThreadPoolExecutor(max_workers=1) as thread:
+            return thread.submit(self._socket_inside).result()
+
+    def _socket_inside(self) -> "socket.socket":
+        with open(self.namespace) as namespace:
+            if ctypes.CDLL(None, use_errno=True).setns(namespace.fileno(), _CLONE_NEWNET):
+                raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()), self.namespace)
+        return socket.socket()
+
+    def free_port(self) -> int:
+        """A loopback port below the ranges of the lab's API servers and of outgoing connections."""
+        for port in random.SystemRandom().sample(range(11000, 20000), 100):
+            with self.socket() as probe:
+                try:
+                    probe.bind(("127.0.0.1", port))
+                except OSError:
+                    continue
+                return port
+        raise OSError("no free port")
+
+    def request(
+        self,
+        method: str,
+        url: str,
+        body: bytes | None = None,
+        headers: dict[str, str] | None = None,
+        tls: ssl.SSLContext | None = None,
+        timeout: float = 60,
+    ) -> tuple[int, str]:
+        """One HTTP request to a URL that names an IP address. Returns the status and the body."""
+        parts = urlsplit(url)
+        connection = http.client.HTTPConnection(parts.hostname, parts.port)
+        try:
+            connection.sock = self.socket()
+            connection.sock.settimeout(timeout)
+            connection.sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+            connection.sock.connect((parts.hostname, parts.port))
+            if tls:
+                connection.sock = tls.wrap_socket(connection.sock, server_hostname=parts.hostname)
+            connection.request(method, parts._replace(scheme="", netloc="").geturl(), body, headers or {})
+            reply = connection.getresponse()
+            return reply.status, reply.read().decode(errors="replace")
+        finally:
+            connection.close()

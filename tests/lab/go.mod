@@ -1,0 +1,3 @@
+module drover.dev/lab
+
+go 1.26.0

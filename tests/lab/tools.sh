@@ -1,0 +1,146 @@
+# shellcheck shell=bash
+# Finds, downloads or builds the lab's programs. Each need_* function is a quick no-op once its work is in the cache,
+# which every checkout shares.
+set -euo pipefail
+shopt -s inherit_errexit
+
+lab=$(dirname "$(realpath "${BASH_SOURCE[0]}")")
+cache=${DROVER_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/drover}
+PATH=$PATH:/usr/sbin:/sbin
+
+kubernetes_version=1.34.3
+coredns_version=1.8.4
+go_version=1.26.8
+
+die() {
+    echo "error: $*" >&2
+    exit 1
+}
+
+# cached KEY COMMAND...: unless that was done before, runs COMMAND in the empty directory $cache/KEY.
+cached() {
+    local entry=$cache/$1
+    [[ ! -e $entry/.done ]] || return 0
+    mkdir -p "$cache"
+    (
+        flock 9
+        [[ ! -e $entry/.done ]] || exit 0
+        echo "Preparing $1 (once)" >&2
+        rm -rf "$entry"
+        mkdir "$entry"
+        cd "$entry"
+        "${@:2}" >&2 9>&-
+        touch .done
+    ) 9>"$entry.lock"
+}
+
+# The standard input's digest, for cache keys.
+digest() {
+    sha256sum | cut -c1-12
+}
+
+# download URL: saves it here, checked against the checksum published beside it.
+download() {
+    local file=${1##*/} sum
+    curl -fsSL --retry 3 -o "$file" "$1"
+    sum=$(curl -fsSL --retry 3 "$1.sha256")
+    sha256sum --check --quiet <<<"${sum%% *}  $file" || die "$1 does not match its checksum"
+}
+
+# from_conda PACKAGE=VERSION...: puts their programs in ./bin. Fails if micromamba is missing.
+from_conda() {
+    command -v micromamba >/dev/null &&
+        micromamba create --quiet --yes --prefix "$PWD/env" --override-channels --channel conda-forge "$@" &&
+        ln -s env/bin bin
+}
+
+fetch_go() {
+    from_conda "go-nocgo=${go_version%.*}" && return
+    download "https://dl.google.com/go/go$go_version.linux-$(dpkg --print-architecture).tar.gz"
+    tar -xf go*.tar.gz --strip-components 1
+    rm go*.tar.gz
+}
+
+need_go() {
+    local found
+    found=$(GOTOOLCHAIN=local go env GOVERSION 2>/dev/null) || found=go0
+    printf '%s\n' "go${go_version%.*}" "$found" | sort --version-sort --check=quiet && return
+    cached "go-$go_version" fetch_go
+    PATH=$cache/go-$go_version/bin:$PATH
+}
+
+kubernetes_programs=(kube-apiserver kube-controller-manager kube-scheduler kube-proxy kubelet kubectl)
+
+kubernetes_on_path() {
+    local program version
+    for program in "${kubernetes_programs[@]}"; do
+        case $program in
+        kubectl) version=$(kubectl version --client 2>/dev/null) ;;
+        *) version=$("$program" --version 2>/dev/null) ;;
+        esac
+        [[ $version == *" v${kubernetes_version%.*}."* ]] || return 1
+    done
+}
+
+fetch_kubernetes() {
+    local program
+    from_conda kubernetes-{server,node,client}="$kubernetes_version" && return
+    mkdir bin
+    for program in "${kubernetes_programs[@]}"; do
+        download "https://dl.k8s.io/release/v$kubernetes_version/bin/linux/$(dpkg --print-architecture)/$program"
+        chmod +x "$program"
+        mv "$program" bin/
+    done
+}
+
+need_kubernetes() {
+    kubernetes_on_path && return
+    cached "kubernetes-$kubernetes_version" fetch_kubernetes
+    PATH=$cache/kubernetes-$kubernetes_version/bin:$PATH
+}
+
+fetch_coredns() {
+    local releases=https://github.com/coredns/coredns/releases/download
+    from_conda "coredns=$coredns_version" && return
+    download "$releases/v$coredns_version/coredns_${coredns_version}_linux_$(dpkg --print-architecture).tgz"
+    mkdir bin
+    tar -C bin -xf coredns_*.tgz
+    rm coredns_*.tgz
+}
+
+need_coredns() {
+    cached "coredns-$coredns_version" fetch_coredns
+    PATH=$cache/coredns-$coredns_version/bin:$PATH
+}
+
+# build_go MODULE PATTERN: static programs, in ./bin.
+build_go() {
+    need_go
+    CGO_ENABLED=0 go build -C "$1" -buildvcs=false -trimpath -ldflags '-s -w' -o "$PWD/bin/" "$2"
+}
+
+build_etcd() {
+    build_go "$lab/etcd/$1" tool
+    mv bin/server bin/etcd
+}
+
+# etcd_version MINOR: the version that etcd/MINOR/go.mod pins.
+etcd_version() {
+    sed -n 's|^\tgo.etcd.io/etcd/server/v3 v\([0-9.]*\).*|\1|p' "$lab/etcd/$1/go.mod"
+}
+
+# need_etcd MINOR
+need_etcd() {
+    local key
+    key=etcd-$(etcd_version "$1")-$(digest <"$lab/etcd/$1/go.mod")
+    cached "$key" build_etcd "$1"
+    PATH=$cache/$key/bin:$PATH
+}
+
+# Every program under cmd/.
+need_lab_programs() {
+    local key
+    key=lab-$(cd "$lab" && find go.mod cmd internal -type f -print0 | LC_ALL=C sort -z | xargs -0 sha256sum | digest)
+    cached "$key" build_go "$lab" ./cmd/...
+    PATH=$cache/$key/bin:$PATH
+}
