@@ -1,0 +1,101 @@
+#include "common/pki/internal.h"
+
+#include <openssl/err.h>
+#include <openssl/pem.h>
+
+#include "drover/encoding.h"
+
+typedef STACK_OF(X509) CHAIN;
+
+static void CHAIN_free(CHAIN *chain)
+{
+    sk_X509_pop_free(chain, X509_free);
+}
+
+DEFINE_SCOPED(CHAIN)
+DEFINE_SCOPED(X509_STORE_CTX)
+
+static CHAIN *read_chain(const char *pem)
+{
+    CHAIN *chain = sk_X509_new_null();
+    scoped(BIO) in = BIO_new_mem_buf(pem ? pem : "", -1);
+    for (X509 *next; (next = PEM_read_bio_X509(in, NULL, NULL, (void *)""));)
+        must(sk_X509_push(chain, next));
+    return chain;
+}
+
+static bool check_dates(const X509 *leaf, millis now_unix, struct error *error)
+{
+    millis start = pki_unix_time(X509_get0_notBefore(leaf));
+    millis end = pki_unix_time(X509_get0_notAfter(leaf));
+    if (start <= now_unix && now_unix < end)
+        return true;
+    auto_free char *when = format_time(now_unix < start ? start : end);
+    return error_set(error, "the certificate %s %s",
+                     now_unix < start ? "is not valid until" : "expired at", when);
+}
+
+static bool check_trust(CHAIN *chain, const char *ca_bundle, millis now_unix, struct error *error)
+{
+    scoped(CHAIN) trusted = read_chain(ca_bundle);
+    if (sk_X509_num(trusted) <= 0)
+        return error_set(error, "the CA bundle holds no readable PEM certificate");
+    scoped(X509_STORE_CTX) context = X509_STORE_CTX_new();
+    must(context && X509_STORE_CTX_init(context, NULL, sk_X509_value(chain, 0), chain));
+    X509_STORE_CTX_set0_trusted_stack(context, trusted);
+    X509_STORE_CTX_set_time(context, 0, now_unix / SECONDS);
+    /* cert-manager's ca.crt may be an intermediate. */
+    X509_STORE_CTX_set_flags(context, X509_V_FLAG_PARTIAL_CHAIN);
+    return X509_verify_cert(context) == 1 ||
+           error_set(error, "the certificate is not trusted by the CA bundle: %s",
+                     X509_verify_cert_error_string(X509_STORE_CTX_get_error(context)));
+}
+
+static bool check_fitness(X509 *leaf, const struct certificate_request *request,
+                          struct error *error)
+{
+    uint32_t usages = X509_get_extended_key_usage(leaf); /* all, if it lists none */
+    if (request->server && !(usages & XKU_SSL_SERVER))
+        return error_set(error, "the certificate lacks the usage \"server auth\"");
+    if (request->client && !(usages & XKU_SSL_CLIENT))
+        return error_set(error, "the certificate lacks the usage \"client auth\"");
+    for (const char *const *name = request->names; name && *name; name++)
+        if (X509_check_ip_asc(leaf, *name, 0) != 1 &&
+            X509_check_host(leaf, *name, 0, X509_CHECK_FLAG_NEVER_CHECK_SUBJECT, NULL) != 1)
+            return error_set(error, "the certificate does not cover the name %s", *name);
+    return true;
+}
+
+static bool check_pair(const struct key_pair *pair, const char *ca_bundle,
+                       const struct certificate_request *request, struct error *error)
+{
+    scoped(CHAIN) chain = read_chain(pair->certificate);
+    X509 *leaf = sk_X509_value(chain, 0);
+    if (!leaf)
+        return error_set(error, "the certificate is not readable PEM");
+    scoped(EVP_PKEY) key = pki_key_read(pair->key);
+    if (!key)
+        return error_set(error, "the key is not readable, unencrypted PEM");
+    if (X509_check_private_key(leaf, key) != 1)
+        return error_set(error, "the key does not match the certificate");
+    return check_dates(leaf, request->now_unix, error) &&
+           check_trust(chain, ca_bundle, request->now_unix, error) &&
+           check_fitness(leaf, request, error);
+}
+
+bool pki_check(const struct key_pair *pair, const char *ca_bundle,
+               const struct certificate_request *request, struct error *error)
+{
+    bool good = check_pair(pair, ca_bundle, request, error);
+    ERR_clear_error();
+    return good;
+}
+
+bool pki_expiry(const char *pem, millis *not_after_unix)
+{
+    scoped(CERTIFICATE_BODY) body = pki_body_read(pem);
+    millis end = body ? pki_unix_time(body->validity->notAfter) : 0;
+    if (end)
+        *not_after_unix = end;
+    return end != 0;
+}

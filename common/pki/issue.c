@@ -1,0 +1,191 @@
+#include "common/pki/internal.h"
+
+#include <inttypes.h>
+#include <openssl/pem.h>
+
+#include "drover/encoding.h"
+
+#define BACKDATING (5 * MINUTES)
+#define LONGEST_SUBJECT_PART 64
+#define KEY_ID_SIZE 20
+
+enum key_usage_bit { DIGITAL_SIGNATURE = 0, KEY_CERT_SIGN = 5, CRL_SIGN = 6 };
+
+void key_pair_free(struct key_pair *pair)
+{
+    if (!pair)
+        return;
+    if (pair->key)
+        OPENSSL_cleanse(pair->key, strlen(pair->key));
+    free(TAKE(pair->certificate));
+    free(TAKE(pair->key));
+}
+
+/* A part that X.509 has no room for ends in a hash, so that different names stay different. */
+static void add_subject_part(X509 *certificate, int nid, const char *text)
+{
+    if (is_empty(text))
+        return;
+    auto_free char *part = strlen(text) <= LONGEST_SUBJECT_PART
+                               ? xstrdup(text)
+                               : format("%.*s-%016" PRIx64, LONGEST_SUBJECT_PART - 17, text,
+                                        hash_text(HASH_START, text));
+    make_printable(part);
+    must(X509_NAME_add_entry_by_NID(X509_get_subject_name(certificate), nid, MBSTRING_UTF8,
+                                    (const unsigned char *)part, -1, -1, 0));
+}
+
+static void add_extension(X509 *certificate, int nid, void *value, bool critical)
+{
+    must(X509_add1_ext_i2d(certificate, nid, value, critical, X509V3_ADD_APPEND) == 1);
+}
+
+static void set_public_key(X509 *certificate, const EVP_PKEY *key)
+{
+    unsigned char *point = OPENSSL_malloc(POINT_SIZE), digest[SHA256_DIGEST_LENGTH];
+    must(point && pki_key_point(key, point) && SHA256(point, POINT_SIZE, digest));
+    must(X509_PUBKEY_set0_param(X509_get_X509_PUBKEY(certificate),
+                                OBJ_nid2obj(NID_X9_62_id_ecPublicKey), V_ASN1_OBJECT,
+                                OBJ_nid2obj(NID_X9_62_prime256v1), point, POINT_SIZE));
+
+    /* RFC 7093, method 1. It tells an old CA from its successor of the same name. */
+    ASN1_OCTET_STRING *id = ASN1_OCTET_STRING_new();
+    must(id && ASN1_OCTET_STRING_set(id, digest, KEY_ID_SIZE));
+    add_extension(certificate, NID_subject_key_identifier, id, false);
+    ASN1_OCTET_STRING_free(id);
+}
+
+static void set_powers(X509 *certificate, bool authority)
+{
+    BASIC_CONSTRAINTS constraints = { .ca = authority ? 0xff : 0 };
+    add_extension(certificate, NID_basic_constraints, &constraints, true);
+    ASN1_BIT_STRING *usage = ASN1_BIT_STRING_new();
+    must(usage && ASN1_BIT_STRING_set_bit(usage, DIGITAL_SIGNATURE, true) &&
+         ASN1_BIT_STRING_set_bit(usage, KEY_CERT_SIGN, authority) &&
+         ASN1_BIT_STRING_set_bit(usage, CRL_SIGN, authority));
+    add_extension(certificate, NID_key_usage, usage, true);
+    ASN1_BIT_STRING_free(usage);
+}
+
+static X509 *new_certificate(const struct certificate_request *request, const EVP_PKEY *key,
+                             millis not_after)
+{
+    X509 *certificate = X509_new();
+    must(certificate && X509_set_version(certificate, X509_VERSION_3));
+    unsigned char serial[16];
+    random_bytes(serial, sizeof(serial));
+    serial[0] = (serial[0] & 0x3f) | 0x40; /* positive, with no leading zero */
+    must(ASN1_STRING_set(X509_get_serialNumber(certificate), serial, sizeof(serial)));
+    millis not_before = request->now_unix - BACKDATING;
+    must(ASN1_TIME_set(X509_getm_notBefore(certificate), not_before / SECONDS));
+    must(ASN1_TIME_set(X509_getm_notAfter(certificate), not_after / SECONDS));
+    add_subject_part(certificate, NID_organizationName, request->organization);
+    add_subject_part(certificate, NID_commonName, request->common_name);
+    set_public_key(certificate, key);
+    return certificate;
+}
+
+static struct key_pair sign(X509 *certificate, const EVP_PKEY *key, const X509_NAME *issuer,
+                            EVP_PKEY *issuer_key)
+{
+    must(X509_set_issuer_name(certificate, issuer));
+    must(X509_sign(certificate, issuer_key, EVP_sha256()));
+    unsigned char *der = NULL;
+    int length = i2d_X509(certificate, &der);
+    must(length > 0);
+    struct key_pair pair = { pki_pem_write(PEM_STRING_X509, der, length), pki_key_write(key) };
+    OPENSSL_free(der);
+    return pair;
+}
+
+struct key_pair pki_new_authority(const struct certificate_request *request)
+{
+    scoped(EVP_PKEY) key = pki_key_generate();
+    scoped(X509) certificate = new_certificate(request, key, request->now_unix + request->lifetime);
+    set_powers(certificate, true);
+    return sign(certificate, key, X509_get_subject_name(certificate), key);
+}
+
+static void add_usages(X509 *certificate, const struct certificate_request *request)
+{
+    EXTENDED_KEY_USAGE *usages = sk_ASN1_OBJECT_new_null();
+    if (request->server)
+        must(sk_ASN1_OBJECT_push(usages, OBJ_nid2obj(NID_server_auth)));
+    if (request->client)
+        must(sk_ASN1_OBJECT_push(usages, OBJ_nid2obj(NID_client_auth)));
+    if (request->server || request->client)
+        add_extension(certificate, NID_ext_key_usage, usages, false);
+    sk_ASN1_OBJECT_free(usages);
+}
+
+static bool is_host_name(const char *name)
+{
+    const char *rest = starts_with(name, "*.") ? name + 2 : name;
+    size_t length =
+        strspn(rest, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_.");
+    return length && length <= 253 && !rest[length] && *rest != '.' && !contains(rest, "..");
+}
+
+static bool add_names(X509 *certificate, const char *const *names, struct error *error)
+{
+    GENERAL_NAMES *list = GENERAL_NAMES_new();
+    for (; *names; names++) {
+        ASN1_OCTET_STRING *address = a2i_IPADDRESS(*names);
+        int type = address ? GEN_IPADD : GEN_DNS;
+        ASN1_OCTET_STRING_free(address);
+        if (type == GEN_DNS && !is_host_name(*names))
+            break;
+        GENERAL_NAME *name = a2i_GENERAL_NAME(NULL, NULL, NULL, type, *names, false);
+        must(name && sk_GENERAL_NAME_push(list, name));
+    }
+    /* RFC 5280: the extension is critical where it alone names the subject. */
+    if (sk_GENERAL_NAME_num(list) > 0)
+        add_extension(certificate, NID_subject_alt_name, list,
+                      X509_NAME_entry_count(X509_get_subject_name(certificate)) == 0);
+    GENERAL_NAMES_free(list);
+    return !*names || error_set(error, "\"%s\" is neither a DNS name nor an IP address", *names);
+}
+
+static void add_issuer_id(X509 *certificate, const CERTIFICATE_BODY *issuer)
+{
+    AUTHORITY_KEYID id = {
+        .keyid = X509V3_get_d2i(issuer->extensions, NID_subject_key_identifier, NULL, NULL),
+    };
+    if (id.keyid)
+        add_extension(certificate, NID_authority_key_identifier, &id, false);
+    ASN1_OCTET_STRING_free(id.keyid);
+}
+
+static bool key_belongs(const EVP_PKEY *key, const CERTIFICATE_BODY *body)
+{
+    unsigned char point[POINT_SIZE];
+    return pki_key_point(key, point) && ASN1_STRING_length(body->key->bits) == POINT_SIZE &&
+           memcmp(ASN1_STRING_get0_data(body->key->bits), point, POINT_SIZE) == 0;
+}
+
+bool pki_issue(const struct key_pair *authority, const struct certificate_request *request,
+               struct key_pair *issued, struct error *error)
+{
+    scoped(CERTIFICATE_BODY) issuer = pki_body_read(authority->certificate);
+    scoped(EVP_PKEY) issuer_key = pki_key_read(authority->key);
+    if (!issuer || !issuer_key)
+        return error_set(error, "the CA's %s is unreadable", issuer ? "key" : "certificate");
+    if (!key_belongs(issuer_key, issuer))
+        return error_set(error, "the CA's key is not the P-256 key of its certificate");
+    millis issuer_end = pki_unix_time(issuer->validity->notAfter);
+    if (issuer_end <= request->now_unix) {
+        auto_free char *when = format_time(issuer_end);
+        return error_set(error, "the CA expired at %s", when);
+    }
+
+    scoped(EVP_PKEY) key = pki_key_generate();
+    scoped(X509) certificate =
+        new_certificate(request, key, MIN(request->now_unix + request->lifetime, issuer_end));
+    set_powers(certificate, false);
+    add_usages(certificate, request);
+    add_issuer_id(certificate, issuer);
+    if (request->names && !add_names(certificate, request->names, error))
+        return false;
+    *issued = sign(certificate, key, issuer->subject, issuer_key);
+    return true;
+}
