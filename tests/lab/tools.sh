@@ -113,6 +113,31 @@ need_coredns() {
     PATH=$cache/coredns-$coredns_version/bin:$PATH
 }
 
+as_root() {
+    if ((EUID == 0)); then "$@"; else sudo "$@"; fi
+}
+
+# Unpacked rather than installed: these packages would start system services, or displace Docker's containerd.
+unpack_debian() {
+    local package
+    apt-get -qq download "$@" 2>/dev/null || { as_root apt-get -qq update && apt-get -qq download "$@"; }
+    for package in *.deb; do
+        dpkg-deb --extract "$package" .
+        rm "$package"
+    done
+}
+
+need_containerd() {
+    local entry=$cache/debian-containerd
+    cached debian-containerd unpack_debian containerd runc containernetworking-plugins busybox-static
+    PATH=$entry/usr/bin:$entry/usr/sbin:$entry/bin:$PATH
+}
+
+need_debian_etcd() {
+    cached debian-etcd unpack_debian etcd-server etcd-client
+    PATH=$cache/debian-etcd/usr/bin:$PATH
+}
+
 # build_go MODULE PATTERN: static programs, in ./bin.
 build_go() {
     need_go
@@ -143,4 +168,12 @@ need_lab_programs() {
     key=lab-$(cd "$lab" && find go.mod cmd internal -type f -print0 | LC_ALL=C sort -z | xargs -0 sha256sum | digest)
     cached "$key" build_go "$lab" ./cmd/...
     PATH=$cache/$key/bin:$PATH
+}
+
+need_node() {
+    need_kubernetes
+    need_coredns
+    need_containerd
+    need_etcd 3.6
+    need_lab_programs
 }

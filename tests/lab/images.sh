@@ -1,0 +1,51 @@
+# shellcheck shell=bash disable=SC2154 # tools.sh is sourced first
+# The images that the node can load. No registry is involved: each is packed from local programs.
+
+# pack_image NAME: writes the image's archive to standard output. A new image is one more case here.
+pack_image() {
+    local etcd=gcr.io/etcd-development/etcd
+    case $1 in
+    lab.local/busybox:1) pack "$1" '["/usr/local/bin/busybox", "sleep", "2147483647"]' busybox ;;
+    "$etcd:v3.4.23")
+        need_debian_etcd
+        [[ $(etcd --version) == *"Version: 3.4.23"* ]] || die "$1 needs the etcd of Debian 12"
+        pack "$1" '["/usr/local/bin/etcd"]' etcd etcdctl
+        ;;
+    "$etcd:v$(etcd_version 3.5)" | "$etcd:v$(etcd_version 3.6)")
+        local version=${1##*:v}
+        need_etcd "${version%.*}"
+        pack "$1" '["/usr/local/bin/etcd"]' etcd etcdctl etcdutl
+        ;;
+    *) die "the lab has no image $1; see $lab/images.sh" ;;
+    esac
+}
+
+# The files that PROGRAM needs to start. ldd calls some Go programs static although they name a loader.
+libraries_of() {
+    { ldd "$1" || true; readelf -l "$1" | grep interpreter || true; } 2>/dev/null | grep -o '/[^] ]*' || true
+}
+
+# pack NAME CMD PROGRAM...: programs from PATH go to /usr/local/bin. CMD is JSON. $ENTRYPOINT, also JSON, sets one.
+pack() (
+    work=$(mktemp -d)
+    trap 'rm -rf "$work"' EXIT
+    cd "$work" || exit
+    umask 022
+    mkdir root
+    mkdir -m 1777 root/tmp
+    for program in "${@:3}"; do
+        path=$(type -P "$program") || die "$1 needs the program $program"
+        install -D "$path" "root/usr/local/bin/$program"
+        for library in $(libraries_of "$path"); do
+            install -D "$library" "root$(realpath -s "$library")"
+        done
+    done
+    tar -C root -cf layer.tar .
+    cat >config.json <<EOF
+{"architecture": "$(dpkg --print-architecture)", "os": "linux",
+ "config": {"Entrypoint": ${ENTRYPOINT:-null}, "Cmd": $2, "Env": ["PATH=/usr/local/bin:/usr/bin:/bin"]},
+ "rootfs": {"type": "layers", "diff_ids": ["sha256:$(sha256sum layer.tar | cut -d' ' -f1)"]}}
+EOF
+    echo "[{\"Config\": \"config.json\", \"RepoTags\": [\"$1\"], \"Layers\": [\"layer.tar\"]}]" >manifest.json
+    tar -cf - config.json manifest.json layer.tar
+)
