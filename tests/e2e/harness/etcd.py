@@ -27,14 +27,12 @@ def create(namespace: Namespace, name: str = "db", minor: str = DEFAULT, **field
     return Cluster.create(namespace, name, spec(minor, **fields))
 
 
-def etcdctl(cluster: Cluster, *arguments: str, certificate: bool = True) -> str:
+def etcdctl(cluster: Cluster, *arguments: str) -> str:
     """Runs etcdctl in a pod that has nothing but Secret N-client."""
     name = f"{cluster.name}-client"
     command = ["etcdctl", "--dial-timeout=20s", "--command-timeout=20s"]
     if cluster.namespace.secret(name)["uri"].startswith("https:"):
-        command += ["--cacert=/secret/ca.crt"]
-        if certificate:
-            command += ["--cert=/secret/tls.crt", "--key=/secret/tls.key"]
+        command += ["--cacert=/secret/ca.crt", "--cert=/secret/tls.crt", "--key=/secret/tls.key"]
     env = [{"name": "ETCDCTL_ENDPOINTS", "valueFrom": {"secretKeyRef": {"name": name, "key": "uri"}}}]
     return cluster.namespace.run_pod(image(), [*command, *arguments], name, env).strip()
 
