@@ -1,0 +1,153 @@
+# shellcheck shell=bash disable=SC2154 # dev sources tests/lab/tools.sh and build.sh first
+# The parts of ./dev test and ./dev soak.
+
+check_packages=(clang clang-format clang-tidy git libclang-rt-14-dev libcmocka-dev python3-venv shellcheck)
+
+make_venv() {
+    python3 -m venv .
+    bin/pip install --quiet --disable-pip-version-check --requirement "$1"
+}
+
+need_checkers() {
+    local requirements=$PWD/tests/e2e/requirements.txt key
+    need_packages "${build_packages[@]}" "${lab_packages[@]}" "${check_packages[@]}"
+    key=python-$({ python3 --version && cat "$requirements"; } | digest)
+    cached "$key" make_venv "$requirements"
+    venv=$cache/$key/bin
+}
+
+need_everything() {
+    need_checkers
+    need_go
+    need_node
+    need_debian_etcd
+    need_etcd 3.5
+}
+
+build_asan() {
+    need_checkers
+    build asan -DDROVER_WERROR=ON -DDROVER_SANITIZE=ON -DDROVER_TESTS=ON
+}
+
+# sources PATTERN...: the files, committed or not, separated by NUL.
+sources() {
+    local file
+    git ls-files -z --cached --others --exclude-standard -- "$@" | while IFS= read -rd '' file; do
+        [[ ! -f $file ]] || printf '%s\0' "$file"
+    done
+}
+
+shell_scripts() {
+    sources | xargs -0 awk 'FNR == 1 && /^#(!.*[\/ ](ba)?sh$| shellcheck shell=)/ { printf "%s%c", FILENAME, 0 }'
+}
+
+format_sources() {
+    need_checkers
+    need_go
+    sources '*.c' '*.h' | xargs -0 clang-format -i
+    "$venv/ruff" check --quiet --select I --fix
+    "$venv/ruff" format --quiet
+    sources '*.go' | xargs -0 gofmt -w
+}
+
+check_format() {
+    local failed=0
+    need_go
+    sources '*.c' '*.h' | xargs -0 clang-format --dry-run --Werror || failed=1
+    "$venv/ruff" format --quiet --diff || failed=1
+    sources '*.go' | xargs -0 gofmt -d || failed=1
+    ((failed == 0)) || die "run ./dev fmt"
+}
+
+check_lint() {
+    local failed=0 module
+    need_go
+    shell_scripts | xargs -0 shellcheck --external-sources || failed=1
+    "$venv/ruff" check --quiet || failed=1
+    while IFS= read -rd '' module; do
+        module=$(dirname "$module")
+        [[ -z $(git ls-files "$module/*.go") ]] || CGO_ENABLED=0 go vet -C "$module" -trimpath ./... || failed=1
+    done < <(sources '*go.mod')
+    build_asan # for compile_commands.json and generated headers
+    sources '*.c' | xargs -0 -n 4 -P "$(nproc)" clang-tidy -p build/asan --quiet 2>&1 |
+        sed '/^[0-9]* warnings\? generated\.$/d' || failed=1
+    return $failed
+}
+
+run_ctest() {
+    build_asan
+    ctest --test-dir build/asan --output-on-failure --parallel "$(nproc)" "$@"
+}
+
+# Tests mostly wait for pods, so more of them run at once than there are cores.
+run_pytest() {
+    as_root env "PATH=$PATH" "DROVER_CACHE=$cache" "DROVER_BIN=$PWD/build/asan/bin" PYTHONDONTWRITEBYTECODE=1 \
+        "$venv/pytest" -p no:cacheprovider --numprocesses "${DROVER_TEST_JOBS:-4}" --dist loadgroup "$@"
+}
+
+# The real node needs root. Whatever writes to the cache or the checkout happens before, as the caller.
+prepare_e2e() {
+    (need_everything)
+    build_asan
+    ((EUID == 0)) || build_release
+}
+
+check_unit() {
+    run_ctest --label-exclude soak --no-tests=error
+}
+
+check_e2e() {
+    prepare_e2e
+    run_pytest -m 'not soak' -k "$selection" --durations 5
+}
+
+soak_unit() {
+    run_ctest --label-regex soak
+}
+
+soak_e2e() {
+    local none_selected=5
+    prepare_e2e
+    run_pytest -m soak || (($? == none_selected))
+}
+
+# run_parts FUNCTION...: runs them all, even after a failure, and ends with each one's result and time.
+run_parts() {
+    local part started result summary='' failed=0
+    need_checkers
+    trap 'exit 130' INT
+    for part; do
+        echo "== ${part#*_}"
+        started=$SECONDS
+        # As the condition of an `if`, the part would run on after its first error.
+        set +e
+        (
+            set -e
+            "$part"
+        )
+        case $? in
+        0) result=ok ;;
+        *) result=FAILED failed=1 ;;
+        esac
+        set -e
+        summary+=$(printf '\n%-8s %-6s %4d s' "${part#*_}" "$result" $((SECONDS - started)))
+    done
+    echo "$summary"
+    return $failed
+}
+
+run_tests() {
+    local name parts=() selection=''
+    (($#)) || set -- format lint unit e2e
+    for name; do
+        case $name in
+        format | lint | unit | e2e) parts+=("check_$name") ;;
+        *)
+            name=${name##*/}
+            selection+="${selection:+ or }(${name//::/ and })"
+            ;;
+        esac
+    done
+    [[ -z $selection || ${parts[*]} == *e2e* ]] || parts+=(check_e2e)
+    run_parts "${parts[@]}"
+}

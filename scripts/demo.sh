@@ -1,0 +1,210 @@
+# shellcheck shell=bash disable=SC2154 # dev sources tests/lab/tools.sh and build.sh first
+# ./dev demo. It lives in a temporary directory, $demo_dir; build/demo points to one that was kept.
+
+step() {
+    printf '\n%s\n' "$*"
+}
+
+indent() {
+    sed 's/^/    /'
+}
+
+# demo_start NAME COMMAND...: in a session of its own, so that demo_stop decides the order even on Ctrl-C.
+demo_start() {
+    local tie=(setpriv --pdeathsig TERM)
+    if $keep; then tie=(); fi
+    setsid "${tie[@]}" "${@:2}" >"$1.log" 2>&1 </dev/null &
+    echo $! >"$1.pid"
+    disown
+}
+
+# demo_running PID: a recorded id may since have gone to another process, but that one would not be working here.
+demo_running() {
+    [[ $(readlink "/proc/$1/cwd") == "$demo_dir"* ]]
+}
+
+demo_stop() {
+    local file pid
+    for file in "$demo_dir"/{worker-*,coordinator-*,lab}.pid; do
+        [[ -f $file ]] || continue
+        pid=$(<"$file")
+        if demo_running "$pid"; then kill "$pid"; fi
+        for _ in {1..300}; do
+            demo_running "$pid" || break
+            sleep 0.1
+        done
+    done
+    rm -rf "$demo_dir"
+}
+
+demo_exit() {
+    local status=$?
+    trap '' INT TERM HUP
+    ((status == 0 || status == 130)) || tail -n 5 "$demo_dir"/*.log >&2 || true
+    demo_stop
+}
+
+# Starts the lab, and makes bin/kubectl and bin/drover, which reach it from anywhere.
+demo_kubernetes() {
+    local program
+    if $real; then
+        step "Starting Kubernetes $kubernetes_version with one real node"
+        demo_start lab "$lab/node" lab
+    else
+        step "Starting Kubernetes $kubernetes_version with a stand-in kubelet: without root, no pod really runs"
+        demo_start lab "$lab/control-plane" lab --standin --controllers
+    fi
+    await lab test -e lab/ready
+    inside=(env "KUBECONFIG=$demo_dir/lab/kubeconfig" "KUBECACHEDIR=$demo_dir/lab/kubectl")
+    if $real; then inside+=(nsenter "--net=$(<lab/netns)"); fi
+    mkdir bin
+    for program in "$(command -v kubectl)" "$programs/drover"; do
+        printf '#!/bin/bash\nexec %s"$@"\n' "$(printf '%q ' "${inside[@]}" "$program")" >"bin/${program##*/}"
+    done
+    chmod +x bin/*
+    PATH=$demo_dir/bin:$PATH
+}
+
+demo_leader() {
+    drover fleet -o json | jq -r .leader
+}
+
+# fleet_settled [FORMER_LEADER]
+fleet_settled() {
+    drover fleet -o json | jq -e --arg former "${1:-}" '
+        (.leader | startswith("coordinator") and . != $former) and .unownedShards == 0
+        and (.workers | map(select(.shards > 0)) | length) == 3'
+}
+
+demo_fleet() {
+    local name
+    step "Starting two coordinators and three workers"
+    drover crds | kubectl apply --server-side -f - >/dev/null
+    kubectl wait --for condition=Established crd --all >/dev/null
+    kubectl create namespace drover-system >/dev/null
+    for name in coordinator-{1,2}; do
+        demo_start "$name" "${inside[@]}" "$programs/drover-coordinator" --identity "$name" \
+            --listen "127.0.0.1:$(free_port)"
+    done
+    for name in worker-{1,2,3}; do
+        demo_start "$name" "${inside[@]}" "$programs/drover-worker" --identity "$name"
+    done
+    await coordinator-1 fleet_settled
+    drover fleet | indent
+}
+
+cluster_is() {
+    kubectl wait --for "condition=$1" drc/orders --timeout 0 >/dev/null 2>&1
+}
+
+# Prints the cluster's row each time it changes, its age (the last column) apart.
+demo_cluster() {
+    local deadline=$((SECONDS + 300)) ready=false row shown=''
+    step "kubectl apply -f deploy/examples/etcd.yaml"
+    if $real; then "$lab/node" lab load "$image"; fi
+    kubectl apply -f "$checkout/deploy/examples/etcd.yaml" >/dev/null
+    until $ready; do
+        ((SECONDS < deadline)) || die "the cluster did not turn Ready: $(kubectl describe drc orders)"
+        if cluster_is Ready && { ! $real || cluster_is Available; }; then ready=true; fi
+        row=$(kubectl get drc orders | awk -F '  +' -v header="$shown" '
+            NR == 1 { for (i = 1; i < NF; i++) from[i] = index($0, $i); from[NF] = index($0, $NF); columns = NF }
+            NR > 1 || !header {
+                for (i = 1; i < columns; i++) {
+                    cell = substr($0, from[i], from[i + 1] - from[i]); sub(/ +$/, "", cell); printf "%-12s ", cell
+                }
+                print ""
+            }' | sed 's/ *$//')
+        [[ $row == "$shown" ]] || indent <<<"$row"
+        shown=${row##*$'\n'}
+        sleep 0.5
+    done
+}
+
+# demo_etcdctl ARGUMENT...: in a pod that has nothing but Secret orders-client.
+demo_etcdctl() {
+    local pod
+    pod=$(jq --null-input --arg image "$image" --arg command "$*" '{
+        apiVersion: "v1", kind: "Pod", metadata: {generateName: "etcdctl-"},
+        spec: {
+            restartPolicy: "Never",
+            volumes: [{name: "client", secret: {secretName: "orders-client"}}],
+            containers: [{
+                name: "etcdctl", image: $image, workingDir: "/client",
+                command: ("etcdctl --cacert ca.crt --cert tls.crt --key tls.key --command-timeout 30s \($command)" / " "),
+                env: [{name: "ETCDCTL_ENDPOINTS", valueFrom: {secretKeyRef: {name: "orders-client", key: "uri"}}}],
+                volumeMounts: [{name: "client", mountPath: "/client"}]
+            }]
+        }}' | kubectl create -f - -o name)
+    kubectl wait --for 'jsonpath={.status.phase}=Succeeded' "$pod" --timeout 120s >/dev/null ||
+        die "etcdctl $* failed: $(kubectl logs "$pod")"
+    printf '$ etcdctl %s\n%s\n' "$*" "$(kubectl logs "$pod")" | indent
+    kubectl delete "$pod" --wait=false >/dev/null
+}
+
+demo_key() {
+    if $real; then
+        step "Writing a key and reading it back over mutual TLS, with nothing but Secret orders-client"
+        demo_etcdctl put greeting hello
+        demo_etcdctl get greeting --print-value-only
+    else
+        step "No etcd runs on the stand-in. To write a key and read it back, run: sudo ./dev demo"
+    fi
+}
+
+demo_failover() {
+    local leader killed
+    leader=$(demo_leader)
+    step "Killing the leader, $leader, with SIGKILL"
+    kill -KILL "$(<"$leader.pid")"
+    killed=$SECONDS
+    await worker-1 fleet_settled "$leader"
+    echo "$(demo_leader) took over after $((SECONDS - killed)) s" | indent
+    drover fleet | indent
+}
+
+demo_keep() {
+    ln -s "$demo_dir" "$checkout/build/demo"
+    trap - EXIT
+    step "It is all still running, with logs in build/demo. Try${sudo:+, as root}:"
+    printf '%s\n' "build/demo/bin/kubectl get drc,pods" "build/demo/bin/drover fleet" "./dev demo --stop" | indent
+}
+
+demo() {
+    local keep=false real=false checkout=$PWD programs=$PWD/build/release/bin sudo=${SUDO_USER:-} image inside
+    case $* in
+    "") ;;
+    --keep)
+        [[ ! -L build/demo ]] || die "a demo was kept already; end it with ./dev demo --stop"
+        keep=true
+        ;;
+    --stop)
+        demo_dir=$(readlink build/demo) || die "no demo was kept"
+        demo_stop
+        rm build/demo
+        return
+        ;;
+    *) die "demo takes --keep or --stop" ;;
+    esac
+
+    echo "Building Drover"
+    build_release
+    need_kubernetes
+    need_lab_programs
+    need_etcd 3.6
+    if ((EUID == 0)); then
+        real=true
+        need_node
+    fi
+    image=gcr.io/etcd-development/etcd:v$(etcd_version 3.6)
+
+    demo_dir=$(realpath "$(mktemp -d -t drover-demo-XXXXXX)")
+    trap demo_exit EXIT
+    trap 'exit 130' INT TERM HUP
+    cd "$demo_dir" || exit
+    demo_kubernetes
+    demo_fleet
+    demo_cluster
+    demo_key
+    demo_failover
+    if $keep; then demo_keep; else step "Cleaning up. To look around next time: ./dev demo --keep"; fi
+}
