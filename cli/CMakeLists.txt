@@ -1,0 +1,18 @@
+if(NOT TARGET drover_schema OR NOT TARGET drover_kube)
+  return()
+endif()
+
+drover_library(drover_cli SOURCES *.c LINK drover_schema drover_kube)
+drover_program(drover drover_cli)
+
+# kubectl runs a program of this name for `kubectl drover`.
+set(plugin ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/kubectl-drover)
+add_custom_command(TARGET drover POST_BUILD
+  COMMAND ${CMAKE_COMMAND} -E create_symlink drover ${plugin} VERBATIM)
+install(FILES ${plugin} TYPE BIN)
+
+# Rewrites the committed files that come from the schema.
+add_custom_target(generated
+  COMMAND drover crds --output-dir deploy/crds
+  COMMAND drover reference > docs/reference.md
+  WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})

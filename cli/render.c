@@ -1,0 +1,74 @@
+#include "cli/command.h"
+#include "cli/manifest.h"
+#include "cli/output.h"
+#include "drover/pipeline.h"
+
+/* The output of `kubectl get` describes a cluster that exists; a preview is of a new one. */
+static json_t *as_new(const json_t *resource)
+{
+    static const char *const kept[] = { "name", "namespace", "labels", "annotations" };
+    json_t *fresh = json_copy((json_t *)resource), *metadata = json_object();
+    for (size_t i = 0; i < ARRAY_LEN(kept); i++)
+        json_put(metadata, json_share(json_at(resource, "metadata", kept[i])), kept[i]);
+    json_put(fresh, metadata, "metadata");
+    return fresh;
+}
+
+static int render(struct manifests *manifests, const struct environment *environment,
+                  const char *style)
+{
+    json_auto_t *objects = json_array();
+    size_t clusters = 0;
+    for (size_t i = 0; i < manifests->count; i++) {
+        const struct manifest *manifest = &manifests->items[i];
+        if (!equal(string_at(manifest->resource, "kind"), "DroverCluster"))
+            continue;
+        clusters++;
+        struct error error;
+        json_auto_t *resource = as_new(manifest->resource);
+        json_auto_t *children = pipeline_preview(resource, environment, &error);
+        if (children)
+            json_array_extend(objects, children);
+        else
+            manifests_report(manifests, manifest, "%s", error.text);
+    }
+    if (manifests->faults)
+        return EXIT_FAILURE;
+    if (!clusters)
+        return command_fail("the input holds no DroverCluster");
+    print_objects(objects, style);
+    return EXIT_SUCCESS;
+}
+
+static int run(struct invocation *call)
+{
+    CLEANUP(flag_list_free) struct flag_list files = { 0 };
+    const char *style = "yaml";
+    struct environment environment = default_environment;
+    const struct flag flags[] = {
+        { "filename", 'f', "FILE", "a manifest, a directory of them, or - for standard input",
+          .list = &files },
+        { "output", 'o', "FORMAT", "what to print", .string = &style, .choices = OUTPUT_FORMATS },
+        { "cluster-domain", 0, "DOMAIN", "the DNS domain that the workers are given",
+          .string = &environment.cluster_domain },
+        { 0 },
+    };
+    if (!command_parse(call, flags, NULL))
+        return call->exit_code;
+    if (!files.count)
+        return command_fail("render needs -f FILE (see drover render --help)");
+
+    CLEANUP(manifests_free) struct manifests manifests = { 0 };
+    manifests_read(&manifests, files.items, call->namespace);
+    return render(&manifests, &environment, style);
+}
+
+const struct command render_command = {
+    .name = "render",
+    .summary = "Check manifests and print the objects that their clusters would get, offline.",
+    .usage = "-f FILE [flags]",
+    .examples = "  drover render -f orders.yaml\n"
+                "  drover render -f tenants/ > /dev/null    # only check\n"
+                "  kubectl get drc orders -o yaml | drover render -f - -o json\n",
+    .run = run,
+};

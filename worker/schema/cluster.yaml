@@ -1,0 +1,358 @@
+# The base of the DroverCluster schema. rules.c adds what follows from the role tables, and
+# engines/<name>/schema.yaml becomes spec.<name>.
+#
+# Beyond a CRD's OpenAPI, `propertyNames` constrains a map's keys, and `title` words a pattern for
+# people. Patterns must mean the same to RE2 and to POSIX. Nothing under spec has a `default`:
+# defaults live in the role tables. CEL rules are repeated in C, for `drover render`.
+names:
+  kind: DroverCluster
+  plural: droverclusters
+  singular: drovercluster
+  shortNames: [drc]
+scope: Namespaced
+columns:
+- {name: Engine, type: string, jsonPath: .spec.engine}
+- {name: Version, type: string, jsonPath: .status.version}
+- {name: Ready, type: string, jsonPath: .status.readyPods}
+- {name: Status, type: string, jsonPath: .status.phase}
+- {name: Waiting for, type: string, jsonPath: .status.waitingFor}
+- {name: Age, type: date, jsonPath: .metadata.creationTimestamp}
+schema:
+  type: object
+  description: >-
+    A database cluster that Drover creates and keeps healthy. An engine and a version alone give a
+    highly available cluster with TLS. Applications connect with the Secret `<name>-client`.
+  required: [spec]
+  properties:
+    metadata:
+      type: object
+      properties:
+        name:
+          type: string
+          maxLength: 63
+          title: lower-case letters, digits and -, from a letter to a letter or digit
+          pattern: '^[a-z]([-a-z0-9]*[a-z0-9])?$'
+    spec:
+      type: object
+      description: The cluster that is wanted.
+      required: [engine, version]
+      x-kubernetes-validations:
+      - rule: >-
+          (has(self.tls) && has(self.tls.mode) && self.tls.mode == 'Disabled') ==
+          (has(oldSelf.tls) && has(oldSelf.tls.mode) && oldSelf.tls.mode == 'Disabled')
+        fieldPath: .tls.mode
+        message: TLS cannot be turned on or off once the cluster exists
+      - rule: >-
+          !has(self.image) || !has(oldSelf.image) || self.image != oldSelf.image ||
+          !self.image.matches(':[^/]*$') ||
+          oldSelf.version in [self.version, 'v' + self.version] ||
+          self.version == 'v' + oldSelf.version
+        fieldPath: .image
+        message: an image with a tag or digest must change when version does
+      properties:
+        engine:
+          type: string
+          description: The database to run. It cannot be changed.
+          maxLength: 32
+          x-kubernetes-validations:
+          - {rule: self == oldSelf, message: the engine cannot be changed}
+        version:
+          type: string
+          description: >-
+            The engine's version, in quotes; a leading v is accepted. It decides flags and
+            behaviour, and changing it upgrades the cluster.
+          title: a version such as "3.6.5"
+          maxLength: 64
+          pattern: '^v?[0-9]{1,6}\.[0-9]{1,6}(\.[0-9]{1,6})?([-_][-_.0-9A-Za-z]+)?$'
+        image:
+          type: string
+          description: >-
+            The engine's image; by default the official one. Without a tag, the version's is added.
+            With a tag or digest, it must change whenever `version` does.
+          title: an image such as registry.example/etcd
+          maxLength: 512
+          pattern: '^[A-Za-z0-9][-A-Za-z0-9._:/@]*$'
+        imagePullSecrets:
+          type: array
+          description: Secrets for pulling the images of the cluster's pods and Jobs.
+          maxItems: 16
+          items:
+            type: object
+            required: [name]
+            properties:
+              name: &secretName
+                type: string
+                description: The name of a Secret in the cluster's namespace.
+                title: the name of a Secret
+                maxLength: 253
+                pattern: '^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$'
+        tls:
+          type: object
+          description: Encryption and authentication, among members and towards clients.
+          x-kubernetes-validations:
+          - &onlyIfProvided
+            rule: "!has(self.server) || (has(self.mode) && self.mode == 'Provided')"
+            fieldPath: .server
+            message: is only for mode Provided
+          - <<: *onlyIfProvided
+            rule: "!has(self.peer) || (has(self.mode) && self.mode == 'Provided')"
+            fieldPath: .peer
+          - <<: *onlyIfProvided
+            rule: "!has(self.client) || (has(self.mode) && self.mode == 'Provided')"
+            fieldPath: .client
+          properties:
+            mode:
+              type: string
+              description: >-
+                Generated (the default) has Drover issue and renew certificates from the cluster's
+                own CA. Provided reads them from your Secrets. A cluster cannot change to or from
+                Disabled.
+              enum: [Generated, Provided, Disabled]
+            extraSANs:
+              type: array
+              description: Further DNS names and IP addresses for generated server certificates.
+              maxItems: 64
+              items:
+                type: string
+                title: a DNS name or an IP address
+                maxLength: 253
+                pattern: '^((\*\.)?[-_A-Za-z0-9]+(\.[-_A-Za-z0-9]+)*|[0-9A-Fa-f]*:[0-9A-Fa-f]*:[0-9A-Fa-f:.]*)$'
+            lifetime:
+              type: string
+              description: >-
+                How long generated certificates are valid, such as `90d` or `36h`. They are renewed
+                after two thirds of it.
+              title: a duration such as 90d or 1h30m
+              maxLength: 32
+              pattern: '^([0-9]+(\.[0-9]+)?(ms|s|m|h|d))+$'
+            server: &provided
+              type: object
+              description: With mode Provided, the certificate that members show to clients.
+              required: [secretName]
+              properties:
+                secretName:
+                  <<: *secretName
+                  description: >-
+                    A Secret in the cluster's namespace with `tls.crt`, `tls.key` and `ca.crt`, as
+                    cert-manager writes them.
+            peer:
+              <<: *provided
+              description: With mode Provided, the certificate that members show to each other.
+            client:
+              <<: *provided
+              description: With mode Provided, the certificate for the Secret `<name>-client`.
+        placement:
+          type: object
+          description: >-
+            How pods are spread. With Preferred, the default, a cluster also forms where it cannot
+            be spread; with Required, its pods wait.
+          properties:
+            hosts:
+              type: string
+              description: Keeps the pods of a component on different nodes.
+              enum: [Preferred, Required]
+            zones:
+              type: string
+              description: Spreads the pods of a component evenly over zones.
+              enum: [Preferred, Required]
+        service:
+          type: object
+          description: The Services that clients connect to.
+          properties:
+            type:
+              type: string
+              description: Their type; by default ClusterIP.
+              enum: [ClusterIP, NodePort, LoadBalancer]
+            annotations: &annotations
+              type: object
+              description: Added to them, for example to configure a load balancer.
+              maxProperties: 64
+              propertyNames: &qualifiedName
+                title: a key such as team or example.com/team
+                pattern: '^([a-z0-9]([-a-z0-9.]*[a-z0-9])?/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$'
+              additionalProperties: {type: string}
+        paused:
+          type: boolean
+          description: While true, Drover keeps the status up to date and changes nothing else.
+        hibernate:
+          type: boolean
+          description: While true, the cluster has no pods. Its members and disks are kept.
+        deletionPolicy:
+          type: string
+          description: >-
+            What becomes of the claims and the Secret `<name>-identity` when this resource is
+            deleted. With Retain, the default, a new cluster of the same name and engine takes up
+            the data. Delete destroys it.
+          enum: [Retain, Delete]
+        podLabels:
+          type: object
+          description: Added to every pod.
+          maxProperties: 64
+          propertyNames: *qualifiedName
+          additionalProperties:
+            type: string
+            title: a label's value, of letters and digits with - _ . between them
+            maxLength: 63
+            pattern: '^([A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?)?$'
+        podAnnotations:
+          <<: *annotations
+          description: Added to every pod.
+        components:
+          type: object
+          description: >-
+            The groups of pods. A role's name changes that role's defaults; any other name, with
+            `role`, adds a further pool of that role.
+          maxProperties: 16
+          propertyNames:
+            title: lower-case letters and digits, with - between them
+            pattern: '^[a-z0-9]([-a-z0-9]*[a-z0-9])?$'
+          additionalProperties:
+            type: object
+            properties:
+              role:
+                type: string
+                description: The role of a pool that is not named after one.
+                maxLength: 32
+              replicas:
+                type: integer
+                description: The number of pods. Members join and leave one at a time.
+                minimum: 0
+                maximum: 1000
+              minReady:
+                type: integer
+                description: >-
+                  How many pods must be ready before the next step starts; by default, or above
+                  `replicas`, all of them. It never relaxes a quorum check.
+                minimum: 0
+                maximum: 1000
+              storage:
+                type: object
+                description: Each pod's claim.
+                properties:
+                  size:
+                    type: string
+                    description: Its size, such as `10Gi`. It can grow but never shrink.
+                    maxLength: 32
+                    x-kubernetes-validations:
+                    - rule: isQuantity(self) && quantity(self).isGreaterThan(quantity('0'))
+                      message: must be a quantity above zero, such as 10Gi
+                  className:
+                    type: string
+                    description: Its StorageClass; by default, Kubernetes' default class.
+                    maxLength: 253
+              resources:
+                type: object
+                description: The compute resources of the main container.
+                properties:
+                  requests: &quantities
+                    type: object
+                    description: What the scheduler reserves, by resource (`cpu`, `memory`).
+                    maxProperties: 16
+                    additionalProperties:
+                      x-kubernetes-int-or-string: true
+                      title: a quantity such as 500m or 2Gi
+                      minimum: 0
+                      maxLength: 32
+                      pattern: '^[+]?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]+)?$'
+                  limits:
+                    <<: *quantities
+                    description: The most that it may use, by resource.
+              flags:
+                type: object
+                description: >-
+                  Added to the engine's command line, or replacing the default of the same name.
+                  Names have no leading dashes, and values are strings. Flags that Drover owns are
+                  refused.
+                maxProperties: 128
+                propertyNames:
+                  title: a flag's name, without leading dashes
+                  pattern: '^[A-Za-z0-9][-A-Za-z0-9_.]*$'
+                additionalProperties: {type: string, maxLength: 4096}
+              settings:
+                type: object
+                description: The role's own settings, which its engine checks.
+                x-kubernetes-preserve-unknown-fields: true
+              podTemplate:
+                type: object
+                description: >-
+                  A strategic merge patch over the default pod template (`metadata`, `spec`). The
+                  main container is named after the engine.
+                x-kubernetes-preserve-unknown-fields: true
+              claimTemplate:
+                type: object
+                description: A strategic merge patch over the default claim (`metadata`, `spec`).
+                x-kubernetes-preserve-unknown-fields: true
+    status:
+      type: object
+      description: What Drover last saw and did.
+      # Without a status, kstatus would count a new cluster as healthy.
+      default: {observedGeneration: -1}
+      properties:
+        observedGeneration:
+          type: integer
+          format: int64
+          description: The generation that this status describes; -1 until a worker has seen it.
+          default: -1
+        conditions:
+          type: array
+          description: >-
+            Ready: the spec is in effect and its pods are ready. Available: the database answers
+            and has quorum. Reconciling: work is under way. Stalled: it needs you. Engines add
+            others.
+          x-kubernetes-list-type: map
+          x-kubernetes-list-map-keys: [type]
+          items:
+            type: object
+            required: [type, status]
+            properties:
+              type: {type: string, description: The condition's name.}
+              status:
+                type: string
+                description: Whether it holds.
+                enum: ["True", "False", Unknown]
+              reason: {type: string, description: "Why, as a stable word for scripts."}
+              message: {type: string, description: "Why, for people."}
+              lastTransitionTime:
+                type: string
+                format: date-time
+                description: When its status last changed.
+              observedGeneration:
+                type: integer
+                format: int64
+                description: The generation that it describes.
+        endpoints:
+          type: object
+          description: Where clients connect, by purpose.
+          additionalProperties: {type: string}
+        version: {type: string, description: The version that is running.}
+        components:
+          type: object
+          description: The pods of each component.
+          additionalProperties:
+            type: object
+            properties:
+              replicas: {type: integer, description: How many are wanted.}
+              ready: {type: integer, description: How many are ready.}
+        members:
+          type: array
+          description: The members of the database.
+          items:
+            type: object
+            properties:
+              name: {type: string, description: The name of its pod.}
+              component: {type: string, description: The component that it belongs to.}
+              id: {type: string, description: The database's own id for it.}
+              health: {type: string, description: What the database says of it.}
+              leader: {type: boolean, description: Whether it leads.}
+              state: {type: string, description: Where it is in joining or leaving.}
+        formed: {type: boolean, description: Whether the cluster has ever come up.}
+        phase: {type: string, description: The conditions in one word.}
+        readyPods: {type: string, description: "Ready and wanted pods, such as `2/3`."}
+        waitingFor: {type: string, description: What the cluster is waiting for.}
+        step:
+          type: string
+          description: The step at which it waits. For people; the names may change.
+        operation:
+          type: object
+          description: The journal of the disruptive step under way. Its form may change.
+          x-kubernetes-preserve-unknown-fields: true

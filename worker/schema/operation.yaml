@@ -1,0 +1,66 @@
+names:
+  kind: DroverOperation
+  plural: droveroperations
+  singular: droveroperation
+  shortNames: [dro]
+scope: Namespaced
+columns:
+- {name: Cluster, type: string, jsonPath: .spec.cluster}
+- {name: Type, type: string, jsonPath: .spec.type}
+- {name: Phase, type: string, jsonPath: .status.phase}
+- {name: Reason, type: string, jsonPath: .status.reason}
+- {name: Message, type: string, jsonPath: .status.message, priority: 1}
+- {name: Age, type: date, jsonPath: .metadata.creationTimestamp}
+schema:
+  type: object
+  description: A one-off act on a DroverCluster. It runs once; to repeat it, create another.
+  required: [spec]
+  properties:
+    metadata: {type: object}
+    spec:
+      type: object
+      description: What to do. It cannot be changed.
+      required: [cluster, type]
+      x-kubernetes-validations:
+      - rule: self == oldSelf
+        message: an operation cannot be changed; create another
+      - rule: self.type != 'ReplaceMember' || has(self.member)
+        fieldPath: .member
+        reason: FieldValueRequired
+        message: ReplaceMember needs the name of the member's pod
+      - rule: self.type == 'Restart' || !has(self.component)
+        fieldPath: .component
+        message: is only for type Restart
+      properties:
+        cluster: &name
+          type: string
+          description: The name of a DroverCluster in the same namespace.
+          title: lower-case letters and digits, with - between them
+          maxLength: 63
+          pattern: '^[a-z0-9]([-a-z0-9]*[a-z0-9])?$'
+        type:
+          type: string
+          description: >-
+            Restart restarts pods one at a time. ReplaceMember gives up a member's disk and rebuilds
+            it from the others. RotateCA replaces the generated CA and its certificates.
+            FinalizeUpgrade gives up the way back to the previous version. RecoverQuorum rebuilds a
+            cluster that has lost its quorum from a surviving member, and may lose recent writes.
+          enum: [Restart, ReplaceMember, RotateCA, FinalizeUpgrade, RecoverQuorum]
+        member:
+          <<: *name
+          description: The name of a member's pod. ReplaceMember requires it.
+        component:
+          <<: *name
+          description: Limits a Restart to this component.
+    status:
+      type: object
+      description: How far it has come.
+      properties:
+        phase:
+          type: string
+          description: It ends in Succeeded or Failed.
+          enum: [Pending, Running, Succeeded, Failed]
+        reason: {type: string, description: "Why it is in that phase, as a stable word for scripts."}
+        message: {type: string, description: "Why, for people."}
+        startTime: {type: string, format: date-time, description: When it began to run.}
+        completionTime: {type: string, format: date-time, description: When it ended.}
