@@ -97,27 +97,25 @@ cluster_is() {
     kubectl wait --for "condition=$1" drc/orders --timeout 0 >/dev/null 2>&1
 }
 
-# Prints the cluster's row each time it changes, its age (the last column) apart.
+# What the cluster waits for, in its own words.
+cluster_progress() {
+    kubectl get drc orders -o json |
+        jq -r '.status.conditions[]? | select(.type == "Ready" and .status != "True") | .message // .reason'
+}
+
 demo_cluster() {
-    local deadline=$((SECONDS + 300)) ready=false row shown=''
-    step "kubectl apply -f deploy/examples/etcd.yaml"
+    local deadline=$((SECONDS + 300)) progress shown=''
+    step "Applying deploy/examples/etcd.yaml"
     if $real; then "$lab/node" lab load "$image"; fi
     kubectl apply -f "$checkout/deploy/examples/etcd.yaml" >/dev/null
-    until $ready; do
+    until cluster_is Ready && { ! $real || cluster_is Available; }; do
         ((SECONDS < deadline)) || die "the cluster did not turn Ready: $(kubectl describe drc orders)"
-        if cluster_is Ready && { ! $real || cluster_is Available; }; then ready=true; fi
-        row=$(kubectl get drc orders | awk -F '  +' -v header="$shown" '
-            NR == 1 { for (i = 1; i < NF; i++) from[i] = index($0, $i); from[NF] = index($0, $NF); columns = NF }
-            NR > 1 || !header {
-                for (i = 1; i < columns; i++) {
-                    cell = substr($0, from[i], from[i + 1] - from[i]); sub(/ +$/, "", cell); printf "%-12s ", cell
-                }
-                print ""
-            }' | sed 's/ *$//')
-        [[ $row == "$shown" ]] || indent <<<"$row"
-        shown=${row##*$'\n'}
+        progress=$(cluster_progress)
+        [[ -z $progress || $progress == "$shown" ]] || indent <<<"... $progress"
+        shown=$progress
         sleep 0.5
     done
+    kubectl get drc | indent
 }
 
 # demo_etcdctl ARGUMENT...: in a pod that has nothing but Secret orders-client.
