@@ -4,6 +4,7 @@
 #include "cli/command.h"
 #include "drover/engine.h"
 #include "drover/schema.h"
+#include "drover/yaml.h"
 
 static const json_t *element_schema(const json_t *schema)
 {
@@ -133,6 +134,18 @@ static void print_engine(const struct engine *engine, const json_t *settings)
     print_fields(settings, heading);
 }
 
+static void print_input_rules(void)
+{
+    printf(
+        "\n## What `drover render` reads\n\n"
+        "YAML or JSON, in UTF-8 or (with a BOM) UTF-16, from files, directories or standard input. It opens\n"
+        "`List`s, skips other API groups, and types unquoted values as kubectl does: `3.10` is a number and\n"
+        "`yes` a boolean. On any fault it prints nothing but `file:line: field: cause` for each, and exits\n"
+        "with 1. Rules that compare a resource with its previous version apply only at `kubectl apply`.\n\n"
+        "With its aliases expanded, a file may hold %zu MiB and %d values, nested %d deep.\n",
+        YAML_MAX_BYTES >> 20, YAML_MAX_VALUES, YAML_MAX_DEPTH);
+}
+
 static int run(struct invocation *call)
 {
     if (!command_parse(call, NULL, NULL))
@@ -150,6 +163,7 @@ static int run(struct invocation *call)
         json_at(kinds, "DroverCluster", "schema", "properties", "spec", "properties");
     for (const struct engine *const *engine = engines; *engine; engine++)
         print_engine(*engine, json_at(spec, (*engine)->name));
+    print_input_rules();
     return EXIT_SUCCESS;
 }
 

@@ -5,12 +5,15 @@
 #include "drover/pki.h"
 
 /* `scoped(X509) certificate = ...` is freed when it leaves scope. */
+/* NOLINTBEGIN(bugprone-macro-parentheses): the argument is a type */
 #define scoped(type) CLEANUP(release_##type) type *
 #define DEFINE_SCOPED(type)                                                                        \
     static inline void release_##type(type **pointer)                                              \
     {                                                                                              \
         type##_free(*pointer);                                                                     \
     }
+/* NOLINTEND(bugprone-macro-parentheses) */
+
 DEFINE_SCOPED(BIO)
 DEFINE_SCOPED(EVP_PKEY)
 DEFINE_SCOPED(X509)

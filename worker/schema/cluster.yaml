@@ -30,8 +30,8 @@ schema:
         name:
           type: string
           maxLength: 63
-          title: lower-case letters, digits and -, from a letter to a letter or digit
-          pattern: '^[a-z]([-a-z0-9]*[a-z0-9])?$'
+          title: &labelWords lower-case letters, digits and -, from a letter to a letter or digit
+          pattern: &label '^[a-z]([-a-z0-9]*[a-z0-9])?$'
     spec:
       type: object
       description: The cluster that is wanted.
@@ -116,12 +116,12 @@ schema:
                 type: string
                 title: a DNS name or an IP address
                 maxLength: 253
-                pattern: '^((\*\.)?[-_A-Za-z0-9]+(\.[-_A-Za-z0-9]+)*|[0-9A-Fa-f]*:[0-9A-Fa-f]*:[0-9A-Fa-f:.]*)$'
+                pattern: '^((\*\.)?[-A-Za-z0-9]+(\.[-A-Za-z0-9]+)*|[0-9A-Fa-f]*:[0-9A-Fa-f]*:[0-9A-Fa-f:.]*)$'
             lifetime:
               type: string
               description: >-
-                How long generated certificates are valid, such as `90d` or `36h`. They are renewed
-                after two thirds of it.
+                How long generated certificates are valid, from `30s` to `1095d`; by default `365d`.
+                They are renewed after two thirds of it.
               title: a duration such as 90d or 1h30m
               maxLength: 32
               pattern: '^([0-9]+(\.[0-9]+)?(ms|s|m|h|d))+$'
@@ -203,9 +203,7 @@ schema:
             The groups of pods. A role's name changes that role's defaults; any other name, with
             `role`, adds a further pool of that role.
           maxProperties: 16
-          propertyNames:
-            title: lower-case letters and digits, with - between them
-            pattern: '^[a-z0-9]([-a-z0-9]*[a-z0-9])?$'
+          propertyNames: {title: *labelWords, pattern: *label}
           additionalProperties:
             type: object
             properties:

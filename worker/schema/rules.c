@@ -88,7 +88,7 @@ static void add_name_rule(json_t *root, const struct engine *engine)
 {
     const char *longest = "";
     for (const struct role *const *role = engine->roles; *role; role++)
-        if ((*role)->replicas > 0 && strlen((*role)->name) > strlen(longest))
+        if (strlen((*role)->name) > strlen(longest))
             longest = (*role)->name;
     size_t limit = LONGEST_WORKLOAD_NAME - 1 - strlen(longest);
     auto_free char *rule =
