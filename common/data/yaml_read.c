@@ -5,6 +5,8 @@
 
 #include "drover/encoding.h"
 
+#define NO_BREAK_SPACE "\xc2\xa0"
+
 struct reader {
     yaml_parser_t parser;
     yaml_event_t event; /* the current one */
@@ -39,6 +41,24 @@ PRINTF(3, 4) static bool fail(struct reader *reader, int line, const char *patte
     return false;
 }
 
+/* What a line that was copied from a web page or a chat may have brought along, or NULL. */
+static const char *pasting_fault(const char *text, int line)
+{
+    while (text && --line > 0)
+        text = strchr(text, '\n') ? strchr(text, '\n') + 1 : NULL;
+    if (!text)
+        return NULL;
+    auto_free char *content = xstrndup(text, strcspn(text, "\n"));
+    const char *start = content + strspn(content, " \t");
+    if (starts_with(start, "```"))
+        return "found a Markdown code fence; remove it";
+    if (starts_with(start, "//"))
+        return "found a // comment; only YAML has comments, and they start with #";
+    if (starts_with(start, NO_BREAK_SPACE) || contains(start, ":" NO_BREAK_SPACE))
+        return "found a no-break space (U+00A0); replace it with a plain space";
+    return NULL;
+}
+
 static bool fail_syntax(struct reader *reader)
 {
     const yaml_parser_t *parser = &reader->parser;
@@ -51,6 +71,10 @@ static bool fail_syntax(struct reader *reader)
     int line = (int)parser->problem_mark.line + 1;
     if (parser->buffer.pointer && *parser->buffer.pointer == '\t')
         return fail(reader, line, "found a tab; YAML is indented with spaces");
+    /* libyaml notices these only on the line after. */
+    for (int suspect = MAX(line - 1, 1); suspect <= line; suspect++)
+        if (pasting_fault(reader->text.data, suspect))
+            return fail(reader, suspect, "%s", pasting_fault(reader->text.data, suspect));
     if (!parser->context)
         return fail(reader, line, "%s", parser->problem);
     return fail(reader, line, "%s (%s from line %zu)", parser->problem, parser->context,

@@ -45,6 +45,14 @@ PRINTF(3, 4) static bool fault(json_t *faults, const char *path, const char *pat
     return false;
 }
 
+static bool fits_unquoted(const char *type, const char *text)
+{
+    json_auto_t *bare = json_parse(span_of(text), NULL);
+    return (equal(type, "boolean") && json_is_boolean(bare)) ||
+           (equal(type, "integer") && json_is_integer(bare)) ||
+           (equal(type, "number") && json_is_number(bare));
+}
+
 static bool check_type(const json_t *schema, const json_t *value, const char *path, json_t *faults)
 {
     bool either = true_at(schema, "x-kubernetes-int-or-string");
@@ -64,8 +72,7 @@ static bool check_type(const json_t *schema, const json_t *value, const char *pa
     for (size_t i = 0; i < ARRAY_LEN(types); i++) {
         if (!equal(types[i].type, type) || types[i].fits)
             continue;
-        bool quoted = json_is_string(value) &&
-                      !is_listed((const char *const[]){ "object", "array", NULL }, type);
+        bool quoted = fits_unquoted(type, json_string_value(value));
         json_array_append_new(faults,
                               json_make("{path: %s, cause: must be %s%s, needsText: %p}", path,
                                         types[i].words, quoted ? ", without quotes" : "",
