@@ -2,3 +2,5 @@
 drover_library(drover_base
   SOURCES base/*.c data/*.c pki/*.c
   LINK PkgConfig::JANSSON PkgConfig::YAML PkgConfig::CRYPTO m)
+
+add_subdirectory(wire)

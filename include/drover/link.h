@@ -48,7 +48,7 @@ struct link_callbacks {
 };
 
 struct link_options {
-    const struct kube_config *kube; /* borrowed until link_free; the link has its own connection */
+    struct kube_config *kube; /* borrowed until link_free; the link has its own connection */
     const char *identity, *namespace;
     struct link_callbacks callbacks;
     void *user;
