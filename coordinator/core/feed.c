@@ -1,0 +1,110 @@
+#include "coordinator/core/feed.h"
+
+void feed_start(struct feed *feed, uint64_t first)
+{
+    *feed = (struct feed){ .sent = first, .acknowledged = first };
+}
+
+void feed_set_shards(struct feed *feed, struct shard_set shards)
+{
+    struct shard_set added = shards_without(shards, feed->shards);
+    feed->shards = shards;
+    feed->to_begin = shards_both(shards_either(feed->to_begin, added), shards);
+    feed->to_end = shards_both(feed->to_end, shards);
+    feed->behind = shards_both(feed->behind, shards);
+}
+
+void feed_heard(struct feed *feed, const struct heartbeat *beat)
+{
+    if (beat->frame <= feed->sent)
+        feed->acknowledged = MAX(feed->acknowledged, beat->frame);
+    if (beat->frame < feed->last_begin)
+        return; /* what it asks for may be on its way */
+    struct shard_set again = shards_without(shards_both(beat->unfed, feed->shards), feed->to_begin);
+    feed->resyncs += !shards_empty(again);
+    feed->to_begin = shards_either(feed->to_begin, again);
+}
+
+void feed_changed(struct feed *feed, struct shard_set shards)
+{
+    feed->behind = shards_either(feed->behind, shards_both(shards, feed->shards));
+}
+
+static bool has_room(const struct feed *feed)
+{
+    size_t bytes = 0;
+    for (uint64_t frame = feed->acknowledged + 1; frame <= feed->sent; frame++)
+        bytes += feed->sizes[frame % FEED_WINDOW_FRAMES];
+    return feed->sent - feed->acknowledged < FEED_WINDOW_FRAMES && bytes < FEED_WINDOW_BYTES;
+}
+
+static void add_mark(struct buffer *records, enum record_type type, int shard)
+{
+    record_encode(&(struct record){ type, { .shard = shard } }, records);
+}
+
+static void begin_if_needed(struct feed *feed, const struct store *store, int shard,
+                            struct buffer *records)
+{
+    if (!shards_have(&feed->to_begin, shard)) {
+        if (store->shards[shard].forgotten <= MAX(feed->told[shard], feed->begun[shard]))
+            return;
+        feed->resyncs++;
+    }
+    add_mark(records, RECORD_BEGIN, shard);
+    feed->last_begin = feed->sent + 1;
+    feed->told[shard] = 0;
+    feed->begun[shard] = store->last_change;
+    shards_remove(&feed->to_begin, shard);
+    shards_add(&feed->to_end, shard);
+    shards_add(&feed->behind, shard);
+}
+
+static void add_shard(struct feed *feed, const struct store *store, int shard,
+                      struct buffer *records)
+{
+    begin_if_needed(feed, store, shard, records);
+    for (const struct entry *entry = store_after(store, shard, feed->told[shard]); entry;
+         entry = entry->next) {
+        if (records->length >= FEED_BATCH_SIZE)
+            return;
+        if (entry->resource.text.data)
+            record_encode(&(struct record){ RECORD_PUT, entry->resource }, records);
+        else if (entry->change > feed->begun[shard])
+            record_encode(&(struct record){ RECORD_REMOVE, entry->resource }, records);
+        feed->told[shard] = entry->change;
+    }
+    if (shards_have(&feed->to_end, shard))
+        add_mark(records, RECORD_END, shard);
+    shards_remove(&feed->to_end, shard);
+    shards_remove(&feed->behind, shard);
+}
+
+/* Shards take turns, so that a busy one holds up no other. */
+static void add_shards(struct feed *feed, const struct store *store, struct shard_set shards,
+                       struct buffer *records)
+{
+    while (records->length < FEED_BATCH_SIZE && !shards_empty(shards)) {
+        int shard = shards_next(&shards, feed->turn);
+        feed->turn = shard < SHARD_COUNT ? shard + 1 : 0;
+        if (shard == SHARD_COUNT)
+            continue;
+        add_shard(feed, store, shard, records);
+        shards_remove(&shards, shard);
+    }
+}
+
+bool feed_next(struct feed *feed, const struct store *store, struct buffer *records)
+{
+    if (shards_empty(shards_either(feed->behind, feed->to_begin)) || !has_room(feed))
+        return false;
+    if (store_awaited_kind(store))
+        return false; /* a snapshot now would pass for the whole truth */
+
+    records->length = 0;
+    add_shards(feed, store, shards_either(feed->behind, feed->to_begin), records);
+    if (!records->length)
+        return false;
+    feed->sizes[++feed->sent % FEED_WINDOW_FRAMES] = records->length;
+    return true;
+}

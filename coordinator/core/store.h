@@ -1,0 +1,61 @@
+/*
+ * Drover's resources, as text. Each shard keeps its own in the order of their last change, so a
+ * feed needs no queue: its place in that order is all that it has to remember.
+ */
+#pragma once
+
+#include <uthash.h>
+
+#include "drover/shards.h"
+
+struct fed_kind {
+    const char *plural;
+    const char *cluster_field; /* in the spec; NULL if the resource is itself a cluster */
+};
+
+extern const struct fed_kind fed_kinds[RESOURCE_KINDS];
+
+struct entry {
+    struct resource resource; /* without text, it records a removal */
+    uint64_t change;          /* rises across the whole store */
+    uint64_t listing;         /* the last list of its kind that had it */
+    struct entry *prev, *next;
+    UT_hash_handle hh;
+    char key[]; /* namespace and name, each with its NUL */
+};
+
+struct stored_shard {
+    struct entry *entries;
+    int removals;
+    uint64_t forgotten; /* the change of the last removal that is no longer recorded */
+};
+
+/* Starts zeroed. */
+struct store {
+    struct stored_shard shards[SHARD_COUNT];
+    int clusters[SHARD_COUNT], cluster_total;
+    struct shard_set changed; /* for the reader to clear */
+    uint64_t last_change;
+    struct {
+        struct entry *by_key;
+        uint64_t listing;
+        bool listed;
+    } kinds[RESOURCE_KINDS];
+};
+
+/* Both take the API server's text. A put fails for one that no frame could carry. */
+bool store_put(struct store *store, enum resource_kind kind, struct span object,
+               struct error *error);
+void store_remove(struct store *store, enum resource_kind kind, struct span object);
+
+/* Whatever is not put between these two is removed. */
+void store_list_begins(struct store *store, enum resource_kind kind);
+void store_list_ends(struct store *store, enum resource_kind kind);
+
+/* The plural of a kind that has never been listed; NULL once the store can be believed. */
+const char *store_awaited_kind(const struct store *store);
+
+/* The first entry of a shard that changed after `change`. Others follow through `next`. */
+const struct entry *store_after(const struct store *store, int shard, uint64_t change);
+
+void store_clear(struct store *store);

@@ -1,0 +1,54 @@
+#include "coordinator/export.h"
+
+#include "drover/metrics.h"
+#include "drover/transport.h"
+
+/* clang-format off */
+static struct metric
+    leading = { "leader_election_master_status", "1 on the leader, 0 on a standby.",
+                METRIC_GAUGE, .labels = { "name" } },
+    clusters = { "drover_fleet_clusters", "DroverClusters in this coordinator's cache.",
+                 METRIC_GAUGE },
+    unowned = { "drover_fleet_unowned_shards", "Shards that no worker holds (leader only).",
+                METRIC_GAUGE },
+    worker_shards = { "drover_fleet_worker_shards", "Shards that a worker holds (leader only).",
+                      METRIC_GAUGE, .labels = { "worker" } },
+    worker_clusters = { "drover_fleet_worker_clusters", "Clusters in those shards (leader only).",
+                        METRIC_GAUGE, .labels = { "worker" } },
+    elections = { "drover_fleet_elections_total", "Terms that this coordinator began.",
+                  METRIC_COUNTER },
+    failovers = { "drover_fleet_failovers_total", "Terms that it took over from another.",
+                  METRIC_COUNTER },
+    moves = { "drover_fleet_shard_moves_total", "Shards given to a new owner.", METRIC_COUNTER },
+    refusals = { "drover_fleet_refused_peers_total", "Connections refused for their key.",
+                 METRIC_COUNTER };
+/* clang-format on */
+
+static void export_workers(const struct coordinator *coordinator)
+{
+    metric_clear(&worker_shards);
+    metric_clear(&worker_clusters);
+    metric_clear(&unowned);
+    if (!coordinator_leads(coordinator))
+        return;
+    auto_free struct shard_map *map = coordinator_map(coordinator, clock_now());
+    for (const struct map_entry *entry = map->entries; entry < map->entries + map->count; entry++) {
+        /* Added, since two processes may have one identity. */
+        metric_add(&worker_shards, entry->shards, entry->identity);
+        metric_add(&worker_clusters, entry->clusters, entry->identity);
+    }
+    metric_set(&unowned, shard_map_unowned(map));
+}
+
+void export_metrics(struct coordinator *coordinator, uint64_t refused_peers)
+{
+    const struct coordinator_counts *counts = coordinator_counts(coordinator);
+    metric_set(&leading, coordinator_leads(coordinator), LEASE_NAME);
+    metric_set(&clusters, coordinator_store(coordinator)->cluster_total);
+    metric_set(&elections, counts->elections);
+    metric_set(&failovers, counts->failovers);
+    metric_set(&moves, counts->moves);
+    metric_set(&refusals, refused_peers);
+    export_frame_counts(counts->dropped, counts->resyncs);
+    export_workers(coordinator);
+}

@@ -1,0 +1,69 @@
+#include "coordinator/sources.h"
+
+#include "drover/log.h"
+
+struct source {
+    enum resource_kind kind;
+    struct store *store;
+    struct timer *step;
+    struct kube_reflector *reflector;
+};
+
+struct sources {
+    struct source kinds[RESOURCE_KINDS];
+};
+
+static void on_list_begins(void *data)
+{
+    struct source *source = data;
+    store_list_begins(source->store, source->kind);
+}
+
+static void on_object(void *data, struct span object)
+{
+    struct source *source = data;
+    struct error error;
+    if (!store_put(source->store, source->kind, object, &error))
+        log_error("cannot pass a resource on to the workers", "cause", error.text);
+    timer_start(source->step, 0);
+}
+
+static void on_list_ends(void *data)
+{
+    struct source *source = data;
+    store_list_ends(source->store, source->kind);
+    timer_start(source->step, 0);
+}
+
+static void on_event(void *data, const struct kube_event *event)
+{
+    struct source *source = data;
+    if (event->type != KUBE_DELETED) {
+        on_object(source, event->object);
+        return;
+    }
+    store_remove(source->store, source->kind, event->object);
+    timer_start(source->step, 0);
+}
+
+struct sources *sources_new(struct kube_client *client, struct store *store, struct timer *step)
+{
+    static const struct kube_reflector_handler handler = { on_list_begins, on_object, on_list_ends,
+                                                           on_event };
+    struct sources *sources = xmalloc(sizeof *sources);
+    for (int kind = 0; kind < RESOURCE_KINDS; kind++) {
+        struct source *source = &sources->kinds[kind];
+        auto_free char *path = format("/apis/drover.dev/v1/%s", fed_kinds[kind].plural);
+        *source = (struct source){ kind, store, step };
+        source->reflector =
+            kube_reflector_new(client, &(struct kube_query){ .path = path }, &handler, source);
+    }
+    return sources;
+}
+
+void sources_free(struct sources *sources)
+{
+    for (int kind = 0; sources && kind < RESOURCE_KINDS; kind++)
+        kube_reflector_free(sources->kinds[kind].reflector);
+    free(sources);
+}

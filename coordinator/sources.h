@@ -1,0 +1,11 @@
+/* Keeps a store up to date: one list and watch for each fed kind, across all namespaces. */
+#pragma once
+
+#include "coordinator/core/store.h"
+#include "drover/kube.h"
+#include "drover/loop.h"
+
+/* It starts `step` whenever the store may have changed. */
+struct sources;
+struct sources *sources_new(struct kube_client *client, struct store *store, struct timer *step);
+void sources_free(struct sources *sources);
