@@ -2,7 +2,7 @@ if(NOT TARGET drover_schema OR NOT TARGET drover_kube)
   return()
 endif()
 
-drover_library(drover_cli SOURCES *.c LINK drover_schema drover_kube)
+drover_library(drover_cli SOURCES *.c LINK drover_schema drover_kube drover_wire)
 drover_program(drover drover_cli)
 
 # kubectl runs a program of this name for `kubectl drover`.

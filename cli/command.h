@@ -14,7 +14,7 @@ struct command {
     int (*run)(struct invocation *); /* returns the exit code */
 };
 
-extern const struct command crds_command, reference_command, render_command;
+extern const struct command crds_command, fleet_command, reference_command, render_command;
 
 struct invocation {
     const struct command *command;

@@ -4,6 +4,7 @@
 #include "drover/encoding.h"
 
 static const struct command *const commands[] = {
+    &fleet_command,
     &render_command,
     &crds_command,
     &reference_command,

@@ -1,0 +1,171 @@
+/* Shows what the leader has written in the Lease. It needs nothing but permission to read that. */
+#include <stdio.h>
+#include <unistd.h>
+
+#include "cli/command.h"
+#include "drover/encoding.h"
+#include "drover/json.h"
+#include "drover/lease.h"
+#include "drover/scan.h"
+
+#define FLEET_NAMESPACE "drover-system"
+#define FRESH (2 * RENEW_INTERVAL)
+#define POLL_PAUSE ((millis)250)
+
+struct sighting {
+    struct buffer object;
+    struct lease lease;
+    bool alive;
+};
+
+static bool read_lease(struct kube_client *client, const char *namespace, struct sighting *seen,
+                       struct error *error)
+{
+    auto_free char *path = lease_path(namespace);
+    const struct kube_request request = { .path = path, .timeout = 10 * SECONDS };
+    buffer_free(&seen->object);
+    int status = kube_request_wait(client, &request, &seen->object, error);
+    if (status == 404)
+        return error_set(error,
+                         "no fleet in namespace %s: no coordinator has created the Lease %s there "
+                         "(name the fleet's namespace with -n)",
+                         namespace, LEASE_NAME);
+    if (status != 200)
+        return error_wrap(error, "read the Lease %s in namespace %s", LEASE_NAME, namespace);
+    lease_parse(buffer_span(&seen->object), &seen->lease);
+    return true;
+}
+
+static char *renewal_time(const struct sighting *seen)
+{
+    return scan_string(scan_at(buffer_span(&seen->object), "spec", "renewTime"));
+}
+
+/* The clocks may disagree, so a renewal that looks old proves nothing: wait to see the next. */
+static bool find_leader(struct kube_client *client, const char *namespace, struct sighting *seen,
+                        struct error *error)
+{
+    if (!read_lease(client, namespace, seen, error))
+        return false;
+    auto_free char *first = renewal_time(seen);
+    millis renewed_at;
+    bool renewed =
+        first && parse_time(first, &renewed_at) && llabs(clock_unix() - renewed_at) < FRESH;
+
+    millis give_up_at = clock_now() + FRESH + POLL_PAUSE;
+    while (!renewed && *seen->lease.holder && clock_now() < give_up_at) {
+        usleep(POLL_PAUSE * 1000);
+        if (!read_lease(client, namespace, seen, error))
+            return false;
+        auto_free char *latest = renewal_time(seen);
+        renewed = !equal(first, latest);
+    }
+    seen->alive = renewed && *seen->lease.holder;
+    return true;
+}
+
+static int compare_entries(const void *a, const void *b)
+{
+    return strverscmp(((const struct map_entry *)a)->identity,
+                      ((const struct map_entry *)b)->identity);
+}
+
+/* Without a leader nothing is known of the workers. */
+static struct shard_map *workers_of(const struct sighting *seen)
+{
+    struct shard_map *map = seen->alive ? lease_map(buffer_span(&seen->object)) : shard_map_new(0);
+    qsort(map->entries, map->count, sizeof *map->entries, compare_entries);
+    return map;
+}
+
+static void print_json(const struct sighting *seen, const struct shard_map *map)
+{
+    json_t *workers = json_array();
+    for (const struct map_entry *entry = map->entries; entry < map->entries + map->count; entry++)
+        json_array_append_new(
+            workers, json_make("{identity: %s, shards: %d, clusters: %d, queue: %d, state: %s}",
+                               entry->identity, entry->shards, entry->clusters, entry->queue_depth,
+                               worker_state_names[entry->state]));
+    auto_free char *renewed = renewal_time(seen);
+    json_auto_t *fleet = json_make(
+        "{leader: %p, address: %s, term: %ld, renewTime: %s, workers: %p, unownedShards: %d}",
+        seen->alive ? json_string(seen->lease.holder) : json_null(),
+        seen->alive ? seen->lease.address : NULL, (long)seen->lease.term, renewed, workers,
+        shard_map_unowned(map));
+    json_dumpf(fleet, stdout, JSON_INDENT(2));
+    putchar('\n');
+}
+
+static void print_no_leader(const struct sighting *seen)
+{
+    auto_free char *renewed = renewal_time(seen);
+    if (*seen->lease.holder)
+        printf("No leader: %s has stopped renewing the Lease", seen->lease.holder);
+    else
+        printf("No leader: the Lease has been released");
+    if (renewed)
+        printf(" (last written %.19sZ)", renewed);
+    printf(".\nUnless a coordinator takes over, the workers stop within %d s of that.\n",
+           (int)((LEASE_DURATION + GRANT_DURATION) / SECONDS));
+}
+
+static void print_table(const struct sighting *seen, const struct shard_map *map)
+{
+    printf("Leader: %s (%s, term %u)\n\n", seen->lease.holder, seen->lease.address,
+           seen->lease.term);
+    int width = (int)strlen("WORKER");
+    for (int i = 0; i < map->count; i++)
+        width = MAX(width, (int)strlen(map->entries[i].identity));
+    if (map->count)
+        printf("%-*s   %-8s   SHARDS   CLUSTERS   QUEUE\n", width, "WORKER", "STATE");
+    else
+        printf("No worker has joined.\n");
+    for (const struct map_entry *entry = map->entries; entry < map->entries + map->count; entry++)
+        printf("%-*s   %-8s   %6d   %8d   %5d\n", width, entry->identity,
+               worker_state_names[entry->state], entry->shards, entry->clusters,
+               entry->queue_depth);
+    if (shard_map_unowned(map))
+        printf("\n%d of %d shards have no owner.\n", shard_map_unowned(map), SHARD_COUNT);
+}
+
+static void sighting_free(struct sighting *seen)
+{
+    buffer_free(&seen->object);
+}
+
+static int run(struct invocation *call)
+{
+    const char *style = "table";
+    const struct flag flags[] = {
+        { "output", 'o', "FORMAT", "what to print", .string = &style, .choices = "table|json" },
+        { 0 },
+    };
+    if (!command_parse(call, flags, NULL))
+        return call->exit_code;
+    struct kube_client *client = command_connect(call);
+    if (!client)
+        return EXIT_FAILURE;
+
+    CLEANUP(sighting_free) struct sighting seen = { 0 };
+    struct error error;
+    const char *namespace = is_empty(call->namespace) ? FLEET_NAMESPACE : call->namespace;
+    if (!find_leader(client, namespace, &seen, &error))
+        return command_fail("%s", error.text);
+
+    auto_free struct shard_map *map = workers_of(&seen);
+    if (equal(style, "json"))
+        print_json(&seen, map);
+    else if (seen.alive)
+        print_table(&seen, map);
+    else
+        print_no_leader(&seen);
+    return EXIT_SUCCESS;
+}
+
+const struct command fleet_command = {
+    .name = "fleet",
+    .summary = "Show the leader, the workers and their shards.",
+    .examples = "  drover fleet                      # the fleet in " FLEET_NAMESPACE "\n"
+                "  drover fleet -n platform -o json\n",
+    .run = run,
+};
