@@ -13,6 +13,7 @@ install(FILES ${plugin} TYPE BIN)
 
 # Rewrites the committed files that come from the schema.
 add_custom_target(generated
+  COMMAND ${CMAKE_COMMAND} -E make_directory deploy/crds
   COMMAND drover crds --output-dir deploy/crds
   COMMAND drover reference > docs/reference.md
   WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})

@@ -71,8 +71,8 @@ static bool fail_syntax(struct reader *reader)
     int line = (int)parser->problem_mark.line + 1;
     if (parser->buffer.pointer && *parser->buffer.pointer == '\t')
         return fail(reader, line, "found a tab; YAML is indented with spaces");
-    /* libyaml notices these only on the line after. */
-    for (int suspect = MAX(line - 1, 1); suspect <= line; suspect++)
+    /* libyaml notices these up to two lines later. */
+    for (int suspect = MAX(line - 2, 1); suspect <= line; suspect++)
         if (pasting_fault(reader->text.data, suspect))
             return fail(reader, suspect, "%s", pasting_fault(reader->text.data, suspect));
     if (!parser->context)

@@ -71,7 +71,7 @@ static void faults_name_their_line(void **state)
     assert_refused("a: [1,\nb: 2", "from line 1");
     assert_refused("```yaml\na: 1\n```", "f:1: found a Markdown code fence");
     assert_refused("a:\u00a01\nb: 2", "f:1: found a no-break space");
-    assert_refused("// note\n{\"a\": 1}", "f:1: found a // comment");
+    assert_refused("// note\n{\n\"a\": 1}", "f:1: found a // comment");
     assert_refused("a: &a [*a]", "f:1: an alias names no earlier anchor");
     assert_refused("a: \"x\\0y\"", "NUL");
     assert_refused("a: .inf", "put it in quotes");

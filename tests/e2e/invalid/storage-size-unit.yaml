@@ -1,0 +1,13 @@
+# field: spec.components.member.storage.size
+# cause: quantity
+# refused: storage.size: Invalid value
+apiVersion: drover.dev/v1
+kind: DroverCluster
+metadata:
+  name: orders
+spec:
+  engine: etcd
+  version: "3.6.5"
+  components:
+    member:
+      storage: {size: 10GB}

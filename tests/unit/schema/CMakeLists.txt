@@ -1,0 +1,3 @@
+if(TARGET drover_schema)
+  drover_unit_tests(schema drover_schema)
+endif()
