@@ -1,0 +1,7 @@
+add_subdirectory(link)
+
+if(NOT TARGET drover_pipeline OR NOT TARGET drover_link)
+  return()
+endif()
+drover_library(drover_worker SOURCES *.c LINK drover_pipeline drover_link drover_kube)
+drover_program(drover-worker drover_worker)

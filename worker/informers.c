@@ -1,0 +1,220 @@
+/* Lists one batch of shards at a time, and keeps one watch for each kind over all that are listed.
+ */
+#include <malloc.h>
+
+#include "drover/log.h"
+#include "drover/scan.h"
+#include "worker/worker.h"
+
+/* Gains that come this close together share their lists. */
+#define GAIN_PAUSE ((millis)20)
+/* How long a batch waits for the first passes of the one before it. */
+#define BATCH_PATIENCE (1 * SECONDS)
+/* How long a relist waits for blocking requests, of which one that hangs must not stop the rest. */
+#define REQUEST_PATIENCE (1 * SECONDS)
+
+struct informer {
+    struct informers *all;
+    enum kind kind;
+    char *path;
+    struct kube_list *list;
+    struct kube_watch *watch;
+};
+
+struct informers {
+    struct worker *worker;
+    struct roster *roster;
+    struct informer kinds[KIND_COUNT];
+    uint64_t outages;
+    millis gains_settle_at, listed_at, expired_at;
+    bool trim_due;
+};
+
+static void expire(struct informer *informer)
+{
+    kube_list_cancel(TAKE(informer->list));
+    kube_watch_cancel(TAKE(informer->watch));
+    roster_expire(informer->all->roster, informer->kind);
+    informer->all->expired_at = clock_now();
+}
+
+/* Watches -------------------------------------------------------------------------------------- */
+
+static void on_event(void *data, const struct kube_event *event)
+{
+    static const enum sighting sightings[] = {
+        [KUBE_ADDED] = CHILD_ADDED, [KUBE_MODIFIED] = CHILD_CHANGED, [KUBE_DELETED] = CHILD_DELETED
+    };
+    struct informer *informer = data;
+    struct roster *roster = informer->all->roster;
+    int64_t version = scan_integer(span_of(event->resource_version));
+    if (event->type == KUBE_BOOKMARK) {
+        coverage_advance(&roster->coverage, informer->kind, version);
+        return;
+    }
+    roster_child_event(roster, informer->kind, sightings[event->type], event->object, version);
+    worker_poke(informer->all->worker);
+}
+
+static void on_expired(void *data)
+{
+    struct informer *informer = data;
+    log_info("a watch expired; listing again", "resource", kinds[informer->kind].plural);
+    informer->watch = NULL;
+    expire(informer);
+    worker_poke(informer->all->worker);
+}
+
+static void restart_watch(struct informer *informer)
+{
+    static const struct kube_watch_handler handler = { .event = on_event, .expired = on_expired };
+    struct coverage *coverage = &informer->all->roster->coverage;
+    kube_watch_cancel(TAKE(informer->watch));
+    int64_t from = coverage_begin_watch(coverage, informer->kind);
+    struct shard_set shards = coverage->kinds[informer->kind].watched;
+    if (shards_empty(shards))
+        return;
+
+    auto_free char *selector = shard_selector(shards);
+    auto_free char *version = format("%lld", (long long)from);
+    struct kube_query query = { .path = informer->path, .label_selector = selector };
+    informer->watch = kube_watch(informer->all->worker->reads, &query, version, &handler, informer);
+}
+
+/* Lists ---------------------------------------------------------------------------------------- */
+
+static struct shard_set being_listed(const struct informer *informer)
+{
+    return informer->all->roster->coverage.kinds[informer->kind].listing;
+}
+
+static void on_item(void *data, struct span object)
+{
+    struct informer *informer = data;
+    roster_list_item(informer->all->roster, informer->kind, object);
+}
+
+static void on_restart(void *data)
+{
+    struct informer *informer = data;
+    roster_begin_list(informer->all->roster, informer->kind, being_listed(informer));
+}
+
+static void on_listed(void *data, const char *version)
+{
+    struct informer *informer = data;
+    informer->list = NULL;
+    roster_end_list(informer->all->roster, informer->kind, scan_integer(span_of(version)));
+    informer->all->listed_at = clock_now();
+    informer->all->trim_due = true;
+    worker_poke(informer->all->worker);
+}
+
+static void start_list(struct informer *informer, struct shard_set batch)
+{
+    static const struct kube_list_handler handler = { .item = on_item,
+                                                      .restart = on_restart,
+                                                      .done = on_listed };
+    struct shard_set shards = roster_begin_list(informer->all->roster, informer->kind, batch);
+    if (shards_empty(shards))
+        return;
+    auto_free char *selector = shard_selector(shards);
+    struct kube_query query = { .path = informer->path, .label_selector = selector };
+    informer->list = kube_list(informer->all->worker->reads, &query, &handler, informer);
+}
+
+/* When the next batch may start, or NEVER if only an event can bring that about. */
+static millis next_batch_at(const struct informers *informers)
+{
+    const struct coverage *coverage = &informers->roster->coverage;
+    struct shard_set lacking = shards_without(coverage->held, coverage_complete(coverage));
+    if (shards_empty(lacking) || !kube_reachable(informers->worker->reads))
+        return NEVER;
+    millis at = informers->gains_settle_at;
+    if (informers->roster->queue.depth && shards_equal(lacking, coverage->fresh))
+        at = MAX(at, informers->listed_at + BATCH_PATIENCE);
+    if (sender_blocks(informers->worker->sender, lacking))
+        at = MAX(at, informers->expired_at + REQUEST_PATIENCE);
+    return at;
+}
+
+static void start_batch(struct informers *informers)
+{
+    struct shard_set batch = roster_next_batch(informers->roster);
+    log_debug("listing shards", "count", log_number(shards_count(&batch)));
+    sender_give_up(informers->worker->sender, batch,
+                   "no answer before its cache had to be renewed");
+    for (enum kind kind = 0; kind < KIND_COUNT; kind++)
+        start_list(&informers->kinds[kind], batch);
+}
+
+/* The text of listed children is freed by now, in the middle of the heap. */
+static void give_back_memory(struct informers *informers)
+{
+    informers->trim_due = false;
+#ifdef __GLIBC__
+    malloc_trim(0);
+#endif
+}
+
+millis informers_advance(struct informers *informers, millis now)
+{
+    /* The server may come back from a backup, and its watches would then skip changes silently. */
+    uint64_t outages = kube_outages(informers->worker->reads);
+    if (outages != informers->outages) {
+        informers->outages = outages;
+        for (enum kind kind = 0; kind < KIND_COUNT; kind++)
+            expire(&informers->kinds[kind]);
+    }
+
+    bool listing = false;
+    for (enum kind kind = 0; kind < KIND_COUNT; kind++) {
+        struct informer *informer = &informers->kinds[kind];
+        if (informer->list && shards_empty(being_listed(informer)))
+            kube_list_cancel(TAKE(informer->list));
+        if (informers->roster->coverage.kinds[kind].selector_changed)
+            restart_watch(informer);
+        listing |= informer->list != NULL;
+    }
+    if (listing)
+        return NEVER;
+
+    millis at = next_batch_at(informers);
+    if (at == NEVER && informers->trim_due && !informers->roster->queue.depth)
+        give_back_memory(informers);
+    if (at > now)
+        return at;
+    start_batch(informers);
+    return NEVER;
+}
+
+void informers_expect_more(struct informers *informers)
+{
+    millis now = clock_now();
+    if (informers->gains_settle_at <= now)
+        informers->gains_settle_at = now + GAIN_PAUSE;
+}
+
+struct informers *informers_new(struct worker *worker)
+{
+    struct informers *informers = xcalloc(1, sizeof(*informers));
+    informers->worker = worker;
+    informers->roster = &worker->roster;
+    for (enum kind kind = 0; kind < KIND_COUNT; kind++)
+        informers->kinds[kind] = (struct informer){
+            .all = informers,
+            .kind = kind,
+            .path = format("%s/%s", kinds[kind].prefix, kinds[kind].plural),
+        };
+    return informers;
+}
+
+void informers_free(struct informers *informers)
+{
+    for (enum kind kind = 0; kind < KIND_COUNT; kind++) {
+        kube_list_cancel(informers->kinds[kind].list);
+        kube_watch_cancel(informers->kinds[kind].watch);
+        free(informers->kinds[kind].path);
+    }
+    free(informers);
+}

@@ -1,0 +1,80 @@
+#include "worker/worker.h"
+
+#define DNS_NAME_LIMIT 253
+
+static struct environment environment;
+static int max_requests = 16;
+
+static const struct flag flags[] = {
+    { "cluster-domain", 0, "DOMAIN", "the DNS suffix of Services",
+      .string = &environment.cluster_domain },
+    { "job-image", 0, "IMAGE", "an image with drover on its PATH, for Jobs that move data",
+      .string = &environment.job_image },
+    { "probe-interval", 0, "DURATION", "time between health checks of a cluster at rest",
+      .duration = &environment.probe_interval },
+    { "replace-after", 0, "DURATION", "how long a member may be down before it is replaced",
+      .duration = &environment.replace_after },
+    { "settle-percent", 0, "PERCENT", "scales the engines' settling waits, for tests",
+      .integer = &environment.settle_percent, .max = 1000 },
+    { "max-requests", 0, "COUNT", "API requests in flight, not counting those that hang",
+      .integer = &max_requests, .min = 1, .max = 1024 },
+    { 0 },
+};
+
+static bool is_domain(const char *text)
+{
+    size_t length = strlen(text);
+    return length && length <= DNS_NAME_LIMIT &&
+           strspn(text, "abcdefghijklmnopqrstuvwxyz0123456789-.") == length && text[0] != '.' &&
+           !ends_with(text, ".") && !contains(text, "..");
+}
+
+static bool check_flags(struct error *error)
+{
+    if (!is_domain(environment.cluster_domain))
+        return error_set(error, "--cluster-domain: \"%s\" is not a domain such as cluster.local",
+                         environment.cluster_domain);
+    if (environment.probe_interval <= 0)
+        return error_set(error, "--probe-interval: must be longer than 0");
+    if (environment.replace_after <= 0)
+        return error_set(error, "--replace-after: must be longer than 0");
+    return true;
+}
+
+static void *start(const struct daemon *daemon, struct error *error)
+{
+    if (is_empty(environment.job_image))
+        environment.job_image = NULL;
+    return check_flags(error) ? worker_new(daemon, &environment, max_requests) : NULL;
+}
+
+static const char *not_ready(void *worker)
+{
+    return worker_not_ready(worker);
+}
+
+static void stop(void *worker)
+{
+    worker_stop(worker);
+}
+
+static void destroy(void *worker)
+{
+    worker_free(worker);
+}
+
+int main(int argc, char **argv)
+{
+    static const struct daemon_program program = {
+        .name = "drover-worker",
+        .summary = "Runs the database clusters in the shards that the leader grants it.",
+        .flags = flags,
+        .start = start,
+        .not_ready = not_ready,
+        .stop = stop,
+        .destroy = destroy,
+        .stop_timeout = 13 * SECONDS, /* a write may last for a grant; then the leader is told */
+    };
+    environment = default_environment;
+    return daemon_main(&program, argc, argv);
+}

@@ -1,0 +1,116 @@
+#include "worker/transport.h"
+
+static bool is_get(const struct request *request)
+{
+    return !request->method || equal(request->method, "GET");
+}
+
+bool request_is_write(const struct request *request)
+{
+    return request->type == REQUEST_API ? !is_get(request) : request->blocking;
+}
+
+char *request_target(const struct request *request, millis time_left)
+{
+    if (request->type == REQUEST_EXEC)
+        return format("%s: %s", request->exec.pod, request->exec.argv[0]);
+    if (request->type == REQUEST_HTTP) {
+        const char *host = request->http.host ? request->http.host : request->http.address;
+        bool is_ipv6 = contains(host, ":");
+        return format("%s://%s%s%s:%d%s", request->http.ca ? "https" : "http", is_ipv6 ? "[" : "",
+                      host, is_ipv6 ? "]" : "", request->http.port, request->path);
+    }
+    if (is_get(request))
+        return xstrdup(request->path);
+    /* The margin lets the server's own explanation, such as a webhook's name, reach the tenant. */
+    return format("%s%ctimeout=%lldms", request->path, contains(request->path, "?") ? '&' : '?',
+                  (long long)MAX(time_left - time_left / 20, 1));
+}
+
+static void on_http_reply(void *data, const struct http_reply *answer)
+{
+    struct flight *flight = data;
+    flight->api = NULL;
+    flight->http = NULL;
+    flight->on_reply(flight->data, &(struct reply){ .failure = answer->error,
+                                                    .status = answer->status,
+                                                    .body = answer->body,
+                                                    .errors = span_of(""),
+                                                    .retry_after = answer->retry_after });
+}
+
+static void on_exec_result(void *data, const struct kube_exec_result *result)
+{
+    struct flight *flight = data;
+    flight->exec = NULL;
+    flight->on_reply(flight->data, &(struct reply){ .failure = result->error,
+                                                    .status = result->exit_code,
+                                                    .body = result->out,
+                                                    .errors = result->err });
+}
+
+static void start_api(struct flight *flight, const struct transport *transport,
+                      const struct request *request, millis deadline)
+{
+    auto_free char *path = request_target(request, deadline - clock_now());
+    struct kube_request call = { .method = request->method,
+                                 .path = path,
+                                 .content_type = request->content_type,
+                                 .body = span_of(request->body),
+                                 .deadline = deadline,
+                                 .reply_limit = request->reply_limit };
+    flight->api = kube_request(transport->kube, &call, on_http_reply, flight);
+}
+
+static void start_http(struct flight *flight, const struct transport *transport,
+                       const struct request *request, millis deadline)
+{
+    assert(!is_empty(request->http.address)); /* else DNS would choose whom to call */
+    auto_free char *url = request_target(request, 0);
+    struct http_request call = {
+        .method = request->method,
+        .url = url,
+        .connect_to = request->http.address,
+        .headers = (const char *const *)request->http.headers,
+        .content_type = request->content_type,
+        .body = span_of(request->body),
+        .tls = { .ca = request->http.ca,
+                 .cert = request->http.certificate,
+                 .key = request->http.key },
+        .deadline = deadline,
+        .reply_limit = request->reply_limit,
+        .fresh_connection = true, /* members are far too many to keep one for each */
+    };
+    flight->http = http_send(transport->databases, &call, on_http_reply, flight);
+}
+
+static void start_exec(struct flight *flight, const struct transport *transport,
+                       const struct request *request, const char *namespace, millis deadline)
+{
+    struct kube_exec_request call = { .namespace = namespace,
+                                      .pod = request->exec.pod,
+                                      .container = request->exec.container,
+                                      .argv = (const char *const *)request->exec.argv,
+                                      .input = span_of(request->body),
+                                      .deadline = deadline,
+                                      .output_limit = request->reply_limit };
+    flight->exec = kube_exec(transport->kube, &call, on_exec_result, flight);
+}
+
+void flight_start(struct flight *flight, const struct transport *transport,
+                  const struct request *request, const char *namespace, millis deadline)
+{
+    if (request->type == REQUEST_API)
+        start_api(flight, transport, request, deadline);
+    else if (request->type == REQUEST_HTTP)
+        start_http(flight, transport, request, deadline);
+    else
+        start_exec(flight, transport, request, namespace, deadline);
+}
+
+void flight_cancel(struct flight *flight)
+{
+    kube_cancel(TAKE(flight->api));
+    http_cancel(TAKE(flight->http));
+    kube_exec_cancel(TAKE(flight->exec));
+}

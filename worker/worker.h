@@ -1,0 +1,84 @@
+/*
+ * The worker's I/O around the roster:
+ *
+ *     link ───────┐                  ┌─► sender ─► API server, databases
+ *     informers ──┼─► roster ─► turn ┤      │
+ *     references ─┘     ▲            └─► events
+ *                       └───── replies ─────┘
+ *
+ * Callbacks store a fact in the roster and call worker_poke. Only a turn runs passes.
+ */
+#pragma once
+
+#include "drover/daemon.h"
+#include "drover/link.h"
+#include "drover/loop.h"
+#include "worker/roster.h"
+
+struct worker {
+    const struct daemon *daemon;
+    struct environment environment;
+    struct roster roster;
+
+    struct kube_client *reads, *writes; /* apart, so that a big list delays no write */
+    struct link *link;                  /* NULL until the survey is done */
+    struct survey *survey;
+    struct informers *informers;
+    struct references *references;
+    struct sender *sender;
+
+    struct timer *turn;
+    bool stopping;
+};
+
+struct worker *worker_new(const struct daemon *daemon, const struct environment *environment,
+                          int max_requests);
+void worker_free(struct worker *worker);
+void worker_poke(struct worker *worker); /* has a turn run soon */
+const char *worker_not_ready(const struct worker *worker);
+void worker_stop(struct worker *worker);
+
+static inline struct instant instant_now(void)
+{
+    return (struct instant){ clock_now(), clock_unix() };
+}
+
+/* Sets the environment's distribution and calls `done`. From then on it asks after a lost API
+ * server, so that its return is noticed at once even if nothing else is being sent. */
+struct survey *survey_new(struct worker *worker, void (*done)(struct worker *));
+void survey_free(struct survey *survey);
+
+/* Lists and watches the children of the roster's shards. */
+struct informers *informers_new(struct worker *worker);
+void informers_free(struct informers *informers);
+void informers_expect_more(struct informers *informers); /* shards were gained, and more may be */
+millis informers_advance(struct informers *informers, millis now); /* returns when to call again */
+
+/* Tells tenants of changes to the Secrets and ConfigMaps that they refer to. */
+struct references *references_new(struct worker *worker);
+void references_free(struct references *references);
+
+/* Sends the requests and events of passes, each under its shard's grant. */
+struct sender *sender_new(struct worker *worker, int max_requests);
+void sender_free(struct sender *sender);
+void sender_submit(struct sender *sender, struct slot *slot,
+                   struct effects effects);   /* takes them */
+millis sender_advance(struct sender *sender); /* sends what may leave; returns when to call again */
+
+/* Whether a tenant of these shards waits for a blocking request; and answering those as failed. */
+bool sender_blocks(const struct sender *sender, struct shard_set shards);
+void sender_give_up(struct sender *sender, struct shard_set shards, const char *why);
+
+/* Drops the shards' requests, and releases each shard once its last write has ended. */
+void sender_lose(struct sender *sender, struct shard_set shards);
+
+struct sender_load {
+    int in_flight, waiting;
+};
+
+struct sender_load sender_load(const struct sender *sender, bool admin);
+
+void stats_start(struct worker *worker);
+void stats_stop(struct worker *worker);
+void stats_count_pass(const struct effects *effects, millis waited, double seconds);
+void stats_count_throttled(void);
