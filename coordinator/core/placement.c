@@ -25,10 +25,12 @@ int clusters_in(const int *clusters, struct shard_set shards)
     return sum;
 }
 
-static void weigh(const struct placement *placement, struct scales *scales)
+static void weigh(const struct placement *placement, struct shard_set unplaced,
+                  struct scales *scales)
 {
     assert(placement->workers > 0 && placement->workers <= WORKERS_MAX);
     *scales = (struct scales){ placement->clusters, placement->shares, placement->workers };
+    scales->total = clusters_in(scales->clusters, unplaced);
     for (int i = 0; i < scales->workers; i++) {
         scales->load[i] = clusters_in(scales->clusters, scales->shares[i]);
         scales->shards[i] = shards_count(&scales->shares[i]);
@@ -52,12 +54,24 @@ static void move(struct scales *scales, int shard, int from, int to)
     give(scales, shard, to);
 }
 
+/* A small fleet is uneven by chance alone, and that costs nothing. */
+static double tolerated_load(const struct scales *scales)
+{
+    return scales->total >= LARGE_FLEET ? scales->mean * (1 + TOLERATED_EXCESS)
+                                        : scales->mean * 1.5 + 25;
+}
+
+/* Of the workers that are not crowded; one at or below the mean always exists. */
 static int least(const struct scales *scales, const int *first, const int *then)
 {
-    int best = 0;
-    for (int i = 1; i < scales->workers; i++)
-        if (first[i] < first[best] || (first[i] == first[best] && then[i] < then[best]))
+    int best = -1;
+    for (int i = 0; i < scales->workers; i++) {
+        if (scales->load[i] > tolerated_load(scales))
+            continue;
+        if (best < 0 || first[i] < first[best] || (first[i] == first[best] && then[i] < then[best]))
             best = i;
+    }
+    assert(best >= 0);
     return best;
 }
 
@@ -65,7 +79,7 @@ static int least(const struct scales *scales, const int *first, const int *then)
 void placement_fill(const struct placement *placement, struct shard_set unplaced)
 {
     struct scales scales;
-    weigh(placement, &scales);
+    weigh(placement, unplaced, &scales);
     while (!shards_empty(unplaced)) {
         int heaviest = 0;
         each_shard(shard, &unplaced)
@@ -79,13 +93,6 @@ void placement_fill(const struct placement *placement, struct shard_set unplaced
             shards_remove(&unplaced, shard);
         }
     }
-}
-
-/* A small fleet is uneven by chance alone, and that costs nothing. */
-static double tolerated_load(const struct scales *scales)
-{
-    return scales->total >= LARGE_FLEET ? scales->mean * (1 + TOLERATED_EXCESS)
-                                        : scales->mean * 1.5 + 25;
 }
 
 static int occupied_shards(const struct scales *scales, int worker)
@@ -197,7 +204,7 @@ static bool even_out_shards(struct scales *scales)
 void placement_even_out(const struct placement *placement)
 {
     struct scales scales;
-    weigh(placement, &scales);
+    weigh(placement, (struct shard_set){ 0 }, &scales);
     if (!is_uneven(&scales))
         return;
     while (even_out_clusters(&scales))

@@ -28,6 +28,7 @@ struct roll_call {
     int count;
     struct shard_set planned;
     bool in_doubt; /* shards are planned for a worker that may or may not recover */
+    bool awaited;  /* one of those is due at any moment, since the term has just begun */
     millis first_join, last_join;
 };
 
@@ -40,7 +41,7 @@ static void call_roll(struct grants *grants, millis now, struct roll_call *roll)
 {
     roll->count = 0;
     roll->planned = (struct shard_set){ 0 };
-    roll->in_doubt = false;
+    roll->in_doubt = roll->awaited = false;
     roll->first_join = NEVER;
     roll->last_join = 0;
 
@@ -60,6 +61,7 @@ static void call_roll(struct grants *grants, millis now, struct roll_call *roll)
             worker->planned = (struct shard_set){ 0 };
         } else {
             roll->in_doubt = true;
+            roll->awaited |= state == WORKER_EXPECTED && now - worker->fit_at < JOINS_SETTLE;
         }
         roll->planned = shards_either(roll->planned, worker->planned);
     }
@@ -86,7 +88,7 @@ void plan_update(struct grants *grants, const struct store *store, millis now)
 {
     struct roll_call roll;
     call_roll(grants, now, &roll);
-    if (!roll.count)
+    if (!roll.count || roll.awaited)
         return;
     bool settled = now - roll.last_join >= JOINS_SETTLE;
 
