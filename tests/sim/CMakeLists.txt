@@ -1,8 +1,26 @@
 if(NOT TARGET drover_link_core)
   add_subdirectory(${PROJECT_SOURCE_DIR}/worker/link link)
 endif()
-drover_library(drover_sim SOURCES world.c network.c api.c process.c worker.c checks.c faults.c
-  LINK drover_coordinator_core drover_link_core)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
-add_executable(simulate main.c)
-target_link_libraries(simulate PRIVATE drover_sim)
+
+drover_library(drover_sim SOURCES world.c network.c api.c process.c worker.c checks.c faults.c
+  plots.c
+  LINK drover_coordinator_core drover_link_core)
+add_library(simulate_main OBJECT main.c)
+target_link_libraries(simulate_main PUBLIC drover_sim)
+
+add_executable(simulate)
+target_link_libraries(simulate PRIVATE simulate_main)
+add_test(NAME sim_faults COMMAND simulate 1 2000)
+
+# A million seeds, in parts that can run side by side: ctest -C soak -L soak
+foreach(part RANGE 1 10)
+  add_test(NAME sim_soak_${part} COMMAND simulate ${part}00000 100000 CONFIGURATIONS soak)
+  set_tests_properties(sim_soak_${part} PROPERTIES LABELS soak TIMEOUT 7200)
+endforeach()
+
+add_executable(test_sim_failover test_failover.c)
+target_link_libraries(test_sim_failover PRIVATE drover_sim PkgConfig::CMOCKA)
+add_test(NAME sim_failover COMMAND test_sim_failover)
+
+include(mutants.cmake)

@@ -14,7 +14,7 @@ static millis some_time(struct world *world)
     return roll(world, limit / 3, limit);
 }
 
-static struct process *some_worker(struct world *world)
+struct process *some_worker(struct world *world)
 {
     struct process *worker = NULL;
     for (int tries = 0; tries < 4 && !(worker && worker->nonce); tries++)
@@ -22,7 +22,7 @@ static struct process *some_worker(struct world *world)
     return worker;
 }
 
-static struct process *some_coordinator(struct world *world)
+struct process *some_coordinator(struct world *world)
 {
     struct process *leader = world_leader(world);
     return leader && chance(world, 80) ? leader
@@ -80,7 +80,7 @@ static void freeze(struct world *world)
     trace(world, process->node, "is frozen until %.3f", (double)process->frozen_until / SECONDS);
 }
 
-static void cut(struct world *world, int from, int to, millis duration)
+void cut(struct world *world, int from, int to, millis duration)
 {
     world->cut_until[from][to] = world->now + duration;
     trace(world, from, "cannot send to %s for %.3f s", node_name(to), (double)duration / SECONDS);
@@ -118,14 +118,6 @@ static void isolate_coordinator(struct world *world)
     millis duration = some_time(world);
     each_sim_worker(worker, world)
         cut(world, worker->node, node, duration);
-}
-
-/* A leader and a worker keep each other company, and hear nothing of what happens elsewhere. */
-static void maroon(struct world *world)
-{
-    int leader = some_coordinator(world)->node, companion = some_worker(world)->node;
-    cut(world, leader, API, 25 * SECONDS);
-    cut(world, companion, API, 25 * SECONDS);
 }
 
 static void set_weather(struct world *world, int from, int to)
@@ -180,7 +172,7 @@ static bool api_is_up(const struct world *world)
     return world->now >= world->api.down_until;
 }
 
-static void delete_lease(struct world *world)
+void delete_lease(struct world *world)
 {
     if (!api_is_up(world))
         return;
@@ -213,13 +205,12 @@ static const struct stored_lease *old_copy(struct world *world)
     /* A release is the most tempting thing to replay. */
     for (int tries = chance(world, 50) ? 30 : 0; copy && *copy->lease.holder && tries; tries--)
         copy = api_old_copy(world, LEASE_HISTORY);
-    return api_is_up(world) ? copy : NULL;
+    return copy;
 }
 
-static void replay_lease(struct world *world)
+void apply_copy(struct world *world, const struct stored_lease *copy)
 {
-    const struct stored_lease *copy = old_copy(world);
-    if (!copy)
+    if (!copy || !copy->map || !api_is_up(world))
         return;
     trace(world, API, "an old copy of the Lease is applied: \"%s\" in term %u", copy->lease.holder,
           copy->lease.term);
@@ -227,15 +218,24 @@ static void replay_lease(struct world *world)
 }
 
 /* The protocol assumes that this takes a Lease's duration, by the slowest clock. */
-static void restore_backup(struct world *world)
+void restore_from(struct world *world, const struct stored_lease *copy)
 {
-    const struct stored_lease *copy = old_copy(world);
-    if (!copy)
+    if (!copy || !copy->map || !api_is_up(world))
         return;
     trace(world, API, "is restored from a backup: \"%s\" in term %u", copy->lease.holder,
           copy->lease.term);
     api_rewind(world, copy);
     take_api_down(world, roll(world, LEASE_DURATION + 100, 8 * SECONDS));
+}
+
+static void replay_lease(struct world *world)
+{
+    apply_copy(world, old_copy(world));
+}
+
+static void restore_backup(struct world *world)
+{
+    restore_from(world, old_copy(world));
 }
 
 static void edit_resources(struct world *world)
@@ -252,27 +252,15 @@ static void edit_resources(struct world *world)
 
 typedef void fault_fn(struct world *world);
 
+/* clang-format off */
 static fault_fn *const faults[] = {
-    start_worker,
-    start_coordinator,
-    crash,
-    stop_worker,
-    stop_coordinator,
-    freeze,
-    cut_from_leader,
-    cut_coordinator_from_api,
-    cut_worker_from_api,
-    isolate_coordinator,
-    maroon,
-    wire_storm,
-    api_storm,
-    api_outage,
-    delete_lease,
-    edit_lease,
-    replay_lease,
-    restore_backup,
-    edit_resources,
+    start_worker, start_coordinator, stop_worker, stop_coordinator, crash, freeze,
+    cut_from_leader, cut_coordinator_from_api, cut_worker_from_api, isolate_coordinator,
+    wire_storm, api_storm, api_outage,
+    delete_lease, edit_lease, replay_lease, restore_backup, edit_resources,
+    maroon_leader, depose_leader_mid_move, lend_workers, restore_absent_leader, replay_handover,
 };
+/* clang-format on */
 
 void inflict_faults(struct world *world, millis duration)
 {

@@ -171,3 +171,16 @@ const char *why_not_converged(struct world *world);           /* NULL once it ha
 /* faults.c */
 void inflict_faults(struct world *world, millis duration);
 void heal(struct world *world);
+struct process *some_worker(struct world *world);
+struct process *some_coordinator(struct world *world); /* most often the leader */
+void cut(struct world *world, int from, int to, millis duration);
+void delete_lease(struct world *world);
+void apply_copy(struct world *world, const struct stored_lease *copy);
+void restore_from(struct world *world, const struct stored_lease *copy);
+
+/* plots.c */
+void maroon_leader(struct world *world);
+void depose_leader_mid_move(struct world *world);
+void lend_workers(struct world *world);
+void restore_absent_leader(struct world *world);
+void replay_handover(struct world *world);
