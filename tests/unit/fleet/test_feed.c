@@ -1,0 +1,149 @@
+#include "coordinator/core/feed.h"
+
+#include "tests/unit/unit.h"
+
+static struct store store;
+static struct feed feed;
+
+static int set_up(void **state)
+{
+    struct shard_set all;
+    memset(&all, 0xff, sizeof all);
+    for (int kind = 0; kind < RESOURCE_KINDS; kind++)
+        store_list_ends(&store, kind);
+    feed_start(&feed, 0);
+    feed_set_shards(&feed, all);
+    return 0;
+}
+
+static int tear_down(void **state)
+{
+    store_clear(&store);
+    return 0;
+}
+
+static bool put(enum resource_kind kind, const char *name, const char *spec, struct error *error)
+{
+    auto_free char *text = format("{\"metadata\":{\"managedFields\":[{}],\"namespace\":\"shop\","
+                                  "\"name\":\"%s\"},\"spec\":%s}",
+                                  name, spec);
+    return store_put(&store, kind, span_of(text), error);
+}
+
+#define assert_put(kind, name, spec) assert_true(put(kind, name, spec, &(struct error){ 0 }))
+
+static void acknowledge(void)
+{
+    feed_heard(&feed, &(struct heartbeat){ .frame = feed.sent });
+}
+
+/* Puts and removals, as "+name@shard" and "-name@shard", until the window is full. */
+static char *drain(struct buffer *last_text)
+{
+    struct buffer told = { 0 };
+    auto_buffer records = { 0 };
+    feed_changed(&feed, store.changed);
+    while (feed_next(&feed, &store, &records)) {
+        struct record record;
+        for (struct span rest = buffer_span(&records); record_next(&rest, &record);) {
+            if (record.resource.name)
+                buffer_printf(&told, "%c%s@%d ", record.type == RECORD_PUT ? '+' : '-',
+                              record.resource.name, record.resource.shard);
+            if (last_text && record.type == RECORD_PUT) {
+                buffer_free(last_text);
+                buffer_add_text(last_text, record.resource.text.data);
+            }
+        }
+    }
+    return buffer_take(&told);
+}
+
+#define assert_told(...)                                                                           \
+    do {                                                                                           \
+        auto_free char *told_ = drain(NULL);                                                       \
+        auto_free char *wanted_ = format(__VA_ARGS__);                                             \
+        assert_string_equal(told_, wanted_);                                                       \
+    } while (0)
+
+static void test_text_that_jansson_refuses_passes_without_managed_fields(void **state)
+{
+    assert_put(RESOURCE_CLUSTER, "a", "{\"\\u0000\":100000000000000000000}");
+    auto_buffer text = { 0 };
+    free(drain(&text));
+    assert_string_equal(text.data, "{\"metadata\":{\"namespace\":\"shop\",\"name\":\"a\"},"
+                                   "\"spec\":{\"\\u0000\":100000000000000000000}}");
+}
+
+static void test_an_operation_goes_with_its_cluster_and_is_not_counted(void **state)
+{
+    int first = shard_of("shop", "a"), second = shard_of("shop", "b");
+    assert_put(RESOURCE_OPERATION, "op", "{\"cluster\":\"a\"}");
+    assert_told("+op@%d ", first);
+    assert_int_equal(store.cluster_total, 0);
+
+    assert_put(RESOURCE_OPERATION, "op", "{\"cluster\":\"b\"}");
+    auto_free char *told = drain(NULL);
+    auto_free char *removal = format("-op@%d ", first);
+    auto_free char *arrival = format("+op@%d ", second);
+    assert_contains(told, removal);
+    assert_contains(told, arrival);
+}
+
+static void test_a_new_list_sends_only_differences(void **state)
+{
+    assert_put(RESOURCE_CLUSTER, "kept", "{}");
+    assert_put(RESOURCE_CLUSTER, "gone", "{}");
+    free(drain(NULL));
+    store_list_begins(&store, RESOURCE_CLUSTER);
+    assert_put(RESOURCE_CLUSTER, "kept", "{}");
+    store_list_ends(&store, RESOURCE_CLUSTER);
+    assert_told("-gone@%d ", shard_of("shop", "gone"));
+    assert_int_equal(store.cluster_total, 1);
+}
+
+static void test_a_slow_worker_gets_a_window_and_then_the_newest(void **state)
+{
+    for (int version = 0; version < 1000; version++) {
+        auto_free char *spec = format("%d", version);
+        assert_put(RESOURCE_CLUSTER, "a", spec);
+        free(drain(NULL));
+    }
+    assert_int_equal(feed.sent, FEED_WINDOW_FRAMES);
+
+    acknowledge();
+    auto_buffer text = { 0 };
+    free(drain(&text));
+    assert_contains(text.data, "\"spec\":999}");
+    assert_int_equal(feed.sent, FEED_WINDOW_FRAMES + 1);
+}
+
+static void test_large_resources_go_one_at_a_time(void **state)
+{
+    auto_free char *large = format("\"%*s\"", 1 << 20, "");
+    assert_put(RESOURCE_CLUSTER, "a", large);
+    assert_put(RESOURCE_CLUSTER, "b", large);
+    for (int turn = 0; turn < 2; turn++) {
+        auto_free char *told = drain(NULL);
+        assert_ptr_equal(strrchr(told, '+'), told);
+        acknowledge();
+    }
+
+    auto_free char *too_large = format("\"%*s\"", (int)RESOURCE_TEXT_MAX, "");
+    struct error error;
+    assert_false(put(RESOURCE_CLUSTER, "a", too_large, &error));
+    assert_contains(error.text, "shop/a");
+    assert_told("%s", "");
+}
+
+int main(void)
+{
+#define feed_test(test) cmocka_unit_test_setup_teardown(test, set_up, tear_down)
+    const struct CMUnitTest tests[] = {
+        feed_test(test_text_that_jansson_refuses_passes_without_managed_fields),
+        feed_test(test_an_operation_goes_with_its_cluster_and_is_not_counted),
+        feed_test(test_a_new_list_sends_only_differences),
+        feed_test(test_a_slow_worker_gets_a_window_and_then_the_newest),
+        feed_test(test_large_resources_go_one_at_a_time),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
