@@ -32,15 +32,15 @@ struct phase {
 typedef enum verdict member_fn(struct pass *, const struct member *);
 
 struct member_ops {
-    member_fn *admit;        /* before its pod first starts, or starts on an empty disk */
-    member_fn *joined;       /* done once it is a full member; NULL: once its pod is Ready */
-    member_fn *prepare_stop; /* after the health gate, before its pod is restarted */
-    member_fn *drain;        /* done once the database confirms that it needs the disk no more */
-    member_fn *undrain;      /* takes a drain back; NULL: a drain runs to its end */
-    member_fn *forget;       /* once a drained member's pod and claim are gone */
-    member_fn *evict;        /* like drain, before a replacement; NULL refuses replacements */
-    bool replace_adds_first; /* replace by adding a member and draining the old one */
-    const char *fixed_count; /* why replicas cannot change; NULL: they can */
+    member_fn *admit;           /* before its pod first starts, or starts on an empty disk */
+    member_fn *joined;          /* done once it is a full member; NULL: once its pod is Ready */
+    member_fn *prepare_stop;    /* after the health gate, before its pod is restarted */
+    member_fn *drain;           /* done once the database confirms that it needs the disk no more */
+    member_fn *undrain;         /* takes a drain back; a bare STEP_FAILED, or NULL: too late */
+    member_fn *forget;          /* once a drained member's pod and claim are gone */
+    member_fn *evict;           /* like drain, before a replacement; NULL refuses replacements */
+    bool replace_adds_first;    /* replace by adding a member and draining the old one */
+    const char *fixed_count;    /* why replicas cannot change; NULL: they can */
     const struct phase *resize; /* changes the count in one go; NULL: a member at a time */
 };
 
@@ -56,7 +56,8 @@ struct role {
     bool one_pool;              /* refuses further pools */
     enum { STATEFULSET, POD_GROUPS } workload;
     const struct port *ports;
-    bool main_service; /* its client Service is N, not N-C */
+    bool main_service;     /* its client Service is N, not N-C */
+    bool internal_service; /* spec.service does not apply to it */
 
     struct {
         const char *name, *path, *size;
@@ -76,7 +77,7 @@ struct role {
      */
     json_t *(*pod)(struct pass *, const struct component *, const struct member *member);
     json_t *(*config)(struct pass *, const struct component *); /* the data of ConfigMap N-C */
-    bool config_is_live; /* a change to it restarts no pod */
+    bool config_is_live;                                        /* a change to it restarts no pod */
 
     const struct member_ops *ops; /* NULL: stateless */
 };
@@ -93,6 +94,7 @@ struct engine {
     const char *name, *title;
     const char *image, *tag_prefix; /* the default is <image>:<tag_prefix><version> */
     const char *flag_prefix;        /* "--" or "-" */
+    bool read_only_root;            /* its containers write only to their volumes */
     int user;                       /* the uid and gid of its pods */
 
     const struct role *const *roles; /* in the order that they start and restart */

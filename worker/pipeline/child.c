@@ -1,0 +1,318 @@
+/* Reads children with the scanner alone, so that nothing that the API server accepts can fail. */
+#include "worker/pipeline/child.h"
+
+#include <stdio.h>
+
+#include "drover/encoding.h"
+#include "drover/log.h"
+#include "drover/scan.h"
+
+#define LONGEST_PROBLEM 300
+
+const struct kind_info kinds[KIND_COUNT] = {
+    [KIND_SECRET] = { "Secret", "v1", "/api/v1", "secrets" },
+    [KIND_CONFIG_MAP] = { "ConfigMap", "v1", "/api/v1", "configmaps" },
+    [KIND_SERVICE] = { "Service", "v1", "/api/v1", "services" },
+    [KIND_STATEFULSET] = { "StatefulSet", "apps/v1", "/apis/apps/v1", "statefulsets" },
+    [KIND_DISRUPTION_BUDGET] = { "PodDisruptionBudget", "policy/v1", "/apis/policy/v1",
+                                 "poddisruptionbudgets" },
+    [KIND_POD] = { "Pod", "v1", "/api/v1", "pods" },
+    [KIND_CLAIM] = { "PersistentVolumeClaim", "v1", "/api/v1", "persistentvolumeclaims" },
+    [KIND_JOB] = { "Job", "batch/v1", "/apis/batch/v1", "jobs" },
+};
+
+uint64_t uid_hash(const char *uid)
+{
+    return hash_text(HASH_START, uid);
+}
+
+static uint64_t read_hex(struct span value)
+{
+    auto_free char *digits = scan_string(value);
+    return digits ? strtoull(digits, NULL, 16) : 0;
+}
+
+static millis read_time(struct span value)
+{
+    auto_free char *text = scan_string(value);
+    millis time = 0;
+    parse_time(text, &time);
+    return time;
+}
+
+static double read_quantity(struct span value)
+{
+    auto_free char *text = scan_string(value);
+    double amount = 0;
+    parse_quantity(text, &amount);
+    return amount;
+}
+
+/* "reason: message" of a condition or a container state. */
+static char *read_complaint(struct span object)
+{
+    auto_free char *reason = scan_string(scan_at(object, "reason"));
+    auto_free char *message = scan_string(scan_at(object, "message"));
+    char *complaint = format("%s%s%.*s", reason ? reason : "Unknown", message ? ": " : "",
+                             LONGEST_PROBLEM, message ? message : "");
+    make_printable(complaint);
+    return complaint;
+}
+
+static struct span find_condition(struct span status, const char *type)
+{
+    for (struct span rest = scan_at(status, "conditions"), one; scan_next_element(&rest, &one);)
+        if (scan_is(scan_at(one, "type"), type))
+            return one;
+    return (struct span){ 0 };
+}
+
+static bool is_true(struct span condition)
+{
+    return scan_is(scan_at(condition, "status"), "True");
+}
+
+/* A crash loop passes through several states; one wording for all keeps the status still. */
+static char *read_container_problem(struct span container)
+{
+    struct span waiting = scan_at(container, "state", "waiting");
+    struct span reason = scan_at(waiting, "reason");
+    struct span ended = scan_at(container, "state", "terminated");
+    if (scan_is(reason, "CrashLoopBackOff"))
+        ended = scan_at(container, "lastState", "terminated");
+    if (ended.data) {
+        auto_free char *name = scan_string(scan_at(container, "name"));
+        bool starved = scan_is(scan_at(ended, "reason"), "OOMKilled");
+        return format("container %s exits with code %d%s", name ? name : "",
+                      (int)scan_integer(scan_at(ended, "exitCode")),
+                      starved ? " (out of memory)" : "");
+    }
+    if (scan_is(reason, "ImagePullBackOff") || scan_is(reason, "ErrImagePull")) {
+        auto_free char *image = scan_string(scan_at(container, "image"));
+        return format("ImagePullBackOff: cannot pull image %s", image ? image : "");
+    }
+    bool starting = scan_is(reason, "ContainerCreating") || scan_is(reason, "PodInitializing");
+    return waiting.data && !starting ? read_complaint(waiting) : NULL;
+}
+
+static void read_pod_trouble(struct pod_facts *pod, struct span status)
+{
+    struct span scheduled = find_condition(status, "PodScheduled"), rest, one;
+    pod->unschedulable = scheduled.data && !is_true(scheduled);
+    if (pod->unschedulable)
+        pod->problem = read_complaint(scheduled);
+    for (rest = scan_at(status, "initContainerStatuses"); scan_next_element(&rest, &one);) {
+        bool finished = span_is(scan_at(one, "state", "terminated", "exitCode"), "0");
+        if (!pod->problem && !finished)
+            pod->problem = read_container_problem(one);
+    }
+    for (rest = scan_at(status, "containerStatuses"); scan_next_element(&rest, &one);) {
+        pod->running &= scan_at(one, "state", "running").data != NULL;
+        if (!pod->problem)
+            pod->problem = read_container_problem(one);
+    }
+}
+
+static void read_pod(struct child *child, struct span spec, struct span status)
+{
+    struct pod_facts *pod = &child->pod;
+    struct span phase = scan_at(status, "phase"), ready = find_condition(status, "Ready");
+    pod->phase = scan_is(phase, "Running")     ? POD_RUNNING
+                 : scan_is(phase, "Succeeded") ? POD_SUCCEEDED
+                 : scan_is(phase, "Failed")    ? POD_FAILED
+                                               : POD_PENDING;
+    pod->running = pod->phase == POD_RUNNING;
+    pod->ready = is_true(ready) && !child->deleting_since_unix;
+    pod->ip = scan_string(scan_at(status, "podIP"));
+    pod->node = scan_string(scan_at(spec, "nodeName"));
+    if (is_true(ready))
+        return;
+    pod->unready_since_unix = read_time(scan_at(ready, "lastTransitionTime"));
+    pod->unready_since_unix = MAX(pod->unready_since_unix, child->created_unix);
+    read_pod_trouble(pod, status);
+}
+
+static void read_claim(struct claim_facts *claim, struct span spec, struct span status)
+{
+    claim->bound =
+        scan_at(spec, "volumeName").length > 2 || scan_is(scan_at(status, "phase"), "Bound");
+    claim->lost = scan_is(scan_at(status, "phase"), "Lost");
+    struct span resized = find_condition(status, "FileSystemResizePending");
+    claim->resized_unix = is_true(resized) ? read_time(scan_at(resized, "lastTransitionTime")) : 0;
+    claim->requested = read_quantity(scan_at(spec, "resources", "requests", "storage"));
+    claim->capacity = read_quantity(scan_at(status, "capacity", "storage"));
+}
+
+static void read_job(struct job_facts *job, struct span status)
+{
+    struct span complete = find_condition(status, "Complete");
+    struct span failed = find_condition(status, "Failed");
+    job->succeeded = is_true(complete);
+    if (is_true(failed))
+        job->failure = read_complaint(failed);
+    job->finished_unix =
+        read_time(scan_at(job->succeeded ? complete : failed, "lastTransitionTime"));
+}
+
+static void read_annotations(struct child *child, struct span rest)
+{
+    for (struct span key, value; scan_next_field(&rest, &key, &value);) {
+        if (span_is(key, ANNOTATION_HASH))
+            child->applied_hash = read_hex(value);
+        else if (span_is(key, ANNOTATION_TEMPLATE))
+            child->template_hash = read_hex(value);
+        else if (span_is(key, ANNOTATION_CLAIM))
+            child->claim_hash = read_hex(value);
+        else if (span_is(key, ANNOTATION_SEAL))
+            child->seal = read_hex(value);
+        else if (span_is(key, ANNOTATION_GENERATION))
+            child->generation = scan_integer(value);
+        else if (span_is(key, ANNOTATION_RENEW))
+            child->renew_at_unix = read_time(value);
+    }
+}
+
+static void read_owners(struct child *child, struct span rest, const char *cluster)
+{
+    for (struct span owner; scan_next_element(&rest, &owner);) {
+        if (!span_is(scan_at(owner, "controller"), "true"))
+            continue;
+        auto_free char *uid = scan_string(scan_at(owner, "uid"));
+        child->owner = uid_hash(uid);
+        child->owner_is_named = scan_is(scan_at(owner, "kind"), "DroverCluster") &&
+                                scan_is(scan_at(owner, "name"), cluster);
+    }
+}
+
+static void read_managers(struct child *child, struct span entries)
+{
+    struct span rest = entries, entry;
+    for (int index = 0; scan_next_element(&rest, &entry); index++) {
+        struct span manager = scan_at(entry, "manager");
+        if (scan_is(manager, FIELD_MANAGER)) {
+            if (scan_is(scan_at(entry, "operation"), "Update"))
+                child->creator_entry = index;
+            continue;
+        }
+        struct span fields = scan_at(entry, "fieldsV1");
+        if (!scan_at(fields, "f:spec").data && !scan_at(fields, "f:data").data)
+            continue;
+        if (!child->shared_fields)
+            child->shared_fields = xstrndup(entries.data, entries.length);
+        auto_free char *name = scan_string(manager);
+        child->edited_by_hand |= starts_with(name, "kubectl");
+    }
+}
+
+/* Pods, claims and Jobs are made once and never applied again. */
+static bool is_applied(enum kind kind)
+{
+    return kind != KIND_POD && kind != KIND_CLAIM && kind != KIND_JOB;
+}
+
+static void read_metadata(struct child *child, struct span rest, const char *cluster, int shard)
+{
+    for (struct span key, value; scan_next_field(&rest, &key, &value);) {
+        if (span_is(key, "name") && !child->name) {
+            child->name = scan_string(value);
+        } else if (span_is(key, "uid")) {
+            auto_free char *uid = scan_string(value);
+            snprintf(child->uid, UID_SIZE, "%s", uid ? uid : "");
+        } else if (span_is(key, "resourceVersion")) {
+            child->version = scan_integer(value);
+        } else if (span_is(key, "creationTimestamp")) {
+            child->created_unix = read_time(value);
+        } else if (span_is(key, "deletionTimestamp")) {
+            child->deleting_since_unix = read_time(value);
+        } else if (span_is(key, "deletionGracePeriodSeconds") && child->kind == KIND_POD) {
+            child->pod.has_grace = scan_integer(value) > 0;
+        } else if (span_is(key, "managedFields") && is_applied(child->kind)) {
+            read_managers(child, value);
+        } else if (span_is(key, "labels")) {
+            child->labelled = scan_is(scan_at(value, LABEL_CLUSTER), cluster);
+            child->watched =
+                child->labelled && scan_is(scan_at(value, LABEL_SHARD), log_number(shard));
+        } else if (span_is(key, "annotations")) {
+            read_annotations(child, value);
+        } else if (span_is(key, "ownerReferences")) {
+            read_owners(child, value, cluster);
+        }
+        if (span_is(key, "labels") || span_is(key, "annotations") ||
+            span_is(key, "ownerReferences"))
+            child->digest = hash_bytes(child->digest, value.data, value.length);
+    }
+}
+
+struct child *child_unknown(enum kind kind, const char *name)
+{
+    struct child *child = xcalloc(1, sizeof(*child));
+    child->kind = kind;
+    child->name = xstrdup(name);
+    child->digest = HASH_START;
+    child->creator_entry = -1;
+    child->reread_at = NEVER;
+    return child;
+}
+
+struct child *child_read(enum kind kind, struct span text, const char *cluster, int shard)
+{
+    struct child *child = child_unknown(kind, NULL);
+    struct span rest = text, key, value, content = { 0 }, status = { 0 };
+    while (scan_next_field(&rest, &key, &value)) {
+        if (span_is(key, "metadata"))
+            read_metadata(child, value, cluster, shard);
+        else if (span_is(key, "status"))
+            status = value;
+        else if (span_is(key, "spec") || span_is(key, "data"))
+            content = value;
+    }
+    if (!child->name) {
+        child_free(child);
+        return NULL;
+    }
+
+    if (is_applied(kind)) {
+        child->digest = hash_bytes(child->digest, content.data, content.length);
+        child->text = scan_without_managed_fields(text);
+    }
+    if (kind == KIND_SECRET)
+        child->secret_data = xstrndup(content.data, content.length);
+    else if (kind == KIND_SERVICE)
+        child->service_ip = scan_string(scan_at(content, "clusterIP"));
+    else if (kind == KIND_POD)
+        read_pod(child, content, status);
+    else if (kind == KIND_CLAIM)
+        read_claim(&child->claim, content, status);
+    else if (kind == KIND_JOB)
+        read_job(&child->job, status);
+    return child;
+}
+
+void child_free(struct child *child)
+{
+    if (!child)
+        return;
+    if (child->kind == KIND_SECRET) {
+        free(child->secret_data);
+    } else if (child->kind == KIND_SERVICE) {
+        free(child->service_ip);
+    } else if (child->kind == KIND_JOB) {
+        free(child->job.failure);
+    } else if (child->kind == KIND_POD) {
+        free(child->pod.ip);
+        free(child->pod.node);
+        free(child->pod.problem);
+    }
+    free(child->name);
+    free(child->text);
+    free(child->shared_fields);
+    free(child);
+}
+
+char *child_secret_value(const struct child *secret, const char *key)
+{
+    auto_free char *encoded =
+        scan_string(scan_at(span_of(secret ? secret->secret_data : NULL), key));
+    auto_buffer value = { 0 };
+    return encoded && base64_decode(span_of(encoded), &value) ? buffer_take(&value) : NULL;
+}

@@ -1,0 +1,88 @@
+/* What is kept of a child: a digest of its content, and the few facts that passes read. */
+#pragma once
+
+#include "drover/pipeline.h"
+
+#define ANNOTATION_HASH "drover.dev/hash"             /* of the object as it was wanted */
+#define ANNOTATION_GENERATION "drover.dev/generation" /* of the spec that it was built from */
+#define ANNOTATION_TEMPLATE "drover.dev/template"     /* hash of a pod template */
+#define ANNOTATION_CLAIM "drover.dev/claim"           /* hash of a claim template */
+#define ANNOTATION_RENEW "drover.dev/renew-after"
+#define ANNOTATION_SEAL "drover.dev/seal"
+
+#define UID_SIZE 37
+
+enum pod_phase { POD_PENDING, POD_RUNNING, POD_SUCCEEDED, POD_FAILED };
+
+struct pod_facts {
+    enum pod_phase phase;
+    bool running; /* every container is */
+    bool ready;   /* and it is not being deleted */
+    bool unschedulable;
+    bool has_grace; /* it is being deleted, and waits for its node to confirm that */
+    millis unready_since_unix;
+    char *ip, *node;
+    char *problem; /* why it does not run, in the kubelet's or the scheduler's words */
+};
+
+struct claim_facts {
+    bool bound, lost;
+    millis resized_unix; /* not 0: its volume has grown, but its file system not yet */
+    double requested, capacity;
+};
+
+struct job_facts {
+    bool succeeded;
+    char *failure;
+    millis finished_unix;
+};
+
+struct child {
+    struct child *next;
+    enum kind kind;
+    char *name;
+    char uid[UID_SIZE]; /* empty: the name is taken, and we have yet to read by what */
+    int64_t version;
+    millis created_unix, deleting_since_unix;
+
+    uint64_t owner;      /* uid_hash of its controller; 0: none */
+    bool owner_is_named; /* the controller is a DroverCluster of the tenant's name */
+    bool labelled;       /* as the tenant's */
+    bool watched;        /* its labels put it in the worker's watch */
+    millis reread_at;    /* NEVER while a watch keeps it fresh */
+
+    uint64_t applied_hash, template_hash, claim_hash, seal; /* from its annotations */
+    int64_t generation;
+    millis renew_at_unix;
+
+    uint64_t digest;     /* of everything but status and the server's own metadata */
+    char *text;          /* kept only until it has been compared with what is wanted */
+    int creator_entry;   /* where managedFields records our POST; -1: nowhere */
+    char *shared_fields; /* managedFields, if another writer has touched its spec or data */
+    bool edited_by_hand; /* and that writer is kubectl */
+
+    /* What passes have found out. It outlives updates of the same object. */
+    struct {
+        uint64_t agreed_digest, drifted_digest;
+        uint64_t stamp;         /* of the inputs from which the wanted object was last built */
+        uint64_t template_hash; /* of that object, for a pod */
+        uint64_t wanted_in_pass;
+        bool listed;
+    } known;
+
+    union {
+        char *secret_data; /* JSON text of base64 values */
+        char *service_ip;
+        struct pod_facts pod;
+        struct claim_facts claim;
+        struct job_facts job;
+    };
+};
+
+/* NULL if the text has no name. */
+struct child *child_read(enum kind kind, struct span text, const char *cluster, int shard);
+struct child *child_unknown(enum kind kind, const char *name);
+void child_free(struct child *child);
+
+char *child_secret_value(const struct child *secret, const char *key); /* decoded, or NULL */
+uint64_t uid_hash(const char *uid);

@@ -1,0 +1,61 @@
+/* The Converge stage: the engine's table, from the top, and the pruning of what it left out. */
+#include "worker/pipeline/pass.h"
+#include "worker/steps/steps.h"
+
+static enum verdict run_step(struct pass *p, const struct step *step, const struct component *c)
+{
+    pass_enter(p, c ? textf(p->cluster, "%s/%s", c->name, step->name) : step->name, HASH_START);
+    enum verdict verdict = pass_leave(p, step->run(p, c));
+    return p->preview && verdict == STEP_WAIT ? STEP_DONE : verdict;
+}
+
+void converge(struct pass *p)
+{
+    static const struct step identity = { "identity", NULL, step_identity };
+    if (run_step(p, &identity, NULL) != STEP_DONE)
+        return;
+
+    /* Once a cluster has formed, one component's trouble must not keep another from healing. */
+    bool held[MAX_COMPONENTS] = { 0 }, all_done = true;
+    for (const struct step *step = p->cluster->engine->steps; step->name; step++) {
+        int count = step->role ? p->cluster->component_count : 1;
+        for (int i = 0; i < count; i++) {
+            const struct component *c = step->role ? &p->cluster->components[i] : NULL;
+            if (c && (c->role != step->role || held[i] || !c->member_count))
+                continue;
+            if (run_step(p, step, c) == STEP_DONE)
+                continue;
+            if (p->writing || !p->formed)
+                return;
+            held[i] |= c != NULL;
+            all_done = false;
+        }
+    }
+    p->converged = all_done && !p->blocker.reason;
+    p->formed |= p->converged;
+}
+
+static bool is_stray(const struct pass *p, const struct child *child)
+{
+    if (child->known.wanted_in_pass == p->tenant->passes || child->deleting_since_unix)
+        return false;
+    /* Claims and the identity have no owner, and the pods of members are for Operate to remove. */
+    return child->owner == uid_hash(p->cluster->uid) &&
+           !(child->kind == KIND_POD && member_named(p->cluster, child->name)) &&
+           !(child->kind == KIND_JOB && p->journal);
+}
+
+void prune(struct pass *p)
+{
+    if (!p->converged || p->writing)
+        return;
+    pass_enter(p, "prune", HASH_START);
+    each_child(child, p->tenant) {
+        if (!is_stray(p, child))
+            continue;
+        bool may_be_newer = child->generation > p->cluster->generation;
+        if (pass_leave(p, may_be_newer ? require_latest_spec(p) : STEP_DONE) == STEP_DONE)
+            pass_delete(p, child, NULL);
+        return;
+    }
+}

@@ -1,0 +1,57 @@
+/* `deletionPolicy: Delete`. It works from the raw resource, so that a bad spec cannot block it. */
+#include "drover/scan.h"
+#include "worker/pipeline/pass.h"
+#include "worker/pipeline/record.h"
+
+#define FINALIZER "drover.dev/delete-data"
+
+static enum verdict delete_all(struct pass *p, enum kind kind)
+{
+    each_child(child, p->tenant) {
+        bool is_ours =
+            child->kind == KIND_CLAIM ? child->labelled : child->owner == uid_hash(p->cluster->uid);
+        if (child->kind == kind && is_ours && !child->deleting_since_unix)
+            return pass_delete(p, child, NULL);
+    }
+    return STEP_DONE;
+}
+
+static enum verdict delete_data(struct pass *p, struct span spec)
+{
+    const struct child *identity = find_identity(p);
+    auto_free char *record = child_secret_value(identity, RECORD_KEY);
+    auto_free char *engine = scan_string(scan_at(span_of(record), "engine"));
+    if (engine && !scan_is(scan_at(spec, "engine"), engine))
+        return STEP_DONE; /* retained from a namesake that this cluster never attached to */
+
+    /* Workloads first, or they would make their claims anew. */
+    TRY(delete_all(p, KIND_STATEFULSET));
+    TRY(delete_all(p, KIND_POD));
+    TRY(delete_all(p, KIND_CLAIM));
+    return identity && !identity->deleting_since_unix ? pass_delete(p, identity, NULL) : STEP_DONE;
+}
+
+enum verdict manage_finalizer(struct pass *p, bool *deleting)
+{
+    struct span text = span_of(p->tenant->resource->text);
+    struct span metadata = scan_at(text, "metadata"), spec = scan_at(text, "spec");
+    bool wanted = scan_is(scan_at(spec, "deletionPolicy"), "Delete"), present = false;
+    *deleting = scan_at(metadata, "deletionTimestamp").data;
+
+    json_t *others = keep(p->cluster, json_array());
+    each_element(name, keep(p->cluster, json_parse(scan_at(metadata, "finalizers"), NULL))) {
+        if (equal(json_string_value(name), FINALIZER))
+            present = true;
+        else
+            json_array_append(others, name);
+    }
+
+    pass_enter(p, "finalizer", HASH_START);
+    if (*deleting && present && wanted)
+        TRY(delete_data(p, spec));
+    if (present == (wanted && !*deleting))
+        return STEP_DONE;
+    if (!present)
+        json_array_append_new(others, json_string(FINALIZER));
+    return pass_write_finalizers(p, json_share(others));
+}

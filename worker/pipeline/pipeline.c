@@ -1,0 +1,127 @@
+/* A pass: observe, converge, operate, report. */
+#include "drover/scan.h"
+#include "worker/ops/ops.h"
+#include "worker/pipeline/record.h"
+
+const struct environment default_environment = {
+    .cluster_domain = "cluster.local",
+    .distribution = "unknown",
+    .probe_interval = 1 * MINUTES,
+    .replace_after = 15 * MINUTES,
+    .settle_percent = 100,
+};
+
+static struct pass begin_pass(struct tenant *tenant, struct cluster *cluster,
+                              const struct environment *environment, struct instant now)
+{
+    *cluster = (struct cluster){
+        .namespace = tenant->namespace,
+        .name = tenant->name,
+        .domain = environment->cluster_domain,
+        .pool = pool_new(),
+    };
+    tenant->passes++;
+    return (struct pass){
+        .tenant = tenant,
+        .environment = environment,
+        .now = now,
+        .cluster = cluster,
+        .step = "spec",
+        .conditions = keep(cluster, json_object()),
+        .effects = { .wake_at = NEVER },
+    };
+}
+
+/* Everything but the spec, which alone may be beyond parsing. */
+static void read_resource(struct pass *p)
+{
+    struct tenant *tenant = p->tenant;
+    struct cluster *cluster = p->cluster;
+    struct span text = span_of(tenant->resource->text);
+    cluster->uid = tenant->resource->uid;
+    cluster->generation = scan_integer(scan_at(text, "metadata", "generation"));
+    p->status = keep(cluster, json_parse(scan_at(text, "status"), NULL));
+    p->journal = keep(cluster, json_deep_copy(json_at(p->status, "operation")));
+    p->formed = true_at(p->status, "formed");
+    p->paused = span_is(scan_at(text, "spec", "paused"), "true");
+
+    if (tenant->generation != cluster->generation)
+        tenant_reference_changed(tenant, KIND_COUNT, NULL); /* it may refer to other things now */
+    tenant->generation = cluster->generation;
+    p->stamp = hash_number(hash_number(HASH_START, cluster->generation), tenant->inputs);
+}
+
+static enum verdict read_spec(struct pass *p)
+{
+    struct cluster *cluster = p->cluster;
+    struct error error;
+    p->step = "spec";
+    if (!cluster->spec)
+        cluster->spec =
+            keep(cluster, json_parse(scan_at(span_of(p->tenant->resource->text), "spec"), &error));
+    if (!cluster->spec)
+        return pass_fail(p, REASON_INVALID, "spec: cannot be read: %s", error.text);
+    if (!cluster_parse(cluster, &error))
+        return pass_fail(p, REASON_INVALID, "%s", error.text);
+    if (integer_at(p->journal, "format") > JOURNAL_FORMAT)
+        return pass_fail(p, "NewerDrover",
+                         "a newer Drover has written status.operation, so this one "
+                         "leaves the cluster alone");
+    TRY(record_attach(p));
+    p->is_attached = true;
+    return STEP_DONE;
+}
+
+static void run_stages(struct pass *p)
+{
+    bool deleting;
+    manage_finalizer(p, &deleting);
+    if (deleting && !p->blocker.reason)
+        return;
+    if (!deleting && !p->writing && read_spec(p) == STEP_DONE) {
+        observe(p);
+        converge(p);
+        operate(p);
+        prune(p);
+    }
+    report(p);
+}
+
+struct effects pipeline_pass(struct tenant *tenant, const struct environment *environment,
+                             struct instant now)
+{
+    struct cluster cluster;
+    struct pass p = begin_pass(tenant, &cluster, environment, now);
+    read_resource(&p);
+    pass_expire_rounds(&p);
+    if (pass_reread(&p))
+        p.effects.outcome = OUTCOME_WORKING;
+    else
+        run_stages(&p);
+    pool_free(cluster.pool);
+    return p.effects;
+}
+
+json_t *pipeline_preview(const json_t *resource, const struct environment *environment,
+                         struct error *error)
+{
+    struct tenant *tenant = tenant_new(string_at(resource, "metadata", "namespace"),
+                                       string_at(resource, "metadata", "name"));
+    struct cluster cluster;
+    struct pass p = begin_pass(tenant, &cluster, environment, (struct instant){ 0 });
+    json_auto_t *objects = p.preview = json_array();
+    cluster.uid = "preview";
+    cluster.generation = 1;
+    cluster.spec = json_at(resource, "spec") ? json_at(resource, "spec") : json_null();
+    if (read_spec(&p) == STEP_DONE)
+        converge(&p);
+
+    bool failed = p.blocker.stalls;
+    if (failed)
+        error_set(error, "%s", p.blocker.message);
+    for (struct request *request; (request = p.effects.requests); request_free(request))
+        p.effects.requests = request->next;
+    pool_free(cluster.pool);
+    tenant_free(tenant);
+    return failed ? NULL : json_share(objects);
+}

@@ -1,0 +1,305 @@
+/* Facts go in. */
+#include "worker/pipeline/tenant.h"
+
+#include <utlist.h>
+
+#include "drover/scan.h"
+#include "worker/pipeline/pass.h"
+
+struct tenant *tenant_new(const char *namespace, const char *name)
+{
+    struct tenant *tenant = xcalloc(1, sizeof(*tenant));
+    tenant->namespace = xstrdup(namespace);
+    tenant->name = xstrdup(name);
+    tenant->shard = shard_of(namespace, name);
+    return tenant;
+}
+
+static void drop_document(struct document **list, struct document *document)
+{
+    LL_DELETE(*list, document);
+    free(document->name);
+    free(document->uid);
+    free(document->text);
+    free(document);
+}
+
+void tenant_drop_round(struct tenant *tenant, struct round *round)
+{
+    LL_DELETE(tenant->rounds, round);
+    struct answer *answer, *next;
+    LL_FOREACH_SAFE(round->answers, answer, next) {
+        free(answer->failure);
+        free(answer->body);
+        free(answer->errors);
+        free(answer);
+    }
+    free(round);
+}
+
+static void drop_setback(struct tenant *tenant, struct setback *setback)
+{
+    LL_DELETE(tenant->setbacks, setback);
+    free(setback->name);
+    free(setback->message);
+    free(setback);
+}
+
+/* What passes learned holds for one incarnation of the resource only. */
+static void forget_passes(struct tenant *tenant)
+{
+    while (tenant->rounds)
+        tenant_drop_round(tenant, tenant->rounds);
+    while (tenant->setbacks)
+        drop_setback(tenant, tenant->setbacks);
+    free(TAKE(tenant->lost_identity));
+    free(TAKE(tenant->reread_operation));
+    free(tenant->health.text);
+    memset(&tenant->health, 0, sizeof(tenant->health));
+    memset(&tenant->report, 0, sizeof(tenant->report));
+    tenant->inputs++;
+}
+
+void tenant_free(struct tenant *tenant)
+{
+    if (!tenant)
+        return;
+    while (tenant->children)
+        tenant_drop_child(tenant, tenant->children);
+    while (tenant->operations)
+        drop_document(&tenant->operations, tenant->operations);
+    tenant_remove_resource(tenant);
+    free(tenant->namespace);
+    free(tenant->name);
+    free(tenant);
+}
+
+bool tenant_has_resource(const struct tenant *tenant)
+{
+    return tenant->resource;
+}
+
+bool tenant_is_empty(const struct tenant *tenant)
+{
+    return !tenant->resource && !tenant->operations && !tenant->children;
+}
+
+struct document *tenant_document(const struct tenant *tenant, bool is_operation, const char *name)
+{
+    struct document *document = is_operation ? tenant->operations : tenant->resource;
+    while (document && !equal(document->name, name))
+        document = document->next;
+    return document;
+}
+
+static bool is_same_text(const struct document *document, struct span text)
+{
+    auto_free char *stripped = scan_without_managed_fields(text);
+    return equal(document->text, stripped);
+}
+
+bool tenant_store_document(struct tenant *tenant, bool is_operation, struct span text, bool force)
+{
+    struct document **list = is_operation ? &tenant->operations : &tenant->resource;
+    struct span metadata = scan_at(text, "metadata");
+    int64_t version = scan_integer(scan_at(metadata, "resourceVersion"));
+    auto_free char *name = scan_string(scan_at(metadata, "name"));
+    auto_free char *uid = scan_string(scan_at(metadata, "uid"));
+    if (!name || !uid || (!is_operation && !equal(name, tenant->name)))
+        return false;
+
+    struct document *old = tenant_document(tenant, is_operation, name);
+    if (old) {
+        old->listed = true;
+        if (version == old->version ? is_same_text(old, text) : version < old->version && !force)
+            return false;
+        if (!is_operation && !equal(old->uid, uid))
+            forget_passes(tenant);
+        drop_document(list, old);
+    }
+    struct document *document = xmalloc(sizeof(*document));
+    *document = (struct document){ .name = TAKE(name),
+                                   .uid = TAKE(uid),
+                                   .version = version,
+                                   .text = scan_without_managed_fields(text),
+                                   .listed = true };
+    LL_PREPEND(*list, document);
+    if (force && !is_operation)
+        tenant->inputs++; /* after a restore, an old generation may come back with a new spec */
+    return true;
+}
+
+bool tenant_put_resource(struct tenant *tenant, struct span text)
+{
+    return tenant_store_document(tenant, false, text, tenant->in_snapshot);
+}
+
+bool tenant_remove_resource(struct tenant *tenant)
+{
+    if (tenant->resource)
+        drop_document(&tenant->resource, tenant->resource);
+    forget_passes(tenant);
+    return false;
+}
+
+bool tenant_put_operation(struct tenant *tenant, struct span text)
+{
+    return tenant_store_document(tenant, true, text, tenant->in_snapshot);
+}
+
+bool tenant_remove_operation(struct tenant *tenant, const char *name)
+{
+    struct document *operation = tenant_document(tenant, true, name);
+    if (!operation)
+        return false;
+    drop_document(&tenant->operations, operation);
+    return true;
+}
+
+void tenant_begin_snapshot(struct tenant *tenant)
+{
+    tenant->in_snapshot = true;
+    if (tenant->resource)
+        tenant->resource->listed = false;
+    struct document *operation;
+    LL_FOREACH(tenant->operations, operation)
+        operation->listed = false;
+}
+
+void tenant_end_snapshot(struct tenant *tenant)
+{
+    tenant->in_snapshot = false;
+    if (tenant->resource && !tenant->resource->listed)
+        tenant_remove_resource(tenant);
+    struct document *operation, *next;
+    LL_FOREACH_SAFE(tenant->operations, operation, next)
+        if (!operation->listed)
+            drop_document(&tenant->operations, operation);
+}
+
+struct child *tenant_child(const struct tenant *tenant, enum kind kind, const char *name)
+{
+    each_child(child, tenant)
+        if (child->kind == kind && equal(child->name, name))
+            return child;
+    return NULL;
+}
+
+static bool is_identity(const struct tenant *tenant, const struct child *child)
+{
+    return child->kind == KIND_SECRET && starts_with(child->name, tenant->name) &&
+           equal(child->name + strlen(tenant->name), IDENTITY_SUFFIX);
+}
+
+/* Builders read Secrets and the addresses of Services. */
+static bool feeds_builders(const struct child *child)
+{
+    return child->kind == KIND_SECRET || child->kind == KIND_SERVICE;
+}
+
+void tenant_drop_child(struct tenant *tenant, struct child *child)
+{
+    if (is_identity(tenant, child) && child->labelled && !child->deleting_since_unix) {
+        free(tenant->lost_identity);
+        tenant->lost_identity = TAKE(child->secret_data);
+    }
+    tenant->inputs += feeds_builders(child);
+    LL_DELETE(tenant->children, child);
+    child_free(child);
+}
+
+bool tenant_store_child(struct tenant *tenant, struct child *child, bool force)
+{
+    struct child *old = tenant_child(tenant, child->kind, child->name);
+    if (old && child->version <= old->version && !force) {
+        old->known.listed = true;
+        child_free(child);
+        return false;
+    }
+    if (old) {
+        if (equal(old->uid, child->uid))
+            child->known = old->known;
+        tenant->inputs += feeds_builders(child) && old->digest != child->digest;
+        LL_DELETE(tenant->children, old);
+        child_free(old);
+    }
+    if (child->digest == child->known.agreed_digest)
+        free(TAKE(child->text));
+    if (is_identity(tenant, child) && child->labelled)
+        free(TAKE(tenant->lost_identity));
+    child->known.listed = true;
+    LL_PREPEND(tenant->children, child);
+    return true;
+}
+
+bool tenant_put_child(struct tenant *tenant, enum kind kind, struct span text)
+{
+    struct child *child = child_read(kind, text, tenant->name, tenant->shard);
+    return child && tenant_store_child(tenant, child, tenant->in_list[kind]);
+}
+
+bool tenant_remove_child(struct tenant *tenant, enum kind kind, struct span text)
+{
+    struct span metadata = scan_at(text, "metadata");
+    auto_free char *name = scan_string(scan_at(metadata, "name"));
+    struct child *child = tenant_child(tenant, kind, name);
+    if (!child || child->version > scan_integer(scan_at(metadata, "resourceVersion")))
+        return false;
+    tenant_drop_child(tenant, child);
+    return true;
+}
+
+void tenant_begin_list(struct tenant *tenant, enum kind kind)
+{
+    tenant->in_list[kind] = true;
+    each_child(child, tenant)
+        if (child->kind == kind)
+            child->known.listed = false;
+}
+
+void tenant_end_list(struct tenant *tenant, enum kind kind)
+{
+    tenant->in_list[kind] = false;
+    struct child *child, *next;
+    LL_FOREACH_SAFE(tenant->children, child, next)
+        if (child->kind == kind && !child->known.listed)
+            tenant_drop_child(tenant, child);
+}
+
+struct setback *tenant_setback(const struct tenant *tenant, enum kind kind, const char *name)
+{
+    struct setback *setback = tenant->setbacks;
+    while (setback && !(setback->kind == kind && equal(setback->name, name)))
+        setback = setback->next;
+    return setback;
+}
+
+void tenant_clear_setback(struct tenant *tenant, enum kind kind, const char *name)
+{
+    struct setback *setback = tenant_setback(tenant, kind, name);
+    if (setback)
+        drop_setback(tenant, setback);
+}
+
+bool tenant_has_references(const struct tenant *tenant)
+{
+    struct round *round;
+    LL_FOREACH(tenant->rounds, round)
+        if (round->is_reference)
+            return true;
+    return false;
+}
+
+bool tenant_reference_changed(struct tenant *tenant, enum kind kind, const char *name)
+{
+    bool changed = false;
+    struct round *round, *next;
+    LL_FOREACH_SAFE(tenant->rounds, round, next) {
+        if (round->is_reference && (!name || round->scope == reference_scope(kind, name))) {
+            tenant_drop_round(tenant, round);
+            changed = true;
+        }
+    }
+    tenant->inputs += changed;
+    return changed;
+}

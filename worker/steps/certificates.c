@@ -1,0 +1,327 @@
+#include "worker/steps/certificates.h"
+
+#include <inttypes.h>
+
+#include "drover/pki.h"
+#include "worker/pipeline/record.h"
+#include "worker/steps/steps.h"
+
+#define AUTHORITY_LIFETIME (3650 * DAYS)
+
+static bool is_mounted(const struct engine *engine, const struct certificate *certificate)
+{
+    for (const struct certificate *const *one = engine->certificates; *one; one++)
+        if (*one == certificate)
+            return true;
+    return false;
+}
+
+static const char *client_secret(const struct cluster *cluster)
+{
+    return textf(cluster, "%s-client", cluster->name);
+}
+
+const char *certificate_secret(const struct cluster *cluster, const struct certificate *certificate)
+{
+    if (cluster->tls == TLS_PROVIDED)
+        return string_at(cluster->spec, "tls", certificate->provided, "secretName");
+    if (!is_mounted(cluster->engine, certificate))
+        return client_secret(cluster);
+    return textf(cluster, "%s-%s-tls", cluster->name, certificate->name);
+}
+
+json_t *certificate_volume(const struct cluster *cluster, const struct certificate *certificate)
+{
+    if (cluster->tls == TLS_DISABLED)
+        return NULL;
+    return json_make("{name: %s-tls, secret: {secretName: %s, defaultMode: %d}}", certificate->name,
+                     certificate_secret(cluster, certificate), 0440);
+}
+
+json_t *certificate_mount(const struct cluster *cluster, const struct certificate *certificate,
+                          const char *path)
+{
+    if (cluster->tls == TLS_DISABLED)
+        return NULL;
+    return json_make("{name: %s-tls, mountPath: %s, readOnly: true}", certificate->name, path);
+}
+
+static struct credentials stored_credentials(struct pass *p, const struct child *secret)
+{
+    return (struct credentials){
+        .ca = keep_text(p->cluster, child_secret_value(secret, "ca.crt")),
+        .certificate = keep_text(p->cluster, child_secret_value(secret, "tls.crt")),
+        .key = keep_text(p->cluster, child_secret_value(secret, "tls.key")),
+    };
+}
+
+enum verdict read_credentials(struct pass *p, const struct certificate *certificate,
+                              struct credentials *credentials)
+{
+    const char *name = certificate_secret(p->cluster, certificate);
+    if (p->cluster->tls == TLS_PROVIDED) {
+        TRY(pass_secret_key(p, name, "ca.crt", &credentials->ca));
+        TRY(pass_secret_key(p, name, "tls.crt", &credentials->certificate));
+        return pass_secret_key(p, name, "tls.key", &credentials->key);
+    }
+    *credentials = stored_credentials(p, pass_child(p, KIND_SECRET, name));
+    if (credentials->ca && credentials->certificate && credentials->key)
+        return STEP_DONE;
+    return pass_wait(p, "Progressing", "Secret %s has yet to be made", name);
+}
+
+const json_t *authority_names(const struct cluster *cluster)
+{
+    const struct engine *engine = cluster->engine;
+    json_t *names = keep(cluster, json_make("[%s]", engine->client_certificate->authority));
+    for (const struct certificate *const *one = engine->certificates; *one; one++)
+        if (!json_has_string(names, (*one)->authority))
+            json_array_append_new(names, json_string((*one)->authority));
+    return names;
+}
+
+void add_authority(struct pass *p, json_t *secrets, const char *name)
+{
+    auto_key_pair authority = { 0 };
+    if (!p->preview) {
+        /* Programs look a CA up by its subject, so two that are trusted at once must differ. */
+        auto_free char *serial = pki_random_token(8);
+        authority = pki_new_authority(&(struct certificate_request){
+            .common_name = textf(p->cluster, "%s CA %s", p->cluster->name, serial),
+            .organization = "Drover",
+            .now_unix = p->now.unix_time,
+            .lifetime = AUTHORITY_LIFETIME,
+        });
+    }
+    json_object_update_new(secrets, json_make("{%s-ca.crt: %s, %s-ca.key: %s}", name,
+                                              p->preview ? PLACEHOLDER : authority.certificate,
+                                              name, p->preview ? PLACEHOLDER : authority.key));
+}
+
+void add_missing_authorities(struct pass *p, json_t *secrets)
+{
+    each_element(name, authority_names(p->cluster))
+        if (!identity_value(p, textf(p->cluster, "%s-ca.key", json_string_value(name))))
+            add_authority(p, secrets, json_string_value(name));
+}
+
+static const char *authority_part(struct pass *p, const struct certificate *certificate,
+                                  const char *part)
+{
+    const char *text = identity_value(p, textf(p->cluster, "%s-%s", certificate->authority, part));
+    return text ? text : "";
+}
+
+/* The signer comes first, so the bundle also changes when a rotation switches signers. */
+static const char *trust_bundle(struct pass *p, const struct certificate *certificate)
+{
+    return textf(p->cluster, "%s%s%s", authority_part(p, certificate, "ca.crt"),
+                 authority_part(p, certificate, "next-ca.crt"),
+                 authority_part(p, certificate, "old-ca.crt"));
+}
+
+static const char *const *as_strings(const struct cluster *cluster, json_t *names)
+{
+    const char **strings = keep_zeroed(cluster, json_array_size(names) + 1, sizeof(char *));
+    each_element(name, keep(cluster, names))
+        strings[name_index] = json_string_value(name);
+    return strings;
+}
+
+/* Wildcards, so that scaling needs no new certificate. */
+static json_t *server_names(const struct cluster *cluster)
+{
+    json_t *names = json_make("[localhost, 127.0.0.1]");
+    each_component(c, cluster) {
+        const char *service = client_service_name(c), *host = client_service_host(c);
+        json_auto_t *more =
+            json_make("[*.%s, *.%s.%s.svc, %s, %s, %s.%s, %s, %s.%s]", peer_domain(c),
+                      peer_service_name(c), cluster->namespace, peer_domain(c), service, service,
+                      cluster->namespace, host, host, cluster->domain);
+        json_array_extend(names, more);
+    }
+    each_element(name, json_at(cluster->spec, "tls", "extraSANs"))
+        json_array_append(names, name);
+    return names;
+}
+
+static struct certificate_request request_for(struct pass *p, const struct certificate *certificate)
+{
+    return (struct certificate_request){
+        .common_name = certificate->common_name,
+        .organization = certificate->organization,
+        .names = certificate->server ? as_strings(p->cluster, server_names(p->cluster)) : NULL,
+        .server = certificate->server,
+        .client = certificate->client,
+        .now_unix = p->now.unix_time,
+        .lifetime = p->cluster->certificate_lifetime,
+    };
+}
+
+/* Says that this very pair was issued for this request by this CA, without parsing either. */
+static uint64_t seal_of(const struct certificate_request *request, const char *signer,
+                        const struct credentials *issued, millis renew_at)
+{
+    uint64_t seal = hash_text(hash_text(HASH_START, issued->certificate), issued->key);
+    seal = hash_number(hash_number(hash_text(seal, signer), request->lifetime), renew_at / SECONDS);
+    for (const char *const *name = request->names; name && *name; name++)
+        seal = hash_text(seal, *name);
+    return seal;
+}
+
+/* Puts a valid pair into `plain`: the one that Secret `name` has, or else a new one. */
+static enum verdict certify(struct pass *p, const struct certificate *certificate, const char *name,
+                            json_t *plain, json_t *annotations)
+{
+    const struct child *secret = pass_child(p, KIND_SECRET, name);
+    struct certificate_request request = request_for(p, certificate);
+    struct credentials pair = stored_credentials(p, secret);
+    struct key_pair signer = { (char *)authority_part(p, certificate, "ca.crt"),
+                               (char *)authority_part(p, certificate, "ca.key") };
+
+    /* A pair that is replaced early keeps its date, since the date is what restarts pods. */
+    millis latest = p->now.unix_time + request.lifetime * 2 / 3;
+    millis renew_at = secret ? secret->renew_at_unix : 0;
+    if (renew_at <= p->now.unix_time || renew_at > latest + 1 * HOURS)
+        renew_at = latest;
+
+    if (p->preview) {
+        pair.certificate = pair.key = PLACEHOLDER;
+    } else if (!secret || secret->seal != seal_of(&request, signer.certificate, &pair, renew_at)) {
+        struct key_pair issued;
+        struct error error;
+        if (!pki_issue(&signer, &request, &issued, &error))
+            return pass_fail(p, "IdentityDamaged", "cannot issue Secret %s: %s", name, error.text);
+        pair.certificate = keep_text(p->cluster, issued.certificate);
+        pair.key = keep_text(p->cluster, issued.key);
+        renew_at = MIN(renew_at, latest);
+    }
+    json_object_update_new(plain,
+                           json_make("{ca.crt: %s, tls.crt: %s, tls.key: %s}",
+                                     trust_bundle(p, certificate), pair.certificate, pair.key));
+    if (!p->preview)
+        json_object_update_new(
+            annotations, json_make("{" ANNOTATION_RENEW ": %s, " ANNOTATION_SEAL ": %s}",
+                                   keep_text(p->cluster, format_time(renew_at)),
+                                   textf(p->cluster, "%016" PRIx64,
+                                         seal_of(&request, signer.certificate, &pair, renew_at))));
+    return STEP_DONE;
+}
+
+static enum verdict copy_credentials(struct pass *p, const struct certificate *certificate,
+                                     json_t *plain)
+{
+    struct credentials pair;
+    TRY(read_credentials(p, certificate, &pair));
+    json_object_update_new(plain, json_make("{ca.crt: %s, tls.crt: %s, tls.key: %s}", pair.ca,
+                                            pair.certificate, pair.key));
+    return STEP_DONE;
+}
+
+/* `plain` is stolen. The pair is issued into this Secret, or copied if it lives in another. */
+static json_t *secret_with_pair(struct pass *p, const struct wanted *wanted, json_t *plain)
+{
+    const struct certificate *certificate = wanted->context;
+    json_auto_t *annotations = json_object();
+    if (!keep(p->cluster, plain))
+        return NULL;
+    if (p->cluster->tls != TLS_DISABLED) {
+        bool lives_here = p->cluster->tls == TLS_GENERATED &&
+                          equal(certificate_secret(p->cluster, certificate), wanted->name);
+        if ((lives_here ? certify(p, certificate, wanted->name, plain, annotations)
+                        : copy_credentials(p, certificate, plain)) != STEP_DONE)
+            return NULL;
+    }
+    return json_make("{metadata: {annotations: %p}, type: Opaque, data: %p}",
+                     json_share(annotations), encode_secret_data(plain));
+}
+
+static json_t *build_certificate(struct pass *p, const struct wanted *wanted)
+{
+    return secret_with_pair(p, wanted, json_object());
+}
+
+static json_t *build_client_secret(struct pass *p, const struct wanted *wanted)
+{
+    return secret_with_pair(p, wanted, p->cluster->engine->client_data(p));
+}
+
+enum verdict step_client_secret(struct pass *p, const struct component *none)
+{
+    return pass_ensure(p, &(struct wanted){ KIND_SECRET, client_secret(p->cluster),
+                                            .context = p->cluster->engine->client_certificate,
+                                            .build = build_client_secret });
+}
+
+static enum verdict check_provided(struct pass *p, const struct certificate *certificate)
+{
+    struct credentials pair;
+    TRY(read_credentials(p, certificate, &pair));
+    json_t *hosts = json_array();
+    each_component(c, p->cluster)
+        if (certificate->server && c->member_count)
+            json_array_append_new(hosts,
+                                  json_string(member_host(&c->members[c->member_count - 1])));
+    struct certificate_request request = request_for(p, certificate);
+    request.names = as_strings(p->cluster, hosts);
+
+    struct error error;
+    struct key_pair keys = { (char *)pair.certificate, (char *)pair.key };
+    if (pki_check(&keys, pair.ca, &request, &error))
+        return STEP_DONE;
+    pass_wake_at(p, p->now.boot + 1 * MINUTES); /* it may only be too early for it */
+    return pass_fail(p, "BadCertificate", "spec.tls.%s: Secret %s: %s", certificate->provided,
+                     certificate_secret(p->cluster, certificate), error.text);
+}
+
+static enum verdict check_all_provided(struct pass *p)
+{
+    /* Parsing certificates is dear: check them when something changes, and hourly for expiry. */
+    uint64_t occasion = hash_number(p->stamp, p->now.unix_time / HOURS);
+    if (p->preview || p->tenant->certificates_checked == occasion)
+        return STEP_DONE;
+    for (const struct certificate *const *one = p->cluster->engine->certificates; *one; one++)
+        TRY(check_provided(p, *one));
+    TRY(check_provided(p, p->cluster->engine->client_certificate));
+    p->tenant->certificates_checked = occasion;
+    return STEP_DONE;
+}
+
+enum verdict step_certificates(struct pass *p, const struct component *none)
+{
+    if (p->cluster->tls != TLS_GENERATED)
+        return p->cluster->tls == TLS_PROVIDED ? check_all_provided(p) : STEP_DONE;
+    for (const struct certificate *const *one = p->cluster->engine->certificates; *one; one++)
+        TRY(pass_ensure(p, &(struct wanted){ KIND_SECRET, certificate_secret(p->cluster, *one),
+                                             .context = *one, .build = build_certificate }));
+    return STEP_DONE;
+}
+
+bool certificates_are_current(const struct pass *p)
+{
+    for (const struct certificate *const *one = p->cluster->engine->certificates; *one; one++)
+        if (!pass_is_current(p, pass_child(p, KIND_SECRET, certificate_secret(p->cluster, *one))))
+            return false;
+    return pass_is_current(p, pass_child(p, KIND_SECRET, client_secret(p->cluster)));
+}
+
+enum verdict digest_certificate(struct pass *p, const struct certificate *certificate,
+                                json_t *digest)
+{
+    bool provided = p->cluster->tls == TLS_PROVIDED;
+    bool reloads = p->cluster->engine->reloads_certificates;
+    struct credentials pair = { 0 };
+    if (provided || !reloads)
+        TRY(read_credentials(p, certificate, &pair));
+    json_array_append_new(digest,
+                          json_make("%s", provided ? pair.ca : trust_bundle(p, certificate)));
+    if (reloads)
+        return STEP_DONE;
+    const struct child *secret =
+        pass_child(p, KIND_SECRET, certificate_secret(p->cluster, certificate));
+    json_array_append_new(
+        digest, provided ? json_make("%s", pair.certificate)
+                         : json_make("[%ld, %p]", secret->renew_at_unix,
+                                     json_share(json_at(p->cluster->spec, "tls", "extraSANs"))));
+    return STEP_DONE;
+}

@@ -1,0 +1,33 @@
+/*
+ * Certificates, generated or the user's own. N-identity has each CA as <authority>-ca.crt and .key;
+ * during a rotation also <authority>-next-ca.crt and .key, and then <authority>-old-ca.crt.
+ */
+#pragma once
+
+#include "worker/pipeline/pass.h"
+
+#define PLACEHOLDER "<generated>"
+
+struct credentials {
+    const char *ca, *certificate, *key;
+};
+
+/* The Secret with its ca.crt, tls.crt and tls.key. */
+const char *certificate_secret(const struct cluster *cluster,
+                               const struct certificate *certificate);
+enum verdict read_credentials(struct pass *p, const struct certificate *certificate,
+                              struct credentials *credentials);
+
+/* A volume named <name>-tls with those three files, and its mount. Both NULL without TLS. */
+json_t *certificate_volume(const struct cluster *cluster, const struct certificate *certificate);
+json_t *certificate_mount(const struct cluster *cluster, const struct certificate *certificate,
+                          const char *path);
+
+/* Adds what a running pod would not notice about the certificate to `digest`. */
+enum verdict digest_certificate(struct pass *p, const struct certificate *certificate,
+                                json_t *digest);
+
+const json_t *authority_names(const struct cluster *cluster);
+void add_authority(struct pass *p, json_t *secrets, const char *name); /* <name>-ca.crt and .key */
+void add_missing_authorities(struct pass *p, json_t *secrets);
+bool certificates_are_current(const struct pass *p);

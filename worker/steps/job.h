@@ -1,0 +1,23 @@
+/* Work that outlasts a grant runs in a Job. */
+#pragma once
+
+#include "worker/pipeline/pass.h"
+
+struct job {
+    const char *name;             /* a short word; the Job is N-<name>-<hash> */
+    const struct component *like; /* lends its resources, node placement and pull secrets */
+    const json_t *pod;            /* a pod template; it gets the defaults of harden_pod */
+    millis deadline;
+    bool shows_secrets; /* its output must stay out of status and events */
+};
+
+/*
+ * Done once the Job has succeeded; a failed one is reported and, after a pause, run again. `output`
+ * (may be NULL) gets the last 200 lines of its log, at most 64 KiB; in a preview, NULL. Record the
+ * result: a Job that a pass no longer asks for is pruned. A changed template is another Job, and so
+ * is the same one in another step, phase or operation.
+ */
+enum verdict pass_job(struct pass *p, const struct job *job, const char **output);
+
+/* For a Job that succeeded without reaching its goal: runs it again after a pause. Always waits. */
+enum verdict pass_job_again(struct pass *p, const struct job *job, const char *why);

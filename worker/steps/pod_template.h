@@ -1,0 +1,24 @@
+/* Pod templates: the engine's, over the shared defaults, under the user's overrides. */
+#pragma once
+
+#include "worker/pipeline/pass.h"
+
+/*
+ * Annotated with a hash of all that the pod reads only when it starts, so a pod is out of date when
+ * its annotation differs. `member` is NULL for a StatefulSet. NULL after pass_wait or pass_fail.
+ */
+json_t *build_pod_template(struct pass *p, const struct component *c, const struct member *member);
+
+/* Gives a pod and each of its containers what they leave out: image, limits, Pod Security. */
+void harden_pod(const struct component *c, json_t *template);
+
+/* For an engine's `pod` hook. */
+json_t *container_resources(const struct component *c); /* defaults under spec's `resources` */
+double memory_limit(const struct component *c);         /* in bytes */
+json_t *field_variable(const char *name, const char *field_path);
+json_t *http_probe(const char *path, int port, bool tls, int period_seconds, int failures);
+json_t *tcp_probe(int port, int period_seconds, int failures);
+
+/* A digest of the Secrets and ConfigMaps that the template mounts or reads (references.c). */
+enum verdict digest_references(struct pass *p, const struct component *c, const json_t *template,
+                               const char **digest);

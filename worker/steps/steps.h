@@ -1,0 +1,31 @@
+/* The steps that engines share. Each fits a row of an engine's table. */
+#pragma once
+
+#include "worker/pipeline/pass.h"
+
+/* Once for the cluster. The pipeline itself runs step_identity, before the table. */
+enum verdict step_identity(struct pass *p, const struct component *none);
+enum verdict step_certificates(struct pass *p, const struct component *none);
+enum verdict step_client_secret(struct pass *p, const struct component *none);
+
+/* Once for each component of a role. */
+enum verdict step_peer_service(struct pass *p, const struct component *c);
+enum verdict step_client_service(struct pass *p, const struct component *c);
+enum verdict step_config_map(struct pass *p, const struct component *c);
+enum verdict step_statefulset(struct pass *p, const struct component *c);
+enum verdict step_disruption_budget(struct pass *p, const struct component *c);
+enum verdict step_pods_ready(struct pass *p, const struct component *c);   /* minReady of them */
+enum verdict step_pods_running(struct pass *p, const struct component *c); /* likewise */
+
+/* Waits, saying why this member's pod is not Ready. */
+enum verdict wait_for_pod(struct pass *p, const struct member *member);
+enum verdict wait_for_all_pods(struct pass *p); /* of every active member */
+
+/*
+ * An active member of the role (NULL: of any) to call, Ready if possible; or NULL. Pods that are
+ * Ready without an address can never be asked, so a step that finds none is done without recording
+ * anything.
+ */
+const struct member *reachable_member(const struct cluster *cluster, const struct role *role);
+
+json_t *selector_of(const struct component *c);

@@ -1,0 +1,111 @@
+/* Waiting for pods, and finding out why they do not come. */
+#include "worker/steps/steps.h"
+
+#define PATIENCE (10 * SECONDS) /* before an object's events are worth reading */
+#define EVENTS_INTERVAL (20 * SECONDS)
+
+/* Why a pod cannot be made, or a claim bound, is told only in events. NULL: they do not say. */
+static enum verdict last_warning(struct pass *p, const struct child *about, const char **warning)
+{
+    *warning = NULL;
+    if (!about || p->preview || !pass_has_come(p, about->created_unix + PATIENCE))
+        return STEP_DONE;
+    const struct answer *answer;
+    const char *path = textf(p->cluster,
+                             "/api/v1/namespaces/%s/events?limit=50&fieldSelector="
+                             "involvedObject.uid%%3D%s",
+                             p->cluster->namespace, about->uid);
+    p->pause = EVENTS_INTERVAL;
+    TRY(pass_get(p, path, &answer));
+    const char *latest = "";
+    each_element(event, json_at(answer_json(p, answer), "items")) {
+        const char *time = string_at(event, "lastTimestamp"),
+                   *message = string_at(event, "message");
+        /* A claim that no volume fits is, to Kubernetes, nothing abnormal. */
+        bool tells = equal(string_at(event, "type"), "Warning") || about->kind == KIND_CLAIM;
+        if (tells && time && message && strcmp(time, latest) >= 0) {
+            latest = time;
+            *warning = textf(p->cluster, "%.400s", message);
+        }
+    }
+    return STEP_DONE;
+}
+
+enum verdict wait_for_pod(struct pass *p, const struct member *m)
+{
+    const struct child *pod = m->pod;
+    const char *why;
+    if (!pod) {
+        TRY(last_warning(p, pass_child(p, KIND_STATEFULSET, m->component->full_name), &why));
+        if (why)
+            return pass_wait(p, contains(why, " quota") ? REASON_QUOTA : "PodsNotReady",
+                             "pod %s cannot be made: %s", m->name, why);
+        return pass_wait(p, "PodsNotReady", "pod %s does not exist yet", m->name);
+    }
+    if (pod->deleting_since_unix)
+        return pass_wait(p, "PodsNotReady", "pod %s is terminating", m->name);
+    if (pod->pod.running)
+        return pass_wait(p, "PodsNotReady", "pod %s is running but not ready", m->name);
+
+    if (m->claim && !m->claim->claim.bound) {
+        TRY(last_warning(p, m->claim, &why));
+        if (why && !contains(why, "first consumer") && !contains(why, "to be scheduled"))
+            return pass_wait(p, "PodsNotReady", "pod %s is Pending: claim %s is not bound: %s",
+                             m->name, m->claim->name, why);
+    }
+    why = pod->pod.problem;
+    if (!why)
+        TRY(last_warning(p, pod, &why));
+    return pass_wait(p, "PodsNotReady", "pod %s is %s%s%s", m->name,
+                     pod->pod.phase == POD_PENDING ? "Pending" : "failing", why ? ": " : "",
+                     why ? why : "");
+}
+
+/* Counts against the wanted number, never against the pods that happen to be listed. */
+static enum verdict wait_for_pods(struct pass *p, const struct component *c, int enough, bool ready)
+{
+    const struct member *missing = NULL;
+    int good = 0;
+    each_member(m, c) {
+        if (m->state != MEMBER_ACTIVE || !member_wants_pod(m))
+            continue; /* Operate speaks for a member that comes or goes */
+        if (member_is_ready(m) || (!ready && m->pod && m->pod->pod.running))
+            good++;
+        else if (!missing ||
+                 (missing->pod && missing->pod->pod.running && !(m->pod && m->pod->pod.running)))
+            missing = m; /* one that is down explains more than one that waits for it */
+    }
+    return !missing || good >= enough ? STEP_DONE : wait_for_pod(p, missing);
+}
+
+enum verdict step_pods_ready(struct pass *p, const struct component *c)
+{
+    return wait_for_pods(p, c, c->min_ready, true);
+}
+
+enum verdict step_pods_running(struct pass *p, const struct component *c)
+{
+    return wait_for_pods(p, c, c->min_ready, false);
+}
+
+enum verdict wait_for_all_pods(struct pass *p)
+{
+    each_component(c, p->cluster)
+        TRY(wait_for_pods(p, c, INT32_MAX, true));
+    return STEP_DONE;
+}
+
+const struct member *reachable_member(const struct cluster *cluster, const struct role *role)
+{
+    const struct member *unready = NULL;
+    each_component(c, cluster) {
+        each_member(m, c) {
+            if ((role && c->role != role) || m->state != MEMBER_ACTIVE || !member_is_reachable(m))
+                continue;
+            if (member_is_ready(m))
+                return m;
+            unready = unready ? unready : m;
+        }
+    }
+    return unready;
+}
