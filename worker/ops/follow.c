@@ -1,0 +1,53 @@
+/* Where no data is at stake, the record simply follows the spec. */
+#include "worker/ops/ops.h"
+#include "worker/pipeline/record.h"
+#include "worker/steps/claims.h"
+
+static bool has_run(const struct component *c)
+{
+    each_member(m, c)
+        if (m->state != MEMBER_ACTIVE || m->id || (m->pod && m->pod->pod.phase != POD_PENDING))
+            return true;
+    return false;
+}
+
+static bool has_bound_claim(const struct component *c)
+{
+    each_member(m, c)
+        if (m->claim && m->claim->claim.bound)
+            return true;
+    return false;
+}
+
+static bool may_have_data(const struct cluster *cluster)
+{
+    each_component(c, cluster)
+        each_member(m, c)
+            if (member_is_ready(m))
+                return true;
+    return cluster->initialised;
+}
+
+static void follow_component(const struct component *c)
+{
+    if (!c->role->ops || (!c->cluster->initialised && !has_run(c)))
+        record_reset_members(c);
+    if (!has_bound_claim(c) && !has_run(c))
+        json_put(c->record, json_share(wanted_claim_size(c)), "storage");
+    record_remember_pool(c);
+}
+
+enum verdict follow_spec(struct pass *p)
+{
+    struct cluster *cluster = p->cluster;
+    uint64_t before = json_digest(cluster->record);
+    bool same_version = equal(cluster->wanted.text, cluster->release.text);
+    if (!in_procedure(p, "Upgrade") && (same_version || !may_have_data(cluster)) &&
+        !(same_version && equal(cluster->wanted.image, cluster->release.image)))
+        record_adopt_release(cluster, &cluster->wanted);
+    each_component(c, cluster)
+        follow_component(c);
+    if (cluster->initialised && !p->paused)
+        record_learn(p);
+    return json_digest(cluster->record) == before ? STEP_DONE : record_save(p);
+}

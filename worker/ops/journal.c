@@ -1,0 +1,64 @@
+#include "worker/ops/ops.h"
+
+json_t *journal_open(struct pass *p)
+{
+    if (!json_is_object(p->journal))
+        p->journal =
+            keep(p->cluster, json_make("{format: %d, startTime: %s}", JOURNAL_FORMAT,
+                                       keep_text(p->cluster, format_microtime(p->now.unix_time))));
+    return p->journal;
+}
+
+static const char *summarise(const json_t *journal)
+{
+    const json_t *move = json_array_get(json_at(journal, "moves"), 0);
+    if (json_at(journal, "procedure"))
+        return string_at(journal, "procedure");
+    if (move)
+        return string_at(move, "type");
+    return json_at(journal, "restart") ? "Restart" : NULL;
+}
+
+void journal_close(struct pass *p)
+{
+    const char *type = summarise(p->journal);
+    if (type)
+        json_put(p->journal, json_string(type), "type");
+    else
+        p->journal = NULL;
+}
+
+enum verdict require_journalled(struct pass *p)
+{
+    if (p->paused)
+        return pass_wait(p, REASON_PAUSED, "spec.paused is set, so no operation runs");
+    journal_close(p);
+    if (json_equal(p->journal, json_at(p->status, "operation")))
+        return STEP_DONE;
+    return pass_await_reply(p, "recording the next step"); /* Report stores it */
+}
+
+enum verdict journal_note(struct pass *p, const char *key, json_t *value)
+{
+    keep(p->cluster, json_share(journal_noted(p, key))); /* the caller may still be reading it */
+    json_put(journal_open(p), value, "notes", key);
+    return require_journalled(p);
+}
+
+const json_t *journal_noted(const struct pass *p, const char *key)
+{
+    return json_at(p->journal, "notes", key);
+}
+
+bool in_procedure(const struct pass *p, const char *type)
+{
+    const char *procedure = string_at(p->journal, "procedure");
+    return type ? equal(procedure, type) : procedure != NULL;
+}
+
+/* Answers and Jobs belong to one step, on one subject, of one operation. */
+void enter_operation(struct pass *p, const char *step, const char *subject)
+{
+    pass_enter(p, step,
+               hash_text(hash_text(HASH_START, subject), string_at(p->journal, "startTime")));
+}

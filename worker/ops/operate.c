@@ -1,0 +1,121 @@
+/* Chooses the one move of a pass. */
+#include "worker/ops/ops.h"
+#include "worker/pipeline/record.h"
+#include "worker/steps/steps.h"
+
+/* Runs one part of the stage in its own scope. */
+static enum verdict run(struct pass *p, const char *step, enum verdict (*part)(struct pass *))
+{
+    if (p->writing)
+        return STEP_WAIT;
+    enter_operation(p, step, NULL);
+    return pass_leave(p, part(p));
+}
+
+static enum verdict check_counts(struct pass *p)
+{
+    each_component(c, p->cluster) {
+        const char *why = c->role->ops ? c->role->ops->fixed_count : NULL;
+        if (why && c->member_count != c->replicas)
+            return pass_fail(p, "ScalingRefused", "spec.components.%s.replicas: must stay %d: %s",
+                             c->name, c->member_count, why);
+    }
+    return STEP_DONE;
+}
+
+static enum verdict plan_resize(struct pass *p)
+{
+    each_component(c, p->cluster) {
+        if (!c->role->ops || !c->role->ops->resize || c->member_count == c->replicas)
+            continue;
+        TRY(require_healthy(p));
+        begin_procedure(p, "Resize",
+                        json_make("{component: %s, replicas: %d}", c->name, c->replicas));
+        return require_journalled(p);
+    }
+    return STEP_DONE;
+}
+
+static enum verdict plan_housekeeping(struct pass *p)
+{
+    const struct engine *engine = p->cluster->engine;
+    if (p->paused || !p->cluster->initialised)
+        return STEP_DONE;
+    if (engine->needs_maintenance && p->health.current && engine->needs_maintenance(p))
+        begin_procedure(p, "Maintenance", NULL);
+    else if (authorities_need_rotation(p))
+        begin_procedure(p, "RotateCA", NULL);
+    return in_procedure(p, NULL) ? require_journalled(p) : STEP_DONE;
+}
+
+static enum verdict plan_any_request(struct pass *p)
+{
+    return plan_request(p, false);
+}
+
+static enum verdict plan_urgent_request(struct pass *p)
+{
+    return plan_request(p, true);
+}
+
+/* These stop the database, so nothing else may read its being down as a fault to mend. */
+static bool is_exclusive(const struct pass *p)
+{
+    if (in_procedure(p, "RecoverQuorum") || in_procedure(p, "Resize"))
+        return true;
+    each_component(c, p->cluster)
+        if (c->stopped && in_procedure(p, NULL))
+            return true;
+    return false;
+}
+
+static enum verdict choose(struct pass *p)
+{
+    TRY(run(p, "upgrade", steer_upgrade));
+    TRY(run(p, "record", follow_spec));
+    TRY(run(p, "request", plan_urgent_request));
+    run(p, "upgrade", check_upgrade);
+    run(p, "scale", check_counts);
+    /* While any of the spec is refused, working members are left as they are. */
+    bool may_disrupt = !p->blocker.stalls;
+
+    TRY(run(p, "restart", restart_sick_pods));
+    if (is_exclusive(p))
+        return run_procedure(p);
+    TRY(run(p, "hibernate", follow_hibernation));
+    if (true_at(p->cluster->spec, "hibernate") && !in_procedure(p, NULL) && !is_moving(p->cluster))
+        return STEP_DONE;
+
+    run(p, "replace", plan_replacement);
+    TRY(p->writing ? STEP_WAIT : run_moves(p, may_disrupt && !in_procedure(p, NULL)));
+    if (in_procedure(p, NULL))
+        return run_procedure(p);
+    TRY(run(p, "request", plan_any_request));
+    TRY(run(p, "maintenance", plan_housekeeping));
+    if (!may_disrupt)
+        return STEP_FAILED;
+    TRY(run(p, "scale", plan_resize));
+    TRY(run(p, "upgrade", plan_upgrade));
+    return run(p, "restart", phase_roll);
+}
+
+void operate(struct pass *p)
+{
+    if (!p->identity || p->identity->deleting_since_unix || p->writing)
+        return;
+    bool was_housekeeping = in_procedure(p, "Maintenance");
+    struct blocker before = p->blocker;
+    choose(p);
+    /* Housekeeping changes nothing that the spec asks for, so the cluster stays Ready. */
+    if ((was_housekeeping || in_procedure(p, "Maintenance")) && !p->blocker.stalls &&
+        !is_moving(p->cluster))
+        p->blocker = before;
+
+    /* Whatever else waits: a full disk may be the reason. */
+    run(p, "storage", grow_claims);
+    if (!p->blocker.reason)
+        run(p, "pods-ready", wait_for_all_pods);
+    journal_close(p);
+    if (p->paused)
+        p->journal = json_at(p->status, "operation");
+}

@@ -1,0 +1,88 @@
+/* Decides when a member is lost for good. moves.c then replaces it. */
+#include "worker/ops/ops.h"
+#include "worker/pipeline/record.h"
+
+#define NEW_DISK_GRACE (30 * SECONDS) /* a restored copy of its disk would be up by then */
+
+/* If no pod runs on this template, the template is at fault, and a new disk would not help. */
+static bool template_works(const struct member *m)
+{
+    each_member(other, m->component)
+        if (other != m && member_is_ready(other) &&
+            other->pod->template_hash == m->pod->template_hash)
+            return true;
+    return false;
+}
+
+/* Bare pods differ by their names, so theirs is proved by any sibling that is up to date. */
+static bool siblings_work(struct pass *p, const struct member *m)
+{
+    if (m->component->role->workload == STATEFULSET)
+        return template_works(m);
+    each_member(other, m->component)
+        if (other != m && member_is_ready(other) && !member_is_outdated(p, other))
+            return true;
+    return false;
+}
+
+static const char *why_lost(struct pass *p, const struct member *m)
+{
+    const char *known_claim = string_at(m->record, "claim");
+    if (m->state == MEMBER_ACTIVE && health_says(&p->health, m, "lost"))
+        return "the database says that its disk is useless";
+    if (m->claim && m->claim->claim.lost)
+        return "its volume is lost";
+    if (!m->pod || member_is_ready(m))
+        return NULL;
+
+    const struct child *pod = m->pod;
+    millis since =
+        pod->pod.unready_since_unix ? pod->pod.unready_since_unix : pod->deleting_since_unix;
+    if (known_claim && m->claim && !equal(known_claim, m->claim->uid) &&
+        pass_has_come(p, since + pass_settling(p, NEW_DISK_GRACE)))
+        return "its claim is not the one that held its data";
+    /* A pod that runs may be catching up; and a stale view of a dead node shows it running. */
+    bool is_down = !pod->pod.running || pod->deleting_since_unix;
+    if (is_down && siblings_work(p, m) && pass_has_come(p, since + p->environment->replace_after))
+        return "it has been down for too long";
+    return NULL;
+}
+
+enum verdict begin_replacement(struct pass *p, const struct member *m, const char *why)
+{
+    if (m->component->role->ops->replace_adds_first)
+        json_put(m->record, json_true(), "replace");
+    else
+        record_set_state(m, MEMBER_EVICTING);
+    record_save(p);
+    if (p->writing)
+        pass_event(p, "Warning", "Replacing", "replacing member %s: %s", m->name, why);
+    return p->verdict;
+}
+
+enum verdict plan_replacement(struct pass *p)
+{
+    if (!p->cluster->initialised)
+        return STEP_DONE;
+    each_component(c, p->cluster)
+        each_member(m, c)
+            if (m->state == MEMBER_EVICTING ||
+                (true_at(m->record, "replace") && m->state != MEMBER_DRAINING))
+                return STEP_DONE; /* one at a time */
+
+    each_component(c, p->cluster) {
+        const struct member_ops *ops = c->role->ops;
+        if (!ops || !(ops->evict || ops->replace_adds_first) || c->stopped)
+            continue;
+        each_member(m, c) {
+            bool is_candidate =
+                m->state == MEMBER_ACTIVE || (m->state == MEMBER_JOINING && ops->evict);
+            const char *why = is_candidate ? why_lost(p, m) : NULL;
+            if (!why)
+                continue;
+            TRY(require_available(p));
+            return begin_replacement(p, m, why);
+        }
+    }
+    return STEP_DONE;
+}

@@ -1,0 +1,179 @@
+/* DroverOperations: each runs once, oldest first, and ends in Succeeded or Failed. */
+#include <utlist.h>
+
+#include "drover/scan.h"
+#include "worker/ops/ops.h"
+#include "worker/pipeline/record.h"
+
+static enum verdict find_named_member(struct pass *p, const struct member **m)
+{
+    const char *name = string_at(p->journal, "request", "member");
+    *m = member_named(p->cluster, name);
+    if (name && !*m)
+        return pass_fail(p, REASON_REFUSED, "spec.member: the cluster has no member %s", name);
+    return STEP_DONE;
+}
+
+/* Marks the pods by uid, so that each is restarted once however often the roll is resumed. */
+static enum verdict mark_for_restart(struct pass *p)
+{
+    const char *component = string_at(p->journal, "request", "component");
+    const char *request = string_at(p->journal, "request", "uid");
+    const struct member *only;
+    if (equal(string_at(p->cluster->record, "lastRestart"), request))
+        return STEP_DONE;
+    TRY(find_named_member(p, &only));
+    if (component && !component_named(p->cluster, component))
+        return pass_fail(p, REASON_REFUSED, "spec.component: the cluster has no component %s",
+                         component);
+    each_component(c, p->cluster)
+        each_member(m, c)
+            if (m->pod && (!only || m == only) && (!component || equal(c->name, component)))
+                json_put(m->record, json_string(m->pod->uid), "restart");
+    json_put(p->cluster->record, json_string(request), "lastRestart");
+    return record_save(p);
+}
+
+/* Moves run before procedures do, so when this phase next runs the replacement is over. */
+static enum verdict replace_member(struct pass *p)
+{
+    const json_t *replacement = json_at(p->cluster->record, "replacement");
+    const char *request = string_at(p->journal, "request", "uid");
+    if (equal(string_at(replacement, "request"), request)) {
+        const char *refusal = string_at(replacement, "refusal");
+        return refusal ? pass_fail(p, REASON_REFUSED, "%s", refusal) : STEP_DONE;
+    }
+
+    const struct member *m;
+    TRY(find_named_member(p, &m));
+    if (!m)
+        return pass_fail(p, REASON_REFUSED, "spec.member: is required");
+    const struct member_ops *ops = m->component->role->ops;
+    if (!ops || !(ops->evict || ops->replace_adds_first))
+        return pass_fail(p, REASON_REFUSED, "a member of role %s cannot be replaced%s",
+                         m->component->role->name, ops ? "" : ": it has no state; restart it");
+    TRY(require_available(p));
+    if (member_is_ready(m) && health_says(&p->health, m, "healthy"))
+        TRY(require_healthy(p));
+    json_put(p->cluster->record, json_make("{request: %s}", request), "replacement");
+    json_put(m->record, ops->replace_adds_first ? NULL : json_true(), "requested");
+    return begin_replacement(p, m, "a DroverOperation asks for it");
+}
+
+const struct phase *request_procedure(const struct pass *p, const char *type)
+{
+    static const struct phase restart[] = { { "mark", mark_for_restart },
+                                            { "roll", phase_roll },
+                                            { 0 } };
+    static const struct phase replace[] = { { "replace", replace_member }, { 0 } };
+    const struct engine *engine = p->cluster->engine;
+    return equal(type, "Restart")           ? restart
+           : equal(type, "ReplaceMember")   ? replace
+           : equal(type, "RotateCA")        ? rotate_authorities
+           : equal(type, "FinalizeUpgrade") ? engine->finalize_upgrade
+           : equal(type, "RecoverQuorum")   ? engine->recover_quorum
+                                            : NULL;
+}
+
+static bool has_ended(const char *text)
+{
+    struct span phase = scan_at(span_of(text), "status", "phase");
+    return scan_is(phase, "Succeeded") || scan_is(phase, "Failed");
+}
+
+static const char *field_of(struct pass *p, const struct document *request, const char *part,
+                            const char *key)
+{
+    return keep_text(p->cluster, scan_string(scan_at(span_of(request->text), part, key)));
+}
+
+static enum verdict set_phase(struct pass *p, const struct document *request, const char *phase,
+                              const char *reason, const char *message)
+{
+    if (equal(field_of(p, request, "status", "phase"), phase) &&
+        equal(field_of(p, request, "status", "reason"), reason))
+        return STEP_DONE;
+    const char *now = keep_text(p->cluster, format_time(p->now.unix_time));
+    const char *started = field_of(p, request, "status", "startTime");
+    bool is_end = equal(phase, "Succeeded") || equal(phase, "Failed");
+    return pass_write_status(
+        p, request,
+        json_make("{phase: %s, reason: %s, message: %s, startTime: %s, completionTime: %s}", phase,
+                  reason, message, started || equal(phase, "Pending") ? started : now,
+                  is_end ? now : NULL));
+}
+
+static const struct document *journalled_request(const struct pass *p)
+{
+    const struct document *request =
+        tenant_document(p->tenant, true, string_at(p->journal, "request", "name"));
+    return request && equal(request->uid, string_at(p->journal, "request", "uid")) ? request : NULL;
+}
+
+enum verdict finish_request(struct pass *p, const char *failure)
+{
+    const struct document *request = journalled_request(p);
+    if (!request || has_ended(request->text))
+        return STEP_DONE;
+    return failure ? set_phase(p, request, "Failed", REASON_REFUSED, failure)
+                   : set_phase(p, request, "Succeeded", "Completed", "the operation has finished");
+}
+
+static bool is_urgent(struct pass *p, const struct document *request)
+{
+    return equal(field_of(p, request, "spec", "type"), "RecoverQuorum");
+}
+
+static const struct document *oldest_request(struct pass *p, bool urgent_only)
+{
+    const struct document *request, *oldest = NULL;
+    const char *oldest_key = NULL;
+    LL_FOREACH(p->tenant->operations, request) {
+        if (has_ended(request->text) || request == journalled_request(p) ||
+            (urgent_only && !is_urgent(p, request)))
+            continue;
+        const char *created = field_of(p, request, "metadata", "creationTimestamp");
+        const char *key = textf(p->cluster, "%s %s", created ? created : "", request->name);
+        if (!oldest || strcmp(key, oldest_key) < 0) {
+            oldest = request;
+            oldest_key = key;
+        }
+    }
+    return oldest;
+}
+
+static enum verdict begin_request(struct pass *p, const struct document *request)
+{
+    const char *type = field_of(p, request, "spec", "type");
+    if (!request_procedure(p, type))
+        return set_phase(p, request, "Failed", "Unsupported",
+                         textf(p->cluster, "%s has no operation %s", p->cluster->engine->title,
+                               type ? type : ""));
+    TRY(set_phase(p, request, "Running", "Started", "see the cluster's status.operation"));
+
+    /* The feed may lag behind an earlier owner that has already seen this request through. */
+    const struct answer *fresh;
+    TRY(pass_get(p, document_path(p, request), &fresh));
+    if (fresh->status != 200 || has_ended(fresh->body))
+        return pass_wait(p, "Progressing", "DroverOperation %s has yet to be confirmed",
+                         request->name);
+    begin_procedure(p, type,
+                    json_make("{request: {name: %s, uid: %s, member: %s, component: %s}}",
+                              request->name, request->uid, field_of(p, request, "spec", "member"),
+                              field_of(p, request, "spec", "component")));
+    return require_journalled(p);
+}
+
+enum verdict plan_request(struct pass *p, bool urgent_only)
+{
+    const struct document *request = oldest_request(p, urgent_only);
+    if (urgent_only && request) {
+        /* It cuts in before other work, but only where that work could never end. */
+        if (in_procedure(p, "RecoverQuorum"))
+            return STEP_DONE;
+        TRY(require_fresh_health(p));
+        if (p->health.availability == AVAILABLE && p->cluster->engine->recover_quorum)
+            return set_phase(p, request, "Failed", REASON_REFUSED, "the database has quorum");
+    }
+    return request ? begin_request(p, request) : STEP_DONE;
+}

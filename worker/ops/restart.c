@@ -1,0 +1,157 @@
+/* Restarts outdated pods: sick ones first, then one working member at a time, the leader last. */
+#include "worker/ops/ops.h"
+#include "worker/steps/steps.h"
+
+#define SICK_AFTER (30 * SECONDS)        /* a shorter spell may be an election */
+#define ONLINE_RESIZE_WAIT (2 * MINUTES) /* for the kubelet to grow a mounted file system */
+#define DEAD_NODE_WAIT (1 * MINUTES)
+
+/* The child from which the pod is made, if this pass has brought it up to date. */
+static const struct child *current_source(const struct pass *p, const struct member *m)
+{
+    const struct component *c = m->component;
+    const struct child *source =
+        c->role->workload == POD_GROUPS ? m->pod : pass_child(p, KIND_STATEFULSET, c->full_name);
+    return pass_is_current(p, source) ? source : NULL;
+}
+
+bool member_is_outdated(struct pass *p, const struct member *m)
+{
+    const struct child *pod = m->pod, *source = current_source(p, m);
+    if (!pod || !source || pod->deleting_since_unix || !member_wants_pod(m))
+        return false;
+    if (pod->template_hash != source->known.template_hash ||
+        equal(pod->uid, string_at(m->record, "restart")))
+        return true;
+    if (pod->pod.phase == POD_FAILED || pod->pod.phase == POD_SUCCEEDED)
+        return m->component->role->workload == POD_GROUPS; /* evicted: nobody else will remake it */
+    millis resized = m->claim ? m->claim->claim.resized_unix : 0;
+    return resized > pod->created_unix &&
+           pass_has_come(p, resized + pass_settling(p, ONLINE_RESIZE_WAIT));
+}
+
+enum verdict remove_pod(struct pass *p, const struct child *pod)
+{
+    if (!pod)
+        return STEP_DONE;
+    if (!pod->deleting_since_unix)
+        return pass_delete(p, pod, NULL);
+    /* The database is done with this pod, so a node that never confirms its end cannot matter. */
+    if (pod->pod.has_grace && pass_has_come(p, pod->deleting_since_unix + DEAD_NODE_WAIT))
+        return pass_delete(p, pod, json_make("{gracePeriodSeconds: 0}"));
+    return pass_wait(p, "Terminating", "pod %s is terminating", pod->name);
+}
+
+static enum verdict journal_restart(struct pass *p, const struct member *m)
+{
+    json_put(journal_open(p), json_make("{member: %s, pod: %s}", m->name, m->pod->uid), "restart");
+    return require_journalled(p);
+}
+
+static enum verdict delete_for_restart(struct pass *p, const struct member *m)
+{
+    pass_delete(p, m->pod, NULL);
+    if (p->writing)
+        pass_event(p, "Normal", "Restarting", "restarting pod %s", m->name);
+    return p->verdict;
+}
+
+enum verdict restart_pod_now(struct pass *p, const struct member *m)
+{
+    if (!member_is_outdated(p, m))
+        return STEP_DONE;
+    TRY(journal_restart(p, m));
+    return delete_for_restart(p, m);
+}
+
+/* Whether what the component's pods are restarted into runs at all. */
+static bool successors_run(struct pass *p, const struct member *m)
+{
+    each_member(other, m->component)
+        if (other != m && other->state == MEMBER_ACTIVE && !member_is_outdated(p, other) &&
+            !(other->pod && other->pod->pod.running && !other->pod->deleting_since_unix))
+            return false;
+    return true;
+}
+
+static bool is_only_sick_member(const struct pass *p, const struct member *m)
+{
+    if (p->health.availability != AVAILABLE)
+        return false;
+    each_field(name, facts, p->health.members)
+        if (equal(name, m->name) == true_at(facts, "healthy"))
+            return false;
+    return json_at(p->health.members, m->name);
+}
+
+/* Whether stopping it takes nothing from the database. */
+static bool is_sick(struct pass *p, const struct member *m)
+{
+    const struct pod_facts *pod = &m->pod->pod;
+    if (!pod->running)
+        return true;
+    if (m->state == MEMBER_DRAINING || !successors_run(p, m))
+        return false;
+    if (pod->ready)
+        return is_only_sick_member(p, m) && require_fresh_health(p) == STEP_DONE;
+    return pass_has_come(p, pod->unready_since_unix + pass_settling(p, SICK_AFTER));
+}
+
+enum verdict restart_sick_pods(struct pass *p)
+{
+    each_component(c, p->cluster)
+        each_member(m, c)
+            if (member_is_outdated(p, m) && is_sick(p, m))
+                return restart_pod_now(p, m);
+    return STEP_DONE;
+}
+
+static const struct member *next_to_restart(struct pass *p)
+{
+    const struct member *chosen =
+        member_named(p->cluster, string_at(p->journal, "restart", "member"));
+    if (chosen && member_is_outdated(p, chosen) &&
+        equal(chosen->pod->uid, string_at(p->journal, "restart", "pod")))
+        return chosen;
+    chosen = NULL;
+    each_component(c, p->cluster) {
+        each_member(m, c)
+            if (member_is_outdated(p, m) && (!chosen || !health_says(&p->health, m, "leader")))
+                chosen = m;
+        if (chosen)
+            break;
+    }
+    return chosen;
+}
+
+static enum verdict require_sources_current(struct pass *p)
+{
+    each_component(c, p->cluster)
+        each_member(m, c)
+            if (member_wants_pod(m) && !current_source(p, m))
+                return pass_wait(p, "Progressing", "pod %s has yet to be worked out", m->name);
+    return STEP_DONE;
+}
+
+enum verdict phase_roll(struct pass *p)
+{
+    const struct member *m = next_to_restart(p);
+    if (!m && !json_at(p->journal, "restart") && !in_procedure(p, NULL))
+        return STEP_DONE;
+    TRY(require_sources_current(p));
+    TRY(wait_for_all_pods(p));
+    if (!m) {
+        json_put(p->journal, NULL, "restart");
+        return STEP_DONE;
+    }
+
+    const struct member_ops *ops = m->component->role->ops;
+    if (ops)
+        TRY(require_healthy(p));
+    TRY(journal_restart(p, m));
+    if (ops && ops->prepare_stop) {
+        enter_operation(p, p->step, m->pod->uid);
+        TRY(ops->prepare_stop(p, m));
+    }
+    return delete_for_restart(p, m);
+}
