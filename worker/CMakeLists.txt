@@ -1,3 +1,5 @@
+add_subdirectory(pipeline)
+add_subdirectory(schema)
 add_subdirectory(link)
 
 if(NOT TARGET drover_pipeline OR NOT TARGET drover_link)

@@ -1,0 +1,173 @@
+#include "worker/engines/etcd/etcd.h"
+
+#include "worker/pipeline/record.h"
+#include "worker/steps/claims.h"
+#include "worker/steps/steps.h"
+
+#define MOST_MEMBERS 9
+
+const struct role etcd_member = {
+    .name = "member",
+    .summary = "A voting member.",
+    .replicas = 3,
+    .min_replicas = 1,
+    .one_pool = true,
+    .ports =
+        (const struct port[]){
+            { "client", ETCD_CLIENT_PORT, .for_clients = true },
+            { "peer", ETCD_PEER_PORT },
+            { "metrics", ETCD_METRICS_PORT },
+            { 0 },
+        },
+    .main_service = true,
+    .data = { "etcd-data", "/var/lib/etcd", "10Gi" },
+    .resources = { "100m", "256Mi", "1Gi" },
+    .owned_flags =
+        (const char *const[]){
+            "name",
+            "data-dir",
+            "wal-dir",
+            "config-file",
+            "listen-*",
+            "advertise-*",
+            "initial-cluster*",
+            "initial-advertise-*",
+            "discovery*",
+            "force-new-cluster",
+            "proxy*",
+            "cert-file",
+            "key-file",
+            "trusted-ca-file",
+            "client-cert-auth",
+            "auto-tls",
+            "peer-cert-file",
+            "peer-key-file",
+            "peer-trusted-ca-file",
+            "peer-client-cert-auth",
+            "peer-auto-tls",
+            "enable-grpc-gateway",
+            "strict-reconfig-check",
+            NULL,
+        },
+    .pod = etcd_pod,
+    .config = etcd_config,
+    .config_is_live = true, /* a member with data ignores it */
+    .ops = &etcd_member_ops,
+};
+
+/*
+ * The gateway dials its own process with the server's certificate, so that needs both usages. None
+ * has a common name, which the gateway refuses once etcd's own authentication is on. Peers have a
+ * CA of their own because their names go unchecked: a client's certificate must not pass for a
+ * peer's.
+ */
+const struct certificate etcd_server_certificate = { "server", "server", "server", .server = true,
+                                                     .client = true };
+const struct certificate etcd_peer_certificate = { "peer", "peer", "peer", .server = true,
+                                                   .client = true };
+static const struct certificate client_certificate = { "client", "client", "server",
+                                                       .client = true };
+
+/* From the first quorum on, a member without data may only join, never found a cluster anew. */
+static enum verdict note_first_quorum(struct pass *p, const struct component *none)
+{
+    if (p->cluster->initialised || !p->health.current)
+        return STEP_DONE;
+    /* A member is Ready only with quorum, so its pod can vouch when we cannot ask it. */
+    const struct member *m = reachable_member(p->cluster, NULL);
+    bool vouched = p->health.availability == AVAILABILITY_UNKNOWN && m && member_is_ready(m);
+    return p->health.availability == AVAILABLE || vouched ? record_initialised(p) : STEP_DONE;
+}
+
+static const struct step steps[] = {
+    { "peer-service", &etcd_member, step_peer_service },
+    { "certificates", NULL, step_certificates },
+    { "config", &etcd_member, step_config_map },
+    { "statefulset", &etcd_member, step_statefulset },
+    { "client-service", &etcd_member, step_client_service },
+    { "disruption-budget", &etcd_member, step_disruption_budget },
+    { "first-quorum", NULL, note_first_quorum },
+    { "pods-ready", &etcd_member, step_pods_ready },
+    { "client-secret", NULL, step_client_secret },
+    { 0 },
+};
+
+static bool validate(const struct cluster *cluster, struct error *error)
+{
+    struct version version = cluster->wanted.version;
+    if (version.major != 3 || version.minor < 4 || version.minor > 7)
+        return error_set(error, "spec.version: etcd 3.4 to 3.7 are supported");
+    if (version.minor == 5 && version.patch < 3)
+        return error_set(error,
+                         "spec.version: etcd 3.5.0 to 3.5.2 can corrupt data; use a later 3.5");
+    if (replicas_of(cluster, &etcd_member) > MOST_MEMBERS)
+        return error_set(error, "spec.components.member.replicas: must be at most %d",
+                         MOST_MEMBERS);
+
+    const json_t *quota = json_at(cluster->settings, "quota");
+    if (quota && quantity_of(quota) < (1 << 20))
+        return error_set(error, "spec.etcd.quota: must be a quantity of at least 1Mi");
+    const char *retention = string_at(cluster->settings, "compactionRetention");
+    millis duration;
+    if (retention && !parse_duration(retention, &duration))
+        return error_set(error, "spec.etcd.compactionRetention: must be a duration such as 30m");
+    return true;
+}
+
+static bool plan_upgrade(const struct cluster *cluster, struct version from, struct version to,
+                         const struct phase **procedure, struct error *error)
+{
+    if (to.minor < from.minor)
+        return error_set(error, "Drover does not downgrade etcd to an earlier minor version");
+    if (to.minor > from.minor + 1)
+        return error_set(error, "upgrade one minor version at a time");
+    int needed_patch = from.minor == 5 ? 32 : from.minor == 6 ? 11 : 0;
+    if (to.minor > from.minor && from.patch < needed_patch)
+        return error_set(error, "upgrade to 3.%d.%d or a later patch first", from.minor,
+                         needed_patch);
+    return true;
+}
+
+static const char *client_url(const struct cluster *cluster)
+{
+    return textf(cluster, "%s://%s:%d", url_scheme(cluster),
+                 client_service_host(component_of(cluster, &etcd_member)), ETCD_CLIENT_PORT);
+}
+
+static json_t *endpoints(const struct cluster *cluster)
+{
+    return json_make("{client: %s}", client_url(cluster));
+}
+
+static json_t *client_data(struct pass *p)
+{
+    const struct cluster *cluster = p->cluster;
+    return json_make("{uri: %s, endpoints: %s}", client_url(cluster),
+                     join_hosts(cluster, &etcd_member, textf(cluster, "%s://", url_scheme(cluster)),
+                                textf(cluster, ":%d", ETCD_CLIENT_PORT)));
+}
+
+const struct engine etcd_engine = {
+    .name = "etcd",
+    .title = "etcd",
+    .image = "gcr.io/etcd-development/etcd",
+    .tag_prefix = "v",
+    .flag_prefix = "--",
+    .read_only_root = true,
+    .user = 65532,
+    .roles = (const struct role *const[]){ &etcd_member, NULL },
+    .steps = steps,
+    .certificates = (const struct certificate *const[]){ &etcd_server_certificate,
+                                                         &etcd_peer_certificate, NULL },
+    .client_certificate = &client_certificate,
+    .probe_certificate = &etcd_server_certificate,
+    .reloads_certificates = true,
+    .validate = validate,
+    .endpoints = endpoints,
+    .client_data = client_data,
+    .observe = etcd_observe,
+    .plan_upgrade = plan_upgrade,
+    .maintenance = etcd_maintenance,
+    .needs_maintenance = etcd_needs_maintenance,
+    .recover_quorum = etcd_recover_quorum,
+};

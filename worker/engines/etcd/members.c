@@ -1,0 +1,125 @@
+/* Changes of membership. A newcomer is a learner first, so that a slow one never costs quorum. */
+#include "worker/engines/etcd/etcd.h"
+#include "worker/pipeline/record.h"
+#include "worker/steps/steps.h"
+
+struct view {
+    const struct member *contact; /* a healthy voter other than the member in question */
+    const json_t *list, *entry;   /* etcd's member list, and that member in it */
+};
+
+static enum verdict refused(struct pass *p, const struct member *m, const char *verb,
+                            const struct etcd_reply *reply)
+{
+    return pass_wait(p, "MembershipChange", "etcd does not yet %s %s: %s", verb, m->name,
+                     reply->error);
+}
+
+static enum verdict look(struct pass *p, const struct member *m, struct view *view)
+{
+    TRY(require_available(p));
+    view->contact = etcd_contact(p, m);
+    if (!view->contact && health_says(&p->health, m, "lost"))
+        view->contact = reachable_member(p->cluster, NULL); /* the alarm makes all look unhealthy */
+    if (!view->contact)
+        return pass_wait(p, "Unhealthy", "no healthy member can act for %s", m->name);
+    struct etcd_reply reply;
+    TRY(etcd_call(p, view->contact, "cluster/member/list", json_make("{linearizable: true}"),
+                  &reply));
+    if (!json_array_size(json_at(reply.body, "members")))
+        return pass_wait(p, "Unhealthy", "etcd's member list cannot be read: %s",
+                         reply.error ? reply.error : "it is empty");
+    view->list = reply.body;
+    view->entry = etcd_entry_of(reply.body, m);
+    return STEP_DONE;
+}
+
+static enum verdict add_learner(struct pass *p, const struct member *m)
+{
+    struct view view;
+    TRY(look(p, m, &view));
+    if (!view.entry) {
+        struct etcd_reply reply;
+        TRY(etcd_call(p, view.contact, "cluster/member/add",
+                      json_make("{peerURLs: [%s], isLearner: true}", etcd_peer_url(m)), &reply));
+        view.entry = etcd_entry_of(reply.body, m);
+        if (!view.entry)
+            return reply.body ? STEP_WAIT : refused(p, m, "add", &reply);
+    }
+    record_set_id(m, etcd_id_for_people(p, string_at(view.entry, "ID")));
+    return STEP_DONE;
+}
+
+/* A learner is never Ready, so this must not wait for that. */
+static enum verdict promote(struct pass *p, const struct member *m)
+{
+    struct view view;
+    TRY(look(p, m, &view));
+    if (!view.entry)
+        return pass_wait(p, "MembershipChange", "%s is no longer in etcd's member list", m->name);
+    if (!true_at(view.entry, "isLearner"))
+        return STEP_DONE;
+    struct etcd_reply reply;
+    TRY(etcd_call(p, view.contact, "cluster/member/promote",
+                  json_make("{ID: %s}", string_at(view.entry, "ID")), &reply));
+    return reply.body ? STEP_DONE : refused(p, m, "promote", &reply);
+}
+
+static enum verdict hand_over_leadership(struct pass *p, const struct member *m)
+{
+    if (!health_says(&p->health, m, "leader"))
+        return STEP_DONE;
+    const struct member *heir = NULL;
+    each_member(other, m->component)
+        if (!heir && other != m && health_says(&p->health, other, "healthy"))
+            heir = other;
+    if (!heir)
+        return STEP_DONE;
+    struct etcd_reply reply;
+    const char *id = etcd_id_for_wire(p, string_at(p->health.members, heir->name, "id"));
+    TRY(etcd_call(p, m, "maintenance/transfer-leadership", json_make("{targetID: %s}", id),
+                  &reply));
+    /* If it declines, stopping it costs one election, which is no reason to wait for ever. */
+    return STEP_DONE;
+}
+
+/* Counted here as well, since etcd's own check lets a removal through within seconds of a death. */
+static bool keeps_quorum_without(const struct pass *p, const struct member *m, const json_t *list)
+{
+    int voters = 0, healthy = 0;
+    each_element(entry, json_at(list, "members"))
+        voters += !true_at(entry, "isLearner") && entry != etcd_entry_of(list, m);
+    each_member(other, m->component)
+        healthy +=
+            other != m && (health_says(&p->health, other, "healthy") ||
+                           (health_says(&p->health, m, "lost") && member_is_reachable(other)));
+    return healthy > voters / 2;
+}
+
+static enum verdict remove_member(struct pass *p, const struct member *m)
+{
+    if (m->component->member_count == 1)
+        return pass_fail(p, "Refused", "%s holds the only copy of the data", m->name);
+    struct view view;
+    TRY(look(p, m, &view));
+    if (!view.entry)
+        return STEP_DONE;
+    if (!true_at(view.entry, "isLearner") && !keeps_quorum_without(p, m, view.list))
+        return pass_wait(p, "Unhealthy", "without %s too few healthy members would remain",
+                         m->name);
+    TRY(hand_over_leadership(p, m));
+    struct etcd_reply reply;
+    TRY(etcd_call(p, view.contact, "cluster/member/remove",
+                  json_make("{ID: %s}", string_at(view.entry, "ID")), &reply));
+    return reply.body || contains(reply.error, "member not found")
+               ? STEP_DONE
+               : refused(p, m, "remove", &reply);
+}
+
+const struct member_ops etcd_member_ops = {
+    .admit = add_learner,
+    .joined = promote,
+    .prepare_stop = hand_over_leadership,
+    .drain = remove_member,
+    .evict = remove_member,
+};

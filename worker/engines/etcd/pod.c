@@ -1,0 +1,109 @@
+/* An etcd member's command line, probes and bootstrap settings. */
+#include "worker/engines/etcd/etcd.h"
+#include "worker/pipeline/record.h"
+#include "worker/steps/certificates.h"
+#include "worker/steps/claims.h"
+#include "worker/steps/pod_template.h"
+
+#define SERVER_TLS "/etc/etcd/server"
+#define PEER_TLS "/etc/etcd/peer"
+#define DEFAULT_QUOTA 0x1p31 /* 2 GiB */
+
+const char *etcd_peer_url(const struct member *m)
+{
+    const struct cluster *cluster = m->component->cluster;
+    return textf(cluster, "%s://%s:%d", url_scheme(cluster), member_host(m), ETCD_PEER_PORT);
+}
+
+double etcd_quota(const struct component *c)
+{
+    const json_t *given = json_at(c->cluster->settings, "quota");
+    return given ? quantity_of(given) : DEFAULT_QUOTA;
+}
+
+static void add_tls_flags(const struct cluster *cluster, json_t *args)
+{
+    /* Checking a peer's address against a wildcard name would depend on reverse DNS. */
+    const char *prefix = version_at_least(cluster->release.version, 3, 6, 0) ? "" : "experimental-";
+    json_auto_t *flags =
+        json_make("[--cert-file=" SERVER_TLS "/tls.crt, --key-file=" SERVER_TLS "/tls.key,"
+                  " --trusted-ca-file=" SERVER_TLS "/ca.crt, --client-cert-auth=true,"
+                  " --peer-cert-file=" PEER_TLS "/tls.crt, --peer-key-file=" PEER_TLS "/tls.key,"
+                  " --peer-trusted-ca-file=" PEER_TLS "/ca.crt, --peer-client-cert-auth=true,"
+                  " --%speer-skip-client-san-verification=true]",
+                  prefix);
+    json_array_extend(args, flags);
+}
+
+static json_t *arguments(const struct component *c)
+{
+    const struct cluster *cluster = c->cluster;
+    const char *scheme = url_scheme(cluster), *domain = peer_domain(c);
+    millis retention = 30 * MINUTES;
+    parse_duration(string_at(cluster->settings, "compactionRetention"), &retention);
+    /* The data is in a folder of the mount, since a restore needs one that does not exist. */
+    json_t *args = json_make(
+        "[--name=$(POD_NAME), --data-dir=%s/data,"
+        " --listen-client-urls=%s://0.0.0.0:%d, --advertise-client-urls=%s://$(POD_NAME).%s:%d,"
+        " --listen-peer-urls=%s://0.0.0.0:%d, --initial-advertise-peer-urls=%s://$(POD_NAME).%s:%d,"
+        " --listen-metrics-urls=http://0.0.0.0:%d, --auto-compaction-mode=periodic,"
+        " --auto-compaction-retention=%lds, --quota-backend-bytes=%ld,"
+        " --snapshot-count=10000, --pre-vote=true]",
+        c->role->data.path, scheme, ETCD_CLIENT_PORT, scheme, domain, ETCD_CLIENT_PORT, scheme,
+        ETCD_PEER_PORT, scheme, domain, ETCD_PEER_PORT, ETCD_METRICS_PORT, retention / SECONDS,
+        (long)etcd_quota(c));
+    if (cluster->tls != TLS_DISABLED)
+        add_tls_flags(cluster, args);
+    return args;
+}
+
+static bool has_split_probes(struct version version)
+{
+    return version_at_least(version, 3, 5, 11) || (version.minor == 4 && version.patch >= 29);
+}
+
+/* Plain /health fails without quorum, so using it for liveness would kill the survivors. */
+static json_t *liveness(struct version version, int period_seconds, int failures)
+{
+    return has_split_probes(version)
+               ? http_probe("/livez", ETCD_METRICS_PORT, false, period_seconds, failures)
+               : tcp_probe(ETCD_PEER_PORT, period_seconds, failures);
+}
+
+json_t *etcd_pod(struct pass *p, const struct component *c, const struct member *none)
+{
+    const struct cluster *cluster = c->cluster;
+    struct version version = cluster->release.version;
+    const char *ready_path = has_split_probes(version) ? "/readyz" : "/health?exclude=NOSPACE";
+    return json_make(
+        "{spec: {containers: [{command: [/usr/local/bin/etcd], args: %p, env: [%p],"
+        "                      envFrom: [{configMapRef: {name: %s}}],"
+        "                      startupProbe: %p, livenessProbe: %p, readinessProbe: %p,"
+        "                      volumeMounts: [%p, %p]}],"
+        "        volumes: [%p, %p]}}",
+        arguments(c), field_variable("POD_NAME", "metadata.name"), c->full_name,
+        liveness(version, 2, 900), /* half an hour for a joiner to fetch a large database */
+        liveness(version, 10, 6), http_probe(ready_path, ETCD_METRICS_PORT, false, 2, 3),
+        certificate_mount(cluster, &etcd_server_certificate, SERVER_TLS),
+        certificate_mount(cluster, &etcd_peer_certificate, PEER_TLS),
+        certificate_volume(cluster, &etcd_server_certificate),
+        certificate_volume(cluster, &etcd_peer_certificate));
+}
+
+json_t *etcd_config(struct pass *p, const struct component *c)
+{
+    /* A joiner's list must equal the membership, which lacks those that await readmission. */
+    auto_buffer members = { 0 };
+    each_member(m, c)
+        if (m->state == MEMBER_ACTIVE || m->state == MEMBER_JOINING ||
+            m->state == MEMBER_DRAINING || m->state == MEMBER_EVICTING)
+            buffer_printf(&members, "%s%s=%s", members.length ? "," : "", m->name,
+                          etcd_peer_url(m));
+
+    return json_make(
+        "{ETCD_INITIAL_CLUSTER: %s, ETCD_INITIAL_CLUSTER_STATE: %s,"
+        " ETCD_INITIAL_CLUSTER_TOKEN: %s, ETCD_FORCE_NEW_CLUSTER: %s}",
+        buffer_text(&members), c->cluster->initialised ? "existing" : "new",
+        textf(c->cluster, "%016lx", hash_text(HASH_START, string_at(c->cluster->record, "token"))),
+        record_fact(c->cluster, "forceNewCluster") ? "true" : NULL);
+}

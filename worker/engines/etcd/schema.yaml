@@ -1,0 +1,15 @@
+type: object
+description: Settings of etcd.
+properties:
+  quota:
+    x-kubernetes-int-or-string: true
+    description: >-
+      The size at which the database raises its space alarm and takes no more writes, as a
+      quantity; 2Gi by default. Keep it under 40% of the disk, since defragmenting needs room for
+      a second copy. Changing it restarts the members.
+  compactionRetention:
+    type: string
+    maxLength: 32
+    description: >-
+      How much history etcd keeps, as a duration such as 30m (the default) or 12h. "0" keeps
+      all of it until the space alarm is raised.
