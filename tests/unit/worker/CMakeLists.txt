@@ -1,0 +1,3 @@
+if(TARGET drover_worker)
+  drover_unit_tests(worker drover_worker)
+endif()

@@ -1,0 +1,159 @@
+#include "tests/unit/unit.h"
+#include "tests/unit/worker/dice.h"
+#include "worker/gate.h"
+
+#define PERMITS 200
+
+static struct gate gate;
+static struct permit permits[PERMITS];
+static int used;
+
+static int set_up(void **state)
+{
+    gate = (struct gate){ .limits = { .places = 16,
+                                      .reserved = 4,
+                                      .per_namespace = 12,
+                                      .overdue = 32,
+                                      .overdue_after = 1000 } };
+    used = 0;
+    return 0;
+}
+
+static int tear_down(void **state)
+{
+    for (int i = 0; i < PERMITS; i++)
+        if (permits[i].state != PERMIT_IDLE)
+            gate_leave(&gate, &permits[i]);
+    return gate.lines || gate.ring || gate.waiting || gate.places_taken || gate.overdue;
+}
+
+/* Returns the first of them. */
+static struct permit *join(const char *namespace, int count)
+{
+    for (int i = 0; i < count; i++)
+        gate_join(&gate, &permits[used++], namespace, false);
+    return &permits[used - count];
+}
+
+static int admit_all(millis now)
+{
+    int count = 0;
+    while (gate_admit(&gate, now))
+        count++;
+    return count;
+}
+
+static void a_busy_namespace_leaves_room_for_a_quiet_one(void **state)
+{
+    struct permit *busy = join("busy", 50);
+    assert_int_equal(admit_all(0), 12);
+    assert_true(gate_has_waiting(&gate, "busy"));
+
+    struct permit *quiet = join("quiet", 1);
+    assert_ptr_equal(gate_admit(&gate, 0), quiet);
+    assert_false(gate_has_waiting(&gate, "quiet"));
+
+    gate_leave(&gate, quiet);
+    gate_leave(&gate, busy);
+    assert_ptr_equal(gate_admit(&gate, 0), busy + 12);
+}
+
+static void namespaces_take_turns_and_cannot_use_the_reserve(void **state)
+{
+    struct permit *a = join("a", 20), *b = join("b", 20);
+    for (int i = 0; i < 6; i++) {
+        assert_ptr_equal(gate_admit(&gate, 0), a + i);
+        assert_ptr_equal(gate_admit(&gate, 0), b + i);
+    }
+    assert_null(gate_admit(&gate, 0));
+}
+
+static void requests_that_hang_give_up_their_places(void **state)
+{
+    join("hung", 50);
+    assert_int_equal(admit_all(0), 12);
+    join("busy", 50);
+    assert_int_equal(admit_all(999), 1);
+    assert_int_equal(gate.retry_at, 1000);
+    assert_int_equal(admit_all(1000), 11);
+    assert_int_equal(admit_all(9000), 0); /* but each namespace stays within its own cap */
+    assert_int_equal(gate.retry_at, NEVER);
+}
+
+static void a_server_that_answers_nothing_gets_a_bounded_number(void **state)
+{
+    for (int i = 0; i < 100; i++) {
+        auto_free char *namespace = format("n%d", i);
+        join(namespace, 1);
+    }
+    int admitted = 0;
+    for (millis now = 0; now < 20000; now += 500)
+        admitted += admit_all(now);
+    assert_int_equal(admitted, 16 + 32);
+    assert_int_equal(gate.retry_at, NEVER);
+}
+
+static void an_urgent_permit_passes_the_others_of_its_namespace(void **state)
+{
+    join("a", 3);
+    gate_join(&gate, &permits[used], "a", true);
+    assert_ptr_equal(gate_admit(&gate, 0), &permits[used]);
+}
+
+static void a_pause_holds_only_its_namespace(void **state)
+{
+    struct permit *throttled = join("throttled", 2);
+    gate_pause(gate_admit(&gate, 0), 700);
+    gate_leave(&gate, throttled);
+    struct permit *other = join("other", 1);
+    assert_ptr_equal(gate_admit(&gate, 0), other);
+    assert_null(gate_admit(&gate, 699));
+    assert_int_equal(gate.retry_at, 700);
+    assert_ptr_equal(gate_admit(&gate, 700), throttled + 1);
+}
+
+static void limits_hold_whatever_comes_and_goes(void **state)
+{
+    static const char *const namespaces[] = { "a", "b", "c", "d", "e" };
+    uint64_t seed = 7;
+    int admitted = 0;
+    for (millis now = 0; now < 100000; now += 20) {
+        int chosen = roll(&seed, PERMITS);
+        if (permits[chosen].state == PERMIT_IDLE)
+            gate_join(&gate, &permits[chosen], namespaces[chosen % 5], roll(&seed, 2));
+        else
+            gate_leave(&gate, &permits[chosen]);
+        admitted += admit_all(now);
+
+        int flying[5] = { 0 }, waiting[5] = { 0 }, total = 0;
+        for (int i = 0; i < PERMITS; i++) {
+            flying[i % 5] += permits[i].state >= PERMIT_ADMITTED;
+            waiting[i % 5] += permits[i].state == PERMIT_WAITING;
+        }
+        for (int i = 0; i < 5; i++) {
+            total += flying[i];
+            assert_true(flying[i] <= 12);
+            assert_int_equal(gate_has_waiting(&gate, namespaces[i]), waiting[i] > 0);
+            assert_true(!waiting[i] || flying[i] || gate.places_taken == 16);
+        }
+        assert_int_equal(total, gate.places_taken + gate.overdue);
+        assert_true(total <= 16 + 32);
+    }
+    assert_true(admitted > 500);
+}
+
+#define gate_test(function) cmocka_unit_test_setup_teardown(function, set_up, tear_down)
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        gate_test(a_busy_namespace_leaves_room_for_a_quiet_one),
+        gate_test(namespaces_take_turns_and_cannot_use_the_reserve),
+        gate_test(requests_that_hang_give_up_their_places),
+        gate_test(a_server_that_answers_nothing_gets_a_bounded_number),
+        gate_test(an_urgent_permit_passes_the_others_of_its_namespace),
+        gate_test(a_pause_holds_only_its_namespace),
+        gate_test(limits_hold_whatever_comes_and_goes),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -1,0 +1,263 @@
+/* The roster with the real pipeline. A slot lives for as long as its tenant holds anything. */
+#include "tests/unit/unit.h"
+#include "worker/roster.h"
+
+static struct roster roster;
+static struct request *out; /* of the last pass */
+static int shard;           /* of shop/orders */
+
+static const struct instant now = { .boot = 1000, .unix_time = 1790000000000 };
+
+static millis still_clock(void)
+{
+    return now.boot;
+}
+
+static struct shard_set all_shards(void)
+{
+    struct shard_set shards;
+    memset(&shards, 0xff, sizeof(shards));
+    return shards;
+}
+
+static void drop_requests(void)
+{
+    for (struct request *request; (request = out); request_free(request))
+        out = request->next;
+}
+
+static int set_up(void **state)
+{
+    roster = (struct roster){ .clock = still_clock };
+    shard = shard_of("shop", "orders");
+    roster_gain(&roster, all_shards());
+    return 0;
+}
+
+static int tear_down(void **state)
+{
+    drop_requests();
+    roster_free(&roster);
+    return roster.slots || roster.spaces;
+}
+
+static void feed(enum resource_kind kind, const char *name, json_t *spec)
+{
+    static int version;
+    json_auto_t *object = json_make("{metadata: {name: %s, namespace: shop, uid: u-%s,"
+                                    " generation: 1, resourceVersion: '%d'}, spec: %p}",
+                                    name, name, ++version, spec);
+    auto_free char *text = json_text(object);
+    roster_put(&roster, &(struct resource){ kind, shard, "shop", name, span_of(text) });
+}
+
+static void feed_cluster(void)
+{
+    feed(RESOURCE_CLUSTER, "orders", json_make("{engine: etcd, version: '3.6.5'}"));
+}
+
+static void list_kinds(enum kind count)
+{
+    for (enum kind kind = 0; kind < count; kind++) {
+        roster_begin_list(&roster, kind, all_shards());
+        roster_end_list(&roster, kind, 100);
+        coverage_begin_watch(&roster.coverage, kind);
+    }
+}
+
+static void open_with_cluster(void)
+{
+    roster_begin_snapshot(&roster, shard);
+    feed_cluster();
+    roster_end_snapshot(&roster, shard);
+    list_kinds(KIND_COUNT);
+}
+
+static struct slot *pass(void)
+{
+    struct effects effects;
+    struct slot *slot = roster_pass(&roster, &default_environment, now, &effects);
+    if (slot) {
+        drop_requests();
+        out = effects.requests;
+        json_decref(effects.events);
+    }
+    return slot;
+}
+
+static void fail_requests(struct slot *slot)
+{
+    struct reply reply = { .failure = "timed out", .body = span_of(""), .errors = span_of("") };
+    for (struct request *request = out; request; request = request->next)
+        roster_answer(&roster, slot, request, reply, now);
+    drop_requests();
+}
+
+static char *claim(const char *cluster, int shard_label, int version)
+{
+    json_auto_t *object =
+        json_make("{metadata: {name: data, namespace: shop, uid: c, resourceVersion: '%d',"
+                  " labels: {drover.dev/cluster: %s, drover.dev/shard: '%d'}}}",
+                  version, cluster, shard_label);
+    return json_text(object);
+}
+
+static void see_claim(enum sighting sighting, const char *cluster, int shard_label, int version)
+{
+    auto_free char *text = claim(cluster, shard_label, version);
+    roster_child_event(&roster, KIND_CLAIM, sighting, span_of(text), version);
+}
+
+static void no_pass_runs_before_the_snapshot_and_every_list(void **state)
+{
+    roster_begin_snapshot(&roster, shard);
+    feed_cluster();
+    list_kinds(KIND_COUNT);
+    assert_null(pass());
+
+    roster_expire(&roster, KIND_COUNT - 1);
+    roster_end_snapshot(&roster, shard);
+    assert_null(pass());
+
+    list_kinds(KIND_COUNT);
+    assert_int_equal(roster_find(&roster, "shop/orders")->ticket.urgency, URGENCY_ROUTINE);
+    assert_non_null(pass());
+}
+
+static void no_pass_runs_while_a_blocking_request_is_out(void **state)
+{
+    open_with_cluster();
+    struct slot *slot = pass();
+    assert_true(slot->blocking_out > 0);
+    feed_cluster();
+    assert_null(pass());
+    fail_requests(slot);
+    assert_int_equal(slot->ticket.urgency, URGENCY_UNDER_WAY);
+    assert_ptr_equal(pass(), slot);
+}
+
+static void passes_go_on_during_a_snapshot(void **state)
+{
+    open_with_cluster();
+    roster_begin_snapshot(&roster, shard);
+    assert_non_null(pass());
+}
+
+static void a_snapshot_waits_for_the_blocking_request(void **state)
+{
+    open_with_cluster();
+    struct slot *slot = pass();
+    roster_begin_snapshot(&roster, shard);
+    roster_end_snapshot(&roster, shard);
+    assert_true(tenant_has_resource(slot->tenant));
+    fail_requests(slot);
+    assert_null(roster_find(&roster, "shop/orders"));
+}
+
+static void changes_after_a_waiting_snapshot_follow_it(void **state)
+{
+    open_with_cluster();
+    struct slot *slot = pass();
+    roster_begin_snapshot(&roster, shard);
+    roster_end_snapshot(&roster, shard);
+    feed_cluster();
+    fail_requests(slot);
+    assert_true(tenant_has_resource(roster_find(&roster, "shop/orders")->tenant));
+}
+
+static void a_snapshot_that_begins_again_starts_over(void **state)
+{
+    roster_begin_snapshot(&roster, shard);
+    feed_cluster();
+    roster_begin_snapshot(&roster, shard);
+    roster_end_snapshot(&roster, shard);
+    assert_null(roster.slots);
+}
+
+static void an_operation_goes_to_the_cluster_that_it_names(void **state)
+{
+    feed(RESOURCE_OPERATION, "restart", json_make("{cluster: orders}"));
+    assert_false(tenant_has_resource(roster_find(&roster, "shop/orders")->tenant));
+    roster_remove(&roster, &(struct resource){ RESOURCE_OPERATION, shard, "shop", "restart" });
+    assert_null(roster.slots);
+}
+
+static void a_child_with_the_wrong_shard_label_is_ignored(void **state)
+{
+    list_kinds(KIND_COUNT);
+    see_claim(CHILD_ADDED, "orders", (shard + 1) % SHARD_COUNT, 101);
+    assert_null(roster.slots);
+}
+
+static void an_event_that_the_list_covered_is_ignored(void **state)
+{
+    list_kinds(KIND_COUNT);
+    see_claim(CHILD_ADDED, "orders", shard, 100);
+    assert_null(roster.slots);
+    see_claim(CHILD_ADDED, "orders", shard, 101);
+    assert_non_null(roster_find(&roster, "shop/orders"));
+    see_claim(CHILD_DELETED, "orders", shard, 102);
+    assert_null(roster.slots);
+}
+
+static void a_relabelled_child_leaves_its_old_tenant(void **state)
+{
+    list_kinds(KIND_COUNT);
+    see_claim(CHILD_ADDED, "orders", shard, 101);
+    see_claim(CHILD_CHANGED, "carts", shard_of("shop", "carts"), 102);
+    assert_null(roster_find(&roster, "shop/orders"));
+    assert_non_null(roster_find(&roster, "shop/carts"));
+
+    see_claim(CHILD_CHANGED, "", shard_of("shop", "carts"), 103);
+    assert_null(roster.slots);
+}
+
+static void a_list_replaces_what_was_known(void **state)
+{
+    list_kinds(KIND_COUNT);
+    see_claim(CHILD_ADDED, "orders", shard, 101);
+
+    roster_expire(&roster, KIND_CLAIM);
+    roster_begin_list(&roster, KIND_CLAIM, all_shards());
+    auto_free char *text = claim("carts", shard_of("shop", "carts"), 7);
+    roster_list_item(&roster, KIND_CLAIM, span_of(text));
+    roster_end_list(&roster, KIND_CLAIM, 8);
+    assert_null(roster_find(&roster, "shop/orders"));
+    assert_non_null(roster_find(&roster, "shop/carts"));
+}
+
+static void a_regained_shard_starts_afresh(void **state)
+{
+    open_with_cluster();
+    uint64_t incarnation = pass()->incarnation;
+    roster_lose(&roster, all_shards());
+    assert_null(roster.slots);
+    assert_int_equal(queue_next_at(&roster.queue), NEVER);
+
+    roster_gain(&roster, all_shards());
+    feed_cluster();
+    assert_null(pass());
+    open_with_cluster();
+    assert_int_not_equal(pass()->incarnation, incarnation);
+}
+
+#define roster_test(function) cmocka_unit_test_setup_teardown(function, set_up, tear_down)
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        roster_test(no_pass_runs_before_the_snapshot_and_every_list),
+        roster_test(no_pass_runs_while_a_blocking_request_is_out),
+        roster_test(passes_go_on_during_a_snapshot),
+        roster_test(a_snapshot_waits_for_the_blocking_request),
+        roster_test(changes_after_a_waiting_snapshot_follow_it),
+        roster_test(a_snapshot_that_begins_again_starts_over),
+        roster_test(an_operation_goes_to_the_cluster_that_it_names),
+        roster_test(a_child_with_the_wrong_shard_label_is_ignored),
+        roster_test(an_event_that_the_list_covered_is_ignored),
+        roster_test(a_relabelled_child_leaves_its_old_tenant),
+        roster_test(a_list_replaces_what_was_known),
+        roster_test(a_regained_shard_starts_afresh),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
