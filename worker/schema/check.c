@@ -233,7 +233,8 @@ static void check_value(const json_t *schema, json_t *value, const char *path, j
         return;
     if (json_is_object(value))
         check_fields(schema, value, path, faults);
-    check_items(schema, value, path, faults);
+    else if (json_at(schema, "items"))
+        check_items(schema, value, path, faults);
 }
 
 json_t *schema_check(const json_t *schema, json_t *value)

@@ -51,6 +51,7 @@ static void maps_and_lists_are_checked(void **state)
         "{additionalProperties: {type: string}, propertyNames: {pattern: ^a, title: an a}}",
         "{a: x, b: x, a.b: 1}", "b: must be an a\na.b: must be text");
     assert_faults("{x-kubernetes-preserve-unknown-fields: true}", "{any: [thing]}", "");
+    assert_faults("{x-kubernetes-preserve-unknown-fields: true}", "[{any: thing}]", "");
     assert_faults("{x-kubernetes-list-type: set, items: {type: string}}", "[a, b, a]",
                   "[2]: repeats item 0");
     assert_faults("maxItems: 1", "[a, b]", ": must have at most 1 items");
