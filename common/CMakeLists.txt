@@ -3,4 +3,10 @@ drover_library(drover_base
   SOURCES base/*.c data/*.c pki/*.c
   LINK PkgConfig::JANSSON PkgConfig::YAML PkgConfig::CRYPTO m)
 
+# The event loop, HTTP, the Kubernetes client, and what the programs share.
+drover_library(drover_io
+  SOURCES io/*.c kube/*.c
+  LINK drover_base PkgConfig::CURL PkgConfig::UV PkgConfig::MICROHTTPD ${WSLAY})
+add_library(drover_kube ALIAS drover_io)
+
 add_subdirectory(wire)

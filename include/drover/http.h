@@ -77,6 +77,9 @@ void http_client_reset(struct http_client *client, const char *why);
 /* When a byte of any reply last arrived; 0 if none has. */
 millis http_client_heard_at(const struct http_client *client);
 
+/* When a request with this `timeout` and `deadline` would end, if it were sent now. */
+millis http_deadline(millis timeout, millis deadline);
+
 /* The call is valid until its reply callback begins or it is cancelled. */
 struct http_call;
 struct http_call *http_send(struct http_client *client, const struct http_request *request,

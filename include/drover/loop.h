@@ -11,7 +11,8 @@ typedef void loop_fn(void *data);
 void loop_run(void); /* until loop_stop, or until nothing is left to wait for */
 void loop_stop(void);
 
-/* Releases the loop at exit. Free every timer, poller and signal first, or they count as leaks. */
+/* Releases the loop at exit. A timer, poller or signal handler not yet freed is a bug: it aborts.
+ */
 void loop_close(void);
 
 /* Calls back soon, after the current callback has returned. It cannot be cancelled; a timer can. */

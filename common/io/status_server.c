@@ -1,0 +1,155 @@
+#include "common/io/status_server.h"
+
+#include <errno.h>
+#include <microhttpd.h>
+#include <netdb.h>
+#include <netinet/in.h>
+#include <unistd.h>
+
+#include "drover/daemon.h"
+#include "drover/loop.h"
+#include "drover/metrics.h"
+
+#define MAX_CONNECTIONS 128U
+#define IDLE_SECONDS 10U
+
+struct status_server {
+    struct MHD_Daemon *daemon;
+    struct poller *poller;
+    struct timer *timer;
+    not_ready_fn *not_ready;
+    void *data;
+};
+
+static unsigned compose(const struct status_server *server, const char *path, struct buffer *body)
+{
+    if (equal(path, "/metrics")) {
+        metrics_write(body);
+        return MHD_HTTP_OK;
+    }
+    if (!equal(path, "/healthz") && !equal(path, "/readyz")) {
+        buffer_add_text(body, "try /healthz, /readyz or /metrics\n");
+        return MHD_HTTP_NOT_FOUND;
+    }
+    const char *reason = equal(path, "/readyz") ? server->not_ready(server->data) : NULL;
+    buffer_printf(body, "%s\n", reason ? reason : "ok");
+    return reason ? MHD_HTTP_SERVICE_UNAVAILABLE : MHD_HTTP_OK;
+}
+
+static enum MHD_Result answer(void *server, struct MHD_Connection *connection, const char *path,
+                              const char *method, const char *version, const char *upload,
+                              size_t *upload_size, void **request_state)
+{
+    auto_buffer body = { 0 };
+    unsigned status = MHD_HTTP_METHOD_NOT_ALLOWED;
+    if (equal(method, "GET") || equal(method, "HEAD"))
+        status = compose(server, path, &body);
+    struct MHD_Response *response =
+        MHD_create_response_from_buffer(body.length, body.data, MHD_RESPMEM_MUST_COPY);
+    if (!response)
+        return MHD_NO;
+    MHD_add_response_header(response, "Content-Type",
+                            equal(path, "/metrics") ? "text/plain; version=0.0.4; charset=utf-8"
+                                                    : "text/plain; charset=utf-8");
+    enum MHD_Result result = MHD_queue_response(connection, status, response);
+    MHD_destroy_response(response);
+    return result;
+}
+
+static void serve(void *data)
+{
+    struct status_server *server = data;
+    /* After reaching its connection limit, the library listens again only in a further run. */
+    MHD_run(server->daemon);
+    MHD_run(server->daemon);
+    MHD_UNSIGNED_LONG_LONG delay;
+    bool has_deadline = MHD_get_timeout(server->daemon, &delay) == MHD_YES;
+    timer_start(server->timer, has_deadline ? (millis)delay : NEVER);
+}
+
+static void on_ready(void *server, int events)
+{
+    serve(server);
+}
+
+static int listen_at(const struct addrinfo *address)
+{
+    int fd = socket(address->ai_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    if (fd < 0)
+        return -1;
+    int on = 1, off = 0;
+    setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &on, sizeof(on));
+    if (address->ai_family == AF_INET6)
+        setsockopt(fd, IPPROTO_IPV6, IPV6_V6ONLY, &off, sizeof(off));
+    if (bind(fd, address->ai_addr, address->ai_addrlen) == 0 && listen(fd, SOMAXCONN) == 0)
+        return fd;
+    int cause = errno;
+    close(fd);
+    errno = cause;
+    return -1;
+}
+
+static int listen_on(const char *host, int port, struct error *error)
+{
+    auto_free char *service = format("%d", port);
+    struct addrinfo hints = { .ai_socktype = SOCK_STREAM }, *found;
+    int failure = getaddrinfo(host, service, &hints, &found);
+    if (failure) {
+        error_set(error, "%s", gai_strerror(failure));
+        return -1;
+    }
+    int fd = -1;
+    for (const struct addrinfo *address = found; address && fd < 0; address = address->ai_next)
+        if ((fd = listen_at(address)) < 0)
+            error_set(error, "%s", strerror(errno));
+    freeaddrinfo(found);
+    return fd;
+}
+
+struct status_server *status_server_new(const char *address, not_ready_fn *not_ready, void *data,
+                                        struct error *error)
+{
+    auto_free char *host = NULL;
+    int port;
+    if (!split_host_port(address, &host, &port, error))
+        return NULL;
+    int fd = listen_on(*host ? host : "::", port, error);
+    if (fd < 0 && !*host) /* a machine without IPv6 */
+        fd = listen_on("0.0.0.0", port, error);
+    if (fd < 0) {
+        error_wrap(error, "listen on %s", address);
+        return NULL;
+    }
+
+    struct status_server *server = xmalloc(sizeof(*server));
+    *server = (struct status_server){ .not_ready = not_ready, .data = data };
+    server->daemon =
+        MHD_start_daemon(MHD_USE_EPOLL, 0, NULL, NULL, answer, server, MHD_OPTION_LISTEN_SOCKET, fd,
+                         MHD_OPTION_CONNECTION_LIMIT, MAX_CONNECTIONS,
+                         MHD_OPTION_CONNECTION_TIMEOUT, IDLE_SECONDS, MHD_OPTION_END);
+    if (!server->daemon) {
+        error_set(error, "serve HTTP on %s: %s", address, strerror(errno));
+        free(server);
+        return NULL;
+    }
+    int events_fd = MHD_get_daemon_info(server->daemon, MHD_DAEMON_INFO_EPOLL_FD)->epoll_fd;
+    server->poller = poller_new(events_fd, POLLER_READ, on_ready, server);
+    server->timer = timer_new(serve, server);
+    timer_start(server->timer, 0);
+    return server;
+}
+
+int status_server_port(const struct status_server *server)
+{
+    return MHD_get_daemon_info(server->daemon, MHD_DAEMON_INFO_BIND_PORT)->port;
+}
+
+void status_server_free(struct status_server *server)
+{
+    if (!server)
+        return;
+    poller_free(server->poller);
+    timer_free(server->timer);
+    MHD_stop_daemon(server->daemon);
+    free(server);
+}

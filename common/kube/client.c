@@ -1,0 +1,270 @@
+#include "common/kube/client.h"
+
+#include <utlist.h>
+
+#include "drover/log.h"
+#include "drover/loop.h"
+#include "drover/metrics.h"
+
+#define DEFAULT_REPLY_LIMIT ((size_t)64 << 20)
+
+struct kube_call {
+    struct kube_client *client;
+    char *method, *path, *content_type, *accept;
+    struct buffer body;
+    millis deadline;
+    size_t reply_limit;
+    void (*on_data)(void *data, struct span piece);
+    http_reply_fn *on_reply;
+    void *data;
+
+    /* While it waits for credentials. */
+    struct credential_waiter waiter;
+    struct timer *timer;
+
+    /* While it is out. */
+    struct channel *channel;
+    struct http_call *http;
+    millis began;
+    uint64_t generation;
+    bool counted;
+
+    char *refusal; /* the body of a first 401 */
+    struct kube_call *prev, *next;
+};
+
+struct kube_client *kube_client_new(struct kube_config *config)
+{
+    struct kube_client *client = xmalloc(sizeof(*client));
+    *client = (struct kube_client){ .config = config };
+    channels_open(client);
+    return client;
+}
+
+void kube_client_free(struct kube_client *client)
+{
+    if (!client)
+        return;
+    struct kube_call *call, *next;
+    DL_FOREACH_SAFE(client->calls, call, next)
+        kube_cancel(call);
+    channels_close(client);
+    free(client);
+}
+
+millis kube_answered_at(const struct kube_client *client)
+{
+    return client->config->answered_at;
+}
+
+bool kube_reachable(const struct kube_client *client)
+{
+    return client->config->reachable;
+}
+
+uint64_t kube_outages(const struct kube_client *client)
+{
+    return client->config->outages;
+}
+
+void kube_cancel(struct kube_call *call)
+{
+    if (!call)
+        return;
+    DL_DELETE(call->client->calls, call);
+    credentials_withdraw(call->client->config, &call->waiter);
+    timer_free(call->timer);
+    if (call->http) {
+        http_cancel(call->http);
+        channel_leave(call->channel, call->on_data != NULL);
+    }
+    free(call->method);
+    free(call->path);
+    free(call->content_type);
+    free(call->accept);
+    buffer_free(&call->body);
+    free(call->refusal);
+    free(call);
+}
+
+static void conclude(struct kube_call *call, const struct http_reply *reply)
+{
+    http_reply_fn *on_reply = call->on_reply;
+    void *data = call->data;
+    kube_cancel(call);
+    on_reply(data, reply);
+}
+
+static void conclude_unsent(struct kube_call *call, enum http_outcome outcome, const char *why)
+{
+    conclude(call, &(struct http_reply){ outcome, .body = span_of(""), .error = why });
+}
+
+static void count(struct kube_call *call, int status)
+{
+    static struct metric requests = { "rest_client_requests_total", "Requests to the API server.",
+                                      METRIC_COUNTER, .labels = { "code", "method", "host" } };
+    if (call->counted)
+        return;
+    call->counted = true;
+    struct span authority = call->client->config->url.authority;
+    auto_free char *host = xstrndup(authority.data, authority.length);
+    const char *code = log_number(status);
+    metric_add(&requests, 1, status ? code : "<error>", call->method, host);
+    log_debug("request", "method", call->method, "path", call->path, "code", code, "ms",
+              log_number(clock_now() - call->began));
+}
+
+static void on_piece(void *data, struct span piece)
+{
+    struct kube_call *call = data;
+    count(call, 200);
+    server_answered(call->client->config, http_client_heard_at(channel_http(call->channel)));
+    call->on_data(call->data, piece);
+}
+
+static void begin(struct kube_call *call);
+
+static void on_http_reply(void *data, const struct http_reply *reply)
+{
+    struct kube_call *call = data;
+    call->http = NULL;
+    count(call, reply->status);
+    channel_judge(call->channel, call->began, reply);
+    channel_leave(call->channel, call->on_data != NULL);
+    if (reply->status != 401 || call->refusal) {
+        conclude(call, reply);
+        return;
+    }
+    call->refusal = xstrdup(reply->body.data);
+    credentials_refused(call->client->config, call->generation);
+    begin(call);
+}
+
+static char *url_of(const struct kube_call *call)
+{
+    const char *base = call->client->config->base_url;
+    if (equal(call->method, "GET") || call->deadline == NEVER || contains(call->path, "timeout="))
+        return format("%s%s", base, call->path);
+    /* The server gives up when we do, even if it never learns that we hung up. */
+    return format("%s%s%ctimeout=%ldms", base, call->path, contains(call->path, "?") ? '&' : '?',
+                  (long)MAX(1, call->deadline - call->began));
+}
+
+static void send_call(struct kube_call *call)
+{
+    const struct kube_config *config = call->client->config;
+    call->began = clock_now();
+    call->generation = config->generation;
+    call->counted = false;
+    auto_free char *url = url_of(call);
+    struct http_request request = {
+        .method = call->method,
+        .url = url,
+        .content_type = call->content_type,
+        .body = buffer_span(&call->body),
+        .deadline = call->deadline,
+        .reply_limit = call->reply_limit,
+        .on_data = call->on_data ? on_piece : NULL,
+    };
+    config_address(config, &request);
+    auto_free const char **headers = xcalloc(config->header_count + 2, sizeof(*headers));
+    memcpy(headers, config->headers, config->header_count * sizeof(*headers));
+    headers[config->header_count] = call->accept;
+    request.headers = headers;
+    call->channel = channel_enter(call->client, call->on_data != NULL);
+    call->http = http_send(channel_http(call->channel), &request, on_http_reply, call);
+}
+
+static void resume(void *data, const char *failure)
+{
+    struct kube_call *call = data;
+    timer_free(TAKE(call->timer));
+    if (failure) {
+        conclude_unsent(call, HTTP_NO_CONNECTION, failure);
+    } else if (call->refusal && call->generation == call->client->config->generation) {
+        auto_free char *body = TAKE(call->refusal);
+        conclude(call, &(struct http_reply){ HTTP_ANSWERED, 401, span_of(body), .sent = true });
+    } else {
+        send_call(call);
+    }
+}
+
+static void on_wait_over(void *call)
+{
+    conclude_unsent(call, HTTP_TIMED_OUT, "timed out waiting for the credential plugin");
+}
+
+static void begin(struct kube_call *call)
+{
+    if (credentials_ready(call->client->config, &call->waiter)) {
+        resume(call, NULL);
+        return;
+    }
+    call->timer = timer_new(on_wait_over, call);
+    timer_start_at(call->timer, call->deadline);
+}
+
+struct kube_call *kube_stream(struct kube_client *client, const struct kube_request *request,
+                              void (*on_data)(void *data, struct span piece),
+                              http_reply_fn *on_reply, void *data)
+{
+    struct kube_call *call = xmalloc(sizeof(*call));
+    *call = (struct kube_call){
+        .client = client,
+        .method = xstrdup(request->method ? request->method : "GET"),
+        .path = xstrdup(request->path),
+        .content_type = xstrdup(request->content_type ? request->content_type : "application/json"),
+        .accept = format("Accept: %s", request->accept ? request->accept : "application/json"),
+        .deadline = http_deadline(request->timeout, request->deadline),
+        .reply_limit = request->reply_limit ? request->reply_limit : DEFAULT_REPLY_LIMIT,
+        .on_data = on_data,
+        .on_reply = on_reply,
+        .data = data,
+        .waiter = { resume, call },
+    };
+    if (request->body.length)
+        buffer_add(&call->body, request->body.data, request->body.length);
+    DL_APPEND(client->calls, call);
+    begin(call);
+    return call;
+}
+
+struct kube_call *kube_request(struct kube_client *client, const struct kube_request *request,
+                               http_reply_fn *on_reply, void *data)
+{
+    return kube_stream(client, request, NULL, on_reply, data);
+}
+
+struct wait {
+    struct buffer *body;
+    struct error *error;
+    int status;
+    bool over;
+};
+
+static void on_awaited(void *data, const struct http_reply *reply)
+{
+    struct wait *wait = data;
+    wait->over = true;
+    wait->status = reply->status;
+    if (wait->body)
+        buffer_add(wait->body, reply->body.data, reply->body.length);
+    if (!kube_succeeded(reply)) {
+        struct kube_status status = kube_status_of(reply);
+        error_set(wait->error, "%s", status.message);
+    }
+    loop_stop();
+}
+
+int kube_request_wait(struct kube_client *client, const struct kube_request *request,
+                      struct buffer *body, struct error *error)
+{
+    struct wait wait = { body, error };
+    kube_request(client, request, on_awaited, &wait);
+    while (!wait.over)
+        loop_run();
+    if (!wait.status)
+        error_wrap(error, "%s", kube_config_server(client->config));
+    return wait.status;
+}
