@@ -1,5 +1,6 @@
 """A DroverCluster, as its owner sees it."""
 
+import uuid
 from dataclasses import dataclass
 
 import yaml
@@ -10,6 +11,7 @@ from harness.namespace import Namespace
 from harness.wait import wait_for
 
 KIND = "DroverCluster"
+CLAIM = "PersistentVolumeClaim"
 
 
 def has_condition(resource: Object, name: str, status: str = "True", reason: str | None = None) -> bool:
@@ -74,6 +76,34 @@ class Cluster:
             return next((c for c in self.status().get("conditions", []) if c.get("reason") == reason), None)
 
         return wait_for(f"{self.name} to report {reason}", probe, explain=self.describe)
+
+    def operate(self, kind: str, outcome: str = "Succeeded", timeout: float = 600, **spec: object) -> Object:
+        """Runs a DroverOperation to its end, requires that outcome, and returns its status."""
+        __tracebackhide__ = True
+        name = f"{kind.lower()}-{uuid.uuid4().hex[:6]}"
+        self.namespace.create("DroverOperation", name, spec={"cluster": self.name, "type": kind, **spec})
+
+        def ended() -> Object | None:
+            status = self.namespace.get("DroverOperation", name).get("status", {})
+            return status if status.get("phase") in ("Succeeded", "Failed") else None
+
+        status = wait_for(f"{kind} to end", ended, timeout, interval=0.5, explain=self.describe)
+        assert status["phase"] == outcome, status
+        return status
+
+    def lose_disk(self, pod: str) -> None:
+        """Deletes a member's claim and pod, and returns when another claim has taken the name."""
+        volumes = self.namespace.get("Pod", pod)["spec"]["volumes"]
+        name = next(v["persistentVolumeClaim"]["claimName"] for v in volumes if "persistentVolumeClaim" in v)
+        old = self.namespace.get(CLAIM, name)["metadata"]["uid"]
+        self.namespace.delete(CLAIM, name)
+        self.namespace.delete("Pod", pod)
+
+        def replaced() -> bool:
+            claim = self.namespace.find(CLAIM, name)
+            return bool(claim) and claim["metadata"]["uid"] != old
+
+        wait_for(f"a new claim {name}", replaced, timeout=300, explain=self.describe)
 
     def describe(self) -> str:
         return f"{yaml.safe_dump({'status': self.status()}, width=200)}{self.namespace.describe()}"

@@ -19,7 +19,8 @@ _SANITIZER_REPORT = re.compile(r"^.*(ERROR: \w+Sanitizer|: runtime error: )", re
 _ENVIRONMENT = {
     "ASAN_OPTIONS": "detect_leaks=1",
     "UBSAN_OPTIONS": "halt_on_error=1:print_stacktrace=1",
-    "DROVER_PROBE_INTERVAL": "2s",
+    "DROVER_PROBE_INTERVAL": "5s",
+    "DROVER_SETTLE_PERCENT": "5",
 }
 
 
