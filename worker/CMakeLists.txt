@@ -2,8 +2,5 @@ add_subdirectory(pipeline)
 add_subdirectory(schema)
 add_subdirectory(link)
 
-if(NOT TARGET drover_pipeline OR NOT TARGET drover_link)
-  return()
-endif()
 drover_library(drover_worker SOURCES *.c LINK drover_pipeline drover_link drover_kube)
 drover_program(drover-worker drover_worker)

@@ -80,9 +80,10 @@ static void release_if_quiet(struct sender *sender, int shard)
 
 static void log_reply(const struct call *call, const struct reply *reply)
 {
-    if (!log_enabled(LOG_LEVEL_DEBUG))
-        return;
     const struct request *request = call->request;
+    bool logged_by_client = request->type == REQUEST_API && !reply->failure;
+    if (logged_by_client || !log_enabled(LOG_LEVEL_DEBUG))
+        return;
     auto_free char *target =
         request->type == REQUEST_API ? xstrdup(request->path) : request_target(request, 0);
     if (request->type == REQUEST_HTTP)

@@ -1,3 +1,1 @@
-if(TARGET drover_worker)
-  drover_unit_tests(worker drover_worker)
-endif()
+drover_unit_tests(worker drover_worker)
