@@ -1,6 +1,3 @@
 drover_library(drover_coordinator_core SOURCES core/*.c LINK drover_wire)
-if(NOT TARGET drover_transport)
-  return()
-endif()
 drover_library(drover_coordinator SOURCES *.c LINK drover_coordinator_core drover_transport)
 drover_program(drover-coordinator drover_coordinator)

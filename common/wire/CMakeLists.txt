@@ -1,5 +1,2 @@
 drover_library(drover_wire SOURCES *.c LINK drover_base)
-if(NOT TARGET drover_kube)
-  return()
-endif()
 drover_library(drover_transport SOURCES io/*.c LINK drover_wire drover_kube PkgConfig::ZMQ)

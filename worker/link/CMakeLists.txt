@@ -1,5 +1,2 @@
 drover_library(drover_link_core SOURCES core/*.c LINK drover_wire)
-if(NOT TARGET drover_transport)
-  return()
-endif()
 drover_library(drover_link SOURCES *.c LINK drover_link_core drover_transport)
