@@ -106,7 +106,7 @@ def _prefix(group: str) -> str:
 
 def condition(resource: Object, name: str) -> Object:
     """The condition of that type, or {}."""
-    return next((c for c in resource.get("status", {}).get("conditions", []) if c["type"] == name), {})
+    return next((c for c in resource.get("status", {}).get("conditions") or [] if c["type"] == name), {})
 
 
 def is_true(resource: Object, name: str) -> bool:
