@@ -81,7 +81,9 @@ run_ctest() {
 
 # Tests mostly wait for pods, so more of them run at once than there are cores.
 run_pytest() {
-    as_root env "PATH=$PATH" "DROVER_CACHE=$cache" "DROVER_BIN=$PWD/build/asan/bin" PYTHONDONTWRITEBYTECODE=1 \
+    local images
+    mapfile -t images < <(env | grep '^DROVER_IMAGE_')
+    as_root env "PATH=$PATH" "DROVER_CACHE=$cache" "DROVER_BIN=$PWD/build/asan/bin" PYTHONDONTWRITEBYTECODE=1 "${images[@]}" \
         "$venv/pytest" -p no:cacheprovider --numprocesses "${DROVER_TEST_JOBS:-4}" --dist loadgroup "$@"
 }
 
@@ -94,6 +96,8 @@ prepare_e2e() {
 
 check_unit() {
     run_ctest --label-exclude soak --no-tests=error
+    need_go
+    CGO_ENABLED=0 go test -C tests/lab -trimpath ./internal/member
 }
 
 check_e2e() {

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+from harness import standin
 from harness.fleet import Fleet
 from harness.lab import ControlPlane, Lab
 from harness.namespace import Namespace
@@ -50,8 +51,11 @@ def pytest_sessionfinish(session: pytest.Session) -> None:
 
 
 @pytest.hookimpl(tryfirst=True)
-def pytest_collection_modifyitems(items: list[pytest.Item]) -> None:
-    """With --dist loadgroup, one process runs all heavy tests in turn while the others wait on pods."""
+def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item]) -> None:
+    replaced = [item for item in items if any(standin.archive(*mark.args) for mark in item.iter_markers("standin"))]
+    config.hook.pytest_deselected(items=replaced)
+    items[:] = [item for item in items if item not in replaced]
+    # With --dist loadgroup, one process runs all heavy tests in turn while the others wait on pods.
     for item in items:
         if item.get_closest_marker("heavy"):
             item.add_marker(pytest.mark.xdist_group("heavy"))

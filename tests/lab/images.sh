@@ -25,7 +25,18 @@ libraries_of() {
     { ldd "$1" || true; readelf -l "$1" | grep interpreter || true; } 2>/dev/null | grep -o '/[^] ]*' || true
 }
 
-# pack NAME CMD PROGRAM...: programs from PATH go to /usr/local/bin. CMD is JSON. $ENTRYPOINT, also JSON, sets one.
+# pack_standin NAME CMD PROGRAM:PATH...: a program of cmd/ under a database's official name, with BusyBox as its shell.
+# The program finds the image's tag in /etc/standin-tag.
+pack_standin() {
+    local applets
+    need_lab_programs
+    need_containerd
+    mapfile -t applets < <(busybox --list)
+    STANDIN_TAG=${1##*:} pack "$@" "${applets[@]/#/busybox:/bin/}"
+}
+
+# pack NAME CMD PROGRAM[:PATH]...: programs from the PATH go to /usr/local/bin, or to each path given for them.
+# CMD is JSON. $ENTRYPOINT, also JSON, sets one.
 pack() (
     work=$(mktemp -d)
     trap 'rm -rf "$work"' EXIT
@@ -33,9 +44,19 @@ pack() (
     umask 022
     mkdir root
     mkdir -m 1777 root/tmp
-    for program in "${@:3}"; do
+    [[ -z ${STANDIN_TAG:-} ]] || install -Dm 644 <(echo "$STANDIN_TAG") root/etc/standin-tag
+    declare -A installed
+    for entry in "${@:3}"; do
+        program=${entry%%:*} target=root/usr/local/bin/$entry
+        [[ $entry != *:* ]] || target=root${entry#*:}
+        [[ -d ${target%/*} ]] || mkdir -p "${target%/*}"
+        if [[ -n ${installed[$program]:-} ]]; then
+            ln "${installed[$program]}" "$target"
+            continue
+        fi
         path=$(type -P "$program") || die "$1 needs the program $program"
-        install -D "$path" "root/usr/local/bin/$program"
+        install "$path" "$target"
+        installed[$program]=$target
         for library in $(libraries_of "$path"); do
             install -D "$library" "root$(realpath -s "$library")"
         done

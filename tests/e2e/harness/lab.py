@@ -69,9 +69,9 @@ class Lab:
         path.write_text(yaml.safe_dump(config))
         return path
 
-    def load_image(self, name: str) -> str:
-        """Makes an image of tests/lab/images.sh available to pods, and returns its name."""
-        subprocess.run([paths.LAB / "node", self.directory, "load", name], check=True)
+    def load_image(self, name: str, archive: str | None = None) -> str:
+        """Makes an image available to pods, from the archive or else tests/lab/images.sh, and returns its name."""
+        subprocess.run([paths.LAB / "node", self.directory, "load", name, *filter(None, [archive])], check=True)
         return name
 
 
