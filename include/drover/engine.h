@@ -42,6 +42,8 @@ struct member_ops {
     bool replace_adds_first;    /* replace by adding a member and draining the old one */
     const char *fixed_count;    /* why replicas cannot change; NULL: they can */
     const struct phase *resize; /* changes the count in one go; NULL: a member at a time */
+    /* Why the spec cannot be met by restarting this member, but only by replacing it; or NULL. */
+    const char *(*why_obsolete)(const struct member *);
 };
 
 struct port {

@@ -60,6 +60,26 @@ enum verdict begin_replacement(struct pass *p, const struct member *m, const cha
     return p->verdict;
 }
 
+/* A working member is replaced only in calm, and while no part of the spec is refused. */
+static enum verdict plan_renewal(struct pass *p)
+{
+    if (p->blocker.stalls || in_procedure(p, NULL) || is_moving(p->cluster))
+        return STEP_DONE;
+    each_component(c, p->cluster) {
+        const struct member_ops *ops = c->role->ops;
+        if (!ops || !ops->why_obsolete || c->member_count != c->replicas)
+            continue;
+        each_member(m, c) {
+            const char *why = ops->why_obsolete(m);
+            if (!why)
+                continue;
+            TRY(require_healthy(p));
+            return begin_replacement(p, m, why);
+        }
+    }
+    return STEP_DONE;
+}
+
 enum verdict plan_replacement(struct pass *p)
 {
     if (!p->cluster->initialised)
@@ -84,5 +104,5 @@ enum verdict plan_replacement(struct pass *p)
             return begin_replacement(p, m, why);
         }
     }
-    return STEP_DONE;
+    return plan_renewal(p);
 }

@@ -13,6 +13,7 @@ enum verdict step_peer_service(struct pass *p, const struct component *c);
 enum verdict step_client_service(struct pass *p, const struct component *c);
 enum verdict step_config_map(struct pass *p, const struct component *c);
 enum verdict step_statefulset(struct pass *p, const struct component *c);
+enum verdict step_pod_groups(struct pass *p, const struct component *c); /* bare pods, claims */
 enum verdict step_disruption_budget(struct pass *p, const struct component *c);
 enum verdict step_pods_ready(struct pass *p, const struct component *c);   /* minReady of them */
 enum verdict step_pods_running(struct pass *p, const struct component *c); /* likewise */
