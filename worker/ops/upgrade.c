@@ -126,7 +126,8 @@ static bool may_turn_to(struct pass *p, const struct release *wanted)
     if (equal(wanted->text, source.text))
         return !true_at(p->journal, "committed");
     /* Some pods may run the target already, so the way from there must be open too. */
-    bool is_untouched = !true_at(p->journal, "adopted") || equal(target.text, source.text);
+    bool is_untouched = !true_at(p->journal, "committed") &&
+                        (!true_at(p->journal, "adopted") || equal(target.text, source.text));
     return procedure_for(p->cluster, source.version, wanted->version, &error) ==
                upgrade_procedure(p) &&
            (is_untouched || (wanted->version.major == target.version.major &&
