@@ -90,6 +90,23 @@ spec:
             - rule: self.engine != 'etcd' || !(has(self.tls) && has(self.tls.mode) && self.tls.mode == 'Provided') || has(self.tls.client)
               fieldPath: ".tls.client"
               message: is required with mode Provided for etcd
+            - rule: self.engine == 'foundationdb' || !has(self.foundationdb)
+              fieldPath: ".foundationdb"
+              message: is only for engine foundationdb
+            - rule: "self.engine != 'foundationdb' || !has(self.components) || self.components.all(c, (has(self.components[c].role) ? self.components[c].role : c) in [\"storage\",\"log\",\"stateless\"])"
+              fieldPath: ".components"
+              message: "needs a role of foundationdb as its name or its role: storage, log or stateless"
+              messageExpression: "'%s: needs a role of foundationdb as its name or its role: storage, log or stateless'.format([self.components.filter(c, !((has(self.components[c].role) ? self.components[c].role : c) in [\"storage\",\"log\",\"stateless\"]))[0]])"
+            - rule: self.engine != 'foundationdb' || !has(self.components) || self.components.all(c, !(c in ["storage","log","stateless"]) || !has(self.components[c].role) || self.components[c].role == c)
+              fieldPath: ".components"
+              message: a component that is named after a role cannot have another role
+              messageExpression: "'%s: a component that is named after a role cannot have another role'.format([self.components.filter(c, !(!(c in [\"storage\",\"log\",\"stateless\"]) || !has(self.components[c].role) || self.components[c].role == c))[0]])"
+            - rule: self.engine != 'foundationdb' || !(has(self.tls) && has(self.tls.mode) && self.tls.mode == 'Provided') || has(self.tls.server)
+              fieldPath: ".tls.server"
+              message: is required with mode Provided for foundationdb
+            - rule: self.engine != 'foundationdb' || !(has(self.tls) && has(self.tls.mode) && self.tls.mode == 'Provided') || has(self.tls.client)
+              fieldPath: ".tls.client"
+              message: is required with mode Provided for foundationdb
             properties:
               engine:
                 type: string
@@ -100,6 +117,7 @@ spec:
                   message: the engine cannot be changed
                 enum:
                 - etcd
+                - foundationdb
               version:
                 type: string
                 description: The engine's version, in quotes; a leading v is accepted. It decides flags and behaviour, and changing it upgrades the cluster.
@@ -353,6 +371,55 @@ spec:
                     type: string
                     maxLength: 32
                     description: How much history etcd keeps, as a duration such as 30m (the default) or 12h. "0" keeps all of it until the space alarm is raised.
+              foundationdb:
+                type: object
+                description: Settings of FoundationDB.
+                properties:
+                  redundancyMode:
+                    type: string
+                    enum:
+                    - single
+                    - double
+                    - triple
+                    description: How many copies of the data there are; double by default. Single needs 1 storage group and 1 log group, double 3 and 2, and triple 5 and 3.
+                  publicIPSource:
+                    type: string
+                    enum:
+                    - pod
+                    - service
+                    description: Whether a server is reached at the address of its pod (the default) or of a Service of its own. Changing it replaces every process group, one at a time.
+                  storageServersPerPod:
+                    type: integer
+                    minimum: 1
+                    maximum: 16
+                    description: 1 by default. Changing it replaces the storage groups, one at a time.
+                  logServersPerPod:
+                    type: integer
+                    minimum: 1
+                    maximum: 16
+                    description: 1 by default. Changing it replaces the log groups, one at a time.
+                  commitProxies:
+                    type: integer
+                    minimum: 1
+                    maximum: 100
+                    description: How many commit proxies the database recruits; 2 by default.
+                  grvProxies:
+                    type: integer
+                    minimum: 1
+                    maximum: 100
+                    description: How many read-version proxies the database recruits; 1 by default.
+                  resolvers:
+                    type: integer
+                    minimum: 1
+                    maximum: 100
+                    description: How many resolvers the database recruits; 1 by default.
+                  knobs:
+                    type: object
+                    maxProperties: 128
+                    additionalProperties:
+                      type: string
+                      maxLength: 1024
+                    description: Knobs of every server, by name without the prefix knob_. Changing them restarts the pods.
           status:
             type: object
             description: What Drover last saw and did.
@@ -467,6 +534,9 @@ spec:
         - rule: self.spec.engine != 'etcd' || size(self.metadata.name) <= 45
           fieldPath: ".metadata.name"
           message: "is too long for etcd: at most 45 characters leave room for the names of its pods"
+        - rule: self.spec.engine != 'foundationdb' || size(self.metadata.name) <= 42
+          fieldPath: ".metadata.name"
+          message: "is too long for foundationdb: at most 42 characters leave room for the names of its pods"
         - rule: "!has(self.spec.components) || self.spec.components.all(c, size(self.metadata.name) + 1 + size(c) <= 52)"
           fieldPath: ".spec.components"
           message: "a name is too long: <cluster>-<component> can have at most 52 characters"

@@ -1,8 +1,10 @@
 #include "drover/engine.h"
 
 extern const struct engine etcd_engine;
+extern const struct engine foundationdb_engine;
 
 const struct engine *const engines[] = {
     &etcd_engine,
+    &foundationdb_engine,
     NULL,
 };

@@ -1,0 +1,54 @@
+/* FoundationDB has no HTTP API: every call is fdbcli, run in one of the cluster's own pods. */
+#include "worker/engines/foundationdb/foundationdb.h"
+
+/* Without a timeout it waits for ever. This one ends before the call's own does. */
+#define FDBCLI "/usr/bin/fdbcli", "-C", FDB_CLUSTER_FILE, "--timeout", "6", "--exec"
+#define LARGEST_STATUS (16 << 20) /* a process takes about 5 KiB */
+#define DEADLINE_STEP (15 * SECONDS)
+
+enum verdict fdb_ask_status(struct pass *p, const struct member *via, struct fdb_status *status)
+{
+    const struct exec_call call = { (const char *const[]){ FDBCLI, "status json", NULL },
+                                    .reply_limit = LARGEST_STATUS };
+    const struct answer *answer;
+    TRY(pass_exec(p, via, &call, &answer));
+    const char *output = answer->failure ? "" : answer->body;
+    *status = fdb_read_status(keep(p->cluster, fdb_parse_output(output)));
+    if (status->error)
+        status->error = textf(p->cluster, "fdbcli in %s: %s", via->name, answer_summary(p, answer));
+    if (status->error && !answer->failure &&
+        (contains(output, "timeout reached") || contains(answer->errors, "timeout reached")))
+        status->outage = "it does not answer fdbcli in time";
+    return STEP_DONE;
+}
+
+enum verdict fdb_command(struct pass *p, const struct member *via, const char *command,
+                         const struct answer **answer)
+{
+    static const char guard[] = "[ \"$POD_UID\" = \"$1\" ] && [ \"$(date +%s)\" -le \"$2\" ] ||"
+                                " { echo 'too late, or in another pod' >&2; exit 75; };"
+                                " shift 2; exec \"$@\"";
+    /* Rounded, since a call is known by its content from one pass to the next. */
+    millis deadline = (p->now.unix_time / DEADLINE_STEP + 2) * DEADLINE_STEP;
+    const char *until = textf(p->cluster, "%ld", deadline / SECONDS);
+    const char *const argv[] = { "/bin/sh", "-c",   guard,   "guard", via->pod->uid,
+                                 until,     FDBCLI, command, NULL };
+    return pass_exec(p, via, &(struct exec_call){ argv }, answer);
+}
+
+enum verdict fdb_contact(struct pass *p, const struct member **via)
+{
+    *via = member_named(p->cluster, string_at(p->health.facts, "via"));
+    if (p->health.availability == AVAILABLE && *via && (*via)->pod)
+        return STEP_DONE;
+    TRY(require_available(p));
+    return pass_wait(p, "Unhealthy", "no pod can be asked");
+}
+
+enum verdict fdb_require_calm(struct pass *p, millis calm)
+{
+    TRY(require_available(p));
+    if (integer_at(p->health.facts, "calm") * SECONDS < pass_settling(p, calm))
+        return pass_wait(p, "Settling", "the database has only just recovered");
+    return STEP_DONE;
+}

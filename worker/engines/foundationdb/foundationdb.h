@@ -1,0 +1,68 @@
+/* What the files of the FoundationDB engine share. A member is a process group. */
+#pragma once
+
+#include "worker/engines/foundationdb/status.h"
+#include "worker/pipeline/pass.h"
+
+#define FDB_DATA "/var/fdb/data"
+#define FDB_CLUSTER_FILE FDB_DATA "/fdb.cluster"
+#define FDB_CLUSTER_FILE_FACT "clusterFile"
+
+extern const struct role fdb_storage, fdb_log, fdb_stateless;
+extern const struct certificate fdb_server_certificate;
+extern const struct member_ops fdb_member_ops;
+extern const struct phase fdb_maintenance[];
+
+/* ---- Groups (groups.c) ---- */
+
+/* What a group keeps for life, because its data or its address depends on it. */
+struct fdb_layout {
+    int servers;
+    bool has_service;   /* its public address is that of a Service of its own */
+    const char *domain; /* what counts as its zone: "pod", "node" or "zone" */
+};
+
+struct fdb_layout fdb_wanted_layout(const struct component *c);
+struct fdb_layout fdb_layout_of(const struct member *m);
+const char *fdb_why_obsolete(const struct member *m);
+const char *fdb_group_id(const struct member *m);
+const char *fdb_host(const struct member *m);    /* resolves to its public address */
+const char *fdb_address(const struct member *m); /* of its first server, as in a cluster file */
+int fdb_port(const struct cluster *cluster, int server); /* servers count from 1 */
+json_t *fdb_group_labels(const struct member *m);
+
+enum verdict fdb_step_record(struct pass *p, const struct component *none);
+enum verdict fdb_step_services(struct pass *p, const struct component *c);
+
+/* ---- Pods (pod.c) ---- */
+
+json_t *fdb_pod(struct pass *p, const struct component *c, const struct member *m);
+json_t *fdb_config(struct pass *p, const struct component *c);
+
+/* ---- The database (cli.c, health.c, configure.c, coordinators.c, upgrade.c) ---- */
+
+/* Both wait only for the answer. `status->error` says if there is none to read. */
+enum verdict fdb_ask_status(struct pass *p, const struct member *via, struct fdb_status *status);
+/* For commands that change something: one that arrives late, or in another pod, does not run. */
+enum verdict fdb_command(struct pass *p, const struct member *via, const char *command,
+                         const struct answer **answer);
+
+/* The member through which the database was last seen available. */
+enum verdict fdb_contact(struct pass *p, const struct member **via);
+/* Most changes cause a recovery, so each waits until the last one is `calm` old. */
+enum verdict fdb_require_calm(struct pass *p, millis calm);
+
+enum verdict fdb_observe(struct pass *p, struct health *health);
+
+const char *fdb_wanted_redundancy(const struct cluster *cluster);
+enum verdict fdb_step_configure(struct pass *p, const struct component *none);
+bool fdb_is_configured(const struct pass *p); /* as the spec wants, says p->health */
+
+const char *fdb_cluster_file(const struct cluster *cluster); /* as recorded; NULL: none yet */
+const char *fdb_first_cluster_file(const struct cluster *cluster);
+bool fdb_is_coordinator(const char *cluster_file, const struct member *m);
+enum verdict fdb_settle_coordinators(struct pass *p); /* moves them off groups that are unfit */
+bool fdb_needs_maintenance(struct pass *p);
+
+bool fdb_plan_upgrade(const struct cluster *cluster, struct version from, struct version to,
+                      const struct phase **procedure, struct error *error);

@@ -1,0 +1,115 @@
+/* Healthy: available, recovered, fully replicated, able to lose a zone, and every server reports.
+ */
+#include "worker/engines/foundationdb/foundationdb.h"
+
+#define MOST_ATTEMPTS 2
+
+/* The best pod to ask: a Ready one that is here to stay, and on another node than `failed`. */
+static const struct member *choose_witness(const struct cluster *cluster,
+                                           const struct member *failed)
+{
+    const struct member *best = NULL;
+    int best_score = -1;
+    each_component(c, cluster) {
+        each_member(m, c) {
+            if (m == failed || !member_is_reachable(m))
+                continue;
+            int score = 4 * member_is_ready(m) + 2 * (m->state == MEMBER_ACTIVE) +
+                        (failed && !equal(m->pod->pod.node, failed->pod->pod.node));
+            if (score > best_score) {
+                best = m;
+                best_score = score;
+            }
+        }
+    }
+    return best;
+}
+
+/* One pod's view may be its own fault, so bad news takes a second opinion. */
+static enum verdict ask_around(struct pass *p, struct fdb_status *status, const struct member **via)
+{
+    *status = (struct fdb_status){ .error = "no pod can be asked" };
+    const struct member *m = NULL;
+    for (int i = 0; i < MOST_ATTEMPTS && (m = choose_witness(p->cluster, m)); i++) {
+        struct fdb_status seen;
+        TRY(fdb_ask_status(p, m, &seen));
+        if (seen.document || (!status->document && !status->outage)) {
+            *status = seen;
+            *via = m;
+        }
+        if (seen.available || seen.unconfigured)
+            break;
+    }
+    return STEP_DONE;
+}
+
+static void judge_group(struct pass *p, const struct fdb_status *status, const struct member *m,
+                        struct health *health)
+{
+    const char *group_id = fdb_group_id(m);
+    struct fdb_group group = fdb_read_group(status, group_id);
+    int servers = fdb_layout_of(m).servers;
+    bool has_claim = m->component->role->data.name;
+    const char *id = !has_claim   ? group_id
+                     : group.disk ? textf(p->cluster, "%s/%.32s", group_id, group.disk)
+                                  : NULL;
+    bool is_excluded = fdb_is_excluded(status, group_id);
+    bool is_lost = m->id && id && !equal(m->id, id);
+    bool is_whole = group.servers >= servers;
+
+    const char *fault = is_lost          ? "has an empty disk in place of its own"
+                        : !group.servers ? "does not report to the database"
+                        : !is_whole      ? "has servers that do not report to the database"
+                        : is_excluded || group.excluded ? "is excluded"
+                                                        : NULL;
+    if (fault && m->state != MEMBER_DRAINING)
+        health_complain(p, health, "%s %s", m->name, fault);
+    bool is_idle = status->roles_are_known && group.excluded == group.servers && !group.roles;
+    health_note_member(
+        health, m,
+        json_make("{id: %s, healthy: %p, leader: %p, lost: %p, zone: %s, excluded: %p, idle: %p}",
+                  id, json_boolean(!fault), group.is_controller ? json_true() : NULL,
+                  is_lost ? json_true() : NULL,
+                  group.zone ? textf(p->cluster, "%.253s", group.zone) : NULL,
+                  is_excluded ? json_true() : NULL, is_idle ? json_true() : NULL));
+}
+
+static json_t *configuration_of(const struct fdb_status *status)
+{
+    static const char *const counts[] = { "logs", "commit_proxies", "grv_proxies", "resolvers" };
+    const json_t *given = json_at(status->document, "cluster", "configuration");
+    json_t *configuration =
+        json_make("{copies: %d}", fdb_copies(string_at(given, "redundancy_mode")));
+    for (size_t i = 0; i < ARRAY_LEN(counts); i++)
+        json_put(configuration, json_share(json_at(given, counts[i])), counts[i]);
+    return configuration;
+}
+
+enum verdict fdb_observe(struct pass *p, struct health *health)
+{
+    struct fdb_status status;
+    const struct member *via = NULL;
+    TRY(ask_around(p, &status, &via));
+    if (!status.available) {
+        health->availability = status.outage ? UNAVAILABLE : AVAILABILITY_UNKNOWN;
+        health_complain(p, health, "%s", status.outage ? status.outage : status.error);
+        if (status.unconfigured)
+            json_object_update_new(health->facts,
+                                   json_make("{unconfigured: true, via: %s}", via->name));
+        return STEP_DONE;
+    }
+
+    health->availability = AVAILABLE;
+    each_component(c, p->cluster)
+        each_member(m, c)
+            if (member_wants_pod(m))
+                judge_group(p, &status, m, health);
+    if (status.weakness)
+        health_complain(p, health, "%s", status.weakness);
+    json_object_update_new(
+        health->facts,
+        json_make("{via: %s, connection: %s, calm: %d, weakness: %s, configuration: %p}", via->name,
+                  status.connection, status.seconds_since_recovery, status.weakness,
+                  configuration_of(&status)));
+    return STEP_DONE;
+}

@@ -1,0 +1,169 @@
+/* A process group's pod: its servers' command line, and the shell that starts them. */
+#include <inttypes.h>
+
+#include "worker/engines/foundationdb/foundationdb.h"
+#include "worker/steps/certificates.h"
+#include "worker/steps/claims.h"
+#include "worker/steps/flags.h"
+#include "worker/steps/pod_template.h"
+
+#define SEED_FOLDER "/var/dynamic-conf"
+#define LOG_FOLDER "/var/log/fdb-trace-logs"
+#define TLS_FOLDER "/var/fdb/tls"
+#define ANNOTATION_CONFIGURATION "drover.dev/configuration"
+#define ANNOTATION_PUBLIC_IP "drover.dev/public-ip"
+#define MIB 0x1p20
+
+/*
+ * Runs each server with the container's arguments, which stay text. When one of them ends, or the
+ * container is told to, all do.
+ */
+static const char launcher[] =
+    "trap 'trap : TERM; kill 0; until wait; do :; done; exit 1' TERM\n"
+    "k=0\n"
+    "for port in $FDB_PORTS; do\n"
+    "  k=$((k + 1))\n"
+    "  {\n"
+    "    trap : TERM\n"
+    "    /usr/bin/fdbserver \"$@\" --datadir=" FDB_DATA "/$k \\\n"
+    "      \"--public_address=[$FDB_PUBLIC_IP]:$port\" \"--listen_address=[$FDB_POD_IP]:$port\" \\\n"
+    "      \"--locality_instance_id=$FDB_GROUP\" \"--locality_process_id=$FDB_GROUP-$k\" \\\n"
+    "      \"--locality_machineid=$FDB_MACHINE\" \"--locality_zoneid=${FDB_ZONE:-$FDB_MACHINE}\" \\\n"
+    "      \"--locality_dns_name=$FDB_DNS_NAME\"\n"
+    "    kill $$\n"
+    "  } &\n"
+    "done\n"
+    "wait\n";
+
+json_t *fdb_config(struct pass *p, const struct component *c)
+{
+    return json_make("{fdb.cluster: %s}", fdb_cluster_file(p->cluster));
+}
+
+/* The default limit is that of one server. */
+static json_t *resources_of(const struct component *c, int servers)
+{
+    json_t *resources = container_resources(c);
+    double least =
+        servers * quantity_of(keep(c->cluster, json_string(c->role->resources.memory_limit)));
+    if (!json_at(c->spec, "resources", "limits", "memory") && memory_limit(c) < least)
+        json_put(resources, json_make("%ldMi", (long)(least / MIB)), "limits", "memory");
+    return resources;
+}
+
+static int by_text(const void *a, const void *b)
+{
+    return strcmp(*(const char *const *)a, *(const char *const *)b);
+}
+
+static void add_knobs(const struct cluster *cluster, json_t *args)
+{
+    const json_t *knobs = json_at(cluster->settings, "knobs");
+    const char **flags = keep_zeroed(cluster, json_object_size(knobs), sizeof(char *));
+    size_t count = 0;
+    each_field(name, value, knobs)
+        flags[count++] = textf(cluster, "--knob_%s=%s", name,
+                               escape_variables(cluster, json_string_value(value)));
+    qsort(flags, count, sizeof(char *), by_text);
+    for (size_t i = 0; i < count; i++)
+        json_array_append_new(args, json_string(flags[i]));
+}
+
+/* The same for every server of a class; the launcher adds what tells them apart. */
+static json_t *arguments(const struct component *c, const json_t *resources, int servers)
+{
+    /* A server that passes --memory ends itself with a trace, before the kernel would. */
+    long share = (long)(quantity_of(json_at(resources, "limits", "memory")) / MIB) / servers;
+    json_t *args = json_make("[--class=%s, --cluster_file=" FDB_CLUSTER_FILE ","
+                             " --seed_cluster_file=" SEED_FOLDER "/fdb.cluster,"
+                             " --logdir=" LOG_FOLDER ", --loggroup=%s,"
+                             " --memory=%ldMiB, --cache_memory=%ldMiB]",
+                             c->role->name, c->cluster->name, share - share / 16, share / 4);
+    add_knobs(c->cluster, args);
+    return args;
+}
+
+static json_t *text_variable(const char *name, const char *value)
+{
+    return json_make("{name: %s, value: %s}", name, value);
+}
+
+static json_t *variables(const struct member *m, struct fdb_layout layout, const char *service_ip)
+{
+    const struct cluster *cluster = m->component->cluster;
+    auto_buffer ports = { 0 };
+    for (int server = 1; server <= layout.servers; server++)
+        buffer_printf(&ports, "%s%d%s", server > 1 ? " " : "", fdb_port(cluster, server),
+                      cluster->tls == TLS_DISABLED ? "" : ":tls");
+    const char *machine = equal(layout.domain, "pod") ? "metadata.name" : "spec.nodeName";
+    const char *zone =
+        equal(layout.domain, "zone") ? "metadata.labels['topology.kubernetes.io/zone']" : machine;
+    json_t *env = json_make(
+        "[%p, %p, %p, %p, %p, %p, %p, %p]", field_variable("POD_UID", "metadata.uid"),
+        field_variable("FDB_POD_IP", "status.podIP"),
+        service_ip ? text_variable("FDB_PUBLIC_IP", service_ip)
+                   : field_variable("FDB_PUBLIC_IP", "status.podIP"),
+        text_variable("FDB_PORTS", buffer_text(&ports)),
+        text_variable("FDB_GROUP", fdb_group_id(m)), field_variable("FDB_MACHINE", machine),
+        field_variable("FDB_ZONE", zone), text_variable("FDB_DNS_NAME", fdb_host(m)));
+    if (cluster->tls == TLS_DISABLED)
+        return env;
+    /* Variables rather than flags, so that fdbcli in this container finds them too. */
+    json_auto_t *tls =
+        json_make("[%p, %p, %p]", text_variable("FDB_TLS_CERTIFICATE_FILE", TLS_FOLDER "/tls.crt"),
+                  text_variable("FDB_TLS_KEY_FILE", TLS_FOLDER "/tls.key"),
+                  text_variable("FDB_TLS_CA_FILE", TLS_FOLDER "/ca.crt"));
+    json_array_extend(env, tls);
+    return env;
+}
+
+static json_t *server_ports(const struct cluster *cluster, int servers)
+{
+    json_t *ports = json_array();
+    for (int server = 1; server <= servers; server++)
+        json_array_append_new(ports,
+                              json_make("{name: server-%d, containerPort: %d, protocol: TCP}",
+                                        server, fdb_port(cluster, server)));
+    return ports;
+}
+
+static const char *configuration_hash(const struct component *c, const json_t *args, int servers)
+{
+    json_auto_t *all = json_deep_copy(args);
+    flags_merge(c, all);
+    return textf(c->cluster, "%016" PRIx64, hash_number(json_digest(all), servers));
+}
+
+json_t *fdb_pod(struct pass *p, const struct component *c, const struct member *m)
+{
+    const struct cluster *cluster = c->cluster;
+    struct fdb_layout layout = fdb_layout_of(m);
+    const struct child *service = layout.has_service ? pass_child(p, KIND_SERVICE, m->name) : NULL;
+    const char *service_ip = service ? service->service_ip : NULL;
+    if (layout.has_service && is_empty(service_ip)) {
+        pass_wait(p, "Progressing", "pod %s waits for the address of its Service", m->name);
+        return NULL;
+    }
+
+    json_t *resources = resources_of(c, layout.servers);
+    json_t *args = arguments(c, resources, layout.servers);
+    bool has_claim = c->role->data.name;
+    return json_make(
+        "{metadata: {labels: %p,"
+        "            annotations: {" ANNOTATION_CONFIGURATION ": %s, " ANNOTATION_PUBLIC_IP
+        ": %s}},"
+        " spec: {containers: [{command: [/bin/sh, -c, %s, fdbserver], args: %p, env: %p,"
+        "                      ports: %p, resources: %p, readinessProbe: %p,"
+        "                      volumeMounts: [%p, {name: seed, mountPath: " SEED_FOLDER "},"
+        "                                     {name: logs, mountPath: " LOG_FOLDER "}, %p]}],"
+        "        volumes: [%p, {name: seed, configMap: {name: %s}}, {name: logs, emptyDir: {}},"
+        "                  %p]}}",
+        fdb_group_labels(m), configuration_hash(c, args, layout.servers), service_ip,
+        escape_variables(cluster, launcher), args, variables(m, layout, service_ip),
+        server_ports(cluster, layout.servers), resources,
+        tcp_probe(fdb_port(cluster, layout.servers), 2, 3),
+        has_claim ? NULL : json_make("{name: data, mountPath: " FDB_DATA "}"),
+        certificate_mount(cluster, &fdb_server_certificate, TLS_FOLDER),
+        has_claim ? NULL : json_make("{name: data, emptyDir: {}}"), c->full_name,
+        certificate_volume(cluster, &fdb_server_certificate));
+}

@@ -1,0 +1,114 @@
+/* Patches roll. Minor versions cannot talk to each other, so all servers stop before any starts. */
+#include "worker/engines/foundationdb/foundationdb.h"
+#include "worker/ops/ops.h"
+#include "worker/steps/job.h"
+#include "worker/steps/steps.h"
+
+static bool is_called_off(const struct pass *p)
+{
+    return equal(upgrade_source(p).text, upgrade_target(p).text);
+}
+
+/* fdbcli in our own pods counts as a client too. */
+static bool is_own_address(const struct cluster *cluster, const char *address)
+{
+    each_component(c, cluster)
+        each_member(m, c)
+            if (member_is_reachable(m) &&
+                (starts_with(address, textf(cluster, "%s:", m->pod->pod.ip)) ||
+                 starts_with(address, textf(cluster, "[%s]:", m->pod->pod.ip))))
+                return true;
+    return false;
+}
+
+static enum verdict check_clients(struct pass *p)
+{
+    if (is_called_off(p))
+        return STEP_DONE;
+    const struct member *via;
+    struct fdb_status status;
+    struct release target = upgrade_target(p);
+    p->pause = pass_settling(p, 1 * MINUTES);
+    TRY(fdb_contact(p, &via));
+    TRY(fdb_ask_status(p, via, &status));
+    if (!status.available)
+        return pass_wait(p, "Unhealthy", "the database's clients cannot be listed");
+    each_element(address, keep(p->cluster, fdb_clients_behind(&status, target.version)))
+        if (!is_own_address(p->cluster, json_string_value(address)))
+            return pass_wait(p, "ClientsBehind",
+                             "the client at %.60s has no library for %s and would be locked out",
+                             json_string_value(address), target.text);
+    return STEP_DONE;
+}
+
+static enum verdict try_image_beside(struct pass *p, const struct member *m)
+{
+    struct release target = upgrade_target(p);
+    const struct job job = {
+        "pull",
+        m->component,
+        keep(p->cluster, json_make("{spec: {nodeName: %s, containers: [{image: %s,"
+                                   "        command: [/usr/bin/fdbserver, --version]}]}}",
+                                   m->pod->pod.node, target.image)),
+        .deadline = 15 * MINUTES,
+    };
+    const char *output;
+    TRY(pass_job(p, &job, &output));
+    struct version version = target.version;
+    if (!contains(output,
+                  textf(p->cluster, "(v%d.%d.%d", version.major, version.minor, version.patch)))
+        return pass_wait(p, "WrongImage", "image %s does not have FoundationDB %s", target.image,
+                         target.text);
+    return STEP_DONE;
+}
+
+/* On every node, so that the outage includes no download, and a bad image causes none. */
+static enum verdict pull_image(struct pass *p)
+{
+    if (is_called_off(p))
+        return STEP_DONE;
+    json_t *nodes = keep(p->cluster, json_object());
+    bool everywhere = true;
+    each_component(c, p->cluster) {
+        each_member(m, c) {
+            const char *node = m->pod ? m->pod->pod.node : NULL;
+            if (!node || json_at(nodes, node) || p->writing)
+                continue;
+            json_put(nodes, json_true(), node);
+            everywhere &= try_image_beside(p, m) == STEP_DONE;
+        }
+    }
+    if (!everywhere)
+        return STEP_WAIT;
+    TRY(wait_for_all_pods(p));
+    return require_healthy(p);
+}
+
+static enum verdict stop_servers(struct pass *p)
+{
+    return is_called_off(p) ? STEP_DONE : phase_stop_all(p);
+}
+
+/* A server may convert its files as soon as it starts, so there is no way back from here. */
+static enum verdict commit(struct pass *p)
+{
+    TRY(stop_servers(p)); /* the spec may have turned again since that phase was skipped */
+    return phase_commit(p);
+}
+
+static const struct phase full_stop[] = {
+    { "check-clients", check_clients }, { "pull", pull_image },
+    { "stop", stop_servers },           { "commit", commit },
+    { "adopt", phase_adopt_release },   { "start", phase_start_all },
+    { "recover", require_available },   { 0 },
+};
+
+bool fdb_plan_upgrade(const struct cluster *cluster, struct version from, struct version to,
+                      const struct phase **procedure, struct error *error)
+{
+    if (!version_at_least(to, from.major, from.minor, 0))
+        return error_set(error, "FoundationDB cannot return to an earlier minor version");
+    if (to.major != from.major || to.minor != from.minor)
+        *procedure = full_stop;
+    return true;
+}
