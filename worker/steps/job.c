@@ -34,11 +34,15 @@ static json_t *job_template(struct pass *p, const struct job *job)
     return template;
 }
 
+static const char *name_prefix(struct pass *p, const char *name)
+{
+    return textf(p->cluster, "%.54s-", textf(p->cluster, "%s-%s", p->cluster->name, name));
+}
+
 static const char *job_name(struct pass *p, const struct job *job, const json_t *template)
 {
     uint64_t hash = hash_text(hash_number(json_digest(template), p->scope), p->cluster->uid);
-    const char *stem = textf(p->cluster, "%s-%s", p->cluster->name, job->name);
-    return textf(p->cluster, "%.54s-%08x", stem, (unsigned)(hash >> 32));
+    return textf(p->cluster, "%s%08x", name_prefix(p, job->name), (unsigned)(hash >> 32));
 }
 
 static json_t *build_job(struct pass *p, const struct wanted *wanted)
@@ -108,6 +112,24 @@ static enum verdict explain_failure(struct pass *p, const struct job *job, const
                  is_empty(log) ? why : textf(p->cluster, "%s: %s", why, last_line(p, log)));
 }
 
+static enum verdict wait_for_job(struct pass *p, const struct child *live)
+{
+    const struct child *pod = pod_of(p, live);
+    const char *problem = pod && pod->pod.phase == POD_PENDING ? pod->pod.problem : NULL;
+    return pass_wait(p, "JobRunning", "Job %s has not finished%s%s", live->name,
+                     problem ? ": " : "", problem ? problem : "");
+}
+
+enum verdict pass_await_job(struct pass *p, const char *name)
+{
+    each_child(child, p->tenant)
+        if (child->kind == KIND_JOB && child->owner == uid_hash(p->cluster->uid) &&
+            starts_with(child->name, name_prefix(p, name)) && !child->job.succeeded &&
+            !child->job.failure)
+            return wait_for_job(p, child);
+    return STEP_DONE;
+}
+
 enum verdict pass_job(struct pass *p, const struct job *job, const char **output)
 {
     json_t *template = job_template(p, job);
@@ -124,13 +146,9 @@ enum verdict pass_job(struct pass *p, const struct job *job, const char **output
     if (live->job.failure)
         return explain_failure(p, job, live);
 
-    const struct child *pod = pod_of(p, live);
-    if (!live->job.succeeded) {
-        const char *problem = pod && pod->pod.phase == POD_PENDING ? pod->pod.problem : NULL;
-        return pass_wait(p, "JobRunning", "Job %s has not finished%s%s", name, problem ? ": " : "",
-                         problem ? problem : "");
-    }
+    if (!live->job.succeeded)
+        return wait_for_job(p, live);
     if (output)
-        TRY(read_log(p, job, pod, output));
+        TRY(read_log(p, job, pod_of(p, live), output));
     return !output || *output ? STEP_DONE : retry(p, live, "its log cannot be read");
 }

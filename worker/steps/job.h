@@ -19,5 +19,8 @@ struct job {
  */
 enum verdict pass_job(struct pass *p, const struct job *job, const char **output);
 
+/* Waits while a Job of this name runs, for a step that must not judge work that is half done. */
+enum verdict pass_await_job(struct pass *p, const char *name);
+
 /* For a Job that succeeded without reaching its goal: runs it again after a pause. Always waits. */
 enum verdict pass_job_again(struct pass *p, const struct job *job, const char *why);
