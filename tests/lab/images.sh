@@ -16,6 +16,10 @@ pack_image() {
         need_etcd "${version%.*}"
         pack "$1" '["/usr/local/bin/etcd"]' etcd etcdctl etcdutl
         ;;
+    docker.io/chrislusf/seaweedfs:4.09 | docker.io/chrislusf/seaweedfs:4.18)
+        need_seaweedfs "${1##*:}"
+        pack "$1" '["/usr/bin/weed"]' weed:/usr/bin/weed busybox:/bin/sh
+        ;;
     *) die "the lab has no image $1; see $lab/images.sh" ;;
     esac
 }

@@ -162,6 +162,16 @@ need_etcd() {
     PATH=$cache/$key/bin:$PATH
 }
 
+fetch_seaweedfs() {
+    from_conda "seaweedfs=$1" || die "SeaweedFS $1 comes from conda-forge, which needs micromamba"
+}
+
+# need_seaweedfs VERSION
+need_seaweedfs() {
+    cached "seaweedfs-$1" fetch_seaweedfs "$1"
+    PATH=$cache/seaweedfs-$1/bin:$PATH
+}
+
 # Every program under cmd/.
 need_lab_programs() {
     local key
