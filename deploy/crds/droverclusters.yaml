@@ -90,6 +90,27 @@ spec:
             - rule: self.engine != 'etcd' || !(has(self.tls) && has(self.tls.mode) && self.tls.mode == 'Provided') || has(self.tls.client)
               fieldPath: ".tls.client"
               message: is required with mode Provided for etcd
+            - rule: self.engine == 'seaweedfs' || !has(self.seaweedfs)
+              fieldPath: ".seaweedfs"
+              message: is only for engine seaweedfs
+            - rule: "self.engine != 'seaweedfs' || !has(self.components) || self.components.all(c, (has(self.components[c].role) ? self.components[c].role : c) in [\"master\",\"volume\",\"filer\",\"s3\"])"
+              fieldPath: ".components"
+              message: "needs a role of seaweedfs as its name or its role: master, volume, filer or s3"
+              messageExpression: "'%s: needs a role of seaweedfs as its name or its role: master, volume, filer or s3'.format([self.components.filter(c, !((has(self.components[c].role) ? self.components[c].role : c) in [\"master\",\"volume\",\"filer\",\"s3\"]))[0]])"
+            - rule: self.engine != 'seaweedfs' || !has(self.components) || self.components.all(c, !(c in ["master","volume","filer","s3"]) || !has(self.components[c].role) || self.components[c].role == c)
+              fieldPath: ".components"
+              message: a component that is named after a role cannot have another role
+              messageExpression: "'%s: a component that is named after a role cannot have another role'.format([self.components.filter(c, !(!(c in [\"master\",\"volume\",\"filer\",\"s3\"]) || !has(self.components[c].role) || self.components[c].role == c))[0]])"
+            - rule: self.engine != 'seaweedfs' || !has(self.components) || self.components.all(c, c in ["master","volume","filer","s3"] || !has(self.components[c].role) || !(self.components[c].role in ["master","filer","s3"]))
+              fieldPath: ".components"
+              message: there can be no further pool of the role master, filer or s3
+              messageExpression: "'%s: there can be no further pool of the role master, filer or s3'.format([self.components.filter(c, !(c in [\"master\",\"volume\",\"filer\",\"s3\"] || !has(self.components[c].role) || !(self.components[c].role in [\"master\",\"filer\",\"s3\"])))[0]])"
+            - rule: self.engine != 'seaweedfs' || !(has(self.tls) && has(self.tls.mode) && self.tls.mode == 'Provided') || has(self.tls.server)
+              fieldPath: ".tls.server"
+              message: is required with mode Provided for seaweedfs
+            - rule: self.engine != 'seaweedfs' || !(has(self.tls) && has(self.tls.mode) && self.tls.mode == 'Provided') || has(self.tls.client)
+              fieldPath: ".tls.client"
+              message: is required with mode Provided for seaweedfs
             - rule: self.engine == 'foundationdb' || !has(self.foundationdb)
               fieldPath: ".foundationdb"
               message: is only for engine foundationdb
@@ -117,6 +138,7 @@ spec:
                   message: the engine cannot be changed
                 enum:
                 - etcd
+                - seaweedfs
                 - foundationdb
               version:
                 type: string
@@ -371,6 +393,33 @@ spec:
                     type: string
                     maxLength: 32
                     description: How much history etcd keeps, as a duration such as 30m (the default) or 12h. "0" keeps all of it until the space alarm is raised.
+              seaweedfs:
+                type: object
+                description: Settings of SeaweedFS.
+                properties:
+                  replication:
+                    type: string
+                    maxLength: 3
+                    description: "Three digits from 0 to 2, in quotes: how many extra copies of a volume go to other data centres, to other racks, and to other servers of the same rack. The default is \"001\". A change applies to new volumes, and restarts the masters."
+                  volumeSize:
+                    x-kubernetes-int-or-string: true
+                    description: The size at which a volume is full, as a quantity from 1Mi to 30000Mi; 1Gi by default. A volume holds one bucket's data, and a disk has room for its size divided by this, less one.
+                  volumeGrowth:
+                    type: integer
+                    minimum: 1
+                    maximum: 64
+                    description: How many volumes a bucket gets when it needs more; 1 by default. More of them spread a bucket's writes over more servers.
+                  filerStore:
+                    type: object
+                    description: A database that all filers share, instead of the store on the one filer's disk. It cannot be added or removed once the cluster has formed.
+                    required:
+                    - secretName
+                    properties:
+                      secretName:
+                        type: string
+                        minLength: 1
+                        maxLength: 253
+                        description: A Secret whose key filer.toml enables the store.
               foundationdb:
                 type: object
                 description: Settings of FoundationDB.
@@ -534,6 +583,9 @@ spec:
         - rule: self.spec.engine != 'etcd' || size(self.metadata.name) <= 45
           fieldPath: ".metadata.name"
           message: "is too long for etcd: at most 45 characters leave room for the names of its pods"
+        - rule: self.spec.engine != 'seaweedfs' || size(self.metadata.name) <= 45
+          fieldPath: ".metadata.name"
+          message: "is too long for seaweedfs: at most 45 characters leave room for the names of its pods"
         - rule: self.spec.engine != 'foundationdb' || size(self.metadata.name) <= 42
           fieldPath: ".metadata.name"
           message: "is too long for foundationdb: at most 42 characters leave room for the names of its pods"

@@ -1,0 +1,128 @@
+/*
+ * What the database cannot tell later, and the record therefore keeps:
+ *
+ *   sharedStore, largeDisk   how names and indexes were first stored
+ *   lastCopies               the volume servers that may hold the only copy of something
+ */
+#include "worker/engines/seaweedfs/seaweedfs.h"
+#include "worker/pipeline/record.h"
+#include "worker/steps/steps.h"
+
+static bool is_large_disk_build(const struct cluster *cluster)
+{
+    return contains(cluster->release.image, "_large_disk");
+}
+
+static bool differs_from_fact(const struct cluster *cluster, const char *key, bool value)
+{
+    return cluster->initialised && value != (record_fact(cluster, key) != NULL);
+}
+
+enum verdict seaweed_require_same_store(struct pass *p)
+{
+    if (!differs_from_fact(p->cluster, "sharedStore", seaweed_shared_store(p->cluster)))
+        return STEP_DONE;
+    return pass_fail(p, REASON_INVALID,
+                     "spec.seaweedfs.filerStore: cannot be added or removed, since every name "
+                     "would stay behind in the old store");
+}
+
+enum verdict seaweed_require_same_format(struct pass *p)
+{
+    if (!differs_from_fact(p->cluster, "largeDisk", is_large_disk_build(p->cluster)))
+        return STEP_DONE;
+    return pass_fail(p, REASON_INVALID,
+                     "spec.image: normal and _large_disk builds cannot read each other's volumes");
+}
+
+/* Waiting for all servers, unless data comes first, lets one write record all their claims. */
+static bool has_formed(struct pass *p)
+{
+    const struct member *filer = reachable_member(p->cluster, &seaweed_filer);
+    if (integer_at(p->health.facts, "volumes"))
+        return true;
+    if (!filer || !member_is_ready(filer))
+        return false;
+    /* A filer is Ready only once it has reached a leader, so it can vouch when we cannot ask. */
+    return p->health.availability == AVAILABILITY_UNKNOWN || !seaweed_absent_server(p, NULL);
+}
+
+static enum verdict note_formation(struct pass *p)
+{
+    json_t *record = p->cluster->record;
+    if (seaweed_shared_store(p->cluster))
+        json_put(record, json_true(), "facts", "sharedStore");
+    if (is_large_disk_build(p->cluster))
+        json_put(record, json_true(), "facts", "largeDisk");
+    return record_initialised(p);
+}
+
+/* Masters that have all lost their disks rebuild everything but their id from the servers. */
+static enum verdict note_new_topology(struct pass *p)
+{
+    const char *known = string_at(p->cluster->record, "databaseId"), *seen = p->health.database_id;
+    if (!known || !seen || equal(known, seen) || p->health.problem)
+        return STEP_DONE;
+    json_put(p->cluster->record, json_string(seen), "databaseId");
+    record_save(p);
+    if (p->writing)
+        pass_event(p, "Warning", "TopologyRebuilt",
+                   "the masters lost their state, and have rebuilt it from the volume servers");
+    return p->verdict;
+}
+
+bool seaweed_may_hold_last_copy(const struct member *m)
+{
+    return json_has_string(record_fact(m->component->cluster, "lastCopies"), m->name);
+}
+
+enum verdict seaweed_suspect_last_copy(struct pass *p, const struct member *m)
+{
+    if (seaweed_may_hold_last_copy(m) || health_says(&p->health, m, "healthy"))
+        return STEP_DONE;
+    json_t *names = json_make("[%s]", m->name);
+    json_array_extend(names, (json_t *)record_fact(p->cluster, "lastCopies"));
+    return record_set_fact(p, "lastCopies", names);
+}
+
+static bool has_other_lost_its_disk(const struct member *m)
+{
+    each_component(c, m->component->cluster) {
+        each_member(other, c) {
+            const char *known = string_at(other->record, "claim");
+            if (c->role == &seaweed_volume && other != m && known && other->claim &&
+                !equal(known, other->claim->uid))
+                return true;
+        }
+    }
+    return false;
+}
+
+/* A volume vanishes from the listing with its last server, so who that is must be known before. */
+static enum verdict note_last_copies(struct pass *p)
+{
+    json_auto_t *names = json_array();
+    each_component(c, p->cluster) {
+        each_member(m, c) {
+            if (c->role != &seaweed_volume)
+                continue;
+            bool was_away_during_loss =
+                json_at(m->record, "claim") && !member_is_ready(m) && has_other_lost_its_disk(m);
+            if (health_says(&p->health, m, "healthy")
+                    ? health_says(&p->health, m, "lastCopy")
+                    : seaweed_may_hold_last_copy(m) || was_away_during_loss)
+                json_array_append_new(names, json_string(m->name));
+        }
+    }
+    return record_set_fact(p, "lastCopies", json_array_size(names) ? json_share(names) : NULL);
+}
+
+enum verdict seaweed_keep_facts(struct pass *p, const struct component *none)
+{
+    if (!p->health.current || p->paused)
+        return STEP_DONE;
+    if (!p->cluster->initialised)
+        return has_formed(p) ? note_formation(p) : STEP_DONE;
+    TRY(note_new_topology(p));
+    return note_last_copies(p);
+}

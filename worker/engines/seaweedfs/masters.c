@@ -1,0 +1,56 @@
+/* Masters read their peers only when they start, so their number changes with all of them stopped.
+ */
+#include "worker/engines/seaweedfs/seaweedfs.h"
+#include "worker/ops/ops.h"
+
+static enum verdict stop_masters(struct pass *p)
+{
+    return stop_component(p, resized_component(p));
+}
+
+static enum verdict start_masters(struct pass *p)
+{
+    return start_component(p, resized_component(p));
+}
+
+static enum verdict await_leader(struct pass *p)
+{
+    const struct component *c = resized_component(p);
+    TRY(require_fresh_health(p));
+    /* If the new masters never come there is no majority, and only going back can bring one. */
+    bool is_taken_back = c->replicas < c->member_count && component_pod_count(c) == c->member_count;
+    if (p->health.availability != AVAILABLE && is_taken_back) {
+        begin_procedure(p, "Resize",
+                        json_make("{component: %s, replicas: %d}", c->name, c->replicas));
+        return require_journalled(p);
+    }
+    return require_available(p);
+}
+
+/* An empty master copies all that it needs from the leader. */
+static enum verdict evict(struct pass *p, const struct member *m)
+{
+    const struct component *c = m->component;
+    if (c->member_count == 1)
+        return pass_fail(p, REASON_REFUSED, "%s is the only master; add two more first", m->name);
+    TRY(require_available(p));
+    int others = 0;
+    each_member(other, c)
+        others += other != m && health_says(&p->health, other, "healthy");
+    if (2 * others <= c->member_count)
+        return pass_wait(p, "Unhealthy", "the masters would have no majority without %s", m->name);
+    return STEP_DONE;
+}
+
+const struct member_ops seaweed_master_ops = {
+    .joined = seaweed_await_member,
+    .evict = evict,
+    .resize =
+        (const struct phase[]){
+            { "stop", stop_masters },
+            { "adopt-count", phase_adopt_count },
+            { "start", start_masters },
+            { "elect", await_leader },
+            { 0 },
+        },
+};

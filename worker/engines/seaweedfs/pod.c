@@ -1,0 +1,189 @@
+/* Command lines, probes and configuration of the four roles, and the pod of the admin shell. */
+#include "worker/engines/seaweedfs/seaweedfs.h"
+#include "worker/steps/certificates.h"
+#include "worker/steps/flags.h"
+#include "worker/steps/pod_template.h"
+
+#define CONFIG_PATH "/etc/seaweedfs" /* hides the image's own filer.toml */
+#define TLS_PATH "/etc/seaweedfs-tls"
+#define STORE_PATH "/etc/seaweedfs-store"
+
+/* A section that is missing means plain text. The JWT keys come from the environment. */
+static const char *security_toml(const struct cluster *cluster)
+{
+    static const char *const sections[] = { "master", "volume", "filer", "s3", "client" };
+    if (cluster->tls == TLS_DISABLED)
+        return NULL;
+    struct buffer toml = { 0 };
+    buffer_add_text(&toml, "[grpc]\nca = \"" TLS_PATH "/ca.crt\"\n");
+    for (size_t i = 0; i < ARRAY_LEN(sections); i++)
+        buffer_printf(
+            &toml, "[grpc.%s]\ncert = \"" TLS_PATH "/tls.crt\"\nkey = \"" TLS_PATH "/tls.key\"\n",
+            sections[i]);
+    return keep_text(cluster, buffer_take(&toml));
+}
+
+/* ConfigMap N-master serves every role. */
+json_t *seaweed_config(struct pass *p, const struct component *c)
+{
+    long growth = MAX(integer_at(c->cluster->settings, "volumeGrowth"), 1);
+    const char *master_toml = textf(
+        c->cluster,
+        "[master.volume_growth]\ncopy_1 = %ld\ncopy_2 = %ld\ncopy_3 = %ld\ncopy_other = %ld\n",
+        growth, growth, growth, growth);
+    return json_make("{master.toml: %s, security.toml: %s}", master_toml,
+                     security_toml(c->cluster));
+}
+
+/* The Service, which leads on to the leader: a list would restart every pod when masters change. */
+static const char *service_address(const struct cluster *cluster, const struct role *role)
+{
+    return textf(cluster, "%s.%s:%d", client_service_host(component_of(cluster, role)),
+                 cluster->domain, role->ports->number);
+}
+
+static json_t *identity_variable(const struct cluster *cluster, const char *name, const char *key)
+{
+    return json_make("{name: %s, valueFrom: {secretKeyRef: {name: %s" IDENTITY_SUFFIX
+                     ", key: %s}}}",
+                     name, cluster->name, key);
+}
+
+/* Steals the container. */
+static json_t *pod_around(const struct cluster *cluster, json_t *container)
+{
+    json_put(container,
+             json_make("[{name: config, mountPath: " CONFIG_PATH ", readOnly: true},"
+                       " {name: tmp, mountPath: /tmp}, %p]",
+                       certificate_mount(cluster, &seaweed_certificate, TLS_PATH)),
+             "volumeMounts");
+    return json_make("{spec: {containers: [%p],"
+                     "        volumes: [{name: config, configMap: {name: %s}},"
+                     "                  {name: tmp, emptyDir: {}}, %p]}}",
+                     container, component_of(cluster, &seaweed_master)->full_name,
+                     certificate_volume(cluster, &seaweed_certificate));
+}
+
+/* Steals the role's own flags and variables. Liveness asks nothing that depends on another pod. */
+static json_t *server_pod(const struct component *c, json_t *flags, json_t *variables)
+{
+    const struct cluster *cluster = c->cluster;
+    int port = c->role->ports->number;
+    json_t *args = json_make("[-v=0, %s, -ip.bind=0.0.0.0, -metricsPort=%d]", c->role->name,
+                             SEAWEED_METRICS_PORT);
+    json_t *env =
+        json_make("[%p]", identity_variable(cluster, "WEED_JWT_SIGNING_KEY", SEAWEED_VOLUME_JWT));
+    if (c->role != &seaweed_s3) {
+        json_array_append_new(args, json_make("-ip=$(POD_NAME).%s", peer_domain(c)));
+        json_array_append_new(env, field_variable("POD_NAME", "metadata.name"));
+    }
+    json_array_extend(args, keep(cluster, flags));
+    json_array_extend(env, keep(cluster, variables));
+
+    const char *ready_path = c->role == &seaweed_master ? "/cluster/status" : "/healthz";
+    bool is_https = c->role == &seaweed_s3 && cluster->tls != TLS_DISABLED;
+    /* All but the masters listen only once they have reached the role before them. */
+    return pod_around(cluster,
+                      json_make("{command: [weed, -logtostderr=true], args: %p, env: %p,"
+                                " startupProbe: %p, livenessProbe: %p, readinessProbe: %p}",
+                                args, env, tcp_probe(port, 1, 1800), tcp_probe(port, 10, 6),
+                                http_probe(ready_path, port, is_https, 2, 3)));
+}
+
+json_t *seaweed_master_pod(struct pass *p, const struct component *c, const struct member *none)
+{
+    const struct cluster *cluster = c->cluster;
+    const char *peers =
+        join_hosts(cluster, c->role, "", textf(cluster, ":%d", SEAWEED_MASTER_PORT));
+    return server_pod(c,
+                      json_make("[-mdir=%s, -peers=%s, -resumeState=true, -telemetry=false,"
+                                " -volumeSizeLimitMB=%ld, -defaultReplication=%s]",
+                                c->role->data.path, peers, seaweed_volume_megabytes(cluster),
+                                seaweed_replication_text(cluster)),
+                      NULL);
+}
+
+static json_t *place_flag(const struct component *c, const char *setting)
+{
+    const char *name = string_at(c->spec, "settings", setting);
+    return name ? json_make("-%s=%s", setting, name) : NULL;
+}
+
+json_t *seaweed_volume_pod(struct pass *p, const struct component *c, const struct member *none)
+{
+    if (seaweed_require_same_format(p) != STEP_DONE)
+        return NULL;
+    bool by_zone = seaweed_rack_is_zone(c);
+    json_t *zone =
+        by_zone ? field_variable("ZONE", "metadata.labels['topology.kubernetes.io/zone']") : NULL;
+    return server_pod(c,
+                      json_make("[-dir=%s, -max=0, -master=%s, %p, %p]", c->role->data.path,
+                                service_address(c->cluster, &seaweed_master),
+                                place_flag(c, "dataCenter"),
+                                by_zone ? json_string("-rack=$(ZONE)") : place_flag(c, "rack")),
+                      json_make("[%p]", zone));
+}
+
+static json_t *filer_keys(const struct cluster *cluster)
+{
+    return json_make(
+        "[%p, %p]", identity_variable(cluster, "WEED_JWT_FILER_SIGNING_KEY", SEAWEED_FILER_JWT),
+        identity_variable(cluster, "WEED_JWT_FILER_SIGNING_READ_KEY", SEAWEED_FILER_JWT));
+}
+
+/* Faced with a filer.toml that it cannot read, a filer would quietly use its own disk. */
+static void use_shared_store(json_t *pod, const char *secret)
+{
+    static const char *const embedded[] = { "LEVELDB", "LEVELDB2", "LEVELDB3", "ROCKSDB",
+                                            "SQLITE" };
+    json_t *container = json_array_get(json_at(pod, "spec", "containers"), 0);
+    for (size_t i = 0; i < ARRAY_LEN(embedded); i++)
+        json_array_append_new(json_at(container, "env"),
+                              json_make("{name: WEED_%s_ENABLED, value: 'false'}", embedded[i]));
+    json_array_append_new(json_at(container, "command"), json_string("-config_dir=" STORE_PATH));
+    json_array_append_new(json_at(container, "volumeMounts"),
+                          json_make("{name: store, mountPath: " STORE_PATH ", readOnly: true}"));
+    json_array_append_new(json_at(pod, "spec", "volumes"),
+                          json_make("{name: store, secret: {secretName: %s, defaultMode: %d,"
+                                    " items: [{key: filer.toml, path: filer.toml}]}}",
+                                    secret, 0440));
+}
+
+json_t *seaweed_filer_pod(struct pass *p, const struct component *c, const struct member *none)
+{
+    const struct cluster *cluster = c->cluster;
+    if (seaweed_require_same_store(p) != STEP_DONE)
+        return NULL;
+    json_t *pod = server_pod(c,
+                             json_make("[-defaultStoreDir=%s, -master=%s]", c->role->data.path,
+                                       service_address(cluster, &seaweed_master)),
+                             filer_keys(cluster));
+    if (seaweed_shared_store(cluster))
+        use_shared_store(pod, seaweed_shared_store(cluster));
+    return pod;
+}
+
+json_t *seaweed_s3_pod(struct pass *p, const struct component *c, const struct member *none)
+{
+    const struct cluster *cluster = c->cluster;
+    bool tls = cluster->tls != TLS_DISABLED;
+    json_t *env = filer_keys(cluster);
+    json_array_append_new(env, identity_variable(cluster, "AWS_ACCESS_KEY_ID", SEAWEED_ACCESS_KEY));
+    json_array_append_new(env,
+                          identity_variable(cluster, "AWS_SECRET_ACCESS_KEY", SEAWEED_SECRET_KEY));
+    return server_pod(c,
+                      json_make("[-filer=%s, -port.iceberg=0, %s, %s]",
+                                service_address(cluster, &seaweed_filer),
+                                tls ? "-cert.file=" TLS_PATH "/tls.crt" : NULL,
+                                tls ? "-key.file=" TLS_PATH "/tls.key" : NULL),
+                      env);
+}
+
+json_t *seaweed_shell_pod(const struct cluster *cluster, const char *commands)
+{
+    static const char script[] =
+        "printf 'lock\\n%s\\nunlock\\n' \"$1\" | weed -logtostderr=true shell -master=\"$2\"";
+    return pod_around(cluster, json_make("{command: [sh, -c, %s, sh], args: [%s, %s]}", script,
+                                         escape_variables(cluster, commands),
+                                         service_address(cluster, &seaweed_master)));
+}

@@ -1,0 +1,176 @@
+#include "worker/engines/seaweedfs/seaweedfs.h"
+
+#include "worker/pipeline/record.h"
+#include "worker/steps/steps.h"
+
+/* clang-format off */
+/* The first port of a role is the one in its address. */
+#define PORTS(http, grpc_for_clients) (const struct port[]){                                       \
+    { "http", (http), .for_clients = true },                                                       \
+    { "grpc", SEAWEED_GRPC(http), .for_clients = (grpc_for_clients) },                             \
+    { "metrics", SEAWEED_METRICS_PORT },                                                           \
+    { 0 } }
+#define OWNED_FLAGS(...) (const char *const[]){                                                    \
+    "ip", "ip.bind", "port", "port.grpc", "metricsPort", "config_dir", "options", "disableHttp",   \
+    __VA_ARGS__, NULL }
+/* clang-format on */
+
+const struct role seaweed_master = {
+    .name = "master",
+    .summary = "Elects a leader, which knows where every volume is. An odd number.",
+    .replicas = 3,
+    .min_replicas = 1,
+    .one_pool = true,
+    .ports = PORTS(SEAWEED_MASTER_PORT, true),
+    .internal_service = true, /* its HTTP port asks for no credentials */
+    .data = { "master-data", "/data", "1Gi" },
+    .resources = { "100m", "192Mi", "1Gi" },
+    .owned_flags = OWNED_FLAGS("mdir", "peers", "resumeState", "raft*", "defaultReplication",
+                               "volumeSizeLimitMB"),
+    .pod = seaweed_master_pod,
+    .config = seaweed_config,
+    .ops = &seaweed_master_ops,
+};
+
+const struct role seaweed_volume = {
+    .name = "volume",
+    .summary = "Stores content. A pool may name its rack and data centre.",
+    .replicas = 3,
+    .min_replicas = 1,
+    .ports = PORTS(SEAWEED_VOLUME_PORT, false),
+    .data = { "volume-data", "/data", "30Gi" },
+    .resources = { "100m", "256Mi", "1Gi" },
+    .grace_seconds = 60,
+    .owned_flags = OWNED_FLAGS("dir", "dir.idx", "id", "master", "mserver", "dataCenter", "rack"),
+    .settings = (const char *const[]){ "dataCenter", "rack", NULL },
+    .pod = seaweed_volume_pod,
+    .ops = &seaweed_volume_ops,
+};
+
+/* Several exist only on a shared store, where their disks hold nothing: so they need no hooks. */
+static const struct member_ops filer_ops = { 0 };
+
+const struct role seaweed_filer = {
+    .name = "filer",
+    .summary = "Keeps the names of files and objects. More than one needs a shared store.",
+    .replicas = 1,
+    .min_replicas = 1,
+    .one_pool = true,
+    .ports = PORTS(SEAWEED_FILER_PORT, true),
+    .internal_service = true,
+    .data = { "filer-data", "/data", "10Gi" },
+    .resources = { "100m", "256Mi", "1Gi" },
+    .owned_flags = OWNED_FLAGS("defaultStoreDir", "master", "s3", "s3.*"),
+    .pod = seaweed_filer_pod,
+    .ops = &filer_ops,
+};
+
+const struct role seaweed_s3 = {
+    .name = "s3",
+    .summary = "The S3 gateway.",
+    .replicas = 2,
+    .one_pool = true,
+    .ports = PORTS(SEAWEED_S3_PORT, false),
+    .resources = { "100m", "256Mi", "1Gi" },
+    .owned_flags = OWNED_FLAGS("filer", "port.https", "cert.file", "key.file"),
+    .pod = seaweed_s3_pod,
+};
+
+/* SeaweedFS checks no names over gRPC, so a certificate for each role would separate nothing. */
+const struct certificate seaweed_certificate = { "server", "server", "server", .server = true,
+                                                 .client = true };
+static const struct certificate client_certificate = { "client", "client", "server",
+                                                       .client = true };
+
+static const struct step steps[] = {
+    { "certificates", NULL, step_certificates },
+
+    { "peer-service", &seaweed_master, step_peer_service },
+    { "service", &seaweed_master, step_client_service },
+    { "config", &seaweed_master, step_config_map },
+    { "statefulset", &seaweed_master, step_statefulset },
+    { "disruption-budget", &seaweed_master, step_disruption_budget },
+    { "pods-ready", &seaweed_master, step_pods_ready },
+
+    { "peer-service", &seaweed_volume, step_peer_service },
+    { "statefulset", &seaweed_volume, step_statefulset },
+    { "disruption-budget", &seaweed_volume, step_disruption_budget },
+    { "pods-ready", &seaweed_volume, step_pods_ready },
+
+    { "peer-service", &seaweed_filer, step_peer_service },
+    { "service", &seaweed_filer, step_client_service },
+    { "statefulset", &seaweed_filer, step_statefulset },
+    { "disruption-budget", &seaweed_filer, step_disruption_budget },
+    { "pods-ready", &seaweed_filer, step_pods_ready },
+
+    { "facts", NULL, seaweed_keep_facts },
+
+    /* Nothing calls a gateway by name, so they have no peer Service. */
+    { "service", &seaweed_s3, step_client_service },
+    { "statefulset", &seaweed_s3, step_statefulset },
+    { "disruption-budget", &seaweed_s3, step_disruption_budget },
+    { "pods-ready", &seaweed_s3, step_pods_ready },
+
+    { "client-secret", NULL, step_client_secret },
+    { 0 },
+};
+
+static bool plan_upgrade(const struct cluster *cluster, struct version from, struct version to,
+                         const struct phase **procedure, struct error *error)
+{
+    if (version_compare(to, from) < 0)
+        return error_set(error, "an earlier SeaweedFS may not read what a later one has written");
+    return true;
+}
+
+static const char *service_url(const struct cluster *cluster, const struct role *role)
+{
+    const struct component *c = component_of(cluster, role);
+    if (!c->replicas)
+        return NULL;
+    return textf(cluster, "%s://%s:%d", role == &seaweed_s3 ? url_scheme(cluster) : "http",
+                 client_service_host(c), role->ports->number);
+}
+
+static json_t *endpoints(const struct cluster *cluster)
+{
+    return json_make("{master: %s, filer: %s, s3: %s}", service_url(cluster, &seaweed_master),
+                     service_url(cluster, &seaweed_filer), service_url(cluster, &seaweed_s3));
+}
+
+static json_t *client_data(struct pass *p)
+{
+    const struct cluster *cluster = p->cluster;
+    const char *s3 = service_url(cluster, &seaweed_s3);
+    return json_make(
+        "{uri: %s, endpoints: %s, access-key: %s, secret-key: %s, filer-jwt-key: %s}",
+        s3 ? s3 : service_url(cluster, &seaweed_filer),
+        join_hosts(cluster, &seaweed_master, "", textf(cluster, ":%d", SEAWEED_MASTER_PORT)),
+        identity_value(p, SEAWEED_ACCESS_KEY), identity_value(p, SEAWEED_SECRET_KEY),
+        identity_value(p, SEAWEED_FILER_JWT));
+}
+
+const struct engine seaweedfs_engine = {
+    .name = "seaweedfs",
+    .title = "SeaweedFS",
+    .image = "docker.io/chrislusf/seaweedfs",
+    .tag_prefix = "",
+    .flag_prefix = "-",
+    .read_only_root = true,
+    .user = 1000,
+    .roles = (const struct role *const[]){ &seaweed_master, &seaweed_volume, &seaweed_filer,
+                                           &seaweed_s3, NULL },
+    .steps = steps,
+    .certificates = (const struct certificate *const[]){ &seaweed_certificate, NULL },
+    .client_certificate = &client_certificate,
+    .probe_certificate = &seaweed_certificate,
+    .secrets = (const char *const[]){ SEAWEED_ACCESS_KEY, SEAWEED_SECRET_KEY, SEAWEED_VOLUME_JWT,
+                                      SEAWEED_FILER_JWT, NULL },
+    .validate = seaweed_validate,
+    .endpoints = endpoints,
+    .client_data = client_data,
+    .observe = seaweed_observe,
+    .plan_upgrade = plan_upgrade,
+    .maintenance = seaweed_maintenance,
+    .needs_maintenance = seaweed_needs_maintenance,
+};

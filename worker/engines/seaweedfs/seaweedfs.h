@@ -1,0 +1,71 @@
+/* What the files of the SeaweedFS engine share. */
+#pragma once
+
+#include "worker/engines/seaweedfs/topology.h"
+#include "worker/pipeline/pass.h"
+
+#define SEAWEED_MASTER_PORT 9333
+#define SEAWEED_VOLUME_PORT 8080
+#define SEAWEED_FILER_PORT 8888
+#define SEAWEED_S3_PORT 8333
+#define SEAWEED_METRICS_PORT 9327
+#define SEAWEED_GRPC(port) ((port) + 10000)
+
+/* Keys of N-identity. */
+#define SEAWEED_ACCESS_KEY "access-key"
+#define SEAWEED_SECRET_KEY "secret-key"
+#define SEAWEED_VOLUME_JWT "volume-jwt-key"
+#define SEAWEED_FILER_JWT "filer-jwt-key"
+
+extern const struct role seaweed_master, seaweed_volume, seaweed_filer, seaweed_s3;
+extern const struct certificate seaweed_certificate;
+extern const struct member_ops seaweed_master_ops, seaweed_volume_ops;
+extern const struct phase seaweed_maintenance[];
+
+/* ---- spec.c ---- */
+
+bool seaweed_validate(const struct cluster *cluster, struct error *error);
+const char *seaweed_replication_text(const struct cluster *cluster);
+struct replication seaweed_replication(const struct cluster *cluster);
+long seaweed_volume_megabytes(const struct cluster *cluster);
+const char *seaweed_shared_store(const struct cluster *cluster); /* its Secret; NULL: embedded */
+bool seaweed_rack_is_zone(const struct component *c);
+
+/* ---- pod.c ---- */
+
+json_t *seaweed_config(struct pass *p, const struct component *c);
+json_t *seaweed_master_pod(struct pass *p, const struct component *c, const struct member *none);
+json_t *seaweed_volume_pod(struct pass *p, const struct component *c, const struct member *none);
+json_t *seaweed_filer_pod(struct pass *p, const struct component *c, const struct member *none);
+json_t *seaweed_s3_pod(struct pass *p, const struct component *c, const struct member *none);
+json_t *seaweed_shell_pod(const struct cluster *cluster, const char *commands);
+
+/* ---- health.c ----
+ *
+ * A volume server that the masters list is `healthy`, and has `holds`, `lastCopy` and `spare`
+ * (replication can be met without it). The cluster's facts are `volumes`, `lacking` and `surplus`,
+ * as in struct topology, and `fits` (replication can be met); it has none if the topology could not
+ * be read.
+ */
+
+enum verdict seaweed_observe(struct pass *p, struct health *health);
+enum verdict seaweed_get(struct pass *p, const struct member *m, const char *path,
+                         const struct answer **answer);
+const char *seaweed_address(const struct member *m); /* host:port */
+
+enum verdict seaweed_await_member(struct pass *p, const struct member *m); /* until it is healthy */
+
+/* An active volume server other than `except` that the masters do not list; or NULL. */
+const struct member *seaweed_absent_server(const struct pass *p, const struct member *except);
+
+/* ---- facts.c: what the record keeps for this engine ---- */
+
+enum verdict seaweed_keep_facts(struct pass *p, const struct component *none);
+enum verdict seaweed_require_same_store(struct pass *p);
+enum verdict seaweed_require_same_format(struct pass *p);
+bool seaweed_may_hold_last_copy(const struct member *m);
+enum verdict seaweed_suspect_last_copy(struct pass *p, const struct member *m); /* until listed */
+
+/* ---- volumes.c ---- */
+
+bool seaweed_needs_maintenance(struct pass *p);
