@@ -22,10 +22,10 @@ struct gate_limits {
 /* Starts zeroed. */
 struct permit {
     enum { PERMIT_IDLE, PERMIT_WAITING, PERMIT_ADMITTED, PERMIT_OVERDUE } state;
+    bool urgent;
     struct gate_line *line;
     struct permit *prev, *next;
     millis admitted_at;
-    bool urgent;
 };
 
 /* Starts zeroed but for its limits, and holds no memory once every permit has left. */

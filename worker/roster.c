@@ -84,11 +84,8 @@ void slot_changed(struct roster *roster, struct slot *slot)
               roster->clock());
 }
 
-void slot_settle(struct roster *roster, struct slot *slot)
+static void slot_review(struct roster *roster, struct slot *slot)
 {
-    if (slot->staged_is_whole && !slot->blocking_out)
-        feed_apply_staged(roster, slot);
-
     bool has_references = tenant_has_references(slot->tenant);
     slot->space->referrers += has_references - slot->has_references;
     slot->has_references = has_references;
@@ -96,12 +93,20 @@ void slot_settle(struct roster *roster, struct slot *slot)
     if (tenant_has_resource(slot->tenant)) {
         queue_hold(&roster->queue, &slot->ticket,
                    slot->blocking_out || !shards_have(&roster->open, slot->shard));
-    } else if (tenant_is_empty(slot->tenant) && !slot->requests_out && !slot->staged) {
-        slot_free(roster, slot);
     } else {
         queue_forget(&roster->queue, &slot->ticket);
         slot->has_passed = false;
     }
+}
+
+void slot_settle(struct roster *roster, struct slot *slot)
+{
+    if (slot->staged_is_whole && !slot->blocking_out)
+        feed_apply_staged(roster, slot);
+    if (tenant_is_empty(slot->tenant) && !slot->requests_out && !slot->staged)
+        slot_free(roster, slot);
+    else
+        slot_review(roster, slot);
 }
 
 /* Shards --------------------------------------------------------------------------------------- */
@@ -176,8 +181,7 @@ struct slot *roster_pass(struct roster *roster, const struct environment *enviro
         slot->blocking_out += request->blocking;
     }
     queue_wake_at(&roster->queue, ticket, effects->wake_at);
-    assert(tenant_has_resource(slot->tenant)); /* so that settling keeps the slot */
-    slot_settle(roster, slot);
+    slot_review(roster, slot);
     return slot;
 }
 

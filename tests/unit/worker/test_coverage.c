@@ -159,7 +159,7 @@ static void every_change_reaches_its_shard_exactly_once(void **state)
 {
     int delivered = 0;
     for (uint64_t run = 0; run < 300; run++) {
-        struct model m = { .newest = 1, .changes = { -1, -1 } };
+        struct model m = { .newest = 1, .changes = { SHARDS, SHARDS } };
         uint64_t seed = run;
         for (int i = 0; i < STEPS; i++) {
             step(&m, &seed);
