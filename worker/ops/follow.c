@@ -37,14 +37,34 @@ static void follow_component(const struct component *c)
     record_remember_pool(c);
 }
 
+static bool lacks_image(const struct cluster *cluster)
+{
+    each_component(c, cluster)
+        each_member(m, c)
+            if (m->pod && contains(m->pod->pod.problem, "Image"))
+                return true;
+    return false;
+}
+
+static void follow_release(struct cluster *cluster)
+{
+    struct release release = cluster->wanted;
+    if (!equal(release.text, cluster->release.text) && may_have_data(cluster)) {
+        /* An upgrade waits for health, so a bad image must be mended at the old version first. */
+        release.text = cluster->release.text;
+        release.image = lacks_image(cluster) ? image_for_version(cluster, release.text) : NULL;
+    }
+    if (release.image && !(equal(release.text, cluster->release.text) &&
+                           equal(release.image, cluster->release.image)))
+        record_adopt_release(cluster, &release);
+}
+
 enum verdict follow_spec(struct pass *p)
 {
     struct cluster *cluster = p->cluster;
     uint64_t before = json_digest(cluster->record);
-    bool same_version = equal(cluster->wanted.text, cluster->release.text);
-    if (!in_procedure(p, "Upgrade") && (same_version || !may_have_data(cluster)) &&
-        !(same_version && equal(cluster->wanted.image, cluster->release.image)))
-        record_adopt_release(cluster, &cluster->wanted);
+    if (!in_procedure(p, "Upgrade"))
+        follow_release(cluster);
     each_component(c, cluster)
         follow_component(c);
     if (cluster->initialised && !p->paused)

@@ -48,16 +48,6 @@ static enum verdict plan_housekeeping(struct pass *p)
     return in_procedure(p, NULL) ? require_journalled(p) : STEP_DONE;
 }
 
-static enum verdict plan_any_request(struct pass *p)
-{
-    return plan_request(p, false);
-}
-
-static enum verdict plan_urgent_request(struct pass *p)
-{
-    return plan_request(p, true);
-}
-
 /* These stop the database, so nothing else may read its being down as a fault to mend. */
 static bool is_exclusive(const struct pass *p)
 {
@@ -73,7 +63,7 @@ static enum verdict choose(struct pass *p)
 {
     TRY(run(p, "upgrade", steer_upgrade));
     TRY(run(p, "record", follow_spec));
-    TRY(run(p, "request", plan_urgent_request));
+    TRY(run(p, "request", plan_recovery));
     run(p, "upgrade", check_upgrade);
     run(p, "scale", check_counts);
     /* While any of the spec is refused, working members are left as they are. */
@@ -87,10 +77,11 @@ static enum verdict choose(struct pass *p)
         return STEP_DONE;
 
     run(p, "replace", plan_replacement);
+    run(p, "replace-request", serve_replacement_request);
     TRY(p->writing ? STEP_WAIT : run_moves(p, may_disrupt && !in_procedure(p, NULL)));
     if (in_procedure(p, NULL))
         return run_procedure(p);
-    TRY(run(p, "request", plan_any_request));
+    TRY(run(p, "request", plan_request));
     TRY(run(p, "maintenance", plan_housekeeping));
     if (!may_disrupt)
         return STEP_FAILED;
@@ -113,6 +104,8 @@ void operate(struct pass *p)
 
     /* Whatever else waits: a full disk may be the reason. */
     run(p, "storage", grow_claims);
+    if (p->blocker.reason && !p->blocker.is_passing)
+        run(p, "request", mark_queued_requests);
     if (!p->blocker.reason)
         run(p, "pods-ready", wait_for_all_pods);
     journal_close(p);

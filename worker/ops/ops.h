@@ -63,6 +63,8 @@ bool in_procedure(const struct pass *p, const char *type); /* NULL: any */
 enum verdict follow_spec(struct pass *p);
 enum verdict run_moves(struct pass *p, bool may_shrink);
 bool is_moving(const struct cluster *cluster);
+bool is_replacing(
+    const struct cluster *cluster); /* and that has yet to pass the point of no return */
 enum verdict plan_replacement(struct pass *p);
 enum verdict begin_replacement(struct pass *p, const struct member *m, const char *why);
 enum verdict remove_pod(struct pass *p, const struct child *pod); /* done once it is gone */
@@ -77,7 +79,10 @@ enum verdict check_upgrade(struct pass *p);
 enum verdict plan_upgrade(struct pass *p);
 enum verdict steer_upgrade(struct pass *p);
 const struct phase *upgrade_procedure(const struct pass *p);
-enum verdict plan_request(struct pass *p, bool urgent_only);
+enum verdict plan_request(struct pass *p);
+enum verdict plan_recovery(struct pass *p);
+enum verdict serve_replacement_request(struct pass *p);
+enum verdict mark_queued_requests(struct pass *p);
 enum verdict finish_request(struct pass *p, const char *failure);
 const struct phase *request_procedure(const struct pass *p, const char *type);
 extern const struct phase rotate_authorities[];

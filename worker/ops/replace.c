@@ -80,16 +80,20 @@ static enum verdict plan_renewal(struct pass *p)
     return STEP_DONE;
 }
 
-enum verdict plan_replacement(struct pass *p)
+bool is_replacing(const struct cluster *cluster)
 {
-    if (!p->cluster->initialised)
-        return STEP_DONE;
-    each_component(c, p->cluster)
+    each_component(c, cluster)
         each_member(m, c)
             if (m->state == MEMBER_EVICTING ||
                 (true_at(m->record, "replace") && m->state != MEMBER_DRAINING))
-                return STEP_DONE; /* one at a time */
+                return true;
+    return false;
+}
 
+enum verdict plan_replacement(struct pass *p)
+{
+    if (!p->cluster->initialised || is_replacing(p->cluster))
+        return STEP_DONE;
     each_component(c, p->cluster) {
         const struct member_ops *ops = c->role->ops;
         if (!ops || !(ops->evict || ops->replace_adds_first) || c->stopped)

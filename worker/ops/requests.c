@@ -5,24 +5,20 @@
 #include "worker/ops/ops.h"
 #include "worker/pipeline/record.h"
 
-static enum verdict find_named_member(struct pass *p, const struct member **m)
-{
-    const char *name = string_at(p->journal, "request", "member");
-    *m = member_named(p->cluster, name);
-    if (name && !*m)
-        return pass_fail(p, REASON_REFUSED, "spec.member: the cluster has no member %s", name);
-    return STEP_DONE;
-}
+/* Either of the last two may be what a stuck operation needs, so neither queues behind one. */
+enum lane { LANE_ORDINARY, LANE_REPLACEMENT, LANE_RECOVERY };
 
 /* Marks the pods by uid, so that each is restarted once however often the roll is resumed. */
 static enum verdict mark_for_restart(struct pass *p)
 {
     const char *component = string_at(p->journal, "request", "component");
     const char *request = string_at(p->journal, "request", "uid");
-    const struct member *only;
+    const char *name = string_at(p->journal, "request", "member");
+    const struct member *only = member_named(p->cluster, name);
     if (equal(string_at(p->cluster->record, "lastRestart"), request))
         return STEP_DONE;
-    TRY(find_named_member(p, &only));
+    if (name && !only)
+        return pass_fail(p, REASON_REFUSED, "spec.member: the cluster has no member %s", name);
     if (component && !component_named(p->cluster, component))
         return pass_fail(p, REASON_REFUSED, "spec.component: the cluster has no component %s",
                          component);
@@ -34,41 +30,15 @@ static enum verdict mark_for_restart(struct pass *p)
     return record_save(p);
 }
 
-/* Moves run before procedures do, so when this phase next runs the replacement is over. */
-static enum verdict replace_member(struct pass *p)
-{
-    const json_t *replacement = json_at(p->cluster->record, "replacement");
-    const char *request = string_at(p->journal, "request", "uid");
-    if (equal(string_at(replacement, "request"), request)) {
-        const char *refusal = string_at(replacement, "refusal");
-        return refusal ? pass_fail(p, REASON_REFUSED, "%s", refusal) : STEP_DONE;
-    }
-
-    const struct member *m;
-    TRY(find_named_member(p, &m));
-    if (!m)
-        return pass_fail(p, REASON_REFUSED, "spec.member: is required");
-    const struct member_ops *ops = m->component->role->ops;
-    if (!ops || !(ops->evict || ops->replace_adds_first))
-        return pass_fail(p, REASON_REFUSED, "a member of role %s cannot be replaced%s",
-                         m->component->role->name, ops ? "" : ": it has no state; restart it");
-    TRY(require_available(p));
-    if (member_is_ready(m) && health_says(&p->health, m, "healthy"))
-        TRY(require_healthy(p));
-    json_put(p->cluster->record, json_make("{request: %s}", request), "replacement");
-    json_put(m->record, ops->replace_adds_first ? NULL : json_true(), "requested");
-    return begin_replacement(p, m, "a DroverOperation asks for it");
-}
-
 const struct phase *request_procedure(const struct pass *p, const char *type)
 {
     static const struct phase restart[] = { { "mark", mark_for_restart },
                                             { "roll", phase_roll },
                                             { 0 } };
-    static const struct phase replace[] = { { "replace", replace_member }, { 0 } };
+
     const struct engine *engine = p->cluster->engine;
-    return equal(type, "Restart")           ? restart
-           : equal(type, "ReplaceMember")   ? replace
+    return equal(type, "Restart") ? restart
+
            : equal(type, "RotateCA")        ? rotate_authorities
            : equal(type, "FinalizeUpgrade") ? engine->finalize_upgrade
            : equal(type, "RecoverQuorum")   ? engine->recover_quorum
@@ -119,18 +89,21 @@ enum verdict finish_request(struct pass *p, const char *failure)
                    : set_phase(p, request, "Succeeded", "Completed", "the operation has finished");
 }
 
-static bool is_urgent(struct pass *p, const struct document *request)
+static enum lane lane_of(struct pass *p, const struct document *request)
 {
-    return equal(field_of(p, request, "spec", "type"), "RecoverQuorum");
+    const char *type = field_of(p, request, "spec", "type");
+    return equal(type, "RecoverQuorum")   ? LANE_RECOVERY
+           : equal(type, "ReplaceMember") ? LANE_REPLACEMENT
+                                          : LANE_ORDINARY;
 }
 
-static const struct document *oldest_request(struct pass *p, bool urgent_only)
+static const struct document *oldest_request(struct pass *p, enum lane lane)
 {
     const struct document *request, *oldest = NULL;
     const char *oldest_key = NULL;
     LL_FOREACH(p->tenant->operations, request) {
         if (has_ended(request->text) || request == journalled_request(p) ||
-            (urgent_only && !is_urgent(p, request)))
+            lane_of(p, request) != lane)
             continue;
         const char *created = field_of(p, request, "metadata", "creationTimestamp");
         const char *key = textf(p->cluster, "%s %s", created ? created : "", request->name);
@@ -142,6 +115,18 @@ static const struct document *oldest_request(struct pass *p, bool urgent_only)
     return oldest;
 }
 
+static enum verdict accept(struct pass *p, const struct document *request)
+{
+    TRY(set_phase(p, request, "Running", "Started", "see the cluster's status.operation"));
+    /* The feed may lag behind an earlier owner that has already seen this request through. */
+    const struct answer *fresh;
+    TRY(pass_get(p, document_path(p, request), &fresh));
+    if (fresh->status != 200 || has_ended(fresh->body))
+        return pass_wait(p, "Progressing", "DroverOperation %s has yet to be confirmed",
+                         request->name);
+    return STEP_DONE;
+}
+
 static enum verdict begin_request(struct pass *p, const struct document *request)
 {
     const char *type = field_of(p, request, "spec", "type");
@@ -149,14 +134,7 @@ static enum verdict begin_request(struct pass *p, const struct document *request
         return set_phase(p, request, "Failed", "Unsupported",
                          textf(p->cluster, "%s has no operation %s", p->cluster->engine->title,
                                type ? type : ""));
-    TRY(set_phase(p, request, "Running", "Started", "see the cluster's status.operation"));
-
-    /* The feed may lag behind an earlier owner that has already seen this request through. */
-    const struct answer *fresh;
-    TRY(pass_get(p, document_path(p, request), &fresh));
-    if (fresh->status != 200 || has_ended(fresh->body))
-        return pass_wait(p, "Progressing", "DroverOperation %s has yet to be confirmed",
-                         request->name);
+    TRY(accept(p, request));
     begin_procedure(p, type,
                     json_make("{request: {name: %s, uid: %s, member: %s, component: %s}}",
                               request->name, request->uid, field_of(p, request, "spec", "member"),
@@ -164,16 +142,74 @@ static enum verdict begin_request(struct pass *p, const struct document *request
     return require_journalled(p);
 }
 
-enum verdict plan_request(struct pass *p, bool urgent_only)
+enum verdict plan_request(struct pass *p)
 {
-    const struct document *request = oldest_request(p, urgent_only);
-    if (urgent_only && request) {
-        /* It cuts in before other work, but only where that work could never end. */
-        if (in_procedure(p, "RecoverQuorum"))
-            return STEP_DONE;
-        TRY(require_fresh_health(p));
-        if (p->health.availability == AVAILABLE && p->cluster->engine->recover_quorum)
-            return set_phase(p, request, "Failed", REASON_REFUSED, "the database has quorum");
-    }
+    const struct document *request = oldest_request(p, LANE_ORDINARY);
     return request ? begin_request(p, request) : STEP_DONE;
+}
+
+enum verdict plan_recovery(struct pass *p)
+{
+    const struct document *request = oldest_request(p, LANE_RECOVERY);
+    if (!request || in_procedure(p, "RecoverQuorum"))
+        return STEP_DONE;
+    TRY(require_fresh_health(p));
+    if (p->health.availability == AVAILABLE && p->cluster->engine->recover_quorum)
+        return set_phase(p, request, "Failed", REASON_REFUSED, "the database has quorum");
+    return begin_request(p, request);
+}
+
+static const char *why_irreplaceable(struct pass *p, const struct member *m, const char *name)
+{
+    if (!m)
+        return textf(p->cluster, "spec.member: the cluster has no member %s",
+                     name ? name : "of that name");
+    const struct member_ops *ops = m->component->role->ops;
+    if (ops && (ops->evict || ops->replace_adds_first))
+        return NULL;
+    return textf(p->cluster, "a member of role %s cannot be replaced%s", m->component->role->name,
+                 ops ? "" : ": it has no state; restart it");
+}
+
+/* It needs no procedure: the record says which request has marked its member, and moves do the
+ * rest. */
+enum verdict serve_replacement_request(struct pass *p)
+{
+    const struct document *request = oldest_request(p, LANE_REPLACEMENT);
+    if (!request)
+        return STEP_DONE;
+    const char *name = field_of(p, request, "spec", "member");
+    const struct member *m = member_named(p->cluster, name);
+    bool is_at_rest = !m || (m->state == MEMBER_ACTIVE && !true_at(m->record, "replace"));
+    const json_t *marked = json_at(p->cluster->record, "replacement");
+    bool is_marked = equal(string_at(marked, "request"), request->uid);
+    const char *refusal = is_marked ? string_at(marked, "refusal") : why_irreplaceable(p, m, name);
+    if (refusal)
+        return set_phase(p, request, "Failed", REASON_REFUSED, refusal);
+    if (is_marked)
+        return is_at_rest
+                   ? set_phase(p, request, "Succeeded", "Completed", "the member has been replaced")
+                   : STEP_DONE;
+
+    TRY(accept(p, request));
+    if (is_replacing(p->cluster) ||
+        !(is_at_rest || (m->state == MEMBER_JOINING && m->component->role->ops->evict)))
+        return STEP_DONE; /* its turn comes when that move has ended */
+    TRY(require_available(p));
+    if (member_is_ready(m) && health_says(&p->health, m, "healthy"))
+        TRY(require_healthy(p));
+    json_put(p->cluster->record, json_make("{request: %s}", request->uid), "replacement");
+    json_put(m->record, m->component->role->ops->replace_adds_first ? NULL : json_true(),
+             "requested");
+    return begin_replacement(p, m, "a DroverOperation asks for it");
+}
+
+enum verdict mark_queued_requests(struct pass *p)
+{
+    const struct document *request;
+    LL_FOREACH(p->tenant->operations, request)
+        if (!p->paused && !field_of(p, request, "status", "reason"))
+            return set_phase(p, request, "Pending", "Queued",
+                             "the cluster's status says what it waits for");
+    return STEP_DONE;
 }

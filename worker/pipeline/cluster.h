@@ -79,6 +79,9 @@ bool cluster_parse(struct cluster *cluster, struct error *error);
 struct component *cluster_add_component(struct cluster *cluster, const char *name,
                                         const struct role *role, const json_t *spec);
 
+/* NULL if spec.image has a tag or digest of its own. */
+const char *image_for_version(const struct cluster *cluster, const char *version);
+
 /* Memory that lives until the pass ends. `keep` and `keep_text` take what they are given. */
 struct pool *pool_new(void);
 void pool_free(struct pool *pool);

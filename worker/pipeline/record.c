@@ -287,7 +287,10 @@ bool record_learn(struct pass *p)
                 continue;
             changed |=
                 !m->id && learn(m->record, "id", string_at(p->health.members, m->name, "id"));
-            changed |= learn(m->record, "claim", m->claim ? m->claim->uid : NULL);
+            /* Caches lag apart: a claim that is younger than the pod is not the one that it uses.
+             */
+            if (m->claim && m->pod && m->claim->created_unix <= m->pod->created_unix)
+                changed |= learn(m->record, "claim", m->claim->uid);
         }
     }
     return changed;

@@ -38,6 +38,16 @@ static const char *suggestion(const struct cluster *cluster, const char *word,
     return count ? textf(cluster, "choose from %s", list) : "there are none";
 }
 
+const char *image_for_version(const struct cluster *cluster, const char *version)
+{
+    const char *image = string_at(cluster->spec, "image");
+    image = is_empty(image) ? cluster->engine->image : image;
+    const char *last_part = strrchr(image, '/') ? strrchr(image, '/') : image;
+    if (strpbrk(last_part, ":@"))
+        return NULL;
+    return textf(cluster, "%s:%s%s", image, cluster->engine->tag_prefix, version);
+}
+
 static bool parse_release(struct cluster *cluster, struct error *error)
 {
     const char *text = string_at(cluster->spec, "version");
@@ -45,12 +55,8 @@ static bool parse_release(struct cluster *cluster, struct error *error)
         return error_set(error, "spec.version: must be a version such as \"3.6.5\"");
     cluster->wanted.text = text + (*text == 'v');
 
-    const char *image = string_at(cluster->spec, "image");
-    image = is_empty(image) ? cluster->engine->image : image;
-    const char *last_part = strrchr(image, '/') ? strrchr(image, '/') : image;
-    if (!strpbrk(last_part, ":@"))
-        image = textf(cluster, "%s:%s%s", image, cluster->engine->tag_prefix, cluster->wanted.text);
-    cluster->wanted.image = image;
+    const char *untagged = image_for_version(cluster, cluster->wanted.text);
+    cluster->wanted.image = untagged ? untagged : string_at(cluster->spec, "image");
     cluster->release = cluster->wanted;
     return true;
 }
