@@ -1,0 +1,287 @@
+/* The worker in the world, and the passing of time. */
+#include "tests/unit/pipeline/world.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <utlist.h>
+
+#include "tests/unit/unit.h"
+
+#define DEAD_END (45 * MINUTES)
+#define TRACE_KEPT 12000
+
+static const struct environment environment = {
+    .cluster_domain = "cluster.local",
+    .distribution = "unknown",
+    .probe_interval = 30 * SECONDS,
+    .replace_after = 2 * MINUTES,
+    .settle_percent = 2,
+};
+
+uint64_t world_random(struct world *w, uint64_t bound)
+{
+    w->random = w->random * UINT64_C(6364136223846793005) + UINT64_C(1442695040888963407);
+    return (w->random >> 33) % bound;
+}
+
+void world_note(struct world *w, const char *pattern, ...)
+{
+    va_list args;
+    va_start(args, pattern);
+    auto_free char *line = vformat(pattern, args);
+    va_end(args);
+    buffer_printf(&w->trace, "%8.2f %s\n", (double)w->now.boot / SECONDS, line);
+    if (w->trace.length > (size_t)2 * TRACE_KEPT && !getenv("SEED"))
+        buffer_drop_front(&w->trace, TRACE_KEPT);
+}
+
+void world_fail(struct world *w, const char *pattern, ...)
+{
+    va_list args;
+    va_start(args, pattern);
+    char *cause = vformat(pattern, args);
+    va_end(args);
+    fprintf(stderr, "%s\nstatus: %s\ndatabase: %s\n", buffer_text(&w->trace),
+            json_text(world_status(w)), json_text(w->database));
+    fail_msg("%s (SEED=%" PRIu64 " shows it all)", cause, w->seed);
+}
+
+static void drop_requests(struct world *w)
+{
+    for (struct request *request; (request = w->in_flight); request_free(request))
+        w->in_flight = request->next;
+}
+
+static void show(struct world *w, int kind, const char *name, const char *text, bool is_gone)
+{
+    struct tenant *tenant = w->tenant;
+    if (kind == KIND_RESOURCE)
+        is_gone ? tenant_remove_resource(tenant) : tenant_put_resource(tenant, span_of(text));
+    else if (kind == KIND_OPERATION)
+        is_gone ? tenant_remove_operation(tenant, name)
+                : tenant_put_operation(tenant, span_of(text));
+    else
+        (is_gone ? tenant_remove_child : tenant_put_child)(tenant, (enum kind)kind, span_of(text));
+    w->wake_at = w->now.boot;
+}
+
+void world_restart_worker(struct world *w)
+{
+    drop_requests(w);
+    tenant_free(w->tenant);
+    w->tenant = tenant_new("shop", "db");
+    for (int kind = 0; kind < STORED_KINDS; kind++) {
+        json_array_clear(w->lagging[kind]);
+        w->watched[kind] = w->version;
+        each_field(name, object, w->stored[kind]) {
+            auto_free char *text = json_text(object);
+            show(w, kind, name, text, false);
+        }
+    }
+}
+
+struct world *world_new(const struct model *model, uint64_t seed)
+{
+    struct world *w = xmalloc(sizeof(*w));
+    *w = (struct world){
+        .model = model,
+        .seed = seed,
+        .random = hash_number(HASH_START, seed),
+        .now = { 1000 * SECONDS, 20000 * DAYS },
+        .disks = json_object(),
+        .logs = json_object(),
+        .database = json_object(),
+        .writes = json_array(),
+    };
+    for (int kind = 0; kind < STORED_KINDS; kind++) {
+        w->stored[kind] = json_object();
+        w->lagging[kind] = json_array();
+    }
+    store_create(w, KIND_RESOURCE,
+                 json_make("{metadata: {namespace: shop, name: db, generation: 1}, spec: %p}",
+                           json_parse(span_of(model->spec), NULL)));
+    world_restart_worker(w);
+    return w;
+}
+
+void world_free(struct world *w)
+{
+    drop_requests(w);
+    tenant_free(w->tenant);
+    json_t *values[] = { w->disks, w->logs, w->database, w->writes };
+    for (size_t i = 0; i < ARRAY_LEN(values); i++)
+        json_decref(values[i]);
+    for (int kind = 0; kind < STORED_KINDS; kind++) {
+        json_decref(w->stored[kind]);
+        json_decref(w->lagging[kind]);
+    }
+    buffer_free(&w->trace);
+    free(w);
+}
+
+static void deliver_changes(struct world *w)
+{
+    for (int kind = 0; kind < STORED_KINDS; kind++) {
+        for (json_t *change; (change = json_array_get(w->lagging[kind], 0));) {
+            if ((int)world_random(w, 100) < w->lag_percent)
+                break;
+            show(w, kind, string_at(change, "name"), string_at(change, "text"),
+                 true_at(change, "gone"));
+            w->watched[kind] = integer_at(change, "version");
+            json_array_remove(w->lagging[kind], 0);
+        }
+    }
+}
+
+static void call_database(struct world *w, const struct request *request, struct model_reply *reply)
+{
+    reply->status = -1;
+    each_field(name, pod, w->stored[KIND_POD]) {
+        bool is_called = request->type == REQUEST_EXEC
+                             ? equal(name, request->exec.pod)
+                             : equal(string_at(pod, "status", "podIP"), request->http.address);
+        if (is_called && pod_runs(pod)) {
+            w->model->call(w, pod, request, reply);
+            return;
+        }
+    }
+}
+
+/* Whether the request has left a mark that a new worker would meet. */
+static bool serve(struct world *w, const struct request *request, struct model_reply *reply)
+{
+    uint64_t database = json_digest(w->database);
+    int64_t version = w->version;
+    (request->type == REQUEST_API ? store_serve : call_database)(w, request, reply);
+    bool changed = version != w->version || database != json_digest(w->database);
+    if (changed || request->blocking)
+        world_note(w, "%s %.110s -> %d", request->method ? request->method : "exec",
+                   request->path ? request->path : request->exec.pod, reply->status);
+    return changed;
+}
+
+static void answer_one(struct world *w)
+{
+    struct request *request = w->in_flight;
+    while (request->next && world_random(w, 2))
+        request = request->next;
+    LL_DELETE(w->in_flight, request);
+
+    struct model_reply answer = { 0 };
+    if (serve(w, request, &answer) && w->restarts_after_requests) {
+        world_restart_worker(w); /* it never sees the reply */
+    } else {
+        struct reply reply = {
+            .failure = answer.status < 0 ? "no connection" : NULL,
+            .status = MAX(answer.status, 0),
+            .body = buffer_span(&answer.body),
+            .errors = buffer_span(&answer.errors),
+            .watched_up_to = w->watched[request->kind],
+        };
+        tenant_answer(w->tenant, request, &reply, w->now);
+        w->wake_at = w->now.boot;
+    }
+    buffer_free(&answer.body);
+    buffer_free(&answer.errors);
+    request_free(request);
+}
+
+static bool is_blocked(const struct world *w)
+{
+    struct request *blocking;
+    LL_SEARCH_SCALAR(w->in_flight, blocking, blocking, true);
+    return blocking;
+}
+
+static void pass_time(struct world *w, millis duration)
+{
+    w->now.boot += duration;
+    w->now.unix_time += duration;
+}
+
+/* The worker's share of a second. */
+static void run_worker(struct world *w, millis until)
+{
+    while (w->now.boot < until) {
+        deliver_changes(w);
+        if (w->now.boot >= w->wake_at && !is_blocked(w) && tenant_has_resource(w->tenant)) {
+            struct effects effects = pipeline_pass(w->tenant, &environment, w->now);
+            each_element(event, effects.events)
+                world_note(w, "event: %s", string_at(event, "note"));
+            json_decref(effects.events);
+            LL_CONCAT(w->in_flight, effects.requests);
+            w->wake_at = effects.wake_at;
+        }
+        if (!w->in_flight) {
+            pass_time(w, MAX(MIN(w->wake_at, until) - w->now.boot, 20));
+            continue;
+        }
+        pass_time(w, 20);
+        do
+            answer_one(w);
+        while (w->in_flight && world_random(w, 8));
+    }
+}
+
+void world_run(struct world *w, millis duration)
+{
+    for (millis end = w->now.boot + duration; w->now.boot < end;) {
+        run_worker(w, MIN(end, w->now.boot + 1 * SECONDS));
+        run_controllers(w);
+    }
+}
+
+const json_t *world_status(const struct world *w)
+{
+    return json_at(stored(w, KIND_RESOURCE, "db"), "status");
+}
+
+const json_t *world_condition(const struct world *w, const char *type)
+{
+    return json_find(json_at(world_status(w), "conditions"), "type", type);
+}
+
+static bool is_settled(const struct world *w)
+{
+    const json_t *resource = stored(w, KIND_RESOURCE, "db");
+    each_field(name, operation, w->stored[KIND_OPERATION])
+        if (!json_at(operation, "status", "completionTime"))
+            return false;
+    return integer_at(world_status(w), "observedGeneration") ==
+               integer_at(resource, "metadata", "generation") &&
+           equal(string_at(world_condition(w, "Ready"), "status"), "True") &&
+           (true_at(resource, "spec", "hibernate") ||
+            equal(string_at(world_condition(w, "Available"), "reason"), "Healthy")) &&
+           !json_at(world_status(w), "operation");
+}
+
+void world_settle(struct world *w)
+{
+    millis deadline = w->now.boot + DEAD_END;
+    for (int calm = 0; calm < 8; calm = is_settled(w) ? calm + 1 : 0) {
+        if (w->now.boot > deadline)
+            world_fail(w, "dead end: %s", string_at(world_condition(w, "Ready"), "message"));
+        world_run(w, 1 * SECONDS);
+    }
+}
+
+void world_edit(struct world *w, json_t *spec_patch)
+{
+    json_t *resource = stored(w, KIND_RESOURCE, "db");
+    auto_free char *text = json_text(spec_patch);
+    world_note(w, "EDIT %s", text);
+    merge_patch(json_at(resource, "spec"), spec_patch);
+    json_decref(spec_patch);
+    json_put(resource, json_integer(integer_at(resource, "metadata", "generation") + 1), "metadata",
+             "generation");
+    store_touch(w, KIND_RESOURCE, resource);
+}
+
+void world_request(struct world *w, const char *type, const char *member)
+{
+    world_note(w, "REQUEST %s %s", type, member ? member : "");
+    store_create(
+        w, KIND_OPERATION,
+        json_make("{metadata: {name: request-%ld}, spec: {cluster: db, type: %s, member: %s}}",
+                  w->version, type, member));
+}

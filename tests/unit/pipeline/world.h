@@ -1,0 +1,96 @@
+/*
+ * One cluster in a world of plain data and simulated time: stored objects, the controllers that act
+ * on them, lagging watches, a worker, and a model of the database. Nothing here does I/O.
+ */
+#pragma once
+
+#include "drover/pipeline.h"
+
+#define KIND_RESOURCE KIND_COUNT
+#define KIND_OPERATION (KIND_COUNT + 1)
+#define STORED_KINDS (KIND_COUNT + 2)
+
+struct world;
+
+/* What a database answers. `status` is the HTTP status or the exit code; -1: no answer. */
+struct model_reply {
+    int status;
+    struct buffer body, errors;
+};
+
+struct scalable {
+    const char *component;
+    int least, most;
+};
+
+/* A database, as far as Drover can tell. It keeps its state in world->database and on disks. */
+struct model {
+    const char *spec;                /* JSON */
+    const char *const *versions;     /* a legal path of upgrades, from the spec's; ends in NULL */
+    const struct scalable *scalable; /* ends in { 0 }; the first may lose a disk or be replaced */
+
+    bool (*start)(struct world *, const json_t *pod); /* false: it exits, and is tried again */
+    bool (*is_ready)(struct world *, const json_t *pod);
+    void (*tick)(struct world *); /* about once a second; may be NULL */
+    void (*call)(struct world *, const json_t *pod, const struct request *, struct model_reply *);
+    bool (*run_job)(struct world *, const json_t *pod_spec, struct buffer *log); /* may be NULL */
+    bool (*needs_disk)(struct world *, const json_t *disk); /* deleting it now would be a fault */
+    bool (*can_lose_disk)(struct world *); /* fully redundant, so that a test may take one away */
+};
+
+struct world {
+    const struct model *model;
+    uint64_t seed, random;
+    struct instant now;
+
+    json_t *stored[STORED_KINDS];  /* by name */
+    json_t *lagging[STORED_KINDS]; /* changes that the worker has yet to see */
+    int64_t version, watched[STORED_KINDS];
+    json_t *disks, *logs; /* by the uid of a claim; by the name of a pod */
+    json_t *database;
+
+    struct tenant *tenant;
+    struct request *in_flight;
+    millis wake_at;
+    bool restarts_after_requests;
+    int lag_percent; /* the chance that a watch stays behind in a turn */
+
+    json_t *writes; /* "VERB Kind name", of Drover's that succeeded */
+    struct buffer trace;
+};
+
+/* world.c */
+struct world *world_new(const struct model *model, uint64_t seed);
+void world_free(struct world *w);
+uint64_t world_random(struct world *w, uint64_t bound);
+void world_note(struct world *w, const char *pattern, ...) PRINTF(2, 3);
+void world_fail(struct world *w, const char *pattern, ...) PRINTF(2, 3); /* prints seed and trace */
+void world_restart_worker(struct world *w);
+void world_run(struct world *w, millis duration);
+void world_settle(struct world *w); /* until Ready and healthy; fails on a dead end */
+void world_edit(struct world *w, json_t *spec_patch);                      /* stolen */
+void world_request(struct world *w, const char *type, const char *member); /* a DroverOperation */
+const json_t *world_status(const struct world *w);
+const json_t *world_condition(const struct world *w, const char *type);
+
+/* store.c */
+json_t *stored(const struct world *w, int kind, const char *name);
+json_t *store_create(struct world *w, int kind, json_t *object); /* stolen; returns it */
+void store_touch(struct world *w, int kind, json_t *object);     /* after changing it in place */
+void store_delete(struct world *w, int kind, json_t *object);    /* as the API does: in time */
+void store_remove(struct world *w, int kind, json_t *object);
+void store_serve(struct world *w, const struct request *request, struct model_reply *reply);
+void merge_patch(json_t *target, const json_t *patch);
+const char *name_of(const json_t *object);
+
+/* controllers.c */
+void run_controllers(struct world *w);
+bool pod_runs(const json_t *pod);
+void pod_exit(struct world *w, json_t *pod); /* its process ends; the kubelet starts it again */
+json_t *claim_of(const struct world *w, const json_t *pod);
+json_t *disk_of(struct world *w, const json_t *pod); /* an object that lasts as its claim does */
+const json_t *main_container(const json_t *pod);
+
+/* One for each engine, in model_<engine>.c. */
+extern const struct model *const models[];
+extern const struct model etcd_model;
