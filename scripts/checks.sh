@@ -106,7 +106,7 @@ check_e2e() {
 }
 
 soak_unit() {
-    run_ctest --label-regex soak
+    run_ctest --build-config soak --label-regex soak
 }
 
 soak_e2e() {

@@ -1,0 +1,214 @@
+"""Real etcd clusters through every operation, most of them under a client's writes."""
+
+from harness import etcd
+from harness.cluster import CLAIM, Cluster
+from harness.etcd_traffic import Gateway, Traffic, encode
+from harness.kube import uids
+from harness.namespace import Namespace
+from harness.wait import stays, wait_for
+
+
+def settle(cluster: Cluster) -> None:
+    cluster.wait("Ready", timeout=600)
+    cluster.wait("Available", reason="Healthy")
+
+
+def start(namespace: Namespace, minor: str = etcd.DEFAULT, **spec: object) -> Cluster:
+    cluster = etcd.create(namespace, minor=minor, **spec)
+    settle(cluster)
+    wait_for("the members' ids", lambda: all(ids(cluster).values()), explain=cluster.describe)
+    return cluster
+
+
+def ids(cluster: Cluster) -> dict[str, str | None]:
+    return {member["name"]: member.get("id") for member in cluster.status()["members"]}
+
+
+def pods(cluster: Cluster) -> dict[str, str]:
+    return uids(cluster.children("Pod"))
+
+
+def member(**fields: object) -> dict:
+    return {"components": {"member": fields}}
+
+
+def deleted_pods(cluster: Cluster, mark: int) -> list[str]:
+    return [w.name for w in cluster.writes(mark) if w.verb == "delete" and w.resource == "pods" and w.code < 300]
+
+
+def test_scale_up_and_down_then_lose_and_replace_disks(node_tenant: Namespace):
+    cluster = start(node_tenant)
+    founders, claims = pods(cluster), uids(cluster.children(CLAIM))
+    with Traffic(cluster) as traffic:
+        cluster.edit(**member(replicas=5))
+        settle(cluster)
+        assert Gateway(cluster).voters() == {f"db-member-{i}" for i in range(5)}
+        assert node_tenant.secret("db-client")["endpoints"].count(",") == 4
+        traffic.verify()
+
+        cluster.edit(**member(replicas=3))
+        settle(cluster)
+        assert Gateway(cluster).voters() == set(founders)
+        assert pods(cluster) == founders, "scaling restarts nobody"
+        assert uids(cluster.children(CLAIM)) == claims
+        traffic.verify()
+
+        before = ids(cluster)
+        cluster.lose_disk("db-member-1")
+        wait_for(
+            "a new id",
+            lambda: ids(cluster)["db-member-1"] not in (None, before["db-member-1"]),
+            timeout=300,
+            explain=cluster.describe,
+        )
+        settle(cluster)
+        traffic.verify()
+
+        cluster.operate("ReplaceMember", member="db-member-0")
+        settle(cluster)
+        assert ids(cluster)["db-member-0"] != before["db-member-0"]
+        assert ids(cluster)["db-member-2"] == before["db-member-2"]
+        assert "db-member-7" in cluster.operate("ReplaceMember", "Failed", member="db-member-7")["message"]
+        assert "quorum" in cluster.operate("RecoverQuorum", "Failed")["message"]
+        assert cluster.operate("FinalizeUpgrade", "Failed")["reason"] == "Unsupported"
+
+
+def test_restart_bad_image_and_upgrade(node_tenant: Namespace):
+    node_tenant.create("ConfigMap", "extra", data={"GOGC": "90"})
+    container = {
+        "name": "etcd",
+        "env": [{"name": "GOGC", "valueFrom": {"configMapKeyRef": {"name": "extra", "key": "GOGC"}}}],
+    }
+    cluster = start(node_tenant, "3.5", **member(podTemplate={"spec": {"containers": [container]}}))
+    audit = node_tenant.lab.audit
+    with Traffic(cluster) as traffic:
+        leader = wait_for("a leader", lambda: [m["name"] for m in cluster.status()["members"] if m.get("leader")])[0]
+        before, mark = pods(cluster), audit.mark()
+        node_tenant.patch("ConfigMap", "extra", {"data": {"GOGC": "80"}})
+        node_tenant.wait_pods(3, cluster.selector, replacing=before)
+        settle(cluster)
+        order = deleted_pods(cluster, mark)
+        assert sorted(order) == sorted(before)
+        assert order[-1] == leader
+        traffic.verify()
+
+        before = pods(cluster)
+        cluster.edit(version="3.7.0")
+        assert "one minor" in cluster.wait("Stalled", reason="UpgradeRefused")["message"]
+        assert pods(cluster) == before
+
+        mark = audit.mark()
+        cluster.edit(version=etcd.VERSIONS["3.6"], image="lab.local/missing")
+        wait_for(
+            "the cause", lambda: "lab.local/missing" in cluster.status().get("waitingFor", ""), explain=cluster.describe
+        )
+        stays("the restarted pods", lambda: deleted_pods(cluster, mark), seconds=6)
+        assert len(deleted_pods(cluster, mark)) == 1
+        assert cluster.status()["version"] == etcd.VERSIONS["3.5"]
+
+        node_tenant.lab.load_image(etcd.image("3.6"))
+        cluster.edit(image=None)
+        settle(cluster)
+        assert cluster.status()["version"] == etcd.VERSIONS["3.6"]
+        assert {pod["spec"]["containers"][0]["image"] for pod in cluster.children("Pod")} == {etcd.image("3.6")}
+
+        cluster.edit(version=etcd.VERSIONS["3.5"])
+        assert "downgrade" in cluster.wait("Stalled", reason="UpgradeRefused")["message"]
+
+
+def test_rotate_the_ca_and_restart_one_member(node_tenant: Namespace):
+    cluster = start(node_tenant)
+    authority = node_tenant.secret("db-client")["ca.crt"]
+    with Traffic(cluster):
+        cluster.operate("RotateCA", timeout=900)
+        settle(cluster)
+        bundle = node_tenant.secret("db-client")["ca.crt"]
+        assert authority not in bundle
+        assert bundle.count("BEGIN CERTIFICATE") == 1
+
+        mark = node_tenant.lab.audit.mark()
+        cluster.operate("Restart", member="db-member-1")
+        settle(cluster)
+        assert deleted_pods(cluster, mark) == ["db-member-1"]
+
+
+def test_grow_disks_renew_certificates_and_hibernate(node_tenant: Namespace):
+    cluster = start(node_tenant, **member(replicas=1, storage={"size": "1Gi"}))
+    gateway, before = Gateway(cluster), pods(cluster)
+    wait_for("a write", lambda: gateway.put("kept", "yes"))
+    assert "only copy" in cluster.operate("ReplaceMember", "Failed", member="db-member-0")["message"]
+
+    cluster.edit(**member(storage={"size": "2Gi"}))
+    settle(cluster)
+    assert [claim["status"]["capacity"]["storage"] for claim in cluster.children(CLAIM)] == ["2Gi"]
+    template = node_tenant.get("StatefulSet", "db-member")["spec"]["volumeClaimTemplates"][0]
+    assert template["spec"]["resources"]["requests"]["storage"] == "2Gi"
+    cluster.edit(**member(storage={"size": "1Gi"}))
+    cluster.wait("Stalled", reason="ShrinkRefused")
+
+    cluster.edit(tls={"lifetime": "30s"}, **member(storage={"size": "2Gi"}))
+    cluster.wait("Ready")
+    short_lived = node_tenant.secret("db-server-tls")["tls.crt"]
+    wait_for("a renewal", lambda: node_tenant.secret("db-server-tls")["tls.crt"] != short_lived)
+    cluster.edit(tls={"lifetime": None})
+    cluster.wait("Ready")
+    assert pods(cluster) == before, "neither a larger disk nor a new certificate restarts etcd"
+
+    cluster.edit(hibernate=True)
+    cluster.wait("Ready", reason="Hibernated")
+    assert not pods(cluster)
+    cluster.edit(hibernate=False)
+    settle(cluster)
+    assert gateway.keys() == {"kept"}
+
+
+def test_class_that_is_missing_or_cannot_grow_is_named(node_tenant: Namespace):
+    cluster = etcd.create(node_tenant, **member(replicas=1, storage={"className": "fast"}))
+    wait_for(
+        "the cause", lambda: '"fast" not found' in cluster.status().get("waitingFor", ""), explain=cluster.describe
+    )
+    cluster.edit(**member(storage={"className": "lab-fixed"}))
+    settle(cluster)
+
+    cluster.edit(**member(storage={"size": "20Gi"}))
+    assert "resize" in cluster.wait("Stalled")["message"]
+    cluster.edit(**member(storage={"size": "10Gi"}))
+    settle(cluster)
+
+
+def test_space_alarm_is_cleared(node_tenant: Namespace):
+    cluster = start(node_tenant, etcd={"quota": "8Mi"})
+    gateway = Gateway(cluster)
+
+    def refused() -> bool:
+        return not gateway.put("large", "x" * 500_000)
+
+    def alarms() -> list:
+        return (gateway.call("maintenance/alarm", {"action": "GET"}) or {}).get("alarms", [])
+
+    wait_for("the database to fill", lambda: refused() and alarms(), interval=0.05)
+    wait_for("writes to resume", lambda: gateway.put("after", "yes"), timeout=300, interval=1, explain=cluster.describe)
+    settle(cluster)
+    assert not alarms()
+    assert gateway.keys() == {"large", "after"}
+    assert gateway.call("kv/range", {"key": encode("after")})["kvs"][0]["value"] == encode("yes")
+
+
+def test_quorum_is_recovered_only_on_request(node_tenant: Namespace):
+    cluster = start(node_tenant)
+    gateway = Gateway(cluster)
+    wait_for("a write", lambda: gateway.put("kept", "yes"))
+    survivor = uids(cluster.children(CLAIM))["etcd-data-db-member-1"]
+    for pod in ("db-member-0", "db-member-2"):
+        node_tenant.delete(CLAIM, f"etcd-data-{pod}")
+    for pod in ("db-member-0", "db-member-2"):
+        node_tenant.delete("Pod", pod)
+    cluster.wait("Available", "False")
+    wait_for("no pod to be Ready", lambda: cluster.status()["components"]["member"]["ready"] == 0)
+    stays("the operation", lambda: cluster.status().get("operation"), seconds=5)
+
+    cluster.operate("RecoverQuorum")
+    settle(cluster)
+    assert gateway.voters() == {f"db-member-{i}" for i in range(3)}
+    assert gateway.keys() == {"kept"}
+    assert uids(cluster.children(CLAIM))["etcd-data-db-member-1"] == survivor
