@@ -261,7 +261,7 @@ enum verdict run_moves(struct pass *p, bool may_shrink)
             continue;
         enter_operation(p,
                         textf(p->cluster, "%s/%s", m->component->name, member_state_name(m->state)),
-                        m->name);
+                        textf(p->cluster, "%s %ld", m->name, (long)integer_at(m->record, "move")));
         pass_leave(p, moves[i].advance(p, m));
     }
 

@@ -46,6 +46,17 @@ json_t *encode_secret_data(const json_t *plain)
     return data;
 }
 
+/* Numbers each change of state, so that what was asked in one never answers for a later one. */
+static void set_state(const struct cluster *cluster, json_t *entry, enum member_state state)
+{
+    int64_t number = integer_at(cluster->record, "moves") + 1;
+    bool is_active = state == MEMBER_ACTIVE;
+    json_put(entry, is_active ? NULL : json_string(state_names[state]), "state");
+    json_put(entry, is_active ? NULL : json_integer(number), "move");
+    if (!is_active)
+        json_put(cluster->record, json_integer(number), "moves");
+}
+
 json_t *record_add_member(const struct component *c, enum member_state state)
 {
     json_t *members = json_at(c->record, "members");
@@ -55,15 +66,15 @@ json_t *record_add_member(const struct component *c, enum member_state state)
         ordinal = integer_at(c->record, "next");
         json_put(c->record, json_integer(ordinal + 1), "next");
     }
-    json_t *entry = json_make("{ordinal: %ld, state: %s}", ordinal,
-                              state == MEMBER_ACTIVE ? NULL : state_names[state]);
+    json_t *entry = json_make("{ordinal: %ld}", ordinal);
+    set_state(c->cluster, entry, state);
     json_array_append_new(members, entry);
     return entry;
 }
 
 void record_set_state(const struct member *m, enum member_state state)
 {
-    json_put(m->record, state == MEMBER_ACTIVE ? NULL : json_string(state_names[state]), "state");
+    set_state(m->component->cluster, m->record, state);
 }
 
 void record_set_id(const struct member *m, const char *id)

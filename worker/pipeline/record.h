@@ -6,7 +6,7 @@
  *   version, image               the release that pods are built for
  *   initialised, databaseId
  *   components: {C: {role, spec, storage, stopped, next,
- *                    members: [{ordinal, state, id, previousId, claim, restart, replace}]}}
+ *                    members: [{ordinal, state, move, id, previousId, claim, restart, ...}]}}
  *   facts                        the engine's own
  *
  * Converge builds from the record. To change it, edit p->cluster->record and return record_save().
