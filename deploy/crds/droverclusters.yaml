@@ -128,6 +128,30 @@ spec:
             - rule: self.engine != 'foundationdb' || !(has(self.tls) && has(self.tls.mode) && self.tls.mode == 'Provided') || has(self.tls.client)
               fieldPath: ".tls.client"
               message: is required with mode Provided for foundationdb
+            - rule: self.engine == 'ytsaurus' || !has(self.ytsaurus)
+              fieldPath: ".ytsaurus"
+              message: is only for engine ytsaurus
+            - rule: "self.engine != 'ytsaurus' || !has(self.components) || self.components.all(c, (has(self.components[c].role) ? self.components[c].role : c) in [\"master\",\"discovery\",\"data-node\",\"http-proxy\",\"rpc-proxy\",\"scheduler\",\"controller-agent\",\"exec-node\",\"tablet-node\"])"
+              fieldPath: ".components"
+              message: "needs a role of ytsaurus as its name or its role: master, discovery, data-node, http-proxy, rpc-proxy, scheduler, controller-agent, exec-node or tablet-node"
+              messageExpression: "'%s: needs a role of ytsaurus as its name or its role: master, discovery, data-node, http-proxy, rpc-proxy, scheduler, controller-agent, exec-node or tablet-node'.format([self.components.filter(c, !((has(self.components[c].role) ? self.components[c].role : c) in [\"master\",\"discovery\",\"data-node\",\"http-proxy\",\"rpc-proxy\",\"scheduler\",\"controller-agent\",\"exec-node\",\"tablet-node\"]))[0]])"
+            - rule: self.engine != 'ytsaurus' || !has(self.components) || self.components.all(c, !(c in ["master","discovery","data-node","http-proxy","rpc-proxy","scheduler","controller-agent","exec-node","tablet-node"]) || !has(self.components[c].role) || self.components[c].role == c)
+              fieldPath: ".components"
+              message: a component that is named after a role cannot have another role
+              messageExpression: "'%s: a component that is named after a role cannot have another role'.format([self.components.filter(c, !(!(c in [\"master\",\"discovery\",\"data-node\",\"http-proxy\",\"rpc-proxy\",\"scheduler\",\"controller-agent\",\"exec-node\",\"tablet-node\"]) || !has(self.components[c].role) || self.components[c].role == c))[0]])"
+            - rule: self.engine != 'ytsaurus' || !has(self.components) || self.components.all(c, c in ["master","discovery","data-node","http-proxy","rpc-proxy","scheduler","controller-agent","exec-node","tablet-node"] || !has(self.components[c].role) || !(self.components[c].role in ["master","discovery","scheduler"]))
+              fieldPath: ".components"
+              message: there can be no further pool of the role master, discovery or scheduler
+              messageExpression: "'%s: there can be no further pool of the role master, discovery or scheduler'.format([self.components.filter(c, !(c in [\"master\",\"discovery\",\"data-node\",\"http-proxy\",\"rpc-proxy\",\"scheduler\",\"controller-agent\",\"exec-node\",\"tablet-node\"] || !has(self.components[c].role) || !(self.components[c].role in [\"master\",\"discovery\",\"scheduler\"])))[0]])"
+            - rule: self.engine != 'ytsaurus' || !(has(self.tls) && has(self.tls.mode) && self.tls.mode == 'Provided') || has(self.tls.server)
+              fieldPath: ".tls.server"
+              message: is required with mode Provided for ytsaurus
+            - rule: self.engine != 'ytsaurus' || !(has(self.tls) && has(self.tls.mode) && self.tls.mode == 'Provided') || has(self.tls.peer)
+              fieldPath: ".tls.peer"
+              message: is required with mode Provided for ytsaurus
+            - rule: self.engine != 'ytsaurus' || !(has(self.tls) && has(self.tls.mode) && self.tls.mode == 'Provided') || has(self.tls.client)
+              fieldPath: ".tls.client"
+              message: is required with mode Provided for ytsaurus
             properties:
               engine:
                 type: string
@@ -140,6 +164,7 @@ spec:
                 - etcd
                 - seaweedfs
                 - foundationdb
+                - ytsaurus
               version:
                 type: string
                 description: The engine's version, in quotes; a leading v is accepted. It decides flags and behaviour, and changing it upgrades the cluster.
@@ -469,6 +494,15 @@ spec:
                       type: string
                       maxLength: 1024
                     description: Knobs of every server, by name without the prefix knob_. Changing them restarts the pods.
+              ytsaurus:
+                type: object
+                description: Settings of YTsaurus.
+                properties:
+                  replicationFactor:
+                    type: integer
+                    minimum: 1
+                    maximum: 9
+                    description: How many copies new tables, files and journals get; 3 by default. The cluster needs at least as many data nodes. Changing it restarts the masters, and leaves existing data as it is.
           status:
             type: object
             description: What Drover last saw and did.
@@ -589,6 +623,9 @@ spec:
         - rule: self.spec.engine != 'foundationdb' || size(self.metadata.name) <= 42
           fieldPath: ".metadata.name"
           message: "is too long for foundationdb: at most 42 characters leave room for the names of its pods"
+        - rule: self.spec.engine != 'ytsaurus' || size(self.metadata.name) <= 35
+          fieldPath: ".metadata.name"
+          message: "is too long for ytsaurus: at most 35 characters leave room for the names of its pods"
         - rule: "!has(self.spec.components) || self.spec.components.all(c, size(self.metadata.name) + 1 + size(c) <= 52)"
           fieldPath: ".spec.components"
           message: "a name is too long: <cluster>-<component> can have at most 52 characters"

@@ -3,10 +3,8 @@
 extern const struct engine etcd_engine;
 extern const struct engine seaweedfs_engine;
 extern const struct engine foundationdb_engine;
+extern const struct engine ytsaurus_engine;
 
 const struct engine *const engines[] = {
-    &etcd_engine,
-    &seaweedfs_engine,
-    &foundationdb_engine,
-    NULL,
+    &etcd_engine, &seaweedfs_engine, &foundationdb_engine, &ytsaurus_engine, NULL,
 };

@@ -1,0 +1,336 @@
+/* The servers' configuration: what all share, what each role adds, and the user's override. */
+#include "worker/engines/ytsaurus/yson.h"
+#include "worker/engines/ytsaurus/ytsaurus.h"
+#include "worker/pipeline/record.h"
+#include "worker/steps/claims.h"
+#include "worker/steps/pod_template.h"
+
+#define CELL_ID "65726e65-ad6b7562-10259-79747361" /* of the primary cell, whose tag is 1 */
+#define PLAIN_PORT 8080 /* a proxy with HTTPS still opens one; no Service leads to it */
+#define LARGEST_WATERMARK (INT64_C(25) << 30)
+#define SLOTS_PER_CPU 5
+
+const char *yt_yson(const struct cluster *cluster, json_t *value)
+{
+    return keep_text(cluster, yson_text(keep(cluster, value)));
+}
+
+int yt_replication_factor(const struct cluster *cluster)
+{
+    int factor = (int)integer_at(cluster->settings, "replicationFactor");
+    return factor ? factor : 3;
+}
+
+static int journal_quorum(const struct cluster *cluster)
+{
+    return yt_replication_factor(cluster) / 2 + 1;
+}
+
+/* ---- What all share ---- */
+
+static json_t *addresses_of(const struct cluster *cluster, const struct role *role)
+{
+    json_t *addresses = json_array();
+    each_member(m, component_of(cluster, role))
+        json_array_append_new(addresses, json_string(yt_address(m)));
+    return addresses;
+}
+
+static json_t *primary_master(const struct cluster *cluster)
+{
+    json_t *peers = json_array();
+    each_member(m, component_of(cluster, &yt_master))
+        json_array_append_new(peers, json_make("{address: %s, voting: true}", yt_address(m)));
+    return json_make("{addresses: %p, peers: %p, cell_id: %s}", addresses_of(cluster, &yt_master),
+                     peers, CELL_ID);
+}
+
+static json_t *key_pair_in(const char *folder)
+{
+    return json_make("{cert_chain: {file_name: %s/tls.crt}, private_key: {file_name: %s/tls.key}}",
+                     folder, folder);
+}
+
+static json_t *with(json_t *map, json_t *more)
+{
+    json_object_update_new(map, more);
+    return map;
+}
+
+/* A server sees only its caller's IP address, so both ends check for the cluster's name. */
+static json_t *bus(const struct cluster *cluster)
+{
+    if (cluster->tls == TLS_DISABLED)
+        return NULL;
+    return with(key_pair_in(YT_PEER_TLS),
+                json_make("{encryption_mode: required, verification_mode: full,"
+                          " ca: {file_name: %s/ca.crt}, peer_alternative_host_name: %s}",
+                          YT_PEER_TLS, client_service_host(component_of(cluster, &yt_http_proxy))));
+}
+
+json_t *yt_cluster_connection(const struct cluster *cluster)
+{
+    return json_make(
+        "{cluster_name: %s, primary_master: %p, discovery_connection: {addresses: %p},"
+        " master_cache: {addresses: %p, cell_id: %s, enable_master_cache_discovery: false},"
+        " bus_client: %p}",
+        cluster->name, primary_master(cluster), addresses_of(cluster, &yt_discovery),
+        addresses_of(cluster, &yt_master), CELL_ID, bus(cluster));
+}
+
+static json_t *address_resolver(void)
+{
+    return json_make("{enable_ipv4: true, enable_ipv6: false, retries: 1000}");
+}
+
+json_t *yt_driver_config(const struct cluster *cluster)
+{
+    return json_make("{address_resolver: %p, driver: %p}", address_resolver(),
+                     with(yt_cluster_connection(cluster), json_make("{api_version: 4}")));
+}
+
+json_t *yt_bundle_options(const struct cluster *cluster)
+{
+    int factor = yt_replication_factor(cluster), quorum = journal_quorum(cluster);
+    return json_make("{changelog_account: sys, snapshot_account: sys,"
+                     " changelog_replication_factor: %d, snapshot_replication_factor: %d,"
+                     " changelog_read_quorum: %d, changelog_write_quorum: %d}",
+                     factor, factor, quorum, quorum);
+}
+
+static json_t *logging(const char *level)
+{
+    return json_make("{writers: {stderr: {type: stderr}},"
+                     " rules: [{min_level: %s, writers: [stderr], family: plain_text}]}",
+                     level);
+}
+
+/* The kernel's hostname ends at 64 characters, so a server is told its name and never asks. */
+static const char *own_name(const struct component *c)
+{
+    return textf(c->cluster, YT_POD_NAME ".%s", peer_domain(c));
+}
+
+static json_t *common_part(const struct component *c)
+{
+    const struct cluster *cluster = c->cluster;
+    json_t *resolver =
+        with(address_resolver(), json_make("{localhost_name_override: %s}", own_name(c)));
+    return json_make("{address_resolver: %p, rpc_port: %d, monitoring_port: %d, bus_server: %p,"
+                     " stockpile: {thread_count: 0}, logging: %p,"
+                     " timestamp_provider: {addresses: %p}, cluster_connection: %p,"
+                     " cypress_annotations: {k8s_pod_name: %s, k8s_pod_uid: %s}}",
+                     resolver, yt_rpc_port(c->role), yt_monitoring_port(c->role), bus(cluster),
+                     logging("info"), addresses_of(cluster, &yt_master),
+                     yt_cluster_connection(cluster), YT_POD_NAME, YT_POD_UID);
+}
+
+/* ---- What each role adds ---- */
+
+static json_t *master_part(const struct component *c)
+{
+    const struct cluster *cluster = c->cluster;
+    int factor = yt_replication_factor(cluster), quorum = journal_quorum(cluster);
+    return json_make(
+        "{primary_master: %p, secondary_masters: [], use_new_hydra: true, bus_client: %p,"
+        " snapshots: {path: %s/snapshots}, changelogs: {path: %s/changelogs},"
+        " hydra_manager: {max_snapshot_count_to_keep: 10, max_changelog_count_to_keep: 10},"
+        " discovery_server: {addresses: %p},"
+        " cypress_manager: {default_table_replication_factor: %d,"
+        "                   default_file_replication_factor: %d,"
+        "                   default_journal_replication_factor: %d,"
+        "                   default_journal_read_quorum: %d, default_journal_write_quorum: %d}}",
+        primary_master(cluster), bus(cluster), c->role->data.path, c->role->data.path,
+        addresses_of(cluster, &yt_discovery), factor, factor, factor, quorum, quorum);
+}
+
+static json_t *discovery_part(const struct component *c)
+{
+    return json_make("{discovery_server: {server_addresses: %p}, bus_client: %p}",
+                     addresses_of(c->cluster, &yt_discovery), bus(c->cluster));
+}
+
+static double cpus_of(const struct component *c)
+{
+    json_auto_t *resources = container_resources(c);
+    const json_t *limit = json_at(resources, "limits", "cpu");
+    return limit ? quantity_of(limit) : MAX(quantity_of(json_at(resources, "requests", "cpu")), 1);
+}
+
+static json_t *node_part(const struct component *c, const char *flavor)
+{
+    return json_make(
+        "{flavors: [%s], skynet_http_port: %d,"
+        " resource_limits: {total_memory: %ld, total_cpu: %p, node_dedicated_cpu: %p}}",
+        flavor, yt_rpc_port(c->role) + 2000, (long)memory_limit(c), json_real(cpus_of(c)),
+        json_real(c->role == &yt_exec_node ? 0 : cpus_of(c)));
+}
+
+static const char *disk_size_key(const struct component *c)
+{
+    return textf(c->cluster, "firstDiskSize/%s", c->name);
+}
+
+/* The smallest that the pool's disks have been, so that growing them restarts no pod. */
+static int64_t first_disk_size(const struct component *c)
+{
+    int64_t noted = json_integer_value(record_fact(c->cluster, disk_size_key(c)));
+    int64_t present = (int64_t)quantity_of(json_at(c->record, "storage"));
+    return noted ? MIN(noted, present) : present;
+}
+
+enum verdict yt_note_disk_size(struct pass *p, const struct component *c)
+{
+    return record_set_fact(p, disk_size_key(c), json_integer(first_disk_size(c)));
+}
+
+/* No quota: a node uses all of its disk, however large the volume turns out to be. */
+static json_t *data_node_part(const struct component *c)
+{
+    int64_t low = MIN(first_disk_size(c) / 10, LARGEST_WATERMARK);
+    return with(node_part(c, "data"),
+                json_make("{data_node: {store_locations: [{"
+                          "     path: %s/chunks, medium_name: default,"
+                          "     low_watermark: %ld, high_watermark: %ld,"
+                          "     disable_writes_watermark: %ld, trash_cleanup_watermark: %ld}]}}",
+                          c->role->data.path, low, low / 2, low / 4, low));
+}
+
+static json_t *tablet_node_part(const struct component *c)
+{
+    return node_part(c, "tablet");
+}
+
+static json_t *authentication(void)
+{
+    return json_make("{require_authentication: true, cypress_user_manager: {},"
+                     " cypress_token_authenticator: {secure: true}}");
+}
+
+static json_t *exec_node_part(const struct component *c)
+{
+    json_t *supervisor = bus(c->cluster);
+    if (supervisor)
+        with(supervisor, json_make("{address: '127.0.0.1:%d'}", yt_rpc_port(c->role)));
+    return with(
+        node_part(c, "exec"),
+        json_make("{data_node: {cache_locations: [{path: %s/cache}]},"
+                  " job_resource_manager: {resource_limits: {user_slots: %d}},"
+                  " exec_node: {"
+                  "     slot_manager: {locations: [{path: %s/slots, enable_disk_quota: false}],"
+                  "                    job_environment: {type: simple, start_uid: 19500},"
+                  "                    enable_tmpfs: true},"
+                  "     job_proxy: {job_proxy_logging: {mode: simple, log_manager_template: %p},"
+                  "                 job_proxy_authentication_manager: %p,"
+                  "                 supervisor_connection: %p}}}",
+                  YT_SCRATCH, (int)MAX(MIN(cpus_of(c), 1000) * SLOTS_PER_CPU, 1), YT_SCRATCH,
+                  logging("error"), authentication(), supervisor));
+}
+
+/* Clients that ask for other proxies are told the port too, since it is not the default one. */
+static json_t *http_proxy_part(const struct component *c)
+{
+    bool has_tls = c->cluster->tls != TLS_DISABLED;
+    return json_make("{port: %d, https_server: %p, role: default, driver: {}, auth: %p,"
+                     " coordinator: {enable: true, default_role_filter: default,"
+                     "               public_fqdn: '%s:%d', show_ports: true}}",
+                     has_tls ? PLAIN_PORT : YT_CLIENT_PORT,
+                     has_tls ? json_make("{port: %d, credentials: %p}", YT_CLIENT_PORT,
+                                         key_pair_in(YT_SERVER_TLS))
+                             : NULL,
+                     with(authentication(), json_make("{cypress_cookie_manager: {}}")), own_name(c),
+                     YT_CLIENT_PORT);
+}
+
+/* Its bus faces applications, which prove themselves with a token. */
+static json_t *rpc_proxy_part(const struct component *c)
+{
+    json_t *public_bus =
+        c->cluster->tls == TLS_DISABLED
+            ? NULL
+            : with(key_pair_in(YT_SERVER_TLS), json_make("{encryption_mode: required}"));
+    return with(authentication(), json_make("{role: default, bus_server: %p}", public_bus));
+}
+
+static json_t *scheduler_part(const struct component *c)
+{
+    return yt_wants_archive(c->cluster)
+               ? json_object()
+               : json_make(
+                     "{scheduler: {operations_cleaner: {enable_operation_archivation: false}}}");
+}
+
+static json_t *controller_agent_part(const struct component *c)
+{
+    return json_make(
+        "{controller_agent: {enable_tmpfs: true, use_columnar_statistics_default: true}}");
+}
+
+static const struct {
+    const struct role *role;
+    json_t *(*build)(const struct component *);
+} parts[] = {
+    { &yt_master, master_part },
+    { &yt_discovery, discovery_part },
+    { &yt_data_node, data_node_part },
+    { &yt_http_proxy, http_proxy_part },
+    { &yt_rpc_proxy, rpc_proxy_part },
+    { &yt_scheduler, scheduler_part },
+    { &yt_controller_agent, controller_agent_part },
+    { &yt_exec_node, exec_node_part },
+    { &yt_tablet_node, tablet_node_part },
+};
+
+json_t *yt_config(struct pass *p, const struct component *c)
+{
+    json_t *config = common_part(c);
+    for (size_t i = 0; i < ARRAY_LEN(parts); i++)
+        if (parts[i].role == c->role)
+            with(config, parts[i].build(c));
+    json_auto_t *override = json_deep_copy(json_at(c->spec, "settings", "config"));
+    json_object_update_recursive(config, override);
+    return json_make("{%s: %s}", YT_CONFIG_FILE,
+                     textf(c->cluster, "%s\n", yt_yson(c->cluster, config)));
+}
+
+/* ---- The user's override ---- */
+
+/* These say who a server is, where its data lies, and how Drover and its peers reach it. */
+static const struct {
+    const char *key, *within; /* within NULL: all of it */
+} owned_keys[] = {
+    { "address_resolver", "localhost_name_override" },
+    { "bus_client" },
+    { "bus_server" },
+    { "changelogs", "path" },
+    { "cluster_connection", "bus_client" },
+    { "cluster_connection", "primary_master" },
+    { "cypress_annotations", "k8s_pod_uid" },
+    { "data_node", "store_locations" },
+    { "enable_provision_lock" },
+    { "flavors" },
+    { "https_server" },
+    { "monitoring_port" },
+    { "port" },
+    { "primary_master" },
+    { "rpc_port" },
+    { "secondary_masters" },
+    { "snapshots", "path" },
+};
+
+bool yt_check_override(const struct component *c, struct error *error)
+{
+    const json_t *override = json_at(c->spec, "settings", "config");
+    if (override && !json_is_object(override))
+        return error_set(error, "spec.components.%s.settings.config: must be a map", c->name);
+    for (size_t i = 0; i < ARRAY_LEN(owned_keys); i++) {
+        const char *key = owned_keys[i].key, *within = owned_keys[i].within;
+        const json_t *given = json_at(override, key);
+        bool is_inside = within && json_is_object(given);
+        if (is_inside ? json_at(given, within) : given)
+            return error_set(error,
+                             "spec.components.%s.settings.config.%s%s%s: Drover sets this itself",
+                             c->name, key, is_inside ? "." : "", is_inside ? within : "");
+    }
+    return true;
+}

@@ -1,0 +1,184 @@
+/*
+ * Healthy: every master is active under one leader, no vital chunk is lost, every node is online
+ * and every bundle is good. A Ready pod proves none of it.
+ */
+#include "worker/engines/ytsaurus/ytsaurus.h"
+
+static const char *const fatal_faults[] = { "lost_vital", "quorum_missing" };
+
+/* NULL if it leads or follows. */
+static const char *judge_master(struct pass *p, const struct answer *answer, const json_t *hydra)
+{
+    const char *state = string_at(hydra, "state");
+    if (!state)
+        return textf(p->cluster, "does not answer: %s", answer_summary(p, answer));
+    if (!true_at(hydra, "active") || !(equal(state, "leading") || equal(state, "following")))
+        return textf(p->cluster, "is not active; its state is %.40s", state);
+    return NULL;
+}
+
+/* Each is asked itself, since during initialisation and upgrades there is no proxy. */
+static enum verdict observe_masters(struct pass *p, struct health *health)
+{
+    const struct component *c = component_of(p->cluster, &yt_master);
+    const struct http_call call = { .port = yt_monitoring_port(c->role),
+                                    .path = "/orchid/monitoring/hydra",
+                                    .plain = true };
+    const struct answer **answers = keep_zeroed(p->cluster, c->member_count, sizeof(void *));
+    bool all_answered = true;
+    each_member(m, c)
+        all_answered &= pass_http(p, m, &call, &answers[m - c->members]) == STEP_DONE;
+    if (!all_answered)
+        return STEP_WAIT;
+
+    int leaders = 0, active = 0, read_only = 0;
+    each_member(m, c) {
+        const struct answer *answer = answers[m - c->members];
+        const json_t *hydra = answer->status == 200 ? answer_json(p, answer) : NULL;
+        const char *fault = judge_master(p, answer, hydra);
+        bool leads = !fault && equal(string_at(hydra, "state"), "leading");
+        if (hydra)
+            health->availability = UNAVAILABLE;
+        if (fault)
+            health_complain(p, health, "%s %s", m->name, fault);
+        leaders += leads;
+        active += !fault;
+        read_only += !fault && true_at(hydra, "read_only");
+        health_note_member(health, m,
+                           json_make("{id: %s, healthy: %p, leader: %p}", yt_address(m),
+                                     json_boolean(!fault), leads ? json_true() : NULL));
+    }
+    if (leaders != 1)
+        health_complain(p, health, "%d masters lead", leaders);
+    if (read_only)
+        health_complain(p, health, "the masters are read-only");
+    json_object_update_new(health->facts,
+                           json_make("{quorum: %p, readOnly: %p}",
+                                     json_boolean(leaders == 1 && active > c->member_count / 2),
+                                     json_boolean(read_only)));
+    return STEP_DONE;
+}
+
+/* A node stays online until its lease ends, so the entry may speak of its previous pod. */
+bool yt_node_is_online(const struct member *m, const json_t *attributes)
+{
+    return member_is_reachable(m) && equal(string_at(attributes, "state"), "online") &&
+           equal(string_at(attributes, "annotations", "k8s_pod_uid"), m->pod->uid);
+}
+
+static void judge_nodes(struct pass *p, const json_t *nodes, struct health *health)
+{
+    each_component(c, p->cluster) {
+        each_member(m, c) {
+            if (!member_wants_pod(m) || !(yt_is_node(c->role) || c->role == &yt_discovery))
+                continue;
+            bool is_up = c->role == &yt_discovery
+                             ? member_is_ready(m)
+                             : yt_node_is_online(m, yt_attributes_of(nodes, yt_address(m)));
+            if (!is_up && m->state == MEMBER_ACTIVE)
+                health_complain(p, health, "%s is not online", m->name);
+            health_note_member(
+                health, m, json_make("{id: %s, healthy: %p}", yt_address(m), json_boolean(is_up)));
+        }
+    }
+}
+
+static json_t *count_of(const char *kind)
+{
+    return json_make("{path: '//sys/%s_chunks/@count'}", kind);
+}
+
+/* NULL if there are none. */
+static const char *judge_chunks(struct pass *p, const char *kind, const struct yt_reply *count)
+{
+    if (!json_is_integer(count->value))
+        return textf(p->cluster, "//sys/%s_chunks cannot be counted: %s", kind,
+                     count->error ? count->error : "the reply is no number");
+    long number = json_integer_value(count->value);
+    return number ? textf(p->cluster, "//sys/%s_chunks lists %ld", kind, number) : NULL;
+}
+
+enum verdict yt_require_no_chunks(struct pass *p, const char *const *faults)
+{
+    for (; *faults; faults++) {
+        struct yt_reply count;
+        TRY(yt_try(p, "get", count_of(*faults), &count));
+        const char *fault = judge_chunks(p, *faults, &count);
+        if (fault)
+            return pass_wait(p, "Unhealthy", "%s", fault);
+    }
+    return STEP_DONE;
+}
+
+static void judge_bundles(struct pass *p, const struct yt_reply *bundles, struct health *health)
+{
+    if (bundles->error)
+        health_complain(p, health, "the tablet cell bundles cannot be read: %s", bundles->error);
+    each_element(bundle, bundles->value)
+        if (!equal(string_at(bundle, "$attributes", "health"), "good"))
+            health_complain(p, health, "tablet cell bundle %.100s is not in good health",
+                            yt_item_name(bundle));
+}
+
+struct survey {
+    struct yt_reply lock, nodes, bundles, alerts, chunks[ARRAY_LEN(fatal_faults)];
+};
+
+static bool ask_proxy(struct pass *p, struct survey *survey)
+{
+    int waiting = 0;
+    waiting += yt_try(p, "exists", json_make("{path: '//sys/@provision_lock'}"), &survey->lock);
+    waiting += yt_try(p, "list",
+                      json_make("{path: '//sys/cluster_nodes', attributes: [state, annotations]}"),
+                      &survey->nodes);
+    for (size_t i = 0; i < ARRAY_LEN(fatal_faults); i++)
+        waiting += yt_try(p, "get", count_of(fatal_faults[i]), &survey->chunks[i]);
+    if (replicas_of(p->cluster, &yt_tablet_node))
+        waiting += yt_try(p, "list",
+                          json_make("{path: '//sys/tablet_cell_bundles', attributes: [health]}"),
+                          &survey->bundles);
+    if (replicas_of(p->cluster, &yt_scheduler))
+        waiting +=
+            yt_try(p, "get", json_make("{path: '//sys/scheduler/@alerts'}"), &survey->alerts);
+    return !waiting;
+}
+
+/* Why the cluster is of no use although its masters have quorum; NULL if it is. */
+static const char *why_unusable(struct pass *p, const struct survey *survey)
+{
+    const char *error = survey->lock.error ? survey->lock.error : survey->nodes.error;
+    if (error)
+        return textf(p->cluster, "the HTTP API fails: %s", error);
+    if (!json_is_false(survey->lock.value))
+        return "the provision lock is back, so the masters may have lost their data; restore "
+               "their disks, since Drover never removes the lock again";
+    return NULL;
+}
+
+enum verdict yt_observe(struct pass *p, struct health *health)
+{
+    TRY(observe_masters(p, health));
+    if (!p->cluster->initialised)
+        health_complain(p, health, "the cluster has yet to be initialised");
+    if (!p->cluster->initialised || !true_at(health->facts, "quorum"))
+        return STEP_DONE;
+
+    struct survey survey = { 0 };
+    if (!ask_proxy(p, &survey))
+        return STEP_WAIT;
+    const char *fault = why_unusable(p, &survey);
+    if (fault) {
+        health->problem = fault;
+        return STEP_DONE;
+    }
+    health->availability = AVAILABLE;
+    judge_nodes(p, survey.nodes.value, health);
+    for (size_t i = 0; i < ARRAY_LEN(fatal_faults); i++)
+        if ((fault = judge_chunks(p, fatal_faults[i], &survey.chunks[i])))
+            health_complain(p, health, "%s", fault);
+    judge_bundles(p, &survey.bundles, health);
+    const char *alert = string_at(json_array_get(survey.alerts.value, 0), "message");
+    if (alert)
+        health->warning = textf(p->cluster, "the scheduler has an alert: %.300s", alert);
+    return STEP_DONE;
+}

@@ -1,0 +1,144 @@
+/* What a new cluster needs once: its system objects, tablet cells and the operations archive. */
+#include "worker/engines/ytsaurus/ytsaurus.h"
+#include "worker/ops/ops.h"
+#include "worker/pipeline/record.h"
+#include "worker/steps/certificates.h"
+#include "worker/steps/steps.h"
+
+#define INIT_WINDOW (15 * MINUTES)
+
+/*
+ * Masters that have lost their disks hold the provision lock too, and removing it then lets them
+ * order every chunk deleted. So this runs only while the record says that it never has, and a Job
+ * that starts late finds its time over. The lock goes last: until then, a rerun finishes the work.
+ */
+static const char init_script[] =
+    "locked=$(yt exists //sys/@provision_lock)\n"
+    "if [ \"$locked\" = false ]; then echo already initialised; exit 0; fi\n"
+    "in_time() { [ \"$(date +%s)\" -lt \"$NOT_AFTER\" ] || { echo too late >&2; exit 1; }; }\n"
+    "in_time\n"
+    "yt create group --attributes '{name=admins}' --ignore-existing\n"
+    "yt create scheduler_pool_tree --attributes '{name=default;config={nodes_filter=\"\"}}'"
+    " --ignore-existing\n"
+    "yt set //sys/pool_trees/@default_tree default\n"
+    "[ \"$(yt exists //sys/pools)\" = true ] || yt link //sys/pool_trees/default //sys/pools\n"
+    "yt create map_node //home --ignore-existing\n"
+    "yt set //sys/@cluster_connection \"$CONNECTION\"\n"
+    "yt set //sys/@cluster_name \"$QUOTED_NAME\"\n"
+    "yt set \"//sys/clusters/$NAME\" \"$CONNECTION\"\n"
+    "yt create tablet_cell_bundle --attributes \"{name=sys;options=$BUNDLE_OPTIONS}\""
+    " --ignore-existing\n"
+    "yt set //sys/tablet_cell_bundles/default/@options \"$BUNDLE_OPTIONS\"\n"
+    "yt create user --attributes '{name=admin}' --ignore-existing\n"
+    "yt get //sys/users/admin/@member_of | grep -qw superusers || yt add-member admin superusers\n"
+    "token=//sys/cypress_tokens/$(printf %s \"$YT_TOKEN\" | sha256sum | cut -d ' ' -f 1)\n"
+    "yt create map_node \"$token\" --ignore-existing\n"
+    "yt set \"$token/@user\" admin\n"
+    "in_time\n"
+    "yt remove //sys/@provision_lock -f\n"
+    "[ \"$(yt exists //sys/@provision_lock)\" = false ]\n";
+
+static enum verdict run_init_script(struct pass *p, const char *not_after)
+{
+    const struct cluster *cluster = p->cluster;
+    json_t *variables =
+        json_make("{NAME: %s, QUOTED_NAME: %s, CONNECTION: %s, BUNDLE_OPTIONS: %s, NOT_AFTER: %s}",
+                  cluster->name, yt_yson(cluster, json_string(cluster->name)),
+                  yt_yson(cluster, yt_cluster_connection(cluster)),
+                  yt_yson(cluster, yt_bundle_options(cluster)), not_after);
+    return yt_run_script(p, &(struct yt_script){ "init", init_script, variables,
+                                                 .needs_token = true, .deadline = INIT_WINDOW });
+}
+
+enum verdict yt_initialise(struct pass *p, const struct component *none)
+{
+    const struct cluster *cluster = p->cluster;
+    if (p->preview)
+        return run_init_script(p, PLACEHOLDER);
+    if (cluster->initialised || !reachable_member(cluster, &yt_master))
+        return STEP_DONE;
+
+    /* Recorded first, so that every worker asks for the same Job. */
+    millis not_after = json_integer_value(record_fact(cluster, "initialiseBy"));
+    if (pass_has_come(p, not_after)) {
+        TRY(require_fresh_health(p));
+        if (p->health.availability != AVAILABILITY_UNKNOWN && !true_at(p->health.facts, "quorum"))
+            return pass_wait(p, "Unhealthy", "the masters have no quorum: %s", p->health.problem);
+        return record_set_fact(p, "initialiseBy", json_integer(p->now.unix_time + INIT_WINDOW));
+    }
+    TRY(run_init_script(p, textf(cluster, "%ld", not_after / SECONDS)));
+    json_put(cluster->record, NULL, "facts", "initialiseBy");
+    return record_initialised(p);
+}
+
+/* Makes one cell for each bundle that is short, and then counts again. */
+enum verdict yt_create_cells(struct pass *p, const json_t *counts_by_bundle)
+{
+    const json_t *bundles;
+    const char *short_one = NULL;
+    TRY(yt_list(p, "//sys/tablet_cell_bundles", json_make("[tablet_cell_count]"), &bundles));
+    each_field(name, wanted, counts_by_bundle) {
+        const json_t *count = json_at(yt_attributes_of(bundles, name), "tablet_cell_count");
+        if (!count || json_integer_value(count) >= json_integer_value(wanted))
+            continue;
+        short_one = name;
+        TRY(yt_call(p, "create",
+                    json_make("{type: tablet_cell, attributes: {tablet_cell_bundle: %s}}", name),
+                    NULL));
+    }
+    if (short_one)
+        return pass_wait(p, "Progressing", "bundle %.100s is getting its tablet cells", short_one);
+    return STEP_DONE;
+}
+
+/* An upgrade takes the cells away on purpose, and brings them and the archive back itself. */
+static bool may_set_up(const struct pass *p)
+{
+    return p->cluster->initialised && !in_procedure(p, "Upgrade") &&
+           !true_at(p->cluster->spec, "hibernate") && reachable_member(p->cluster, &yt_http_proxy);
+}
+
+/* One each, and only once: how many there are later is the administrator's choice. */
+enum verdict yt_first_tablet_cells(struct pass *p, const struct component *none)
+{
+    if (!replicas_of(p->cluster, &yt_tablet_node))
+        return record_set_fact(p, "tabletCells", NULL);
+    if (record_fact(p->cluster, "tabletCells") || !may_set_up(p))
+        return STEP_DONE;
+    TRY(yt_create_cells(p, keep(p->cluster, json_make("{sys: 1, default: 1}"))));
+    return record_set_fact(p, "tabletCells", json_true());
+}
+
+bool yt_wants_archive(const struct cluster *cluster)
+{
+    return replicas_of(cluster, &yt_tablet_node) && replicas_of(cluster, &yt_scheduler);
+}
+
+enum verdict yt_update_archive(struct pass *p)
+{
+    const struct cluster *cluster = p->cluster;
+    const json_t *health;
+    if (!p->preview) {
+        TRY(yt_call(p, "get", json_make("{path: '//sys/tablet_cell_bundles/sys/@health'}"),
+                    &health));
+        if (!equal(json_string_value(health), "good"))
+            return pass_wait(p, "Unhealthy", "the operations archive needs bundle sys to be good");
+    }
+    json_t *variables = json_make("{PROXY: %s, REQUESTS_CA_BUNDLE: %s}", yt_client_url(cluster),
+                                  cluster->tls == TLS_DISABLED ? NULL : YT_SERVER_TLS "/ca.crt");
+    static const char script[] = "unset YT_DRIVER_CONFIG_PATH\n"
+                                 "init_operations_archive --force --latest --proxy \"$PROXY\"\n";
+    return yt_run_script(p, &(struct yt_script){ "archive", script, variables, .needs_token = true,
+                                                 .deadline = 2 * HOURS });
+}
+
+/* Also after an upgrade during which the cluster had no use for it. */
+enum verdict yt_first_archive(struct pass *p, const struct component *none)
+{
+    const struct cluster *cluster = p->cluster;
+    if (!yt_wants_archive(cluster) || record_fact(cluster, "archive") ||
+        !(p->preview || (may_set_up(p) && record_fact(cluster, "tabletCells"))))
+        return STEP_DONE;
+    TRY(yt_update_archive(p));
+    return record_set_fact(p, "archive", json_true());
+}

@@ -1,0 +1,120 @@
+/* The pods of servers, and of the Jobs that run scripts against the masters. */
+#include "worker/engines/ytsaurus/ytsaurus.h"
+#include "worker/steps/certificates.h"
+#include "worker/steps/flags.h"
+#include "worker/steps/job.h"
+#include "worker/steps/pod_template.h"
+
+#define TEMPLATE_FOLDER "/config-template"
+#define CONFIG_PATH YT_SCRATCH "/" YT_CONFIG_FILE
+
+/* Only these keys are filled in, so a user's text that looks like a placeholder stays as it is. */
+#define OWN_LINES "/^ *\"(localhost_name_override|public_fqdn|k8s_pod_name|k8s_pod_uid)\" = /"
+
+static const char *program_of(const struct role *role)
+{
+    return yt_is_node(role) ? "node" : role == &yt_rpc_proxy ? "proxy" : role->name;
+}
+
+static const char *folders_of(const struct component *c)
+{
+    const char *data = c->role->data.path;
+    if (c->role == &yt_master)
+        return textf(c->cluster, "%s/snapshots %s/changelogs", data, data);
+    if (c->role == &yt_data_node)
+        return textf(c->cluster, "%s/chunks", data);
+    return c->role == &yt_exec_node ? YT_SCRATCH "/cache " YT_SCRATCH "/slots" : YT_SCRATCH;
+}
+
+static const char *start_script(const struct component *c)
+{
+    return textf(c->cluster,
+                 "mkdir -p %s\n"
+                 "sed -E '" OWN_LINES "'\"{s/" YT_POD_NAME "/$POD_NAME/;s/" YT_POD_UID
+                 "/$POD_UID/;}\""
+                 " " TEMPLATE_FOLDER "/" YT_CONFIG_FILE " >" CONFIG_PATH "\n"
+                 "exec /usr/bin/ytserver-%s \"$@\"\n",
+                 folders_of(c), program_of(c->role));
+}
+
+static json_t *readiness(const struct component *c)
+{
+    if (c->role == &yt_http_proxy)
+        return http_probe("/ping", YT_CLIENT_PORT, c->cluster->tls != TLS_DISABLED, 2, 3);
+    return http_probe("/orchid/service", yt_monitoring_port(c->role), false, 2, 3);
+}
+
+/* It runs each job as a user of its own, and mounts file systems for it. */
+static void make_privileged(json_t *template)
+{
+    json_t *spec = json_at(template, "spec");
+    json_put(spec, json_make("{runAsUser: 0, runAsGroup: 0}"), "securityContext");
+    json_put(json_array_get(json_at(spec, "containers"), 0), json_make("{privileged: true}"),
+             "securityContext");
+}
+
+/* No liveness probe: a master that loads a large snapshot must be left to finish. */
+json_t *yt_pod(struct pass *p, const struct component *c, const struct member *none)
+{
+    const struct cluster *cluster = c->cluster;
+    bool faces_clients = c->role == &yt_http_proxy || c->role == &yt_rpc_proxy;
+    json_t *template = json_make(
+        "{spec: {containers: [{command: [/bin/sh, -ec, %s, ytserver], args: [--config, %s],"
+        "                      env: [%p, %p], readinessProbe: %p,"
+        "                      volumeMounts: [{name: config, mountPath: %s, readOnly: true},"
+        "                                     {name: scratch, mountPath: %s}, %p, %p]}],"
+        "        volumes: [{name: config, configMap: {name: %s}}, {name: scratch, emptyDir: {}},"
+        "                  %p, %p]}}",
+        start_script(c), CONFIG_PATH, field_variable("POD_NAME", "metadata.name"),
+        field_variable("POD_UID", "metadata.uid"), readiness(c), TEMPLATE_FOLDER, YT_SCRATCH,
+        certificate_mount(cluster, &yt_peer_certificate, YT_PEER_TLS),
+        faces_clients ? certificate_mount(cluster, &yt_server_certificate, YT_SERVER_TLS) : NULL,
+        c->full_name, certificate_volume(cluster, &yt_peer_certificate),
+        faces_clients ? certificate_volume(cluster, &yt_server_certificate) : NULL);
+    if (c->role == &yt_exec_node)
+        make_privileged(template);
+    return template;
+}
+
+static json_t *script_environment(const struct cluster *cluster, const struct yt_script *script)
+{
+    json_auto_t *variables =
+        json_make("{HOME: %s, YT_DRIVER_CONFIG_PATH: %s/driver.yson, DRIVER_CONFIG: %s}",
+                  YT_SCRATCH, YT_SCRATCH, yt_yson(cluster, yt_driver_config(cluster)));
+    json_object_update(variables, keep(cluster, script->variables));
+    json_t *env = json_array();
+    each_field(name, value, variables)
+        json_array_append_new(env, json_make("{name: %s, value: %s}", name,
+                                             escape_variables(cluster, json_string_value(value))));
+    if (script->needs_token)
+        json_array_append_new(
+            env, json_make("{name: YT_TOKEN, valueFrom: {secretKeyRef: {name: %s%s, key: %s}}}",
+                           cluster->name, IDENTITY_SUFFIX, YT_TOKEN_KEY));
+    return env;
+}
+
+/* The script and all that it reads are in the template, so a Job can never run an old one. */
+enum verdict yt_run_script(struct pass *p, const struct yt_script *script)
+{
+    const struct cluster *cluster = p->cluster;
+    const char *text = textf(
+        cluster, "printf %%s \"$DRIVER_CONFIG\" >\"$YT_DRIVER_CONFIG_PATH\"\n%s", script->text);
+    json_auto_t *pod =
+        json_make("{spec: {containers: [{image: %s, command: [/bin/sh, -euc, %s], env: %p,"
+                  "                      resources: {requests: {cpu: 50m, memory: 128Mi},"
+                  "                                  limits: {memory: 1Gi}},"
+                  "                      volumeMounts: [{name: scratch, mountPath: %s}, %p, %p]}],"
+                  "        volumes: [{name: scratch, emptyDir: {}}, %p, %p]}}",
+                  script->image, text, script_environment(cluster, script), YT_SCRATCH,
+                  certificate_mount(cluster, &yt_peer_certificate, YT_PEER_TLS),
+                  certificate_mount(cluster, &yt_server_certificate, YT_SERVER_TLS),
+                  certificate_volume(cluster, &yt_peer_certificate),
+                  certificate_volume(cluster, &yt_server_certificate));
+    struct job job = {
+        .name = script->name,
+        .like = component_of(cluster, &yt_master),
+        .pod = pod,
+        .deadline = script->deadline,
+    };
+    return pass_job(p, &job, NULL);
+}

@@ -1,0 +1,189 @@
+/*
+ * A new major version cannot replay an old one's changelogs, neither the masters' nor the tablet
+ * cells'. So the cells are removed, the masters write a last snapshot, and everything stops.
+ */
+#include "worker/engines/ytsaurus/ytsaurus.h"
+#include "worker/ops/ops.h"
+#include "worker/pipeline/record.h"
+#include "worker/steps/steps.h"
+
+#define SAFE_MODE "//sys/@config/enable_safe_mode"
+#define CONTROLLER_OFF "//sys/@disable_bundle_controller"
+#define REMOVALS_AT_ONCE 16
+
+static const struct version majors[] = { { 24, 2 }, { 25, 1 }, { 25, 2 }, { 25, 3 } };
+
+static int place_of(struct version version)
+{
+    for (int i = 0; i < (int)ARRAY_LEN(majors); i++)
+        if (majors[i].major == version.major && majors[i].minor == version.minor)
+            return i;
+    return -1;
+}
+
+bool yt_supports(struct version version)
+{
+    return place_of(version) >= 0;
+}
+
+/* A wrong image shows here, while the cluster is still whole. */
+static enum verdict try_image(struct pass *p)
+{
+    struct release target = upgrade_target(p);
+    if (equal(target.text, upgrade_source(p).text))
+        return pass_fail(p, REASON_REFUSED, "it was called off before anything had changed");
+    TRY(yt_run_script(p, &(struct yt_script){ "try-image", "ytserver-master --version\n",
+                                              .image = target.image, .deadline = 1 * HOURS }));
+    return require_healthy(p);
+}
+
+/* Keeps what the administrator had chosen, to put it back afterwards. */
+static enum verdict switch_on(struct pass *p, const char *path)
+{
+    if (!journal_noted(p, path)) {
+        const json_t *exists, *value = NULL;
+        TRY(yt_call(p, "exists", json_make("{path: %s}", path), &exists));
+        if (json_is_true(exists))
+            TRY(yt_call(p, "get", json_make("{path: %s}", path), &value));
+        TRY(journal_note(p, path, json_boolean(json_is_true(value))));
+    }
+    return yt_set_flag(p, path, true);
+}
+
+static enum verdict switch_back(struct pass *p, const char *path)
+{
+    return yt_set_flag(p, path, json_is_true(journal_noted(p, path)));
+}
+
+static enum verdict enter_safe_mode(struct pass *p)
+{
+    return switch_on(p, SAFE_MODE);
+}
+
+/* It would make the cells anew as fast as they are removed. */
+static enum verdict pause_bundle_controller(struct pass *p)
+{
+    return switch_on(p, CONTROLLER_OFF);
+}
+
+static enum verdict count_cells(struct pass *p)
+{
+    const json_t *bundles;
+    TRY(yt_list(p, "//sys/tablet_cell_bundles", json_make("[tablet_cell_count]"), &bundles));
+    json_t *counts = json_object();
+    each_element(bundle, bundles)
+        json_put(counts, json_integer(integer_at(bundle, "$attributes", "tablet_cell_count")),
+                 yt_item_name(bundle));
+    return journal_note(p, "cells", counts);
+}
+
+static enum verdict remove_cells(struct pass *p)
+{
+    const json_t *cells;
+    TRY(yt_list(p, "//sys/tablet_cells", NULL, &cells));
+    for (size_t i = 0; i < MIN(json_array_size(cells), REMOVALS_AT_ONCE); i++)
+        TRY(yt_call(
+            p, "remove",
+            json_make("{path: '//sys/tablet_cells/%s'}", yt_item_name(json_array_get(cells, i))),
+            NULL));
+    if (json_array_size(cells))
+        return pass_wait(p, "Draining", "%zu tablet cells have yet to go", json_array_size(cells));
+    return STEP_DONE;
+}
+
+static enum verdict require_masters(struct pass *p, bool read_only)
+{
+    TRY(require_fresh_health(p));
+    each_member(m, component_of(p->cluster, &yt_master))
+        if (!health_says(&p->health, m, "healthy"))
+            return pass_wait(p, "Unhealthy", "master %s is not active", m->name);
+    if (true_at(p->health.facts, "readOnly") != read_only)
+        return pass_wait(p, "Unhealthy", "the masters are %s read-only",
+                         read_only ? "not" : "still");
+    return STEP_DONE;
+}
+
+static enum verdict write_snapshots(struct pass *p)
+{
+    static const char script[] =
+        "yt execute build_master_snapshots"
+        " '{set_read_only=%true;wait_for_snapshot_completion=%true;retry=%true}'\n";
+    TRY(yt_run_script(p, &(struct yt_script){ "snapshot", script, .deadline = 2 * HOURS }));
+    return require_masters(p, true);
+}
+
+/*
+ * Alone, since the others cannot become Ready until the masters take writes. Read-only masters
+ * change nothing on their disks, so they may still be restarted into the old release.
+ */
+static enum verdict start_masters(struct pass *p)
+{
+    const struct component *masters = component_of(p->cluster, &yt_master);
+    TRY(start_component(p, masters));
+    if (!pass_is_current(p, pass_child(p, KIND_STATEFULSET, masters->full_name)))
+        return pass_wait(p, "Progressing", "StatefulSet %s has yet to be updated",
+                         masters->full_name);
+    each_member(m, masters)
+        TRY(restart_pod_now(p, m));
+    each_member(m, masters)
+        if (!member_is_ready(m) || !member_is_reachable(m))
+            return wait_for_pod(p, m);
+    TRY(require_masters(p, true));
+    return phase_commit(p); /* in the pass that has seen which release they run */
+}
+
+static enum verdict leave_read_only(struct pass *p)
+{
+    TRY(yt_run_script(p, &(struct yt_script){ "writable", "yt execute master_exit_read_only '{}'\n",
+                                              .deadline = 15 * MINUTES }));
+    return require_masters(p, false);
+}
+
+static enum verdict restore_cells(struct pass *p)
+{
+    TRY(yt_create_cells(p, journal_noted(p, "cells")));
+    return switch_back(p, CONTROLLER_OFF);
+}
+
+static enum verdict update_archive(struct pass *p)
+{
+    bool is_in_use = yt_wants_archive(p->cluster) && integer_at(journal_noted(p, "cells"), "sys");
+    return is_in_use ? yt_update_archive(p) : record_set_fact(p, "archive", NULL);
+}
+
+static enum verdict leave_safe_mode(struct pass *p)
+{
+    return switch_back(p, SAFE_MODE);
+}
+
+static const struct phase full_stop[] = {
+    { "try-image", try_image },
+    { "enter-safe-mode", enter_safe_mode },
+    { "pause-bundle-controller", pause_bundle_controller },
+    { "count-cells", count_cells },
+    { "remove-cells", remove_cells },
+    { "write-snapshots", write_snapshots },
+    { "stop-all", phase_stop_all },
+    { "adopt", phase_adopt_release },
+    { "start-masters", start_masters },
+    { "leave-read-only", leave_read_only },
+    { "start-all", phase_start_all },
+    { "restore-cells", restore_cells },
+    { "update-archive", update_archive },
+    { "leave-safe-mode", leave_safe_mode },
+    { 0 },
+};
+
+bool yt_plan_upgrade(const struct cluster *cluster, struct version from, struct version to,
+                     const struct phase **procedure, struct error *error)
+{
+    int next = place_of(from) + 1;
+    if (version_compare(to, from) < 0)
+        return error_set(error, "YTsaurus cannot be downgraded");
+    if (place_of(to) > next)
+        return error_set(error, "upgrade one major version at a time, to %d.%d first",
+                         majors[next].major, majors[next].minor);
+    if (place_of(to) == next)
+        *procedure = full_stop;
+    return true;
+}

@@ -1,0 +1,137 @@
+#include "worker/engines/ytsaurus/ytsaurus.h"
+
+#include "worker/pipeline/record.h"
+#include "worker/steps/steps.h"
+
+#define MOST_VOTERS 7
+
+/*
+ * Servers take each other's word for who is calling, so whoever gets onto the bus is root. Hence
+ * the bus has a CA of its own, which signs nothing that an application holds.
+ */
+const struct certificate yt_peer_certificate = { "peer", "peer", "peer", .server = true,
+                                                 .client = true };
+const struct certificate yt_server_certificate = { "server", "server", "server", .server = true };
+static const struct certificate client_certificate = { "client", "client", "server",
+                                                       .client = true };
+
+/* clang-format off */
+#define WORKLOAD(role) \
+    { "peer-service", role, step_peer_service }, \
+    { "config", role, step_config_map }, \
+    { "statefulset", role, step_statefulset }, \
+    { "disruption-budget", role, step_disruption_budget }
+/* clang-format on */
+
+static const struct step steps[] = {
+    { "certificates", NULL, step_certificates },
+    WORKLOAD(&yt_master),
+    { "pods-ready", &yt_master, step_pods_ready },
+    { "initialise", NULL, yt_initialise }, /* until then the masters refuse every node */
+
+    WORKLOAD(&yt_discovery),
+    { "disk-size", &yt_data_node, yt_note_disk_size },
+    WORKLOAD(&yt_data_node),
+    WORKLOAD(&yt_http_proxy),
+    { "client-service", &yt_http_proxy, step_client_service },
+    WORKLOAD(&yt_rpc_proxy),
+    { "client-service", &yt_rpc_proxy, step_client_service },
+    WORKLOAD(&yt_scheduler),
+    WORKLOAD(&yt_controller_agent),
+    WORKLOAD(&yt_exec_node),
+    WORKLOAD(&yt_tablet_node),
+
+    { "pods-ready", &yt_discovery, step_pods_ready },
+    { "pods-ready", &yt_data_node, step_pods_ready },
+    { "pods-ready", &yt_http_proxy, step_pods_ready },
+    { "pods-ready", &yt_rpc_proxy, step_pods_ready },
+    { "pods-ready", &yt_scheduler, step_pods_ready },
+    { "pods-ready", &yt_controller_agent, step_pods_ready },
+    { "pods-ready", &yt_exec_node, step_pods_ready },
+    { "pods-ready", &yt_tablet_node, step_pods_ready },
+    { "tablet-cells", NULL, yt_first_tablet_cells },
+    { "operations-archive", NULL, yt_first_archive },
+    { "client-secret", NULL, step_client_secret },
+    { 0 },
+};
+
+static bool validate_counts(const struct cluster *cluster, struct error *error)
+{
+    int masters = replicas_of(cluster, &yt_master), factor = yt_replication_factor(cluster);
+    if (masters % 2 == 0 || masters > MOST_VOTERS)
+        return error_set(error, "spec.components.master.replicas: must be odd, and at most %d",
+                         MOST_VOTERS);
+    if (replicas_of(cluster, &yt_discovery) > MOST_VOTERS)
+        return error_set(error, "spec.components.discovery.replicas: must be at most %d",
+                         MOST_VOTERS);
+    if (replicas_of(cluster, &yt_data_node) < factor)
+        return error_set(error,
+                         "spec.components.data-node.replicas: spec.ytsaurus.replicationFactor "
+                         "is %d, which needs as many data nodes",
+                         factor);
+    if (!component_of(cluster, &yt_http_proxy)->replicas)
+        return error_set(error, "spec.components.http-proxy.replicas: must be at least 1, since "
+                                "the cluster's Service leads to this pool");
+    if (replicas_of(cluster, &yt_exec_node) &&
+        !(replicas_of(cluster, &yt_scheduler) && replicas_of(cluster, &yt_controller_agent)))
+        return error_set(error, "spec.components.exec-node.replicas: exec nodes get no work "
+                                "without a scheduler and a controller-agent");
+    return true;
+}
+
+static bool validate(const struct cluster *cluster, struct error *error)
+{
+    if (!yt_supports(cluster->wanted.version))
+        return error_set(error, "spec.version: YTsaurus 24.2 to 25.3 are supported");
+    each_component(c, cluster)
+        if (!yt_check_override(c, error))
+            return false;
+    return validate_counts(cluster, error);
+}
+
+const char *yt_client_url(const struct cluster *cluster)
+{
+    return textf(cluster, "%s://%s:%d", url_scheme(cluster),
+                 client_service_host(component_of(cluster, &yt_http_proxy)), YT_CLIENT_PORT);
+}
+
+static json_t *endpoints(const struct cluster *cluster)
+{
+    const struct component *rpc = component_of(cluster, &yt_rpc_proxy);
+    const char *address = textf(cluster, "%s:%d", client_service_host(rpc), yt_rpc_port(rpc->role));
+    return json_make("{client: %s, rpc: %s}", yt_client_url(cluster),
+                     rpc->member_count ? address : NULL);
+}
+
+static json_t *client_data(struct pass *p)
+{
+    const struct cluster *cluster = p->cluster;
+    return json_make("{uri: %s, endpoints: %s, token: %s}", yt_client_url(cluster),
+                     join_hosts(cluster, &yt_http_proxy,
+                                textf(cluster, "%s://", url_scheme(cluster)),
+                                textf(cluster, ":%d", YT_CLIENT_PORT)),
+                     identity_value(p, YT_TOKEN_KEY));
+}
+
+const struct engine ytsaurus_engine = {
+    .name = "ytsaurus",
+    .title = "YTsaurus",
+    .image = "ghcr.io/ytsaurus/ytsaurus",
+    .tag_prefix = "stable-",
+    .flag_prefix = "--",
+    .user = 1000,
+    .roles = (const struct role *const[]){ &yt_master, &yt_discovery, &yt_data_node, &yt_http_proxy,
+                                           &yt_rpc_proxy, &yt_scheduler, &yt_controller_agent,
+                                           &yt_exec_node, &yt_tablet_node, NULL },
+    .steps = steps,
+    .certificates =
+        (const struct certificate *const[]){ &yt_server_certificate, &yt_peer_certificate, NULL },
+    .client_certificate = &client_certificate,
+    .probe_certificate = &yt_server_certificate,
+    .secrets = (const char *const[]){ YT_TOKEN_KEY, NULL },
+    .validate = validate,
+    .endpoints = endpoints,
+    .client_data = client_data,
+    .observe = yt_observe,
+    .plan_upgrade = yt_plan_upgrade,
+};

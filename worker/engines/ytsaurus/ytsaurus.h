@@ -1,0 +1,103 @@
+/* What the files of the YTsaurus engine share. */
+#pragma once
+
+#include "worker/pipeline/pass.h"
+
+#define YT_CLIENT_PORT 8000 /* of an HTTP proxy; HTTPS unless TLS is disabled */
+#define YT_TOKEN_KEY "admin-token"
+#define YT_CONFIG_FILE "server.yson"
+#define YT_SERVER_TLS "/tls/server"
+#define YT_PEER_TLS "/tls/peer"
+#define YT_SCRATCH "/yt/scratch"
+
+/* A pod fills these in when it starts, since all pods of a component share one ConfigMap. */
+#define YT_POD_NAME "@POD_NAME@"
+#define YT_POD_UID "@POD_UID@"
+
+/* ---- roles.c ---- */
+
+extern const struct role yt_master, yt_discovery, yt_data_node, yt_http_proxy, yt_rpc_proxy,
+    yt_scheduler, yt_controller_agent, yt_exec_node, yt_tablet_node;
+
+int yt_rpc_port(const struct role *role);
+int yt_monitoring_port(const struct role *role);
+const char *yt_address(const struct member *m); /* by which the cluster knows it */
+bool yt_is_node(const struct role *role);
+
+/* ---- ytsaurus.c ---- */
+
+extern const struct certificate yt_server_certificate, yt_peer_certificate;
+const char *yt_client_url(const struct cluster *cluster);
+
+/* ---- config.c, pod.c ---- */
+
+int yt_replication_factor(const struct cluster *cluster);
+json_t *yt_cluster_connection(const struct cluster *cluster);
+json_t *yt_driver_config(const struct cluster *cluster);
+json_t *yt_bundle_options(const struct cluster *cluster);
+const char *yt_yson(const struct cluster *cluster, json_t *value); /* steals it */
+json_t *yt_config(struct pass *p, const struct component *c);
+bool yt_check_override(const struct component *c, struct error *error);
+enum verdict yt_note_disk_size(struct pass *p, const struct component *c);
+
+json_t *yt_pod(struct pass *p, const struct component *c, const struct member *none);
+
+/* A shell script in a Job, whose `yt` reaches the masters directly and needs no token. */
+struct yt_script {
+    const char *name, *text;
+    json_t *variables; /* names and texts for its environment; stolen; may be NULL */
+    const char *image; /* default: the recorded release's */
+    bool needs_token;  /* in YT_TOKEN */
+    millis deadline;
+};
+
+enum verdict yt_run_script(struct pass *p, const struct yt_script *script);
+
+/* ---- proxy.c: commands, through an HTTP proxy. Each waits, saying why, until one succeeds. ----
+ */
+
+struct yt_reply {
+    const json_t *value;
+    const char *error; /* NULL if it succeeded */
+};
+
+struct yt_reply yt_parse_reply(struct pass *p, const struct answer *answer);
+
+/* `parameters` and `attributes` are stolen. yt_try alone waits only for the answer. */
+enum verdict yt_try(struct pass *p, const char *command, json_t *parameters,
+                    struct yt_reply *reply);
+enum verdict yt_call(struct pass *p, const char *command, json_t *parameters, const json_t **value);
+enum verdict yt_list(struct pass *p, const char *path, json_t *attributes, const json_t **list);
+enum verdict yt_set_flag(struct pass *p, const char *path, bool value);
+
+/* An item of a list is a bare name, or a name with attributes. */
+const char *yt_item_name(const json_t *item);
+const json_t *yt_attributes_of(const json_t *list, const char *name); /* NULL if it is not listed */
+
+/* ---- health.c ---- */
+
+enum verdict yt_observe(struct pass *p, struct health *health);
+bool yt_node_is_online(const struct member *m, const json_t *attributes);
+
+/* Waits while //sys/<fault>_chunks has any, for each of these. */
+enum verdict yt_require_no_chunks(struct pass *p, const char *const *faults);
+
+/* ---- members.c ---- */
+
+extern const struct member_ops yt_master_ops, yt_discovery_ops, yt_data_node_ops, yt_exec_node_ops,
+    yt_tablet_node_ops;
+
+/* ---- initialise.c ---- */
+
+enum verdict yt_initialise(struct pass *p, const struct component *none);
+enum verdict yt_first_tablet_cells(struct pass *p, const struct component *none);
+enum verdict yt_first_archive(struct pass *p, const struct component *none);
+enum verdict yt_create_cells(struct pass *p, const json_t *counts_by_bundle);
+enum verdict yt_update_archive(struct pass *p);
+bool yt_wants_archive(const struct cluster *cluster);
+
+/* ---- upgrade.c ---- */
+
+bool yt_supports(struct version version);
+bool yt_plan_upgrade(const struct cluster *cluster, struct version from, struct version to,
+                     const struct phase **procedure, struct error *error);
