@@ -1,7 +1,3 @@
-if(NOT TARGET drover_schema OR NOT TARGET drover_kube)
-  return()
-endif()
-
 drover_library(drover_cli SOURCES *.c LINK drover_schema drover_kube drover_wire)
 drover_program(drover drover_cli)
 

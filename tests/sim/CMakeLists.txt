@@ -1,6 +1,3 @@
-if(NOT TARGET drover_link_core)
-  add_subdirectory(${PROJECT_SOURCE_DIR}/worker/link link)
-endif()
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
 
 drover_library(drover_sim SOURCES world.c network.c api.c process.c worker.c checks.c faults.c

@@ -1,3 +1,1 @@
-if(TARGET drover_schema)
-  drover_unit_tests(schema drover_schema)
-endif()
+drover_unit_tests(schema drover_schema)
