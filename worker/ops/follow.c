@@ -65,6 +65,8 @@ enum verdict follow_spec(struct pass *p)
     uint64_t before = json_digest(cluster->record);
     if (!in_procedure(p, "Upgrade"))
         follow_release(cluster);
+    if (!may_have_data(cluster))
+        json_put(cluster->record, json_string(p->environment->cluster_domain), "domain");
     each_component(c, cluster)
         follow_component(c);
     if (cluster->initialised && !p->paused)

@@ -67,6 +67,8 @@ struct child {
         uint64_t stamp;         /* of the inputs from which the wanted object was last built */
         uint64_t template_hash; /* of that object, for a pod */
         uint64_t wanted_in_pass;
+        millis repaired_at;
+        int repairs;
         bool listed;
     } known;
 

@@ -4,6 +4,11 @@
 #include "worker/pipeline/drift.h"
 #include "worker/pipeline/pass.h"
 
+#define CHECKS_PER_PASS 32 /* of children found right, so that no cluster holds the loop for long  \
+                            */
+#define FREE_REPAIRS 3     /* more in a row mean that another controller is fighting us */
+#define REPAIR_PAUSE (30 * SECONDS)
+
 json_t *standard_labels(const struct cluster *cluster, const char *component)
 {
     return json_make("{app.kubernetes.io/name: %s, app.kubernetes.io/instance: %s,"
@@ -103,6 +108,7 @@ static enum verdict agree(struct pass *p, struct child *child, const json_t *obj
     child->known.template_hash = annotated_hash(object, ANNOTATION_TEMPLATE);
     free(TAKE(child->text));
     tenant_clear_setback(p->tenant, child->kind, child->name);
+    p->checks++;
     return STEP_DONE;
 }
 
@@ -118,6 +124,18 @@ static enum verdict keep_attached(struct pass *p, struct child *child, const jso
                                 json_share(owners)));
 }
 
+static enum verdict pace_repairs(struct pass *p, struct child *child)
+{
+    millis calm_at = child->known.repaired_at + REPAIR_PAUSE;
+    if (p->now.boot >= calm_at)
+        child->known.repairs = 0;
+    if (child->known.repairs < FREE_REPAIRS)
+        return STEP_DONE;
+    pass_wake_at(p, calm_at);
+    return pass_wait(p, "Contested", "someone else keeps changing %s %s", kinds[child->kind].name,
+                     child->name);
+}
+
 static enum verdict update(struct pass *p, struct child *child, json_t *object)
 {
     bool unchanged = child->known.agreed_digest == child->digest;
@@ -126,6 +144,7 @@ static enum verdict update(struct pass *p, struct child *child, json_t *object)
                  ANNOTATION_GENERATION);
         if (unchanged || (!child->shared_fields && fields_agree(object, span_of(child->text))))
             return agree(p, child, object);
+        TRY(pace_repairs(p, child));
         /* A default or a webhook may be the whole difference: only the server can tell. */
         if (child->known.drifted_digest != child->digest && !child->edited_by_hand)
             return pass_apply(p, child, object, true);
@@ -136,9 +155,12 @@ static enum verdict update(struct pass *p, struct child *child, json_t *object)
     if (takeover)
         return pass_json_patch(p, child, takeover);
     enum verdict verdict = pass_apply(p, child, object, false);
-    if (p->writing && child->known.drifted_digest == child->digest)
+    if (p->writing && child->known.drifted_digest == child->digest) {
+        child->known.repairs++;
+        child->known.repaired_at = p->now.boot;
         pass_event(p, "Warning", "DriftRepaired", "%s %s was changed by someone else; restoring it",
                    kinds[child->kind].name, child->name);
+    }
     return verdict;
 }
 
@@ -153,6 +175,11 @@ static enum verdict ensure(struct pass *p, const struct wanted *wanted)
             return STEP_DONE;
         if (child->owner && child->generation > p->cluster->generation)
             TRY(require_latest_spec(p));
+        if (p->checks >= CHECKS_PER_PASS && !p->preview) {
+            p->writing = true;
+            pass_wake_at(p, p->now.boot);
+            return pass_await_reply(p, "checking its objects");
+        }
     } else if (!p->preview) {
         TRY(pass_may_write(p, wanted->kind, wanted->name)); /* before keys are made in vain */
     }

@@ -67,6 +67,7 @@ struct pass {
     bool asking;  /* the current scope awaits an answer */
     bool writing; /* a write is out: nothing more may be decided in this pass */
     bool writing_resource;
+    int checks;
 
     enum verdict verdict;   /* the last that was not STEP_DONE */
     struct blocker blocker; /* the first, or the first that stalls */

@@ -119,9 +119,10 @@ static json_t *new_record(struct pass *p)
 {
     struct cluster *cluster = p->cluster;
     const char *token = p->preview ? "generated" : keep_text(cluster, pki_random_token(32));
-    cluster->record = json_make(
-        "{format: %d, engine: %s, tlsDisabled: %p, token: %s, components: {}}", RECORD_FORMAT,
-        cluster->engine->name, json_boolean(cluster->tls == TLS_DISABLED), token);
+    cluster->record = json_make("{format: %d, engine: %s, tlsDisabled: %p, token: %s, domain: %s,"
+                                " components: {}}",
+                                RECORD_FORMAT, cluster->engine->name,
+                                json_boolean(cluster->tls == TLS_DISABLED), token, cluster->domain);
     record_adopt_release(cluster, &cluster->wanted);
     return cluster->record;
 }
@@ -221,7 +222,7 @@ static enum verdict check_record(struct pass *p, const json_t *record)
     struct version version;
     if (!engine || !parse_version(string_at(record, "version"), &version) ||
         !string_at(record, "image") || !string_at(record, "token") ||
-        !json_is_object(json_at(record, "components")))
+        !string_at(record, "domain") || !json_is_object(json_at(record, "components")))
         return pass_fail(p, "IdentityDamaged", "Secret %s has no readable record; restore it",
                          name);
     if (!equal(engine, cluster->engine->name))
@@ -249,6 +250,7 @@ enum verdict record_attach(struct pass *p)
         keep(cluster, new_record(p));
     }
     cluster->initialised = true_at(cluster->record, "initialised");
+    cluster->domain = textf(cluster, "%s", string_at(cluster->record, "domain"));
     cluster->revision = (int)integer_at(cluster->record, "revision");
     cluster->release.text = textf(cluster, "%s", string_at(cluster->record, "version"));
     cluster->release.image = textf(cluster, "%s", string_at(cluster->record, "image"));

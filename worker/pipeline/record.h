@@ -3,6 +3,7 @@
  * Secret N-identity, so that it outlives the resource together with the disks that it describes.
  *
  *   format, engine, revision, tlsDisabled, token
+ *   domain                       of its pods' names, which the database may have stored
  *   version, image               the release that pods are built for
  *   initialised, databaseId
  *   components: {C: {role, spec, storage, stopped, next,

@@ -193,6 +193,30 @@ static void sick_member_restarts_first(void **state)
         "[PATCH StatefulSet db-member, DELETE Pod db-member-1, DELETE Pod db-member-2, DELETE Pod db-member-0]");
 }
 
+static void does_not_race_a_controller_that_fights_it(void **state)
+{
+    struct world *w = *state;
+    json_t *config = stored(w, KIND_CONFIG_MAP, "db-member");
+    for (int second = 0; second < 20; second++) {
+        json_put(config, json_string("theirs"), "data", "ETCD_INITIAL_CLUSTER");
+        store_touch(w, KIND_CONFIG_MAP, config);
+        world_run(w, 1 * SECONDS);
+    }
+    assert_writes(
+        w, "[PATCH ConfigMap db-member, PATCH ConfigMap db-member, PATCH ConfigMap db-member]");
+    assert_string_equal(string_at(world_condition(w, "Ready"), "reason"), "Contested");
+    world_settle(w);
+}
+
+static void keeps_the_domain_that_its_members_know(void **state)
+{
+    struct world *w = *state;
+    w->environment.cluster_domain = "other.example";
+    world_restart_worker(w);
+    world_run(w, 1 * MINUTES);
+    assert_writes(w, "[]");
+}
+
 static char *secret_field(const struct world *w, const char *name, const char *key)
 {
     return xstrdup(string_at(stored(w, KIND_SECRET, name), "data", key));
@@ -256,6 +280,8 @@ int main(void)
         on_settled_etcd(sick_member_restarts_first),
         on_settled_etcd(renews_at_two_thirds_and_rotates_an_old_ca),
         on_settled_etcd(users_flags_stay_text),
+        on_settled_etcd(does_not_race_a_controller_that_fights_it),
+        on_settled_etcd(keeps_the_domain_that_its_members_know),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

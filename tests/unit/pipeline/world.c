@@ -85,6 +85,7 @@ struct world *world_new(const struct model *model, uint64_t seed)
     struct world *w = xmalloc(sizeof(*w));
     *w = (struct world){
         .model = model,
+        .environment = environment,
         .seed = seed,
         .random = hash_number(HASH_START, seed),
         .now = { 1000 * SECONDS, 20000 * DAYS },
@@ -205,7 +206,7 @@ static void run_worker(struct world *w, millis until)
     while (w->now.boot < until) {
         deliver_changes(w);
         if (w->now.boot >= w->wake_at && !is_blocked(w) && tenant_has_resource(w->tenant)) {
-            struct effects effects = pipeline_pass(w->tenant, &environment, w->now);
+            struct effects effects = pipeline_pass(w->tenant, &w->environment, w->now);
             each_element(event, effects.events)
                 world_note(w, "event: %s", string_at(event, "note"));
             json_decref(effects.events);

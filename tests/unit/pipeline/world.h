@@ -49,6 +49,7 @@ struct world {
     json_t *disks, *logs; /* by the uid of a claim; by the name of a pod */
     json_t *database;
 
+    struct environment environment;
     struct tenant *tenant;
     struct request *in_flight;
     millis wake_at;

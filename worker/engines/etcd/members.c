@@ -31,6 +31,8 @@ static enum verdict look(struct pass *p, const struct member *m, struct view *vi
                          reply.error ? reply.error : "it is empty");
     view->list = reply.body;
     view->entry = etcd_entry_of(reply.body, m);
+    if (!view->entry) /* its peer URL may have been edited by hand */
+        view->entry = json_find(json_at(reply.body, "members"), "ID", etcd_id_for_wire(p, m->id));
     return STEP_DONE;
 }
 
