@@ -119,6 +119,8 @@ struct engine {
     /* Refuses an illegal change of version, or picks its procedure (left NULL: a plain roll). */
     bool (*plan_upgrade)(const struct cluster *, struct version from, struct version to,
                          const struct phase **procedure, struct error *);
+    /* Whether pods may be built for the wanted release yet; a step says why not. NULL: always. */
+    bool (*release_is_vetted)(const struct cluster *);
     /* Housekeeping that is due now, as a procedure. NULL: none. */
     const struct phase *maintenance;
     bool (*needs_maintenance)(struct pass *);

@@ -63,7 +63,7 @@ enum verdict follow_spec(struct pass *p)
 {
     struct cluster *cluster = p->cluster;
     uint64_t before = json_digest(cluster->record);
-    if (!in_procedure(p, "Upgrade"))
+    if (!in_procedure(p, "Upgrade") && wanted_release_is_vetted(cluster))
         follow_release(cluster);
     if (!may_have_data(cluster))
         json_put(cluster->record, json_string(p->environment->cluster_domain), "domain");

@@ -75,6 +75,7 @@ enum verdict follow_hibernation(struct pass *p);
 
 void begin_procedure(struct pass *p, const char *type, json_t *details);
 enum verdict run_procedure(struct pass *p);
+bool wanted_release_is_vetted(const struct cluster *cluster);
 enum verdict check_upgrade(struct pass *p);
 enum verdict plan_upgrade(struct pass *p);
 enum verdict steer_upgrade(struct pass *p);

@@ -44,6 +44,11 @@ const struct phase *upgrade_procedure(const struct pass *p)
                          journalled_release(p, "planned", "toImage").version, &error);
 }
 
+bool wanted_release_is_vetted(const struct cluster *cluster)
+{
+    return !cluster->engine->release_is_vetted || cluster->engine->release_is_vetted(cluster);
+}
+
 static bool is_wanted(const struct pass *p)
 {
     return !in_procedure(p, "Upgrade") && !equal(p->cluster->wanted.text, p->cluster->release.text);
@@ -65,6 +70,8 @@ enum verdict plan_upgrade(struct pass *p)
     const struct cluster *cluster = p->cluster;
     if (!is_wanted(p))
         return STEP_DONE;
+    if (!wanted_release_is_vetted(cluster))
+        return pass_wait(p, "Progressing", "image %s is yet to be checked", cluster->wanted.image);
     TRY(wait_for_all_pods(p));
     TRY(require_healthy(p));
     begin_procedure(p, "Upgrade",
@@ -139,7 +146,7 @@ enum verdict steer_upgrade(struct pass *p)
     const struct release *wanted = &p->cluster->wanted;
     if (!in_procedure(p, "Upgrade"))
         return STEP_DONE;
-    if (may_turn_to(p, wanted))
+    if (wanted_release_is_vetted(p->cluster) && may_turn_to(p, wanted))
         json_object_update_new(p->journal,
                                json_make("{to: %s, toImage: %s}", wanted->text, wanted->image));
     return true_at(p->journal, "adopted") ? record_target(p) : STEP_DONE;

@@ -200,7 +200,7 @@ static millis write_due_at(struct pass *p, const json_t *status)
     if (differs(p->journal, json_at(p->status, "operation")))
         return 0;
     bool is_news = condition_flips(p, "Ready") || condition_flips(p, "Stalled") ||
-                   condition_flips(p, "Available") ||
+                   condition_flips(p, "Available") || condition_flips(p, "VersionChecked") ||
                    differs(json_at(status, "formed"), json_at(p->status, "formed")) ||
                    p->cluster->generation != integer_at(p->status, "observedGeneration");
     if (is_conclusive(p))
