@@ -1,0 +1,174 @@
+#include "worker/engines/cockroachdb/cockroachdb.h"
+
+#include "worker/steps/steps.h"
+
+#define TIER_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-"
+
+const struct role cockroach_node = {
+    .name = "node",
+    .summary = "Stores ranges and serves SQL. One is enough for development; else at least three.",
+    .replicas = 3,
+    .min_replicas = 1,
+    .ports =
+        (const struct port[]){
+            { "sql", COCKROACH_SQL_PORT, .for_clients = true },
+            { "grpc", COCKROACH_GRPC_PORT, .for_clients = true },
+            { "http", COCKROACH_HTTP_PORT, .for_clients = true },
+            { 0 },
+        },
+    .main_service = true,
+    .data = { "datadir", "/cockroach/cockroach-data", "10Gi" },
+    .resources = { "100m", "512Mi", "2Gi" },
+    .grace_seconds = 300, /* a node hands over its leases and sessions before it exits */
+    .owned_flags =
+        (const char *const[]){
+            "advertise-*",
+            "listen-addr",
+            "sql-addr",
+            "http-addr",
+            "http-port",
+            "host",
+            "port",
+            "join",
+            "store",
+            "certs-dir",
+            "insecure",
+            "cluster-name",
+            "locality",
+            "background",
+            "unencrypted-localhost-http",
+            NULL,
+        },
+    .settings = (const char *const[]){ "locality", NULL },
+    .pod = cockroach_pod,
+    .ops = &cockroach_member_ops,
+};
+
+/* The common names are the users that CockroachDB takes the holders for. */
+const struct certificate cockroach_node_certificate = {
+    "node", "server", "node", "node", "Cockroach", .server = true, .client = true,
+};
+const struct certificate cockroach_root_certificate = {
+    "root", "client", "node", "root", "Cockroach", .client = true,
+};
+
+/* Ranges keep three copies for good, so fewer nodes could never finish a decommission. */
+static enum verdict refuse_shrinking_to_one(struct pass *p, const struct component *none)
+{
+    const struct component *c = component_of(p->cluster, &cockroach_node);
+    if (c->replicas < COCKROACH_COPIES && c->member_count > c->replicas)
+        return pass_fail(p, "ScalingRefused",
+                         "spec.components.node.replicas: a cluster that has had several nodes "
+                         "needs at least %d",
+                         COCKROACH_COPIES);
+    return STEP_DONE;
+}
+
+static const struct step steps[] = {
+    { "version-check", NULL, cockroach_check_version },
+    { "distribution", NULL, cockroach_note_distribution },
+    { "certificates", NULL, step_certificates },
+    { "peer-service", &cockroach_node, step_peer_service },
+    { "client-service", &cockroach_node, step_client_service },
+    { "statefulset", &cockroach_node, step_statefulset },
+    { "disruption-budget", &cockroach_node, step_disruption_budget },
+    { "size", NULL, refuse_shrinking_to_one },
+    { "pods-running", &cockroach_node, step_pods_running }, /* none is Ready before `init` */
+    { "init", NULL, cockroach_initialise },
+    { "pods-ready", &cockroach_node, step_pods_ready },
+    { "client-secret", NULL, step_client_secret },
+    { "license", NULL, cockroach_install_license },
+    { "finalization", NULL, cockroach_report_finalization },
+    { 0 },
+};
+
+static bool is_locality(const char *text)
+{
+    for (const char *separator = "="; text; separator = *separator == '=' ? "," : "=") {
+        size_t length = strspn(text, TIER_CHARACTERS);
+        if (!length || text[length] != *separator)
+            return length && !text[length] && *separator == ',';
+        text += length + 1;
+    }
+    return false;
+}
+
+static bool validate_component(const struct component *c, struct error *error)
+{
+    const json_t *locality = json_at(c->spec, "settings", "locality");
+    if (locality && !is_locality(json_string_value(locality)))
+        return error_set(error,
+                         "spec.components.%s.settings.locality: must be tiers such as "
+                         "region=east,zone=a",
+                         c->name);
+    const json_t *containers = json_at(c->spec, "podTemplate", "spec", "containers");
+    if (json_at(json_find(containers, "name", c->cluster->engine->name), "image"))
+        return error_set(error,
+                         "spec.components.%s.podTemplate: the image would escape the version "
+                         "check; set spec.image instead",
+                         c->name);
+    return true;
+}
+
+static bool validate(const struct cluster *cluster, struct error *error)
+{
+    struct version version = cluster->wanted.version;
+    if (version.major < 23 || version.major > 99 || !cockroach_is_series(version))
+        return error_set(error, "spec.version: must be a CockroachDB release from 23.1 on");
+    /* Every node joins through the first three of this pool. */
+    if (component_of(cluster, &cockroach_node)->replicas < COCKROACH_COPIES &&
+        (replicas_of(cluster, &cockroach_node) > 1 || cluster->component_count > 1))
+        return error_set(error, "spec.components.node.replicas: must be at least 3, or 1 in a "
+                                "development cluster without other pools");
+    each_component(c, cluster)
+        if (!validate_component(c, error))
+            return false;
+    return true;
+}
+
+static const char *client_url(const struct cluster *cluster, const char *user)
+{
+    return textf(cluster, "postgresql://%s%s:%d", user,
+                 client_service_host(component_of(cluster, &cockroach_node)), COCKROACH_SQL_PORT);
+}
+
+static json_t *endpoints(const struct cluster *cluster)
+{
+    return json_make(
+        "{client: %s, console: '%s://%s:%d'}", client_url(cluster, ""), url_scheme(cluster),
+        client_service_host(component_of(cluster, &cockroach_node)), COCKROACH_HTTP_PORT);
+}
+
+static json_t *client_data(struct pass *p)
+{
+    const struct cluster *cluster = p->cluster;
+    return json_make(
+        "{uri: %s/defaultdb?sslmode=%s, endpoints: %s}", client_url(cluster, "root@"),
+        cluster->tls == TLS_DISABLED ? "disable" : "verify-full",
+        join_hosts(cluster, &cockroach_node, "", textf(cluster, ":%d", COCKROACH_SQL_PORT)));
+}
+
+const struct engine cockroachdb_engine = {
+    .name = "cockroachdb",
+    .title = "CockroachDB",
+    .image = "cockroachdb/cockroach",
+    .tag_prefix = "v",
+    .flag_prefix = "--",
+    .read_only_root = true,
+    .user = 1000581000,
+    .roles = (const struct role *const[]){ &cockroach_node, NULL },
+    .steps = steps,
+    .certificates = (const struct certificate *const[]){ &cockroach_node_certificate,
+                                                         &cockroach_root_certificate, NULL },
+    .client_certificate = &cockroach_root_certificate,
+    .probe_certificate = &cockroach_root_certificate,
+    .validate = validate,
+    .endpoints = endpoints,
+    .client_data = client_data,
+    .observe = cockroach_observe,
+    .plan_upgrade = cockroach_plan_upgrade,
+    .release_is_vetted = cockroach_release_is_vetted,
+    .maintenance = cockroach_maintenance,
+    .needs_maintenance = cockroach_needs_maintenance,
+    .finalize_upgrade = cockroach_finalize_upgrade,
+};

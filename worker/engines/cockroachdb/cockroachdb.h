@@ -1,0 +1,64 @@
+/* What the files of the CockroachDB engine share. */
+#pragma once
+
+#include "worker/pipeline/pass.h"
+
+#define COCKROACH_PROGRAM "/cockroach/cockroach"
+#define COCKROACH_CERTIFICATES "/cockroach/cockroach-certs"
+#define COCKROACH_GRPC_PORT 26258
+#define COCKROACH_SQL_PORT 26257
+#define COCKROACH_HTTP_PORT 8080
+#define COCKROACH_COPIES 3 /* of each range, by default */
+
+extern const struct role cockroach_node;
+extern const struct certificate cockroach_node_certificate, cockroach_root_certificate;
+extern const struct member_ops cockroach_member_ops;
+extern const struct phase cockroach_maintenance[], cockroach_finalize_upgrade[];
+
+json_t *cockroach_pod(struct pass *p, const struct component *c, const struct member *none);
+const char *cockroach_security_flag(const struct cluster *cluster);
+enum verdict cockroach_observe(struct pass *p, struct health *health);
+bool cockroach_needs_maintenance(struct pass *p);
+
+/* ---- Steps ---- */
+
+enum verdict cockroach_check_version(struct pass *p, const struct component *none);
+enum verdict cockroach_note_distribution(struct pass *p, const struct component *none);
+enum verdict cockroach_initialise(struct pass *p, const struct component *none);
+enum verdict cockroach_install_license(struct pass *p, const struct component *none);
+enum verdict cockroach_report_finalization(struct pass *p, const struct component *none);
+
+/* ---- Versions ---- */
+
+bool cockroach_release_is_vetted(const struct cluster *cluster);
+bool cockroach_is_series(struct version version); /* whether there is such a YY.N */
+bool cockroach_plan_upgrade(const struct cluster *cluster, struct version from, struct version to,
+                            const struct phase **procedure, struct error *error);
+
+/* ---- The `cockroach` command, run in a node's pod. Each call waits only for the answer. ---- */
+
+/* A Ready, active member other than `except`; or NULL. */
+const struct member *cockroach_contact(const struct cluster *cluster, const struct member *except);
+
+/* `cockroach init`, or `cockroach node <verb> <id>`. */
+enum verdict cockroach_init(struct pass *p, const struct member *m, const struct answer **answer);
+enum verdict cockroach_change_node(struct pass *p, const struct member *m, const char *verb,
+                                   const char *id, const struct answer **answer);
+enum verdict cockroach_sql(struct pass *p, const struct member *m, const char *statements,
+                           const struct answer **answer);
+
+/* Rows of {id, address, is_live, membership, ...}. NULL if there are none; the answer says why. */
+enum verdict cockroach_list_nodes(struct pass *p, const struct member *m, const json_t **nodes,
+                                  const struct answer **answer);
+bool cockroach_node_is(const json_t *node, const char *membership);
+bool cockroach_node_is_live(const json_t *node);
+bool cockroach_node_is_at(const json_t *node, const struct member *m);
+/* The node that the member's pod runs now, or last ran. */
+const json_t *cockroach_node_of(const json_t *nodes, const struct member *m);
+
+/* ---- Reading replies ---- */
+
+/* An object for each row, by the names in the header. The table ends at a row of another width. */
+json_t *cockroach_parse_table(const char *csv);
+/* The sum over all series of a Prometheus metric; false if there is none. */
+bool cockroach_sum_metric(const char *text, const char *name, double *sum);

@@ -1,0 +1,113 @@
+/* CockroachDB's HTTP API can neither initialise nor decommission, so calls use its own program. */
+#include "worker/engines/cockroachdb/cockroachdb.h"
+#include "worker/steps/guard.h"
+
+#define ARGV(...) ((const char *const[]){ COCKROACH_PROGRAM, __VA_ARGS__, NULL })
+
+const char *cockroach_security_flag(const struct cluster *cluster)
+{
+    return cluster->tls == TLS_DISABLED ? "--insecure" : "--certs-dir=" COCKROACH_CERTIFICATES;
+}
+
+static const char *host_flag(const struct pass *p, int port)
+{
+    return textf(p->cluster, "--host=localhost:%d", port);
+}
+
+const struct member *cockroach_contact(const struct cluster *cluster, const struct member *except)
+{
+    each_component(c, cluster)
+        each_member(m, c)
+            if (m != except && m->state == MEMBER_ACTIVE && member_is_ready(m) &&
+                member_is_reachable(m))
+                return m;
+    return NULL;
+}
+
+enum verdict cockroach_init(struct pass *p, const struct member *m, const struct answer **answer)
+{
+    struct exec_call call = { ARGV("init", cockroach_security_flag(p->cluster),
+                                   host_flag(p, COCKROACH_GRPC_PORT)) };
+    return pass_guarded_exec(p, m, &call, answer);
+}
+
+enum verdict cockroach_change_node(struct pass *p, const struct member *m, const char *verb,
+                                   const char *id, const struct answer **answer)
+{
+    struct exec_call call = { ARGV("node", verb, id, cockroach_security_flag(p->cluster),
+                                   host_flag(p, COCKROACH_GRPC_PORT), "--format=csv",
+                                   equal(verb, "decommission") ? "--wait=none" : NULL) };
+    return pass_guarded_exec(p, m, &call, answer);
+}
+
+/* On standard input, since the API server's audit log records the arguments of an exec. */
+enum verdict cockroach_sql(struct pass *p, const struct member *m, const char *statements,
+                           const struct answer **answer)
+{
+    struct exec_call call = { ARGV("sql", cockroach_security_flag(p->cluster),
+                                   host_flag(p, COCKROACH_SQL_PORT), "--format=csv"),
+                              .input = textf(p->cluster, "%s\n", statements) };
+    return pass_guarded_exec(p, m, &call, answer);
+}
+
+/* An id becomes an argument, and a node that is missing counts as gone. */
+static bool is_listing(const json_t *nodes)
+{
+    each_element(node, nodes) {
+        int64_t id;
+        if (!parse_int64(string_at(node, "id"), &id) || id < 1 || !json_at(node, "address") ||
+            !json_at(node, "is_live") || !json_at(node, "membership"))
+            return false;
+    }
+    return json_array_size(nodes);
+}
+
+enum verdict cockroach_list_nodes(struct pass *p, const struct member *m, const json_t **nodes,
+                                  const struct answer **answer)
+{
+    struct exec_call call = {
+        ARGV("node", "status", "--decommission", cockroach_security_flag(p->cluster),
+             host_flag(p, COCKROACH_SQL_PORT), "--format=csv", "--timeout=5s"),
+        .reply_limit = 2 << 20
+    };
+    TRY(pass_exec(p, m, &call, answer));
+    bool succeeded = !(*answer)->failure && !(*answer)->status;
+    const json_t *table =
+        succeeded ? keep(p->cluster, cockroach_parse_table((*answer)->body)) : NULL;
+    *nodes = is_listing(table) ? table : NULL;
+    return STEP_DONE;
+}
+
+bool cockroach_node_is(const json_t *node, const char *membership)
+{
+    return equal(string_at(node, "membership"), membership);
+}
+
+bool cockroach_node_is_live(const json_t *node)
+{
+    return equal(string_at(node, "is_live"), "true");
+}
+
+bool cockroach_node_is_at(const json_t *node, const struct member *m)
+{
+    return equal(string_at(node, "address"),
+                 textf(m->component->cluster, "%s:%d", member_host(m), COCKROACH_GRPC_PORT));
+}
+
+static int64_t number_of(const json_t *node)
+{
+    int64_t number = 0;
+    parse_int64(string_at(node, "id"), &number);
+    return number;
+}
+
+/* Ids only rise, so of two nodes at one address the higher has the present disk. */
+const json_t *cockroach_node_of(const json_t *nodes, const struct member *m)
+{
+    const json_t *latest = json_find(nodes, "id", m->id);
+    each_element(node, nodes)
+        if (cockroach_node_is_at(node, m) && !cockroach_node_is(node, "decommissioned") &&
+            !equal(string_at(node, "id"), m->previous_id) && number_of(node) > number_of(latest))
+            latest = node;
+    return latest;
+}

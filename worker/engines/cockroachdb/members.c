@@ -1,0 +1,194 @@
+/* Changes of membership. A node joins by itself; one that leaves must be decommissioned by id. */
+#include "worker/engines/cockroachdb/cockroachdb.h"
+#include "worker/ops/ops.h"
+#include "worker/pipeline/record.h"
+#include "worker/steps/steps.h"
+
+#define POLL_PAUSE (10 * SECONDS)
+#define RESTART_PAUSE (22 * SECONDS) /* two rounds of the metrics, which lag */
+#define JOIN_PATIENCE (5 * MINUTES)
+#define REASON_BLOCKED "DecommissionBlocked"
+
+struct view {
+    const struct member *contact; /* a member that stays */
+    const json_t *nodes;
+    const json_t *node; /* that of the member in question; NULL if it has never joined */
+};
+
+static enum verdict look(struct pass *p, const struct member *m, struct view *view)
+{
+    const struct answer *answer;
+    *view = (struct view){ .contact = cockroach_contact(p->cluster, m) };
+    if (!view->contact)
+        return pass_wait(p, "Unhealthy", "no ready node can act for %s", m->name);
+    p->pause = MAX(p->pause, pass_settling(p, POLL_PAUSE));
+    TRY(cockroach_list_nodes(p, view->contact, &view->nodes, &answer));
+    if (!view->nodes)
+        return pass_wait(p, "Unhealthy", "the nodes cannot be listed: %s",
+                         answer_summary(p, answer));
+    view->node = cockroach_node_of(view->nodes, m);
+    return STEP_DONE;
+}
+
+/* The call is also the poll. It always waits: only a later listing proves the end. */
+static enum verdict decommission(struct pass *p, const struct view *view, const struct member *m,
+                                 const char *id)
+{
+    const struct answer *answer;
+    TRY(cockroach_change_node(p, view->contact, "decommission", id, &answer));
+    if (contains(answer->errors, "Cannot decommission nodes"))
+        return pass_wait(p, REASON_BLOCKED,
+                         "the other nodes cannot take the ranges of %s (node %s); add a node, or "
+                         "relax the zone configuration",
+                         m->name, id);
+    const json_t *row = json_find(keep(p->cluster, cockroach_parse_table(answer->body)), "id", id);
+    if (answer->status || !json_at(row, "replicas"))
+        return pass_wait(p, "Decommissioning", "%s (node %s) cannot be decommissioned yet: %s",
+                         m->name, id, answer_summary(p, answer));
+    return pass_wait(p, "Decommissioning", "%s (node %s) has %.20s replicas left to move", m->name,
+                     id, string_at(row, "replicas"));
+}
+
+/* Done when every node that the member has ever been, but `spared`, is decommissioned. */
+static enum verdict retire(struct pass *p, const struct view *view, const struct member *m,
+                           const json_t *spared)
+{
+    each_element(node, view->nodes) {
+        const char *id = string_at(node, "id");
+        bool is_its =
+            equal(id, m->id) || equal(id, m->previous_id) || cockroach_node_is_at(node, m);
+        if (is_its && node != spared && !cockroach_node_is(node, "decommissioned"))
+            return decommission(p, view, m, id);
+    }
+    return STEP_DONE;
+}
+
+/* With three nodes, a predecessor's ranges have nowhere to go until the newcomer is there. */
+static enum verdict take_over(struct pass *p, const struct member *m)
+{
+    struct view view;
+    if (!member_is_ready(m))
+        return wait_for_pod(p, m);
+    TRY(look(p, m, &view));
+    if (!cockroach_node_is_live(view.node))
+        return pass_wait(p, "MembershipChange", "%s is not a live node yet", m->name);
+    TRY(retire(p, &view, m, view.node));
+    record_set_id(m, string_at(view.node, "id"));
+    return STEP_DONE;
+}
+
+static enum verdict let_settle(struct pass *p, const struct member *m)
+{
+    return require_healthy_for(p, RESTART_PAUSE);
+}
+
+static enum verdict drain(struct pass *p, const struct member *m)
+{
+    struct view view;
+    TRY(look(p, m, &view));
+    /* A node that stops loses its address in the listing, so its id is stored first. */
+    if (view.node && !m->id) {
+        record_set_id(m, string_at(view.node, "id"));
+        return record_save(p);
+    }
+    if (!view.node && member_is_reachable(m) &&
+        !pass_has_come(p, m->pod->created_unix + JOIN_PATIENCE))
+        return pass_wait(p, "MembershipChange", "%s may be about to join", m->name);
+    return retire(p, &view, m, NULL);
+}
+
+static enum verdict undrain(struct pass *p, const struct member *m)
+{
+    struct view view;
+    TRY(look(p, m, &view));
+    if (cockroach_node_is(view.node, "decommissioned"))
+        return STEP_FAILED;
+    if (!cockroach_node_is(view.node, "decommissioning"))
+        return STEP_DONE;
+    const struct answer *answer;
+    TRY(cockroach_change_node(p, view.contact, "recommission", string_at(view.node, "id"),
+                              &answer));
+    return pass_wait(p, "MembershipChange", "%s is being recommissioned%s%s", m->name,
+                     answer->status ? ": " : "", answer->status ? answer_summary(p, answer) : "");
+}
+
+/* Every range must have quorum without it, and only healthy nodes can vouch for theirs. */
+static enum verdict require_others_healthy(struct pass *p, const struct member *m)
+{
+    TRY(require_available(p));
+    each_component(c, p->cluster)
+        each_member(other, c)
+            if (other != m && member_wants_pod(other) && !health_says(&p->health, other, "healthy"))
+                return pass_wait(p, "Unhealthy", "%s keeps its disk while %s is not healthy",
+                                 m->name, other->name);
+    return STEP_DONE;
+}
+
+static bool runs_on_a_new_disk(const struct member *m)
+{
+    return member_is_reachable(m) && m->claim && json_at(m->record, "claim") &&
+           !equal(m->claim->uid, string_at(m->record, "claim"));
+}
+
+static enum verdict evict(struct pass *p, const struct member *m)
+{
+    struct view view;
+    if (replicas_of(p->cluster, &cockroach_node) == 1)
+        return pass_fail(p, REASON_REFUSED, "%s holds the only copy of the data", m->name);
+    TRY(look(p, m, &view));
+    bool is_live = cockroach_node_is_live(view.node);
+    bool may_recover = is_live ? cockroach_node_is(view.node, "active") : runs_on_a_new_disk(m);
+    if (may_recover && !true_at(m->record, "requested"))
+        return pass_wait(p, "MembershipChange", "%s runs again, and may yet turn ready", m->name);
+
+    enum verdict verdict = retire(p, &view, m, NULL);
+    if (verdict == STEP_DONE || !equal(p->latest.reason, REASON_BLOCKED))
+        return verdict;
+    if (is_live)
+        return pass_fail(p, REASON_REFUSED, "%s", p->latest.message);
+    return require_others_healthy(p, m); /* its successor decommissions it: see take_over */
+}
+
+const struct member_ops cockroach_member_ops = {
+    .joined = take_over,
+    .prepare_stop = let_settle,
+    .drain = drain,
+    .undrain = undrain,
+    .evict = evict,
+};
+
+/* A pod whose disk was lost turns Ready as a new node, and leaves the old one dead. */
+static const struct member *find_reborn_member(const struct pass *p)
+{
+    each_component(c, p->cluster)
+        each_member(m, c)
+            if (m->state == MEMBER_ACTIVE && m->id && health_says(&p->health, m, "healthy") &&
+                !equal(m->id, string_at(p->health.members, m->name, "id")))
+                return m;
+    return NULL;
+}
+
+bool cockroach_needs_maintenance(struct pass *p)
+{
+    return find_reborn_member(p);
+}
+
+static enum verdict decommission_lost_node(struct pass *p)
+{
+    if (!p->health.current)
+        return require_fresh_health(p);
+    const struct member *m = find_reborn_member(p);
+    if (!m)
+        return STEP_DONE;
+    TRY(take_over(p, m));
+    record_save(p);
+    if (p->writing)
+        pass_event(p, "Warning", "DiskLost", "%s lost its disk; its old node %s is decommissioned",
+                   m->name, m->id);
+    return p->verdict;
+}
+
+const struct phase cockroach_maintenance[] = {
+    { "decommission-lost-node", decommission_lost_node },
+    { 0 },
+};

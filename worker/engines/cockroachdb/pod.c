@@ -1,0 +1,96 @@
+/* A node's command line, certificates and probe. */
+#include <ctype.h>
+
+#include "worker/engines/cockroachdb/cockroachdb.h"
+#include "worker/pipeline/record.h"
+#include "worker/steps/certificates.h"
+#include "worker/steps/guard.h"
+#include "worker/steps/pod_template.h"
+
+/* The labels may be absent, and an empty tier is an error. `exec` lets SIGTERM reach the node. */
+#define START_WITH_LOCALITY                                                                        \
+    "tiers=${REGION:+region=$REGION,}${ZONE:+zone=$ZONE,}; "                                       \
+    "exec \"$0\" \"$@\" ${tiers:+\"--locality=${tiers%,}\"}"
+
+/* Recorded, since another worker may detect another, and that must restart no pod. */
+enum verdict cockroach_note_distribution(struct pass *p, const struct component *none)
+{
+    if (record_fact(p->cluster, "distribution"))
+        return STEP_DONE;
+    return record_set_fact(p, "distribution", json_string(p->environment->distribution));
+}
+
+static const char *channel(const struct cluster *cluster)
+{
+    const char *known = json_string_value(record_fact(cluster, "distribution"));
+    char *text = format("kubernetes-operator-%s", known ? known : "unknown");
+    for (char *at = text; *at; at++)
+        *at = (char)tolower((unsigned char)*at);
+    return keep_text(cluster, text);
+}
+
+/* Always the first three, whether or not they exist, so that scaling restarts no pod. */
+static const char *join_list(const struct cluster *cluster)
+{
+    const struct component *first = component_of(cluster, &cockroach_node);
+    struct buffer list = { 0 };
+    for (int i = 0; i < COCKROACH_COPIES; i++)
+        buffer_printf(&list, "%s%s-%d.%s:%d", i ? "," : "", first->full_name, i, peer_domain(first),
+                      COCKROACH_GRPC_PORT);
+    return keep_text(cluster, buffer_take(&list));
+}
+
+static json_t *arguments(const struct component *c)
+{
+    long quarter = (long)(memory_limit(c) / 4 / (1 << 20));
+    const char *locality = string_at(c->spec, "settings", "locality");
+    return json_make("[start, --advertise-host=$(POD_NAME).%s, '--listen-addr=:%d',"
+                     " '--sql-addr=:%d', --http-port=%d, --join=%s, %s, --store=%s,"
+                     " --cache=%ldMiB, --max-sql-memory=%ldMiB, --logtostderr=INFO, %p]",
+                     peer_domain(c), COCKROACH_GRPC_PORT, COCKROACH_SQL_PORT, COCKROACH_HTTP_PORT,
+                     join_list(c->cluster), cockroach_security_flag(c->cluster), c->role->data.path,
+                     quarter, quarter, locality ? json_make("--locality=%s", locality) : NULL);
+}
+
+static json_t *environment(const struct cluster *cluster)
+{
+    return json_make(
+        "[{name: COCKROACH_CHANNEL, value: %s}, %p, %p, %p, %p,"
+        " {name: GOMAXPROCS, valueFrom: {resourceFieldRef: {resource: limits.cpu, divisor: '1'}}}]",
+        channel(cluster), field_variable("POD_NAME", "metadata.name"), guard_variable(),
+        field_variable("REGION", "metadata.labels['topology.kubernetes.io/region']"),
+        field_variable("ZONE", "metadata.labels['topology.kubernetes.io/zone']"));
+}
+
+/* CockroachDB refuses a key that others can read, but accepts root's if it is in the key's group.
+ */
+static json_t *certificates(const struct cluster *cluster)
+{
+    return json_make("[{name: certs, projected: {defaultMode: %d, sources: ["
+                     "   {secret: {name: %s, items: [{key: ca.crt, path: ca.crt},"
+                     "                               {key: tls.crt, path: node.crt},"
+                     "                               {key: tls.key, path: node.key}]}},"
+                     "   {secret: {name: %s, items: [{key: tls.crt, path: client.root.crt},"
+                     "                               {key: tls.key, path: client.root.key}]}}]}}]",
+                     0440, certificate_secret(cluster, &cockroach_node_certificate),
+                     certificate_secret(cluster, &cockroach_root_certificate));
+}
+
+json_t *cockroach_pod(struct pass *p, const struct component *c, const struct member *none)
+{
+    bool tls = c->cluster->tls != TLS_DISABLED;
+    json_t *command =
+        json_at(c->spec, "settings", "locality")
+            ? json_make("[%s]", COCKROACH_PROGRAM)
+            : json_make("[/bin/sh, -c, %s, %s]", START_WITH_LOCALITY, COCKROACH_PROGRAM);
+    /* No liveness probe: a node under load answers slowly, and killing it spreads the load. */
+    return json_make(
+        "{spec: {containers: [{command: %p, args: %p, env: %p, readinessProbe: %p,"
+        "                      volumeMounts: %p}],"
+        "        volumes: %p}}",
+        command, arguments(c), environment(c->cluster),
+        http_probe("/health?ready=1", COCKROACH_HTTP_PORT, tls, 5, 2),
+        tls ? json_make("[{name: certs, mountPath: %s, readOnly: true}]", COCKROACH_CERTIFICATES)
+            : NULL,
+        tls ? certificates(c->cluster) : NULL);
+}

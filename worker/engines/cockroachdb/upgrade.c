@@ -1,0 +1,179 @@
+/*
+ * Changes of series (YY.N). CockroachDB finalises one by itself once every node runs it, unless it
+ * is told to preserve the old one. The record names that series for as long as the way back is
+ * open.
+ */
+#include "worker/engines/cockroachdb/cockroachdb.h"
+#include "worker/ops/ops.h"
+#include "worker/pipeline/record.h"
+
+#define PRESERVED "preservedSeries"
+#define OPTION "cluster.preserve_downgrade_option"
+#define POLL_PAUSE (10 * SECONDS)
+
+static int series_in_year(int year)
+{
+    return year <= 23 ? 2 : year == 24 ? 3 : 4;
+}
+
+bool cockroach_is_series(struct version version)
+{
+    return version.minor >= 1 && version.minor <= series_in_year(version.major);
+}
+
+/* The others are Innovation releases, which may be skipped. */
+static bool is_regular(struct version version)
+{
+    return version.major <= 23 || version.minor % 2 == (version.major == 24);
+}
+
+static struct version next_regular(struct version version)
+{
+    do {
+        bool is_last = version.minor >= series_in_year(version.major);
+        version = (struct version){ version.major + is_last, is_last ? 1 : version.minor + 1 };
+    } while (!is_regular(version));
+    return version;
+}
+
+static int compare_series(struct version a, struct version b)
+{
+    a.patch = b.patch = 0;
+    return version_compare(a, b);
+}
+
+static const char *series_of(const struct cluster *cluster, struct version version)
+{
+    return textf(cluster, "%d.%d", version.major, version.minor);
+}
+
+static const char *preserved_series(const struct cluster *cluster)
+{
+    return json_string_value(record_fact(cluster, PRESERVED));
+}
+
+static bool awaits_finalization(const struct cluster *cluster, struct version running)
+{
+    return preserved_series(cluster) &&
+           !equal(preserved_series(cluster), series_of(cluster, running));
+}
+
+/* Runs the statement, if there is one, and then reads the setting. */
+static enum verdict show(struct pass *p, const char *statement, const char *setting,
+                         const char **value)
+{
+    const struct member *m = cockroach_contact(p->cluster, NULL);
+    const struct answer *answer;
+    *value = NULL;
+    if (!m)
+        return pass_wait(p, "Unhealthy", "no node is ready");
+    p->pause = MAX(p->pause, pass_settling(p, POLL_PAUSE));
+    if (statement) {
+        TRY(cockroach_sql(p, m, statement, &answer));
+        if (answer->failure || answer->status)
+            return pass_wait(p, "Upgrading", "%s %s", statement, answer_summary(p, answer));
+    }
+    TRY(cockroach_sql(p, m, textf(p->cluster, "SHOW CLUSTER SETTING %s;", setting), &answer));
+    *value = string_at(json_array_get(keep(p->cluster, cockroach_parse_table(answer->body)), 0),
+                       setting);
+    if (answer->failure || answer->status || !*value)
+        return pass_wait(p, "Upgrading", "%s cannot be read: %s", setting,
+                         answer_summary(p, answer));
+    return STEP_DONE;
+}
+
+/* The same for the way up and the way back: the data must be, and stay, of the older series. */
+static enum verdict preserve_older_series(struct pass *p)
+{
+    struct release from = upgrade_source(p), to = upgrade_target(p);
+    int order = compare_series(from.version, to.version);
+    if (!order)
+        return pass_fail(p, REASON_REFUSED, "spec.version was restored before any pod changed");
+    const char *older = series_of(p->cluster, order < 0 ? from.version : to.version), *value;
+    TRY(show(p, NULL, "version", &value));
+    if (!equal(value, older))
+        return pass_fail(p, "UpgradeRefused",
+                         "spec.version: cannot go to %s, since the data is of version %.60s; "
+                         "restore %s and run FinalizeUpgrade",
+                         to.text, value, from.text);
+    TRY(show(p, textf(p->cluster, "SET CLUSTER SETTING " OPTION " = '%s';", older), OPTION,
+             &value));
+    if (!equal(value, older))
+        return pass_wait(p, "Upgrading", OPTION " is not %s yet", older);
+    return record_set_fact(p, PRESERVED, json_string(older));
+}
+
+bool cockroach_plan_upgrade(const struct cluster *cluster, struct version from, struct version to,
+                            const struct phase **procedure, struct error *error)
+{
+    static const struct phase change_series[] = {
+        { "preserve-downgrade", preserve_older_series },
+        { "adopt", phase_adopt_release },
+        { "roll", phase_roll },
+        { 0 },
+    };
+    int order = compare_series(from, to);
+    if (order > 0 && !equal(preserved_series(cluster), series_of(cluster, to)))
+        return error_set(error,
+                         "only an upgrade that is not finalised can be rolled back, and only "
+                         "to the series that it came from");
+    if (order < 0 && awaits_finalization(cluster, from))
+        return error_set(error, "the upgrade from %s is not finalised; run FinalizeUpgrade first",
+                         preserved_series(cluster));
+    if (order < 0 && compare_series(to, next_regular(from)) > 0)
+        return error_set(error, "upgrade to %s first", series_of(cluster, next_regular(from)));
+    if (order)
+        *procedure = change_series;
+    return true;
+}
+
+static enum verdict check_finalizable(struct pass *p)
+{
+    const struct cluster *cluster = p->cluster;
+    const char *version;
+    if (compare_series(cluster->wanted.version, cluster->release.version))
+        return pass_fail(p, REASON_REFUSED, "spec.version is %s, but the nodes run %s",
+                         cluster->wanted.text, cluster->release.text);
+    TRY(require_healthy(p));
+    TRY(show(p, NULL, "version", &version));
+    if (equal(version, series_of(cluster, cluster->release.version)) &&
+        !awaits_finalization(cluster, cluster->release.version))
+        return pass_fail(p, REASON_REFUSED, "no upgrade is waiting to be finalised");
+    return STEP_DONE;
+}
+
+static enum verdict close_way_back(struct pass *p)
+{
+    return record_set_fact(p, PRESERVED, NULL);
+}
+
+/* Setting `version` itself would wait for the migrations, which outlast a call. */
+static enum verdict finalize(struct pass *p)
+{
+    const char *version;
+    TRY(show(p, "RESET CLUSTER SETTING " OPTION ";", "version", &version));
+    if (!equal(version, series_of(p->cluster, p->cluster->release.version)))
+        return pass_wait(p, "Upgrading", "the data is still of version %.60s", version);
+    return STEP_DONE;
+}
+
+const struct phase cockroach_finalize_upgrade[] = {
+    { "check", check_finalizable },
+    { "close-way-back", close_way_back },
+    { "finalize", finalize },
+    { 0 },
+};
+
+enum verdict cockroach_report_finalization(struct pass *p, const struct component *none)
+{
+    const struct cluster *cluster = p->cluster;
+    if (awaits_finalization(cluster, cluster->release.version))
+        pass_condition(p, "Finalized", false, "RollbackPossible",
+                       textf(cluster,
+                             "spec.version can go back to %s until FinalizeUpgrade has run",
+                             preserved_series(cluster)));
+    else if (json_find(json_at(p->status, "conditions"), "type", "Finalized") &&
+             !in_procedure(p, "FinalizeUpgrade"))
+        pass_condition(p, "Finalized", true, "Finalized", "no upgrade is waiting to be finalised");
+    return STEP_DONE;
+}
