@@ -111,6 +111,23 @@ spec:
             - rule: self.engine != 'seaweedfs' || !(has(self.tls) && has(self.tls.mode) && self.tls.mode == 'Provided') || has(self.tls.client)
               fieldPath: ".tls.client"
               message: is required with mode Provided for seaweedfs
+            - rule: self.engine == 'cockroachdb' || !has(self.cockroachdb)
+              fieldPath: ".cockroachdb"
+              message: is only for engine cockroachdb
+            - rule: "self.engine != 'cockroachdb' || !has(self.components) || self.components.all(c, (has(self.components[c].role) ? self.components[c].role : c) in [\"node\"])"
+              fieldPath: ".components"
+              message: "needs a role of cockroachdb as its name or its role: node"
+              messageExpression: "'%s: needs a role of cockroachdb as its name or its role: node'.format([self.components.filter(c, !((has(self.components[c].role) ? self.components[c].role : c) in [\"node\"]))[0]])"
+            - rule: self.engine != 'cockroachdb' || !has(self.components) || self.components.all(c, !(c in ["node"]) || !has(self.components[c].role) || self.components[c].role == c)
+              fieldPath: ".components"
+              message: a component that is named after a role cannot have another role
+              messageExpression: "'%s: a component that is named after a role cannot have another role'.format([self.components.filter(c, !(!(c in [\"node\"]) || !has(self.components[c].role) || self.components[c].role == c))[0]])"
+            - rule: self.engine != 'cockroachdb' || !(has(self.tls) && has(self.tls.mode) && self.tls.mode == 'Provided') || has(self.tls.server)
+              fieldPath: ".tls.server"
+              message: is required with mode Provided for cockroachdb
+            - rule: self.engine != 'cockroachdb' || !(has(self.tls) && has(self.tls.mode) && self.tls.mode == 'Provided') || has(self.tls.client)
+              fieldPath: ".tls.client"
+              message: is required with mode Provided for cockroachdb
             - rule: self.engine == 'foundationdb' || !has(self.foundationdb)
               fieldPath: ".foundationdb"
               message: is only for engine foundationdb
@@ -163,6 +180,7 @@ spec:
                 enum:
                 - etcd
                 - seaweedfs
+                - cockroachdb
                 - foundationdb
                 - ytsaurus
               version:
@@ -445,6 +463,27 @@ spec:
                         minLength: 1
                         maxLength: 253
                         description: A Secret whose key filer.toml enables the store.
+              cockroachdb:
+                type: object
+                description: Settings of CockroachDB.
+                properties:
+                  checkVersion:
+                    type: boolean
+                    description: Unless this is false, a Job confirms that the image holds the stated version before any pod runs it.
+                  license:
+                    type: object
+                    description: The licence key, which is installed again whenever its Secret changes.
+                    required:
+                    - secretName
+                    properties:
+                      secretName:
+                        type: string
+                        maxLength: 253
+                        description: A Secret in the cluster's namespace.
+                      key:
+                        type: string
+                        maxLength: 253
+                        description: The key within the Secret; `license` by default.
               foundationdb:
                 type: object
                 description: Settings of FoundationDB.
@@ -620,6 +659,9 @@ spec:
         - rule: self.spec.engine != 'seaweedfs' || size(self.metadata.name) <= 45
           fieldPath: ".metadata.name"
           message: "is too long for seaweedfs: at most 45 characters leave room for the names of its pods"
+        - rule: self.spec.engine != 'cockroachdb' || size(self.metadata.name) <= 47
+          fieldPath: ".metadata.name"
+          message: "is too long for cockroachdb: at most 47 characters leave room for the names of its pods"
         - rule: self.spec.engine != 'foundationdb' || size(self.metadata.name) <= 42
           fieldPath: ".metadata.name"
           message: "is too long for foundationdb: at most 42 characters leave room for the names of its pods"
