@@ -17,6 +17,8 @@ char *base64_encode(struct span bytes)
 
 bool base64_decode(struct span text, struct buffer *bytes)
 {
+    if (text.length && memchr(text.data, '-', text.length))
+        return false; /* OpenSSL would take it for the end of a PEM block, and stop there */
     auto_free unsigned char *decoded = xmalloc(text.length + 3);
     const unsigned char *input = (const unsigned char *)text.data;
     EVP_ENCODE_CTX *decoder = EVP_ENCODE_CTX_new();
@@ -86,7 +88,11 @@ bool parse_time(const char *text, millis *unix_time)
     rest = strptime(rest, "%z", &zone);
     if (!rest || *rest)
         return false;
-    *unix_time = (timegm(&fields) - zone.tm_gmtoff) * SECONDS + fraction;
+    int month = fields.tm_mon;
+    time_t seconds = timegm(&fields);
+    if (fields.tm_mon != month) /* the 30th of February */
+        return false;
+    *unix_time = (seconds - zone.tm_gmtoff) * SECONDS + fraction;
     return true;
 }
 
@@ -116,6 +122,8 @@ bool parse_duration(const char *text, millis *duration)
     for (const char *rest = equal(text, "0") ? "" : text; *rest;) {
         double count;
         rest = read_decimal(rest, &count);
+        if (!rest)
+            return false;
         size_t unit = 0;
         while (unit < ARRAY_LEN(units) && !starts_with(rest, units[unit].suffix))
             unit++;

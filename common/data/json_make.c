@@ -59,10 +59,19 @@ static void interpolate(struct reader *r, const char *end, struct buffer *text)
     }
 }
 
+/* The template up to one of `stops`, without the blanks before it. */
+static struct span next_word(const struct reader *r, const char *stops)
+{
+    struct span word = { r->at, strcspn(r->at, stops) };
+    while (word.length && strchr(" \n", word.data[word.length - 1]))
+        word.length--;
+    return word;
+}
+
 static void read_text(struct reader *r, const char *stops, struct buffer *text)
 {
     bool quoted = take(r, '\'');
-    interpolate(r, r->at + strcspn(r->at, quoted ? "'" : stops), text);
+    interpolate(r, r->at + (quoted ? strcspn(r->at, "'") : next_word(r, stops).length), text);
     expect(r, quoted ? take(r, '\'') : text->data != NULL);
 }
 
@@ -77,9 +86,18 @@ static json_t *lenient_string(const char *text)
     return json_string(printable);
 }
 
+static void set_leniently(json_t *object, const char *key, json_t *stolen)
+{
+    if (json_object_set(object, key, stolen) != 0) {
+        json_auto_t *printable = lenient_string(key);
+        json_object_set(object, json_string_value(printable), stolen);
+    }
+    json_decref(stolen);
+}
+
 static json_t *read_scalar(struct reader *r)
 {
-    struct span word = { r->at, strcspn(r->at, ",]}") };
+    struct span word = next_word(r, ",]}");
     int64_t number;
     if (span_is(word, "%p") || span_is(word, "%s")) {
         r->at += word.length;
@@ -117,7 +135,7 @@ static json_t *read_value(struct reader *r)
         }
         json_t *value = read_value(r);
         if (value && is_object)
-            json_object_set_new(container, buffer_text(&key), value);
+            set_leniently(container, buffer_text(&key), value);
         else if (value)
             json_array_append_new(container, value);
     }
