@@ -219,8 +219,20 @@ static enum http_outcome outcome_of(const struct http_call *call, CURLcode resul
     }
 }
 
+/*
+ * A server that refuses a request before reading all of it resets the stream after its reply, and
+ * curl 7.88 then drops the reply's body. The status still says that nothing was done.
+ */
+static bool is_early_refusal(const struct http_call *call, CURLcode result)
+{
+    return (result == CURLE_PARTIAL_FILE || result == CURLE_HTTP2_STREAM) &&
+           status_of(call) / 100 == 4;
+}
+
 void http_easy_judge(struct http_call *call, CURLcode result)
 {
+    if (is_early_refusal(call, result))
+        result = CURLE_OK;
     if (result != CURLE_OK)
         http_condemn(call, outcome_of(call, result),
                      *call->error ? call->error : curl_easy_strerror(result));

@@ -40,7 +40,7 @@ struct http_call {
 };
 
 void http_mark_ready(struct http_call *call);
-int http_close_socket(void *client, curl_socket_t fd);
+int http_close_socket(void *data, curl_socket_t fd);
 
 void http_easy_create(struct http_call *call, const struct http_request *request);
 void http_easy_judge(struct http_call *call, CURLcode result); /* fills in call->reply */

@@ -98,11 +98,12 @@ static void on_tick(void *data)
     timer_start_at(client->watchdog, client->tick_due);
 }
 
-bool client_just_thawed(const struct kube_client *client)
+bool client_slept_since(const struct kube_client *client, millis since)
 {
     millis now = clock_now();
-    return now - client->tick_due >= FREEZE ||
-           (client->thawed_at && now - client->thawed_at < FREEZE);
+    if (now - client->tick_due >= FREEZE) /* sockets are served before the tick */
+        return since - client->tick_due < FREEZE;
+    return since < client->thawed_at && now - client->thawed_at < FREEZE;
 }
 
 void channels_open(struct kube_client *client)
@@ -153,7 +154,7 @@ void channel_judge(struct channel *channel, millis began, const struct http_repl
     } else if (reply->outcome == HTTP_NO_CONNECTION || reply->outcome == HTTP_TLS_FAILED) {
         server_lost(client->config, reply->error);
     } else if (reply->outcome == HTTP_TIMED_OUT && heard <= began &&
-               clock_now() - began >= TELLING_WAIT && !client_just_thawed(client)) {
+               clock_now() - began >= TELLING_WAIT && !client_slept_since(client, began)) {
         channel->retired = true;
         if (!reply->sent && client->config->answered_at < began)
             server_lost(client->config, "connecting timed out");

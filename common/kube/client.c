@@ -123,7 +123,22 @@ static void on_piece(void *data, struct span piece)
     call->on_data(call->data, piece);
 }
 
-static void begin(struct kube_call *call);
+static void on_wait_over(void *call)
+{
+    conclude_unsent(call, HTTP_TIMED_OUT, "timed out waiting for the credential plugin");
+}
+
+/* If it has none yet, the call is resumed later, or times out. */
+static bool has_credentials(struct kube_call *call)
+{
+    if (credentials_ready(call->client->config, &call->waiter))
+        return true;
+    call->timer = timer_new(on_wait_over, call);
+    timer_start_at(call->timer, call->deadline);
+    return false;
+}
+
+static void resume(void *data, const char *failure);
 
 static void on_http_reply(void *data, const struct http_reply *reply)
 {
@@ -138,7 +153,8 @@ static void on_http_reply(void *data, const struct http_reply *reply)
     }
     call->refusal = xstrdup(reply->body.data);
     credentials_refused(call->client->config, call->generation);
-    begin(call);
+    if (has_credentials(call))
+        resume(call, NULL);
 }
 
 static char *url_of(const struct kube_call *call)
@@ -190,21 +206,6 @@ static void resume(void *data, const char *failure)
     }
 }
 
-static void on_wait_over(void *call)
-{
-    conclude_unsent(call, HTTP_TIMED_OUT, "timed out waiting for the credential plugin");
-}
-
-static void begin(struct kube_call *call)
-{
-    if (credentials_ready(call->client->config, &call->waiter)) {
-        resume(call, NULL);
-        return;
-    }
-    call->timer = timer_new(on_wait_over, call);
-    timer_start_at(call->timer, call->deadline);
-}
-
 struct kube_call *kube_stream(struct kube_client *client, const struct kube_request *request,
                               void (*on_data)(void *data, struct span piece),
                               http_reply_fn *on_reply, void *data)
@@ -226,7 +227,8 @@ struct kube_call *kube_stream(struct kube_client *client, const struct kube_requ
     if (request->body.length)
         buffer_add(&call->body, request->body.data, request->body.length);
     DL_APPEND(client->calls, call);
-    begin(call);
+    if (has_credentials(call))
+        send_call(call);
     return call;
 }
 

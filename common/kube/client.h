@@ -29,5 +29,5 @@ struct http_client *channel_http(const struct channel *channel);
 /* Learns from the end of a call that began at `began`. */
 void channel_judge(struct channel *channel, millis began, const struct http_reply *reply);
 
-/* Whether the process was frozen until just now, and so may have slept through an outage. */
-bool client_just_thawed(const struct kube_client *client);
+/* Whether the process froze after `since` and has only just woken: it may have missed an outage. */
+bool client_slept_since(const struct kube_client *client, millis since);

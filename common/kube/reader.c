@@ -85,8 +85,8 @@ static char *cure_for(const struct reader *reader, const struct kube_status *cau
     const char *user = strstr(cause->message, "User \"");
     user = user ? user + strlen("User \"") : "Drover";
     const char *slash = strrchr(reader->path, '/');
-    return format("grant \"%s\" on \"%s\" to \"%.*s\" in RBAC", reader->verb,
-                  slash ? slash + 1 : reader->path, (int)strcspn(user, "\""), user);
+    return format("grant %s on %s to %.*s in RBAC", reader->verb, slash ? slash + 1 : reader->path,
+                  (int)strcspn(user, "\""), user);
 }
 
 /* Blind to digits, since messages quote times and ports. */

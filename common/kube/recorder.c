@@ -19,6 +19,7 @@ struct event_write {
     struct ledger_decision decision;
     char *path, *body;
     millis deadline;
+    int tag;
     struct kube_call *call;
     struct event_write *prev, *next;
 };
@@ -149,9 +150,24 @@ void kube_record(struct kube_recorder *recorder, const struct kube_note *note)
     *write = (struct event_write){ recorder, decision,
                                    .deadline = http_deadline(
                                        note->timeout ? note->timeout : 10 * SECONDS, 0) };
+    write->tag = note->tag;
     compose(recorder, note, write);
     DL_APPEND(recorder->writes, write);
     recorder->count++;
+    send_more(recorder);
+}
+
+void kube_recorder_withdraw(struct kube_recorder *recorder, int tag)
+{
+    struct event_write *write, *next;
+    DL_FOREACH_SAFE(recorder->writes, write, next) {
+        if (write->tag != tag)
+            continue;
+        recorder->in_flight -= write->call != NULL;
+        ledger_forget(&recorder->ledger, write->decision.series);
+        count_event("dropped");
+        remove_write(recorder, write);
+    }
     send_more(recorder);
 }
 

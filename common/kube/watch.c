@@ -98,7 +98,7 @@ static void on_end(void *data, const struct http_reply *reply)
     /* 502 and 503 are how a load balancer says "connection refused". */
     watch->doubtful |= reply->outcome == HTTP_NO_CONNECTION || reply->outcome == HTTP_TLS_FAILED ||
                        reply->status == 502 || reply->status == 503 ||
-                       client_just_thawed(reader->client);
+                       client_slept_since(reader->client, watch->began);
     if (watch->established && (watch->advanced || clock_now() - watch->began >= BRIEF)) {
         timer_start(reader->timer, 0); /* at once, so that even a short outage is seen */
         return;
@@ -134,7 +134,7 @@ static void on_timer(void *data)
     struct reader *reader = &watch->reader;
     millis silence = reader->client->config->patience.watch_silence;
     if (!reader->call || clock_now() - watch->heard_at >= silence) {
-        watch->doubtful |= client_just_thawed(reader->client);
+        watch->doubtful |= reader->call && client_slept_since(reader->client, watch->began);
         connect_watch(watch);
     }
     timer_start_at(reader->timer, watch->heard_at + silence);

@@ -192,6 +192,7 @@ struct kube_note {
     const char *reason, *action; /* UpperCamelCase */
     const char *text;            /* cut to 1 kB */
     millis timeout;              /* nothing is sent after it; default: 10 s */
+    int tag;                     /* for kube_recorder_withdraw */
 };
 
 /* Writes events.k8s.io/v1 Events. Repeats fold into a series; past its rate limits it drops. */
@@ -199,4 +200,6 @@ struct kube_recorder;
 struct kube_recorder *kube_recorder_new(struct kube_client *client, const char *controller,
                                         const char *instance);
 void kube_record(struct kube_recorder *recorder, const struct kube_note *note);
+void kube_recorder_withdraw(struct kube_recorder *recorder,
+                            int tag); /* drops its unwritten notes */
 void kube_recorder_free(struct kube_recorder *recorder);
