@@ -34,7 +34,8 @@ static const json_t *wanted_configuration(const struct cluster *cluster)
 
 bool fdb_is_configured(const struct pass *p)
 {
-    each_field(name, count, wanted_configuration(p->cluster))
+    const json_t *wanted = wanted_configuration(p->cluster);
+    each_field(name, count, wanted)
         if (json_number_value(json_at(p->health.facts, "configuration", name)) !=
             json_number_value(count))
             return false;
@@ -46,7 +47,8 @@ static const char *configure_command(const struct cluster *cluster, bool is_new)
     struct buffer command = { 0 };
     buffer_printf(&command, is_new ? "configure new %s ssd-2" : "configure %s",
                   fdb_wanted_redundancy(cluster));
-    each_field(name, count, wanted_configuration(cluster))
+    const json_t *wanted = wanted_configuration(cluster);
+    each_field(name, count, wanted)
         if (!equal(name, "copies"))
             buffer_printf(&command, " %s=%d", name, (int)json_integer_value(count));
     return keep_text(cluster, buffer_take(&command));

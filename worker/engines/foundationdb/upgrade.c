@@ -33,7 +33,8 @@ static enum verdict check_clients(struct pass *p)
     TRY(fdb_ask_status(p, via, &status));
     if (!status.available)
         return pass_wait(p, "Unhealthy", "the database's clients cannot be listed");
-    each_element(address, keep(p->cluster, fdb_clients_behind(&status, target.version)))
+    const json_t *behind = keep(p->cluster, fdb_clients_behind(&status, target.version));
+    each_element(address, behind)
         if (!is_own_address(p->cluster, json_string_value(address)))
             return pass_wait(p, "ClientsBehind",
                              "the client at %.60s has no library for %s and would be locked out",
