@@ -20,6 +20,7 @@ pack_image() {
         need_seaweedfs "${1##*:}"
         pack "$1" '["/usr/bin/weed"]' weed:/usr/bin/weed busybox:/bin/sh
         ;;
+    docker.io/foundationdb/foundationdb:7.*) pack_standin "$1" null foundationdb:/usr/bin/{fdbserver,fdbcli} ;;
     *) die "the lab has no image $1; see $lab/images.sh" ;;
     esac
 }

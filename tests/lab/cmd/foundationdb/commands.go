@@ -1,0 +1,158 @@
+package main
+
+import (
+	"crypto/rand"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+)
+
+const localityPrefix = "locality_instance_id:"
+
+type request struct {
+	Words  []string
+	Caller string
+}
+
+type result struct {
+	Out, Err string
+	Failed   bool // fdbcli exits with 1
+	Blocked  bool // fdbcli asks again, until its timeout
+}
+
+func refuse(format string, arguments ...any) result {
+	return result{Err: "ERROR: " + fmt.Sprintf(format, arguments...) + "\n", Failed: true}
+}
+
+func (s *server) serve(_ string, r request) (out result, err error) {
+	s.with(func(db *database) { out = db.run(r, s.self.Version) })
+	if r.Words[0] != "status" && !out.Blocked {
+		s.Sync()
+	}
+	return out, nil
+}
+
+func (db *database) run(r request, version string) result {
+	verb, words := r.Words[0], r.Words[1:]
+	switch {
+	case verb == "status" && slices.Equal(words, []string{"json"}):
+		return result{Out: printStatus(db.status(r.Caller, version))}
+	case verb == "configure" && len(words) > 0 && words[0] == "new":
+		return db.create(words[1:])
+	case !db.available():
+		return result{Blocked: true}
+	case verb == "configure":
+		return db.configure(words, "Configuration changed\n")
+	case verb == "coordinators":
+		return db.changeCoordinators(words)
+	case verb == "exclude" || verb == "include":
+		return db.changeExclusion(verb, words)
+	case verb == "set" && len(words) == 2:
+		db.Set("row/"+words[0], words[1])
+		return result{Out: "Committed\n"}
+	case verb == "clear" && len(words) == 1:
+		db.Delete("row/" + words[0])
+		return result{Out: "Committed\n"}
+	case verb == "get" && len(words) == 1:
+		if value := ""; db.Get("row/"+words[0], &value) {
+			return result{Out: fmt.Sprintf("`%s' is `%s'\n", words[0], value)}
+		}
+		return result{Out: fmt.Sprintf("`%s': not found\n", words[0])}
+	}
+	return refuse("Unknown command `%s'", strings.Join(r.Words, " "))
+}
+
+func (db *database) create(words []string) result {
+	if db.spareCoordinators() < 0 {
+		return result{Blocked: true}
+	}
+	db.Set("creation/"+rand.Text(), true)
+	if db.Cluster != "" {
+		return refuse("Database already exists! To change configuration, don't say `new'")
+	}
+	db.Created = time.Now()
+	out := db.configure(words, "Database created\n")
+	if !out.Failed {
+		db.Found()
+	}
+	return out
+}
+
+func (db *database) configure(words []string, success string) result {
+	wanted := configuration{db.Mode, map[string]int{}, db.Created}
+	maps.Copy(wanted.Counts, db.Counts)
+	for _, word := range words {
+		name, text, _ := strings.Cut(word, "=")
+		count, _ := strconv.Atoi(text)
+		switch {
+		case copiesOf[word] > 0:
+			wanted.Mode = word
+		case count > 0 && slices.Contains([]string{"logs", "commit_proxies", "grv_proxies", "resolvers"}, name):
+			wanted.Counts[name] = count
+		case word != "ssd-2":
+			return refuse("Unknown configuration option `%s'", word)
+		}
+	}
+	if copies := copiesOf[wanted.Mode]; copies == 0 || min(db.zonesFor("storage", ""), db.zonesFor("log", "")) < copies {
+		return refuse("Not enough processes exist to support the specified configuration")
+	}
+	db.Set("configuration", wanted)
+	db.recover()
+	return result{Out: success}
+}
+
+func (db *database) changeCoordinators(words []string) result {
+	description, _, _ := strings.Cut(db.connection, ":")
+	connection := description + ":" + rand.Text() + "@" + strings.Join(words, ",")
+	addresses, err := coordinatorsOf(connection, db.tls)
+	if err != nil {
+		return result{Err: err.Error() + "\n"} // and yet it exits with 0
+	}
+	if slices.Equal(slices.Sorted(slices.Values(addresses)), slices.Sorted(slices.Values(db.coordinators))) {
+		return result{Out: "No change (existing configuration satisfies request)\n"}
+	}
+	for _, address := range addresses {
+		if _, ok := db.at(address); !ok {
+			return refuse("One of the specified coordinators is unreachable")
+		}
+	}
+	db.Set("connection", connection)
+	db.recover()
+	return result{Out: "Coordination state changed\n"}
+}
+
+func (db *database) changeExclusion(verb string, words []string) result {
+	noWait := verb == "exclude" && len(words) > 0 && words[0] == "no_wait"
+	if noWait {
+		words = words[1:]
+	}
+	group, byLocality := strings.CutPrefix(strings.Join(words, " "), localityPrefix)
+	if len(words) != 1 || !byLocality {
+		db.Violate("%s was called with more or other than one locality: %v", verb, words)
+		return refuse("the stand-in knows only %s %sID", verb, localityPrefix)
+	}
+	if verb == "include" {
+		db.Delete("excluded/" + group)
+		return result{}
+	}
+
+	if _, excluded := db.excludedSince(group); !excluded {
+		for _, holder := range db.holders() {
+			if holder.Group == group && db.zonesFor(holder.Class, group) < db.copies() {
+				db.Violate("%s was excluded with too few groups to take over", group)
+			}
+		}
+		db.Set("excluded/"+group, time.Now())
+		db.recover()
+	}
+	switch {
+	case !db.holdsData(group):
+		return result{Out: "  " + words[0] + "  ---- Successfully excluded\n"}
+	case noWait:
+		return result{Err: "  " + words[0] + "  ---- WARNING: Exclusion in progress!\n"}
+	}
+	return result{Blocked: true}
+}
