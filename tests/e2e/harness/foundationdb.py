@@ -1,0 +1,75 @@
+"""FoundationDB's versions in the lab, and a client that knows only a cluster's client Secret."""
+
+import json
+import re
+
+from harness import standin
+from harness.cluster import Cluster
+from harness.kube import Object
+from harness.namespace import Namespace
+
+VERSION, NEXT_PATCH, NEXT_MINOR = "7.3.69", "7.3.70", "7.4.5"
+
+_TLS_FILES = {"CERTIFICATE": "tls.crt", "KEY": "tls.key", "CA": "ca.crt"}
+
+
+def load(namespace: Namespace, version: str = VERSION) -> str:
+    return standin.load(namespace, "foundationdb", f"docker.io/foundationdb/foundationdb:{version}")
+
+
+def spec(**fields: object) -> Object:
+    return {"engine": "foundationdb", "version": VERSION, **fields}
+
+
+def groups(**counts: int) -> Object:
+    """A value for `components`."""
+    return {role: {"replicas": count} for role, count in counts.items()}
+
+
+def create(namespace: Namespace, name: str = "db", **fields: object) -> Cluster:
+    load(namespace)
+    return Cluster.create(namespace, name, spec(**fields))
+
+
+def wait_serving(cluster: Cluster) -> None:
+    cluster.wait("Ready", timeout=600)
+    cluster.wait("Available", reason="Healthy")
+
+
+def members(cluster: Cluster) -> dict[str, str]:
+    """The state of each process group, by its pod's name."""
+    return {member["name"]: member["state"] for member in cluster.status()["members"]}
+
+
+def coordinators(cluster: Cluster) -> set[str]:
+    """The pods that the client Secret names."""
+    return set(re.findall(r"[@,]([^.]+)\.", cluster.namespace.secret(f"{cluster.name}-client")["cluster-file"]))
+
+
+def fdbcli(cluster: Cluster, commands: str) -> str:
+    """Runs fdbcli in a pod that has nothing but Secret N-client."""
+    name = f"{cluster.name}-client"
+    has_tls = "tls.key" in cluster.namespace.secret(name)
+    env = [{"name": f"FDB_TLS_{use}_FILE", "value": f"/secret/{file}"} for use, file in _TLS_FILES.items() if has_tls]
+    script = 'cp /secret/cluster-file /tmp/fdb.cluster && exec fdbcli -C /tmp/fdb.cluster --timeout 60 --exec "$0"'
+    image = load(cluster.namespace, cluster.status()["version"])
+    return cluster.namespace.run_pod(image, ["sh", "-c", script, commands], name, env)
+
+
+def put(cluster: Cluster, key: str, value: str) -> None:
+    fdbcli(cluster, f"writemode on; set {key} {value}")
+
+
+def clear(cluster: Cluster, key: str) -> None:
+    fdbcli(cluster, f"writemode on; clear {key}")
+
+
+def get(cluster: Cluster, key: str) -> str | None:
+    found = re.search(r"' is `(.*)'", fdbcli(cluster, f"get {key}"))
+    return found[1] if found else None
+
+
+def status(cluster: Cluster) -> Object:
+    """What the database says under `cluster`."""
+    output = fdbcli(cluster, "status json")
+    return json.loads(output[output.index("{") :])["cluster"]
