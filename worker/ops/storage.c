@@ -29,14 +29,13 @@ static enum verdict grow_component(struct pass *p, const struct component *c)
 {
     const json_t *wanted = wanted_claim_size(c), *recorded = json_at(c->record, "storage");
     double bytes = quantity_of(wanted);
-    if (bytes == quantity_of(recorded))
-        return STEP_DONE;
     if (bytes < quantity_of(recorded))
         return pass_fail(p, "ShrinkRefused",
                          "spec.components.%s.storage.size: a disk cannot shrink "
                          "from %s to %s",
                          c->name, size_text(p, recorded), size_text(p, wanted));
 
+    /* Also at the recorded size: a newcomer's claim may have come from the old template. */
     const struct child *growing = NULL;
     each_member(m, c) {
         const struct child *claim = m->claim;
@@ -52,6 +51,8 @@ static enum verdict grow_component(struct pass *p, const struct component *c)
     if (growing && !c->stopped)
         return pass_wait(p, "Resizing", "claim %s has yet to grow to %s", growing->name,
                          size_text(p, wanted));
+    if (bytes == quantity_of(recorded))
+        return STEP_DONE;
     json_put(c->record, json_share(wanted), "storage");
     record_save(p);
     if (p->writing)
