@@ -1,6 +1,5 @@
 /* What a new cluster needs once: its system objects, tablet cells and the operations archive. */
 #include "worker/engines/ytsaurus/ytsaurus.h"
-#include "worker/ops/ops.h"
 #include "worker/pipeline/record.h"
 #include "worker/steps/certificates.h"
 #include "worker/steps/steps.h"
@@ -94,7 +93,7 @@ enum verdict yt_create_cells(struct pass *p, const json_t *counts_by_bundle)
 /* An upgrade takes the cells away on purpose, and brings them and the archive back itself. */
 static bool may_set_up(const struct pass *p)
 {
-    return p->cluster->initialised && !in_procedure(p, "Upgrade") &&
+    return p->cluster->initialised && !yt_is_mid_upgrade(p) &&
            !true_at(p->cluster->spec, "hibernate") && reachable_member(p->cluster, &yt_http_proxy);
 }
 

@@ -9,6 +9,7 @@
 
 #define SAFE_MODE "//sys/@config/enable_safe_mode"
 #define CONTROLLER_OFF "//sys/@disable_bundle_controller"
+#define BEFORE_UPGRADE "beforeUpgrade"
 #define REMOVALS_AT_ONCE 16
 
 static const struct version majors[] = { { 24, 2 }, { 25, 1 }, { 25, 2 }, { 25, 3 } };
@@ -37,22 +38,32 @@ static enum verdict try_image(struct pass *p)
     return require_healthy(p);
 }
 
-/* Keeps what the administrator had chosen, to put it back afterwards. */
+/* What must be put back is in the record, not the journal, which goes with the resource. */
+static const json_t *noted(const struct pass *p, const char *key)
+{
+    return json_at(record_fact(p->cluster, BEFORE_UPGRADE), key);
+}
+
+static enum verdict note(struct pass *p, const char *key, json_t *value)
+{
+    json_put(p->cluster->record, value, "facts", BEFORE_UPGRADE, key);
+    return record_save(p);
+}
+
 static enum verdict switch_on(struct pass *p, const char *path)
 {
-    if (!journal_noted(p, path)) {
-        const json_t *exists, *value = NULL;
-        TRY(yt_call(p, "exists", json_make("{path: %s}", path), &exists));
-        if (json_is_true(exists))
-            TRY(yt_call(p, "get", json_make("{path: %s}", path), &value));
-        TRY(journal_note(p, path, json_boolean(json_is_true(value))));
-    }
-    return yt_set_flag(p, path, true);
+    if (noted(p, path))
+        return yt_set_flag(p, path, true);
+    const json_t *exists, *value = NULL;
+    TRY(yt_call(p, "exists", json_make("{path: %s}", path), &exists));
+    if (json_is_true(exists))
+        TRY(yt_call(p, "get", json_make("{path: %s}", path), &value));
+    return note(p, path, json_boolean(json_is_true(value)));
 }
 
 static enum verdict switch_back(struct pass *p, const char *path)
 {
-    return yt_set_flag(p, path, json_is_true(journal_noted(p, path)));
+    return noted(p, path) ? yt_set_flag(p, path, json_is_true(noted(p, path))) : STEP_DONE;
 }
 
 static enum verdict enter_safe_mode(struct pass *p)
@@ -69,12 +80,14 @@ static enum verdict pause_bundle_controller(struct pass *p)
 static enum verdict count_cells(struct pass *p)
 {
     const json_t *bundles;
+    if (noted(p, "cells"))
+        return STEP_DONE;
     TRY(yt_list(p, "//sys/tablet_cell_bundles", json_make("[tablet_cell_count]"), &bundles));
     json_t *counts = json_object();
     each_element(bundle, bundles)
         json_put(counts, json_integer(integer_at(bundle, "$attributes", "tablet_cell_count")),
                  yt_item_name(bundle));
-    return journal_note(p, "cells", counts);
+    return note(p, "cells", counts);
 }
 
 static enum verdict remove_cells(struct pass *p)
@@ -141,19 +154,20 @@ static enum verdict leave_read_only(struct pass *p)
 
 static enum verdict restore_cells(struct pass *p)
 {
-    TRY(yt_create_cells(p, journal_noted(p, "cells")));
+    TRY(yt_create_cells(p, noted(p, "cells")));
     return switch_back(p, CONTROLLER_OFF);
 }
 
 static enum verdict update_archive(struct pass *p)
 {
-    bool is_in_use = yt_wants_archive(p->cluster) && integer_at(journal_noted(p, "cells"), "sys");
+    bool is_in_use = yt_wants_archive(p->cluster) && integer_at(noted(p, "cells"), "sys");
     return is_in_use ? yt_update_archive(p) : record_set_fact(p, "archive", NULL);
 }
 
 static enum verdict leave_safe_mode(struct pass *p)
 {
-    return switch_back(p, SAFE_MODE);
+    TRY(switch_back(p, SAFE_MODE));
+    return record_set_fact(p, BEFORE_UPGRADE, NULL);
 }
 
 static const struct phase full_stop[] = {
@@ -186,4 +200,35 @@ bool yt_plan_upgrade(const struct cluster *cluster, struct version from, struct 
     if (place_of(to) == next)
         *procedure = full_stop;
     return true;
+}
+
+/* ---- A resource that is deleted in mid-upgrade leaves its namesake a half-stopped cluster. ----
+ */
+
+bool yt_is_mid_upgrade(const struct pass *p)
+{
+    return in_procedure(p, "Upgrade") || record_fact(p->cluster, BEFORE_UPGRADE);
+}
+
+static bool is_abandoned(const struct pass *p, const struct role *needed)
+{
+    return yt_is_mid_upgrade(p) && !in_procedure(p, "Upgrade") &&
+           reachable_member(p->cluster, needed);
+}
+
+/* On whichever release the record has reached; if that is the old one, the upgrade begins anew. */
+enum verdict yt_resume_writes(struct pass *p, const struct component *none)
+{
+    if (!is_abandoned(p, &yt_master))
+        return STEP_DONE;
+    return true_at(p->health.facts, "readOnly") ? leave_read_only(p) : STEP_DONE;
+}
+
+enum verdict yt_resume_service(struct pass *p, const struct component *none)
+{
+    if (!is_abandoned(p, &yt_http_proxy))
+        return STEP_DONE;
+    TRY(restore_cells(p));
+    TRY(record_set_fact(p, "archive", NULL));
+    return leave_safe_mode(p);
 }

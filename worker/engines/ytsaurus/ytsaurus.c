@@ -28,6 +28,7 @@ static const struct step steps[] = {
     WORKLOAD(&yt_master),
     { "pods-ready", &yt_master, step_pods_ready },
     { "initialise", NULL, yt_initialise }, /* until then the masters refuse every node */
+    { "resume-writes", NULL, yt_resume_writes },
 
     WORKLOAD(&yt_discovery),
     { "disk-size", &yt_data_node, yt_note_disk_size },
@@ -49,6 +50,7 @@ static const struct step steps[] = {
     { "pods-ready", &yt_controller_agent, step_pods_ready },
     { "pods-ready", &yt_exec_node, step_pods_ready },
     { "pods-ready", &yt_tablet_node, step_pods_ready },
+    { "resume-service", NULL, yt_resume_service },
     { "tablet-cells", NULL, yt_first_tablet_cells },
     { "operations-archive", NULL, yt_first_archive },
     { "client-secret", NULL, step_client_secret },

@@ -99,5 +99,8 @@ bool yt_wants_archive(const struct cluster *cluster);
 /* ---- upgrade.c ---- */
 
 bool yt_supports(struct version version);
+bool yt_is_mid_upgrade(const struct pass *p);
+enum verdict yt_resume_writes(struct pass *p, const struct component *none);
+enum verdict yt_resume_service(struct pass *p, const struct component *none);
 bool yt_plan_upgrade(const struct cluster *cluster, struct version from, struct version to,
                      const struct phase **procedure, struct error *error);
