@@ -21,6 +21,10 @@ pack_image() {
         pack "$1" '["/usr/bin/weed"]' weed:/usr/bin/weed busybox:/bin/sh
         ;;
     docker.io/foundationdb/foundationdb:7.*) pack_standin "$1" null foundationdb:/usr/bin/{fdbserver,fdbcli} ;;
+    ghcr.io/ytsaurus/ytsaurus:stable-2[45].[1-3].[0-9])
+        pack_standin "$1" null ytsaurus:/usr/bin/{yt,init_operations_archive} \
+            ytsaurus:/usr/bin/ytserver-{master,discovery,node,http-proxy,proxy,scheduler,controller-agent}
+        ;;
     *) die "the lab has no image $1; see $lab/images.sh" ;;
     esac
 }

@@ -1,0 +1,9 @@
+# field: spec.version
+# cause: 24.2 to 25.3
+apiVersion: drover.dev/v1
+kind: DroverCluster
+metadata:
+  name: lake
+spec:
+  engine: ytsaurus
+  version: "23.2.0"
