@@ -124,6 +124,8 @@ bool parse_duration(const char *text, millis *duration)
         rest = read_decimal(rest, &count);
         if (!rest)
             return false;
+        if (!rest)
+            return false;
         size_t unit = 0;
         while (unit < ARRAY_LEN(units) && !starts_with(rest, units[unit].suffix))
             unit++;

@@ -52,8 +52,7 @@ static void interpolate(struct reader *r, const char *end, struct buffer *text)
         } else {
             expect(r, r->at[1] == 's' || r->at[1] == '%');
             const char *part = r->at[1] == 's' ? va_arg(r->args, const char *) : "%";
-            expect(r, part);
-            buffer_add_text(text, part);
+            buffer_add_text(text, part ? part : "");
             r->at += 2;
         }
     }
@@ -148,8 +147,8 @@ json_t *json_vmake(const char *pattern, va_list args)
     va_copy(r.args, args);
     json_t *value = read_value(&r);
     va_end(r.args);
-    expect(&r, value && take(&r, '\0'));
-    return value;
+    expect(&r, take(&r, '\0'));
+    return value ? value : json_null();
 }
 
 json_t *json_make(const char *pattern, ...)

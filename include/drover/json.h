@@ -12,7 +12,7 @@
  *     json_make("{name: %s-peer, port: %d, headless: true, selector: %p}", name, 2380, labels)
  *
  *   %p               a json_t *, stolen; NULL leaves the field or item out
- *   %s               text; alone and NULL, it leaves the field or item out
+ *   %s               text; NULL is empty within text, and alone leaves the field or item out
  *   %d %ld %zu       a number when alone, else digits within the text
  *   'a, b: %d'       always text, which may hold , : { } [ ]
  *
