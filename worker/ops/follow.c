@@ -6,7 +6,8 @@
 static bool has_run(const struct component *c)
 {
     each_member(m, c)
-        if (m->state != MEMBER_ACTIVE || m->id || (m->pod && m->pod->pod.phase != POD_PENDING))
+        if (m->state != MEMBER_ACTIVE || m->id || (m->pod && m->pod->pod.phase != POD_PENDING) ||
+            (c->stopped && m->claim))
             return true;
     return false;
 }

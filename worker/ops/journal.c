@@ -1,5 +1,20 @@
 #include "worker/ops/ops.h"
 
+bool journal_is_sound(const json_t *journal)
+{
+    const char *procedure = string_at(journal, "procedure");
+    struct version version;
+    if (equal(procedure, "Upgrade"))
+        return parse_version(string_at(journal, "from"), &version) &&
+               parse_version(string_at(journal, "to"), &version) &&
+               parse_version(string_at(journal, "planned"), &version) &&
+               string_at(journal, "fromImage") && string_at(journal, "toImage");
+    if (equal(procedure, "Resize"))
+        return integer_at(journal, "replicas") > 0 &&
+               integer_at(journal, "replicas") <= MOST_REPLICAS;
+    return json_is_object(journal) && (procedure || !json_at(journal, "procedure"));
+}
+
 json_t *journal_open(struct pass *p)
 {
     if (!json_is_object(p->journal))

@@ -43,8 +43,31 @@ static enum verdict become(struct pass *p, const struct member *m, enum member_s
     return p->verdict;
 }
 
+static bool is_surplus(const struct member *m)
+{
+    const struct component *c = m->component;
+    return m == &c->members[c->member_count - 1] && moves_singly(c) && shortfall(c) < 0;
+}
+
+/* The spec no longer wants a member that has yet to get a pod. */
+static enum verdict turn_away(struct pass *p, const struct member *m)
+{
+    const struct member_ops *ops = m->component->role->ops;
+    if (!ops->admit) {
+        record_remove_member(m);
+        return record_save(p);
+    }
+    TRY(pass_await_calls(p));
+    enter_operation(p, p->step,
+                    textf(p->cluster, "turn away %ld", (long)integer_at(m->record, "move")));
+    TRY(call(ops->drain, p, m)); /* the database may have admitted it already */
+    return become(p, m, MEMBER_DRAINED);
+}
+
 static enum verdict admit(struct pass *p, const struct member *m)
 {
+    if (m->state == MEMBER_ADMITTING && is_surplus(m))
+        return turn_away(p, m);
     TRY(require_claim_name_free(p, m));
     TRY(call(m->component->role->ops->admit, p, m));
     return become(p, m, MEMBER_JOINING);
@@ -54,8 +77,8 @@ static enum verdict join(struct pass *p, const struct member *m)
 {
     const struct component *c = m->component;
     member_fn *joined = c->role->ops->joined;
-    bool is_last = m == &c->members[c->member_count - 1];
-    if (is_last && moves_singly(c) && shortfall(c) < 0 && !m->previous_id) {
+    /* Without an admission of its own, only `joined` settles what its predecessor has left. */
+    if (is_surplus(m) && (!m->previous_id || c->role->ops->admit)) {
         TRY(pass_await_calls(p));
         return become(p, m, MEMBER_DRAINING);
     }
@@ -238,6 +261,12 @@ static enum verdict plan_departure(struct pass *p, const struct component *c, bo
             leaver = m;
     if (!leaver)
         return STEP_DONE;
+    if (!p->cluster->initialised && c->role->ops->admit && !member_is_ready(leaver))
+        return pass_fail(
+            p, "ScalingRefused",
+            "spec.components.%s.replicas: the members must all form the database first; "
+            "let them run, or delete the resource, its claims and its identity, and start anew",
+            c->name);
     /* Losing a member that is down costs nothing more; losing a working one needs full health. */
     bool works = member_is_ready(leaver) && !is_superseded(leaver) &&
                  !json_is_false(json_at(p->health.members, leaver->name, "healthy"));

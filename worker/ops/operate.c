@@ -66,6 +66,7 @@ static enum verdict choose(struct pass *p)
     TRY(run(p, "request", plan_recovery));
     run(p, "upgrade", check_upgrade);
     run(p, "scale", check_counts);
+    run(p, "storage", check_sizes);
     /* While any of the spec is refused, working members are left as they are. */
     bool may_disrupt = !p->blocker.stalls;
 
@@ -90,16 +91,25 @@ static enum verdict choose(struct pass *p)
     return run(p, "restart", phase_roll);
 }
 
+static bool was_ready(const struct pass *p)
+{
+    const json_t *ready = json_find(json_at(p->status, "conditions"), "type", "Ready");
+    return equal(string_at(ready, "status"), "True") &&
+           integer_at(p->status, "observedGeneration") == p->cluster->generation;
+}
+
 void operate(struct pass *p)
 {
     if (!p->identity || p->identity->deleting_since_unix || p->writing)
         return;
+    if (!journal_is_sound(p->journal))
+        p->journal = NULL; /* the record still has all that must not be forgotten */
     bool was_housekeeping = in_procedure(p, "Maintenance");
     struct blocker before = p->blocker;
     choose(p);
     /* Housekeeping changes nothing that the spec asks for, so the cluster stays Ready. */
-    if ((was_housekeeping || in_procedure(p, "Maintenance")) && !p->blocker.stalls &&
-        !is_moving(p->cluster))
+    if ((was_housekeeping || in_procedure(p, "Maintenance")) && was_ready(p) &&
+        !p->blocker.stalls && !is_moving(p->cluster))
         p->blocker = before;
 
     /* Whatever else waits: a full disk may be the reason. */

@@ -54,6 +54,7 @@ enum verdict discard_other_members(struct pass *p, const struct member *survivor
 
 /* ---- Inside the stage ---- */
 
+bool journal_is_sound(const json_t *journal); /* status can be edited, or restored in part */
 json_t *journal_open(struct pass *p);
 enum verdict require_journalled(struct pass *p);
 void journal_close(struct pass *p); /* drops a journal that has nothing left to say */
@@ -70,6 +71,7 @@ enum verdict begin_replacement(struct pass *p, const struct member *m, const cha
 enum verdict remove_pod(struct pass *p, const struct child *pod); /* done once it is gone */
 enum verdict restart_sick_pods(struct pass *p);
 bool member_is_outdated(struct pass *p, const struct member *m);
+enum verdict check_sizes(struct pass *p);
 enum verdict grow_claims(struct pass *p);
 enum verdict follow_hibernation(struct pass *p);
 

@@ -28,6 +28,8 @@ static bool siblings_work(struct pass *p, const struct member *m)
 static const char *why_lost(struct pass *p, const struct member *m)
 {
     const char *known_claim = string_at(m->record, "claim");
+    if (p->cluster->replace_after == NEVER)
+        return NULL;
     if (m->state == MEMBER_ACTIVE && health_says(&p->health, m, "lost"))
         return "the database says that its disk is useless";
     if (m->claim && m->claim->claim.lost)
@@ -43,7 +45,7 @@ static const char *why_lost(struct pass *p, const struct member *m)
         return "its claim is not the one that held its data";
     /* A pod that runs may be catching up; and a stale view of a dead node shows it running. */
     bool is_down = !pod->pod.running || pod->deleting_since_unix;
-    if (is_down && siblings_work(p, m) && pass_has_come(p, since + p->environment->replace_after))
+    if (is_down && siblings_work(p, m) && pass_has_come(p, since + p->cluster->replace_after))
         return "it has been down for too long";
     return NULL;
 }

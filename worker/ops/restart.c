@@ -94,7 +94,13 @@ static bool is_sick(struct pass *p, const struct member *m)
         return false;
     if (pod->ready)
         return is_only_sick_member(p, m) && require_fresh_health(p) == STEP_DONE;
-    return pass_has_come(p, pod->unready_since_unix + pass_settling(p, SICK_AFTER));
+    if (!pass_has_come(p, pod->unready_since_unix + pass_settling(p, SICK_AFTER)) ||
+        !p->health.current)
+        return false;
+    /* Behind a failing sidecar it may be serving, and then the others must be able to spare it. */
+    if (health_says(&p->health, m, "healthy"))
+        return require_healthy(p) == STEP_DONE;
+    return true;
 }
 
 enum verdict restart_sick_pods(struct pass *p)

@@ -3,6 +3,17 @@
 #include "worker/pipeline/record.h"
 #include "worker/steps/steps.h"
 
+/* Never by force: a node that does not answer may still be running it. */
+static enum verdict wait_until_stopped(struct pass *p, const struct child *pod)
+{
+    if (pod->pod.has_grace && pass_has_come(p, pod->deleting_since_unix + 1 * MINUTES))
+        return pass_wait(
+            p, "Stopping",
+            "node %s does not confirm that pod %s has stopped; if the node is gone for good, delete it",
+            pod->pod.node, pod->name);
+    return pass_wait(p, "Stopping", "pod %s has yet to stop", pod->name);
+}
+
 enum verdict stop_component(struct pass *p, const struct component *c)
 {
     if (!c->stopped) {
@@ -17,7 +28,7 @@ enum verdict stop_component(struct pass *p, const struct component *c)
             return pass_delete(p, m->pod, NULL);
     each_member(m, c)
         if (m->pod)
-            return pass_wait(p, "Stopping", "pod %s has yet to stop", m->name);
+            return wait_until_stopped(p, m->pod);
     return STEP_DONE;
 }
 
@@ -73,7 +84,7 @@ enum verdict phase_adopt_count(struct pass *p)
 {
     const struct component *c = resized_component(p);
     int wanted = (int)integer_at(p->journal, "replicas");
-    assert(c->stopped);
+    TRY(stop_component(p, c));
     if (c->member_count > wanted && c->members[c->member_count - 1].state != MEMBER_DRAINED) {
         for (int i = wanted; i < c->member_count; i++)
             record_set_state(&c->members[i], MEMBER_DRAINED); /* their disks go afterwards */

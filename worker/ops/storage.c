@@ -25,15 +25,24 @@ static enum verdict renew_unbound_claim(struct pass *p, const struct member *m)
                                                                  : STEP_DONE;
 }
 
+enum verdict check_sizes(struct pass *p)
+{
+    each_component(c, p->cluster) {
+        const json_t *wanted = wanted_claim_size(c), *recorded = json_at(c->record, "storage");
+        if (c->member_count && !c->removed && quantity_of(wanted) < quantity_of(recorded))
+            return pass_fail(p, "ShrinkRefused",
+                             "spec.components.%s.storage.size: a disk cannot shrink from %s to %s",
+                             c->name, size_text(p, recorded), size_text(p, wanted));
+    }
+    return STEP_DONE;
+}
+
 static enum verdict grow_component(struct pass *p, const struct component *c)
 {
     const json_t *wanted = wanted_claim_size(c), *recorded = json_at(c->record, "storage");
     double bytes = quantity_of(wanted);
     if (bytes < quantity_of(recorded))
-        return pass_fail(p, "ShrinkRefused",
-                         "spec.components.%s.storage.size: a disk cannot shrink "
-                         "from %s to %s",
-                         c->name, size_text(p, recorded), size_text(p, wanted));
+        return STEP_DONE;
 
     /* Also at the recorded size: a newcomer's claim may have come from the old template. */
     const struct child *growing = NULL;

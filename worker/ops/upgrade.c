@@ -110,7 +110,7 @@ enum verdict phase_commit(struct pass *p)
 /* In a plain roll the database moves on by itself, as soon as its last member runs the target. */
 static bool has_moved_on(struct pass *p)
 {
-    if (true_at(p->journal, "committed"))
+    if (true_at(p->journal, "committed") || true_at(p->journal, "movedOn"))
         return true;
     if (upgrade_procedure(p) != rolling_upgrade || !true_at(p->journal, "adopted") ||
         equal(upgrade_source(p).text, upgrade_target(p).text))
@@ -146,6 +146,8 @@ enum verdict steer_upgrade(struct pass *p)
     const struct release *wanted = &p->cluster->wanted;
     if (!in_procedure(p, "Upgrade"))
         return STEP_DONE;
+    if (has_moved_on(p))
+        json_put(p->journal, json_true(), "movedOn");
     if (wanted_release_is_vetted(p->cluster) && may_turn_to(p, wanted))
         json_object_update_new(p->journal,
                                json_make("{to: %s, toImage: %s}", wanted->text, wanted->image));

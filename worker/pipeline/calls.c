@@ -263,7 +263,7 @@ enum verdict pass_reference(struct pass *p, enum kind kind, const char *name, co
 
 enum verdict pass_secret_key(struct pass *p, const char *name, const char *key, const char **value)
 {
-    const json_t *data;
+    const json_t *data = NULL;
     TRY(pass_reference(p, KIND_SECRET, name, &data));
     if (p->preview) {
         *value = textf(p->cluster, "<%s of Secret %s>", key, name);

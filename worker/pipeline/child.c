@@ -95,7 +95,7 @@ static char *read_container_problem(struct span container)
     return waiting.data && !starting ? read_complaint(waiting) : NULL;
 }
 
-static void read_pod_trouble(struct pod_facts *pod, struct span status)
+static void read_pod_trouble(struct pod_facts *pod, struct span status, const char *main_container)
 {
     struct span scheduled = find_condition(status, "PodScheduled"), rest, one;
     pod->unschedulable = scheduled.data && !is_true(scheduled);
@@ -107,13 +107,14 @@ static void read_pod_trouble(struct pod_facts *pod, struct span status)
             pod->problem = read_container_problem(one);
     }
     for (rest = scan_at(status, "containerStatuses"); scan_next_element(&rest, &one);) {
-        pod->running &= scan_at(one, "state", "running").data != NULL;
+        if (scan_is(scan_at(one, "name"), main_container))
+            pod->running &= scan_at(one, "state", "running").data != NULL;
         if (!pod->problem)
             pod->problem = read_container_problem(one);
     }
 }
 
-static void read_pod(struct child *child, struct span spec, struct span status)
+static void read_pod(struct child *child, struct span text, struct span spec, struct span status)
 {
     struct pod_facts *pod = &child->pod;
     struct span phase = scan_at(status, "phase"), ready = find_condition(status, "Ready");
@@ -125,11 +126,14 @@ static void read_pod(struct child *child, struct span spec, struct span status)
     pod->ready = is_true(ready) && !child->deleting_since_unix;
     pod->ip = scan_string(scan_at(status, "podIP"));
     pod->node = scan_string(scan_at(spec, "nodeName"));
+    millis since = read_time(scan_at(ready, "lastTransitionTime"));
+    *(is_true(ready) ? &pod->ready_since_unix : &pod->unready_since_unix) =
+        MAX(since, child->created_unix);
     if (is_true(ready))
         return;
-    pod->unready_since_unix = read_time(scan_at(ready, "lastTransitionTime"));
-    pod->unready_since_unix = MAX(pod->unready_since_unix, child->created_unix);
-    read_pod_trouble(pod, status);
+    auto_free char *engine =
+        scan_string(scan_at(text, "metadata", "labels", "app.kubernetes.io/name"));
+    read_pod_trouble(pod, status, engine ? engine : "");
 }
 
 static void read_claim(struct claim_facts *claim, struct span spec, struct span status)
@@ -280,7 +284,7 @@ struct child *child_read(enum kind kind, struct span text, const char *cluster, 
     else if (kind == KIND_SERVICE)
         child->service_ip = scan_string(scan_at(content, "clusterIP"));
     else if (kind == KIND_POD)
-        read_pod(child, content, status);
+        read_pod(child, text, content, status);
     else if (kind == KIND_CLAIM)
         read_claim(&child->claim, content, status);
     else if (kind == KIND_JOB)

@@ -16,11 +16,11 @@ enum pod_phase { POD_PENDING, POD_RUNNING, POD_SUCCEEDED, POD_FAILED };
 
 struct pod_facts {
     enum pod_phase phase;
-    bool running; /* every container is */
+    bool running; /* its main container is, whatever a sidecar does */
     bool ready;   /* and it is not being deleted */
     bool unschedulable;
     bool has_grace; /* it is being deleted, and waits for its node to confirm that */
-    millis unready_since_unix;
+    millis ready_since_unix, unready_since_unix; /* one of them is 0 */
     char *ip, *node;
     char *problem; /* why it does not run, in the kubelet's or the scheduler's words */
 };

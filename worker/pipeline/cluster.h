@@ -4,6 +4,7 @@
 #include "drover/engine.h"
 #include "worker/pipeline/child.h"
 
+#define MOST_REPLICAS 1000
 #define MAX_COMPONENTS 48 /* default roles, pools, and pools that are being removed */
 
 /*
@@ -58,6 +59,7 @@ struct cluster {
     const json_t *spec, *settings; /* the latter is spec.<engine>, and may be NULL */
     enum tls_mode tls;
     millis certificate_lifetime;
+    millis replace_after; /* NEVER: only on request */
 
     /* Builders use the recorded release; only an upgrade moves it to the wanted one. */
     struct release {
@@ -76,6 +78,7 @@ struct cluster {
 
 /* Checks the spec. `cluster` comes with its names, spec and pool set. */
 bool cluster_parse(struct cluster *cluster, struct error *error);
+bool component_check(const struct component *c, struct error *error); /* "field.of.it: cause" */
 struct component *cluster_add_component(struct cluster *cluster, const char *name,
                                         const struct role *role, const json_t *spec);
 

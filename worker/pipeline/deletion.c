@@ -16,13 +16,24 @@ static enum verdict delete_all(struct pass *p, enum kind kind)
     return STEP_DONE;
 }
 
+/* Whether the data was retained from a namesake, and this cluster could never attach to it. */
+static bool is_anothers(const json_t *record, struct span spec)
+{
+    const char *engine = string_at(record, "engine");
+    return engine &&
+           (!scan_is(scan_at(spec, "engine"), engine) ||
+            scan_is(scan_at(spec, "tls", "mode"), "Disabled") != true_at(record, "tlsDisabled"));
+}
+
 static enum verdict delete_data(struct pass *p, struct span spec)
 {
-    const struct child *identity = find_identity(p);
-    auto_free char *record = child_secret_value(identity, RECORD_KEY);
-    auto_free char *engine = scan_string(scan_at(span_of(record), "engine"));
-    if (engine && !scan_is(scan_at(spec, "engine"), engine))
-        return STEP_DONE; /* retained from a namesake that this cluster never attached to */
+    const struct child *identity = p->identity = find_identity(p);
+    const json_t *record =
+        keep(p->cluster, json_parse(span_of(identity_value(p, RECORD_KEY)), NULL));
+    TRY(require_known_format(p, record));
+    if (is_anothers(record, spec))
+        return STEP_DONE;
+    TRY(require_latest_spec(p)); /* claims are found by label, and a namesake's have the same */
 
     /* Workloads first, or they would make their claims anew. */
     TRY(delete_all(p, KIND_STATEFULSET));
@@ -48,7 +59,7 @@ enum verdict manage_finalizer(struct pass *p, bool *deleting)
 
     pass_enter(p, "finalizer", HASH_START);
     if (*deleting && present && wanted)
-        TRY(delete_data(p, spec));
+        TRY(pass_leave(p, delete_data(p, spec)));
     if (present == (wanted && !*deleting))
         return STEP_DONE;
     if (!present)

@@ -18,6 +18,7 @@ static struct pass begin_pass(struct tenant *tenant, struct cluster *cluster,
         .namespace = tenant->namespace,
         .name = tenant->name,
         .domain = environment->cluster_domain,
+        .replace_after = environment->replace_after,
         .pool = pool_new(),
     };
     tenant->passes++;

@@ -185,6 +185,10 @@ static enum verdict attach_removed_pools(struct pass *p)
                                   keep(cluster, json_share(json_at(entry, "spec"))));
         c->replicas = 0;
         c->removed = true;
+        struct error error;
+        if (!component_check(c, &error))
+            return pass_fail(p, "IdentityDamaged", "Secret %s: removed pool %s: %s",
+                             p->identity->name, name, error.text);
     }
     return STEP_DONE;
 }
@@ -209,20 +213,40 @@ static void attach_component(struct pass *p, struct component *c)
     attach_members(p, c);
 }
 
+enum verdict require_known_format(struct pass *p, const json_t *record)
+{
+    if (integer_at(record, "format") > RECORD_FORMAT ||
+        integer_at(record, "revision") > BUILDER_REVISION)
+        return pass_fail(
+            p, "NewerDrover",
+            "a newer Drover has written Secret %s, so this one leaves the cluster alone",
+            p->identity->name);
+    return STEP_DONE;
+}
+
+/* Whoever may edit Secrets in the namespace may have edited this. */
+static bool has_sound_components(const json_t *record)
+{
+    each_field(name, component, json_at(record, "components")) {
+        const json_t *members = json_at(component, "members");
+        if (!json_is_array(members) || json_array_size(members) > (size_t)2 * MOST_REPLICAS)
+            return false;
+        each_element(member, members)
+            if (!json_is_integer(json_at(member, "ordinal")))
+                return false;
+    }
+    return json_is_object(json_at(record, "components"));
+}
+
 static enum verdict check_record(struct pass *p, const json_t *record)
 {
     const struct cluster *cluster = p->cluster;
     const char *engine = string_at(record, "engine"), *name = p->identity->name;
-    if (integer_at(record, "format") > RECORD_FORMAT ||
-        integer_at(record, "revision") > BUILDER_REVISION)
-        return pass_fail(p, "NewerDrover",
-                         "a newer Drover has written Secret %s, so this one leaves "
-                         "the cluster alone",
-                         name);
+    TRY(require_known_format(p, record));
     struct version version;
     if (!engine || !parse_version(string_at(record, "version"), &version) ||
         !string_at(record, "image") || !string_at(record, "token") ||
-        !string_at(record, "domain") || !json_is_object(json_at(record, "components")))
+        !string_at(record, "domain") || !has_sound_components(record))
         return pass_fail(p, "IdentityDamaged", "Secret %s has no readable record; restore it",
                          name);
     if (!equal(engine, cluster->engine->name))
@@ -300,9 +324,10 @@ bool record_learn(struct pass *p)
                 continue;
             changed |=
                 !m->id && learn(m->record, "id", string_at(p->health.members, m->name, "id"));
-            /* Caches lag apart: a claim that is younger than the pod is not the one that it uses.
-             */
-            if (m->claim && m->pod && m->claim->created_unix <= m->pod->created_unix)
+            /* Caches lag apart: a claim made after the pod turned Ready is not the one that it
+             * uses. */
+            if (m->claim && member_is_ready(m) &&
+                m->claim->created_unix <= m->pod->pod.ready_since_unix)
                 changed |= learn(m->record, "claim", m->claim->uid);
         }
     }

@@ -27,6 +27,8 @@
 
 const struct child *find_identity(const struct pass *p);
 
+enum verdict require_known_format(struct pass *p, const json_t *record);
+
 /* Joins the cluster with its record, or with a new one if it has no identity yet. */
 enum verdict record_attach(struct pass *p);
 

@@ -6,7 +6,6 @@
 
 /* A StatefulSet's name must leave room for the revision hash in its pods' label. */
 #define LONGEST_FULL_NAME 52
-#define MOST_REPLICAS 1000
 #define DEFAULT_LIFETIME (365 * DAYS)
 
 static bool is_dns_label(const char *name)
@@ -58,6 +57,17 @@ static bool parse_release(struct cluster *cluster, struct error *error)
     const char *untagged = image_for_version(cluster, cluster->wanted.text);
     cluster->wanted.image = untagged ? untagged : string_at(cluster->spec, "image");
     cluster->release = cluster->wanted;
+    return true;
+}
+
+static bool parse_replace_after(struct cluster *cluster, struct error *error)
+{
+    const char *text = string_at(cluster->spec, "replaceAfter");
+    if (equal(text, "never"))
+        cluster->replace_after = NEVER;
+    else if (text && (!parse_duration(text, &cluster->replace_after) ||
+                      cluster->replace_after < 10 * SECONDS))
+        return error_set(error, "spec.replaceAfter: must be a duration of at least 10s, or never");
     return true;
 }
 
@@ -159,8 +169,7 @@ static bool add_pool(struct cluster *cluster, const char *name, const json_t *sp
     return true;
 }
 
-/* The error starts with a path within the component. */
-static bool check_component(const struct component *c, struct error *error)
+bool component_check(const struct component *c, struct error *error)
 {
     const struct role *role = c->role;
     if (c->replicas < 0 || c->replicas > MOST_REPLICAS)
@@ -203,7 +212,7 @@ static bool parse_components(struct cluster *cluster, struct error *error)
                              "metadata.name: too long: with component %s it may have at "
                              "most %d characters",
                              c->name, LONGEST_FULL_NAME - 1 - (int)strlen(c->name));
-        if (!check_component(c, error))
+        if (!component_check(c, error))
             return error_set(error, "spec.components.%s.%s", c->name, error->text);
     }
     return true;
@@ -223,5 +232,6 @@ bool cluster_parse(struct cluster *cluster, struct error *error)
     cluster->settings = json_at(cluster->spec, engine);
 
     return parse_release(cluster, error) && parse_tls(cluster, error) &&
-           parse_components(cluster, error) && cluster->engine->validate(cluster, error);
+           parse_replace_after(cluster, error) && parse_components(cluster, error) &&
+           cluster->engine->validate(cluster, error);
 }

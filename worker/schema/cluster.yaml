@@ -177,6 +177,14 @@ schema:
         hibernate:
           type: boolean
           description: While true, the cluster has no pods. Its members and disks are kept.
+        replaceAfter:
+          type: string
+          description: >-
+            How long a member's pod may fail to run before the member gets a new disk, or `never`.
+            The default is the worker's --replace-after, 15m.
+          title: a duration such as 30m, or never
+          maxLength: 32
+          pattern: '^(never|([0-9]+(\.[0-9]+)?(ms|s|m|h|d))+)$'
         deletionPolicy:
           type: string
           description: >-

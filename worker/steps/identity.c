@@ -39,6 +39,12 @@ static bool has_disks(const struct pass *p)
     return false;
 }
 
+static bool makes_first_authority(const struct pass *p, const json_t *missing)
+{
+    return json_at(
+        missing, textf(p->cluster, "%s-ca.key", p->cluster->engine->client_certificate->authority));
+}
+
 enum verdict step_identity(struct pass *p, const struct component *none)
 {
     const char *name = textf(p->cluster, "%s" IDENTITY_SUFFIX, p->cluster->name);
@@ -47,6 +53,11 @@ enum verdict step_identity(struct pass *p, const struct component *none)
         TRY(check_ownership(p, child));
         free(TAKE(child->text)); /* it is its own truth: there is nothing to compare it with */
         json_auto_t *missing = make_missing_secrets(p);
+        if (p->cluster->initialised && makes_first_authority(p, missing) &&
+            !true_at(p->cluster->spec, "hibernate"))
+            return pass_fail(
+                p, REASON_INVALID,
+                "spec.tls.mode: running members would not trust a generated CA; set spec.hibernate for this change");
         if (json_object_size(missing) || !child->watched)
             return record_save_with(p, json_share(missing));
         return STEP_DONE;

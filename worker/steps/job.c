@@ -108,8 +108,7 @@ static enum verdict explain_failure(struct pass *p, const struct job *job, const
     p->pause = RETRY_PAUSE;
     if (!job->shows_secrets)
         TRY(read_log(p, job, pod, &log));
-    return retry(p, live,
-                 is_empty(log) ? why : textf(p->cluster, "%s: %s", why, last_line(p, log)));
+    return retry(p, live, log && *log ? textf(p->cluster, "%s: %s", why, last_line(p, log)) : why);
 }
 
 static enum verdict wait_for_job(struct pass *p, const struct child *live)

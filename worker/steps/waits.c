@@ -45,7 +45,8 @@ enum verdict wait_for_pod(struct pass *p, const struct member *m)
     if (pod->deleting_since_unix)
         return pass_wait(p, "PodsNotReady", "pod %s is terminating", m->name);
     if (pod->pod.running)
-        return pass_wait(p, "PodsNotReady", "pod %s is running but not ready", m->name);
+        return pass_wait(p, "PodsNotReady", "pod %s is running but not ready%s%s", m->name,
+                         pod->pod.problem ? ": " : "", pod->pod.problem ? pod->pod.problem : "");
 
     if (m->claim && !m->claim->claim.bound) {
         TRY(last_warning(p, m->claim, &why));

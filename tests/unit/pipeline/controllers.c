@@ -116,10 +116,10 @@ static void set_pod_state(struct world *w, json_t *pod, const char *waiting, boo
     auto_free char *new_ip = format("127.2.%ld.%ld", w->version / 250 % 250, w->version % 250);
     json_auto_t *status = json_make(
         "{phase: %s, podIP: %s, conditions: [{type: Ready, status: %s, lastTransitionTime: %s}],"
-        " containerStatuses: [{name: main, image: %s, state: %p}]}",
+        " containerStatuses: [{name: %s, image: %s, state: %p}]}",
         equal(waiting, "ImagePullBackOff") ? "Pending" : "Running", ip ? ip : new_ip,
         ready ? "True" : "False", flips ? now : string_at(old, "lastTransitionTime"),
-        string_at(main_container(pod), "image"),
+        string_at(main_container(pod), "name"), string_at(main_container(pod), "image"),
         waiting ? json_make("{waiting: {reason: %s}}", waiting) : json_make("{running: {}}"));
     if (json_equal(status, json_at(pod, "status")))
         return;

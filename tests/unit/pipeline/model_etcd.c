@@ -1,7 +1,7 @@
 /*
  * etcd's membership rules.
  *
- *   database: {founded, next, leader, members: {pod name: {id, learner, started}}}
+ *   database: {next, leader, corrupt, members: {pod name: {id, learner, started}}}
  *   disk:     {id}
  */
 #include "tests/unit/pipeline/world.h"
@@ -140,11 +140,13 @@ static json_t *change_members(struct world *w, const char *verb, const json_t *b
 static json_t *answer(struct world *w, const char *name, const char *path, const json_t *body)
 {
     const json_t *self = json_at(members(w), name);
+    const char *corrupt = string_at(w->database, "corrupt");
     if (equal(path, "maintenance/status"))
-        return json_make("{header: {cluster_id: '7', member_id: %s}, leader: %s, isLearner: %p}",
-                         string_at(self, "id"),
-                         leader(w) ? string_at(members(w), leader(w), "id") : NULL,
-                         json_share(json_at(self, "learner")));
+        return json_make(
+            "{header: {cluster_id: '7', member_id: %s}, leader: %s, isLearner: %p, errors: %p}",
+            string_at(self, "id"), leader(w) ? string_at(members(w), leader(w), "id") : NULL,
+            json_share(json_at(self, "learner")),
+            corrupt ? json_make("['memberID:%s alarm:CORRUPT ']", corrupt) : NULL);
     if (true_at(self, "learner"))
         return NULL;
     if (equal(path, "cluster/member/list"))
@@ -153,6 +155,12 @@ static json_t *answer(struct world *w, const char *name, const char *path, const
         return NULL;
     if (starts_with(path, "cluster/member/"))
         return change_members(w, path + strlen("cluster/member/"), body);
+    if (equal(string_at(body, "action"), "GET"))
+        return json_make("{alarms: [%p]}",
+                         corrupt ? json_make("{alarm: CORRUPT, memberID: %s}", corrupt) : NULL);
+    if (equal(string_at(body, "action"), "DEACTIVATE") &&
+        equal(string_at(body, "memberID"), corrupt))
+        json_put(w->database, NULL, "corrupt");
     if (equal(path, "maintenance/transfer-leadership"))
         json_put(w->database, json_string(name_with_id(w, string_at(body, "targetID"))), "leader");
     return json_object();

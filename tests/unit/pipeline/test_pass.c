@@ -2,6 +2,7 @@
 #include "drover/encoding.h"
 #include "tests/unit/pipeline/world.h"
 #include "tests/unit/unit.h"
+#include "worker/pipeline/child.h"
 
 static int settled_etcd(void **state)
 {
@@ -246,6 +247,100 @@ static void renews_at_two_thirds_and_rotates_an_old_ca(void **state)
                             authority);
 }
 
+static void liveness_spares_joiners_and_survivors(void **state)
+{
+    const json_t *etcd = main_container(stored(*state, KIND_POD, "db-member-0"));
+    const json_t *startup = json_at(etcd, "startupProbe");
+    assert_true(integer_at(startup, "periodSeconds") * integer_at(startup, "failureThreshold") >=
+                1800);
+    assert_string_equal(string_at(etcd, "livenessProbe", "httpGet", "path"), "/livez");
+    assert_true(json_has_string(json_at(etcd, "args"),
+                                "--experimental-peer-skip-client-san-verification=true"));
+}
+
+static void replaces_a_corrupt_member_and_clears_its_alarm(void **state)
+{
+    struct world *w = *state;
+    json_put(w->database, json_share(json_at(w->database, "members", "db-member-1", "id")),
+             "corrupt");
+    world_run(w, 1 * MINUTES);
+    world_settle(w);
+    assert_null(json_at(w->database, "corrupt"));
+    assert_true(json_has_string(w->writes, "DELETE PersistentVolumeClaim etcd-data-db-member-1"));
+}
+
+static void takes_back_a_member_that_cannot_be_admitted(void **state)
+{
+    struct world *w = *state;
+    store_create(w, KIND_CLAIM, json_make("{metadata: {name: etcd-data-db-member-3}}"));
+    world_edit(w, json_make("{components: {member: {replicas: 4}}}"));
+    world_run(w, 1 * MINUTES);
+    assert_stalled(w, "NameConflict");
+    world_edit(w, json_make("{components: {member: {replicas: 3}}}"));
+    world_settle(w);
+    assert_non_null(stored(w, KIND_CLAIM, "etcd-data-db-member-3"));
+}
+
+static void deletion_spares_data_that_it_never_attached_to(void **state)
+{
+    struct world *w = *state;
+    world_edit(w, json_make("{deletionPolicy: Delete, tls: {mode: Disabled}}"));
+    world_run(w, 10 * SECONDS);
+    assert_stalled(w, "InvalidSpec");
+    json_t *resource = stored(w, KIND_RESOURCE, "db");
+    json_put(resource, json_string("2024-10-04T00:00:00Z"), "metadata", "deletionTimestamp");
+    world_edit(w, json_object());
+    world_run(w, 10 * SECONDS);
+    assert_writes(w, "[PATCH DroverCluster db, PATCH DroverCluster db]");
+    assert_json(json_at(resource, "metadata", "finalizers"), "[]");
+}
+
+static void abandoned_recovery_stops_forcing_a_new_cluster(void **state)
+{
+    struct world *w = *state;
+    edit_record(w, json_make("{facts: {forceNewCluster: true}}"));
+    world_settle(w);
+    assert_writes(w, "[PATCH Secret db-identity]");
+    assert_null(json_at(stored(w, KIND_CONFIG_MAP, "db-member"), "data", "ETCD_FORCE_NEW_CLUSTER"));
+}
+
+static void damaged_record_stalls(void **state)
+{
+    struct world *w = *state;
+    edit_record(w, json_make("{components: {member: {role: member}}}"));
+    world_run(w, 1 * MINUTES);
+    assert_stalled(w, "IdentityDamaged");
+    assert_writes(w, "[]");
+}
+
+static void damaged_journal_changes_nothing(void **state)
+{
+    struct world *w = *state;
+    json_auto_t *journals =
+        json_make("[{procedure: Upgrade, phase: roll, adopted: true}, {procedure: 7},"
+                  " {procedure: RecoverQuorum, phase: discard-others},"
+                  " {procedure: RecoverQuorum, phase: start-alone}]");
+    each_element(journal, journals) {
+        json_put(stored(w, KIND_RESOURCE, "db"), json_deep_copy(journal), "status", "operation");
+        world_edit(w, json_object());
+        world_settle(w);
+        assert_writes(w, "[]");
+    }
+}
+
+static void failing_sidecar_does_not_make_a_pod_expendable(void **state)
+{
+    const char *text =
+        "{\"metadata\":{\"name\":\"p\",\"labels\":{\"app.kubernetes.io/name\":\"etcd\"}},"
+        "\"status\":{\"phase\":\"Running\",\"containerStatuses\":["
+        "{\"name\":\"agent\",\"state\":{\"terminated\":{\"exitCode\":1}}},"
+        "{\"name\":\"etcd\",\"state\":{\"running\":{}}}]}}";
+    struct child *pod = child_read(KIND_POD, span_of(text), "db", 0);
+    assert_true(pod->pod.running);
+    assert_string_equal(pod->pod.problem, "container agent exits with code 1");
+    child_free(pod);
+}
+
 static void users_flags_stay_text(void **state)
 {
     struct world *w = *state;
@@ -280,6 +375,14 @@ int main(void)
         on_settled_etcd(sick_member_restarts_first),
         on_settled_etcd(renews_at_two_thirds_and_rotates_an_old_ca),
         on_settled_etcd(users_flags_stay_text),
+        on_settled_etcd(replaces_a_corrupt_member_and_clears_its_alarm),
+        on_settled_etcd(takes_back_a_member_that_cannot_be_admitted),
+        on_settled_etcd(deletion_spares_data_that_it_never_attached_to),
+        on_settled_etcd(abandoned_recovery_stops_forcing_a_new_cluster),
+        on_settled_etcd(damaged_record_stalls),
+        on_settled_etcd(damaged_journal_changes_nothing),
+        cmocka_unit_test(failing_sidecar_does_not_make_a_pod_expendable),
+        on_settled_etcd(liveness_spares_joiners_and_survivors),
         on_settled_etcd(does_not_race_a_controller_that_fights_it),
         on_settled_etcd(keeps_the_domain_that_its_members_know),
     };

@@ -82,6 +82,7 @@ static enum verdict note_first_quorum(struct pass *p, const struct component *no
 static const struct step steps[] = {
     { "peer-service", &etcd_member, step_peer_service },
     { "certificates", NULL, step_certificates },
+    { "recovery", &etcd_member, etcd_end_abandoned_recovery },
     { "config", &etcd_member, step_config_map },
     { "statefulset", &etcd_member, step_statefulset },
     { "client-service", &etcd_member, step_client_service },

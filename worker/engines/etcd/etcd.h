@@ -39,3 +39,6 @@ const struct member *etcd_contact(struct pass *p, const struct member *except);
 
 enum verdict etcd_observe(struct pass *p, struct health *health);
 bool etcd_needs_maintenance(struct pass *p);
+
+/* A recovery whose journal is lost must not leave members to found clusters of their own. */
+enum verdict etcd_end_abandoned_recovery(struct pass *p, const struct component *none);

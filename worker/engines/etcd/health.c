@@ -10,12 +10,21 @@ struct survey {
     const char *leader;
 };
 
-static const char *first_error(const json_t *status, bool is_space_alarm)
+/* Every member repeats every alarm, as "memberID:7 alarm:CORRUPT", among its own errors. */
+static const char *find_error(const json_t *status, const char *part, bool is_alarm)
 {
     each_element(error, json_at(status, "errors"))
-        if (contains(json_string_value(error), "NOSPACE") == is_space_alarm)
+        if (contains(json_string_value(error), part) &&
+            contains(json_string_value(error), "alarm:") == is_alarm)
             return json_string_value(error);
     return NULL;
+}
+
+static bool is_corrupt(struct pass *p, const json_t *status)
+{
+    const char *id = string_at(status, "header", "member_id");
+    const char *alarm = find_error(status, "CORRUPT", true);
+    return id && contains(alarm, textf(p->cluster, "memberID:%s ", id));
 }
 
 static int64_t number_at(const json_t *object, const char *key)
@@ -62,8 +71,10 @@ static const char *judge_member(struct pass *p, const struct survey *survey, con
         return textf(p->cluster, "does not answer: %s", reply->error);
     if (survey->cluster_id && !equal(string_at(status, "header", "cluster_id"), survey->cluster_id))
         return "belongs to another etcd cluster";
-    if (first_error(status, false))
-        return textf(p->cluster, "reports %.200s", first_error(status, false));
+    if (is_corrupt(p, status))
+        return "is corrupt";
+    if (find_error(status, "", false))
+        return textf(p->cluster, "reports %.200s", find_error(status, "", false));
     if (!survey->leader || !equal(string_at(status, "leader"), survey->leader))
         return "does not follow the leader";
     return true_at(status, "isLearner") ? "is still a learner" : NULL;
@@ -79,19 +90,17 @@ static void judge_members(struct pass *p, const struct survey *survey, struct he
             continue;
         if (fault)
             health_complain(p, health, "%s %s", m->name, fault);
-        if (first_error(status, true))
+        if (find_error(status, "CORRUPT", true))
+            health_complain(p, health, "the corruption alarm is raised");
+        if (find_error(status, "NOSPACE", true))
             health->warning =
                 "the space alarm is raised, so writes fail; delete keys or raise spec.etcd.quota";
-        /* Every member repeats every alarm; the alarm itself names the one that is corrupt. */
-        const char *error = first_error(status, false);
-        bool corrupt = id && contains(error, "CORRUPT") &&
-                       contains(error, textf(p->cluster, "memberID:%s ", id));
         health_note_member(
             health, m,
             json_make("{id: %s, healthy: %p, leader: %p, lost: %p, size: %ld, used: %ld}",
                       etcd_id_for_people(p, id), json_boolean(!fault),
                       id && equal(id, survey->leader) ? json_true() : NULL,
-                      corrupt ? json_true() : NULL, number_at(status, "dbSize"),
+                      is_corrupt(p, status) ? json_true() : NULL, number_at(status, "dbSize"),
                       number_at(status, "dbSizeInUse")));
     }
 }
@@ -144,8 +153,8 @@ enum verdict etcd_observe(struct pass *p, struct health *health)
     /* With etcd's own authentication on, being turned away still comes after the quorum read. */
     bool turned_away =
         contains(read.error, "user name is empty") || contains(read.error, "permission denied");
-    bool is_corrupt = contains(read.error, "corrupt");
-    if (read.body || turned_away || is_corrupt)
+    bool is_alarmed = contains(read.error, "corrupt");
+    if (read.body || turned_away || is_alarmed)
         health->availability = AVAILABLE;
     else
         health_complain(p, health, "a read fails: %s", read.error);

@@ -1,7 +1,6 @@
 /* Changes of membership. A newcomer is a learner first, so that a slow one never costs quorum. */
 #include "worker/engines/etcd/etcd.h"
 #include "worker/pipeline/record.h"
-#include "worker/steps/steps.h"
 
 struct view {
     const struct member *contact; /* a healthy voter other than the member in question */
@@ -19,8 +18,6 @@ static enum verdict look(struct pass *p, const struct member *m, struct view *vi
 {
     TRY(require_available(p));
     view->contact = etcd_contact(p, m);
-    if (!view->contact && health_says(&p->health, m, "lost"))
-        view->contact = reachable_member(p->cluster, NULL); /* the alarm makes all look unhealthy */
     if (!view->contact)
         return pass_wait(p, "Unhealthy", "no healthy member can act for %s", m->name);
     struct etcd_reply reply;
@@ -36,9 +33,28 @@ static enum verdict look(struct pass *p, const struct member *m, struct view *vi
     return STEP_DONE;
 }
 
+/* An alarm outlives the member that it names, and blocks the database until it is cleared. */
+static enum verdict clear_alarms_of(struct pass *p, const char *removed_id)
+{
+    TRY(require_available(p));
+    const struct member *contact = etcd_contact(p, NULL);
+    if (!removed_id || !contact)
+        return STEP_DONE;
+    struct etcd_reply alarms, reply;
+    TRY(etcd_call(p, contact, "maintenance/alarm", json_make("{action: GET}"), &alarms));
+    each_element(alarm, json_at(alarms.body, "alarms"))
+        if (equal(string_at(alarm, "memberID"), etcd_id_for_wire(p, removed_id)))
+            TRY(etcd_call(p, contact, "maintenance/alarm",
+                          json_make("{action: DEACTIVATE, alarm: %s, memberID: %s}",
+                                    string_at(alarm, "alarm"), string_at(alarm, "memberID")),
+                          &reply));
+    return STEP_DONE;
+}
+
 static enum verdict add_learner(struct pass *p, const struct member *m)
 {
-    struct view view;
+    TRY(clear_alarms_of(p, m->previous_id));
+    struct view view = { 0 };
     TRY(look(p, m, &view));
     if (!view.entry) {
         struct etcd_reply reply;
@@ -55,7 +71,7 @@ static enum verdict add_learner(struct pass *p, const struct member *m)
 /* A learner is never Ready, so this must not wait for that. */
 static enum verdict promote(struct pass *p, const struct member *m)
 {
-    struct view view;
+    struct view view = { 0 };
     TRY(look(p, m, &view));
     if (!view.entry)
         return pass_wait(p, "MembershipChange", "%s is no longer in etcd's member list", m->name);
@@ -92,9 +108,7 @@ static bool keeps_quorum_without(const struct pass *p, const struct member *m, c
     each_element(entry, json_at(list, "members"))
         voters += !true_at(entry, "isLearner") && entry != etcd_entry_of(list, m);
     each_member(other, m->component)
-        healthy +=
-            other != m && (health_says(&p->health, other, "healthy") ||
-                           (health_says(&p->health, m, "lost") && member_is_reachable(other)));
+        healthy += other != m && health_says(&p->health, other, "healthy");
     return healthy > voters / 2;
 }
 
@@ -102,7 +116,7 @@ static enum verdict remove_member(struct pass *p, const struct member *m)
 {
     if (m->component->member_count == 1)
         return pass_fail(p, "Refused", "%s holds the only copy of the data", m->name);
-    struct view view;
+    struct view view = { 0 };
     TRY(look(p, m, &view));
     if (!view.entry)
         return STEP_DONE;

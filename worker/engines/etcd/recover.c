@@ -71,11 +71,17 @@ static enum verdict choose_survivor(struct pass *p)
 /* Two old disks could form a second cluster under the same id, so they go first. */
 static enum verdict discard_others(struct pass *p)
 {
-    return discard_other_members(p, survivor_of(p));
+    const struct member *survivor = survivor_of(p);
+    if (!survivor || !has_its_disk(survivor))
+        return pass_fail(p, REASON_REFUSED, "the survivor no longer has its disk");
+    TRY(phase_stop_all(p));
+    return discard_other_members(p, survivor);
 }
 
 static enum verdict start_alone(struct pass *p)
 {
+    if (!survivor_of(p))
+        return pass_fail(p, REASON_REFUSED, "the survivor is no longer a member");
     TRY(record_set_fact(p, "forceNewCluster", json_true()));
     TRY(start_component(p, members_of(p)));
     return member_is_ready(survivor_of(p)) ? STEP_DONE : wait_for_pod(p, survivor_of(p));
@@ -88,6 +94,12 @@ static enum verdict stop_forcing(struct pass *p)
     if (!pass_is_current(p, pass_child(p, KIND_CONFIG_MAP, members_of(p)->full_name)))
         return pass_wait(p, "Progressing", "the ConfigMap has yet to be written");
     return STEP_DONE;
+}
+
+enum verdict etcd_end_abandoned_recovery(struct pass *p, const struct component *none)
+{
+    return in_procedure(p, "RecoverQuorum") ? STEP_DONE
+                                            : record_set_fact(p, "forceNewCluster", NULL);
 }
 
 const struct phase etcd_recover_quorum[] = {
