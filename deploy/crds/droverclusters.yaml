@@ -316,6 +316,11 @@ spec:
               hibernate:
                 type: boolean
                 description: While true, the cluster has no pods. Its members and disks are kept.
+              replaceAfter:
+                type: string
+                description: How long a member's pod may fail to run before the member gets a new disk, or `never`. The default is the worker's --replace-after, 15m.
+                maxLength: 32
+                pattern: "^(never|([0-9]+(\\.[0-9]+)?(ms|s|m|h|d))+)$"
               deletionPolicy:
                 type: string
                 description: What becomes of the claims and the Secret `<name>-identity` when this resource is deleted. With Retain, the default, a new cluster of the same name and engine takes up the data. Delete destroys it.
