@@ -173,6 +173,7 @@ static void record_event(struct sender *sender, const struct slot *slot, const j
         .reason = string_at(event, "reason"),
         .action = string_at(event, "action"),
         .text = string_at(event, "note"),
+        .tag = slot->shard,
         .timeout = link_grant_left(sender->worker->link, slot->shard),
     };
     log_at(note.warning ? LOG_LEVEL_WARN : LOG_LEVEL_INFO, "event", "cluster", slot->key, "reason",
@@ -250,6 +251,7 @@ void sender_lose(struct sender *sender, struct shard_set shards)
         struct call *call, *next;
         DL_FOREACH_SAFE(sender->calls[shard], call, next)
             disown(call);
+        kube_recorder_withdraw(sender->recorder, shard);
         shards_add(&sender->releasing, shard);
         release_if_quiet(sender, shard);
     }
