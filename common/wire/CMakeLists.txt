@@ -1,2 +1,2 @@
 drover_library(drover_wire SOURCES *.c LINK drover_base)
-drover_library(drover_transport SOURCES io/*.c LINK drover_wire drover_kube PkgConfig::ZMQ)
+drover_library(drover_transport SOURCES io/*.c LINK drover_wire drover_io PkgConfig::ZMQ)
