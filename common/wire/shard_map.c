@@ -69,6 +69,12 @@ static json_t *entry_to_json(const struct map_entry *entry)
                      entry->queue_depth);
 }
 
+static int count_at(const json_t *value, const char *key, int most)
+{
+    json_int_t count = integer_at(value, key);
+    return (int)MAX(0, MIN(count, most));
+}
+
 static void entry_from_json(const json_t *value, struct map_entry *entry)
 {
     copy_printable(entry->identity, sizeof entry->identity, string_at(value, "identity"));
@@ -79,9 +85,9 @@ static void entry_from_json(const json_t *value, struct map_entry *entry)
     for (int state = 0; state < WORKER_STATES; state++)
         if (equal(string_at(value, "state"), worker_state_names[state]))
             entry->state = state;
-    entry->shards = (int)integer_at(value, "shards");
-    entry->clusters = (int)integer_at(value, "clusters");
-    entry->queue_depth = (int)integer_at(value, "queue");
+    entry->shards = count_at(value, "shards", SHARD_COUNT);
+    entry->clusters = count_at(value, "clusters", INT_MAX);
+    entry->queue_depth = count_at(value, "queue", INT_MAX);
 }
 
 char *shard_map_text(const struct shard_map *map)

@@ -57,6 +57,17 @@ static void test_a_doubtful_map_is_empty(void **state)
     assert_int_equal(count_of(twice), 0);
 }
 
+static void test_impossible_counts_are_bounded(void **state)
+{
+    auto_free struct shard_map *map = two_workers();
+    map->entries[0].shards = map->entries[0].clusters = INT_MIN;
+    map->entries[1].shards = INT_MAX;
+    auto_free char *text = shard_map_text(map);
+    auto_free struct shard_map *parsed = shard_map_parse(text);
+    assert_int_equal(parsed->entries[0].clusters, 0);
+    assert_int_equal(shard_map_unowned(parsed), 0);
+}
+
 static void test_the_fullest_map_fits_into_annotations(void **state)
 {
     auto_free struct shard_map *map = shard_map_new(WORKERS_MAX);
@@ -131,6 +142,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_the_map_has_a_fixed_form),
         cmocka_unit_test(test_a_doubtful_map_is_empty),
+        cmocka_unit_test(test_impossible_counts_are_bounded),
         cmocka_unit_test(test_the_fullest_map_fits_into_annotations),
         cmocka_unit_test(test_a_write_reads_back),
         cmocka_unit_test(test_a_renewal_keeps_what_is_not_its_own),
