@@ -47,6 +47,7 @@ add_subdirectory(common)
 add_subdirectory(coordinator)
 add_subdirectory(worker)
 add_subdirectory(cli)
+add_subdirectory(bench)
 
 if(DROVER_TESTS)
   enable_testing()

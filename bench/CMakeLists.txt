@@ -1,0 +1,2 @@
+drover_library(drover_bench SOURCES *.c scenarios/*.c LINK drover_pipeline drover_wire drover_kube)
+drover_program(drover-bench drover_bench)

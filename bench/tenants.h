@@ -1,0 +1,54 @@
+/* The namespaces and clusters that a run makes, and removes. */
+#pragma once
+
+#include "bench/writer.h"
+#include "drover/schema.h"
+#include "drover/shards.h"
+
+#define CLUSTERS_PREFIX "/apis/" API_VERSION
+#define CLUSTERS_PLURAL "droverclusters"
+
+struct subject {
+    const char *namespace;
+    char name[16];
+    int shard;
+
+    /* What was asked of it. */
+    int edits;
+    bool editing, healing; /* an edit is not yet acknowledged; a deleted child is not yet back */
+
+    /* What the watches have shown. */
+    int edit_in_effect;
+    int64_t ready_generation; /* 0 while it is not Ready */
+    uint64_t metadata_digest, status_digest;
+};
+
+struct tenants {
+    struct subject *subjects; /* --clusters quiet ones, then --flood of the flood */
+    char **namespaces;        /* --namespaces quiet ones, then the flood's */
+    json_t *made;             /* the names of the namespaces that this run has created */
+    struct writer *writer;
+};
+
+struct range {
+    int first, count;
+};
+
+struct range quiet_clusters(const struct bench *b);
+struct range flood_clusters(const struct bench *b);
+const char *flood_namespace(const struct bench *b);
+
+struct tenants *tenants_new(struct bench *b);
+void tenants_free(struct bench *b);
+
+/* Refuses an API server on which the run's fleet would meet another's clusters. */
+bool tenants_prepare(struct bench *b);
+void tenants_create(struct bench *b, struct range range); /* starts to */
+bool tenants_remove(struct bench *b);                     /* once the daemons have stopped */
+
+struct subject *tenants_find(struct bench *b, struct span namespace, struct span name); /* JSON */
+int tenants_count_in(const struct bench *b, struct shard_set shards); /* quiet clusters */
+
+/* Ready at its last edit, which its Service shows, and with no child missing that was deleted. */
+bool subject_converged(const struct subject *subject);
+progress_fn tenants_converged; /* of a struct range */

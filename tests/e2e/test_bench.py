@@ -1,0 +1,99 @@
+"""drover-bench, at a size where only its counts mean something."""
+
+import json
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from harness import etcd, paths
+from harness.cluster import KIND
+from harness.fleet import Fleet
+from harness.lab import ControlPlane
+from harness.process import Process
+from harness.wait import wait_for
+
+CLUSTERS = 12
+TINY = ["--clusters", str(CLUSTERS), "--namespaces", "2", "--rate", "8", "--window", "2s"]
+# Without worker-killed: it waits out a grant as worker-frozen does, and differs only in the signal.
+FAULTS = ["worker-added", "worker-stopped", "leader-stopped", "leader-killed", "worker-frozen"]
+SCENARIOS = ["rest", "baseline", *FAULTS, "balance", "flood"]
+MADE = [KIND, "StatefulSet", "Pod", "PersistentVolumeClaim", "Service", "ConfigMap", "PodDisruptionBudget", "Lease"]
+
+
+def command(api: ControlPlane, directory: Path, *arguments: str) -> list[str | Path]:
+    files = ["--kubeconfig", api.kubeconfig, "--log-dir", directory / "logs", "--json", directory / "results.json"]
+    return [paths.program("drover-bench"), *files, *TINY, *arguments]
+
+
+def rows(directory: Path) -> dict[tuple[str, str], dict]:
+    results = json.loads((directory / "results.json").read_text())["results"]
+    return {(row["scenario"], row["measure"]): row for row in results}
+
+
+def assert_nothing_left(api: ControlPlane) -> None:
+    for kind in MADE:
+        names = [o["metadata"] for o in api.kube.list(kind)]
+        assert not [m["name"] for m in names if m["namespace"].startswith("drover-bench")], kind
+    phases = {n["status"]["phase"] for n in api.kube.list("Namespace") if "drover-bench" in n["metadata"]["name"]}
+    assert phases == {"Terminating"}  # this lab has no controller that would finish them
+
+
+def assert_refused(result: subprocess.CompletedProcess[str], code: int, cause: str) -> None:
+    assert (result.returncode, result.stdout) == (code, "")
+    assert cause in result.stderr
+
+
+@pytest.mark.heavy
+def test_scenarios_are_sampled_and_change_nothing_unasked(api: ControlPlane, tmp_path: Path):
+    result = api.run(*command(api, tmp_path, "--flood", "6", "--flood-time", "3m", *SCENARIOS))
+    assert result.returncode == 0, result.stderr
+    found = rows(tmp_path)
+
+    assert found["create", "clusters Ready"]["value"] == CLUSTERS
+    assert found["flood", "flood clusters Ready meanwhile"]["value"] == 6
+    assert found["rest", "API writes of the workers"]["value"] == 0
+    assert all(row["value"] > 0 for (_, measure), row in found.items() if measure.startswith(("CPU", "peak memory")))
+
+    unasked = {scenario: row["value"] for (scenario, measure), row in found.items() if measure == "unasked changes"}
+    assert unasked == {name: 0 for name in SCENARIOS if name != "balance"}, result.stderr
+
+    # The API server's own record is the check on what the benchmark says that it sent.
+    sampled = {key: row["samples"] for key, row in found.items() if "samples" in row}
+    assert len(sampled) == 10
+    assert min(sampled.values()) > 0
+    sent = [(w.verb, w.resource) for w in api.audit.writes("drover-bench") if w.code == 200]
+    assert sent.count(("patch", "droverclusters")) == sum(n for (_, m), n in sampled.items() if m != "healing")
+    assert sent.count(("delete", "poddisruptionbudgets")) == sum(n for (_, m), n in sampled.items() if m == "healing")
+
+    assert all(scenario in result.stdout and measure in result.stdout for scenario, measure in found)
+    assert_nothing_left(api)
+
+
+def test_it_counts_a_strangers_change_and_cleans_up_when_interrupted(api: ControlPlane, tmp_path: Path):
+    arguments = command(api, tmp_path, "--clusters", "2", "--window", "10m", "rest")
+    bench = Process(arguments, tmp_path / "bench.log", {})
+    try:
+        wait_for("the rest to begin", lambda: "Running rest" in bench.output())
+        namespace = next(c["metadata"]["namespace"] for c in api.kube.list(KIND) if c["metadata"]["name"] == "db0")
+        assert api.kubectl("-n", namespace, "label", "service/db0", "drc/db0", "by=stranger").returncode == 0
+        wait_for("both changes to be seen", lambda: bench.output().count("no edit asked for") == 2)
+    finally:
+        code = bench.stop()
+    assert code == 1
+    assert "rest: interrupted" in bench.output()
+    assert_nothing_left(api)
+
+    # With nothing but creation behind it, the audit log can vouch for the count of writes.
+    writes = api.audit.writes("drover-worker")
+    assert rows(tmp_path)["create", "API writes per cluster"]["value"] == pytest.approx(len(writes) / 2, abs=1)
+
+
+def test_it_refuses_a_server_that_is_in_use(api: ControlPlane, fleet: Fleet, tmp_path: Path):
+    assert_refused(api.run(paths.program("drover-bench")), 2, "--kubeconfig is required")
+    assert_refused(api.run(*command(api, tmp_path, "flod")), 2, "no scenario flod")
+    fleet.start()
+    assert_refused(api.run(*command(api, tmp_path)), 1, "a fleet holds its Lease in namespace drover-system")
+    etcd.create(api.namespace(), "theirs")
+    assert_refused(api.run(*command(api, tmp_path)), 1, "/theirs exists")
+    assert not api.audit.writes("drover-bench")
