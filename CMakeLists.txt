@@ -4,6 +4,7 @@ project(drover VERSION 0.1.0 LANGUAGES C)
 option(DROVER_WERROR "Treat warnings as errors" OFF)
 option(DROVER_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
 option(DROVER_TESTS "Build the unit tests (needs cmocka)" OFF)
+option(DROVER_FUZZ "Add the target fuzzers (needs clang, and the two options above)" OFF)
 
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE RelWithDebInfo)
@@ -28,6 +29,9 @@ if(DROVER_SANITIZE)
   add_compile_options(-O1 -g1 -fsanitize=address,undefined -fno-sanitize-recover=all
                       -fno-omit-frame-pointer)
   add_link_options(-fsanitize=address,undefined)
+endif()
+if(DROVER_FUZZ)
+  add_compile_options(-fsanitize=fuzzer-no-link)
 endif()
 
 include(GNUInstallDirs)

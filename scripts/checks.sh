@@ -142,10 +142,10 @@ run_parts() {
 
 run_tests() {
     local name parts=() selection=''
-    (($#)) || set -- format lint unit e2e
+    (($#)) || set -- format lint unit fuzz e2e
     for name; do
         case $name in
-        format | lint | unit | e2e) parts+=("check_$name") ;;
+        format | lint | unit | fuzz | e2e) parts+=("check_$name") ;;
         *)
             name=${name##*/}
             selection+="${selection:+ or }(${name//::/ and })"

@@ -1,0 +1,63 @@
+/* A spec that fits the schema is built or refused with a cause. One that does not harms no pass. */
+#include "drover/pipeline.h"
+#include "drover/schema.h"
+#include "drover/yaml.h"
+#include "tests/fuzz/fuzz.h"
+
+static json_t *all_kinds;
+
+int LLVMFuzzerInitialize(int *argc, char ***argv)
+{
+    all_kinds = schema_kinds();
+    return 0;
+}
+
+static void check_preview(const json_t *resource)
+{
+    struct error error = { 0 };
+    json_auto_t *objects = pipeline_preview(resource, &default_environment, &error);
+    assert(objects || *error.text);
+    each_element(object, objects) {
+        assert(equal(string_at(object, "metadata", "namespace"), "shop"));
+        assert(equal(string_at(object, "metadata", "labels", LABEL_CLUSTER), "db"));
+    }
+}
+
+/* An older CRD may have let it in. */
+static void run_pass(const json_t *resource)
+{
+    auto_free char *text = json_text(resource);
+    struct tenant *tenant = tenant_new("shop", "db");
+    tenant_put_resource(tenant, span_of(text));
+    struct effects effects =
+        pipeline_pass(tenant, &default_environment, (struct instant){ HOURS, 20000 * DAYS });
+    assert(effects.requests); /* its first child, or the status that says why not */
+    for (struct request *request; (request = effects.requests); request_free(request))
+        effects.requests = request->next;
+    json_decref(effects.events);
+    tenant_free(tenant);
+}
+
+/* The input is a manifest, and after a line "..." what to spoil in its spec. */
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    struct span script = INPUT(data, size);
+    struct error error;
+    json_auto_t *manifest = yaml_parse(take_until(&script, "\n...\n"), "input", &error);
+    if (!json_is_object(json_at(manifest, "spec")))
+        return -1;
+    auto_free char *text = json_text(json_at(manifest, "spec"));
+    auto_buffer spoilt = damage(span_of(text), script, false);
+    json_auto_t *resource = json_make("{apiVersion: " API_VERSION ", kind: DroverCluster,"
+                                      " metadata: {namespace: shop, name: db}, spec: %p}",
+                                      parse_strictly(buffer_span(&spoilt)));
+
+    json_auto_t *faults =
+        schema_check_resource(json_at(all_kinds, "DroverCluster", "schema"), resource);
+    if (!json_array_size(faults))
+        check_preview(resource);
+    json_object_update_new(json_at(resource, "metadata"),
+                           json_make("{uid: u, resourceVersion: '1', generation: 1}"));
+    run_pass(resource);
+    return 0;
+}
