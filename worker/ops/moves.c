@@ -149,7 +149,7 @@ static enum verdict evict(struct pass *p, const struct member *m)
                  json_make("{claim: %s, pod: %s}", m->claim ? m->claim->uid : NULL,
                            m->pod ? m->pod->uid : NULL),
                  "wipe");
-        json_put(m->record, json_string(m->id), "previousId");
+        json_put(m->record, json_string(m->id ? m->id : m->previous_id), "previousId");
         static const char *const forgotten[] = { "id", "claim", "requested" };
         for (size_t i = 0; i < ARRAY_LEN(forgotten); i++)
             json_put(m->record, NULL, forgotten[i]);
@@ -165,7 +165,7 @@ static enum verdict evict(struct pass *p, const struct member *m)
     if (refused)
         json_put(p->cluster->record, json_string(p->latest.message), "replacement", "refusal");
     json_put(m->record, NULL, "requested");
-    return become(p, m, MEMBER_ACTIVE);
+    return become(p, m, m->previous_id ? MEMBER_JOINING : MEMBER_ACTIVE);
 }
 
 static enum verdict wipe(struct pass *p, const struct member *m)

@@ -92,8 +92,26 @@ bool is_replacing(const struct cluster *cluster)
     return false;
 }
 
+/* Its `joined` hook sees off what it was before. */
+static enum verdict rejoin(struct pass *p, const struct member *m)
+{
+    json_put(m->record, json_string(m->id), "previousId");
+    record_set_id(m, string_at(p->health.members, m->name, "id"));
+    json_put(m->record, NULL, "claim");
+    record_set_state(m, MEMBER_JOINING);
+    record_save(p);
+    if (p->writing)
+        pass_event(p, "Warning", "Replacing", "member %s has lost its disk and joined anew",
+                   m->name);
+    return p->verdict;
+}
+
 enum verdict plan_replacement(struct pass *p)
 {
+    each_component(c, p->cluster)
+        each_member(m, c)
+            if (m->state == MEMBER_ACTIVE && health_says(&p->health, m, "reborn"))
+                return rejoin(p, m);
     if (!p->cluster->initialised || is_replacing(p->cluster))
         return STEP_DONE;
     each_component(c, p->cluster) {

@@ -31,10 +31,14 @@ struct health {
     const char *problem;            /* NULL, with AVAILABLE: fit to lose a member */
     const char *warning;            /* worth saying, but no reason to hold back a restart */
     const char *database_id;
-    json_t *members; /* by pod name: {id, healthy, leader, lost}; lost: its disk is useless */
-    json_t *facts;   /* the engine's own, for its hooks; keep it small */
-    bool current;    /* false while there is no answer about the pods as they are now */
-    bool was_asked;  /* false: no pod could be asked */
+    /*
+     * By pod name: {id, healthy, leader, lost, reborn}. Lost: its disk is useless. Reborn: it has
+     * joined again by itself, on an empty disk and under a new id.
+     */
+    json_t *members;
+    json_t *facts;  /* the engine's own, for its hooks; keep it small */
+    bool current;   /* false while there is no answer about the pods as they are now */
+    bool was_asked; /* false: no pod could be asked */
 };
 
 struct blocker {

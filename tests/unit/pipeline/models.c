@@ -2,5 +2,6 @@
 
 const struct model *const models[] = {
     &etcd_model,
+    &cockroachdb_model,
     NULL,
 };

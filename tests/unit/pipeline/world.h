@@ -95,3 +95,4 @@ const json_t *main_container(const json_t *pod);
 /* One for each engine, in model_<engine>.c. */
 extern const struct model *const models[];
 extern const struct model etcd_model;
+extern const struct model cockroachdb_model;

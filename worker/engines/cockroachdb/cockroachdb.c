@@ -168,7 +168,5 @@ const struct engine cockroachdb_engine = {
     .observe = cockroach_observe,
     .plan_upgrade = cockroach_plan_upgrade,
     .release_is_vetted = cockroach_release_is_vetted,
-    .maintenance = cockroach_maintenance,
-    .needs_maintenance = cockroach_needs_maintenance,
     .finalize_upgrade = cockroach_finalize_upgrade,
 };

@@ -13,12 +13,11 @@
 extern const struct role cockroach_node;
 extern const struct certificate cockroach_node_certificate, cockroach_root_certificate;
 extern const struct member_ops cockroach_member_ops;
-extern const struct phase cockroach_maintenance[], cockroach_finalize_upgrade[];
+extern const struct phase cockroach_finalize_upgrade[];
 
 json_t *cockroach_pod(struct pass *p, const struct component *c, const struct member *none);
 const char *cockroach_security_flag(const struct cluster *cluster);
 enum verdict cockroach_observe(struct pass *p, struct health *health);
-bool cockroach_needs_maintenance(struct pass *p);
 
 /* ---- Steps ---- */
 

@@ -55,11 +55,13 @@ static void judge_members(struct pass *p, struct survey *survey, struct health *
             survey->members++;
             if (fault)
                 health_complain(p, health, "%s %s", m->name, fault);
-            health_note_member(
-                health, m,
-                json_make("{id: %s, healthy: %p, lost: %p}", string_at(node, "id"),
-                          json_boolean(!fault),
-                          cockroach_node_is(node, "decommissioned") ? json_true() : NULL));
+            const char *id = string_at(node, "id");
+            bool lost = cockroach_node_is(node, "decommissioned"),
+                 reborn = id && m->id && !equal(id, m->id);
+            health_note_member(health, m,
+                               json_make("{id: %s, healthy: %p, lost: %p, reborn: %p}", id,
+                                         json_boolean(!fault), lost ? json_true() : NULL,
+                                         reborn ? json_true() : NULL));
         }
     }
 }

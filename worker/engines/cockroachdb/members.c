@@ -156,39 +156,3 @@ const struct member_ops cockroach_member_ops = {
     .undrain = undrain,
     .evict = evict,
 };
-
-/* A pod whose disk was lost turns Ready as a new node, and leaves the old one dead. */
-static const struct member *find_reborn_member(const struct pass *p)
-{
-    each_component(c, p->cluster)
-        each_member(m, c)
-            if (m->state == MEMBER_ACTIVE && m->id && health_says(&p->health, m, "healthy") &&
-                !equal(m->id, string_at(p->health.members, m->name, "id")))
-                return m;
-    return NULL;
-}
-
-bool cockroach_needs_maintenance(struct pass *p)
-{
-    return find_reborn_member(p);
-}
-
-static enum verdict decommission_lost_node(struct pass *p)
-{
-    if (!p->health.current)
-        return require_fresh_health(p);
-    const struct member *m = find_reborn_member(p);
-    if (!m)
-        return STEP_DONE;
-    TRY(take_over(p, m));
-    record_save(p);
-    if (p->writing)
-        pass_event(p, "Warning", "DiskLost", "%s lost its disk; its old node %s is decommissioned",
-                   m->name, m->id);
-    return p->verdict;
-}
-
-const struct phase cockroach_maintenance[] = {
-    { "decommission-lost-node", decommission_lost_node },
-    { 0 },
-};

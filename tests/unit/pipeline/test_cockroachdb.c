@@ -1,0 +1,184 @@
+/* CockroachDB in situations that are slow or hard to arrange for real. */
+#include "tests/unit/pipeline/world.h"
+#include "tests/unit/unit.h"
+
+#define A_WHILE (40 * SECONDS)
+
+static int settled(void **state)
+{
+    world_settle(*state = world_new(&cockroachdb_model, 1));
+    return 0;
+}
+
+static int end_world(void **state)
+{
+    world_free(*state);
+    return 0;
+}
+
+static void scale(struct world *w, int replicas)
+{
+    world_edit(w, json_make("{components: {node: {replicas: %d}}}", replicas));
+}
+
+static int count_writes(const struct world *w, const char *start)
+{
+    int count = 0;
+    each_element(write, w->writes)
+        count += starts_with(json_string_value(write), start);
+    return count;
+}
+
+static const char *membership(const struct world *w, const char *id)
+{
+    return string_at(w->database, "nodes", id, "membership");
+}
+
+static const char *id_of(struct world *w, const char *pod)
+{
+    return string_at(disk_of(w, stored(w, KIND_POD, pod)), "id");
+}
+
+static void assert_waits(struct world *w, const char *reason)
+{
+    world_run(w, A_WHILE);
+    assert_string_equal(string_at(world_condition(w, "Ready"), "reason"), reason);
+}
+
+static void the_channel_names_the_first_distribution_for_good(void **state)
+{
+    struct world *w = world_new(&cockroachdb_model, 1);
+    w->environment.distribution = "GKE";
+    world_settle(w);
+    json_array_clear(w->writes);
+    w->environment.distribution = "unknown";
+    world_restart_worker(w);
+    world_settle(w);
+    const json_t *env = json_at(main_container(stored(w, KIND_POD, "db-node-0")), "env");
+    assert_string_equal(string_at(json_find(env, "name", "COCKROACH_CHANNEL"), "value"),
+                        "kubernetes-operator-gke");
+    assert_int_equal(count_writes(w, ""), 0);
+    world_free(w);
+}
+
+static void an_unchecked_image_touches_no_pod_and_stops_no_healing(void **state)
+{
+    struct world *w = *state;
+    json_array_clear(w->writes);
+    world_edit(w, json_make("{image: missing}"));
+    world_run(w, A_WHILE);
+    world_edit(w, json_make("{image: 'other:v25.2.8'}"));
+    assert_waits(w, "VersionMismatch");
+    world_edit(w, json_make("{version: '25.4.1'}"));
+    store_delete(w, KIND_SERVICE, stored(w, KIND_SERVICE, "db"));
+    assert_waits(w, "VersionMismatch");
+    assert_int_equal(count_writes(w, "DELETE Pod") + count_writes(w, "PATCH StatefulSet"), 0);
+    assert_non_null(stored(w, KIND_SERVICE, "db"));
+}
+
+static void a_bad_image_stops_an_unchecked_roll_at_the_first_node(void **state)
+{
+    struct world *w = *state;
+    world_edit(
+        w, json_make("{version: '25.4.1', image: missing, cockroachdb: {checkVersion: false}}"));
+    assert_waits(w, "PodsNotReady");
+    assert_int_equal(count_writes(w, "DELETE Pod"), 1);
+    world_edit(w, json_make("{version: '25.2.9', image: null}"));
+    world_settle(w);
+    assert_string_equal(string_at(world_status(w), "version"), "25.2.9");
+}
+
+static void a_stalled_decommission_is_never_forced(void **state)
+{
+    struct world *w = *state;
+    scale(w, 4);
+    world_settle(w);
+    while (!true_at(w->database, "nodes", "4", "holds"))
+        world_run(w, 1 * SECONDS);
+    json_put(w->database, json_true(), "stuck");
+    scale(w, 3);
+    world_edit(w, json_make("{podAnnotations: {rolled: meanwhile}}"));
+    world_run(w, 5 * MINUTES);
+    assert_waits(w, "Decommissioning");
+    assert_int_equal(count_writes(w, "DELETE PersistentVolumeClaim"), 0);
+    assert_int_equal(integer_at(stored(w, KIND_STATEFULSET, "db-node"), "spec", "replicas"), 4);
+
+    json_put(w->database, NULL, "stuck");
+    w->restarts_after_requests = true;
+    world_settle(w);
+    assert_string_equal(membership(w, "4"), "decommissioned");
+    assert_null(stored(w, KIND_CLAIM, "datadir-db-node-3"));
+}
+
+static void a_disk_lost_during_a_restart_leaves_no_ghost(void **state)
+{
+    struct world *w = *state;
+    auto_free char *old = xstrdup(id_of(w, "db-node-0"));
+    world_request(w, "Restart", NULL);
+    store_delete(w, KIND_CLAIM, stored(w, KIND_CLAIM, "datadir-db-node-0"));
+    store_delete(w, KIND_POD, stored(w, KIND_POD, "db-node-0"));
+    world_settle(w);
+    assert_string_equal(membership(w, old), "decommissioned");
+    assert_string_equal(id_of(w, "db-node-0"), "4");
+}
+
+static void a_node_of_three_that_stays_down_is_replaced(void **state)
+{
+    struct world *w = *state;
+    auto_free char *old = xstrdup(id_of(w, "db-node-1"));
+    json_t *pod = stored(w, KIND_POD, "db-node-1");
+    json_put(disk_of(w, pod), json_true(), "broken");
+    pod_exit(w, pod);
+    world_run(w, A_WHILE);
+    assert_int_equal(count_writes(w, "DELETE PersistentVolumeClaim"), 0);
+    world_settle(w);
+    assert_string_equal(membership(w, old), "decommissioned");
+    assert_string_equal(id_of(w, "db-node-1"), "4");
+}
+
+static void no_rollback_onto_data_that_was_finalised_by_hand(void **state)
+{
+    struct world *w = *state;
+    w->restarts_after_requests = true;
+    world_edit(w, json_make("{version: '25.4.1'}"));
+    world_settle(w);
+    assert_string_equal(string_at(w->database, "settings", "version"), "25.2");
+    json_put(w->database, json_make("{version: '25.4'}"), "settings");
+    world_edit(w, json_make("{version: '25.2.9'}"));
+    assert_waits(w, "UpgradeRefused");
+
+    world_edit(w, json_make("{version: '25.4.1'}"));
+    world_request(w, "FinalizeUpgrade", NULL);
+    world_settle(w);
+    world_edit(w, json_make("{version: '26.2.5'}"));
+    world_settle(w);
+    assert_string_equal(string_at(w->database, "settings", "version"), "25.4");
+}
+
+static void a_renewed_certificate_restarts_each_node_once(void **state)
+{
+    struct world *w = *state;
+    w->now.unix_time += 250 * DAYS;
+    world_restart_worker(w);
+    world_run(w, A_WHILE);
+    world_settle(w);
+    assert_int_equal(count_writes(w, "PATCH Secret db-node-tls"), 1);
+    assert_int_equal(count_writes(w, "DELETE Pod"), 3);
+}
+
+#define in_settled_world(test) cmocka_unit_test_setup_teardown(test, settled, end_world)
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(the_channel_names_the_first_distribution_for_good),
+        in_settled_world(an_unchecked_image_touches_no_pod_and_stops_no_healing),
+        in_settled_world(a_bad_image_stops_an_unchecked_roll_at_the_first_node),
+        in_settled_world(a_stalled_decommission_is_never_forced),
+        in_settled_world(a_disk_lost_during_a_restart_leaves_no_ghost),
+        in_settled_world(a_node_of_three_that_stays_down_is_replaced),
+        in_settled_world(no_rollback_onto_data_that_was_finalised_by_hand),
+        in_settled_world(a_renewed_certificate_restarts_each_node_once),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
