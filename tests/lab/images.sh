@@ -25,6 +25,7 @@ pack_image() {
         pack_standin "$1" null ytsaurus:/usr/bin/{yt,init_operations_archive} \
             ytsaurus:/usr/bin/ytserver-{master,discovery,node,http-proxy,proxy,scheduler,controller-agent}
         ;;
+    docker.io/cockroachdb/cockroach:v25.[24].*) pack_standin "$1" null cockroachdb:/cockroach/cockroach ;;
     *) die "the lab has no image $1; see $lab/images.sh" ;;
     esac
 }
