@@ -1,0 +1,11 @@
+# field: spec.seaweedfs.replication
+# cause: cannot be met
+apiVersion: drover.dev/v1
+kind: DroverCluster
+metadata:
+  name: media
+spec:
+  engine: seaweedfs
+  version: "4.18"
+  seaweedfs:
+    replication: "010"

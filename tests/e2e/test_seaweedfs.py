@@ -1,0 +1,168 @@
+"""Bringing SeaweedFS up: its objects, their order, and the real thing on the real node."""
+
+import json
+import tomllib
+
+import pytest
+
+from harness import seaweedfs
+from harness.cluster import Cluster
+from harness.data import drover
+from harness.kube import Object, uids
+from harness.namespace import Namespace
+from harness.seaweedfs import BUCKET, S3, call, wait_healthy
+
+
+def render(**fields: object) -> dict[str, Object]:
+    """By `Kind/name`."""
+    manifest = {"apiVersion": "drover.dev/v1", "kind": "DroverCluster", "metadata": {"name": "db"}}
+    done = drover("render", "-f", "-", "-o", "json", stdin=json.dumps({**manifest, "spec": seaweedfs.spec(**fields)}))
+    assert done.returncode == 0, done.stderr
+    return {f"{item['kind']}/{item['metadata']['name']}": item for item in json.loads(done.stdout)["items"]}
+
+
+def template(objects: dict[str, Object], component: str) -> Object:
+    return objects[f"StatefulSet/db-{component}"]["spec"]["template"]
+
+
+def container(objects: dict[str, Object], component: str) -> Object:
+    return template(objects, component)["spec"]["containers"][0]
+
+
+def test_telemetry_is_off_and_raft_state_is_kept():
+    assert {"-telemetry=false", "-resumeState=true"} <= set(container(render(), "master")["args"])
+
+
+def test_keys_come_only_from_secrets():
+    objects = render()
+    security = tomllib.loads(objects["ConfigMap/db-master"]["data"]["security.toml"])
+    assert set(security) == {"grpc"}
+    assert set(security["grpc"]) == {"ca", "master", "volume", "filer", "s3", "client"}
+    for role in ("master", "volume", "filer", "s3"):
+        keys = [variable for variable in container(objects, role)["env"] if "KEY" in variable["name"]]
+        assert {variable["valueFrom"]["secretKeyRef"]["name"] for variable in keys} == {"db-identity"}
+
+
+def test_liveness_is_local_and_names_are_on_a_claim():
+    objects = render()
+    for role in ("master", "volume", "filer", "s3"):
+        assert "tcpSocket" in container(objects, role)["livenessProbe"]
+    filer = container(objects, "filer")
+    claim = objects["StatefulSet/db-filer"]["spec"]["volumeClaimTemplates"][0]["metadata"]["name"]
+    path = next(mount["mountPath"] for mount in filer["volumeMounts"] if mount["name"] == claim)
+    assert f"-defaultStoreDir={path}" in filer["args"]
+
+
+@pytest.mark.parametrize("scaled", ["master", "volume", "s3"])
+def test_scaling_one_role_changes_no_other_pod(scaled: str):
+    before, after = render(), render(components={scaled: {"replicas": 5}})
+    changed = {role for role in ("master", "volume", "filer", "s3") if template(before, role) != template(after, role)}
+    assert changed == {scaled} & {"master"}
+
+
+def test_zones_become_racks_only_where_replication_wants_racks():
+    def rack(**fields: object) -> list[str]:
+        objects = render(placement={"zones": "Required"}, **fields)
+        return [flag for flag in container(objects, "volume")["args"] if flag.startswith("-rack")]
+
+    across = {"replication": "010"}
+    named = {"volume": {"settings": {"rack": "a"}}, "more": {"role": "volume"}}
+    assert rack() == []
+    assert rack(seaweedfs=across) == ["-rack=$(ZONE)"]
+    assert rack(seaweedfs=across, components=named) == ["-rack=a"]
+
+
+def test_only_the_gateway_is_exposed():
+    objects = render(service={"type": "LoadBalancer"})
+    assert [name for name, item in objects.items() if item.get("spec", {}).get("type") == "LoadBalancer"] == [
+        "Service/db-s3"
+    ]
+
+
+def test_children_come_in_order_and_wait_for_the_masters(tenant: Namespace):
+    no_image = {"podTemplate": {"spec": {"containers": [{"name": "seaweedfs", "image": "missing"}]}}}
+    cluster = Cluster.create(tenant, "db", seaweedfs.spec(components={"master": no_image}))
+    cluster.wait("Ready", "False", "PodsNotReady")
+    assert cluster.status()["step"] == "master/pods-ready"
+    assert set(uids(cluster.children("StatefulSet"))) == {"db-master"}
+
+    cluster.edit(components=None)
+    cluster.wait("Ready")
+    created = [f"{w.resource}/{w.name}" for w in cluster.writes() if w.verb == "create" and w.resource != "events"]
+    assert created == [
+        "secrets/db-identity",
+        "secrets/db-server-tls",
+        "services/db-master-peer",
+        "services/db-master",
+        "configmaps/db-master",
+        "statefulsets/db-master",
+        "poddisruptionbudgets/db-master",
+        "services/db-volume-peer",
+        "statefulsets/db-volume",
+        "poddisruptionbudgets/db-volume",
+        "services/db-filer-peer",
+        "services/db-filer",
+        "statefulsets/db-filer",
+        "services/db-s3",
+        "statefulsets/db-s3",
+        "poddisruptionbudgets/db-s3",
+        "secrets/db-client",
+    ]
+    assert cluster.status()["endpoints"] == {
+        "master": f"http://db-master.{tenant.name}.svc:9333",
+        "filer": f"http://db-filer.{tenant.name}.svc:8888",
+        "s3": f"https://db-s3.{tenant.name}.svc:8333",
+    }
+    assert {"uri", "endpoints", "access-key", "secret-key", "ca.crt"} <= set(tenant.secret("db-client"))
+
+
+def assert_demands_credentials(cluster: Cluster) -> None:
+    s3 = S3(cluster)
+    assert s3.request("GET", f"/{BUCKET}/greeting", secret_key="")[0] == 403
+    assert s3.request("GET", f"/{BUCKET}/greeting", secret_key="mistyped")[0] == 403
+    assert call(cluster, "db-filer-0", 8888, f"/buckets/{BUCKET}/greeting")[0] == 401
+    volume = seaweedfs.volumes_of(cluster, "db-volume-0")[0]["Id"]
+    assert call(cluster, "db-volume-0", 8080, f"/{volume},ff01637037d6", "POST")[0] == 401
+    # gRPC ports answer TLS, with the cluster's certificate, and take only clients that have one too.
+    for pod, port in (("db-master-0", 19333), ("db-volume-0", 18080), ("db-filer-0", 18888), ("db-s3-0", 18333)):
+        assert seaweedfs.grpc_accepts(cluster, pod, port, with_certificate=True)
+        assert not seaweedfs.grpc_accepts(cluster, pod, port, with_certificate=False)
+
+
+def test_object_outlives_every_pod(node_tenant: Namespace):
+    pools = {
+        "volume": {"replicas": 1, "settings": {"dataCenter": "east", "rack": "a"}},
+        "far": {"role": "volume", "replicas": 1, "settings": {"dataCenter": "west", "rack": "b"}},
+        "s3": {"replicas": 1},
+    }
+    cluster = seaweedfs.create(node_tenant, components=pools, seaweedfs={"replication": "100"})
+    wait_healthy(cluster)
+    assert [member["component"] for member in cluster.status()["members"] if member.get("leader")] == ["master"]
+
+    s3 = S3(cluster)
+    s3.make_bucket()
+    s3.put("greeting", b"hello" * 1000)
+    places = seaweedfs.placement(cluster)
+    assert {pod: place[:2] for pod, place in places.items()} == {
+        "db-volume-0": ("east", "a"),
+        "db-far-0": ("west", "b"),
+    }
+    assert places["db-volume-0"][2] == places["db-far-0"][2] != []
+    assert_demands_credentials(cluster)
+
+    pods = uids(cluster.children("Pod"))
+    for name in pods:
+        node_tenant.delete("Pod", name)
+    node_tenant.wait_pods(len(pods), cluster.selector, replacing=pods)
+    wait_healthy(cluster)
+    assert s3.get("greeting") == b"hello" * 1000
+
+    # Neither may change under data, and neither touches a pod.
+    pods = uids(cluster.children("Pod"))
+    cluster.edit(seaweedfs={"filerStore": {"secretName": "store"}})
+    assert "filerStore: cannot be added" in cluster.wait("Stalled")["message"]
+    cluster.edit(seaweedfs={"filerStore": None}, version=seaweedfs.OLD)
+    cluster.wait("Stalled", reason="UpgradeRefused")
+    cluster.edit(version=seaweedfs.NEW)
+    wait_healthy(cluster)
+    assert uids(cluster.children("Pod")) == pods
