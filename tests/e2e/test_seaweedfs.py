@@ -60,6 +60,13 @@ def test_scaling_one_role_changes_no_other_pod(scaled: str):
     assert changed == {scaled} & {"master"}
 
 
+def test_servers_know_masters_by_their_own_names():
+    """Given the Service, a volume server may send a follower what only the leader can do."""
+    masters = ",".join(f"db-master-{i}.db-master-peer.default.svc.cluster.local:9333" for i in range(3))
+    for role in ("volume", "filer"):
+        assert f"-master={masters}" in container(render(), role)["args"]
+
+
 def test_zones_become_racks_only_where_replication_wants_racks():
     def rack(**fields: object) -> list[str]:
         objects = render(placement={"zones": "Required"}, **fields)

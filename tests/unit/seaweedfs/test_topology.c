@@ -34,27 +34,67 @@ static void copies_need_their_own_kind_of_place(void **state)
     assert_true(fits("111", json_make("{a: {x: 1}, b: {x: 2, y: 2}}")));
 }
 
+/* `racks` is {rack: {address: [volume]}}, in one data centre. Each server has five slots. */
+static struct topology topology_of(json_t *racks)
+{
+    json_t *listed = json_array();
+    each_field(rack, servers, racks) {
+        json_t *nodes = json_array();
+        each_field(address, volumes, servers)
+            json_array_append_new(nodes, json_make("{Url: %s, Max: 5}", address));
+        json_array_append_new(listed, json_make("{Id: %s, DataNodes: %p}", rack, nodes));
+    }
+    json_auto_t *directory = json_make("{Topology: {DataCenters: [{Id: dc, Racks: %p}]}}", listed);
+    json_auto_t *volumes = json_make("{Volumes: {DataCenters: {dc: %p}}}", racks);
+    struct topology topology;
+    assert_true(topology_read(directory, volumes, &topology));
+    return topology;
+}
+
+#define TOPOLOGY(name, racks)                                                                      \
+    CLEANUP(topology_free) struct topology name = topology_of(json_make(racks))
+#define ALONE(id) "{Id: " #id ", ReplicaPlacement: {}}"
+#define IN_RACK(id) "{Id: " #id ", ReplicaPlacement: {node: 1}}"
+#define ACROSS(id) "{Id: " #id ", ReplicaPlacement: {rack: 1}}"
+
 static void copies_are_counted(void **state)
 {
-    json_auto_t *directory = json_make(
-        "{Topology: {Free: 3, DataCenters: [{Id: dc, Racks: [{Id: r, DataNodes: ["
-        " {Url: a, Volumes: 3}, {Url: b, Volumes: 2}, {Url: c}, {Url: d, EcShards: 4}, {Url: late}]}]}]}}");
-    json_auto_t *volumes =
-        json_make("{Volumes: {DataCenters: {dc: {r: {c: null, d: null,"
-                  " a: [{Id: 1, ReplicaPlacement: {node: 1}}, {Id: 2, ReplicaPlacement: {node: 1}},"
-                  "     {Id: 3, ReplicaPlacement: {}}],"
-                  " b: [{Id: 1, ReplicaPlacement: {node: 1}}, {Id: 3, ReplicaPlacement: {}}]}}}}}");
-    CLEANUP(topology_free) struct topology topology = { 0 };
-    assert_true(topology_read(directory, volumes, &topology));
-    assert_int_equal(topology.volumes, 3);
+    TOPOLOGY(topology, "{r: {a: [" IN_RACK(1) ", " IN_RACK(2) "], b: [" IN_RACK(1) ", " ALONE(
+                           3) "], c: [" ALONE(3) "], d: null}}");
     assert_int_equal(topology.lacking, 1);
-    assert_int_equal(topology.surplus, 1);
-    assert_true(topology.has_free_slot);
+    assert_true(topology.can_repair);
     assert_json(topology.layout, "{dc: {r: 4}}");
-    assert_json(topology.servers, "{a: {center: dc, rack: r, holds: 3, lastCopy: true},"
-                                  " b: {center: dc, rack: r, holds: 2, lastCopy: false},"
-                                  " c: {center: dc, rack: r, holds: 0, lastCopy: false},"
-                                  " d: {center: dc, rack: r, holds: 4, lastCopy: true}}");
+    assert_json(topology.servers, "{a: {center: dc, rack: r, holds: 2, free: 3, lastCopy: true},"
+                                  " b: {center: dc, rack: r, holds: 2, free: 3, surplus: true},"
+                                  " c: {center: dc, rack: r, holds: 1, free: 4, surplus: true},"
+                                  " d: {center: dc, rack: r, holds: 0, free: 5}}");
+}
+
+static void a_copy_goes_only_where_its_replication_allows(void **state)
+{
+    TOPOLOGY(widowed, "{r: {a: [" IN_RACK(1) "]}, s: {b: null, c: null}}");
+    assert_int_equal(widowed.lacking, 1);
+    assert_false(widowed.can_repair);
+
+    TOPOLOGY(pair, "{r: {a: [" IN_RACK(1) "], b: [" IN_RACK(1) "]}, s: {c: null, d: null}}");
+    assert_false(topology_can_empty(&pair, "a"));
+    assert_true(topology_can_empty(&pair, "c"));
+
+    TOPOLOGY(spread, "{r: {a: [" ACROSS(1) "], b: null}, s: {c: [" ACROSS(1) "]}}");
+    assert_true(topology_can_empty(&spread, "a"));
+    assert_false(topology_can_empty(&spread, "c"));
+    json_put(spread.servers, json_integer(0), "b", "free");
+    assert_false(topology_can_empty(&spread, "a"));
+}
+
+static void shards_count_as_last_copies(void **state)
+{
+    json_auto_t *both = json_make(
+        "{Topology: {DataCenters: [{Id: dc, Racks: [{Id: r, DataNodes: [{Url: a, EcShards: 4}, {Url: late}]}]}]},"
+        " Volumes: {DataCenters: {dc: {r: {a: null}}}}}");
+    CLEANUP(topology_free) struct topology topology = { 0 };
+    assert_true(topology_read(both, both, &topology));
+    assert_json(topology.servers, "{a: {center: dc, rack: r, holds: 4, free: 0, lastCopy: true}}");
 }
 
 static void other_replies_are_no_topology(void **state)
@@ -77,6 +117,8 @@ int main(void)
         cmocka_unit_test(replication_is_three_small_digits),
         cmocka_unit_test(copies_need_their_own_kind_of_place),
         cmocka_unit_test(copies_are_counted),
+        cmocka_unit_test(a_copy_goes_only_where_its_replication_allows),
+        cmocka_unit_test(shards_count_as_last_copies),
         cmocka_unit_test(other_replies_are_no_topology),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -117,27 +117,20 @@ static enum verdict explain_silence(struct pass *p, struct health *health)
     return STEP_DONE;
 }
 
-static bool fits_without(struct pass *p, const struct topology *topology, const json_t *server)
-{
-    const char *center = string_at(server, "center"), *rack = string_at(server, "rack");
-    layout_add(topology->layout, center, rack, -1);
-    bool fits = layout_fits(topology->layout, seaweed_replication(p->cluster));
-    layout_add(topology->layout, center, rack, 1);
-    return fits;
-}
-
 static void judge_volume_server(struct pass *p, const struct topology *topology,
                                 const struct member *m, struct health *health)
 {
-    const json_t *server = json_at(topology->servers, seaweed_address(m));
+    const char *address = seaweed_address(m);
+    const json_t *server = json_at(topology->servers, address);
     if (!server && m->state == MEMBER_ACTIVE)
         health_complain(p, health, "the masters do not list %s", m->name);
-    health_note_member(health, m,
-                       server ? json_make("{healthy: true, holds: %p, lastCopy: %p, spare: %p}",
-                                          json_share(json_at(server, "holds")),
-                                          json_share(json_at(server, "lastCopy")),
-                                          json_boolean(fits_without(p, topology, server)))
-                              : json_make("{healthy: false}"));
+    bool is_leaving = m->state == MEMBER_DRAINING || m->state == MEMBER_EVICTING;
+    health_note_member(
+        health, m,
+        json_make("{healthy: %p, holds: %p, lastCopy: %p, surplus: %p, stuck: %p}",
+                  json_boolean(server), json_share(json_at(server, "holds")),
+                  json_share(json_at(server, "lastCopy")), json_share(json_at(server, "surplus")),
+                  is_leaving && !topology_can_empty(topology, address) ? json_true() : NULL));
 }
 
 static void judge_volumes(struct pass *p, const struct topology *topology, struct health *health)
@@ -150,11 +143,11 @@ static void judge_volumes(struct pass *p, const struct topology *topology, struc
                 judge_volume_server(p, topology, m, health);
     }
     if (topology->lacking)
-        health_complain(p, health, "%d volume(s) have too few copies", topology->lacking);
+        health_complain(p, health, "%d volume(s) have too few copies%s", topology->lacking,
+                        topology->can_repair ? "" : ", and no server has a place for them");
 
     /* Only warnings, since the cure may be a restart into other racks or limits. */
-    bool fits = layout_fits(topology->layout, seaweed_replication(p->cluster));
-    if (!fits)
+    if (!layout_fits(topology->layout, seaweed_replication(p->cluster)))
         health->warning =
             textf(p->cluster,
                   "no volume can be created: the servers' racks do not allow replication %s%s",
@@ -164,9 +157,9 @@ static void judge_volumes(struct pass *p, const struct topology *topology, struc
         health->warning = "no volume can be created: the disks are full; add volume servers, "
                           "raise storage.size or lower spec.seaweedfs.volumeSize";
     json_object_update_new(health->facts,
-                           json_make("{volumes: %d, lacking: %d, surplus: %d, fits: %p}",
-                                     topology->volumes, topology->lacking, topology->surplus,
-                                     json_boolean(fits)));
+                           json_make("{volumes: %zu, lacking: %d, canRepair: %p}",
+                                     json_object_size(topology->volumes), topology->lacking,
+                                     json_boolean(topology->can_repair)));
 }
 
 static enum verdict judge_topology(struct pass *p, const struct member *leader,

@@ -35,11 +35,19 @@ json_t *seaweed_config(struct pass *p, const struct component *c)
                      security_toml(c->cluster));
 }
 
-/* The Service, which leads on to the leader: a list would restart every pod when masters change. */
-static const char *service_address(const struct cluster *cluster, const struct role *role)
+/*
+ * The same few whatever their number, so that changing it restarts no other role: any majority has
+ * one of them, and that leads on to the leader. The Service would not do, since a server that has
+ * once reached the leader through it takes it for the leader's address.
+ */
+static const char *seed_masters(const struct cluster *cluster)
 {
-    return textf(cluster, "%s.%s:%d", client_service_host(component_of(cluster, role)),
-                 cluster->domain, role->ports->number);
+    const struct component *c = component_of(cluster, &seaweed_master);
+    struct buffer list = { 0 };
+    for (int i = 0; i <= SEAWEED_MOST_MASTERS / 2; i++)
+        buffer_printf(&list, "%s%s-%d.%s:%d", i ? "," : "", c->full_name, i, peer_domain(c),
+                      SEAWEED_MASTER_PORT);
+    return keep_text(cluster, buffer_take(&list));
 }
 
 static json_t *identity_variable(const struct cluster *cluster, const char *name, const char *key)
@@ -118,8 +126,7 @@ json_t *seaweed_volume_pod(struct pass *p, const struct component *c, const stru
         by_zone ? field_variable("ZONE", "metadata.labels['topology.kubernetes.io/zone']") : NULL;
     return server_pod(c,
                       json_make("[-dir=%s, -max=0, -master=%s, %p, %p]", c->role->data.path,
-                                service_address(c->cluster, &seaweed_master),
-                                place_flag(c, "dataCenter"),
+                                seed_masters(c->cluster), place_flag(c, "dataCenter"),
                                 by_zone ? json_string("-rack=$(ZONE)") : place_flag(c, "rack")),
                       json_make("[%p]", zone));
 }
@@ -154,10 +161,10 @@ json_t *seaweed_filer_pod(struct pass *p, const struct component *c, const struc
     const struct cluster *cluster = c->cluster;
     if (seaweed_require_same_store(p) != STEP_DONE)
         return NULL;
-    json_t *pod = server_pod(c,
-                             json_make("[-defaultStoreDir=%s, -master=%s]", c->role->data.path,
-                                       service_address(cluster, &seaweed_master)),
-                             filer_keys(cluster));
+    json_t *pod = server_pod(
+        c,
+        json_make("[-defaultStoreDir=%s, -master=%s]", c->role->data.path, seed_masters(cluster)),
+        filer_keys(cluster));
     if (seaweed_shared_store(cluster))
         use_shared_store(pod, seaweed_shared_store(cluster));
     return pod;
@@ -172,9 +179,9 @@ json_t *seaweed_s3_pod(struct pass *p, const struct component *c, const struct m
     json_array_append_new(env,
                           identity_variable(cluster, "AWS_SECRET_ACCESS_KEY", SEAWEED_SECRET_KEY));
     return server_pod(c,
-                      json_make("[-filer=%s, -port.iceberg=0, %s, %s]",
-                                service_address(cluster, &seaweed_filer),
-                                tls ? "-cert.file=" TLS_PATH "/tls.crt" : NULL,
+                      json_make("[-filer=%s:%d, -port.iceberg=0, %s, %s]",
+                                client_service_host(component_of(cluster, &seaweed_filer)),
+                                SEAWEED_FILER_PORT, tls ? "-cert.file=" TLS_PATH "/tls.crt" : NULL,
                                 tls ? "-key.file=" TLS_PATH "/tls.key" : NULL),
                       env);
 }
@@ -183,7 +190,7 @@ json_t *seaweed_shell_pod(const struct cluster *cluster, const char *commands)
 {
     static const char script[] =
         "printf 'lock\\n%s\\nunlock\\n' \"$1\" | weed -logtostderr=true shell -master=\"$2\"";
-    return pod_around(cluster, json_make("{command: [sh, -c, %s, sh], args: [%s, %s]}", script,
-                                         escape_variables(cluster, commands),
-                                         service_address(cluster, &seaweed_master)));
+    return pod_around(cluster,
+                      json_make("{command: [sh, -c, %s, sh], args: [%s, %s]}", script,
+                                escape_variables(cluster, commands), seed_masters(cluster)));
 }

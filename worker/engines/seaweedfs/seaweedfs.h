@@ -10,6 +10,7 @@
 #define SEAWEED_S3_PORT 8333
 #define SEAWEED_METRICS_PORT 9327
 #define SEAWEED_GRPC(port) ((port) + 10000)
+#define SEAWEED_MOST_MASTERS 5
 
 /* Keys of N-identity. */
 #define SEAWEED_ACCESS_KEY "access-key"
@@ -42,10 +43,9 @@ json_t *seaweed_shell_pod(const struct cluster *cluster, const char *commands);
 
 /* ---- health.c ----
  *
- * A volume server that the masters list is `healthy`, and has `holds`, `lastCopy` and `spare`
- * (replication can be met without it). The cluster's facts are `volumes`, `lacking` and `surplus`,
- * as in struct topology, and `fits` (replication can be met); it has none if the topology could not
- * be read.
+ * A volume server that the masters list is `healthy`, and has `holds` (a count), `lastCopy`,
+ * `surplus` (a copy too many) and, while it leaves, `stuck` (a volume with nowhere to go). The
+ * cluster's facts are `volumes`, `lacking` and `canRepair`; none if the topology cannot be read.
  */
 
 enum verdict seaweed_observe(struct pass *p, struct health *health);

@@ -2,7 +2,6 @@
 #include "worker/engines/seaweedfs/seaweedfs.h"
 #include "worker/steps/claims.h"
 
-#define MOST_MASTERS 9
 #define MEBIBYTE 0x1p20
 #define LARGEST_VOLUME (30000 * MEBIBYTE)
 #define PLACE_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-"
@@ -55,9 +54,9 @@ static bool check_version(const struct cluster *cluster, struct error *error)
 static bool check_counts(const struct cluster *cluster, struct error *error)
 {
     int masters = replicas_of(cluster, &seaweed_master);
-    if (masters % 2 == 0 || masters > MOST_MASTERS)
+    if (masters % 2 == 0 || masters > SEAWEED_MOST_MASTERS)
         return error_set(error, "spec.components.master.replicas: must be odd, and at most %d",
-                         MOST_MASTERS);
+                         SEAWEED_MOST_MASTERS);
     if (replicas_of(cluster, &seaweed_filer) > 1 && !seaweed_shared_store(cluster))
         return error_set(error, "spec.components.filer.replicas: several filers need "
                                 "spec.seaweedfs.filerStore; embedded stores drift apart");

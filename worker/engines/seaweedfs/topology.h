@@ -11,18 +11,23 @@ struct replication {
 bool parse_replication(const char *digits, struct replication *replication);
 int copies_of(struct replication replication);
 
-/* A layout counts volume servers: {data centre: {rack: number}}. The number added may be negative.
+/* A layout counts volume servers: {data centre: {rack: number}}.
  */
 void layout_add(json_t *layout, const char *center, const char *rack, int servers);
 bool layout_fits(const json_t *layout, struct replication replication);
 
 struct topology {
-    json_t *servers; /* by address: {center, rack, holds, lastCopy}; holds counts EC shards too */
+    json_t *servers; /* by address: {center, rack, holds, free, lastCopy, surplus} */
+    json_t *volumes; /* by id: {placement, servers: [address]} */
     json_t *layout;
-    int volumes, lacking, surplus; /* all, those with too few copies, and those with too many */
+    int lacking;     /* volumes with too few copies */
+    bool can_repair; /* one of those has a place for another */
     bool has_free_slot;
 };
 
 /* Reads a master's /dir/status and /vol/status; false if they are something else. */
 bool topology_read(const json_t *directory, const json_t *volumes, struct topology *topology);
 void topology_free(struct topology *topology);
+
+/* Whether each of the server's volumes has a place elsewhere that keeps its replication true. */
+bool topology_can_empty(const struct topology *topology, const char *address);

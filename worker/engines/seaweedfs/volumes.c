@@ -10,12 +10,16 @@
 
 #define EVACUATE "evacuate"
 #define FENCE "fence"
+#define RESTART_TIME (5 * MINUTES)
 
 static const char *first_error(struct pass *p, const char *output, const char *otherwise)
 {
-    const char *error = output ? strstr(output, "error: ") : NULL;
-    return error ? textf(p->cluster, "%.*s", (int)MIN(strcspn(error, "\r\n"), 300), error)
-                 : otherwise;
+    for (const char *line = output; !is_empty(line); line += strcspn(line, "\n")) {
+        line += strspn(line, "\n> "); /* the prompt */
+        if (starts_with(line, "error: "))
+            return textf(p->cluster, "%.*s", (int)MIN(strcspn(line, "\r\n"), 300), line);
+    }
+    return otherwise;
 }
 
 /* Always waits: the caller stops asking once the goal is reached. */
@@ -39,9 +43,18 @@ static enum verdict restore_copies(struct pass *p)
                      "copies are still missing");
 }
 
-static bool lacks_copies(const struct pass *p)
+static bool can_repair(const struct pass *p)
 {
-    return integer_at(p->health.facts, "lacking") > 0;
+    return true_at(p->health.facts, "canRepair");
+}
+
+static enum verdict require_all_copies(struct pass *p, const struct member *m)
+{
+    if (!integer_at(p->health.facts, "lacking"))
+        return STEP_DONE;
+    if (can_repair(p))
+        return restore_copies(p);
+    return pass_wait(p, "NoRoom", "without %s, copies are missing and have nowhere to go", m->name);
 }
 
 /* Only then does the topology show every copy that `m` does not hold. */
@@ -58,7 +71,7 @@ static enum verdict require_others_listed(struct pass *p, const struct member *m
 static enum verdict evacuate(struct pass *p, const struct member *m)
 {
     /* What an interrupted move leaves behind would block the next. */
-    if (integer_at(p->health.facts, "surplus"))
+    if (health_says(&p->health, m, "surplus"))
         return run_shell(p, "trim", "volume.fix.replication -apply", 1 * HOURS,
                          "surplus copies remain");
     /* While a volume moves, its bucket gets a new one, which may land on this very server. */
@@ -112,7 +125,7 @@ static enum verdict prove_empty(struct pass *p, const struct member *m)
     if (json_array_size(volumes) ||
         !equal(json_string_value(journal_noted(p, "seenEmpty")), m->pod->uid))
         return lift_fence(p, m);
-    return lacks_copies(p) ? restore_copies(p) : STEP_DONE;
+    return require_all_copies(p, m);
 }
 
 static enum verdict empty_running_server(struct pass *p, const struct member *m)
@@ -124,7 +137,7 @@ static enum verdict empty_running_server(struct pass *p, const struct member *m)
         return prove_empty(p, m);
     if (!integer_at(p->health.members, m->name, "holds"))
         return fence(p, m);
-    if (!health_says(&p->health, m, "spare"))
+    if (health_says(&p->health, m, "stuck"))
         return pass_fail(p, "NoRoom",
                          "the volumes of %s have nowhere to go; add a volume server first",
                          m->name);
@@ -140,24 +153,30 @@ static bool may_be_irreplaceable(const struct member *m)
                         copies_of(seaweed_replication(m->component->cluster)) == 1);
 }
 
-static enum verdict give_up_stopped_server(struct pass *p, const struct member *m)
+static enum verdict require_dispensable(struct pass *p, const struct member *m)
 {
     TRY(require_others_listed(p, m));
     if (health_says(&p->health, m, "healthy"))
         return pass_wait(p, "Progressing", "the masters still list %s", m->name);
-    if (may_be_irreplaceable(m))
-        return pass_fail(
-            p, "LastCopy",
-            "%s is down and may hold the only copy of a volume; bring it back, or delete claim %s "
-            "to give that up",
-            m->name, m->claim->name);
-    /* Where the others have no place for the copies, its successor will. */
-    return lacks_copies(p) && true_at(p->health.facts, "fits") ? restore_copies(p) : STEP_DONE;
+    if (!may_be_irreplaceable(m))
+        return STEP_DONE;
+
+    const char *why = textf(p->cluster,
+                            "%s is down and may hold the only copy of a volume; bring it back, or "
+                            "delete claim %s to give that up",
+                            m->name, m->claim->name);
+    millis since = m->pod ? MAX(m->pod->pod.unready_since_unix, m->pod->deleting_since_unix) : 0;
+    bool may_be_restarting = !m->pod || !pass_has_come(p, since + pass_settling(p, RESTART_TIME));
+    return may_be_restarting ? pass_wait(p, "LastCopy", "%s", why)
+                             : pass_fail(p, "LastCopy", "%s", why);
 }
 
 static enum verdict drain(struct pass *p, const struct member *m)
 {
-    return member_is_reachable(m) ? empty_running_server(p, m) : give_up_stopped_server(p, m);
+    if (member_is_reachable(m))
+        return empty_running_server(p, m);
+    TRY(require_dispensable(p, m));
+    return require_all_copies(p, m);
 }
 
 static enum verdict undrain(struct pass *p, const struct member *m)
@@ -170,11 +189,13 @@ static enum verdict undrain(struct pass *p, const struct member *m)
 
 static enum verdict evict(struct pass *p, const struct member *m)
 {
-    if (!member_is_reachable(m))
-        return give_up_stopped_server(p, m);
-    if (!true_at(m->record, "requested"))
-        return pass_wait(p, "Progressing", "%s is running again", m->name);
-    return empty_running_server(p, m);
+    if (member_is_reachable(m))
+        return true_at(m->record, "requested")
+                   ? empty_running_server(p, m)
+                   : pass_wait(p, "Progressing", "%s is running again", m->name);
+    TRY(require_dispensable(p, m));
+    /* Copies that have no place on the others will have one on its successor. */
+    return can_repair(p) ? restore_copies(p) : STEP_DONE;
 }
 
 const struct member_ops seaweed_volume_ops = {
@@ -187,7 +208,7 @@ const struct member_ops seaweed_volume_ops = {
 /* A server that is only away brings its copies back itself. */
 bool seaweed_needs_maintenance(struct pass *p)
 {
-    return lacks_copies(p) && !seaweed_absent_server(p, NULL);
+    return can_repair(p) && !seaweed_absent_server(p, NULL);
 }
 
 static enum verdict repair(struct pass *p)
