@@ -2,6 +2,7 @@
 
 const struct model *const models[] = {
     &etcd_model,
+    &seaweedfs_model,
     &cockroachdb_model,
     NULL,
 };

@@ -157,12 +157,13 @@ static void run_seed(const struct model *model, uint64_t seed)
 
 static void survives(void **state)
 {
-    int64_t first = 1, count = 24;
+    const struct model *model = *state;
+    int64_t first = 1, count = model->seeds ? model->seeds : 24;
     parse_int64(getenv("SEEDS"), &count);
     if (parse_int64(getenv("SEED"), &first))
         count = 1;
     for (int64_t seed = first; seed < first + count; seed++)
-        run_seed(*state, seed);
+        run_seed(model, seed);
 }
 
 int main(int argc, char **argv)

@@ -28,6 +28,7 @@ struct model {
     const char *spec;                /* JSON */
     const char *const *versions;     /* a legal path of upgrades, from the spec's; ends in NULL */
     const struct scalable *scalable; /* ends in { 0 }; the first may lose a disk or be replaced */
+    int seeds;                       /* how many run unless SEEDS is set; 0: 24 */
 
     bool (*start)(struct world *, const json_t *pod); /* false: it exits, and is tried again */
     bool (*is_ready)(struct world *, const json_t *pod);
@@ -95,4 +96,5 @@ const json_t *main_container(const json_t *pod);
 /* One for each engine, in model_<engine>.c. */
 extern const struct model *const models[];
 extern const struct model etcd_model;
+extern const struct model seaweedfs_model;
 extern const struct model cockroachdb_model;
