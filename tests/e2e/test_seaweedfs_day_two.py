@@ -1,0 +1,129 @@
+"""Day two on real SeaweedFS, with a client writing throughout and every acknowledged write read back."""
+
+from collections import Counter
+
+from harness import seaweedfs
+from harness.cluster import CLAIM, Cluster
+from harness.kube import uids
+from harness.namespace import Namespace
+from harness.seaweedfs import BUCKET, Writer, ask_master, placement, wait_healthy
+from harness.wait import wait_for
+
+ONE = {"replicas": 1}
+
+
+def pods(cluster: Cluster, component: str = "") -> dict[str, str]:
+    """Without those of Jobs."""
+    selector = f"drover.dev/component={component}" if component else "drover.dev/component!=job"
+    return uids(cluster.namespace.list("Pod", f"{cluster.selector},{selector}"))
+
+
+def deleted(cluster: Cluster, resource: str, since: int) -> list[str]:
+    return [w.name for w in cluster.writes(since) if (w.verb, w.resource, w.code) == ("delete", resource, 200)]
+
+
+def scale(cluster: Cluster, component: str, replicas: int) -> None:
+    cluster.edit(components={component: {"replicas": replicas}})
+    wait_healthy(cluster)
+
+
+def assert_two_copies(cluster: Cluster) -> None:
+    copies = Counter(volume for _, _, volumes in placement(cluster).values() for volume in volumes)
+    assert set(copies.values()) == {2}
+
+
+def give_volume(cluster: Cluster, pod: str) -> None:
+    """Puts a volume of the bucket on that server, unless it has one, and waits for objects to reach it."""
+    if not placement(cluster)[pod][2]:
+        node = f"{pod}.db-volume-peer.{cluster.namespace.name}.svc.cluster.local:8080"
+        ask_master(cluster, f"/vol/grow?collection={BUCKET}&count=1&dataNode={node}")
+    wait_for(f"objects on {pod}", lambda: any(v["FileCount"] for v in seaweedfs.volumes_of(cluster, pod)))
+
+
+def test_scale_restart_lose_a_disk_and_upgrade(node_tenant: Namespace):
+    audit = node_tenant.lab.audit
+    cluster = seaweedfs.create(node_tenant, seaweedfs.OLD, {"s3": ONE})
+    node_tenant.lab.load_image(seaweedfs.image(seaweedfs.NEW))
+    wait_healthy(cluster)
+    with Writer(cluster) as writer:
+        writer.wait_progress()
+        first, claims = pods(cluster), uids(cluster.children(CLAIM))
+        scale(cluster, "volume", 5)
+        assert len(placement(cluster)) == 5
+        give_volume(cluster, "db-volume-4")
+
+        mark = audit.mark()
+        scale(cluster, "volume", 3)
+        assert deleted(cluster, "persistentvolumeclaims", mark) == [f"volume-data-db-volume-{i}" for i in (4, 3)]
+        assert (pods(cluster), uids(cluster.children(CLAIM))) == (first, claims)
+        assert_two_copies(cluster)
+        writer.wait_progress()
+
+        mark = audit.mark()
+        cluster.operate("Restart", component="volume")
+        assert sorted(deleted(cluster, "pods", mark)) == [f"db-volume-{i}" for i in range(3)]
+        wait_healthy(cluster)
+        writer.wait_progress()
+
+        give_volume(cluster, "db-volume-1")
+        volumes = {volume for _, _, held in placement(cluster).values() for volume in held}
+        others = {name: uid for name, uid in pods(cluster).items() if name != "db-volume-1"}
+        cluster.lose_disk("db-volume-1")
+        wait_for("the loss to show", lambda: "too few copies" in str(cluster.status()), explain=cluster.describe)
+        wait_healthy(cluster)
+        assert_two_copies(cluster)
+        assert volumes <= {volume for _, _, held in placement(cluster).values() for volume in held}
+        assert others.items() <= pods(cluster).items()
+        writer.wait_progress()
+
+        mark = audit.mark()
+        cluster.edit(version=seaweedfs.NEW)
+        wait_healthy(cluster)
+        restarted = deleted(cluster, "pods", mark)
+        assert sorted(restarted) == sorted(first)
+        assert restarted[0].startswith("db-master-")
+        assert cluster.status()["version"] == seaweedfs.NEW
+        assert seaweedfs.NEW in ask_master(cluster, "/dir/status")["Version"]
+        writer.wait_progress()
+    writer.read_back()
+
+
+def test_masters_change_in_number_and_are_replaced(node_tenant: Namespace):
+    cluster = seaweedfs.create(
+        node_tenant, components={"volume": ONE, "s3": ONE}, seaweedfs={"replication": "000"}, tls={"mode": "Disabled"}
+    )
+    wait_healthy(cluster)
+    with Writer(cluster) as writer:
+        writer.wait_progress()
+        topology = ask_master(cluster, "/dir/status")["TopologyId"]
+        others = {name: uid for name, uid in pods(cluster).items() if "master" not in name}
+        scale(cluster, "master", 1)
+        assert [name for name in uids(cluster.children(CLAIM)) if "master" in name] == ["master-data-db-master-0"]
+        assert "only master" in cluster.operate("ReplaceMember", "Failed", member="db-master-0")["message"]
+        scale(cluster, "master", 3)
+        writer.wait_progress()
+
+        claim = node_tenant.get(CLAIM, "master-data-db-master-0")["metadata"]["uid"]
+        cluster.operate("ReplaceMember", member="db-master-0")
+        wait_healthy(cluster)
+        assert node_tenant.get(CLAIM, "master-data-db-master-0")["metadata"]["uid"] != claim
+        assert ask_master(cluster, "/dir/status")["TopologyId"] == topology
+
+        assert "nowhere to go" in cluster.operate("ReplaceMember", "Failed", member="db-volume-0")["message"]
+        assert "cannot be replaced" in cluster.operate("ReplaceMember", "Failed", member="db-filer-0")["message"]
+        assert cluster.operate("FinalizeUpgrade", "Failed")["reason"] == "Unsupported"
+        assert cluster.operate("RecoverQuorum", "Failed")["reason"] == "Unsupported"
+
+        cluster.edit(components={"volume": {"storage": {"size": "40Gi"}}})
+        wait_healthy(cluster)
+        assert node_tenant.get(CLAIM, "volume-data-db-volume-0")["status"]["capacity"]["storage"] == "40Gi"
+        assert others.items() <= pods(cluster).items()
+        writer.wait_progress()
+
+        cluster.edit(hibernate=True)
+        cluster.wait("Ready", reason="Hibernated")
+        assert not pods(cluster)
+        cluster.edit(hibernate=False)
+        wait_healthy(cluster)
+        writer.wait_progress()
+    writer.read_back()
