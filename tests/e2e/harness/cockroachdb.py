@@ -94,6 +94,7 @@ class Client:
                 {"name": "URI", "valueFrom": {"secretKeyRef": {"name": secret, "key": "uri"}}},
                 {"name": "FILES", "value": files if "tls.key" in namespace.secret(secret) else ""},
             ],
+            "resources": {"requests": {"cpu": "100m"}},  # without a request, a busy machine starves it
             "securityContext": RESTRICTED_CONTAINER,
             "volumeMounts": [{"name": "secret", "mountPath": "/secret"}],
         }

@@ -110,6 +110,15 @@ static void a_stalled_decommission_is_never_forced(void **state)
     assert_null(stored(w, KIND_CLAIM, "datadir-db-node-3"));
 }
 
+static void a_late_decommission_of_a_wanted_node_is_taken_back(void **state)
+{
+    struct world *w = *state;
+    json_put(w->database, json_string("decommissioning"), "nodes", "2", "membership");
+    world_run(w, A_WHILE);
+    world_settle(w);
+    assert_string_equal(membership(w, "2"), "active");
+}
+
 static void a_disk_lost_during_a_restart_leaves_no_ghost(void **state)
 {
     struct world *w = *state;
@@ -175,6 +184,7 @@ int main(void)
         in_settled_world(an_unchecked_image_touches_no_pod_and_stops_no_healing),
         in_settled_world(a_bad_image_stops_an_unchecked_roll_at_the_first_node),
         in_settled_world(a_stalled_decommission_is_never_forced),
+        in_settled_world(a_late_decommission_of_a_wanted_node_is_taken_back),
         in_settled_world(a_disk_lost_during_a_restart_leaves_no_ghost),
         in_settled_world(a_node_of_three_that_stays_down_is_replaced),
         in_settled_world(no_rollback_onto_data_that_was_finalised_by_hand),

@@ -73,6 +73,7 @@ static const struct step steps[] = {
     { "statefulset", &cockroach_node, step_statefulset },
     { "disruption-budget", &cockroach_node, step_disruption_budget },
     { "size", NULL, refuse_shrinking_to_one },
+    { "recommission", &cockroach_node, cockroach_keep_members },
     { "pods-running", &cockroach_node, step_pods_running }, /* none is Ready before `init` */
     { "init", NULL, cockroach_initialise },
     { "pods-ready", &cockroach_node, step_pods_ready },

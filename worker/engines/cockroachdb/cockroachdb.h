@@ -24,6 +24,7 @@ enum verdict cockroach_observe(struct pass *p, struct health *health);
 enum verdict cockroach_check_version(struct pass *p, const struct component *none);
 enum verdict cockroach_note_distribution(struct pass *p, const struct component *none);
 enum verdict cockroach_initialise(struct pass *p, const struct component *none);
+enum verdict cockroach_keep_members(struct pass *p, const struct component *c);
 enum verdict cockroach_install_license(struct pass *p, const struct component *none);
 enum verdict cockroach_report_finalization(struct pass *p, const struct component *none);
 

@@ -44,6 +44,16 @@ static const char *judge_member(struct pass *p, struct survey *survey, const str
                                          : "is not ready";
 }
 
+static json_t *describe(const struct member *m, const json_t *node, bool healthy)
+{
+    const char *id = string_at(node, "id");
+    return json_make("{id: %s, healthy: %p, leaving: %p, lost: %p, reborn: %p}", id,
+                     json_boolean(healthy),
+                     cockroach_node_is(node, "decommissioning") ? json_true() : NULL,
+                     cockroach_node_is(node, "decommissioned") ? json_true() : NULL,
+                     id && m->id && !equal(id, m->id) ? json_true() : NULL);
+}
+
 static void judge_members(struct pass *p, struct survey *survey, struct health *health)
 {
     each_component(c, p->cluster) {
@@ -55,13 +65,7 @@ static void judge_members(struct pass *p, struct survey *survey, struct health *
             survey->members++;
             if (fault)
                 health_complain(p, health, "%s %s", m->name, fault);
-            const char *id = string_at(node, "id");
-            bool lost = cockroach_node_is(node, "decommissioned"),
-                 reborn = id && m->id && !equal(id, m->id);
-            health_note_member(health, m,
-                               json_make("{id: %s, healthy: %p, lost: %p, reborn: %p}", id,
-                                         json_boolean(!fault), lost ? json_true() : NULL,
-                                         reborn ? json_true() : NULL));
+            health_note_member(health, m, describe(m, node, !fault));
         }
     }
 }

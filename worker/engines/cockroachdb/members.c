@@ -112,6 +112,16 @@ static enum verdict undrain(struct pass *p, const struct member *m)
                      answer->status ? ": " : "", answer->status ? answer_summary(p, answer) : "");
 }
 
+/* A call to decommission that timed out may yet land, after the drain was taken back. */
+enum verdict cockroach_keep_members(struct pass *p, const struct component *c)
+{
+    each_member(m, c)
+        if ((m->state == MEMBER_ACTIVE || m->state == MEMBER_JOINING) &&
+            health_says(&p->health, m, "leaving") && undrain(p, m) == STEP_WAIT)
+            return STEP_WAIT;
+    return STEP_DONE;
+}
+
 /* Every range must have quorum without it, and only healthy nodes can vouch for theirs. */
 static enum verdict require_others_healthy(struct pass *p, const struct member *m)
 {
