@@ -27,7 +27,7 @@ static void changes_follow_the_release_policy(void **state)
     for (const struct change *change = changes; change < changes + ARRAY_LEN(changes); change++) {
         json_auto_t *record = json_make("{facts: {preservedSeries: %s}}", change->preserved);
         struct cluster cluster = { .record = record, .pool = pool_new() };
-        struct version from, to;
+        struct version from = { 0 }, to = { 0 };
         struct error error = { "allowed" };
         const struct phase *procedure = NULL;
         assert_true(parse_version(change->from, &from) && parse_version(change->to, &to));
