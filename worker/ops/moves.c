@@ -102,6 +102,7 @@ static enum verdict drain(struct pass *p, const struct member *m)
     const struct member_ops *ops = m->component->role->ops;
     if (ops->undrain && !is_superseded(m) && shortfall(m->component) > 0) {
         TRY(pass_await_calls(p)); /* a call to drain must not land after the one that undoes it */
+        pass_enter(p, p->step, p->scope); /* what the drain has asked is out of date */
         enum verdict verdict = ops->undrain(p, m);
         if (verdict != STEP_FAILED)
             return verdict == STEP_DONE ? become(p, m, MEMBER_ACTIVE) : verdict;

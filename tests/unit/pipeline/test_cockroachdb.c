@@ -110,6 +110,20 @@ static void a_stalled_decommission_is_never_forced(void **state)
     assert_null(stored(w, KIND_CLAIM, "datadir-db-node-3"));
 }
 
+static void a_drain_is_taken_back_on_fresh_answers(void **state)
+{
+    struct world *w = *state;
+    scale(w, 4);
+    world_settle(w);
+    scale(w, 3);
+    while (equal(membership(w, "4"), "active"))
+        world_run(w, 20);
+    scale(w, 4);
+    while (json_at(world_status(w), "operation"))
+        world_run(w, 20);
+    assert_string_equal(membership(w, "4"), "active");
+}
+
 static void a_late_decommission_of_a_wanted_node_is_taken_back(void **state)
 {
     struct world *w = *state;
@@ -184,6 +198,7 @@ int main(void)
         in_settled_world(an_unchecked_image_touches_no_pod_and_stops_no_healing),
         in_settled_world(a_bad_image_stops_an_unchecked_roll_at_the_first_node),
         in_settled_world(a_stalled_decommission_is_never_forced),
+        in_settled_world(a_drain_is_taken_back_on_fresh_answers),
         in_settled_world(a_late_decommission_of_a_wanted_node_is_taken_back),
         in_settled_world(a_disk_lost_during_a_restart_leaves_no_ghost),
         in_settled_world(a_node_of_three_that_stays_down_is_replaced),
