@@ -4,5 +4,6 @@ const struct model *const models[] = {
     &etcd_model,
     &seaweedfs_model,
     &cockroachdb_model,
+    &ytsaurus_model,
     NULL,
 };

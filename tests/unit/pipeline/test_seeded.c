@@ -69,16 +69,6 @@ static void lose_disk(struct world *w)
     lose(w, KIND_POD, pod);
 }
 
-static void recreate_resource(struct world *w)
-{
-    json_t *old = stored(w, KIND_RESOURCE, "db");
-    json_t *namesake = json_make("{metadata: {namespace: shop, name: db, generation: 1}, spec: %p}",
-                                 json_deep_copy(json_at(old, "spec")));
-    world_note(w, "RECREATE the resource");
-    store_remove(w, KIND_RESOURCE, old);
-    store_create(w, KIND_RESOURCE, namesake);
-}
-
 static void act(struct world *w, int number)
 {
     static const int restorable[] = { KIND_SECRET, KIND_CONFIG_MAP, KIND_SERVICE,
@@ -111,7 +101,7 @@ static void act(struct world *w, int number)
     else if (choice == 15)
         lose_disk(w);
     else
-        recreate_resource(w);
+        world_recreate_resource(w);
 }
 
 static void assert_spec_in_effect(struct world *w)

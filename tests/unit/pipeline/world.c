@@ -278,6 +278,16 @@ void world_edit(struct world *w, json_t *spec_patch)
     store_touch(w, KIND_RESOURCE, resource);
 }
 
+void world_recreate_resource(struct world *w)
+{
+    json_t *old = stored(w, KIND_RESOURCE, "db");
+    json_t *namesake = json_make("{metadata: {namespace: shop, name: db, generation: 1}, spec: %p}",
+                                 json_deep_copy(json_at(old, "spec")));
+    world_note(w, "RECREATE the resource");
+    store_remove(w, KIND_RESOURCE, old);
+    store_create(w, KIND_RESOURCE, namesake);
+}
+
 void world_request(struct world *w, const char *type, const char *member)
 {
     world_note(w, "REQUEST %s %s", type, member ? member : "");

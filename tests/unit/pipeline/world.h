@@ -72,6 +72,7 @@ void world_run(struct world *w, millis duration);
 void world_settle(struct world *w); /* until Ready and healthy; fails on a dead end */
 void world_edit(struct world *w, json_t *spec_patch);                      /* stolen */
 void world_request(struct world *w, const char *type, const char *member); /* a DroverOperation */
+void world_recreate_resource(struct world *w); /* a namesake with the same spec */
 const json_t *world_status(const struct world *w);
 const json_t *world_condition(const struct world *w, const char *type);
 
@@ -98,3 +99,4 @@ extern const struct model *const models[];
 extern const struct model etcd_model;
 extern const struct model seaweedfs_model;
 extern const struct model cockroachdb_model;
+extern const struct model ytsaurus_model;

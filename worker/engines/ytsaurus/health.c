@@ -83,9 +83,9 @@ static void judge_nodes(struct pass *p, const json_t *nodes, struct health *heal
     }
 }
 
-static json_t *count_of(const char *kind)
+static json_t *count_of(const char *fault)
 {
-    return json_make("{path: '//sys/%s_chunks/@count'}", kind);
+    return json_make("{path: '//sys/%s_chunks/@count'}", fault);
 }
 
 /* NULL if there are none. */
@@ -124,23 +124,27 @@ struct survey {
     struct yt_reply lock, nodes, bundles, alerts, chunks[ARRAY_LEN(fatal_faults)];
 };
 
+static bool ask(struct pass *p, const char *command, json_t *parameters, struct yt_reply *reply)
+{
+    return yt_try(p, command, parameters, reply) == STEP_DONE;
+}
+
+/* All at once; true when every answer is in. */
 static bool ask_proxy(struct pass *p, struct survey *survey)
 {
-    int waiting = 0;
-    waiting += yt_try(p, "exists", json_make("{path: '//sys/@provision_lock'}"), &survey->lock);
-    waiting += yt_try(p, "list",
-                      json_make("{path: '//sys/cluster_nodes', attributes: [state, annotations]}"),
-                      &survey->nodes);
+    bool done = ask(p, "exists", json_make("{path: '//sys/@provision_lock'}"), &survey->lock);
+    done &=
+        ask(p, "list", json_make("{path: '//sys/cluster_nodes', attributes: [state, annotations]}"),
+            &survey->nodes);
     for (size_t i = 0; i < ARRAY_LEN(fatal_faults); i++)
-        waiting += yt_try(p, "get", count_of(fatal_faults[i]), &survey->chunks[i]);
+        done &= ask(p, "get", count_of(fatal_faults[i]), &survey->chunks[i]);
     if (replicas_of(p->cluster, &yt_tablet_node))
-        waiting += yt_try(p, "list",
-                          json_make("{path: '//sys/tablet_cell_bundles', attributes: [health]}"),
-                          &survey->bundles);
+        done &=
+            ask(p, "list", json_make("{path: '//sys/tablet_cell_bundles', attributes: [health]}"),
+                &survey->bundles);
     if (replicas_of(p->cluster, &yt_scheduler))
-        waiting +=
-            yt_try(p, "get", json_make("{path: '//sys/scheduler/@alerts'}"), &survey->alerts);
-    return !waiting;
+        done &= ask(p, "get", json_make("{path: '//sys/scheduler/@alerts'}"), &survey->alerts);
+    return done;
 }
 
 /* Why the cluster is of no use although its masters have quorum; NULL if it is. */
