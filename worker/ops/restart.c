@@ -84,6 +84,15 @@ static bool is_only_sick_member(const struct pass *p, const struct member *m)
     return json_at(p->health.members, m->name);
 }
 
+/* A Ready pod may run on a setting that keeps the database down, so that health can never come. */
+static bool may_cause_outage(struct pass *p, const struct member *m)
+{
+    bool was_restarted_last = equal(string_at(p->journal, "restart", "member"), m->name);
+    return p->health.availability == UNAVAILABLE &&
+           (!p->cluster->initialised || was_restarted_last) &&
+           pass_has_come(p, m->pod->created_unix + pass_settling(p, SICK_AFTER));
+}
+
 /* Whether stopping it takes nothing from the database. */
 static bool is_sick(struct pass *p, const struct member *m)
 {
@@ -93,7 +102,8 @@ static bool is_sick(struct pass *p, const struct member *m)
     if (m->state == MEMBER_DRAINING || !successors_run(p, m))
         return false;
     if (pod->ready)
-        return is_only_sick_member(p, m) && require_fresh_health(p) == STEP_DONE;
+        return (is_only_sick_member(p, m) || may_cause_outage(p, m)) &&
+               require_fresh_health(p) == STEP_DONE;
     if (!pass_has_come(p, pod->unready_since_unix + pass_settling(p, SICK_AFTER)) ||
         !p->health.current)
         return false;
