@@ -1,10 +1,10 @@
 /* FoundationDB has no HTTP API: every call is fdbcli, run in one of the cluster's own pods. */
 #include "worker/engines/foundationdb/foundationdb.h"
+#include "worker/steps/guard.h"
 
 /* Without a timeout it waits for ever. This one ends before the call's own does. */
 #define FDBCLI "/usr/bin/fdbcli", "-C", FDB_CLUSTER_FILE, "--timeout", "6", "--exec"
 #define LARGEST_STATUS (16 << 20) /* a process takes about 5 KiB */
-#define DEADLINE_STEP (15 * SECONDS)
 
 enum verdict fdb_ask_status(struct pass *p, const struct member *via, struct fdb_status *status)
 {
@@ -25,15 +25,8 @@ enum verdict fdb_ask_status(struct pass *p, const struct member *via, struct fdb
 enum verdict fdb_command(struct pass *p, const struct member *via, const char *command,
                          const struct answer **answer)
 {
-    static const char guard[] = "[ \"$POD_UID\" = \"$1\" ] && [ \"$(date +%s)\" -le \"$2\" ] ||"
-                                " { echo 'too late, or in another pod' >&2; exit 75; };"
-                                " shift 2; exec \"$@\"";
-    /* Rounded, since a call is known by its content from one pass to the next. */
-    millis deadline = (p->now.unix_time / DEADLINE_STEP + 2) * DEADLINE_STEP;
-    const char *until = textf(p->cluster, "%ld", deadline / SECONDS);
-    const char *const argv[] = { "/bin/sh", "-c",   guard,   "guard", via->pod->uid,
-                                 until,     FDBCLI, command, NULL };
-    return pass_exec(p, via, &(struct exec_call){ argv }, answer);
+    const struct exec_call call = { (const char *const[]){ FDBCLI, command, NULL } };
+    return pass_guarded_exec(p, via, &call, answer);
 }
 
 enum verdict fdb_contact(struct pass *p, const struct member **via)

@@ -5,6 +5,7 @@
 #include "worker/steps/certificates.h"
 #include "worker/steps/claims.h"
 #include "worker/steps/flags.h"
+#include "worker/steps/guard.h"
 #include "worker/steps/pod_template.h"
 
 #define SEED_FOLDER "/var/dynamic-conf"
@@ -99,7 +100,7 @@ static json_t *variables(const struct member *m, struct fdb_layout layout, const
     const char *zone =
         equal(layout.domain, "zone") ? "metadata.labels['topology.kubernetes.io/zone']" : machine;
     json_t *env = json_make(
-        "[%p, %p, %p, %p, %p, %p, %p, %p]", field_variable("POD_UID", "metadata.uid"),
+        "[%p, %p, %p, %p, %p, %p, %p, %p]", guard_variable(),
         field_variable("FDB_POD_IP", "status.podIP"),
         service_ip ? text_variable("FDB_PUBLIC_IP", service_ip)
                    : field_variable("FDB_PUBLIC_IP", "status.podIP"),
