@@ -41,6 +41,7 @@ type server struct {
 	address     string
 	clusterFile string
 	tls         bool
+	mute        bool // with --knob_standin_mute: it listens, but never joins
 }
 
 func parseFlags(arguments []string) (map[string]string, error) {
@@ -122,6 +123,7 @@ func runServer(version string, arguments []string) error {
 		address:     fmt.Sprintf("%s:%d", flags["locality_dns_name"], public.Port()),
 		clusterFile: flags["cluster_file"],
 		tls:         tls,
+		mute:        flags["knob_standin_mute"] != "",
 	}
 	s.Member, err = member.Open(member.Config{
 		Directory: flags["datadir"], Address: s.address, Seeds: coordinators, Protocol: minorOf(version),
@@ -183,7 +185,7 @@ func (s *server) tick() {
 
 // A name that cannot be resolved just now changes nothing.
 func (s *server) checkName() {
-	if s.self.Findable && time.Now().Unix()%3 != 0 {
+	if s.mute || s.self.Findable && time.Now().Unix()%3 != 0 {
 		return
 	}
 	host, _, _ := net.SplitHostPort(s.address)
