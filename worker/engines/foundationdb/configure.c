@@ -1,6 +1,5 @@
 /* Creates the database, once, and then keeps its configuration as the spec wants it. */
 #include "worker/engines/foundationdb/foundationdb.h"
-#include "worker/ops/ops.h"
 #include "worker/pipeline/record.h"
 #include "worker/steps/steps.h"
 
@@ -97,7 +96,7 @@ enum verdict fdb_step_configure(struct pass *p, const struct component *none)
         return STEP_DONE;
     if (!p->cluster->initialised)
         return create_database(p);
-    if (p->health.availability != AVAILABLE || fdb_is_configured(p) || in_procedure(p, "Upgrade"))
+    if (p->health.availability != AVAILABLE || fdb_is_configured(p))
         return STEP_DONE;
     if (is_growing(p->cluster))
         return STEP_DONE; /* Operate speaks for the groups that the new configuration needs */
