@@ -4,6 +4,7 @@ const struct model *const models[] = {
     &etcd_model,
     &seaweedfs_model,
     &cockroachdb_model,
+    &foundationdb_model,
     &ytsaurus_model,
     NULL,
 };

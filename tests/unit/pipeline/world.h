@@ -99,4 +99,5 @@ extern const struct model *const models[];
 extern const struct model etcd_model;
 extern const struct model seaweedfs_model;
 extern const struct model cockroachdb_model;
+extern const struct model foundationdb_model;
 extern const struct model ytsaurus_model;
