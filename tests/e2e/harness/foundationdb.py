@@ -7,6 +7,7 @@ from harness import standin
 from harness.cluster import Cluster
 from harness.kube import Object
 from harness.namespace import Namespace
+from harness.wait import wait_for
 
 VERSION, NEXT_PATCH, NEXT_MINOR = "7.3.69", "7.3.70", "7.4.5"
 
@@ -60,16 +61,25 @@ def put(cluster: Cluster, key: str, value: str) -> None:
     fdbcli(cluster, f"writemode on; set {key} {value}")
 
 
-def clear(cluster: Cluster, key: str) -> None:
-    fdbcli(cluster, f"writemode on; clear {key}")
-
-
 def get(cluster: Cluster, key: str) -> str | None:
     found = re.search(r"' is `(.*)'", fdbcli(cluster, f"get {key}"))
     return found[1] if found else None
 
 
+def inside(cluster: Cluster, commands: str) -> str:
+    """Runs fdbcli in a pod of the cluster, which is quicker than starting one."""
+    pod = next(name for name, state in members(cluster).items() if state == "Active")
+    command = ["fdbcli", "-C", "/var/fdb/data/fdb.cluster", "--timeout", "60", "--exec", commands]
+    done = cluster.namespace.lab.kubectl("exec", "-n", cluster.namespace.name, pod, "--", *command)
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
 def status(cluster: Cluster) -> Object:
-    """What the database says under `cluster`."""
-    output = fdbcli(cluster, "status json")
-    return json.loads(output[output.index("{") :])["cluster"]
+    """What the database says under `cluster`. fdbcli leaves that out when it gets no answer in time."""
+
+    def ask() -> Object | None:
+        output = inside(cluster, "status json")
+        return json.loads(output[output.index("{") :]).get("cluster")
+
+    return wait_for("the database's status", ask, interval=1, explain=cluster.describe)
