@@ -182,7 +182,9 @@ def test_key_outlives_the_pods_and_the_resource(node_tenant: Namespace):
     # Every pod comes back at another address.
     cluster.delete()
     wait_for("the pods to go", lambda: not cluster.children("Pod"), explain=node_tenant.describe)
-    cluster = fdb.create(node_tenant, **fields)
+    cluster = fdb.create(node_tenant, hibernate=True, **fields)
+    cluster.wait("Ready", reason="Hibernated")
+    cluster.edit(hibernate=False)
     fdb.wait_serving(cluster)
     assert fdb.get(cluster, "greeting") == "hello"
 
