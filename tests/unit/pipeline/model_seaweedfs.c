@@ -63,15 +63,19 @@ static int listed_copies(struct world *w, const char *id)
     return copies;
 }
 
-static bool is_on_another_disk(struct world *w, const char *id, const json_t *disk)
+/* Whether, without this disk, the volume would be gone, or short of a copy that has a place. */
+static bool relies_on(struct world *w, const char *id, const json_t *disk)
 {
+    int copies = 0;
     each_field(name, claim, w->stored[KIND_CLAIM]) {
         const json_t *other = json_at(w->disks, string_at(claim, "metadata", "uid"));
-        if (other != disk && json_at(other, "volumes", id) &&
-            !json_at(claim, "metadata", "deletionTimestamp"))
-            return true;
+        copies += other != disk && json_at(other, "volumes", id) &&
+                  !json_at(claim, "metadata", "deletionTimestamp");
     }
-    return false;
+    bool has_place = false;
+    each_field(name, pod, w->stored[KIND_POD])
+        has_place |= is_heard(w, pod) && !json_at(volumes_of(w, pod), id);
+    return copies < (has_place ? COPIES : 1);
 }
 
 static bool add_copy(struct world *w, const char *id)
@@ -214,7 +218,7 @@ static bool run_job(struct world *w, const json_t *pod_spec, struct buffer *log)
 static bool needs_disk(struct world *w, const json_t *disk)
 {
     each_field(id, copy, json_at(disk, "volumes"))
-        if (!is_on_another_disk(w, id, disk))
+        if (relies_on(w, id, disk))
             return true;
     return json_at(disk, "names");
 }
