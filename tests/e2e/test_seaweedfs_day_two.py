@@ -2,12 +2,14 @@
 
 from collections import Counter
 
-from harness import seaweedfs
+import pytest
+
+from harness import etcd, seaweedfs
 from harness.cluster import CLAIM, Cluster
 from harness.kube import uids
 from harness.namespace import Namespace
 from harness.seaweedfs import BUCKET, Writer, ask_master, placement, wait_healthy
-from harness.wait import wait_for
+from harness.wait import stays, wait_for
 
 ONE = {"replicas": 1}
 
@@ -125,5 +127,88 @@ def test_masters_change_in_number_and_are_replaced(node_tenant: Namespace):
         assert not pods(cluster)
         cluster.edit(hibernate=False)
         wait_healthy(cluster)
+        writer.wait_progress()
+    writer.read_back()
+
+
+@pytest.mark.soak
+def test_certificates_change_and_a_bad_image_stops_the_roll(node_tenant: Namespace):
+    small = {"master": ONE, "volume": ONE, "s3": ONE}
+    cluster = seaweedfs.create(node_tenant, components=small, seaweedfs={"replication": "000"})
+    wait_healthy(cluster)
+    with Writer(cluster) as writer:
+        writer.wait_progress()
+        authority = node_tenant.secret("db-client")["ca.crt"]
+        cluster.operate("RotateCA")
+        assert authority not in node_tenant.secret("db-client")["ca.crt"]
+        writer.wait_progress()
+
+        before = pods(cluster)
+        cluster.edit(image="lab.local/missing")
+        wait_for("the pull to fail", lambda: "Image" in str(cluster.status()["conditions"]), explain=cluster.describe)
+        assert {name for name, uid in before.items() if pods(cluster).get(name) != uid} == {"db-master-0"}
+        cluster.edit(image=None)
+        wait_healthy(cluster)
+        writer.wait_progress()
+
+        cluster.edit(tls={"lifetime": "3m"})
+        wait_healthy(cluster)
+        certificate, before = node_tenant.secret("db-server-tls")["tls.crt"], pods(cluster)
+        wait_for("a renewal", lambda: node_tenant.secret("db-server-tls")["tls.crt"] != certificate, timeout=300)
+        node_tenant.wait_pods(len(before), cluster.selector, replacing=before)
+        writer.wait_progress()
+    writer.read_back()
+
+
+@pytest.mark.soak
+def test_only_copies_are_never_given_up(node_tenant: Namespace):
+    small = {"master": ONE, "volume": {"replicas": 2}, "s3": ONE}
+    cluster = seaweedfs.create(node_tenant, components=small, seaweedfs={"replication": "000"})
+    wait_healthy(cluster)
+    with Writer(cluster) as writer:
+        writer.wait_progress()
+        give_volume(cluster, "db-volume-1")
+        claims = uids(cluster.children(CLAIM))
+
+        # A drain is taken back at the last moment that allows it.
+        cluster.edit(components={"volume": ONE})
+        wait_for("the fence", lambda: any("fence" in job for job in uids(cluster.children("Job"))), 300, 0.05)
+        scale(cluster, "volume", 2)
+        assert set(placement(cluster)) == {"db-volume-0", "db-volume-1"}
+
+        give_volume(cluster, "db-volume-1")
+        cluster.operate("ReplaceMember", member="db-volume-1")
+        wait_healthy(cluster)
+        assert claims != (claims := uids(cluster.children(CLAIM)))
+
+        # A bad flag stops the roll with one server down, and its disk has the only copies.
+        give_volume(cluster, "db-volume-1")
+        cluster.edit(components={"volume": {"flags": {"noSuchFlag": "1"}}})
+        wait_for("a server to go down", lambda: set(placement(cluster)) == {"db-volume-0"}, explain=cluster.describe)
+        cluster.edit(components={"volume": ONE})
+        cluster.wait("Stalled", reason="LastCopy")
+        stays("the claims", lambda: uids(cluster.children(CLAIM)), 5)
+        assert uids(cluster.children(CLAIM)) == claims
+        cluster.edit(components={"volume": {"flags": {"noSuchFlag": None}}})
+        wait_healthy(cluster)
+        assert set(placement(cluster)) == {"db-volume-0"}
+        writer.wait_progress()
+    writer.read_back()
+
+
+@pytest.mark.soak
+def test_filers_share_a_store(node_tenant: Namespace):
+    etcd.create(node_tenant, "names", tls={"mode": "Disabled"}, components={"member": ONE}).wait("Available")
+    node_tenant.create("Secret", "store", stringData={"filer.toml": '[etcd]\nenabled = true\nservers = "names:2379"\n'})
+    small = {"master": ONE, "volume": ONE, "s3": ONE}
+    settings = {"replication": "000", "filerStore": {"secretName": "store"}}
+    cluster = seaweedfs.create(node_tenant, components=small, seaweedfs=settings)
+    wait_healthy(cluster)
+    with Writer(cluster) as writer:
+        writer.wait_progress()
+        scale(cluster, "filer", 2)
+        writer.wait_progress()
+        cluster.lose_disk("db-filer-0")
+        scale(cluster, "filer", 1)
         writer.wait_progress()
     writer.read_back()
