@@ -40,15 +40,16 @@ void json_put_path(json_t *root, json_t *value, const char *const *keys);
 json_t *json_find(const json_t *array, const char *key, const char *value);
 bool json_has_string(const json_t *array, const char *text);
 
-/* Loops that declare their variables. */
+/* Loops that declare their variables, and evaluate the container once. */
 #define each_element(element, array)                                                               \
-    for (size_t element##_index = 0, element##_go = 1; element##_go; element##_go = 0)             \
-        for (json_t * (element); ((element) = json_array_get((array), element##_index));           \
-             element##_index++)
+    for (const json_t *element##_all = (array); element##_all; element##_all = NULL)               \
+        for (size_t element##_index = 0; element##_all; element##_all = NULL)                      \
+            for (json_t * (element); ((element) = json_array_get(element##_all, element##_index)); \
+                 element##_index++)
 #define each_field(key, value, object)                                                             \
-    for (const char *(key), *key##_go = ""; key##_go; key##_go = NULL)                             \
-        for (json_t * (value), *value##_go = json_null(); value##_go; value##_go = NULL)           \
-            json_object_foreach((json_t *)(object), key, value)
+    for (json_t * (value), *key##_all = (json_t *)(object); key##_all; key##_all = NULL)           \
+        for (const char *(key); key##_all; key##_all = NULL)                                       \
+            json_object_foreach(key##_all, key, value)
 
 json_t *json_parse(struct span text, struct error *error); /* `error` may be NULL */
 char *json_text(const json_t *value);                      /* compact; the caller frees it */
