@@ -1,5 +1,7 @@
 """What Drover does, and does not do, to the objects of a cluster."""
 
+import json
+
 import pytest
 
 from harness import etcd
@@ -93,6 +95,58 @@ def test_foreign_namesake_is_left_alone(tenant: Namespace, kind: str, name: str,
 
     tenant.delete(kind, name)
     cluster.wait("Ready")
+
+
+def test_what_kubectl_adds_or_renames_is_undone_but_annotations_stay(tenant: Namespace, cluster: Cluster):
+    def edit(kind: str, name: str, *operations: Object) -> None:
+        done = tenant.lab.kubectl("-n", tenant.name, "patch", kind, name, "--type=json", "-p", json.dumps(operations))
+        assert done.returncode == 0, done.stderr
+
+    before = [tenant.get("StatefulSet", "db-member")["spec"], tenant.get("Service", "db")["spec"]]
+    edit(
+        "StatefulSet",
+        "db-member",
+        {"op": "add", "path": "/spec/template/spec/containers/0/env/-", "value": {"name": "MINE"}},
+    )
+    edit(
+        "Service",
+        "db",
+        {"op": "replace", "path": "/spec/ports/0/port", "value": 1234},
+        {"op": "add", "path": "/metadata/annotations/mine", "value": "yes"},
+    )
+    wait_for(
+        "the edits to be undone",
+        lambda: [tenant.get("StatefulSet", "db-member")["spec"], tenant.get("Service", "db")["spec"]] == before,
+        explain=cluster.describe,
+    )
+    assert tenant.get("Service", "db")["metadata"]["annotations"]["mine"] == "yes"
+
+
+def test_field_that_leaves_the_spec_leaves_the_child(tenant: Namespace):
+    """Server-side apply alone would keep it, since the child was made by POST."""
+    cluster = etcd.create(tenant, service={"type": "NodePort", "annotations": {"first": "1"}})
+    cluster.wait("Ready")
+    cluster.edit(service={"type": None, "annotations": {"first": None, "second": "2"}})
+    cluster.wait("Ready")
+    service = tenant.get("Service", "db")
+    assert service["spec"]["type"] == "ClusterIP"
+    assert service["metadata"]["annotations"].keys() & {"first", "second"} == {"second"}
+
+
+def test_orphans_are_adopted_by_a_namesake(tenant: Namespace, cluster: Cluster):
+    pods = uids(cluster.children("Pod"))
+    children = uids([tenant.get(kind, name) for kind, name in CHILDREN if kind == "Secret"])
+    tenant.delete("DroverCluster", "db", "Orphan")
+    tenant.wait_gone("DroverCluster", "db")
+
+    cluster = etcd.create(tenant)
+    cluster.wait("Ready")
+    for kind, name in CHILDREN:
+        assert [o["uid"] for o in tenant.get(kind, name)["metadata"]["ownerReferences"]] == [
+            cluster.get()["metadata"]["uid"]
+        ]
+    assert uids([tenant.get("Secret", name) for name in children]) == children
+    assert uids(cluster.children("Pod")) == pods
 
 
 def test_stray_is_pruned_but_a_lookalike_is_not(tenant: Namespace, cluster: Cluster):
