@@ -84,7 +84,7 @@ run_pytest() {
     local images
     mapfile -t images < <(env | grep '^DROVER_IMAGE_')
     as_root env "PATH=$PATH" "DROVER_CACHE=$cache" "DROVER_BIN=$PWD/build/asan/bin" PYTHONDONTWRITEBYTECODE=1 "${images[@]}" \
-        "$venv/pytest" -p no:cacheprovider --numprocesses "${DROVER_TEST_JOBS:-4}" --dist loadgroup "$@"
+        "$venv/pytest" -p no:cacheprovider --numprocesses "${DROVER_TEST_JOBS:-5}" --dist loadgroup "$@"
 }
 
 # The real node needs root. Whatever writes to the cache or the checkout happens before, as the caller.

@@ -59,6 +59,10 @@ def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item
     for item in items:
         if item.get_closest_marker("heavy"):
             item.add_marker(pytest.mark.xdist_group("heavy"))
+        elif item.get_closest_marker("exclusive"):
+            item.add_marker(pytest.mark.xdist_group("exclusive"))
+    # The exclusive tests get the node to themselves while the quick tests run. Then come the longest.
+    items.sort(key=lambda item: ("node_fleet" in item.fixturenames, "day_two" not in item.nodeid))
 
 
 @pytest.hookimpl(wrapper=True)

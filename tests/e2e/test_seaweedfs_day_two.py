@@ -2,8 +2,6 @@
 
 from collections import Counter
 
-import pytest
-
 from harness import etcd, seaweedfs
 from harness.cluster import CLAIM, Cluster
 from harness.kube import uids
@@ -131,7 +129,6 @@ def test_masters_change_in_number_and_are_replaced(node_tenant: Namespace):
     writer.read_back()
 
 
-@pytest.mark.soak
 def test_certificates_change_and_a_bad_image_stops_the_roll(node_tenant: Namespace):
     small = {"master": ONE, "volume": ONE, "s3": ONE}
     cluster = seaweedfs.create(node_tenant, components=small, seaweedfs={"replication": "000"})
@@ -160,7 +157,6 @@ def test_certificates_change_and_a_bad_image_stops_the_roll(node_tenant: Namespa
     writer.read_back()
 
 
-@pytest.mark.soak
 def test_only_copies_are_never_given_up(node_tenant: Namespace):
     small = {"master": ONE, "volume": {"replicas": 2}, "s3": ONE}
     cluster = seaweedfs.create(node_tenant, components=small, seaweedfs={"replication": "000"})
@@ -196,7 +192,6 @@ def test_only_copies_are_never_given_up(node_tenant: Namespace):
     writer.read_back()
 
 
-@pytest.mark.soak
 def test_filers_share_a_store(node_tenant: Namespace):
     etcd.create(node_tenant, "names", tls={"mode": "Disabled"}, components={"member": ONE}).wait("Available")
     node_tenant.create("Secret", "store", stringData={"filer.toml": '[etcd]\nenabled = true\nservers = "names:2379"\n'})

@@ -79,6 +79,7 @@ class Namespace:
             "image": self.lab.load_image(image),
             "command": command,
             "env": env or [],
+            "resources": {"requests": {"cpu": "100m"}},  # without one it starves on a busy node
             "securityContext": RESTRICTED_CONTAINER,
             "volumeMounts": [{"name": "secret", "mountPath": "/secret"}] if secret else [],
         }
