@@ -144,7 +144,7 @@ void api_replace_lease(struct world *world, const struct stored_lease *with);
 void api_rewind(struct world *world, const struct stored_lease *backup);
 const struct stored_lease *api_old_copy(struct world *world, int most_writes_ago);
 void api_set_resource(struct world *world, int index, bool present);
-void api_sync(struct process *coordinator);
+void api_sync(struct process *process);
 
 /* process.c */
 void process_start(struct process *process, const char *identity);

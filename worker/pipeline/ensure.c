@@ -4,9 +4,10 @@
 #include "worker/pipeline/drift.h"
 #include "worker/pipeline/pass.h"
 
-#define CHECKS_PER_PASS 32 /* of children found right, so that no cluster holds the loop for long  \
-                            */
-#define FREE_REPAIRS 3     /* more in a row mean that another controller is fighting us */
+#define CHECKS_PER_PASS                                                                            \
+    32                 /* of children found right, so that no cluster holds the loop for long      \
+                        */
+#define FREE_REPAIRS 3 /* more in a row mean that another controller is fighting us */
 #define REPAIR_PAUSE (30 * SECONDS)
 
 json_t *standard_labels(const struct cluster *cluster, const char *component)

@@ -187,8 +187,8 @@ static enum verdict attach_removed_pools(struct pass *p)
         c->removed = true;
         struct error error;
         if (!component_check(c, &error))
-            return pass_fail(p, "IdentityDamaged", "Secret %s: removed pool %s: %s",
-                             p->identity->name, name, error.text);
+            return pass_fail(p, "IdentityDamaged", "the record of removed pool %s: %s", name,
+                             error.text);
     }
     return STEP_DONE;
 }

@@ -27,9 +27,15 @@ static void run_for(millis duration)
     timer_free(timer);
 }
 
+static bool keep_waiting(bool done, millis give_up_at)
+{
+    assert_true(done || clock_now() < give_up_at);
+    return !done;
+}
+
 #define run_until(condition)                                                                       \
-    for (millis give_up_at_ = clock_now() + PATIENCE; !(condition); run_for(5))                    \
-    assert_true(clock_now() < give_up_at_)
+    for (millis give_up_at_ = clock_now() + PATIENCE; keep_waiting(condition, give_up_at_);)       \
+    run_for(5)
 
 static void on_frame(void *data, uint64_t route, struct span frame)
 {

@@ -5,8 +5,8 @@
 #include "worker/pipeline/pass.h"
 
 #define FDB_DATA "/var/fdb/data"
-#define FDB_CLUSTER_FILE "/var/fdb/data/fdb.cluster" /* the servers' own, which they keep current  \
-                                                      */
+/* The servers' own, which they keep current. */
+#define FDB_CLUSTER_FILE "/var/fdb/data/fdb.cluster"
 #define FDB_CLUSTER_FILE_FACT "clusterFile"
 
 extern const struct role fdb_storage, fdb_log, fdb_stateless;
