@@ -22,7 +22,7 @@ char *request_target(const struct request *request, millis time_left)
     }
     if (is_get(request))
         return xstrdup(request->path);
-    /* The margin lets the server's own explanation, such as a webhook's name, reach the tenant. */
+    /* The margin lets the server's own answer, which says more than a timeout, come first. */
     return format("%s%ctimeout=%lldms", request->path, contains(request->path, "?") ? '&' : '?',
                   (long long)MAX(time_left - time_left / 20, 1));
 }

@@ -44,6 +44,14 @@ static millis judge_refusal(struct setback *setback, const struct reply *reply, 
     return MAX(reply->retry_after, backoff(200, 15 * SECONDS, setback->attempts));
 }
 
+static const char *advice_on(int status, const char *message)
+{
+    if (status == 403 && contains(message, "cannot "))
+        return "; grant that to the worker's role";
+    /* A webhook may wait for longer than a grant lasts, and the server then does not name it. */
+    return status == 504 ? "; the API server is overloaded, or an admission webhook hangs" : "";
+}
+
 static char *describe_refusal(const struct request *request, const struct reply *reply)
 {
     if (reply->failure)
@@ -53,8 +61,7 @@ static char *describe_refusal(const struct request *request, const struct reply 
     auto_free char *message = may_leak ? NULL : scan_string(scan_at(reply->body, "message"));
     if (!message)
         return format("the API server answered %d", reply->status);
-    bool lacks_right = reply->status == 403 && contains(message, "cannot ");
-    return format("%.600s%s", message, lacks_right ? "; grant that to the worker's role" : "");
+    return format("%.600s%s", message, advice_on(reply->status, message));
 }
 
 static void note_setback(struct tenant *tenant, const struct request *request,
