@@ -20,7 +20,8 @@ struct channel {
     struct kube_client *client;
     struct http_client *http;
     int requests, streams;
-    millis busy_since, asking_since; /* with any call; with a plain request */
+    millis asking_since; /* with a plain request open */
+    millis opened_at;    /* the first stream since anything was heard */
     struct http_call *ping;
     millis pinged_at;
     bool retired;
@@ -35,9 +36,10 @@ static void add_channel(struct kube_client *client)
     LL_PREPEND(client->channels, channel);
 }
 
-static void drop_channel(struct kube_client *client, struct channel *channel)
+static void drop_channel(struct channel **link)
 {
-    LL_DELETE(client->channels, channel);
+    struct channel *channel = *link;
+    *link = channel->next;
     if (channel->retired)
         http_client_reset(channel->http, "retired");
     http_client_free(channel->http);
@@ -69,13 +71,21 @@ static void ping(struct channel *channel)
     channel->ping = http_send(channel->http, &request, on_ping, channel);
 }
 
+static millis quiet_since(const struct channel *channel)
+{
+    return MAX(http_client_heard_at(channel->http), channel->pinged_at);
+}
+
+/* A stream may rightly fall silent, but its headers are due as soon as any reply is. */
 static bool is_too_quiet(const struct channel *channel, millis now)
 {
     const struct patience *patience = &channel->client->config->patience;
-    millis heard = MAX(http_client_heard_at(channel->http), channel->pinged_at);
+    millis heard = quiet_since(channel);
+    millis stream_quiet =
+        channel->opened_at > heard ? patience->request_quiet : patience->watch_quiet;
     return (channel->requests &&
             now - MAX(heard, channel->asking_since) >= patience->request_quiet) ||
-           (channel->streams && now - MAX(heard, channel->busy_since) >= patience->watch_quiet);
+           (channel->streams && now - MAX(heard, channel->opened_at) >= stream_quiet);
 }
 
 static void on_tick(void *data)
@@ -85,15 +95,17 @@ static void on_tick(void *data)
     if (now - client->tick_due >= FREEZE)
         client->thawed_at = now;
     client->tick_due = NEVER;
-    for (struct channel *channel = client->channels, *next; channel; channel = next) {
-        next = channel->next;
+    for (struct channel **link = &client->channels, *channel; (channel = *link);) {
         bool busy = channel->requests || channel->streams;
         if (busy)
             client->tick_due = now + TICK;
-        if (!busy && channel->retired)
-            drop_channel(client, channel);
-        else if (!channel->ping && is_too_quiet(channel, now))
+        if (!busy && channel->retired) {
+            drop_channel(link);
+            continue;
+        }
+        if (!channel->ping && is_too_quiet(channel, now))
             ping(channel);
+        link = &channel->next;
     }
     timer_start_at(client->watchdog, client->tick_due);
 }
@@ -115,7 +127,7 @@ void channels_open(struct kube_client *client)
 void channels_close(struct kube_client *client)
 {
     while (client->channels)
-        drop_channel(client, client->channels);
+        drop_channel(&client->channels);
     timer_free(client->watchdog);
 }
 
@@ -125,8 +137,8 @@ struct channel *channel_enter(struct kube_client *client, bool streaming)
         add_channel(client);
     struct channel *channel = client->channels;
     millis now = clock_now();
-    if (!channel->requests && !channel->streams)
-        channel->busy_since = now;
+    if (streaming && channel->opened_at <= quiet_since(channel))
+        channel->opened_at = now;
     if (!channel->requests)
         channel->asking_since = now;
     ++*(streaming ? &channel->streams : &channel->requests);
