@@ -81,9 +81,9 @@ run_ctest() {
 
 # Tests mostly wait for pods, so more of them run at once than there are cores.
 run_pytest() {
-    local images
-    mapfile -t images < <(env | grep '^DROVER_IMAGE_')
-    as_root env "PATH=$PATH" "DROVER_CACHE=$cache" "DROVER_BIN=$PWD/build/asan/bin" PYTHONDONTWRITEBYTECODE=1 "${images[@]}" \
+    local settings
+    mapfile -t settings < <(env | grep -E '^DROVER_(IMAGE|CHAOS|SOAK)_')
+    as_root env "PATH=$PATH" "DROVER_CACHE=$cache" "DROVER_BIN=$PWD/build/asan/bin" PYTHONDONTWRITEBYTECODE=1 "${settings[@]}" \
         "$venv/pytest" -p no:cacheprovider --numprocesses "${DROVER_TEST_JOBS:-5}" --dist loadgroup "$@"
 }
 

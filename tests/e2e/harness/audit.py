@@ -15,6 +15,7 @@ class Write:
     received: datetime
     finished: datetime
     agent: str
+    user: str
     verb: str
     uri: str
     resource: str  # plural, as in "statefulsets"
@@ -66,6 +67,7 @@ def _parse(event: dict) -> Write:
         received=datetime.fromisoformat(event["requestReceivedTimestamp"]),
         finished=datetime.fromisoformat(event["stageTimestamp"]),
         agent=event.get("userAgent", ""),
+        user=event["user"].get("username", ""),
         verb=event["verb"],
         uri=event["requestURI"],
         resource=target.get("resource", ""),

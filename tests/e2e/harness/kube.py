@@ -24,6 +24,7 @@ _GROUPS = (
     "apiextensions.k8s.io/v1",
     "admissionregistration.k8s.io/v1",
     "networking.k8s.io/v1",
+    "flowcontrol.apiserver.k8s.io/v1",
     "drover.dev/v1",
 )
 

@@ -1,18 +1,20 @@
 """The Kubernetes clusters of tests/lab, as objects."""
 
+import contextlib
 import json
 import os
 import shutil
 import signal
 import subprocess
 import uuid
+from collections.abc import Iterator
 from pathlib import Path
 
 import yaml
 
 from harness import paths
 from harness.audit import Audit
-from harness.kube import Kube, is_true
+from harness.kube import ApiError, Kube, is_true
 from harness.namespace import Namespace
 from harness.network import Network
 from harness.process import Process
@@ -62,7 +64,8 @@ class Lab:
     def kubeconfig_for(self, namespace: str, account: str) -> Path:
         """Creates a service account without permissions, and returns a kubeconfig that acts as it."""
         self.kube.create("ServiceAccount", namespace, {"metadata": {"name": account}})
-        reply = self.kube.request("POST", self.kube.path("ServiceAccount", namespace, account) + "/token", {})
+        request = {"spec": {"expirationSeconds": 7 * 24 * 3600}}  # the default hour is too short for a soak
+        reply = self.kube.request("POST", self.kube.path("ServiceAccount", namespace, account) + "/token", request)
         config = json.loads(self.kubeconfig.read_text())
         config["users"][0]["user"]["token"] = reply["status"]["token"]
         path = self.directory / f"kubeconfig-{namespace}-{account}"
@@ -113,13 +116,51 @@ class ControlPlane(OwnedLab):
         super().__init__("control-plane", directory, *options)
 
     def freeze(self) -> None:
-        self._signal_server(signal.SIGSTOP)
+        self._signal("apiserver", signal.SIGSTOP)
 
     def thaw(self) -> None:
-        self._signal_server(signal.SIGCONT)
+        self._signal("apiserver", signal.SIGCONT)
 
-    def _signal_server(self, number: int) -> None:
-        os.kill(int((self.directory / "apiserver.pid").read_text()), number)
+    def back_up(self) -> None:
+        """Copies the running store, as a disk snapshot would."""
+        self._signal("etcd", signal.SIGSTOP)
+        try:
+            subprocess.run(["cp", "-a", "--sparse=always", "etcd", "etcd-backup"], cwd=self.directory, check=True)
+        finally:
+            self._signal("etcd", signal.SIGCONT)
+
+    def restore(self) -> None:
+        """Between `stop` and `start`: puts the backup in place. Resource versions go back with it."""
+        shutil.rmtree(self.directory / "etcd")
+        (self.directory / "etcd-backup").rename(self.directory / "etcd")
+
+    @contextlib.contextmanager
+    def second_server(self) -> Iterator[int]:
+        """Runs another API server on the same store and audit log, and gives its port."""
+        port = self.network.free_port()
+        command = Path(f"/proc/{self._pid('apiserver')}/cmdline").read_text().split("\0")[:-1]
+        command[0] = os.readlink(f"/proc/{self._pid('apiserver')}/exe")
+        command[command.index("--secure-port") + 1] = str(port)
+        process = Process(["env", "--chdir", self.directory, *command], self.directory / "second-apiserver.log")
+        kube = Kube(self.kubeconfig, self.network)
+        kube.server = f"https://127.0.0.1:{port}"
+
+        def serves() -> bool:
+            with contextlib.suppress(OSError, ApiError):
+                return kube.text("GET", "/readyz") == "ok"
+            return False
+
+        try:
+            wait_for("a second API server", serves, timeout=300, explain=process.tail)
+            yield port
+        finally:
+            process.kill()
+
+    def _pid(self, name: str) -> int:
+        return int((self.directory / f"{name}.pid").read_text())
+
+    def _signal(self, name: str, number: int) -> None:
+        os.kill(self._pid(name), number)
 
 
 class Node(OwnedLab):

@@ -1,9 +1,20 @@
-"""A loopback TCP relay to one fixed address, which can misbehave, act as a proxy, or demand a client certificate."""
+"""A loopback TCP relay to one port, which can misbehave, act as a proxy, or demand a client certificate."""
 
 import asyncio
 import contextlib
+import os
 import ssl
 import threading
+from pathlib import Path
+
+
+def _local_ports(pid: int) -> set[int]:
+    descriptors = set()
+    for descriptor in Path(f"/proc/{pid}/fd").iterdir():
+        with contextlib.suppress(FileNotFoundError):
+            descriptors.add(os.readlink(descriptor))
+    rows = (line.split() for line in Path("/proc/net/tcp").read_text().splitlines()[1:])
+    return {int(row[1].split(":")[1], 16) for row in rows if f"socket:[{row[9]}]" in descriptors}
 
 
 class Relay:
@@ -15,7 +26,9 @@ class Relay:
         self.asked_for: list[str] = []
         self.client_names: list[str] = []
         self.cut_after: int | None = None  # bytes from the server, after which one connection is cut
-        self._swallowed = 0
+        self._clients: dict[int, asyncio.StreamWriter] = {}  # the open connections, by number
+        self._swallowed: set[int] = set()
+        self._outcast: int | None = None
         self._target, self._proxy, self._back = port, proxy, back
         self._loop = asyncio.new_event_loop()
         self._server = self._loop.run_until_complete(asyncio.start_server(self._serve, "127.0.0.1", 0, ssl=front))
@@ -26,7 +39,16 @@ class Relay:
 
     def swallow(self) -> None:
         """The connections so far stay open but carry nothing more. Later ones work."""
-        self._swallowed = self.connections
+        self._swallowed.update(range(self.connections + 1))
+
+    def cut_off(self, pid: int | None) -> None:
+        """Swallows one process's connections, later ones too. None ends that, and closes all that was swallowed."""
+        asyncio.run_coroutine_threadsafe(self._cut_off(pid), self._loop).result()
+
+    def redirect(self, port: int) -> None:
+        """Cuts every connection, and sends later ones to another loopback port."""
+        self._target = port
+        self.cut()
 
     def cut(self) -> None:
         asyncio.run_coroutine_threadsafe(self._cut(), self._loop).result()
@@ -36,6 +58,21 @@ class Relay:
         self._loop.call_soon_threadsafe(self._loop.stop)
         self._thread.join()
         self._loop.close()
+
+    async def _cut_off(self, pid: int | None) -> None:
+        self._outcast = pid
+        if pid:
+            self._swallow_outcast()
+            return
+        for number in self._swallowed & self._clients.keys():
+            self._swallowed.remove(number)
+            self._clients[number].transport.abort()
+
+    def _swallow_outcast(self) -> None:
+        ports = _local_ports(self._outcast)
+        self._swallowed.update(
+            n for n, client in self._clients.items() if client.get_extra_info("peername")[1] in ports
+        )
 
     async def _cut(self) -> None:
         while self._writers:
@@ -52,6 +89,9 @@ class Relay:
         self._writers.append(to_client)
         if certificate := to_client.get_extra_info("peercert"):
             self.client_names.append(certificate["subject"][0][0][1])
+        self._clients[number] = to_client
+        if self._outcast:
+            self._swallow_outcast()
         with contextlib.closing(to_client), contextlib.suppress(OSError, EOFError):
             if self._proxy:
                 self.asked_for.append((await client.readuntil(b"\r\n\r\n")).split()[1].decode())
@@ -59,6 +99,8 @@ class Relay:
             server, to_server = await asyncio.open_connection("127.0.0.1", self._target, ssl=self._back)
             self._writers.append(to_server)
             await asyncio.gather(self._pump(number, client, to_server), self._pump(number, server, to_client, True))
+            to_server.close()
+        del self._clients[number]
 
     async def _pump(
         self, number: int, source: asyncio.StreamReader, sink: asyncio.StreamWriter, from_server: bool = False
@@ -70,8 +112,8 @@ class Relay:
                     if self.cut_after < 0:
                         self.cut_after = None
                         break
-                if number > self._swallowed:
+                if number not in self._swallowed:
                     sink.write(data)
                     await sink.drain()
-        if number > self._swallowed:
+        if number not in self._swallowed:
             sink.close()
