@@ -85,7 +85,7 @@ static void forget_oldest_removal(struct stored_shard *shard)
     struct entry *oldest = shard->entries;
     while (oldest->resource.text.data)
         oldest = oldest->next;
-    shard->forgotten = oldest->change;
+    shard->forgotten = MAX(shard->forgotten, oldest->change);
     shard->removals--;
     DL_DELETE(shard->entries, oldest);
     entry_free(oldest);
@@ -148,12 +148,24 @@ void store_list_begins(struct store *store, enum resource_kind kind)
     store->kinds[kind].listing++;
 }
 
+/* A restore may have turned versions back, and workers take an older one only from a snapshot. */
+static void restart_feeds(struct store *store)
+{
+    store->last_change++;
+    for (int shard = 0; shard < SHARD_COUNT; shard++) {
+        store->shards[shard].forgotten = store->last_change;
+        shards_add(&store->changed, shard);
+    }
+}
+
 void store_list_ends(struct store *store, enum resource_kind kind)
 {
     struct entry *entry, *next;
     HASH_ITER(hh, store->kinds[kind].by_key, entry, next)
         if (entry->listing != store->kinds[kind].listing)
             remove_entry(store, entry);
+    if (store->kinds[kind].listed)
+        restart_feeds(store);
     store->kinds[kind].listed = true;
 }
 

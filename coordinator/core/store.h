@@ -27,7 +27,7 @@ struct entry {
 struct stored_shard {
     struct entry *entries;
     int removals;
-    uint64_t forgotten; /* the change of the last removal that is no longer recorded */
+    uint64_t forgotten; /* a feed that is behind this change needs a snapshot */
 };
 
 /* Starts zeroed. */

@@ -100,6 +100,12 @@ static bool is_same_text(const struct document *document, struct span text)
     return equal(document->text, stripped);
 }
 
+static bool is_same_spec(const struct document *document, struct span text)
+{
+    struct span a = scan_at(span_of(document->text), "spec"), b = scan_at(text, "spec");
+    return a.length == b.length && (!a.length || memcmp(a.data, b.data, a.length) == 0);
+}
+
 bool tenant_store_document(struct tenant *tenant, bool is_operation, struct span text, bool force)
 {
     struct document **list = is_operation ? &tenant->operations : &tenant->resource;
@@ -117,6 +123,8 @@ bool tenant_store_document(struct tenant *tenant, bool is_operation, struct span
             return false;
         if (!is_operation && !equal(old->uid, uid))
             forget_passes(tenant);
+        /* After a restore, an old generation may come back with a new spec. */
+        tenant->inputs += !is_operation && !is_same_spec(old, text);
         drop_document(list, old);
     }
     struct document *document = xmalloc(sizeof(*document));
@@ -126,8 +134,6 @@ bool tenant_store_document(struct tenant *tenant, bool is_operation, struct span
                                    .text = scan_without_managed_fields(text),
                                    .listed = true };
     LL_PREPEND(*list, document);
-    if (force && !is_operation)
-        tenant->inputs++; /* after a restore, an old generation may come back with a new spec */
     return true;
 }
 

@@ -89,7 +89,7 @@ static void test_an_operation_goes_with_its_cluster_and_is_not_counted(void **st
     assert_contains(told, arrival);
 }
 
-static void test_a_new_list_sends_only_differences(void **state)
+static void test_a_new_list_sends_snapshots(void **state)
 {
     assert_put(RESOURCE_CLUSTER, "kept", "{}");
     assert_put(RESOURCE_CLUSTER, "gone", "{}");
@@ -97,7 +97,8 @@ static void test_a_new_list_sends_only_differences(void **state)
     store_list_begins(&store, RESOURCE_CLUSTER);
     assert_put(RESOURCE_CLUSTER, "kept", "{}");
     store_list_ends(&store, RESOURCE_CLUSTER);
-    assert_told("-gone@%d ", shard_of("shop", "gone"));
+    assert_told("+kept@%d ", shard_of("shop", "kept"));
+    assert_int_equal(feed.resyncs, SHARD_COUNT);
     assert_int_equal(store.cluster_total, 1);
 }
 
@@ -141,7 +142,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         feed_test(test_text_that_jansson_refuses_passes_without_managed_fields),
         feed_test(test_an_operation_goes_with_its_cluster_and_is_not_counted),
-        feed_test(test_a_new_list_sends_only_differences),
+        feed_test(test_a_new_list_sends_snapshots),
         feed_test(test_a_slow_worker_gets_a_window_and_then_the_newest),
         feed_test(test_large_resources_go_one_at_a_time),
     };
