@@ -12,6 +12,7 @@
 
 #include "drover/loop.h"
 
+#define MOST_WATCHES 50
 #define TICK SECONDS
 #define FREEZE (3 * SECONDS)       /* a tick this late means that the process stood still */
 #define TELLING_WAIT (SECONDS / 2) /* a shorter timeout says nothing about the connection */
@@ -133,6 +134,10 @@ void channels_close(struct kube_client *client)
 
 struct channel *channel_enter(struct kube_client *client, bool streaming)
 {
+    /* Past a connection's limit of streams, curl would open one connection for each further call.
+     */
+    if (client->channels && client->channels->streams >= MOST_WATCHES)
+        client->channels->retired = true;
     if (!client->channels || client->channels->retired)
         add_channel(client);
     struct channel *channel = client->channels;
