@@ -112,25 +112,27 @@ def test_groups_are_made_in_order_and_lost_pods_return(tenant: Namespace):
 
 
 @pytest.mark.parametrize(
-    ("resource", "room", "held"),
+    ("resource", "room", "enough", "held"),
     [
-        ("persistentvolumeclaims", 4, "db-log-1"),  # the pod waits for its claim
-        ("services", 8, "db-stateless-0"),  # and for its Service's address
-        ("pods", 5, "db-stateless-0"),
+        # By size: Kubernetes recounts claims from a lagging cache as they bind, and may let one too many through.
+        ("requests.storage", "500Gi", "3Ti", {"db-log-0", "db-log-1"}),  # a pod waits for its claim
+        ("services", "8", "9", {"db-stateless-0"}),  # and for its Service's address
+        ("pods", "5", "6", {"db-stateless-0"}),
     ],
 )
-def test_quota_holds_back_one_group(tenant: Namespace, resource: str, room: int, held: str):
-    tenant.create("ResourceQuota", "tight", spec={"hard": {resource: str(room)}})
+def test_quota_holds_back_only_what_it_refuses(tenant: Namespace, resource: str, room: str, enough: str, held: set):
+    tenant.create("ResourceQuota", "tight", spec={"hard": {resource: room}})
     wait_for("the quota to count", lambda: tenant.get("ResourceQuota", "tight").get("status"))
-    cluster = fdb.create(tenant, components=SMALL, foundationdb={"publicIPSource": "service"})
+    components = {**SMALL, "log": {**SMALL["log"], "storage": {"size": "1Ti"}}}
+    cluster = fdb.create(tenant, components=components, foundationdb={"publicIPSource": "service"})
 
     assert "tight" in cluster.wait_reason("QuotaExceeded")["message"]
     wait_for("a later step", lambda: tenant.find("Secret", "db-client"), explain=cluster.describe)
-    assert set(fdb.members(cluster)) - set(uids(cluster.children("Pod"))) == {held}
+    assert set(fdb.members(cluster)) - set(uids(cluster.children("Pod"))) == held
 
-    tenant.patch("ResourceQuota", "tight", {"spec": {"hard": {resource: str(room + 1)}}})
+    tenant.patch("ResourceQuota", "tight", {"spec": {"hard": {resource: enough}}})
     cluster.wait("Ready")
-    assert tenant.find("Pod", held)
+    assert held <= set(uids(cluster.children("Pod")))
 
 
 def test_pod_that_cannot_be_built_gives_a_warning(tenant: Namespace):
