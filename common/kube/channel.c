@@ -134,8 +134,7 @@ void channels_close(struct kube_client *client)
 
 struct channel *channel_enter(struct kube_client *client, bool streaming)
 {
-    /* Past a connection's limit of streams, curl would open one connection for each further call.
-     */
+    /* Past a connection's limit of streams, curl opens a connection for each further call. */
     if (client->channels && client->channels->streams >= MOST_WATCHES)
         client->channels->retired = true;
     if (!client->channels || client->channels->retired)
