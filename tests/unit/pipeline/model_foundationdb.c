@@ -259,6 +259,7 @@ const struct model foundationdb_model = {
     .tick = tick,
     .call = call,
     .run_job = run_job,
+    .seeds = 8,
     .needs_disk = needs_disk,
     .can_lose_disk = can_lose_disk,
 };
