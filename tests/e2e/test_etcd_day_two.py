@@ -1,7 +1,5 @@
 """Real etcd clusters through every operation, most of them under a client's writes."""
 
-import shutil
-
 from harness import etcd
 from harness.cluster import CLAIM, Cluster
 from harness.etcd_traffic import Gateway, Traffic, encode
@@ -75,25 +73,13 @@ def test_scale_up_and_down_then_lose_and_replace_disks(node_tenant: Namespace):
         assert cluster.operate("FinalizeUpgrade", "Failed")["reason"] == "Unsupported"
 
 
-def test_member_whose_volume_never_comes_back_is_replaced(node_tenant: Namespace):
-    """As when a node is lost with its local disk: the claim stays bound, and the pod cannot start."""
-    cluster = start(node_tenant, replaceAfter="never")
+def test_member_of_a_lost_node_is_replaced(node_tenant: Namespace):
+    cluster = start(node_tenant)
     before = ids(cluster)
-    claim = node_tenant.get(CLAIM, "etcd-data-db-member-2")
-    volume = node_tenant.lab.kube.get("PersistentVolume", None, claim["spec"]["volumeName"])
     with Traffic(cluster):
-        shutil.move(volume["spec"]["local"]["path"], volume["spec"]["local"]["path"] + "-away")
-        node_tenant.delete("Pod", "db-member-2")
-        wait_for("the cause", lambda: "MountVolume" in cluster.status().get("waitingFor", ""), explain=cluster.describe)
-        assert ids(cluster) == before
-
-        cluster.edit(replaceAfter="10s")
-        wait_for(
-            "the replacement", lambda: ids(cluster)["db-member-2"] != before["db-member-2"], explain=cluster.describe
-        )
-        cluster.edit(replaceAfter=None)
+        cluster.lose_node("db-member-2")
         settle(cluster)
-        assert node_tenant.get(CLAIM, "etcd-data-db-member-2")["metadata"]["uid"] != claim["metadata"]["uid"]
+        assert ids(cluster)["db-member-2"] != before["db-member-2"]
 
 
 def test_restart_bad_image_and_upgrade(node_tenant: Namespace):

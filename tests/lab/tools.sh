@@ -163,7 +163,15 @@ need_etcd() {
 }
 
 fetch_seaweedfs() {
-    from_conda "seaweedfs=$1" || die "SeaweedFS $1 comes from conda-forge, which needs micromamba"
+    local archive sum
+    from_conda "seaweedfs=$1" && return
+    archive=https://github.com/seaweedfs/seaweedfs/releases/download/$1/linux_$(dpkg --print-architecture).tar.gz
+    curl -fsSL --retry 3 -o weed.tar.gz "$archive"
+    sum=$(curl -fsSL --retry 3 "$archive.md5")
+    md5sum --check --quiet <<<"${sum%% *}  weed.tar.gz" || die "$archive does not match its checksum"
+    mkdir bin
+    tar -C bin -xf weed.tar.gz
+    rm weed.tar.gz
 }
 
 # need_seaweedfs VERSION

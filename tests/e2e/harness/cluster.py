@@ -2,11 +2,12 @@
 
 import uuid
 from dataclasses import dataclass
+from pathlib import Path
 
 import yaml
 
 from harness.audit import Write
-from harness.kube import Object, condition
+from harness.kube import Object, condition, uids
 from harness.namespace import Namespace
 from harness.wait import wait_for
 
@@ -91,11 +92,41 @@ class Cluster:
         assert status["phase"] == outcome, status
         return status
 
-    def lose_disk(self, pod: str) -> None:
-        """Deletes a member's claim and pod, and returns when another claim has taken the name."""
+    def claim_of(self, pod: str) -> Object:
         volumes = self.namespace.get("Pod", pod)["spec"]["volumes"]
         name = next(v["persistentVolumeClaim"]["claimName"] for v in volumes if "persistentVolumeClaim" in v)
-        old = self.namespace.get(CLAIM, name)["metadata"]["uid"]
+        return self.namespace.get(CLAIM, name)
+
+    def lose_node(self, pod: str) -> None:
+        """As when a node goes with its local disk: the claim stays bound, and the pod cannot start again.
+
+        Returns once Drover has given that claim up, which it must not do before `replaceAfter` allows it.
+        """
+        claim = self.claim_of(pod)
+        volume = self.namespace.lab.kube.get("PersistentVolume", None, claim["spec"]["volumeName"])
+        path = Path(volume["spec"]["local"]["path"])
+        path.rename(f"{path}-away")
+        self.namespace.delete("Pod", pod)
+        wait_for("the cause", lambda: "MountVolume" in str(self.status()), timeout=300, explain=self.describe)
+        assert claim["metadata"]["uid"] in uids(self.children(CLAIM)).values()
+
+        self.edit(replaceAfter="10s")
+
+        def replacing() -> bool:
+            return bool(self.namespace.list("Event", fields=f"reason=Replacing,involvedObject.name={self.name}"))
+
+        wait_for("the replacement to begin", replacing, timeout=300, explain=self.describe)
+        self.edit(replaceAfter=None)
+
+        def given_up() -> bool:
+            return claim["metadata"]["uid"] not in uids(self.children(CLAIM)).values()
+
+        wait_for("the old claim to go", given_up, timeout=600, interval=1, explain=self.describe)
+
+    def lose_disk(self, pod: str) -> None:
+        """Deletes a member's claim and pod, and returns when another claim has taken the name."""
+        claim = self.claim_of(pod)["metadata"]
+        name, old = claim["name"], claim["uid"]
         self.namespace.delete(CLAIM, name)
         self.namespace.delete("Pod", pod)
 
