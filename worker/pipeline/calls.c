@@ -63,6 +63,14 @@ static struct round *open_round(struct tenant *tenant, uint64_t scope)
     return round;
 }
 
+millis pass_round_began(struct pass *p)
+{
+    struct round *round = open_round(p->tenant, p->scope);
+    if (!round->began_unix)
+        round->began_unix = p->now.unix_time;
+    return round->began_unix;
+}
+
 /* Finds the round's answer under `key`. If it has none yet, returns the request to fill in. */
 static struct request *ask(struct pass *p, struct round *round, uint64_t key,
                            const struct answer **found)

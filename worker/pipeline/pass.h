@@ -153,7 +153,8 @@ enum verdict pass_exec(struct pass *p, const struct member *member, const struct
                        const struct answer **answer);
 enum verdict pass_get(struct pass *p, const char *api_path, const struct answer **answer);
 enum verdict pass_try_create(struct pass *p, enum kind kind, const json_t *object,
-                             const struct answer **answer);              /* a dry run */
+                             const struct answer **answer); /* a dry run */
+millis pass_round_began(struct pass *p); /* Unix time; the same in each replay of these calls */
 const json_t *answer_json(struct pass *p, const struct answer *answer);  /* NULL if it is none */
 const char *answer_summary(struct pass *p, const struct answer *answer); /* for messages */
 

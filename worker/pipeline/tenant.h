@@ -41,7 +41,7 @@ struct round {
     struct round *next;
     uint64_t scope, number;
     struct answer *answers;
-    millis expires_at;
+    millis began_unix, expires_at;
     bool complete;
     bool is_reference; /* lasts until the object changes */
 };

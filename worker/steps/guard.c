@@ -2,8 +2,7 @@
 
 #include "worker/steps/pod_template.h"
 
-/* Calls are told apart by content, so the deadline moves in steps. */
-#define DEADLINE_STEP (30 * SECONDS)
+#define LATEST_START (1 * MINUTES)
 
 json_t *guard_variable(void)
 {
@@ -18,7 +17,8 @@ enum verdict pass_guarded_exec(struct pass *p, const struct member *member,
         "[ \"$(date +%s)\" -le \"$2\" ] ||\n"
         "    { echo \"the call came too late, or the node's clock is ahead\" >&2; exit 75; }\n"
         "shift 2; exec \"$@\"";
-    millis deadline = (p->now.unix_time / DEADLINE_STEP + 2) * DEADLINE_STEP;
+    /* Calls are told apart by content: a deadline that moved would send this one again. */
+    millis deadline = pass_round_began(p) + LATEST_START;
     const char *guard[] = { "/bin/sh",
                             "-c",
                             script,

@@ -53,13 +53,15 @@ static const char *configure_command(const struct cluster *cluster, bool is_new)
     return keep_text(cluster, buffer_take(&command));
 }
 
-/* Only the next status says whether it worked. */
+/* Unless it says that it has created the database, only the next status tells if it worked. */
 static enum verdict send_configuration(struct pass *p, const struct member *via, bool is_new)
 {
     const struct answer *answer;
     const char *command = configure_command(p->cluster, is_new);
     p->pause = 3 * SECONDS; /* so that the next decision rests on a later status */
     TRY(fdb_command(p, via, command, &answer));
+    if (is_new && contains(answer->body, "Database created"))
+        return record_initialised(p);
     return pass_wait(p, is_new ? "Initializing" : "Configuring", "%s: %s", command,
                      answer_summary(p, answer));
 }
@@ -68,6 +70,7 @@ static enum verdict send_configuration(struct pass *p, const struct member *via,
  */
 static enum verdict create_database(struct pass *p)
 {
+    TRY(pass_await_calls(p)); /* not through another pod, while one call is out */
     TRY(require_fresh_health(p));
     if (p->health.availability == AVAILABLE)
         return record_initialised(p);
