@@ -200,8 +200,9 @@ static bool run_command(struct world *w, const char *command)
 {
     const char *group = contains(command, LOCALITY) ? strchr(command, ':') + 1 : NULL;
     bool is_new = starts_with(command, "configure new ");
-    if (is_new ? json_at(w->database, "configuration") || live_coordinators(w) < COPIES
-               : !is_available(w))
+    if (is_new && json_at(w->database, "configuration"))
+        world_fail(w, "configure new is sent a second time");
+    if (is_new ? live_coordinators(w) < COPIES : !is_available(w))
         return false;
     if (starts_with(command, "configure "))
         configure(w, command);
