@@ -151,7 +151,9 @@ def test_pod_that_cannot_be_built_gives_a_warning(tenant: Namespace):
 @pytest.mark.exclusive
 @pytest.mark.standin("foundationdb")
 def test_database_is_created_once_though_the_worker_dies(node_tenant: Namespace, node_fleet: Fleet):
-    cluster = fdb.create(node_tenant)
+    container = {"name": "foundationdb", "env": [{"name": "STANDIN_SLOW_CREATE", "value": "1"}]}
+    slow = {"podTemplate": {"spec": {"containers": [container]}}}
+    cluster = fdb.create(node_tenant, components=dict.fromkeys(("storage", "log", "stateless"), slow))
     wait_for("configure new", lambda: standin.state(cluster, "creation/"), 300, 0.1, cluster.describe)
     for worker in node_fleet.running("worker"):
         node_fleet.kill(worker)

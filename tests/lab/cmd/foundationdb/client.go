@@ -57,6 +57,10 @@ func runClient(version string, arguments []string) error {
 			return errors.New("ERROR: writemode must be enabled to set or clear keys in the database")
 		default:
 			out := c.run(words)
+			// Gives a test the time to kill whoever waits for this answer.
+			if os.Getenv("STANDIN_SLOW_CREATE") != "" && strings.HasPrefix(out.Out, "Database created") {
+				time.Sleep(time.Minute)
+			}
 			fmt.Print(out.Out)
 			if out.Failed {
 				return errors.New(strings.TrimSpace(out.Err))
