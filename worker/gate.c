@@ -3,13 +3,15 @@
 #include <uthash.h>
 #include <utlist.h>
 
+#define LEAST_ON_PROBATION 2 /* requests in flight, for all namespaces together */
+
 /* One namespace. It is in the ring while any of its permits waits. */
 struct gate_line {
     UT_hash_handle hh;
-    struct gate_line *prev, *next;
+    struct gate_line *prev, *next, *prev_on_probation, *next_on_probation;
     struct permit *urgent, *ordinary;
     int in_flight;
-    millis paused_until;
+    millis paused_until, probation_until; /* 0 for none */
     char namespace[];
 };
 
@@ -60,6 +62,56 @@ static void give_up_place(struct gate *gate, struct permit *permit)
     gate->places_taken--;
 }
 
+static void drop_if_unused(struct gate *gate, struct gate_line *line)
+{
+    if (!line->in_flight && !first_waiting(line) && !line->probation_until) {
+        HASH_DEL(gate->lines, line);
+        free(line);
+    }
+}
+
+static void count_in_flight(struct gate *gate, struct gate_line *line, int change)
+{
+    line->in_flight += change;
+    if (line->probation_until)
+        gate->probation.in_flight += change;
+}
+
+static void let_off(struct gate *gate, struct gate_line *line)
+{
+    DL_DELETE2(gate->probation.lines, line, prev_on_probation, next_on_probation);
+    gate->probation.count--;
+    gate->probation.in_flight -= line->in_flight;
+    line->probation_until = 0;
+}
+
+static void end_probations(struct gate *gate, millis now)
+{
+    for (struct gate_line *line; (line = gate->probation.lines) && line->probation_until <= now;) {
+        let_off(gate, line);
+        drop_if_unused(gate, line);
+    }
+}
+
+void gate_fail(struct gate *gate, const struct permit *permit, millis now)
+{
+    struct gate_line *line = permit->line;
+    if (now - permit->admitted_at < gate->limits.overdue_after)
+        return;
+    if (line->probation_until)
+        let_off(gate, line);
+    DL_APPEND2(gate->probation.lines, line, prev_on_probation, next_on_probation);
+    gate->probation.count++;
+    gate->probation.in_flight += line->in_flight;
+    line->probation_until = now + gate->limits.probation;
+}
+
+static bool probation_is_full(const struct gate *gate)
+{
+    return gate->probation.in_flight >=
+           MAX(gate->limits.per_namespace / gate->probation.count, LEAST_ON_PROBATION);
+}
+
 static millis next_overdue_at(const struct gate *gate)
 {
     if (!gate->admitted || gate->overdue >= gate->limits.overdue)
@@ -85,7 +137,7 @@ static struct permit *admit_from(struct gate *gate, struct gate_line *line, mill
     permit->admitted_at = now;
     DL_APPEND(gate->admitted, permit);
     gate->places_taken++;
-    line->in_flight++;
+    count_in_flight(gate, line, 1);
     return permit;
 }
 
@@ -97,6 +149,7 @@ struct permit *gate_admit(struct gate *gate, millis now)
         struct permit *oldest = gate->admitted;
         give_up_place(gate, oldest);
     }
+    end_probations(gate, now);
 
     gate->retry_at = gate->waiting ? next_overdue_at(gate) : NEVER;
     if (gate->places_taken >= gate->limits.places)
@@ -105,6 +158,8 @@ struct permit *gate_admit(struct gate *gate, millis now)
     DL_FOREACH(gate->ring, line) {
         if (line->paused_until > now)
             gate->retry_at = MIN(gate->retry_at, line->paused_until);
+        else if (line->probation_until && probation_is_full(gate))
+            gate->retry_at = MIN(gate->retry_at, gate->probation.lines->probation_until);
         else if (has_room(gate, line))
             return admit_from(gate, line, now);
     }
@@ -118,17 +173,18 @@ void gate_leave(struct gate *gate, struct permit *permit)
     if (permit->state == PERMIT_WAITING)
         stop_waiting(gate, permit);
     else
-        line->in_flight--;
+        count_in_flight(gate, line, -1);
     if (permit->state == PERMIT_ADMITTED)
         give_up_place(gate, permit);
     if (permit->state == PERMIT_OVERDUE)
         gate->overdue--;
     *permit = (struct permit){ 0 };
+    drop_if_unused(gate, line);
+}
 
-    if (!line->in_flight && !first_waiting(line)) {
-        HASH_DEL(gate->lines, line);
-        free(line);
-    }
+void gate_free(struct gate *gate)
+{
+    end_probations(gate, NEVER);
 }
 
 void gate_pause(struct permit *permit, millis until)

@@ -5,6 +5,10 @@
  *   - the last places are reserved for namespaces that have nothing in flight;
  *   - a request that is overdue gives up its place, though it still counts against its namespace.
  *
+ * A third keeps an overwhelmed server from being buried in requests that will time out in their
+ * turn: namespaces that have just had a timeout are on probation, and share one namespace's cap.
+ * The more of them there are, the likelier that the server is at fault, and the less they get.
+ *
  * Pure: time comes in as an argument. The caller owns the permits.
  */
 #pragma once
@@ -17,6 +21,7 @@ struct gate_limits {
     int per_namespace; /* in flight, overdue or not */
     int overdue;       /* past this many, overdue requests keep their places */
     millis overdue_after;
+    millis probation; /* after a namespace's last timeout */
 };
 
 /* Starts zeroed. */
@@ -28,14 +33,20 @@ struct permit {
     millis admitted_at;
 };
 
-/* Starts zeroed but for its limits, and holds no memory once every permit has left. */
+/* Starts zeroed but for its limits. */
 struct gate {
     struct gate_limits limits;
     struct gate_line *lines, *ring;
     struct permit *admitted; /* oldest first */
     int waiting, places_taken, overdue;
+    struct {
+        struct gate_line *lines; /* the first to be let off comes first */
+        int count, in_flight;
+    } probation;
     millis retry_at; /* after gate_admit returned NULL: when time alone may change that */
 };
+
+void gate_free(struct gate *gate); /* once every permit has left */
 
 /* An urgent permit goes before the others of its namespace. */
 void gate_join(struct gate *gate, struct permit *permit, const char *namespace, bool urgent);
@@ -44,5 +55,8 @@ void gate_leave(struct gate *gate, struct permit *permit); /* waiting or in flig
 
 /* Admits no more of this permit's namespace until then, for as long as that has permits. */
 void gate_pause(struct permit *permit, millis until);
+
+/* Its request has failed. If that took long, it counts as a timeout. */
+void gate_fail(struct gate *gate, const struct permit *permit, millis now);
 
 bool gate_has_waiting(const struct gate *gate, const char *namespace);

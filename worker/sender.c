@@ -10,6 +10,7 @@
 #include "worker/worker.h"
 
 #define OVERDUE_AFTER (1 * SECONDS)
+#define PROBATION (15 * SECONDS)    /* longer than a request can last */
 #define LONGEST_PAUSE (5 * SECONDS) /* of a whole namespace, after a 429 */
 
 /* Each admin call takes a descriptor: together they stay well below the usual limit of 1,024. */
@@ -119,6 +120,8 @@ static void on_reply(void *data, const struct reply *reply)
         stats_count_throttled();
         gate_pause(&call->permit, clock_now() + MIN(reply->retry_after, LONGEST_PAUSE));
     }
+    if (call->request->type == REQUEST_API && (reply->failure || reply->status >= 500))
+        gate_fail(&sender->api, &call->permit, clock_now());
     answer(call, reply);
     call_free(call);
     release_if_quiet(sender, shard);
@@ -282,6 +285,7 @@ struct sender *sender_new(struct worker *worker, int max_requests)
         .per_namespace = max_requests - max_requests / 4,
         .overdue = 2 * max_requests,
         .overdue_after = OVERDUE_AFTER,
+        .probation = PROBATION,
     };
     return sender;
 }
@@ -293,6 +297,8 @@ void sender_free(struct sender *sender)
         DL_FOREACH_SAFE(sender->calls[shard], call, next)
             call_free(call);
     }
+    gate_free(&sender->api);
+    gate_free(&sender->admin);
     kube_recorder_free(sender->recorder);
     http_client_free(sender->transport.databases);
     free(sender);

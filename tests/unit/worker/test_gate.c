@@ -14,7 +14,8 @@ static int set_up(void **state)
                                       .reserved = 4,
                                       .per_namespace = 12,
                                       .overdue = 32,
-                                      .overdue_after = 1000 } };
+                                      .overdue_after = 1000,
+                                      .probation = 15000 } };
     used = 0;
     return 0;
 }
@@ -24,7 +25,9 @@ static int tear_down(void **state)
     for (int i = 0; i < PERMITS; i++)
         if (permits[i].state != PERMIT_IDLE)
             gate_leave(&gate, &permits[i]);
-    return gate.lines || gate.ring || gate.waiting || gate.places_taken || gate.overdue;
+    gate_free(&gate);
+    return gate.lines || gate.ring || gate.waiting || gate.places_taken || gate.overdue ||
+           gate.probation.count || gate.probation.in_flight;
 }
 
 /* Returns the first of them. */
@@ -112,6 +115,78 @@ static void a_pause_holds_only_its_namespace(void **state)
     assert_ptr_equal(gate_admit(&gate, 700), throttled + 1);
 }
 
+static void time_out(const char *namespace, millis after)
+{
+    struct permit *permit = join(namespace, 1);
+    assert_ptr_equal(gate_admit(&gate, 0), permit);
+    gate_fail(&gate, permit, after);
+    gate_leave(&gate, permit);
+}
+
+static void namespaces_with_timeouts_share_one_cap_for_a_while(void **state)
+{
+    time_out("a", 9000);
+    time_out("b", 9000);
+    time_out("c", 9000);
+    join("a", 12);
+    join("b", 12);
+    assert_int_equal(admit_all(9000), 12 / 3);
+    assert_int_equal(admit_all(23999), 0);
+    assert_int_equal(gate.retry_at, 24000);
+    assert_int_equal(admit_all(24000), 12);
+}
+
+static void timeouts_elsewhere_and_quick_failures_cost_nothing(void **state)
+{
+    time_out("a", 9000);
+    time_out("b", 9000);
+    time_out("refused", 999);
+    join("a", 12);
+    assert_int_equal(admit_all(9000), 12 / 2);
+    join("refused", 20);
+    assert_int_equal(admit_all(10000), 12);
+}
+
+/*
+ * The API server hands out cluster IPs one at a time, also for requests that have timed out.
+ * Returns how many of 200 requests from 20 namespaces succeed in five minutes, at two a second.
+ */
+static int successes_on_a_slow_server(void)
+{
+    millis done_at[PERMITS], busy_until = 0;
+    int successes = 0;
+    for (millis now = 0; now < 300000; now += 100) {
+        for (int i = 0; i < PERMITS; i++) {
+            struct permit *permit = &permits[i];
+            bool is_out = permit->state >= PERMIT_ADMITTED;
+            bool timed_out = is_out && now - permit->admitted_at >= 9000;
+            if (timed_out)
+                gate_fail(&gate, permit, now);
+            if (timed_out || (is_out && done_at[i] <= now)) {
+                gate_leave(&gate, permit);
+                successes += !timed_out;
+            }
+            auto_free char *namespace = format("n%d", i % 20);
+            if (timed_out || now == 0)
+                gate_join(&gate, permit, namespace, false);
+        }
+        for (struct permit *permit; (permit = gate_admit(&gate, now));)
+            done_at[permit - permits] = busy_until = MAX(busy_until, now) + 500;
+    }
+    return successes;
+}
+
+static void an_overwhelmed_server_gets_through_its_work(void **state)
+{
+    assert_int_equal(successes_on_a_slow_server(), PERMITS);
+}
+
+static void without_probation_it_would_not(void **state)
+{
+    gate.limits.probation = 0;
+    assert_in_range(successes_on_a_slow_server(), 1, PERMITS / 10);
+}
+
 static void limits_hold_whatever_comes_and_goes(void **state)
 {
     static const char *const namespaces[] = { "a", "b", "c", "d", "e" };
@@ -153,6 +228,10 @@ int main(void)
         gate_test(a_server_that_answers_nothing_gets_a_bounded_number),
         gate_test(an_urgent_permit_passes_the_others_of_its_namespace),
         gate_test(a_pause_holds_only_its_namespace),
+        gate_test(namespaces_with_timeouts_share_one_cap_for_a_while),
+        gate_test(timeouts_elsewhere_and_quick_failures_cost_nothing),
+        gate_test(an_overwhelmed_server_gets_through_its_work),
+        gate_test(without_probation_it_would_not),
         gate_test(limits_hold_whatever_comes_and_goes),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
