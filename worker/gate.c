@@ -1,5 +1,6 @@
 #include "worker/gate.h"
 
+#include <assert.h>
 #include <uthash.h>
 #include <utlist.h>
 
@@ -65,6 +66,7 @@ static void give_up_place(struct gate *gate, struct permit *permit)
 static void drop_if_unused(struct gate *gate, struct gate_line *line)
 {
     if (!line->in_flight && !first_waiting(line) && !line->probation_until) {
+        assert(gate->lines);
         HASH_DEL(gate->lines, line);
         free(line);
     }

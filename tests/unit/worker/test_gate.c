@@ -153,7 +153,7 @@ static void timeouts_elsewhere_and_quick_failures_cost_nothing(void **state)
  */
 static int successes_on_a_slow_server(void)
 {
-    millis done_at[PERMITS], busy_until = 0;
+    millis done_at[PERMITS] = { 0 }, busy_until = 0;
     int successes = 0;
     for (millis now = 0; now < 300000; now += 100) {
         for (int i = 0; i < PERMITS; i++) {
