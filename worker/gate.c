@@ -13,6 +13,7 @@ struct gate_line {
     struct permit *urgent, *ordinary;
     int in_flight;
     millis paused_until, probation_until; /* 0 for none */
+    bool unanswered;                      /* since its last timeout */
     char namespace[];
 };
 
@@ -87,25 +88,34 @@ static void let_off(struct gate *gate, struct gate_line *line)
     line->probation_until = 0;
 }
 
-static void end_probations(struct gate *gate, millis now)
+static void put_on_probation(struct gate *gate, struct gate_line *line, millis now)
 {
-    for (struct gate_line *line; (line = gate->probation.lines) && line->probation_until <= now;) {
-        let_off(gate, line);
-        drop_if_unused(gate, line);
-    }
-}
-
-void gate_fail(struct gate *gate, const struct permit *permit, millis now)
-{
-    struct gate_line *line = permit->line;
-    if (now - permit->admitted_at < gate->limits.overdue_after)
-        return;
-    if (line->probation_until)
-        let_off(gate, line);
     DL_APPEND2(gate->probation.lines, line, prev_on_probation, next_on_probation);
     gate->probation.count++;
     gate->probation.in_flight += line->in_flight;
     line->probation_until = now + gate->limits.probation;
+}
+
+/* Time spent waiting for a turn says nothing of the server, so it takes an answer as well. */
+static void end_probations(struct gate *gate, millis now)
+{
+    for (struct gate_line *line; (line = gate->probation.lines) && line->probation_until <= now;) {
+        let_off(gate, line);
+        if (line->unanswered && (line->in_flight || first_waiting(line)))
+            put_on_probation(gate, line, now);
+        drop_if_unused(gate, line);
+    }
+}
+
+void gate_finish(struct gate *gate, const struct permit *permit, bool failed, millis now)
+{
+    struct gate_line *line = permit->line;
+    line->unanswered = failed && now - permit->admitted_at >= gate->limits.overdue_after;
+    if (!line->unanswered || !gate->limits.probation)
+        return;
+    if (line->probation_until)
+        let_off(gate, line);
+    put_on_probation(gate, line, now);
 }
 
 static bool probation_is_full(const struct gate *gate)

@@ -56,7 +56,7 @@ void gate_leave(struct gate *gate, struct permit *permit); /* waiting or in flig
 /* Admits no more of this permit's namespace until then, for as long as that has permits. */
 void gate_pause(struct permit *permit, millis until);
 
-/* Its request has failed. If that took long, it counts as a timeout. */
-void gate_fail(struct gate *gate, const struct permit *permit, millis now);
+/* Its request has ended. A failure that took long counts as a timeout, all else as an answer. */
+void gate_finish(struct gate *gate, const struct permit *permit, bool failed, millis now);
 
 bool gate_has_waiting(const struct gate *gate, const char *namespace);

@@ -120,8 +120,10 @@ static void on_reply(void *data, const struct reply *reply)
         stats_count_throttled();
         gate_pause(&call->permit, clock_now() + MIN(reply->retry_after, LONGEST_PAUSE));
     }
-    if (call->request->type == REQUEST_API && (reply->failure || reply->status >= 500))
-        gate_fail(&sender->api, &call->permit, clock_now());
+    if (call->request->type == REQUEST_API) {
+        bool failed = reply->failure || reply->status >= 500;
+        gate_finish(&sender->api, &call->permit, failed, clock_now());
+    }
     answer(call, reply);
     call_free(call);
     release_if_quiet(sender, shard);

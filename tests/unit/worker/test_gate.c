@@ -119,7 +119,7 @@ static void time_out(const char *namespace, millis after)
 {
     struct permit *permit = join(namespace, 1);
     assert_ptr_equal(gate_admit(&gate, 0), permit);
-    gate_fail(&gate, permit, after);
+    gate_finish(&gate, permit, true, after);
     gate_leave(&gate, permit);
 }
 
@@ -128,12 +128,24 @@ static void namespaces_with_timeouts_share_one_cap_for_a_while(void **state)
     time_out("a", 9000);
     time_out("b", 9000);
     time_out("c", 9000);
-    join("a", 12);
-    join("b", 12);
+    struct permit *a = join("a", 12), *b = join("b", 12);
     assert_int_equal(admit_all(9000), 12 / 3);
+    gate_finish(&gate, a, false, 9100);
+    gate_finish(&gate, b, false, 9100);
     assert_int_equal(admit_all(23999), 0);
     assert_int_equal(gate.retry_at, 24000);
     assert_int_equal(admit_all(24000), 12);
+}
+
+static void probation_lasts_until_an_answer_comes(void **state)
+{
+    time_out("a", 9000);
+    time_out("b", 9000);
+    join("a", 12);
+    join("b", 12);
+    assert_int_equal(admit_all(9000), 12 / 2);
+    assert_int_equal(admit_all(24000), 0);
+    assert_int_equal(gate.retry_at, 39000);
 }
 
 static void timeouts_elsewhere_and_quick_failures_cost_nothing(void **state)
@@ -160,9 +172,8 @@ static int successes_on_a_slow_server(void)
             struct permit *permit = &permits[i];
             bool is_out = permit->state >= PERMIT_ADMITTED;
             bool timed_out = is_out && now - permit->admitted_at >= 9000;
-            if (timed_out)
-                gate_fail(&gate, permit, now);
             if (timed_out || (is_out && done_at[i] <= now)) {
+                gate_finish(&gate, permit, timed_out, now);
                 gate_leave(&gate, permit);
                 successes += !timed_out;
             }
@@ -229,6 +240,7 @@ int main(void)
         gate_test(an_urgent_permit_passes_the_others_of_its_namespace),
         gate_test(a_pause_holds_only_its_namespace),
         gate_test(namespaces_with_timeouts_share_one_cap_for_a_while),
+        gate_test(probation_lasts_until_an_answer_comes),
         gate_test(timeouts_elsewhere_and_quick_failures_cost_nothing),
         gate_test(an_overwhelmed_server_gets_through_its_work),
         gate_test(without_probation_it_would_not),
