@@ -63,14 +63,23 @@ static int utf8_length(const unsigned char *bytes)
     return point < smallest[length] || point > 0x10ffff || surrogate ? 0 : length;
 }
 
+/* U+0080 to U+009F, which terminals obey, and the marks that break or reorder a line. */
+static bool is_wide_control(const unsigned char *bytes)
+{
+    if (bytes[0] == 0xc2)
+        return bytes[1] < 0xa0;
+    return bytes[0] == 0xe2 && ((bytes[1] == 0x80 && bytes[2] >= 0xa8 && bytes[2] <= 0xae) ||
+                                (bytes[1] == 0x81 && bytes[2] >= 0xa6 && bytes[2] <= 0xa9));
+}
+
 void make_printable(char *text)
 {
     for (unsigned char *at = (unsigned char *)text; *at;) {
         int length = *at < 0x80 ? 1 : utf8_length(at);
         if (!length)
             *at = '?';
-        else if (*at < ' ' || *at == 0x7f)
-            *at = ' ';
+        else if (*at < ' ' || *at == 0x7f || is_wide_control(at))
+            memset(at, ' ', length);
         at += length ? length : 1;
     }
 }
