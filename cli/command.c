@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <stdio.h>
 
+#include "drover/log.h"
 #include "drover/loop.h"
 
 int command_fail(const char *pattern, ...)
@@ -33,6 +34,10 @@ bool command_parse(struct invocation *call, const struct flag *flags, struct fla
         .tables = { flags ? flags : kubectl_flags, flags ? kubectl_flags : NULL },
         .arguments = arguments,
     };
+    if (call->inspect) {
+        call->inspect(call, &line);
+        return false;
+    }
     auto_free char *help = flags_help(&line);
     struct error error;
     enum flags_result result = flags_parse(&line, call->argc, call->argv, &error);
@@ -45,35 +50,43 @@ bool command_parse(struct invocation *call, const struct flag *flags, struct fla
     return result == FLAGS_OK;
 }
 
-struct kube_client *command_connect(struct invocation *call)
+bool command_open(struct invocation *call, struct error *error)
 {
     if (call->client)
-        return call->client;
+        return true;
     const struct kube_config_options options = {
         .kubeconfig = call->kubeconfig,
         .context = call->context,
         .program = "drover",
         .identity = call->command->name,
     };
-    struct error error;
-    call->config = kube_config_load(&options, &error);
+    call->config = kube_config_load(&options, error);
     if (call->config)
         call->client = kube_client_new(call->config);
-    else
+    return call->client != NULL;
+}
+
+struct kube_client *command_connect(struct invocation *call)
+{
+    struct error error;
+    if (!command_open(call, &error))
         command_fail("%s", error.text);
     return call->client;
 }
 
-const char *command_namespace(const struct invocation *call)
+const char *command_namespace(struct invocation *call)
 {
     if (!is_empty(call->namespace))
         return call->namespace;
-    const char *of_context = call->config ? kube_config_namespace(call->config) : NULL;
+    struct error error; /* the request that follows meets it again, and reports it */
+    const char *of_context =
+        command_open(call, &error) ? kube_config_namespace(call->config) : NULL;
     return of_context ? of_context : "default";
 }
 
 int command_run(struct invocation *call)
 {
+    log_configure(LOG_LEVEL_ERROR, LOG_FORMAT_TEXT); /* a command words its own failures */
     int exit_code = call->command->run(call);
     if (call->client) {
         kube_client_free(call->client);

@@ -4,13 +4,25 @@
 
 #include "drover/yaml.h"
 
+void print_value(const json_t *value, const char *style)
+{
+    if (equal(style, "json")) {
+        /* JSON alone would let the controls from U+0080 to U+009F through. */
+        json_dumpf(value, stdout, JSON_INDENT(2) | JSON_ENSURE_ASCII);
+        putchar('\n');
+    } else {
+        auto_free char *text = yaml_text(value);
+        fputs(text, stdout);
+    }
+    fflush(stdout);
+}
+
 void print_objects(const json_t *objects, const char *style)
 {
     if (equal(style, "json")) {
         json_auto_t *list =
             json_make("{apiVersion: v1, kind: List, items: %p}", json_share(objects));
-        json_dumpf(list, stdout, JSON_INDENT(2));
-        putchar('\n');
+        print_value(list, style);
         return;
     }
     each_element(object, objects) {

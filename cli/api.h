@@ -1,0 +1,48 @@
+/*
+ * The API server, for commands. Each call blocks, connects if need be, and on failure sets `error`
+ * to a line that is fit for command_fail. Results are the caller's.
+ *
+ *     const struct target target = { &CLUSTERS, command_namespace(call), name };
+ *     json_auto_t *cluster = api_get(call, &target, &error);
+ */
+#pragma once
+
+#include "cli/command.h"
+#include "drover/json.h"
+
+struct resource {
+    const char *api_version, *kind, *plural;
+};
+
+extern const struct resource CLUSTERS, OPERATIONS;
+
+struct target {
+    const struct resource *resource;
+    const char *namespace; /* NULL: all of them, or a kind that has none */
+    const char *name;      /* NULL: the collection */
+    const char *selector;  /* of labels, for lists and watches */
+    /* For lists and watches: drops from each object what will not be read, to save memory. */
+    void (*trim)(json_t *object);
+};
+
+json_t *api_get(struct invocation *call, const struct target *target, struct error *error);
+
+/* An array, sorted by namespace and name. With a name, it holds that object or nothing. */
+json_t *api_list(struct invocation *call, const struct target *target, struct error *error);
+
+/* Both return the object as stored. The patch is a JSON merge patch. */
+json_t *api_create(struct invocation *call, const struct target *target, const json_t *object,
+                   struct error *error);
+json_t *api_patch(struct invocation *call, const struct target *target, const json_t *patch,
+                  struct error *error);
+
+/* `lists[i]` is what api_list would give for target i. Returns true to go on watching. */
+typedef bool api_watch_fn(void *data, const json_t *const *lists);
+
+/*
+ * Calls back once all targets are listed, then soon after each change and at least once a second.
+ * The callback may use the calls above. It rides out an outage, with a line on standard error.
+ * Returns true when the callback ends it; false at `timeout` (0: none), or if a first list fails.
+ */
+bool api_watch(struct invocation *call, const struct target *targets, size_t count, millis timeout,
+               api_watch_fn *on_change, void *data, struct error *error);
