@@ -653,6 +653,21 @@ spec:
               step:
                 type: string
                 description: The step at which it waits. For people; the names may change.
+              progress:
+                type: object
+                description: How far the operation under way has come. For people; it may change.
+                properties:
+                  phases:
+                    type: array
+                    description: The phases of its procedure, in order.
+                    items:
+                      type: string
+                  pods:
+                    type: integer
+                    description: How many pods the cluster has, during a roll.
+                  podsDone:
+                    type: integer
+                    description: How many of them are up to date and ready.
               operation:
                 type: object
                 description: The journal of the disruptive step under way. Its form may change.

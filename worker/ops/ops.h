@@ -19,6 +19,7 @@
 #define REASON_REFUSED "Refused"
 
 void operate(struct pass *p);
+json_t *describe_progress(struct pass *p); /* status.progress; NULL if there is none to show */
 
 /* ---- For engines' procedures ---- */
 
@@ -71,12 +72,14 @@ enum verdict begin_replacement(struct pass *p, const struct member *m, const cha
 enum verdict remove_pod(struct pass *p, const struct child *pod); /* done once it is gone */
 enum verdict restart_sick_pods(struct pass *p);
 bool member_is_outdated(struct pass *p, const struct member *m);
+bool sources_are_current(const struct pass *p); /* else no pod counts as outdated yet */
 enum verdict check_sizes(struct pass *p);
 enum verdict grow_claims(struct pass *p);
 enum verdict follow_hibernation(struct pass *p);
 
 void begin_procedure(struct pass *p, const char *type, json_t *details);
 enum verdict run_procedure(struct pass *p);
+const struct phase *procedure_table(const struct pass *p); /* of the one under way, or NULL */
 bool wanted_release_is_vetted(const struct cluster *cluster);
 enum verdict check_upgrade(struct pass *p);
 enum verdict plan_upgrade(struct pass *p);

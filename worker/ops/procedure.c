@@ -3,7 +3,7 @@
 
 #define FINISHED "finished"
 
-static const struct phase *current_table(const struct pass *p)
+const struct phase *procedure_table(const struct pass *p)
 {
     const char *type = string_at(p->journal, "procedure");
     if (equal(type, "Upgrade"))
@@ -23,7 +23,7 @@ void begin_procedure(struct pass *p, const char *type, json_t *details)
     json_put(journal, json_string(type), "procedure");
     if (details)
         json_object_update_new(journal, details);
-    const struct phase *table = current_table(p);
+    const struct phase *table = procedure_table(p);
     json_put(journal, json_string(table ? table->name : FINISHED), "phase");
 }
 
@@ -68,7 +68,7 @@ enum verdict run_procedure(struct pass *p)
     if (equal(name, FINISHED))
         return finish(p);
 
-    for (const struct phase *phase = current_table(p); phase && phase->name; phase++)
+    for (const struct phase *phase = procedure_table(p); phase && phase->name; phase++)
         if (equal(phase->name, name))
             return pass_leave(p, run_phase(p, phase));
     return pass_fail(p, "NewerDrover",

@@ -140,13 +140,24 @@ static const struct member *next_to_restart(struct pass *p)
     return chosen;
 }
 
-static enum verdict require_sources_current(struct pass *p)
+static const struct member *first_without_source(const struct pass *p)
 {
     each_component(c, p->cluster)
         each_member(m, c)
             if (member_wants_pod(m) && !current_source(p, m))
-                return pass_wait(p, "Progressing", "pod %s has yet to be worked out", m->name);
-    return STEP_DONE;
+                return m;
+    return NULL;
+}
+
+bool sources_are_current(const struct pass *p)
+{
+    return !first_without_source(p);
+}
+
+static enum verdict require_sources_current(struct pass *p)
+{
+    const struct member *m = first_without_source(p);
+    return m ? pass_wait(p, "Progressing", "pod %s has yet to be worked out", m->name) : STEP_DONE;
 }
 
 enum verdict phase_roll(struct pass *p)

@@ -1,5 +1,5 @@
 /* The Report stage: says how the cluster is and what it waits for, and writes only what changed. */
-#include "worker/pipeline/pass.h"
+#include "worker/ops/ops.h"
 #include "worker/pipeline/record.h"
 
 #define PROGRESS_INTERVAL (3 * SECONDS) /* between writes that only show progress */
@@ -172,6 +172,7 @@ static json_t *build_status(struct pass *p)
              "waitingFor");
     json_put(status, p->formed ? json_true() : NULL, "formed");
     json_put(status, json_share(p->journal), "operation");
+    json_put(status, describe_progress(p), "progress");
     return status;
 }
 

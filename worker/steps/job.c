@@ -1,6 +1,7 @@
 #include "worker/steps/job.h"
 
 #include "worker/steps/pod_template.h"
+#include "worker/steps/steps.h"
 
 #define RETRY_PAUSE (30 * SECONDS)
 #define JOB_COMPONENT "job" /* no Service or budget selects it */
@@ -114,6 +115,8 @@ static enum verdict explain_failure(struct pass *p, const struct job *job, const
 static enum verdict wait_for_job(struct pass *p, const struct child *live)
 {
     const struct child *pod = pod_of(p, live);
+    if (!pod)
+        TRY(explain_missing_pod(p, live, textf(p->cluster, "the pod of Job %s", live->name)));
     const char *problem = pod && pod->pod.phase == POD_PENDING ? pod->pod.problem : NULL;
     return pass_wait(p, "JobRunning", "Job %s has not finished%s%s", live->name,
                      problem ? ": " : "", problem ? problem : "");

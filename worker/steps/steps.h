@@ -22,6 +22,9 @@ enum verdict step_pods_running(struct pass *p, const struct component *c); /* li
 enum verdict wait_for_pod(struct pass *p, const struct member *member);
 enum verdict wait_for_all_pods(struct pass *p); /* of every active member */
 
+/* Waits if the events of a StatefulSet or Job say why it cannot make a pod; else it is done. */
+enum verdict explain_missing_pod(struct pass *p, const struct child *maker, const char *subject);
+
 /*
  * An active member of the role (NULL: of any) to call, Ready if possible; or NULL. Pods that are
  * Ready without an address can never be asked, so a step that finds none is done without recording

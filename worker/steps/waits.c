@@ -25,10 +25,36 @@ static enum verdict last_warning(struct pass *p, const struct child *about, cons
         bool tells = equal(string_at(event, "type"), "Warning") || about->kind == KIND_CLAIM;
         if (tells && time && message && strcmp(time, latest) >= 0) {
             latest = time;
-            *warning = textf(p->cluster, "%.400s", message);
+            *warning = textf(p->cluster, "%.600s", message);
         }
     }
     return STEP_DONE;
+}
+
+enum verdict explain_missing_pod(struct pass *p, const struct child *maker, const char *subject)
+{
+    const char *why;
+    TRY(last_warning(p, maker, &why));
+    if (!why)
+        return STEP_DONE;
+    /* A StatefulSet's event begins by saying the same at length. */
+    const char *cause = strstr(why, "failed error: ");
+    return pass_wait(p, contains(why, " quota") ? REASON_QUOTA : "PodsNotReady",
+                     "%s cannot be made: %s", subject,
+                     cause ? cause + strlen("failed error: ") : why);
+}
+
+/* A claim that has no volume follows the spec, so the spec names its class. */
+static enum verdict wait_for_volume(struct pass *p, const struct member *m, const char *why)
+{
+    const json_t *spec = m->component->spec;
+    const char *class = string_at(spec, "claimTemplate", "spec", "storageClassName");
+    class = class ? class : string_at(spec, "storage", "className");
+    const char *kind = !class    ? "of the default class"
+                       : !*class ? "without a class"
+                                 : textf(p->cluster, "of class %s", class);
+    return pass_wait(p, "PodsNotReady", "pod %s is Pending: no volume %s for claim %s%s%s", m->name,
+                     kind, m->claim->name, why ? ": " : "", why ? why : "");
 }
 
 enum verdict wait_for_pod(struct pass *p, const struct member *m)
@@ -36,10 +62,8 @@ enum verdict wait_for_pod(struct pass *p, const struct member *m)
     const struct child *pod = m->pod;
     const char *why;
     if (!pod) {
-        TRY(last_warning(p, pass_child(p, KIND_STATEFULSET, m->component->full_name), &why));
-        if (why)
-            return pass_wait(p, contains(why, " quota") ? REASON_QUOTA : "PodsNotReady",
-                             "pod %s cannot be made: %s", m->name, why);
+        TRY(explain_missing_pod(p, pass_child(p, KIND_STATEFULSET, m->component->full_name),
+                                textf(p->cluster, "pod %s", m->name)));
         return pass_wait(p, "PodsNotReady", "pod %s does not exist yet", m->name);
     }
     if (pod->deleting_since_unix)
@@ -51,8 +75,9 @@ enum verdict wait_for_pod(struct pass *p, const struct member *m)
     if (m->claim && !m->claim->claim.bound) {
         TRY(last_warning(p, m->claim, &why));
         if (why && !contains(why, "first consumer") && !contains(why, "to be scheduled"))
-            return pass_wait(p, "PodsNotReady", "pod %s is Pending: claim %s is not bound: %s",
-                             m->name, m->claim->name, why);
+            return wait_for_volume(p, m, why);
+        if (contains(pod->pod.problem, "unbound immediate PersistentVolumeClaims"))
+            return wait_for_volume(p, m, NULL);
     }
     why = pod->pod.problem;
     if (!why)

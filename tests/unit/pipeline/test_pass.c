@@ -156,6 +156,27 @@ static void bad_image_stops_at_the_first_member_and_keeps_its_disk(void **state)
     assert_contains(string_at(world_status(w), "waitingFor"), "cannot pull image missing:v3.5.32");
 }
 
+static void status_shows_how_far_an_upgrade_has_come(void **state)
+{
+    struct world *w = *state;
+    world_edit(w, json_make("{version: 3.6.11, image: missing}"));
+    world_run(w, 5 * MINUTES);
+    assert_json(json_at(world_status(w), "progress"),
+                "{phases: [adopt, roll], pods: 3, podsDone: 0}");
+
+    world_edit(w, json_make("{image: null}"));
+    json_int_t most = 0;
+    for (int i = 0; i < 3000 && json_at(world_status(w), "operation"); i++) {
+        json_int_t done = integer_at(world_status(w), "progress", "podsDone");
+        assert_true(done >= most || !json_at(world_status(w), "progress", "pods"));
+        most = MAX(most, done);
+        world_run(w, 100);
+    }
+    assert_true(most >= 2);
+    world_settle(w);
+    assert_null(json_at(world_status(w), "progress"));
+}
+
 static void reverting_an_upgrade_rolls_it_back(void **state)
 {
     struct world *w = *state;
@@ -370,6 +391,7 @@ int main(void)
         on_settled_etcd(does_not_attach_to_another_engines_data),
         on_settled_etcd(paused_cluster_gets_no_operation),
         on_settled_etcd(bad_image_stops_at_the_first_member_and_keeps_its_disk),
+        on_settled_etcd(status_shows_how_far_an_upgrade_has_come),
         on_settled_etcd(reverting_an_upgrade_rolls_it_back),
         on_settled_etcd(replaces_a_member_whose_disk_was_emptied),
         on_settled_etcd(sick_member_restarts_first),
