@@ -213,7 +213,7 @@ static struct progress have_listed(struct bench *b, void *data)
 {
     struct progress progress = { .total = KIND_COUNT };
     for (enum kind kind = 0; kind < KIND_COUNT; kind++)
-        progress.done += b->observer->watches[kind].synced;
+        progress.done += b->observer->watches[kind].synced || kinds[kind].optional;
     return progress;
 }
 
@@ -227,7 +227,8 @@ bool observer_watch_children(struct bench *b)
         auto_free char *path = format("%s/%s", kinds[kind].prefix, kinds[kind].plural);
         const struct kube_query query = { path, LABEL_CLUSTER, not_flood, .metadata_only = true };
         *watch = (struct child_watch){ b, kind };
-        watch->reflector = kube_reflector_new(b->client, &query, &handler, watch);
+        if (!kinds[kind].optional)
+            watch->reflector = kube_reflector_new(b->client, &query, &handler, watch);
     }
     b->observer->counting =
         bench_await(b, "the lists of children", have_listed, NULL) && observer_await_calm(b);

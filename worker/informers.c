@@ -12,6 +12,7 @@
 #define BATCH_PATIENCE (1 * SECONDS)
 /* How long a relist waits for blocking requests, of which one that hangs must not stop the rest. */
 #define REQUEST_PATIENCE (1 * SECONDS)
+#define LOOKOUT_INTERVAL (10 * SECONDS) /* for a kind that is missing */
 
 struct informer {
     struct informers *all;
@@ -19,6 +20,8 @@ struct informer {
     char *path;
     struct kube_list *list;
     struct kube_watch *watch;
+    struct timer *lookout; /* not NULL while the kind is missing */
+    struct kube_call *look;
 };
 
 struct informers {
@@ -36,6 +39,61 @@ static void expire(struct informer *informer)
     kube_watch_cancel(TAKE(informer->watch));
     roster_expire(informer->all->roster, informer->kind);
     informer->all->expired_at = clock_now();
+}
+
+static struct kube_query query_of(const struct informer *informer, const char *selector)
+{
+    return (struct kube_query){ .path = informer->path,
+                                .label_selector = selector,
+                                .may_be_missing = kinds[informer->kind].optional };
+}
+
+/* Optional kinds, which count as empty while they are missing ---------------------------------- */
+
+static void look_out(void *data);
+
+static void set_missing(struct informer *informer, bool missing)
+{
+    struct worker *worker = informer->all->worker;
+    timer_free(TAKE(informer->lookout));
+    worker->environment.missing_kinds &= ~(1U << informer->kind);
+    if (missing) {
+        worker->environment.missing_kinds |= 1U << informer->kind;
+        informer->lookout = timer_new(look_out, informer);
+        timer_start(informer->lookout, LOOKOUT_INTERVAL);
+    }
+    expire(informer); /* the next list gives each cluster a pass */
+    worker_poke(worker);
+}
+
+static void on_look(void *data, const struct http_reply *reply)
+{
+    struct informer *informer = data;
+    informer->look = NULL;
+    if (!kube_succeeded(reply)) {
+        timer_start(informer->lookout, LOOKOUT_INTERVAL);
+        return;
+    }
+    log_info("an optional kind is there now", "resource", kinds[informer->kind].plural);
+    set_missing(informer, false);
+}
+
+static void look_out(void *data)
+{
+    struct informer *informer = data;
+    auto_free char *path = format("%s?limit=1", informer->path);
+    struct kube_request request = { .path = path, .timeout = LOOKOUT_INTERVAL };
+    informer->look = kube_request(informer->all->worker->reads, &request, on_look, informer);
+}
+
+static void on_trouble(void *data, const struct kube_status *cause)
+{
+    struct informer *informer = data;
+    if (!cause || !kinds[informer->kind].optional || (cause->code != 403 && cause->code != 404))
+        return;
+    log_info("doing without an optional kind", "resource", kinds[informer->kind].plural, "cause",
+             cause->message);
+    set_missing(informer, true);
 }
 
 /* Watches -------------------------------------------------------------------------------------- */
@@ -67,17 +125,19 @@ static void on_expired(void *data)
 
 static void restart_watch(struct informer *informer)
 {
-    static const struct kube_watch_handler handler = { .event = on_event, .expired = on_expired };
+    static const struct kube_watch_handler handler = { .event = on_event,
+                                                       .expired = on_expired,
+                                                       .trouble = on_trouble };
     struct coverage *coverage = &informer->all->roster->coverage;
     kube_watch_cancel(TAKE(informer->watch));
     int64_t from = coverage_begin_watch(coverage, informer->kind);
     struct shard_set shards = coverage->kinds[informer->kind].watched;
-    if (shards_empty(shards))
+    if (shards_empty(shards) || informer->lookout)
         return;
 
     auto_free char *selector = shard_selector(shards);
     auto_free char *version = format("%lld", (long long)from);
-    struct kube_query query = { .path = informer->path, .label_selector = selector };
+    struct kube_query query = query_of(informer, selector);
     informer->watch = kube_watch(informer->all->worker->reads, &query, version, &handler, informer);
 }
 
@@ -112,14 +172,18 @@ static void on_listed(void *data, const char *version)
 
 static void start_list(struct informer *informer, struct shard_set batch)
 {
-    static const struct kube_list_handler handler = { .item = on_item,
-                                                      .restart = on_restart,
-                                                      .done = on_listed };
+    static const struct kube_list_handler handler = {
+        .item = on_item, .restart = on_restart, .done = on_listed, .trouble = on_trouble
+    };
     struct shard_set shards = roster_begin_list(informer->all->roster, informer->kind, batch);
     if (shards_empty(shards))
         return;
+    if (informer->lookout) {
+        on_listed(informer, "0");
+        return;
+    }
     auto_free char *selector = shard_selector(shards);
-    struct kube_query query = { .path = informer->path, .label_selector = selector };
+    struct kube_query query = query_of(informer, selector);
     informer->list = kube_list(informer->all->worker->reads, &query, &handler, informer);
 }
 
@@ -214,6 +278,8 @@ void informers_free(struct informers *informers)
     for (enum kind kind = 0; kind < KIND_COUNT; kind++) {
         kube_list_cancel(informers->kinds[kind].list);
         kube_watch_cancel(informers->kinds[kind].watch);
+        kube_cancel(informers->kinds[kind].look);
+        timer_free(informers->kinds[kind].lookout);
         free(informers->kinds[kind].path);
     }
     free(informers);

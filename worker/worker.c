@@ -147,6 +147,8 @@ struct worker *worker_new(const struct daemon *daemon, const struct environment 
     struct worker *worker = xcalloc(1, sizeof(*worker));
     worker->daemon = daemon;
     worker->environment = *environment;
+    worker->environment.fleet_namespace = daemon->namespace;
+    worker->environment.missing_kinds = 0; /* until the informers know better */
     worker->roster.clock = clock_now;
     worker->turn = timer_new(take_turn, worker);
     worker->reads = kube_client_new(daemon->config);

@@ -32,6 +32,7 @@ void reader_open(struct reader *reader, struct kube_client *client, const char *
     add_selector(&selectors, "fieldSelector", query->field_selector);
     reader->client = client;
     reader->verb = verb;
+    reader->may_be_missing = query->may_be_missing;
     reader->path = xstrdup(query->path);
     reader->selectors = buffer_take(&selectors);
     reader->splitter.limit = KUBE_OBJECT_LIMIT;
@@ -102,13 +103,13 @@ static uint64_t digest_of(const struct kube_status *cause)
 void reader_fail(struct reader *reader, const struct kube_status *cause, millis at_least)
 {
     kube_cancel(TAKE(reader->call));
-    bool absent = (!cause->code && !kube_reachable(reader->client)) || cause->code == 403 ||
-                  cause->code == 404;
+    bool missing = cause->code == 403 || cause->code == 404;
+    bool absent = missing || (!cause->code && !kube_reachable(reader->client));
     millis delay = backoff_next(&reader->backoff, clock_now(),
                                 absent ? ABSENT_CEILING : BUSY_CEILING, random_number());
     timer_start(reader->timer, MAX(delay, MIN(at_least, 2 * BUSY_CEILING)));
 
-    if (reader->cause != digest_of(cause)) {
+    if (reader->cause != digest_of(cause) && !(missing && reader->may_be_missing)) {
         auto_free char *cure = cure_for(reader, cause);
         auto_free char *message = format("cannot %s; retrying", reader->verb);
         log_warn(message, "path", reader->path, "cause", cause->message, "cure", cure);

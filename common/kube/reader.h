@@ -19,7 +19,7 @@ struct reader {
     struct timer *timer; /* starts the next attempt */
     struct backoff backoff;
     uint64_t cause; /* a digest of the trouble last logged; 0: none */
-    bool calling, cancelled;
+    bool may_be_missing, calling, cancelled;
 };
 
 void reader_open(struct reader *reader, struct kube_client *client, const char *verb,

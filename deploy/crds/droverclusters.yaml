@@ -327,6 +327,9 @@ spec:
                 enum:
                 - Retain
                 - Delete
+              deletionProtection:
+                type: boolean
+                description: While true, Drover's admission policy refuses to delete this resource. It does not protect the namespace.
               podLabels:
                 type: object
                 description: Added to every pod.
@@ -347,6 +350,215 @@ spec:
                 x-kubernetes-validations:
                 - rule: self.all(k, k.matches(r'^([a-z0-9]([-a-z0-9.]*[a-z0-9])?/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$'))
                   message: each key must be a key such as team or example.com/team
+              networkPolicy:
+                type: object
+                description: Who may connect to the cluster's pods.
+                properties:
+                  enabled:
+                    type: boolean
+                    description: Adds a NetworkPolicy that admits only the cluster's own pods, Drover's workers, `clients` and `scrapers`.
+                  clients:
+                    type: array
+                    description: Who may use the client ports, as the peers of a NetworkPolicy. By default, every pod of the namespace; an empty list admits none.
+                    maxItems: 16
+                    items:
+                      type: object
+                      minProperties: 1
+                      properties:
+                        podSelector:
+                          type: object
+                          description: Pods, by their labels; in this namespace unless others are selected.
+                          properties:
+                            matchLabels:
+                              type: object
+                              description: Labels that must all be there.
+                              additionalProperties:
+                                type: string
+                            matchExpressions:
+                              type: array
+                              description: Requirements that must all hold.
+                              maxItems: 16
+                              items:
+                                type: object
+                                required:
+                                - key
+                                - operator
+                                properties:
+                                  key:
+                                    type: string
+                                    description: The label.
+                                  operator:
+                                    type: string
+                                    description: How it relates to the values.
+                                    enum:
+                                    - In
+                                    - NotIn
+                                    - Exists
+                                    - DoesNotExist
+                                  values:
+                                    type: array
+                                    description: For In and NotIn.
+                                    items:
+                                      type: string
+                        namespaceSelector:
+                          description: Namespaces, by their labels.
+                          type: object
+                          properties:
+                            matchLabels:
+                              type: object
+                              description: Labels that must all be there.
+                              additionalProperties:
+                                type: string
+                            matchExpressions:
+                              type: array
+                              description: Requirements that must all hold.
+                              maxItems: 16
+                              items:
+                                type: object
+                                required:
+                                - key
+                                - operator
+                                properties:
+                                  key:
+                                    type: string
+                                    description: The label.
+                                  operator:
+                                    type: string
+                                    description: How it relates to the values.
+                                    enum:
+                                    - In
+                                    - NotIn
+                                    - Exists
+                                    - DoesNotExist
+                                  values:
+                                    type: array
+                                    description: For In and NotIn.
+                                    items:
+                                      type: string
+                        ipBlock:
+                          type: object
+                          description: A range of addresses.
+                          required:
+                          - cidr
+                          properties:
+                            cidr:
+                              type: string
+                              description: The range, such as `10.0.0.0/8`.
+                            except:
+                              type: array
+                              description: Ranges to leave out.
+                              items:
+                                type: string
+                  scrapers:
+                    description: Who may use the metrics ports, in the form of `clients`. By default, nobody.
+                    type: array
+                    maxItems: 16
+                    items:
+                      type: object
+                      minProperties: 1
+                      properties:
+                        podSelector:
+                          type: object
+                          description: Pods, by their labels; in this namespace unless others are selected.
+                          properties:
+                            matchLabels:
+                              type: object
+                              description: Labels that must all be there.
+                              additionalProperties:
+                                type: string
+                            matchExpressions:
+                              type: array
+                              description: Requirements that must all hold.
+                              maxItems: 16
+                              items:
+                                type: object
+                                required:
+                                - key
+                                - operator
+                                properties:
+                                  key:
+                                    type: string
+                                    description: The label.
+                                  operator:
+                                    type: string
+                                    description: How it relates to the values.
+                                    enum:
+                                    - In
+                                    - NotIn
+                                    - Exists
+                                    - DoesNotExist
+                                  values:
+                                    type: array
+                                    description: For In and NotIn.
+                                    items:
+                                      type: string
+                        namespaceSelector:
+                          description: Namespaces, by their labels.
+                          type: object
+                          properties:
+                            matchLabels:
+                              type: object
+                              description: Labels that must all be there.
+                              additionalProperties:
+                                type: string
+                            matchExpressions:
+                              type: array
+                              description: Requirements that must all hold.
+                              maxItems: 16
+                              items:
+                                type: object
+                                required:
+                                - key
+                                - operator
+                                properties:
+                                  key:
+                                    type: string
+                                    description: The label.
+                                  operator:
+                                    type: string
+                                    description: How it relates to the values.
+                                    enum:
+                                    - In
+                                    - NotIn
+                                    - Exists
+                                    - DoesNotExist
+                                  values:
+                                    type: array
+                                    description: For In and NotIn.
+                                    items:
+                                      type: string
+                        ipBlock:
+                          type: object
+                          description: A range of addresses.
+                          required:
+                          - cidr
+                          properties:
+                            cidr:
+                              type: string
+                              description: The range, such as `10.0.0.0/8`.
+                            except:
+                              type: array
+                              description: Ranges to leave out.
+                              items:
+                                type: string
+              podMonitor:
+                type: object
+                description: The cluster's PodMonitor, which it gets wherever Prometheus Operator's kind exists.
+                properties:
+                  enabled:
+                    type: boolean
+                    description: By default, true.
+                  labels:
+                    description: Added to it, for a Prometheus that selects monitors by label.
+                    type: object
+                    maxProperties: 64
+                    additionalProperties:
+                      type: string
+                      maxLength: 63
+                      pattern: "^([A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?)?$"
+                    x-kubernetes-validations:
+                    - rule: self.all(k, k.matches(r'^([a-z0-9]([-a-z0-9.]*[a-z0-9])?/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$'))
+                      message: each key must be a key such as team or example.com/team
               components:
                 type: object
                 description: The groups of pods. A role's name changes that role's defaults; any other name, with `role`, adds a further pool of that role.

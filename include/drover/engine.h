@@ -108,6 +108,11 @@ struct engine {
     bool reloads_certificates;                     /* a renewal needs no restart */
     const char *const *secrets; /* random tokens made once and kept in N-identity */
 
+    struct {
+        const char *port, *path; /* the port by its name; NULL: the engine serves no metrics */
+        bool has_tls;            /* if the cluster has */
+    } metrics;
+
     /* Checks what the schema cannot. The error is "path.of.field: cause". */
     bool (*validate)(const struct cluster *, struct error *);
     json_t *(*endpoints)(const struct cluster *); /* status.endpoints */

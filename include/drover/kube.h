@@ -94,6 +94,7 @@ struct kube_query {
      * is far cheaper with a selector, with data at least that new. Dropped if it is refused.
      */
     const char *not_older_than;
+    bool may_be_missing; /* a 403 or 404 is then told to `trouble`, but not logged */
 };
 
 /*

@@ -22,6 +22,8 @@ enum kind {
     KIND_POD,
     KIND_CLAIM,
     KIND_JOB,
+    KIND_NETWORK_POLICY,
+    KIND_POD_MONITOR,
     KIND_COUNT
 };
 
@@ -30,13 +32,15 @@ struct kind_info {
     const char *api_version; /* "apps/v1" */
     const char *prefix;      /* "/apis/apps/v1" */
     const char *plural;      /* "statefulsets" */
+    bool optional;           /* a worker runs on if it is not served, or not permitted */
 };
 
 extern const struct kind_info kinds[KIND_COUNT];
 
 /* What is the same for every cluster of a worker. */
 struct environment {
-    const char *cluster_domain;
+    const char *cluster_domain, *fleet_namespace;
+    unsigned missing_kinds;   /* a bit for each optional kind that cannot be listed */
     const char *distribution; /* GKE, EKS, AKS, OpenShift or unknown */
     const char *job_image;    /* NULL: none was given */
     millis probe_interval;    /* between health checks of a cluster at rest */

@@ -19,6 +19,10 @@ const struct kind_info kinds[KIND_COUNT] = {
     [KIND_POD] = { "Pod", "v1", "/api/v1", "pods" },
     [KIND_CLAIM] = { "PersistentVolumeClaim", "v1", "/api/v1", "persistentvolumeclaims" },
     [KIND_JOB] = { "Job", "batch/v1", "/apis/batch/v1", "jobs" },
+    [KIND_NETWORK_POLICY] = { "NetworkPolicy", "networking.k8s.io/v1", "/apis/networking.k8s.io/v1",
+                              "networkpolicies", .optional = true },
+    [KIND_POD_MONITOR] = { "PodMonitor", "monitoring.coreos.com/v1",
+                           "/apis/monitoring.coreos.com/v1", "podmonitors", .optional = true },
 };
 
 uint64_t uid_hash(const char *uid)

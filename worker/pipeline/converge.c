@@ -12,11 +12,17 @@ static enum verdict run_step(struct pass *p, const struct step *step, const stru
 void converge(struct pass *p)
 {
     static const struct step identity = { "identity", NULL, step_identity };
+    static const struct step network_policy = { "network-policy", NULL, step_network_policy };
+    static const struct step pod_monitor = { "pod-monitor", NULL, step_pod_monitor };
     if (run_step(p, &identity, NULL) != STEP_DONE)
+        return;
+    /* First, so that no pod of a new cluster is ever open. */
+    bool all_done = run_step(p, &network_policy, NULL) == STEP_DONE;
+    if (!all_done && (p->writing || !p->formed))
         return;
 
     /* Once a cluster has formed, one component's trouble must not keep another from healing. */
-    bool held[MAX_COMPONENTS] = { 0 }, all_done = true;
+    bool held[MAX_COMPONENTS] = { 0 };
     for (const struct step *step = p->cluster->engine->steps; step->name; step++) {
         int count = step->role ? p->cluster->component_count : 1;
         for (int i = 0; i < count; i++) {
@@ -31,6 +37,8 @@ void converge(struct pass *p)
             all_done = false;
         }
     }
+    if (run_step(p, &pod_monitor, NULL) != STEP_DONE)
+        return;
     p->converged = all_done && !p->blocker.reason;
     p->formed |= p->converged;
 }

@@ -58,6 +58,11 @@ enum verdict manage_finalizer(struct pass *p, bool *deleting)
     }
 
     pass_enter(p, "finalizer", HASH_START);
+    /* The admission policy should have refused the deletion, but may not be installed. */
+    if (*deleting && present && wanted && span_is(scan_at(spec, "deletionProtection"), "true"))
+        return pass_fail(p, "DeletionProtected",
+                         "spec.deletionProtection is set, so the data stays; clear it to let the "
+                         "deletion go on");
     if (*deleting && present && wanted)
         TRY(pass_leave(p, delete_data(p, spec)));
     if (present == (wanted && !*deleting))

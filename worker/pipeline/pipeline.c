@@ -5,6 +5,8 @@
 
 const struct environment default_environment = {
     .cluster_domain = "cluster.local",
+    .fleet_namespace = "drover-system",
+    .missing_kinds = 1U << KIND_POD_MONITOR,
     .distribution = "unknown",
     .probe_interval = 1 * MINUTES,
     .replace_after = 15 * MINUTES,

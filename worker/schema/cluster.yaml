@@ -192,7 +192,12 @@ schema:
             deleted. With Retain, the default, a new cluster of the same name and engine takes up
             the data. Delete destroys it.
           enum: [Retain, Delete]
-        podLabels:
+        deletionProtection:
+          type: boolean
+          description: >-
+            While true, Drover's admission policy refuses to delete this resource. It does not
+            protect the namespace.
+        podLabels: &labels
           type: object
           description: Added to every pod.
           maxProperties: 64
@@ -205,6 +210,68 @@ schema:
         podAnnotations:
           <<: *annotations
           description: Added to every pod.
+        networkPolicy:
+          type: object
+          description: Who may connect to the cluster's pods.
+          properties:
+            enabled:
+              type: boolean
+              description: >-
+                Adds a NetworkPolicy that admits only the cluster's own pods, Drover's workers,
+                `clients` and `scrapers`.
+            clients: &peers
+              type: array
+              description: >-
+                Who may use the client ports, as the peers of a NetworkPolicy. By default, every pod
+                of the namespace; an empty list admits none.
+              maxItems: 16
+              items:
+                type: object
+                minProperties: 1
+                properties:
+                  podSelector: &selector
+                    type: object
+                    description: Pods, by their labels; in this namespace unless others are selected.
+                    properties:
+                      matchLabels:
+                        type: object
+                        description: Labels that must all be there.
+                        additionalProperties: {type: string}
+                      matchExpressions:
+                        type: array
+                        description: Requirements that must all hold.
+                        maxItems: 16
+                        items:
+                          type: object
+                          required: [key, operator]
+                          properties:
+                            key: {type: string, description: The label.}
+                            operator:
+                              type: string
+                              description: How it relates to the values.
+                              enum: [In, NotIn, Exists, DoesNotExist]
+                            values: {type: array, description: For In and NotIn., items: {type: string}}
+                  namespaceSelector:
+                    <<: *selector
+                    description: Namespaces, by their labels.
+                  ipBlock:
+                    type: object
+                    description: A range of addresses.
+                    required: [cidr]
+                    properties:
+                      cidr: {type: string, description: "The range, such as `10.0.0.0/8`."}
+                      except: {type: array, description: Ranges to leave out., items: {type: string}}
+            scrapers:
+              <<: *peers
+              description: Who may use the metrics ports, in the form of `clients`. By default, nobody.
+        podMonitor:
+          type: object
+          description: The cluster's PodMonitor, which it gets wherever Prometheus Operator's kind exists.
+          properties:
+            enabled: {type: boolean, description: "By default, true."}
+            labels:
+              <<: *labels
+              description: Added to it, for a Prometheus that selects monitors by label.
         components:
           type: object
           description: >-

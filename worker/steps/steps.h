@@ -3,8 +3,12 @@
 
 #include "worker/pipeline/pass.h"
 
-/* Once for the cluster. The pipeline itself runs step_identity, before the table. */
+/* The pipeline itself runs these: two before the table, and one after it. */
 enum verdict step_identity(struct pass *p, const struct component *none);
+enum verdict step_network_policy(struct pass *p, const struct component *none);
+enum verdict step_pod_monitor(struct pass *p, const struct component *none);
+
+/* Once for the cluster. */
 enum verdict step_certificates(struct pass *p, const struct component *none);
 enum verdict step_client_secret(struct pass *p, const struct component *none);
 

@@ -163,6 +163,7 @@ const struct engine cockroachdb_engine = {
                                                          &cockroach_root_certificate, NULL },
     .client_certificate = &cockroach_root_certificate,
     .probe_certificate = &cockroach_root_certificate,
+    .metrics = { "http", "/_status/vars", .has_tls = true },
     .validate = validate,
     .endpoints = endpoints,
     .client_data = client_data,

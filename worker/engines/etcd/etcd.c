@@ -163,6 +163,7 @@ const struct engine etcd_engine = {
     .client_certificate = &client_certificate,
     .probe_certificate = &etcd_server_certificate,
     .reloads_certificates = true,
+    .metrics = { "metrics", "/metrics" },
     .validate = validate,
     .endpoints = endpoints,
     .client_data = client_data,

@@ -166,6 +166,7 @@ const struct engine seaweedfs_engine = {
     .probe_certificate = &seaweed_certificate,
     .secrets = (const char *const[]){ SEAWEED_ACCESS_KEY, SEAWEED_SECRET_KEY, SEAWEED_VOLUME_JWT,
                                       SEAWEED_FILER_JWT, NULL },
+    .metrics = { "metrics", "/metrics" },
     .validate = seaweed_validate,
     .endpoints = endpoints,
     .client_data = client_data,

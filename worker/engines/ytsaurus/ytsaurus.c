@@ -131,6 +131,7 @@ const struct engine ytsaurus_engine = {
     .client_certificate = &client_certificate,
     .probe_certificate = &yt_server_certificate,
     .secrets = (const char *const[]){ YT_TOKEN_KEY, NULL },
+    .metrics = { "monitoring", "/solomon/all" },
     .validate = validate,
     .endpoints = endpoints,
     .client_data = client_data,

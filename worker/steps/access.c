@@ -1,0 +1,131 @@
+/* What every engine gets beside its table: who may reach its pods, and who is told to scrape them.
+ */
+#include "worker/steps/steps.h"
+
+static bool is_missing(const struct pass *p, enum kind kind)
+{
+    return p->environment->missing_kinds & 1U << kind;
+}
+
+static json_t *own_pods(const struct cluster *cluster)
+{
+    return json_make("{matchLabels: {" LABEL_CLUSTER ": %s}}", cluster->name);
+}
+
+static bool is_for_clients(const struct engine *engine, const struct port *port)
+{
+    return port->for_clients;
+}
+
+static bool is_for_scrapers(const struct engine *engine, const struct port *port)
+{
+    return equal(port->name, engine->metrics.port);
+}
+
+static json_t *ports_of(const struct engine *engine,
+                        bool (*fits)(const struct engine *, const struct port *))
+{
+    json_t *ports = json_array();
+    for (const struct role *const *role = engine->roles; *role; role++) {
+        for (const struct port *port = (*role)->ports; port->name; port++) {
+            bool is_new = fits(engine, port);
+            each_element(known, ports)
+                is_new &= integer_at(known, "port") != port->number;
+            if (is_new)
+                json_array_append_new(ports, json_make("{protocol: TCP, port: %d}", port->number));
+        }
+    }
+    return ports;
+}
+
+/* To Kubernetes an empty list of peers means everyone, and an empty list of ports all of them. */
+static void admit(json_t *rules, const json_t *peers, json_t *ports)
+{
+    if (json_array_size(peers))
+        json_array_append_new(rules, json_make("{from: %p, ports: %p}", json_deep_copy(peers),
+                                               json_array_size(ports) ? json_share(ports) : NULL));
+}
+
+static json_t *build_network_policy(struct pass *p, const struct wanted *wanted)
+{
+    const struct cluster *cluster = p->cluster;
+    const json_t *options = json_at(cluster->spec, "networkPolicy");
+    json_t *rules =
+        json_make("[{from: [{podSelector: %p},"
+                  "         {namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: %s}},"
+                  "          podSelector: {matchLabels: {app.kubernetes.io/name: drover,"
+                  "                                      app.kubernetes.io/component: worker}}}]}]",
+                  own_pods(cluster), p->environment->fleet_namespace);
+
+    const json_t *clients = json_at(options, "clients");
+    /* Where no port is set apart for clients, they speak to every server, as in FoundationDB. */
+    admit(rules, clients ? clients : keep(cluster, json_make("[{podSelector: {}}]")),
+          keep(cluster, ports_of(cluster->engine, is_for_clients)));
+    if (cluster->engine->metrics.port)
+        admit(rules, json_at(options, "scrapers"),
+              keep(cluster, ports_of(cluster->engine, is_for_scrapers)));
+    return json_make("{spec: {podSelector: %p, policyTypes: [Ingress], ingress: %p}}",
+                     own_pods(cluster), rules);
+}
+
+enum verdict step_network_policy(struct pass *p, const struct component *none)
+{
+    if (!true_at(p->cluster->spec, "networkPolicy", "enabled"))
+        return STEP_DONE;
+    if (is_missing(p, KIND_NETWORK_POLICY))
+        return pass_fail(p, "Forbidden",
+                         "spec.networkPolicy: the worker may not list and watch networkpolicies; "
+                         "grant that to the worker's role");
+    return pass_ensure(p, &(struct wanted){ KIND_NETWORK_POLICY, p->cluster->name,
+                                            .build = build_network_policy });
+}
+
+static json_t *build_pod_monitor(struct pass *p, const struct wanted *wanted)
+{
+    const struct cluster *cluster = p->cluster;
+    const struct engine *engine = cluster->engine;
+    json_t *endpoint =
+        json_make("{port: %s, path: %s}", engine->metrics.port, engine->metrics.path);
+    if (engine->metrics.has_tls && cluster->tls != TLS_DISABLED)
+        json_object_update_new(endpoint,
+                               json_make("{scheme: https, tlsConfig: {serverName: %s.%s.svc,"
+                                         "  ca: {secret: {name: %s-client, key: ca.crt}}}}",
+                                         cluster->name, cluster->namespace, cluster->name));
+    return json_make("{metadata: {labels: %p}, spec: {selector: %p, podMetricsEndpoints: [%p],"
+                     " podTargetLabels: [" LABEL_CLUSTER ", " LABEL_COMPONENT "]}}",
+                     json_deep_copy(json_at(cluster->spec, "podMonitor", "labels")),
+                     own_pods(cluster), endpoint);
+}
+
+static bool wants_pod_monitor(const struct pass *p)
+{
+    const json_t *enabled = json_at(p->cluster->spec, "podMonitor", "enabled");
+    if (!p->cluster->engine->metrics.port || json_is_false(enabled))
+        return false;
+    /* A preview cannot know whether the kind exists. */
+    return p->preview ? json_is_true(enabled) : !is_missing(p, KIND_POD_MONITOR);
+}
+
+enum verdict step_pod_monitor(struct pass *p, const struct component *none)
+{
+    if (!wants_pod_monitor(p)) {
+        if (json_find(json_at(p->status, "conditions"), "type", "Monitored"))
+            pass_condition(p, "Monitored", false, "NoPodMonitor",
+                           "it is turned off, or the worker cannot list PodMonitors");
+        return STEP_DONE;
+    }
+
+    /* Nobody asked for it by name, so its trouble must not hold up the database. */
+    struct blocker before = p->blocker;
+    p->blocker = (struct blocker){ 0 };
+    pass_ensure(p,
+                &(struct wanted){ KIND_POD_MONITOR, p->cluster->name, .build = build_pod_monitor });
+    struct blocker trouble = p->blocker;
+    if (!p->writing || before.reason)
+        p->blocker = before;
+    if (p->writing)
+        return STEP_WAIT;
+    pass_condition(p, "Monitored", !trouble.reason, trouble.reason ? trouble.reason : "PodMonitor",
+                   trouble.reason ? trouble.message : "a PodMonitor selects its pods");
+    return STEP_DONE;
+}
