@@ -21,6 +21,7 @@ need_everything() {
     need_go
     need_node
     need_debian_etcd
+    need_prometheus
     need_etcd 3.5
 }
 

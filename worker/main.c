@@ -4,6 +4,7 @@
 
 static struct environment environment;
 static int max_requests = 16;
+static const char *per_cluster_metrics = "none";
 
 static const struct flag flags[] = {
     { "cluster-domain", 0, "DOMAIN", "the DNS suffix of Services",
@@ -18,6 +19,8 @@ static const struct flag flags[] = {
       .integer = &environment.settle_percent, .max = 1000 },
     { "max-requests", 0, "COUNT", "API requests in flight, not counting those that hang",
       .integer = &max_requests, .min = 1, .max = 1024 },
+    { "per-cluster-metrics", 0, "WHICH", "the clusters that get metrics labelled with their name",
+      .string = &per_cluster_metrics, .choices = "none|troubled|all" },
     { 0 },
 };
 
@@ -45,7 +48,10 @@ static void *start(const struct daemon *daemon, struct error *error)
 {
     if (is_empty(environment.job_image))
         environment.job_image = NULL;
-    return check_flags(error) ? worker_new(daemon, &environment, max_requests) : NULL;
+    enum cluster_series series = equal(per_cluster_metrics, "all")        ? SERIES_ALL
+                                 : equal(per_cluster_metrics, "troubled") ? SERIES_TROUBLED
+                                                                          : SERIES_NONE;
+    return check_flags(error) ? worker_new(daemon, &environment, max_requests, series) : NULL;
 }
 
 static const char *not_ready(void *worker)

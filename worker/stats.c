@@ -1,5 +1,4 @@
-/* Metrics, under controller-runtime's names where they mean the same, so that its dashboards fit.
- */
+/* The worker's own metrics, under controller-runtime's names where they mean the same. */
 #include "drover/metrics.h"
 #include "worker/worker.h"
 
@@ -96,6 +95,7 @@ static void collect(void *data)
     metric_set(&depth, roster->queue.depth, CONTROLLER, CONTROLLER);
     metric_set(&adds, roster->queue.adds, CONTROLLER, CONTROLLER);
     collect_clusters(roster);
+    census_export(roster, worker->cluster_series, clock_unix());
     collect_requests("api", sender_load(worker->sender, false));
     collect_requests("admin", sender_load(worker->sender, true));
 }

@@ -142,13 +142,14 @@ static void join_fleet(struct worker *worker)
 /* Life ----------------------------------------------------------------------------------------- */
 
 struct worker *worker_new(const struct daemon *daemon, const struct environment *environment,
-                          int max_requests)
+                          int max_requests, enum cluster_series cluster_series)
 {
     struct worker *worker = xcalloc(1, sizeof(*worker));
     worker->daemon = daemon;
     worker->environment = *environment;
     worker->environment.fleet_namespace = daemon->namespace;
     worker->environment.missing_kinds = 0; /* until the informers know better */
+    worker->cluster_series = cluster_series;
     worker->roster.clock = clock_now;
     worker->turn = timer_new(take_turn, worker);
     worker->reads = kube_client_new(daemon->config);

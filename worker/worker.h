@@ -13,12 +13,14 @@
 #include "drover/daemon.h"
 #include "drover/link.h"
 #include "drover/loop.h"
+#include "worker/census.h"
 #include "worker/roster.h"
 
 struct worker {
     const struct daemon *daemon;
     struct environment environment;
     struct roster roster;
+    enum cluster_series cluster_series;
 
     struct kube_client *reads, *writes; /* apart, so that a big list delays no write */
     struct link *link;                  /* NULL until the survey is done */
@@ -32,7 +34,7 @@ struct worker {
 };
 
 struct worker *worker_new(const struct daemon *daemon, const struct environment *environment,
-                          int max_requests);
+                          int max_requests, enum cluster_series cluster_series);
 void worker_free(struct worker *worker);
 void worker_poke(struct worker *worker); /* has a turn run soon */
 const char *worker_not_ready(const struct worker *worker);

@@ -1,6 +1,7 @@
 #include "drover/metrics.h"
 
 #include <dirent.h>
+#include <stdio.h>
 #include <sys/resource.h>
 #include <unistd.h>
 #include <uthash.h>
@@ -31,21 +32,57 @@ static const double *bounds_of(const struct metric *metric)
     return metric->buckets[0] > 0 ? metric->buckets : seconds;
 }
 
-static char *print_labels(const struct metric *metric, const char *const *values)
+static bool needs_no_escape(const char *value)
 {
-    struct buffer text = { 0 };
-    for (int i = 0; i < METRIC_MAX_LABELS && metric->labels[i]; i++) {
-        buffer_printf(&text, "%s%s=\"", i ? "," : "", metric->labels[i]);
-        auto_free char *value = xstrdup(values[i] ? values[i] : "");
-        make_printable(value);
-        for (const char *at = value; *at; at++) {
-            if (*at == '"' || *at == '\\')
-                buffer_add_text(&text, "\\");
-            buffer_add(&text, at, 1);
-        }
-        buffer_add_text(&text, "\"");
+    for (; *value; value++)
+        if (*value < ' ' || *value > '~' || *value == '"' || *value == '\\')
+            return false;
+    return true;
+}
+
+static void write_label_value(struct buffer *text, const char *value)
+{
+    if (needs_no_escape(value)) {
+        buffer_add_text(text, value);
+        return;
     }
-    return buffer_take(&text);
+    auto_free char *printable = xstrdup(value);
+    make_printable(printable);
+    for (const char *at = printable; *at; at++) {
+        if (*at == '"' || *at == '\\')
+            buffer_add_text(text, "\\");
+        buffer_add(text, at, 1);
+    }
+}
+
+static void write_labels(struct buffer *text, const struct metric *metric,
+                         const char *const *values)
+{
+    for (int i = 0; i < METRIC_MAX_LABELS && metric->labels[i]; i++) {
+        buffer_add_text(text, i ? "," : "");
+        buffer_add_text(text, metric->labels[i]);
+        buffer_add_text(text, "=\"");
+        write_label_value(text, values[i] ? values[i] : "");
+        buffer_add_text(text, "\"");
+    }
+}
+
+static void write_value(struct buffer *text, double value)
+{
+    char digits[32];
+    bool is_whole = value > -1e15 && value < 1e15 && value == (double)(long long)value;
+    if (is_whole) /* prints the same, several times faster */
+        snprintf(digits, sizeof(digits), " %lld\n", (long long)value);
+    else
+        snprintf(digits, sizeof(digits), " %.15g\n", value);
+    buffer_add_text(text, digits);
+}
+
+static void enlist(struct metric *metric)
+{
+    if (!metric->registered)
+        LL_APPEND(families, metric);
+    metric->registered = true;
 }
 
 static struct metric_series *series_of(struct metric *metric, const char *const *values)
@@ -58,13 +95,13 @@ static struct metric_series *series_of(struct metric *metric, const char *const 
     if (series)
         return series;
 
-    if (!metric->registered)
-        LL_APPEND(families, metric);
-    metric->registered = true;
+    enlist(metric);
     size_t counts = metric->type == METRIC_HISTOGRAM ? METRIC_MAX_BUCKETS + 1 : 0;
     series = xcalloc(1, sizeof(*series) + counts * sizeof(uint64_t));
     series->key = key;
-    series->labels = print_labels(metric, values);
+    struct buffer labels = { 0 };
+    write_labels(&labels, metric, values);
+    series->labels = buffer_take(&labels);
     HASH_ADD_BYHASHVALUE(hh, metric->series, key, sizeof(key), (unsigned)(key >> 32), series);
     return series;
 }
@@ -93,8 +130,23 @@ void metric_observe_in(struct metric *metric, double value, const char *const *v
     series->value += value;
 }
 
+void metric_emit_in(struct metric *metric, double value, const char *const *values)
+{
+    assert(metric->type != METRIC_HISTOGRAM);
+    enlist(metric);
+    struct buffer *text = &metric->emitted;
+    buffer_add_text(text, metric->name);
+    if (metric->labels[0]) {
+        buffer_add_text(text, "{");
+        write_labels(text, metric, values);
+        buffer_add_text(text, "}");
+    }
+    write_value(text, value);
+}
+
 void metric_clear(struct metric *metric)
 {
+    buffer_free(&metric->emitted);
     struct metric_series *series = metric->series;
     HASH_CLEAR(hh, metric->series);
     for (struct metric_series *next; series; series = next) {
@@ -129,7 +181,7 @@ static void write_sample(struct buffer *text, const char *name, const char *suff
     buffer_printf(text, "%s%s", name, suffix);
     if (*labels)
         buffer_printf(text, "{%s}", labels);
-    buffer_printf(text, " %.15g\n", value);
+    write_value(text, value);
 }
 
 static void write_histogram(struct buffer *text, const struct metric *metric,
@@ -165,6 +217,8 @@ void metrics_write(struct buffer *text)
             else
                 write_sample(text, metric->name, "", series->labels, series->value);
         }
+        buffer_add(text, metric->emitted.data, metric->emitted.length);
+        buffer_free(&metric->emitted);
     }
 }
 

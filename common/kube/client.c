@@ -115,6 +115,20 @@ static void count(struct kube_call *call, int status)
               log_number(clock_now() - call->began));
 }
 
+/* As in client-go: to the end of the body, and not for watches. */
+static void time_call(const struct kube_call *call)
+{
+    static struct metric duration = { "rest_client_request_duration_seconds",
+                                      "Time that a request to the API server took.",
+                                      METRIC_HISTOGRAM, .labels = { "verb", "host" },
+                                      .buckets = { 0.005, 0.025, 0.1, 0.25, 0.5, 1, 2, 4, 8, 15, 30, 60 } };
+    if (contains(call->path, "watch="))
+        return;
+    struct span authority = call->client->config->url.authority;
+    auto_free char *host = xstrndup(authority.data, authority.length);
+    metric_observe(&duration, (double)(clock_now() - call->began) / SECONDS, call->method, host);
+}
+
 static void on_piece(void *data, struct span piece)
 {
     struct kube_call *call = data;
@@ -145,6 +159,7 @@ static void on_http_reply(void *data, const struct http_reply *reply)
     struct kube_call *call = data;
     call->http = NULL;
     count(call, reply->status);
+    time_call(call);
     channel_judge(call->channel, call->began, reply);
     channel_leave(call->channel, call->on_data != NULL);
     if (reply->status != 401 || call->refusal) {

@@ -91,10 +91,33 @@ bool pki_check(const struct key_pair *pair, const char *ca_bundle,
     return good;
 }
 
-bool pki_expiry(const char *pem, millis *not_after_unix)
+struct validity pki_validity(const char *pem)
 {
     scoped(CERTIFICATE_BODY) body = pki_body_read(pem);
-    millis end = body ? pki_unix_time(body->validity->notAfter) : 0;
+    if (!body)
+        return (struct validity){ 0 };
+    return (struct validity){ pki_unix_time(body->validity->notBefore),
+                              pki_unix_time(body->validity->notAfter) };
+}
+
+struct validity pki_longest_validity(const char *bundle)
+{
+    static const char begin[] = "-----BEGIN " PEM_STRING_X509 "-----";
+    struct validity longest = { 0 };
+    for (const char *at = bundle ? strstr(bundle, begin) : NULL, *next; at; at = next) {
+        next = strstr(at + 1, begin);
+        /* Cut out, or each unreadable one would have the whole rest searched again. */
+        auto_free char *pem = xstrndup(at, next ? (size_t)(next - at) : strlen(at));
+        struct validity one = pki_validity(pem);
+        if (one.until_unix > longest.until_unix)
+            longest = one;
+    }
+    return longest;
+}
+
+bool pki_expiry(const char *pem, millis *not_after_unix)
+{
+    millis end = pki_validity(pem).until_unix;
     if (end)
         *not_after_unix = end;
     return end != 0;

@@ -24,6 +24,7 @@ struct metric {
 
     /* Private. */
     struct metric_series *series;
+    struct buffer emitted;
     struct metric *next;
     bool registered;
 };
@@ -37,6 +38,11 @@ struct metric {
 void metric_add_to(struct metric *metric, double amount, const char *const *values);
 void metric_set_to(struct metric *metric, double value, const char *const *values);
 void metric_observe_in(struct metric *metric, double value, const char *const *values);
+
+/* For collectors: a sample for this scrape alone, printed at once and never looked up. So it suits
+ * many series that come and go, but the same label values must not be given twice. */
+#define metric_emit(metric, ...) METRIC_UPDATE(metric_emit_in, metric, __VA_ARGS__, NULL)
+void metric_emit_in(struct metric *metric, double value, const char *const *values);
 
 void metric_clear(struct metric *metric); /* forgets every series */
 

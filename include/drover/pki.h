@@ -28,6 +28,13 @@ bool pki_issue(const struct key_pair *authority, const struct certificate_reques
 bool pki_check(const struct key_pair *pair, const char *ca_bundle,
                const struct certificate_request *request, struct error *error);
 
+struct validity {
+    millis from_unix, until_unix; /* both 0 if no certificate is readable */
+};
+
+struct validity pki_validity(const char *pem);            /* of the first certificate */
+struct validity pki_longest_validity(const char *bundle); /* of the one that expires last */
+
 /* When the first certificate of `pem` expires. */
 bool pki_expiry(const char *pem, millis *not_after_unix);
 

@@ -138,6 +138,11 @@ need_debian_etcd() {
     PATH=$cache/debian-etcd/usr/bin:$PATH
 }
 
+need_prometheus() {
+    cached debian-prometheus unpack_debian prometheus
+    PATH=$cache/debian-prometheus/usr/bin:$PATH
+}
+
 # build_go MODULE PATTERN: static programs, in ./bin.
 build_go() {
     need_go

@@ -2,6 +2,7 @@
 #include "drover/scan.h"
 #include "worker/ops/ops.h"
 #include "worker/pipeline/record.h"
+#include "worker/pipeline/vitals.h"
 
 const struct environment default_environment = {
     .cluster_domain = "cluster.local",
@@ -101,6 +102,7 @@ struct effects pipeline_pass(struct tenant *tenant, const struct environment *en
         p.effects.outcome = OUTCOME_WORKING;
     else
         run_stages(&p);
+    take_vitals(&p);
     pool_free(cluster.pool);
     return p.effects;
 }

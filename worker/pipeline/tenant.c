@@ -59,6 +59,7 @@ static void forget_passes(struct tenant *tenant)
     free(tenant->health.text);
     memset(&tenant->health, 0, sizeof(tenant->health));
     memset(&tenant->report, 0, sizeof(tenant->report));
+    memset(&tenant->vitals, 0, sizeof(tenant->vitals));
     tenant->inputs++;
 }
 

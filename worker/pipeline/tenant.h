@@ -1,6 +1,7 @@
 /* The inside of a tenant: what lasts from one pass to the next. All of it can be rebuilt. */
 #pragma once
 
+#include "drover/vitals.h"
 #include "worker/pipeline/child.h"
 
 /* A DroverCluster or a DroverOperation, as text. */
@@ -102,6 +103,8 @@ struct tenant {
         millis blocked_since;
         bool announced;
     } report;
+
+    struct vitals vitals;
 };
 
 struct child *tenant_child(const struct tenant *tenant, enum kind kind, const char *name);

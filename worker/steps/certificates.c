@@ -4,6 +4,7 @@
 
 #include "drover/pki.h"
 #include "worker/pipeline/record.h"
+#include "worker/pipeline/vitals.h"
 #include "worker/steps/steps.h"
 
 #define AUTHORITY_LIFETIME (3650 * DAYS)
@@ -257,6 +258,7 @@ static enum verdict check_provided(struct pass *p, const struct certificate *cer
 {
     struct credentials pair;
     TRY(read_credentials(p, certificate, &pair));
+    vitals_note_provided(p, pair.certificate, pair.ca);
     json_t *hosts = json_array();
     each_component(c, p->cluster)
         if (certificate->server && c->member_count)
@@ -280,6 +282,7 @@ static enum verdict check_all_provided(struct pass *p)
     uint64_t occasion = hash_number(p->stamp, p->now.unix_time / HOURS);
     if (p->preview || p->tenant->certificates_checked == occasion)
         return STEP_DONE;
+    vitals_forget_provided(p);
     for (const struct certificate *const *one = p->cluster->engine->certificates; *one; one++)
         TRY(check_provided(p, *one));
     TRY(check_provided(p, p->cluster->engine->client_certificate));

@@ -1,0 +1,46 @@
+/* What monitoring knows of a cluster. Passes keep it current, so that a scrape parses nothing. */
+#pragma once
+
+#include "drover/base.h"
+
+struct tenant;
+
+/* States that deserve an alert if they last. docs/monitoring.md says how to add one. */
+enum trouble_kind {
+    TROUBLE_UNAVAILABLE,
+    TROUBLE_DEGRADED,
+    TROUBLE_UNREACHABLE,
+    TROUBLE_STALLED,
+    TROUBLE_NOT_READY,
+    TROUBLE_CERTIFICATE_EXPIRING,
+    TROUBLE_CERTIFICATE_EXPIRED,
+    TROUBLE_COUNT
+};
+
+extern const char *const trouble_names[TROUBLE_COUNT];
+
+enum expiry_kind {
+    EXPIRY_GENERATED,
+    EXPIRY_GENERATED_CA,
+    EXPIRY_PROVIDED,
+    EXPIRY_PROVIDED_CA,
+    EXPIRY_COUNT
+};
+
+/* The earliest among some certificates; 0 if there are none. */
+struct expiry {
+    millis warn_at_unix, at_unix;
+};
+
+struct vitals {
+    const char *engine;                      /* NULL until the first pass */
+    char phase[16], reason[40], version[32]; /* as status has them; no reason while it is Ready */
+
+    /* 0: no such trouble. A time to come makes it begin then, without a pass. */
+    millis trouble_since_unix[TROUBLE_COUNT];
+
+    struct expiry expiries[EXPIRY_COUNT];
+    uint64_t expiries_stamp; /* of the pass that read the generated ones */
+};
+
+const struct vitals *tenant_vitals(const struct tenant *tenant);

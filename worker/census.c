@@ -1,0 +1,128 @@
+#include "worker/census.h"
+
+#include "drover/engine.h"
+#include "drover/metrics.h"
+#include "drover/vitals.h"
+
+/* clang-format off */
+static struct metric
+    by_phase = { "drover_clusters", "Clusters, by the phase in their status.",
+                 METRIC_GAUGE, .labels = { "engine", "phase" } },
+    by_reason = { "drover_blocked_clusters", "Clusters that are not Ready, by the reason.",
+                  METRIC_GAUGE, .labels = { "reason" } },
+    by_trouble = { "drover_troubled_clusters", "Clusters that have this trouble.",
+                   METRIC_GAUGE, .labels = { "trouble" } },
+    longest_trouble = { "drover_longest_trouble_seconds",
+                        "The longest that any of them has had it.",
+                        METRIC_GAUGE, .labels = { "trouble" } },
+    first_expiry = { "drover_certificate_expiry_timestamp_seconds",
+                     "When the first certificate of this kind expires.",
+                     METRIC_GAUGE, .labels = { "kind" } };
+
+/* Prometheus setups keep `namespace` for the worker's pod, and `cluster` for Kubernetes. */
+static struct metric
+    own_info = { "drover_cluster_info", "Always 1.", METRIC_GAUGE,
+                 .labels = { "cluster_namespace", "cluster_name", "engine", "version" } },
+    own_status = { "drover_cluster_status", "Always 1.", METRIC_GAUGE,
+                   .labels = { "cluster_namespace", "cluster_name", "phase", "reason" } },
+    own_trouble = { "drover_cluster_trouble_seconds", "How long the cluster has had this trouble.",
+                    METRIC_GAUGE, .labels = { "cluster_namespace", "cluster_name", "trouble" } },
+    own_expiry = { "drover_cluster_certificate_expiry_timestamp_seconds",
+                   "When the first of the cluster's certificates expires.",
+                   METRIC_GAUGE, .labels = { "cluster_namespace", "cluster_name" } };
+/* clang-format on */
+
+/* These are exported even at 0, so that graphs have no gaps. */
+static const char *const phases[] = { "Creating", "Ready",  "Updating",  "NotReady",
+                                      "Stalled",  "Paused", "Hibernated" };
+
+static const char *const expiry_names[EXPIRY_COUNT] = {
+    [EXPIRY_GENERATED] = "generated",
+    [EXPIRY_GENERATED_CA] = "generated_ca",
+    [EXPIRY_PROVIDED] = "provided",
+    [EXPIRY_PROVIDED_CA] = "provided_ca",
+};
+
+struct tally {
+    int troubled[TROUBLE_COUNT];
+    int64_t longest_seconds[TROUBLE_COUNT];
+    millis first_expiry_unix[EXPIRY_COUNT];
+};
+
+/* -1 if the cluster does not have it. */
+static int64_t seconds_in(const struct vitals *vitals, enum trouble_kind trouble, millis now_unix)
+{
+    millis since = vitals->trouble_since_unix[trouble];
+    return since && since <= now_unix ? (now_unix - since) / SECONDS : -1;
+}
+
+/* Returns whether the cluster has any trouble. */
+static bool count_cluster(struct tally *tally, const struct vitals *vitals, millis now_unix)
+{
+    metric_add(&by_phase, 1, vitals->engine, vitals->phase);
+    if (*vitals->reason)
+        metric_add(&by_reason, 1, vitals->reason);
+
+    for (int kind = 0; kind < EXPIRY_COUNT; kind++) {
+        millis at = vitals->expiries[kind].at_unix, *first = &tally->first_expiry_unix[kind];
+        if (at && (!*first || at < *first))
+            *first = at;
+    }
+
+    bool is_troubled = false;
+    for (enum trouble_kind trouble = 0; trouble < TROUBLE_COUNT; trouble++) {
+        int64_t seconds = seconds_in(vitals, trouble, now_unix);
+        is_troubled |= seconds >= 0;
+        tally->troubled[trouble] += seconds >= 0;
+        tally->longest_seconds[trouble] = MAX(tally->longest_seconds[trouble], seconds);
+    }
+    return is_troubled;
+}
+
+static void export_cluster(const struct slot *slot, const struct vitals *vitals, millis now_unix)
+{
+    const char *namespace = slot->space->name, *name = slot->name;
+    metric_emit(&own_info, 1, namespace, name, vitals->engine, vitals->version);
+    metric_emit(&own_status, 1, namespace, name, vitals->phase, vitals->reason);
+    for (enum trouble_kind trouble = 0; trouble < TROUBLE_COUNT; trouble++) {
+        int64_t seconds = seconds_in(vitals, trouble, now_unix);
+        if (seconds >= 0)
+            metric_emit(&own_trouble, seconds, namespace, name, trouble_names[trouble]);
+    }
+    int64_t expiry = vitals->trouble_since_unix[TROUBLE_CERTIFICATE_EXPIRED] / SECONDS;
+    if (expiry)
+        metric_emit(&own_expiry, expiry, namespace, name);
+}
+
+static void export_tally(const struct tally *tally)
+{
+    for (enum trouble_kind trouble = 0; trouble < TROUBLE_COUNT; trouble++) {
+        metric_emit(&by_trouble, tally->troubled[trouble], trouble_names[trouble]);
+        metric_emit(&longest_trouble, tally->longest_seconds[trouble], trouble_names[trouble]);
+    }
+    for (int kind = 0; kind < EXPIRY_COUNT; kind++) {
+        int64_t expiry = tally->first_expiry_unix[kind] / SECONDS;
+        if (expiry)
+            metric_emit(&first_expiry, expiry, expiry_names[kind]);
+    }
+}
+
+void census_export(const struct roster *roster, enum cluster_series series, millis now_unix)
+{
+    metric_clear(&by_phase);
+    metric_clear(&by_reason);
+    for (const struct engine *const *engine = engines; *engine; engine++)
+        for (size_t i = 0; i < ARRAY_LEN(phases); i++)
+            metric_set(&by_phase, 0, (*engine)->name, phases[i]);
+
+    struct tally tally = { 0 };
+    for (const struct slot *slot = roster->slots; slot; slot = slot->hh.next) {
+        const struct vitals *vitals = tenant_vitals(slot->tenant);
+        if (!vitals->engine)
+            continue;
+        bool is_troubled = count_cluster(&tally, vitals, now_unix);
+        if (series == SERIES_ALL || (series == SERIES_TROUBLED && is_troubled))
+            export_cluster(slot, vitals, now_unix);
+    }
+    export_tally(&tally);
+}
