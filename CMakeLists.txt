@@ -47,10 +47,13 @@ pkg_check_modules(YAML REQUIRED IMPORTED_TARGET yaml-0.1)
 pkg_check_modules(ZMQ REQUIRED IMPORTED_TARGET libzmq)
 find_library(WSLAY wslay REQUIRED)
 
+# The image holds the component "runtime" alone.
+set(CMAKE_INSTALL_DEFAULT_COMPONENT_NAME runtime)
 add_subdirectory(common)
 add_subdirectory(coordinator)
 add_subdirectory(worker)
 add_subdirectory(cli)
+set(CMAKE_INSTALL_DEFAULT_COMPONENT_NAME extras)
 add_subdirectory(bench)
 
 if(DROVER_TESTS)

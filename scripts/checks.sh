@@ -20,6 +20,7 @@ need_everything() {
     need_checkers
     need_go
     need_node
+    need_helm
     need_debian_etcd
     need_prometheus
     need_etcd 3.5

@@ -6,6 +6,7 @@ pack_image() {
     local etcd=gcr.io/etcd-development/etcd
     case $1 in
     lab.local/busybox:1) pack "$1" '["/usr/local/bin/busybox", "sleep", "2147483647"]' busybox ;;
+    docker.io/library/drover:*) pack_drover "$1" ;;
     "$etcd:v3.4.23")
         need_debian_etcd
         [[ $(etcd --version) == *"Version: 3.4.23"* ]] || die "$1 needs the etcd of Debian 12"
@@ -45,14 +46,20 @@ pack_standin() {
     STANDIN_TAG=${1##*:} pack "$@" "${applets[@]/#/busybox:/bin/}"
 }
 
+# pack_drover NAME: what the Dockerfile makes, but from the build whose programs are in $DROVER_BIN.
+pack_drover() (
+    build=$(realpath "${DROVER_BIN:-$lab/../../build/asan/bin}/..")
+    enter_scratch
+    "$lab/../../deploy/image/rootfs" "$build" root
+    # By default the sanitizer holds back more freed memory than a pod's limit allows.
+    archive "$1" '{"User": "65532:65532", "Cmd": ["drover", "--help"],
+                   "Env": ["PATH=/usr/local/bin", "ASAN_OPTIONS=quarantine_size_mb=8"]}'
+)
+
 # pack NAME CMD PROGRAM[:PATH]...: programs from the PATH go to /usr/local/bin, or to each path given for them.
 # CMD is JSON. $ENTRYPOINT, also JSON, sets one.
 pack() (
-    work=$(mktemp -d)
-    trap 'rm -rf "$work"' EXIT
-    cd "$work" || exit
-    umask 022
-    mkdir root
+    enter_scratch
     mkdir -m 1777 root/tmp
     [[ -z ${STANDIN_TAG:-} ]] || install -Dm 644 <(echo "$STANDIN_TAG") root/etc/standin-tag
     declare -A installed
@@ -71,12 +78,25 @@ pack() (
             install -D "$library" "root$(realpath -s "$library")"
         done
     done
+    archive "$1" "{\"Entrypoint\": ${ENTRYPOINT:-null}, \"Cmd\": $2, \"Env\": [\"PATH=/usr/local/bin:/usr/bin:/bin\"]}"
+)
+
+# Moves a subshell to a directory that ends with it, and holds an empty ./root.
+enter_scratch() {
+    work=$(mktemp -d)
+    trap 'rm -rf "$work"' EXIT
+    cd "$work" || exit
+    umask 022
+    mkdir root
+}
+
+# archive NAME CONFIG: writes ./root to standard output as an image. CONFIG is JSON.
+archive() {
     tar -C root -cf layer.tar .
     cat >config.json <<EOF
-{"architecture": "$(dpkg --print-architecture)", "os": "linux",
- "config": {"Entrypoint": ${ENTRYPOINT:-null}, "Cmd": $2, "Env": ["PATH=/usr/local/bin:/usr/bin:/bin"]},
+{"architecture": "$(dpkg --print-architecture)", "os": "linux", "config": $2,
  "rootfs": {"type": "layers", "diff_ids": ["sha256:$(sha256sum layer.tar | cut -d' ' -f1)"]}}
 EOF
     echo "[{\"Config\": \"config.json\", \"RepoTags\": [\"$1\"], \"Layers\": [\"layer.tar\"]}]" >manifest.json
     tar -cf - config.json manifest.json layer.tar
-)
+}

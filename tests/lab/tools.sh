@@ -11,6 +11,7 @@ PATH=$PATH:/usr/sbin:/sbin
 kubernetes_version=1.34.3
 coredns_version=1.8.4
 go_version=1.26.8
+helm_version=4.2.0
 
 die() {
     echo "error: $*" >&2
@@ -39,11 +40,11 @@ digest() {
     sha256sum | cut -c1-12
 }
 
-# download URL: saves it here, checked against the checksum published beside it.
+# download URL [SUFFIX]: saves it here, checked against the checksum published beside it.
 download() {
     local file=${1##*/} sum
     curl -fsSL --retry 3 -o "$file" "$1"
-    sum=$(curl -fsSL --retry 3 "$1.sha256")
+    sum=$(curl -fsSL --retry 3 "$1.${2:-sha256}")
     sha256sum --check --quiet <<<"${sum%% *}  $file" || die "$1 does not match its checksum"
 }
 
@@ -111,6 +112,19 @@ fetch_coredns() {
 need_coredns() {
     cached "coredns-$coredns_version" fetch_coredns
     PATH=$cache/coredns-$coredns_version/bin:$PATH
+}
+
+fetch_helm() {
+    from_conda "kubernetes-helm=$helm_version" && return
+    download "https://get.helm.sh/helm-v$helm_version-linux-$(dpkg --print-architecture).tar.gz" sha256sum
+    mkdir bin
+    tar -C bin -xf helm-*.tar.gz --strip-components 1
+    rm helm-*.tar.gz
+}
+
+need_helm() {
+    cached "helm-$helm_version" fetch_helm
+    PATH=$cache/helm-$helm_version/bin:$PATH
 }
 
 as_root() {

@@ -1,0 +1,38 @@
+{{/*
+No name depends on the release. A fleet serves every namespace, so a second one would fight the first; with fixed
+names, Helm refuses to install it.
+*/}}
+
+{{- define "drover.labels" -}}
+app.kubernetes.io/name: drover
+app.kubernetes.io/instance: {{ .Release.Name | quote }}
+app.kubernetes.io/version: {{ .Chart.AppVersion | quote }}
+app.kubernetes.io/managed-by: {{ .Release.Service }}
+{{- end }}
+
+{{/* Takes "coordinator" or "worker". */}}
+{{- define "drover.selector" -}}
+app.kubernetes.io/name: drover
+app.kubernetes.io/component: {{ . }}
+{{- end }}
+
+{{/* The metadata of a namespaced object that belongs to one daemon. Takes (list $ ROLE). */}}
+{{- define "drover.metadata" -}}
+{{- $root := first . -}}
+name: drover-{{ last . }}
+namespace: {{ $root.Release.Namespace | quote }}
+labels:
+  {{- include "drover.labels" $root | nindent 2 }}
+  app.kubernetes.io/component: {{ last . }}
+{{- end }}
+
+{{- define "drover.image" -}}
+{{- with .Values.image -}}
+{{ .repository }}{{ if .digest }}@{{ .digest }}{{ else }}:{{ .tag | default $.Chart.AppVersion }}{{ end }}
+{{- end }}
+{{- end }}
+
+{{/* The text of a file of the chart. Takes (list $ PATH). */}}
+{{- define "drover.file" -}}
+{{ (first .).Files.Get (last .) | required (printf "this copy of the chart lacks %s" (last .)) }}
+{{- end }}

@@ -1,0 +1,8 @@
+{{ include "drover.deployment" (dict
+  "root" .
+  "role" "coordinator"
+  "replicas" .Values.coordinator.replicas
+  "args" (list)
+  "env" (list)
+  "ports" (list (dict "name" "fleet" "containerPort" 7100))
+) }}

@@ -1,0 +1,24 @@
+{{- if .Values.flowSchema.enabled -}}
+apiVersion: flowcontrol.apiserver.k8s.io/v1
+kind: FlowSchema
+metadata:
+  name: drover-lease
+  labels:
+    {{- include "drover.labels" . | nindent 4 }}
+spec:
+  priorityLevelConfiguration: {name: leader-election}
+  # After Kubernetes' own elections, and long before the schema for all service accounts.
+  matchingPrecedence: 250
+  distinguisherMethod: {type: ByUser}
+  rules:
+    - subjects:
+        {{- range list "coordinator" "worker" }}
+        - kind: ServiceAccount
+          serviceAccount: {name: drover-{{ . }}, namespace: {{ $.Release.Namespace | quote }}}
+        {{- end }}
+      resourceRules:
+        - apiGroups: [coordination.k8s.io]
+          resources: [leases]
+          namespaces: [{{ .Release.Namespace | quote }}]
+          verbs: [get, create, update]
+{{- end }}

@@ -1,0 +1,106 @@
+{{- /* The end-to-end tests run every daemon with these rules. docs/fleet.md says what each is for. */ -}}
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  {{- include "drover.metadata" (list . "coordinator") | nindent 2 }}
+rules:
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    resourceNames: [drover]
+    verbs: [get, list, watch, update]
+  - apiGroups: [""]
+    resources: [secrets]
+    resourceNames: [drover-keys]
+    verbs: [list, watch]
+  # RBAC cannot limit a create to one name.
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [create]
+  - apiGroups: [""]
+    resources: [secrets]
+    verbs: [create]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: drover-coordinator
+  labels:
+    {{- include "drover.labels" . | nindent 4 }}
+rules:
+  - apiGroups: [drover.dev]
+    resources: [droverclusters, droveroperations]
+    verbs: [list, watch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  {{- include "drover.metadata" (list . "worker") | nindent 2 }}
+rules:
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    resourceNames: [drover]
+    verbs: [get]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: drover-worker
+  labels:
+    {{- include "drover.labels" . | nindent 4 }}
+rules:
+  - apiGroups: [drover.dev]
+    resources: [droverclusters]
+    verbs: [get, patch]
+  - apiGroups: [drover.dev]
+    resources: [droveroperations]
+    verbs: [get]
+  - apiGroups: [drover.dev]
+    resources: [droverclusters/status, droveroperations/status, droverclusters/finalizers]
+    verbs: [update]
+  - apiGroups: [""]
+    resources: [secrets, configmaps, services, pods, persistentvolumeclaims]
+    verbs: [get, list, watch, create, patch, delete]
+  - apiGroups: [apps]
+    resources: [statefulsets]
+    verbs: [get, list, watch, create, patch, delete]
+  - apiGroups: [policy]
+    resources: [poddisruptionbudgets]
+    verbs: [get, list, watch, create, patch, delete]
+  - apiGroups: [batch]
+    resources: [jobs]
+    verbs: [get, list, watch, create, patch, delete]
+  # An exec over WebSocket is a GET, for which newer API servers also require create.
+  - apiGroups: [""]
+    resources: [pods/exec]
+    verbs: [get, create]
+  - apiGroups: [""]
+    resources: [pods/log]
+    verbs: [get]
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [list, create, patch]
+{{- range $role := list "coordinator" "worker" }}
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  {{- include "drover.metadata" (list $ $role) | nindent 2 }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  {{- include "drover.metadata" (list $ $role) | nindent 2 }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: drover-{{ $role }}}
+subjects:
+  - {kind: ServiceAccount, name: drover-{{ $role }}, namespace: {{ $.Release.Namespace | quote }}}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: drover-{{ $role }}
+  labels:
+    {{- include "drover.labels" $ | nindent 4 }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: drover-{{ $role }}}
+subjects:
+  - {kind: ServiceAccount, name: drover-{{ $role }}, namespace: {{ $.Release.Namespace | quote }}}
+{{- end }}

@@ -1,0 +1,99 @@
+image:
+  # No registry has this image: build the Dockerfile and push it to yours.
+  repository: drover
+  # Default: the chart's appVersion.
+  tag: ""
+  # sha256:...; wins over the tag.
+  digest: ""
+  pullPolicy: IfNotPresent
+# For the fleet's own pods, as in [{name: registry}].
+imagePullSecrets: []
+
+crds:
+  # Installs and upgrades what `drover crds` prints. Uninstalling never removes it.
+  install: true
+
+log:
+  level: info # debug, info, warn or error
+  format: text # or json
+
+# The DNS suffix of Services.
+clusterDomain: cluster.local
+
+coordinator:
+  # One leads; the others are warm standbys.
+  replicas: 2
+  resources:
+    requests: {cpu: 100m, memory: 64Mi}
+    limits: {memory: 512Mi}
+  # Further flags, as in ["--log-level=debug"].
+  extraArgs: []
+  extraEnv: []
+  podLabels: {}
+  podAnnotations: {}
+  priorityClassName: ""
+  nodeSelector: {}
+  tolerations: []
+  affinity: {}
+  # Replaces the default, which prefers different hosts and zones.
+  topologySpreadConstraints: []
+
+worker:
+  # 1 to 255, which leaves room for one more during an upgrade.
+  # Unset, there are 2 at first, and an upgrade keeps the number that `kubectl scale` has set.
+  replicas: null
+  # By CPU. Needs the resource metrics API, and overrides `replicas`.
+  autoscaling:
+    enabled: false
+    minReplicas: 2
+    maxReplicas: 8
+    targetCPUUtilizationPercentage: 70
+  resources:
+    requests: {cpu: 250m, memory: 128Mi}
+    limits: {memory: 1Gi}
+  # Further flags, as in ["--probe-interval=30s"].
+  extraArgs: []
+  extraEnv: []
+  podLabels: {}
+  podAnnotations: {}
+  priorityClassName: ""
+  nodeSelector: {}
+  tolerations: []
+  affinity: {}
+  # Replaces the default, which prefers different hosts and zones.
+  topologySpreadConstraints: []
+
+rbac:
+  # Lets the built-in role `view` read Drover's resources, and `edit` and `admin` write them.
+  aggregate: true
+
+podDisruptionBudget:
+  # A drain takes one coordinator and one worker at a time.
+  enabled: true
+
+flowSchema:
+  # Keeps requests for the Lease out of the queue that the fleet's other requests share.
+  enabled: true
+
+networkPolicy:
+  # Only workers may connect to a coordinator. Traffic that leaves the fleet is not restricted.
+  enabled: true
+  # The peers that may read /metrics, as in a NetworkPolicy's `from`. Empty: all.
+  metricsFrom: []
+
+# `labels` are those by which your Prometheus or Grafana selects such objects.
+monitoring:
+  # Needs the Prometheus Operator's CRDs.
+  podMonitor:
+    enabled: false
+    interval: 30s
+    labels: {}
+  # Likewise.
+  prometheusRule:
+    enabled: false
+    labels: {}
+  # A ConfigMap for Grafana's dashboard sidecar.
+  dashboard:
+    enabled: false
+    labels: {grafana_dashboard: "1"}
+    annotations: {}
