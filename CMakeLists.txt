@@ -56,6 +56,10 @@ add_subdirectory(cli)
 set(CMAKE_INSTALL_DEFAULT_COMPONENT_NAME extras)
 add_subdirectory(bench)
 
+install(DIRECTORY deploy/ DESTINATION ${CMAKE_INSTALL_DATADIR}/drover USE_SOURCE_PERMISSIONS)
+install(DIRECTORY docs/ DESTINATION ${CMAKE_INSTALL_DOCDIR})
+include(cmake/package.cmake)
+
 if(DROVER_TESTS)
   enable_testing()
   add_subdirectory(tests)

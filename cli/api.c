@@ -7,8 +7,8 @@
 #define COALESCE ((millis)100)
 #define TICK SECONDS
 
-const struct resource CLUSTERS = { "drover.dev/v1", "DroverCluster", "droverclusters" };
-const struct resource OPERATIONS = { "drover.dev/v1", "DroverOperation", "droveroperations" };
+const struct api_kind CLUSTERS = { "drover.dev/v1", "DroverCluster", "droverclusters" };
+const struct api_kind OPERATIONS = { "drover.dev/v1", "DroverOperation", "droveroperations" };
 
 static char *path_of(const struct target *target, const char *name)
 {

@@ -10,14 +10,14 @@
 #include "cli/command.h"
 #include "drover/json.h"
 
-struct resource {
+struct api_kind {
     const char *api_version, *kind, *plural;
 };
 
-extern const struct resource CLUSTERS, OPERATIONS;
+extern const struct api_kind CLUSTERS, OPERATIONS;
 
 struct target {
-    const struct resource *resource;
+    const struct api_kind *resource;
     const char *namespace; /* NULL: all of them, or a kind that has none */
     const char *name;      /* NULL: the collection */
     const char *selector;  /* of labels, for lists and watches */

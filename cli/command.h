@@ -5,14 +5,14 @@
 #include "drover/kube.h"
 
 struct invocation;
-struct resource;
+struct api_kind;
 
 struct command {
     const char *name; /* may be two words: "rollout status" */
     const char *summary;
     const char *usage;               /* what follows the name; NULL: "[flags]" */
     const char *examples;            /* whole lines, indented by two spaces */
-    const struct resource *argument; /* the kind that its first argument names, for completion */
+    const struct api_kind *argument; /* the kind that its first argument names, for completion */
     bool hidden;
     /* Returns the exit code. It does nothing before command_parse: completion runs it that far. */
     int (*run)(struct invocation *);

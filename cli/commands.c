@@ -1,21 +1,19 @@
 /* The table from which help, completion and the search for a command are made. */
 #include "cli/command.h"
 
-extern const struct command fleet_command;
-
-extern const struct command render_command;
-
-extern const struct command crds_command;
-extern const struct command reference_command;
+extern const struct command status_command, fleet_command;
+extern const struct command restart_command, replace_command;
+extern const struct command pause_command, resume_command, hibernate_command, wake_command;
+extern const struct command render_command, import_command, crds_command, reference_command;
+extern const struct command completion_command, complete_command;
 
 /* clang-format off */
 const struct command *const commands[] = {
-    &fleet_command,
-
-    &render_command,
-
-    &crds_command,
-    &reference_command,
+    &status_command, &fleet_command,
+    &restart_command, &replace_command,
+    &pause_command, &resume_command, &hibernate_command, &wake_command,
+    &render_command, &import_command, &crds_command, &reference_command,
+    &completion_command, &complete_command,
     NULL,
 };
 /* clang-format on */

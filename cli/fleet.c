@@ -1,8 +1,8 @@
-/* Shows what the leader has written in the Lease. It needs nothing but permission to read that. */
+/* Shows what the leader has written in the Lease, and the standbys if it may also list pods. */
 #include <stdio.h>
 #include <unistd.h>
 
-#include "cli/command.h"
+#include "cli/api.h"
 #include "drover/encoding.h"
 #include "drover/json.h"
 #include "drover/lease.h"
@@ -16,6 +16,7 @@ struct sighting {
     struct buffer object;
     struct lease lease;
     bool alive;
+    json_t *standbys; /* their names; NULL if unknown */
 };
 
 static bool read_lease(struct kube_client *client, const char *namespace, struct sighting *seen,
@@ -64,6 +65,27 @@ static bool find_leader(struct kube_client *client, const char *namespace, struc
     return true;
 }
 
+/* A standby writes nothing, so only its pod shows it. One is Ready once its cache is warm. */
+static json_t *find_standbys(struct invocation *call, const char *namespace, const char *leader)
+{
+    static const struct api_kind pod = { "v1", "Pod", "pods" };
+    const struct target target = {
+        &pod, namespace,
+        .selector = "app.kubernetes.io/name=drover,app.kubernetes.io/component=coordinator"
+    };
+    struct error error;
+    json_auto_t *pods = api_list(call, &target, &error);
+    json_t *names = json_array_size(pods) ? json_array() : NULL;
+    each_element(one, pods) {
+        const json_t *ready = json_find(json_at(one, "status", "conditions"), "type", "Ready");
+        json_t *name = json_at(one, "metadata", "name");
+        if (equal(string_at(ready, "status"), "True") && !equal(json_string_value(name), leader) &&
+            !json_at(one, "metadata", "deletionTimestamp"))
+            json_array_append(names, name);
+    }
+    return names;
+}
+
 static int compare_entries(const void *a, const void *b)
 {
     return strverscmp(((const struct map_entry *)a)->identity,
@@ -88,9 +110,10 @@ static void print_json(const struct sighting *seen, const struct shard_map *map)
                                worker_state_names[entry->state]));
     auto_free char *renewed = renewal_time(seen);
     json_auto_t *fleet = json_make(
-        "{leader: %p, address: %s, term: %ld, renewTime: %s, workers: %p, unownedShards: %d}",
+        "{leader: %p, address: %s, term: %ld, renewTime: %s, standbys: %p, workers: %p,"
+        " unownedShards: %d}",
         seen->alive ? json_string(seen->lease.holder) : json_null(),
-        seen->alive ? seen->lease.address : NULL, (long)seen->lease.term, renewed, workers,
+        seen->alive ? seen->lease.address : NULL, (long)seen->lease.term, renewed, json_share(seen->standbys), workers,
         shard_map_unowned(map));
     json_dumpf(fleet, stdout, JSON_INDENT(2));
     putchar('\n');
@@ -111,8 +134,11 @@ static void print_no_leader(const struct sighting *seen)
 
 static void print_table(const struct sighting *seen, const struct shard_map *map)
 {
-    printf("Leader: %s (%s, term %u)\n\n", seen->lease.holder, seen->lease.address,
+    printf("Leader: %s (%s, term %u)\n", seen->lease.holder, seen->lease.address,
            seen->lease.term);
+    each_element(name, seen->standbys)
+        printf("Standby: %s\n", json_string_value(name));
+    puts(seen->standbys && !json_array_size(seen->standbys) ? "No standby is ready.\n" : "");
     int width = (int)strlen("WORKER");
     for (int i = 0; i < map->count; i++)
         width = MAX(width, (int)strlen(map->entries[i].identity));
@@ -131,6 +157,7 @@ static void print_table(const struct sighting *seen, const struct shard_map *map
 static void sighting_free(struct sighting *seen)
 {
     buffer_free(&seen->object);
+    json_decref(seen->standbys);
 }
 
 static int run(struct invocation *call)
@@ -152,6 +179,7 @@ static int run(struct invocation *call)
     if (!find_leader(client, namespace, &seen, &error))
         return command_fail("%s", error.text);
 
+    seen.standbys = find_standbys(call, namespace, seen.lease.holder);
     auto_free struct shard_map *map = workers_of(&seen);
     if (equal(style, "json"))
         print_json(&seen, map);
@@ -164,7 +192,7 @@ static int run(struct invocation *call)
 
 const struct command fleet_command = {
     .name = "fleet",
-    .summary = "Show the leader, the workers and their shards.",
+    .summary = "Show the leader, the standbys, the workers and their shards.",
     .examples = "  drover fleet                      # the fleet in " FLEET_NAMESPACE "\n"
                 "  drover fleet -n platform -o json\n",
     .run = run,

@@ -14,7 +14,8 @@ static void print_overview(FILE *out)
     fputs(
         "\nEvery command takes kubectl's --kubeconfig, --context and -n, and --help and --version.\n"
         "\nExamples:\n"
-        "  drover crds | kubectl apply --server-side -f -\n"
+        "  drover status -A\n"
+        "  drover status orders --watch\n"
         "  drover render -f orders.yaml\n",
         out);
 }

@@ -19,7 +19,7 @@ struct manifest_source {
 struct reading {
     struct manifests *manifests;
     const char *namespace;
-    json_t *kinds;
+    json_t *kinds; /* NULL: any object will do, as it is written */
     json_t *seen; /* "kind/namespace/name": its index among the manifests */
 };
 
@@ -104,6 +104,12 @@ static bool settle_namespace(struct reading *reading, const struct manifest *man
     return true;
 }
 
+static void append(struct manifests *manifests, struct manifest manifest)
+{
+    manifests->items = xrealloc(manifests->items, (manifests->count + 1) * sizeof(manifest));
+    manifests->items[manifests->count++] = manifest;
+}
+
 static void admit(struct reading *reading, struct manifest manifest, const json_t *kind)
 {
     manifest.resource = json_deep_copy(manifest.written);
@@ -113,9 +119,7 @@ static void admit(struct reading *reading, struct manifest manifest, const json_
         json_decref(manifest.resource);
         return;
     }
-    struct manifests *manifests = reading->manifests;
-    manifests->items = xrealloc(manifests->items, (manifests->count + 1) * sizeof(manifest));
-    manifests->items[manifests->count++] = manifest;
+    append(reading->manifests, manifest);
 }
 
 static void refuse_kind(struct reading *reading, const struct manifest *manifest, const char *kind)
@@ -141,6 +145,8 @@ static void read_object(struct reading *reading, struct manifest at)
     } else if (ends_with(kind, "List") && json_at(at.written, "items")) {
         each_element(item, json_at(at.written, "items"))
             read_object(reading, (struct manifest){ NULL, at.path, at.file, item });
+    } else if (!reading->kinds) {
+        append(reading->manifests, at);
     } else if (known && !equal(version, API_VERSION)) {
         manifests_report(reading->manifests, &at, "apiVersion: must be " API_VERSION);
     } else if (known) {
@@ -194,18 +200,28 @@ static void read_directory(struct reading *reading, const char *directory)
     }
 }
 
+static void read_paths(struct reading *reading, const char *const *paths)
+{
+    for (; *paths; paths++) {
+        struct stat status;
+        if (!equal(*paths, "-") && stat(*paths, &status) == 0 && S_ISDIR(status.st_mode))
+            read_directory(reading, *paths);
+        else
+            read_manifest_file(reading, *paths);
+    }
+}
+
 void manifests_read(struct manifests *manifests, const char *const *paths, const char *namespace)
 {
     json_auto_t *kinds = schema_kinds();
     json_auto_t *seen = json_object();
     struct reading reading = { manifests, is_empty(namespace) ? NULL : namespace, kinds, seen };
-    for (; *paths; paths++) {
-        struct stat status;
-        if (!equal(*paths, "-") && stat(*paths, &status) == 0 && S_ISDIR(status.st_mode))
-            read_directory(&reading, *paths);
-        else
-            read_manifest_file(&reading, *paths);
-    }
+    read_paths(&reading, paths);
+}
+
+void manifests_read_any(struct manifests *manifests, const char *const *paths)
+{
+    read_paths(&(struct reading){ manifests }, paths);
 }
 
 void manifests_free(struct manifests *manifests)

@@ -24,6 +24,8 @@ struct manifests {
  * is NULL; one with another is a fault. Faults go to standard error, and the rest is still read.
  */
 void manifests_read(struct manifests *manifests, const char *const *paths, const char *namespace);
+/* The same for objects of every kind, unchecked: an item has `written`, but no `resource`. */
+void manifests_read_any(struct manifests *manifests, const char *const *paths);
 void manifests_free(struct manifests *manifests);
 
 /* Prints "file:line: field: cause" for a text of the form "field: cause", and counts it. */

@@ -1,7 +1,7 @@
 # shellcheck shell=bash disable=SC2154 # dev sources tests/lab/tools.sh and build.sh first
 # The parts of ./dev test and ./dev soak.
 
-check_packages=(clang clang-format clang-tidy git libclang-rt-14-dev libcmocka-dev python3-venv shellcheck)
+check_packages=(clang clang-format clang-tidy file git libclang-rt-14-dev libcmocka-dev lua5.1 python3-venv shellcheck)
 
 make_venv() {
     python3 -m venv .
@@ -29,6 +29,13 @@ need_everything() {
 build_asan() {
     need_checkers
     build asan -DDROVER_WERROR=ON -DDROVER_SANITIZE=ON -DDROVER_TESTS=ON
+}
+
+generate() {
+    build_asan
+    need_helm
+    quietly cmake --build build/asan --target generated
+    deploy/render-fleet >deploy/fleet.yaml
 }
 
 # sources PATTERN...: the files, committed or not, separated by NUL.

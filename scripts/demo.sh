@@ -44,7 +44,7 @@ demo_exit() {
     demo_stop
 }
 
-# Starts the lab, and makes bin/kubectl and bin/drover, which reach it from anywhere.
+# Starts the lab, and makes bin/kubectl, bin/drover and bin/helm, which reach it from anywhere.
 demo_kubernetes() {
     local program
     if $real; then
@@ -58,7 +58,7 @@ demo_kubernetes() {
     inside=(env "KUBECONFIG=$demo_dir/lab/kubeconfig" "KUBECACHEDIR=$demo_dir/lab/kubectl")
     if $real; then inside+=(nsenter "--net=$(<lab/netns)"); fi
     mkdir bin
-    for program in "$(command -v kubectl)" "$programs/drover"; do
+    for program in "$(command -v kubectl)" "$programs/drover" ${helm:+"$helm"}; do
         printf '#!/bin/bash\nexec %s"$@"\n' "$(printf '%q ' "${inside[@]}" "$program")" >"bin/${program##*/}"
     done
     chmod +x bin/*
@@ -72,16 +72,21 @@ demo_leader() {
 # fleet_settled [FORMER_LEADER]
 fleet_settled() {
     drover fleet -o json | jq -e --arg former "${1:-}" '
-        (.leader | startswith("coordinator") and . != $former) and .unownedShards == 0
+        (.leader | contains("coordinator") and . != $former) and .unownedShards == 0
         and (.workers | map(select(.shards > 0)) | length) == 3'
 }
 
-demo_fleet() {
+demo_pods() {
+    step "Installing the Helm chart: two coordinators and three workers"
+    DROVER_BIN=$programs "$lab/node" lab load "docker.io/library/$(drover --version | tr ' ' :)"
+    quietly helm install drover "$checkout/deploy/chart" --namespace drover-system --set worker.replicas=3 --wait
+}
+
+demo_processes() {
     local name
-    step "Starting two coordinators and three workers"
+    step "Starting two coordinators and three workers, as processes"
     drover crds | kubectl apply --server-side -f - >/dev/null
     kubectl wait --for condition=Established crd --all >/dev/null
-    kubectl create namespace drover-system >/dev/null
     for name in coordinator-{1,2}; do
         demo_start "$name" "${inside[@]}" "$programs/drover-coordinator" --identity "$name" \
             --listen "127.0.0.1:$(free_port)"
@@ -89,7 +94,13 @@ demo_fleet() {
     for name in worker-{1,2,3}; do
         demo_start "$name" "${inside[@]}" "$programs/drover-worker" --identity "$name"
     done
-    await coordinator-1 fleet_settled
+}
+
+demo_fleet() {
+    kubectl create namespace drover-system >/dev/null
+    kubectl label namespace drover-system pod-security.kubernetes.io/enforce=restricted >/dev/null
+    if $real; then demo_pods; else demo_processes; fi
+    await lab fleet_settled
     drover fleet | indent
 }
 
@@ -116,6 +127,8 @@ demo_cluster() {
         sleep 0.5
     done
     kubectl get drc | indent
+    echo
+    drover status orders | indent
 }
 
 # demo_etcdctl ARGUMENT...: in a pod that has nothing but Secret orders-client.
@@ -149,13 +162,21 @@ demo_key() {
     fi
 }
 
+# Deleting a pod would send SIGTERM, on which a leader hands over at once.
+kill_pod() {
+    local container
+    container=$(kubectl -n drover-system get pod "$1" -o 'jsonpath={.status.containerStatuses[0].containerID}')
+    ctr --address lab/containerd.sock --namespace k8s.io tasks kill --signal KILL "${container#*://}"
+    quietly kubectl -n drover-system delete pod "$1" --wait=false
+}
+
 demo_failover() {
     local leader killed
     leader=$(demo_leader)
     step "Killing the leader, $leader, with SIGKILL"
-    kill -KILL "$(<"$leader.pid")"
+    if $real; then kill_pod "$leader"; else kill -KILL "$(<"$leader.pid")"; fi
     killed=$SECONDS
-    await worker-1 fleet_settled "$leader"
+    await lab fleet_settled "$leader"
     echo "$(demo_leader) took over after $((SECONDS - killed)) s" | indent
     drover fleet | indent
 }
@@ -164,11 +185,11 @@ demo_keep() {
     ln -s "$demo_dir" "$checkout/build/demo"
     trap - EXIT
     step "It is all still running, with logs in build/demo. Try${sudo:+, as root}:"
-    printf '%s\n' "build/demo/bin/kubectl get drc,pods" "build/demo/bin/drover fleet" "./dev demo --stop" | indent
+    printf '%s\n' "build/demo/bin/kubectl get drc,pods" "build/demo/bin/drover status orders" "./dev demo --stop" | indent
 }
 
 demo() {
-    local keep=false real=false checkout=$PWD programs=$PWD/build/release/bin sudo=${SUDO_USER:-} image inside
+    local keep=false real=false checkout=$PWD programs=$PWD/build/release/bin sudo=${SUDO_USER:-} image inside helm
     case $* in
     "") ;;
     --keep)
@@ -192,6 +213,8 @@ demo() {
     if ((EUID == 0)); then
         real=true
         need_node
+        need_helm
+        helm=$(command -v helm)
     fi
     image=gcr.io/etcd-development/etcd:v$(etcd_version 3.6)
 

@@ -10,7 +10,7 @@ image:
 imagePullSecrets: []
 
 crds:
-  # Installs and upgrades what `drover crds` prints. Uninstalling never removes it.
+  # Installs and upgrades the CRDs and the policy behind deletionProtection. Uninstalling never removes them.
   install: true
 
 log:

@@ -84,6 +84,8 @@ struct role {
     const struct member_ops *ops; /* NULL: stateless */
 };
 
+bool role_owns_flag(const struct role *role, const char *name); /* "-" and "_" count alike */
+
 /* Issued into Secret N-<name>-tls, or with tls.mode Provided read from spec.tls.<provided>. */
 struct certificate {
     const char *name, *provided;

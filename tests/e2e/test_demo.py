@@ -25,4 +25,5 @@ def test_demo_tells_its_story_and_cleans_up():
     assert re.search(r"orders +etcd .*3/3 +Ready", demo.stdout), demo.stdout
     assert re.search(r"etcdctl get greeting.*\n +hello\n", demo.stdout), demo.stdout
     killed, successor = re.search(r"Killing the leader, (\S+),.*\n +(\S+) took over", demo.stdout).groups()
-    assert {killed, successor} == {"coordinator-1", "coordinator-2"}
+    leader, standby = re.search(r"Helm chart.*\n +Leader: (\S+) .*\n +Standby: (\S+)", demo.stdout).groups()
+    assert (killed, successor) == (leader, standby)

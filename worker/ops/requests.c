@@ -66,11 +66,13 @@ static enum verdict set_phase(struct pass *p, const struct document *request, co
     const char *now = keep_text(p->cluster, format_time(p->now.unix_time));
     const char *started = field_of(p, request, "status", "startTime");
     bool is_end = equal(phase, "Succeeded") || equal(phase, "Failed");
+    const char *condition = !is_end ? "Reconciling" : equal(phase, "Failed") ? "Stalled" : "Ready";
     return pass_write_status(
         p, request,
-        json_make("{phase: %s, reason: %s, message: %s, startTime: %s, completionTime: %s}", phase,
-                  reason, message, started || equal(phase, "Pending") ? started : now,
-                  is_end ? now : NULL));
+        json_make("{phase: %s, reason: %s, message: %s, startTime: %s, completionTime: %s,"
+                  " conditions: [{type: %s, status: 'True', reason: %s, message: %s}]}",
+                  phase, reason, message, started || equal(phase, "Pending") ? started : now,
+                  is_end ? now : NULL, condition, reason, message));
 }
 
 static const struct document *journalled_request(const struct pass *p)

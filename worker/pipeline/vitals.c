@@ -69,8 +69,7 @@ static void read_generated(struct pass *p, struct expiry *expiries)
             continue;
         auto_free char *certificate = child_secret_value(child, "tls.crt");
         auto_free char *signer_first = child_secret_value(child, "ca.crt");
-        /* It is backdated, so its dates overstate a short life. Renewal is due with a third left.
-         */
+        /* Its dates overstate a short life, being backdated. Renewal is due with a third left. */
         millis end = pki_validity(certificate).until_unix;
         if (end)
             note_expiry(&expiries[EXPIRY_GENERATED], end, 3 * (end - child->renew_at_unix));

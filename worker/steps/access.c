@@ -1,5 +1,4 @@
-/* What every engine gets beside its table: who may reach its pods, and who is told to scrape them.
- */
+/* What every engine gets beside its table: who may reach its pods, and who scrapes them. */
 #include "worker/steps/steps.h"
 
 static bool is_missing(const struct pass *p, enum kind kind)

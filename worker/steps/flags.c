@@ -14,14 +14,19 @@ static const char *canonical_name(const struct cluster *cluster, const char *fla
     return keep_text(cluster, name);
 }
 
-static bool is_owned(const struct component *c, const char *name)
+static bool matches(const char *name, const char *pattern)
 {
-    for (const char *const *owned = c->role->owned_flags; owned && *owned; owned++) {
-        const char *pattern = canonical_name(c->cluster, *owned);
-        if (ends_with(pattern, "*") ? !strncmp(name, pattern, strlen(pattern) - 1)
-                                    : equal(name, pattern))
+    for (; *pattern && *pattern != '*'; name++, pattern++)
+        if ((*name == '_' ? '-' : *name) != (*pattern == '_' ? '-' : *pattern))
+            return false;
+    return *pattern == '*' || !*name;
+}
+
+bool role_owns_flag(const struct role *role, const char *name)
+{
+    for (const char *const *owned = role->owned_flags; owned && *owned; owned++)
+        if (matches(name, *owned))
             return true;
-    }
     return false;
 }
 
@@ -34,7 +39,7 @@ bool flags_check(const struct component *c, struct error *error)
             return error_set(error, "flags.%s: is not the name of a flag", key);
         if (!json_is_string(value))
             return error_set(error, "flags.%s: must be a string; put it in quotes", key);
-        if (is_owned(c, name))
+        if (role_owns_flag(c->role, name))
             return error_set(error, "flags.%s: Drover sets this flag itself", key);
         if (json_object_get(seen, name))
             return error_set(error, "flags.%s: is given twice", key);

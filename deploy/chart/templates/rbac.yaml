@@ -1,4 +1,4 @@
-{{- /* The end-to-end tests run every daemon with these rules. docs/fleet.md says what each is for. */ -}}
+{{- /* The tests of every engine run with these rules. docs/fleet.md says what each is for. */ -}}
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata:
@@ -68,6 +68,12 @@ rules:
     verbs: [get, list, watch, create, patch, delete]
   - apiGroups: [batch]
     resources: [jobs]
+    verbs: [get, list, watch, create, patch, delete]
+  - apiGroups: [networking.k8s.io]
+    resources: [networkpolicies]
+    verbs: [get, list, watch, create, patch, delete]
+  - apiGroups: [monitoring.coreos.com]
+    resources: [podmonitors]
     verbs: [get, list, watch, create, patch, delete]
   # An exec over WebSocket is a GET, for which newer API servers also require create.
   - apiGroups: [""]

@@ -16,8 +16,11 @@ def run(*command: str | Path, stdin: str | bytes = b"") -> subprocess.CompletedP
 
 def output(*command: str | Path, stdin: str | bytes = b"") -> str:
     """Of a command that must succeed."""
-    done = run(*command, stdin=stdin)
-    assert done.returncode == 0, done.stderr
+    return succeed(run(*command, stdin=stdin))
+
+
+def succeed(done: subprocess.CompletedProcess[str]) -> str:
+    assert done.returncode == 0, done.stdout + done.stderr
     return done.stdout
 
 

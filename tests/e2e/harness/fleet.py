@@ -7,6 +7,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+import yaml
+
 from harness import paths
 from harness.kube import Object
 from harness.lab import Lab
@@ -40,8 +42,17 @@ class Fleet:
         self._directory = directory
         self._daemons: dict[str, _Daemon] = {}
         self._history: list[_Daemon] = []
+        self._kubeconfigs: dict[str, Path] = {}
         if not lab.kube.find("Namespace", None, NAMESPACE):
             lab.namespace(NAMESPACE)
+
+    def restrict(self) -> None:
+        """Daemons that start from now on have the chart's permissions, and not an administrator's."""
+        for role in ("coordinator", "worker"):
+            self._kubeconfigs[role] = self._lab.kubeconfig_for(NAMESPACE, f"drover-{role}")
+        for item in yaml.safe_load_all((paths.ROOT / "deploy/fleet.yaml").read_text()):
+            if item["apiVersion"].startswith(("rbac.", "flowcontrol.")):
+                self._lab.kube.create(item["kind"], NAMESPACE, item)
 
     def start(self, coordinators: int = 1, workers: int = 1) -> None:
         """Adds daemons, and waits until the fleet has settled."""
@@ -68,7 +79,7 @@ class Fleet:
         http = f"127.0.0.1:{self._lab.network.free_port()}"
         command = [*self._lab.network.command_prefix(), paths.program(f"drover-{role}")]
         command += ["--identity", identity, "--http", http, *flags]
-        env = {**_ENVIRONMENT, "KUBECONFIG": str(self._lab.kubeconfig), **env}
+        env = {**_ENVIRONMENT, "KUBECONFIG": str(self._kubeconfigs.get(role, self._lab.kubeconfig)), **env}
         daemon = _Daemon(Process(command, self._directory / f"{number}-{identity}.log", env), http)
         self._daemons[identity] = daemon
         self._history.append(daemon)

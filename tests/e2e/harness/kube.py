@@ -26,6 +26,7 @@ _GROUPS = (
     "networking.k8s.io/v1",
     "flowcontrol.apiserver.k8s.io/v1",
     "drover.dev/v1",
+    "monitoring.coreos.com/v1",
 )
 
 

@@ -53,6 +53,12 @@ class Lab:
     def kubectl(self, *arguments: str | Path, stdin: str = "") -> subprocess.CompletedProcess[str]:
         return self.run(paths.kubectl(), *arguments, stdin=stdin)
 
+    def helm(self, *arguments: str | Path) -> subprocess.CompletedProcess[str]:
+        return self.run(paths.tool("helm"), *arguments)
+
+    def drover(self, *arguments: str | Path) -> subprocess.CompletedProcess[str]:
+        return self.run(paths.program("drover"), *arguments)
+
     def install_crds(self) -> None:
         printed = subprocess.run([paths.program("drover"), "crds"], check=True, stdout=subprocess.PIPE).stdout
         kind = "CustomResourceDefinition"

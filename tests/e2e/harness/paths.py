@@ -24,6 +24,11 @@ def from_lab(script: str) -> str:
 
 
 @functools.cache
+def tool(name: str, package: str = "") -> Path:
+    """A program that need_<package> of tools.sh provides."""
+    return Path(from_lab(f"need_{package or name}; command -v {name}"))
+
+
 def kubectl() -> Path:
     """The kubectl of the lab's Kubernetes version."""
-    return Path(from_lab("need_kubernetes; command -v kubectl"))
+    return tool("kubectl", "kubernetes")

@@ -73,6 +73,7 @@ class Host:
             lab.install_crds()
             fleet = Fleet(lab, self._directory / f"{name}-fleet")
             self._cleanup.callback(fleet.close)
+            fleet.restrict()
             fleet.start(coordinators=1, workers=2)
             return fleet
 

@@ -70,7 +70,9 @@ static void a_protected_cluster_keeps_its_data_though_it_was_deleted(void **stat
     struct world *w = *state;
     world_edit(w, json_make("{deletionPolicy: Delete, deletionProtection: true}"));
     world_settle(w);
-    store_delete(w, KIND_RESOURCE, stored(w, KIND_RESOURCE, "db"));
+    json_t *resource = stored(w, KIND_RESOURCE, "db");
+    json_put(resource, json_string("2030-01-01T00:00:00Z"), "metadata", "deletionTimestamp");
+    store_touch(w, KIND_RESOURCE, resource);
     world_run(w, 1 * MINUTES);
     assert_string_equal(string_at(world_condition(w, "Stalled"), "reason"), "DeletionProtected");
     assert_int_equal(json_object_size(w->stored[KIND_CLAIM]), 3);

@@ -12,6 +12,8 @@
 
 static const struct environment environment = {
     .cluster_domain = "cluster.local",
+    .fleet_namespace = "drover-system",
+    .missing_kinds = 1U << KIND_POD_MONITOR,
     .distribution = "unknown",
     .probe_interval = 30 * SECONDS,
     .replace_after = 2 * MINUTES,

@@ -1,0 +1,63 @@
+/* Cockroach Labs' CrdbCluster, v1alpha1. */
+#include "cli/import/conversion.h"
+
+static void convert_image(struct conversion *c, json_t *node)
+{
+    json_t *image = json_at(c->from, "image");
+    const json_t *version = take(c, c->from, "cockroachDBVersion");
+    const char *text = json_string_value(version);
+    give(text && *text == 'v' ? lend(c, json_string(text + 1)) : version, c->to, "version");
+    carry_image(c, take(c, image, "name"));
+    take_if(c, image, "pullPolicy", json_string("IfNotPresent"));
+    give_container(c, take(c, image, "pullPolicy"), node, "imagePullPolicy");
+    const json_t *secret = take(c, image, "pullSecret");
+    if (secret)
+        json_put(c->to, json_make("[{name: %p}]", json_share(secret)), "imagePullSecrets");
+}
+
+static void convert_tls(struct conversion *c)
+{
+    const char *own = "Drover issues its own; tls.mode Provided needs other host names";
+    leave(c, c->from, "nodeTLSSecret", own);
+    leave(c, c->from, "clientTLSSecret", own);
+    if (take_if(c, c->from, "tlsEnabled", json_false())) {
+        json_put(c->to, json_string("Disabled"), "tls", "mode");
+        return;
+    }
+    take_if(c, c->from, "tlsEnabled", json_true());
+    note(c, "the cluster has TLS under a new CA; clients need its Secret <name>-client");
+}
+
+static void convert_cockroach(struct conversion *c)
+{
+    json_t *from = c->from, *node = component_in(c, "node", "node");
+    give(take(c, from, "nodes"), node, "replicas");
+    convert_image(c, node);
+    convert_tls(c);
+
+    json_t *store = json_at(from, "dataStore");
+    carry_claim(c, json_at(store, "pvc", "spec"), node);
+    take_if(c, json_at(store, "pvc", "source"), "claimName", json_string(""));
+    take(c, store, "supportsAutoResize"); /* Drover asks the storage class */
+    carry_quantities(c, json_at(from, "resources"), node);
+    carry_scheduling(c, from, node);
+
+    give(as_text(c, take(c, from, "cache")), node, "flags", "cache");
+    give(as_text(c, take(c, from, "maxSQLMemory")), node, "flags", "max-sql-memory");
+    carry_flags(c, json_at(from, "additionalArgs"), "node", node);
+    give_container(c, take(c, from, "podEnvVariables"), node, "env");
+    give(take(c, from, "terminationGracePeriodSecs"), node, "podTemplate", "spec", "terminationGracePeriodSeconds");
+    give(take(c, from, "additionalLabels"), c->to, "podLabels");
+    give(take(c, from, "additionalAnnotations"), c->to, "podAnnotations");
+    if (json_at(c->to, "podLabels") || json_at(c->to, "podAnnotations"))
+        note(c, "additional labels and annotations go on the pods alone");
+
+    take_if(c, from, "grpcPort", json_integer(26258));
+    take_if(c, from, "sqlPort", json_integer(26257));
+    take_if(c, from, "httpPort", json_integer(8080));
+    take_if(c, from, "maxUnavailable", json_integer(1));
+    leave(c, from, "ingress", "Drover makes no Ingress; point yours at the Service <name>");
+    leave(c, from, "logConfigMap", "mount it in podTemplate, and name it in the flag log-config-file");
+}
+
+const struct source cockroach_source = { "crdb.cockroachlabs.com", "CrdbCluster", "cockroachdb", convert_cockroach };

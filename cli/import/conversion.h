@@ -1,0 +1,69 @@
+/*
+ * Another operator's resource becomes a DroverCluster. A converter takes from the source each field
+ * that it carries over. Whatever is left is reported, so nothing can be dropped in silence.
+ */
+#pragma once
+
+#include "drover/engine.h"
+
+struct conversion {
+    json_t *from, *to; /* the two specs; `from` shrinks */
+    const struct engine *engine;
+    const char *version; /* --version, or NULL */
+    json_t *kept;        /* owns what was taken */
+    json_t *reasons;     /* by the place of a field that stays behind */
+    json_t *notes;       /* what was carried over, but is not the same */
+};
+
+struct source {
+    const char *group, *kind, *engine;
+    void (*convert)(struct conversion *);
+};
+
+extern const struct source kit_source, druid_source, seaweed_source, cockroach_source,
+    foundationdb_source, ytsaurus_source;
+
+/* NULL if the object is of no kind that can be imported. */
+const struct source *source_of(const json_t *object);
+
+/*
+ * Returns {resource, left: ["path: reason"], notes: [text]}, which name fields and quote no values.
+ * The resource is unchecked, and has no version if none could be found.
+ */
+json_t *convert(const struct source *source, const json_t *object, const char *version);
+
+/* ---- For converters. Every function accepts NULL, and values of the wrong type. ---- */
+
+/* Removes the value at a path of keys and lends it; NULL if it is absent or null. */
+#define take(c, object, ...) take_path((c), (object), (const char *const[]){ __VA_ARGS__, NULL })
+json_t *take_path(struct conversion *c, json_t *object, const char *const *keys);
+
+/* Stores a copy at a path of keys, unless the value is NULL. */
+#define give(value, target, ...)                                                                   \
+    give_path((value), (target), (const char *const[]){ __VA_ARGS__, NULL })
+void give_path(const json_t *value, json_t *target, const char *const *keys);
+
+/* Takes a field that only says what Drover does anyway. `same` is stolen. */
+bool take_if(struct conversion *c, json_t *object, const char *key, json_t *same);
+
+/* Says why a field stays behind, should it be there. The reason must outlive the conversion. */
+void leave(struct conversion *c, const json_t *object, const char *key, const char *reason);
+void note(struct conversion *c, const char *pattern, ...) PRINTF(2, 3);
+
+json_t *lend(struct conversion *c, json_t *value);          /* steals it */
+json_t *as_text(struct conversion *c, const json_t *value); /* a number becomes a string; lent */
+json_t *component_in(struct conversion *c, const char *name, const char *role);
+
+/* ---- The parts that Kubernetes gives every operator (pods.c) ---- */
+
+/* Sets `version`, and `image` unless that is the engine's own. */
+void carry_image(struct conversion *c, const json_t *image);
+void carry_quantities(struct conversion *c, json_t *from, json_t *component); /* requests, limits */
+void carry_claim(struct conversion *c, json_t *claim_spec, json_t *component);
+void carry_scheduling(struct conversion *c, json_t *pod_spec, json_t *component);
+/* Scheduling, and the container of that name. */
+void carry_pod(struct conversion *c, json_t *pod_spec, const char *container, json_t *component);
+/* Stores a field of the main container. */
+void give_container(struct conversion *c, const json_t *value, json_t *component, const char *key);
+/* Takes each "--name=value" of an array that the role's `flags` can hold. */
+void carry_flags(struct conversion *c, json_t *words, const char *role, json_t *component);

@@ -1,0 +1,65 @@
+/* The etcd of a KIT ControlPlane, and etcd-druid's Etcd. */
+#include "cli/import/conversion.h"
+
+#define NEW_CERTIFICATES "the cluster has mutual TLS under a new CA; clients need its Secret <name>-client"
+
+static void convert_kit(struct conversion *c)
+{
+    json_t *etcd = json_at(c->from, "etcd"), *pod = json_at(etcd, "spec");
+    json_t *member = component_in(c, "member", "member");
+    /* KIT's defaults, where they are larger than Drover's. */
+    json_object_update_new(member, json_make("{storage: {size: 40Gi},"
+                                             " resources: {requests: {cpu: '1', memory: 4Gi}}}"));
+    json_put(c->to, json_make("{hosts: Required, zones: Required}"), "placement");
+
+    give(take(c, etcd, "replicas"), member, "replicas");
+    carry_claim(c, json_at(etcd, "persistentVolumeClaimSpec"), member);
+    json_t *container = json_find(json_at(pod, "containers"), "name", "etcd");
+    carry_image(c, take(c, container, "image"));
+    carry_flags(c, json_at(container, "args"), "member", member);
+    carry_pod(c, pod, "etcd", member);
+    leave(c, c->from, "master", "Drover runs only the etcd of a control plane");
+    leave(c, c->from, "kubernetesVersion", "Drover runs only the etcd of a control plane");
+    note(c, NEW_CERTIFICATES);
+}
+
+static void convert_druid_settings(struct conversion *c, json_t *etcd, json_t *member)
+{
+    json_put(c->to, json_string("8Gi"), "etcd", "quota"); /* etcd-druid's default */
+    give(as_text(c, take(c, etcd, "quota")), c->to, "etcd", "quota");
+    give(as_text(c, take(c, etcd, "snapshotCount")), member, "flags", "snapshot-count");
+    take_if(c, etcd, "metrics", json_string("basic"));
+    give(take(c, etcd, "metrics"), member, "flags", "metrics");
+    give(take(c, etcd, "clientService", "annotations"), c->to, "service", "annotations");
+    carry_quantities(c, json_at(etcd, "resources"), member);
+    take_if(c, etcd, "clientPort", json_integer(2379));
+    take_if(c, etcd, "serverPort", json_integer(2380));
+    leave(c, etcd, "image", "it is Gardener's wrapper; Drover runs etcd's own image");
+    leave(c, etcd, "defragmentationSchedule", "Drover defragments when half of a file is free");
+
+    json_t *shared = json_at(c->from, "sharedConfig");
+    take_if(c, shared, "autoCompactionMode", json_string("periodic"));
+    if (!json_at(shared, "autoCompactionMode"))
+        give(take(c, shared, "autoCompactionRetention"), c->to, "etcd", "compactionRetention");
+}
+
+static void convert_druid(struct conversion *c)
+{
+    json_t *member = component_in(c, "member", "member");
+    if (take_if(c, c->from, "replicas", json_integer(0)))
+        json_put(c->to, json_true(), "hibernate");
+    give(take(c, c->from, "replicas"), member, "replicas");
+    json_put(member, json_string("16Gi"), "storage", "size"); /* etcd-druid's default */
+    give(as_text(c, take(c, c->from, "storageCapacity")), member, "storage", "size");
+    give(take(c, c->from, "storageClass"), member, "storage", "className");
+    give(take(c, c->from, "labels"), c->to, "podLabels");
+    give(take(c, c->from, "annotations"), c->to, "podAnnotations");
+    carry_scheduling(c, c->from, member);
+    carry_scheduling(c, json_at(c->from, "schedulingConstraints"), member);
+    convert_druid_settings(c, json_at(c->from, "etcd"), member);
+    leave(c, c->from, "backup", "Drover takes no backups");
+    note(c, NEW_CERTIFICATES);
+}
+
+const struct source kit_source = { "kit.k8s.sh", "ControlPlane", "etcd", convert_kit };
+const struct source druid_source = { "druid.gardener.cloud", "Etcd", "etcd", convert_druid };

@@ -1,0 +1,152 @@
+/* Images, resources, claims and placement: every operator takes these from Kubernetes' types. */
+#include <ctype.h>
+
+#include "cli/import/conversion.h"
+
+#define HOST_KEY "kubernetes.io/hostname"
+#define ZONE_KEY "topology.kubernetes.io/zone"
+
+/* "25.2.2" from "stable-25.2.2-relwithdebinfo"; NULL from "latest" or "4". */
+static char *version_in(const char *tag)
+{
+    const char *start = tag + strcspn(tag, "0123456789");
+    size_t length = strspn(start, "0123456789.");
+    while (length && start[length - 1] == '.')
+        length--;
+    return memchr(start, '.', length) ? xstrndup(start, length) : NULL;
+}
+
+static const char *without_hub(const char *repository)
+{
+    return starts_with(repository, "docker.io/") ? repository + strlen("docker.io/") : repository;
+}
+
+void carry_image(struct conversion *c, const json_t *image)
+{
+    const char *whole = json_string_value(image);
+    if (!whole) {
+        give(image, c->to, "image"); /* for the schema to refuse */
+        return;
+    }
+    auto_free char *repository = xstrndup(whole, strcspn(whole, "@"));
+    char *tag = strrchr(repository, ':');
+    tag = tag && !contains(tag, "/") ? tag : NULL;
+    if (tag)
+        *tag++ = '\0';
+    auto_free char *found = tag ? version_in(tag) : NULL;
+    auto_free char *stated = xstrdup(c->version ? c->version : string_at(c->to, "version"));
+    if (is_empty(stated) && found)
+        json_put(c->to, json_string(found), "version");
+
+    /* A tag that names no version, or another one, would run something else than `version` says. */
+    bool fits = found ? is_empty(stated) || equal(found, stated + (*stated == 'v')) : contains(whole, "@");
+    auto_free char *usual = format("%s%s", c->engine->tag_prefix ? c->engine->tag_prefix : "", found ? found : "");
+    if (fits && (!equal(tag, usual) || contains(whole, "@")))
+        give(image, c->to, "image");
+    else if (!equal(without_hub(repository), without_hub(c->engine->image)))
+        json_put(c->to, json_make("%s", repository), "image");
+    if (!fits && tag)
+        note(c, "the image's tag gives way to that of the version");
+}
+
+void carry_quantities(struct conversion *c, json_t *from, json_t *component)
+{
+    static const char *const kinds[] = { "requests", "limits" };
+    for (size_t i = 0; i < ARRAY_LEN(kinds); i++) {
+        if (!json_is_object(json_at(from, kinds[i])))
+            continue;
+        each_field(resource, amount, take(c, from, kinds[i]))
+            give(as_text(c, amount), component, "resources", kinds[i], resource);
+    }
+}
+
+void carry_claim(struct conversion *c, json_t *claim_spec, json_t *component)
+{
+    give(as_text(c, take(c, claim_spec, "resources", "requests", "storage")), component, "storage", "size");
+    give(take(c, claim_spec, "storageClassName"), component, "storage", "className");
+    take_if(c, claim_spec, "accessModes", json_make("[ReadWriteOnce]"));
+    take_if(c, claim_spec, "volumeMode", json_string("Filesystem"));
+    give(take(c, claim_spec, "accessModes"), component, "claimTemplate", "spec", "accessModes");
+    give(take(c, claim_spec, "selector"), component, "claimTemplate", "spec", "selector");
+}
+
+/* The old terms select the old operator's labels, so only what they aim at can be carried. */
+static void carry_spread(struct conversion *c, json_t *term, const char *key, bool required)
+{
+    const char *scope = equal(key, HOST_KEY) ? "hosts" : equal(key, ZONE_KEY) ? "zones" : NULL;
+    if (!scope)
+        return;
+    if (required)
+        json_put(c->to, json_string("Required"), "placement", scope);
+    json_object_clear(term);
+    note(c, "anti-affinity and spread over %s become spec.placement, which selects the new pods", scope);
+}
+
+void carry_scheduling(struct conversion *c, json_t *pod_spec, json_t *component)
+{
+    static const char *const same[] = { "nodeSelector", "tolerations", "priorityClassName",
+                                        "schedulerName", "runtimeClassName" };
+    for (size_t i = 0; i < ARRAY_LEN(same); i++)
+        give(take(c, pod_spec, same[i]), component, "podTemplate", "spec", same[i]);
+    give(take(c, pod_spec, "affinity", "nodeAffinity"), component, "podTemplate", "spec", "affinity", "nodeAffinity");
+
+    const json_t *apart = json_at(pod_spec, "affinity", "podAntiAffinity");
+    each_element(term, json_at(apart, "requiredDuringSchedulingIgnoredDuringExecution"))
+        carry_spread(c, term, string_at(term, "topologyKey"), true);
+    each_element(term, json_at(apart, "preferredDuringSchedulingIgnoredDuringExecution"))
+        carry_spread(c, term, string_at(term, "podAffinityTerm", "topologyKey"), false);
+    each_element(term, json_at(pod_spec, "topologySpreadConstraints"))
+        carry_spread(c, term, string_at(term, "topologyKey"),
+                     equal(string_at(term, "whenUnsatisfiable"), "DoNotSchedule"));
+}
+
+void give_container(struct conversion *c, const json_t *value, json_t *component, const char *key)
+{
+    if (!value)
+        return;
+    if (!json_at(component, "podTemplate", "spec", "containers"))
+        json_put(component, json_make("[{name: %s}]", c->engine->name), "podTemplate", "spec", "containers");
+    give(value, json_array_get(json_at(component, "podTemplate", "spec", "containers"), 0), key);
+}
+
+void carry_pod(struct conversion *c, json_t *pod_spec, const char *container, json_t *component)
+{
+    static const char *const identity = "Drover's pods run as the engine's user, without an API token";
+    carry_scheduling(c, pod_spec, component);
+    give(take(c, pod_spec, "imagePullSecrets"), c->to, "imagePullSecrets");
+    leave(c, pod_spec, "securityContext", identity);
+    leave(c, pod_spec, "serviceAccount", identity);
+    leave(c, pod_spec, "serviceAccountName", identity);
+
+    json_t *primary = json_find(json_at(pod_spec, "containers"), "name", container);
+    take(c, primary, "name");
+    carry_quantities(c, json_at(primary, "resources"), component);
+    give_container(c, take(c, primary, "env"), component, "env");
+    give_container(c, take(c, primary, "envFrom"), component, "envFrom");
+    give_container(c, take(c, primary, "imagePullPolicy"), component, "imagePullPolicy");
+    leave(c, primary, "securityContext", identity);
+}
+
+static bool is_owned(const struct conversion *c, const char *role, const char *flag)
+{
+    for (const struct role *const *one = c->engine->roles; *one; one++)
+        if (equal((*one)->name, role))
+            return role_owns_flag(*one, flag);
+    return false;
+}
+
+void carry_flags(struct conversion *c, json_t *words, const char *role, json_t *component)
+{
+    for (size_t i = 0; i < json_array_size(words); i++) {
+        const char *word = json_string_value(json_array_get(words, i));
+        const char *name = word ? word + strspn(word, "-") : "", *value = strchr(name, '=');
+        /* Without "=", the next word may be its value; and Drover expands no variable. */
+        if (!value || !isalpha((unsigned char)*name) || contains(value, "$"))
+            continue;
+        auto_free char *flag = xstrndup(name, (size_t)(value - name));
+        if (is_owned(c, role, flag))
+            continue;
+        json_put(component, json_make("%s", value + 1), "flags", flag);
+        json_array_set_new(words, i, json_null());
+    }
+}

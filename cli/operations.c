@@ -1,0 +1,130 @@
+/* restart and replace: each creates a DroverOperation. */
+#include <stdio.h>
+
+#include "cli/waiting.h"
+#include "drover/schema.h"
+
+static enum progress judge(const json_t *operation, const void *goal, const char **news)
+{
+    const char *phase = string_at(operation, "status", "phase");
+    *news = string_at(operation, "status", "message");
+    return equal(phase, "Succeeded") ? SUCCEEDED : equal(phase, "Failed") ? FAILED : UNDER_WAY;
+}
+
+static int refuse_name(const char *cluster, const char *what, const char *name, const json_t *names)
+{
+    auto_free char *hint = json_array_size(names) ? schema_suggest(name, names) : xstrdup("it has none yet");
+    return command_fail("%s has no %s %s; %s", cluster, what, name, hint);
+}
+
+/* Status lists only the members that hold state, but counts every component's pods. */
+static json_t *pod_names(const json_t *cluster)
+{
+    const json_t *members = json_at(cluster, "status", "members");
+    json_t *names = json_array();
+    each_element(member, members)
+        json_array_append(names, json_at(member, "name"));
+    each_field(component, counts, json_at(cluster, "status", "components")) {
+        json_int_t unlisted = json_find(members, "component", component) ? 0 : integer_at(counts, "replicas");
+        for (int i = 0; i < MIN(unlisted, 1000); i++)
+            json_array_append_new(names, json_make("%s-%s-%d", string_at(cluster, "metadata", "name"), component, i));
+    }
+    return names;
+}
+
+/* The worker would refuse these too, but only once the operation's turn has come. */
+static int check_subject(const json_t *cluster, const json_t *spec)
+{
+    const char *name = string_at(spec, "cluster"), *member = string_at(spec, "member");
+    const char *component = string_at(spec, "component");
+    json_auto_t *pods = pod_names(cluster);
+    json_auto_t *components = json_array();
+    each_field(key, counts, json_at(cluster, "status", "components"))
+        json_array_append_new(components, json_string(key));
+    if (member && !json_has_string(pods, member))
+        return refuse_name(name, "member", member, pods);
+    if (component && !json_has_string(components, component))
+        return refuse_name(name, "component", component, components);
+    return EXIT_SUCCESS;
+}
+
+/* Steals `spec`. */
+static int request(struct invocation *call, json_t *spec, struct waiting waiting)
+{
+    const char *name = string_at(spec, "cluster");
+    json_auto_t *wanted = json_make("{apiVersion: " API_VERSION ", kind: DroverOperation,"
+                                    " metadata: {generateName: %s-%s-}, spec: %p}",
+                                    name, call->command->name, spec);
+    struct error error;
+    struct target target = { &CLUSTERS, command_namespace(call), name };
+    json_auto_t *cluster = api_get(call, &target, &error);
+    if (!cluster)
+        return command_fail("%s", error.text);
+    if (check_subject(cluster, spec) != EXIT_SUCCESS)
+        return EXIT_FAILURE;
+
+    target = (struct target){ &OPERATIONS, target.namespace };
+    json_auto_t *operation = api_create(call, &target, wanted, &error);
+    target.name = string_at(operation, "metadata", "name");
+    if (!target.name)
+        return command_fail("%s", operation ? "the API server's reply names no object" : error.text);
+    printf("droveroperation/%s created\n", target.name);
+    if (true_at(cluster, "spec", "paused") || true_at(cluster, "spec", "hibernate"))
+        fprintf(stderr, "It waits for as long as %s is paused or hibernated.\n", name);
+    return waiting.wanted ? await_object(call, &target, waiting.timeout, judge, NULL) : EXIT_SUCCESS;
+}
+
+static int run_restart(struct invocation *call)
+{
+    CLEANUP(flag_list_free) struct flag_list names = { 0 };
+    const char *component = NULL, *member = NULL;
+    struct waiting waiting = { 0 };
+    const struct flag flags[] = {
+        { "component", 0, "NAME", "restart only this component", .string = &component },
+        { "member", 0, "POD", "restart only this pod", .string = &member },
+        WAITING_FLAGS(waiting),
+        { 0 },
+    };
+    if (!command_parse(call, flags, &names))
+        return call->exit_code;
+    if (names.count != 1)
+        return command_fail("restart needs the name of one cluster (see drover restart --help)");
+    return request(call,
+                   json_make("{cluster: %s, type: Restart, component: %s, member: %s}",
+                             names.items[0], component, member),
+                   waiting);
+}
+
+static int run_replace(struct invocation *call)
+{
+    CLEANUP(flag_list_free) struct flag_list names = { 0 };
+    struct waiting waiting = { 0 };
+    const struct flag flags[] = { WAITING_FLAGS(waiting), { 0 } };
+    if (!command_parse(call, flags, &names))
+        return call->exit_code;
+    if (names.count != 2)
+        return command_fail("replace needs a cluster and a member (see drover replace --help)");
+    return request(call,
+                   json_make("{cluster: %s, type: ReplaceMember, member: %s}", names.items[0],
+                             names.items[1]),
+                   waiting);
+}
+
+const struct command restart_command = {
+    .name = "restart",
+    .summary = "Restart a cluster's pods one at a time, the leader last.",
+    .usage = "NAME [flags]",
+    .examples = "  drover restart orders --wait\n"
+                "  drover restart media --component volume\n",
+    .argument = &CLUSTERS,
+    .run = run_restart,
+};
+
+const struct command replace_command = {
+    .name = "replace",
+    .summary = "Give up a member's disk, and rebuild the member from the others.",
+    .usage = "NAME MEMBER [flags]",
+    .examples = "  drover replace orders orders-member-1 --wait\n",
+    .argument = &CLUSTERS,
+    .run = run_replace,
+};

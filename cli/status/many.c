@@ -1,0 +1,91 @@
+/* Clusters grouped by what they wait for. Those that wait for nothing come first, to scroll away. */
+#include "cli/status/views.h"
+
+struct listing {
+    const json_t *clusters;
+    struct diagnosis *diagnoses; /* one for each */
+    size_t count;
+    bool with_namespace;
+    millis now_unix;
+};
+
+static void add_row(struct table *table, const struct listing *listing, size_t index)
+{
+    const json_t *cluster = json_array_get(listing->clusters, index);
+    const json_t *metadata = json_at(cluster, "metadata"), *status = json_at(cluster, "status");
+    const struct diagnosis *diagnosis = &listing->diagnoses[index];
+    if (listing->with_namespace)
+        text_cell(table, PLAIN, string_at(metadata, "namespace"));
+    text_cell(table, PLAIN, string_at(metadata, "name"));
+    text_cell(table, PLAIN, string_at(cluster, "spec", "engine"));
+    text_cell(table, PLAIN, string_at(status, "version"));
+    text_cell(table, PLAIN, string_at(status, "readyPods"));
+    text_cell(table, diagnosis->tone, diagnosis->phase);
+    text_cell(table, PLAIN,
+              age_text(time_since(string_at(metadata, "creationTimestamp"), listing->now_unix)));
+    text_cell(table, PLAIN,
+              diagnosis->cause ? diagnosis->message
+                               : string_at(condition_of(cluster, "Available"), "reason"));
+}
+
+static void draw_group(struct screen *screen, const struct listing *listing,
+                       const struct cause *cause)
+{
+    const char *const headings[] = { "NAMESPACE", "NAME", "ENGINE", "VERSION", "READY", "STATUS", "AGE",
+                                     cause ? "CAUSE" : "HEALTH", NULL };
+    auto_table table = table_with(headings + !listing->with_namespace);
+    table.indent = 2;
+    size_t members = 0;
+    for (size_t i = 0; i < listing->count; i++) {
+        if (listing->diagnoses[i].cause == cause) {
+            add_row(&table, listing, i);
+            members++;
+        }
+    }
+    if (!members)
+        return;
+    say_line(screen, BOLD, "Waiting for %s (%zu)", cause ? cause->topic : "nothing", members);
+    say_table(screen, &table);
+    if (cause && cause->cure) {
+        say(screen, BOLD, "  Cure: ");
+        say_wrapped(screen, PLAIN, "%s", cause->cure);
+    }
+    end_line(screen);
+}
+
+static void draw_totals(struct screen *screen, const struct listing *listing)
+{
+    json_auto_t *by_phase = json_object();
+    for (size_t i = 0; i < listing->count; i++) {
+        const char *phase = listing->diagnoses[i].phase;
+        json_put(by_phase, json_integer(integer_at(by_phase, phase) + 1), phase);
+    }
+    say(screen, BOLD, "%zu cluster%s", listing->count, listing->count == 1 ? "" : "s");
+    const char *separator = ":";
+    each_field(phase, count, by_phase) {
+        say(screen, PLAIN, "%s %ld %s", separator, (long)json_integer_value(count), phase);
+        separator = ",";
+    }
+    end_line(screen);
+}
+
+void draw_clusters(struct screen *screen, const json_t *clusters, bool with_namespace,
+                   millis now_unix)
+{
+    size_t count = json_array_size(clusters);
+    auto_free struct diagnosis *diagnoses = xcalloc(count + 1, sizeof(*diagnoses));
+    for (size_t i = 0; i < count; i++)
+        diagnoses[i] = diagnose(json_array_get(clusters, i));
+    const struct listing listing = { clusters, diagnoses, count, with_namespace, now_unix };
+
+    draw_group(screen, &listing, NULL);
+    json_auto_t *drawn = json_object();
+    for (size_t i = 0; i < count; i++) {
+        const struct cause *cause = diagnoses[i].cause;
+        auto_free char *key = format("%p", (const void *)cause);
+        if (cause && !json_at(drawn, key))
+            draw_group(screen, &listing, cause);
+        json_put(drawn, json_true(), key);
+    }
+    draw_totals(screen, &listing);
+}

@@ -1,0 +1,29 @@
+/* What `drover status` draws. All of it is pure, and reads only the resources as they are stored. */
+#pragma once
+
+#include "cli/screen.h"
+#include "drover/json.h"
+
+/* A kind of thing to wait for. Clusters with the same cause share one of these. */
+struct cause {
+    const char *reason, *sign; /* the reason of Ready, and a part of its message; NULL: any */
+    const char *topic;         /* completes "Waiting for" */
+    const char *cure;          /* NULL: none is needed */
+};
+
+struct diagnosis {
+    const struct cause *cause; /* NULL: it waits for nothing */
+    const char *phase, *message;
+    enum tone tone;
+};
+
+struct diagnosis diagnose(const json_t *cluster);
+const json_t *condition_of(const json_t *resource, const char *type);
+millis time_since(const char *time, millis now_unix);
+
+void draw_steps(struct screen *screen, const json_t *cluster);
+/* `operations` may hold those of other clusters. */
+void draw_cluster(struct screen *screen, const json_t *cluster, const json_t *operations,
+                  millis now_unix);
+void draw_clusters(struct screen *screen, const json_t *clusters, bool with_namespace,
+                   millis now_unix);

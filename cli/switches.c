@@ -1,0 +1,97 @@
+/* pause, resume, hibernate and wake: each sets or clears one field of the spec. */
+#include <stdio.h>
+
+#include "cli/status/views.h"
+#include "cli/waiting.h"
+
+struct setting {
+    const char *field;
+    bool on;
+    const char *phase; /* in which it has taken effect; NULL: in any that waits for nothing */
+    const char *done;
+};
+
+static enum progress judge(const json_t *cluster, const void *goal, const char **news)
+{
+    const struct setting *setting = goal;
+    if (true_at(cluster, "spec", setting->field) != setting->on) {
+        *news = "someone has changed it back";
+        return FAILED;
+    }
+    struct diagnosis diagnosis = diagnose(cluster);
+    *news = diagnosis.message;
+    if (setting->phase ? equal(diagnosis.phase, setting->phase) : !diagnosis.cause)
+        return SUCCEEDED;
+    return equal(diagnosis.phase, "Stalled") ? FAILED : UNDER_WAY;
+}
+
+static int flip(struct invocation *call, const struct setting *setting)
+{
+    CLEANUP(flag_list_free) struct flag_list names = { 0 };
+    struct waiting waiting = { 0 };
+    const struct flag flags[] = { WAITING_FLAGS(waiting), { 0 } };
+    if (!command_parse(call, flags, &names))
+        return call->exit_code;
+    if (!names.count)
+        return command_fail("%s needs the name of a cluster", call->command->name);
+
+    json_auto_t *patch = json_object();
+    json_put(patch, setting->on ? json_true() : json_null(), "spec", setting->field);
+    json_auto_t *changed = json_array();
+    struct target target = { &CLUSTERS, command_namespace(call) };
+    int exit_code = EXIT_SUCCESS;
+    for (size_t i = 0; i < names.count; i++) {
+        struct error error;
+        target.name = names.items[i];
+        json_auto_t *cluster = api_patch(call, &target, patch, &error);
+        if (!cluster) {
+            exit_code = command_fail("%s", error.text);
+            continue;
+        }
+        printf("drovercluster/%s %s\n", target.name, setting->done);
+        if (true_at(cluster, "spec", "paused") && !equal(setting->field, "paused"))
+            fprintf(stderr, "That takes effect after: drover resume %s\n", target.name);
+        json_array_append_new(changed, json_string(target.name));
+    }
+    each_element(name, waiting.wanted ? changed : NULL) {
+        target.name = json_string_value(name);
+        if (await_object(call, &target, waiting.timeout, judge, setting) != EXIT_SUCCESS)
+            exit_code = EXIT_FAILURE;
+    }
+    return exit_code;
+}
+
+static int run_pause(struct invocation *call)
+{
+    return flip(call, &(struct setting){ "paused", true, "Paused", "paused" });
+}
+
+static int run_resume(struct invocation *call)
+{
+    return flip(call, &(struct setting){ "paused", false, NULL, "resumed" });
+}
+
+static int run_hibernate(struct invocation *call)
+{
+    return flip(call, &(struct setting){ "hibernate", true, "Hibernated", "set to hibernate" });
+}
+
+static int run_wake(struct invocation *call)
+{
+    return flip(call, &(struct setting){ "hibernate", false, "Ready", "set to wake" });
+}
+
+#define SWITCH(word, what)                                                                         \
+    const struct command word##_command = {                                                        \
+        .name = #word,                                                                             \
+        .summary = (what),                                                                         \
+        .usage = "NAME... [flags]",                                                                \
+        .examples = "  drover " #word " orders\n  drover " #word " -n shop orders stock --wait\n", \
+        .argument = &CLUSTERS,                                                                     \
+        .run = run_##word,                                                                         \
+    }
+
+SWITCH(pause, "Have Drover leave clusters alone. The databases keep running.");
+SWITCH(resume, "End a pause.");
+SWITCH(hibernate, "Stop every pod of clusters, and keep their disks.");
+SWITCH(wake, "Start hibernated clusters again.");

@@ -1,0 +1,12 @@
+# kubectl apply --server-side -k deploy
+# To uninstall, delete fleet.yaml alone: every cluster would go with the CRDs.
+apiVersion: kustomize.config.k8s.io/v1beta1
+kind: Kustomization
+resources:
+- namespace.yaml
+- crds/droverclusters.yaml
+- crds/droveroperations.yaml
+- chart/files/deletion-protection.yaml
+- fleet.yaml
+images:
+- {name: drover, newName: drover} # put your registry's name here

@@ -1,0 +1,99 @@
+#include "cli/status/views.h"
+#include "tests/unit/unit.h"
+
+#define NOW (90 * SECONDS)
+
+static json_t *cluster(const char *name, const char *reason, const char *message)
+{
+    return json_make("{metadata: {name: %s, namespace: shop, generation: 1, creationTimestamp: '1970-01-01T00:00:00Z'},"
+                     " spec: {engine: etcd, version: 3.6.18},"
+                     " status: {observedGeneration: 1, version: 3.6.18, phase: %s, readyPods: 2/3,"
+                     "          components: {member: {replicas: 3, ready: 2}},"
+                     "          conditions: [{type: Ready, status: %s, reason: %s, message: %s}]}}",
+                     name, reason ? "Creating" : "Ready", reason ? "False" : "True", reason, message);
+}
+
+static void one_cluster_shows_where_it_stops_and_the_cure(void **state)
+{
+    json_auto_t *orders = cluster("orders", "PodsNotReady", "pod orders-member-1 is Pending: no volume of class fast");
+    json_put(orders, json_string("member/pods-ready"), "status", "step");
+    json_put(orders, json_make("[{name: orders-member-0, state: Active, health: Healthy, leader: true}]"), "status", "members");
+    auto_screen screen = { 0 };
+    draw_cluster(&screen, orders, NULL, NOW);
+    const char *text = buffer_text(&screen.text);
+    assert_contains(text, "orders in shop: etcd 3.6.18, 90s old, 2/3 pods ready, Creating\n");
+    assert_contains(text, "+ statefulset");
+    assert_contains(text, "> pods-ready");
+    assert_contains(text, ". client-secret");
+    assert_contains(text, "orders-member-0 (leader)");
+    assert_contains(text, "Waiting for a volume\n"
+                          "  Cause: pod orders-member-1 is Pending: no volume of class fast\n"
+                          "  Cure:  Create the storage class");
+}
+
+static void an_operation_shows_its_progress(void **state)
+{
+    json_auto_t *orders = cluster("orders", "Progressing", "restarting");
+    json_object_update_new(json_at(orders, "status"),
+        json_make("{step: Upgrade/roll, progress: {phases: [adopt, roll], pods: 3, podsDone: 1},"
+                  " operation: {type: Upgrade, from: 3.5.37, phase: roll, startTime: '1970-01-01T00:01:00Z'}}"));
+    json_auto_t *operations = json_make("[{metadata: {name: mine}, spec: {cluster: orders, type: Restart}},"
+                                        " {metadata: {name: theirs}, spec: {cluster: stock}}]");
+    auto_screen screen = { 0 };
+    draw_cluster(&screen, orders, operations, NOW);
+    const char *text = buffer_text(&screen.text);
+    assert_contains(text, "+ client-secret");
+    assert_contains(text, "Upgrade from 3.5.37, under way for 30s\n  phases: adopt [roll]\n");
+    assert_contains(text, "1 of 3 pods");
+    assert_contains(text, "mine");
+    assert_false(contains(text, "theirs") || contains(text, "Cure"));
+}
+
+static void a_status_of_an_older_spec_is_not_believed(void **state)
+{
+    json_auto_t *orders = cluster("orders", NULL, NULL);
+    assert_null(diagnose(orders).cause);
+    json_put(orders, json_integer(2), "metadata", "generation");
+    assert_string_equal(diagnose(orders).phase, "Pending");
+    assert_contains(diagnose(orders).cause->cure, "drover fleet");
+}
+
+static void many_are_grouped_by_cause(void **state)
+{
+    json_auto_t *clusters = json_make("[%p, %p, %p, %p]", cluster("a", "PodsNotReady", "cannot pull image x"),
+        cluster("b", NULL, NULL), cluster("c", "QuotaExceeded", "exceeded quota"), cluster("d", "JobRunning", "cannot pull image y"));
+    auto_screen screen = { 0 };
+    draw_clusters(&screen, clusters, false, NOW);
+    const char *in_order[] = { "nothing (1)", "\n  b ", "can be pulled (2)", "\n  a ", "\n  d ", "Cure: Correct spec.image",
+                               "quota (1)", "\n  c ", "4 clusters: 3 Creating, 1 Ready\n" };
+    const char *rest = buffer_text(&screen.text);
+    for (size_t i = 0; i < ARRAY_LEN(in_order); i++) {
+        assert_contains(rest, in_order[i]);
+        rest = strstr(rest, in_order[i]);
+    }
+}
+
+static void a_damaged_status_is_drawn_harmlessly(void **state)
+{
+    json_auto_t *clusters = json_make("[{}, {spec: {engine: etcd}, status: {phase: 3, step: /, components: {x: 1},"
+        " members: [1], conditions: [{}], operation: {moves: [1]}, progress: {phases: [1], pods: 1, podsDone: 9}}}, %p]",
+        cluster("a", "X", "\033[2Jgone"));
+    auto_screen screen = { 0 };
+    draw_clusters(&screen, clusters, true, NOW);
+    each_element(one, clusters)
+        draw_cluster(&screen, one, clusters, NOW);
+    assert_contains(buffer_text(&screen.text), "[2Jgone");
+    assert_false(contains(buffer_text(&screen.text), "\033"));
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(one_cluster_shows_where_it_stops_and_the_cure),
+        cmocka_unit_test(an_operation_shows_its_progress),
+        cmocka_unit_test(a_status_of_an_older_spec_is_not_believed),
+        cmocka_unit_test(many_are_grouped_by_cause),
+        cmocka_unit_test(a_damaged_status_is_drawn_harmlessly),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
