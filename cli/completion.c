@@ -6,21 +6,21 @@
 static const struct {
     const char *shell, *script;
 } scripts[] = {
-    { "bash",
+    { "bash", "_drover() {\n"
+              "    local words\n"
+              "    read -ra words <<<\"${COMP_LINE:0:COMP_POINT}\"\n"
+              "    [[ ${COMP_LINE:COMP_POINT-1:1} != ' ' ]] || words+=('')\n"
+              "    mapfile -t COMPREPLY < <(\"$1\" __complete \"${words[@]:1}\" 2>/dev/null)\n"
+              "}\n"
+              "complete -o default -F _drover drover\n" },
+    { "zsh",
+      "#compdef drover\n"
       "_drover() {\n"
-      "    local words\n"
-      "    read -ra words <<<\"${COMP_LINE:0:COMP_POINT}\"\n"
-      "    [[ ${COMP_LINE:COMP_POINT-1:1} != ' ' ]] || words+=('')\n"
-      "    mapfile -t COMPREPLY < <(\"$1\" __complete \"${words[@]:1}\" 2>/dev/null)\n"
+      "    local -a found\n"
+      "    found=(${(f)\"$($words[1] __complete \"${(@)words[2,CURRENT]}\" 2>/dev/null)\"})\n"
+      "    if (($#found)); then compadd -a found; else _files; fi\n"
       "}\n"
-      "complete -o default -F _drover drover\n" },
-    { "zsh", "#compdef drover\n"
-             "_drover() {\n"
-             "    local -a found\n"
-             "    found=(${(f)\"$($words[1] __complete \"${(@)words[2,CURRENT]}\" 2>/dev/null)\"})\n"
-             "    if (($#found)); then compadd -a found; else _files; fi\n"
-             "}\n"
-             "if [[ $funcstack[1] == _drover ]]; then _drover; else compdef _drover drover; fi\n" },
+      "if [[ $funcstack[1] == _drover ]]; then _drover; else compdef _drover drover; fi\n" },
     { "fish", "complete -c drover -f -a '(drover __complete (commandline -opc)[2..] "
               "(commandline -ct | string collect --allow-empty) 2>/dev/null)'\n"
               "complete -c drover -s f -l filename -l kubeconfig -r -F\n" },
@@ -57,7 +57,8 @@ static void offer(const char *typed, const char *word)
         puts(word);
 }
 
-static void offer_names(struct completion *c, const struct api_kind *resource, const char *namespace)
+static void offer_names(struct completion *c, const struct api_kind *resource,
+                        const char *namespace)
 {
     struct error error;
     json_auto_t *objects = api_list(&c->call, &(struct target){ resource, namespace }, &error);
@@ -106,7 +107,8 @@ static void inspect(struct invocation *call, const struct command_line *line)
             unfinished = flag;
     struct error error; /* what does parse, such as -n, narrows the names */
     flags_parse(line, call->argc - (unfinished != NULL), call->argv, &error);
-    const char *first = line->arguments && line->arguments->count ? line->arguments->items[0] : NULL;
+    const char *first =
+        line->arguments && line->arguments->count ? line->arguments->items[0] : NULL;
 
     if (unfinished) {
         offer_values(c, unfinished, first);
@@ -143,4 +145,6 @@ static int run_complete(struct invocation *call)
     return EXIT_SUCCESS;
 }
 
-const struct command complete_command = { .name = "__complete", .hidden = true, .run = run_complete };
+const struct command complete_command = { .name = "__complete",
+                                          .hidden = true,
+                                          .run = run_complete };

@@ -109,12 +109,12 @@ static void print_json(const struct sighting *seen, const struct shard_map *map)
                                entry->identity, entry->shards, entry->clusters, entry->queue_depth,
                                worker_state_names[entry->state]));
     auto_free char *renewed = renewal_time(seen);
-    json_auto_t *fleet = json_make(
-        "{leader: %p, address: %s, term: %ld, renewTime: %s, standbys: %p, workers: %p,"
-        " unownedShards: %d}",
-        seen->alive ? json_string(seen->lease.holder) : json_null(),
-        seen->alive ? seen->lease.address : NULL, (long)seen->lease.term, renewed, json_share(seen->standbys), workers,
-        shard_map_unowned(map));
+    json_auto_t *fleet =
+        json_make("{leader: %p, address: %s, term: %ld, renewTime: %s, standbys: %p, workers: %p,"
+                  " unownedShards: %d}",
+                  seen->alive ? json_string(seen->lease.holder) : json_null(),
+                  seen->alive ? seen->lease.address : NULL, (long)seen->lease.term, renewed,
+                  json_share(seen->standbys), workers, shard_map_unowned(map));
     json_dumpf(fleet, stdout, JSON_INDENT(2));
     putchar('\n');
 }
@@ -134,8 +134,7 @@ static void print_no_leader(const struct sighting *seen)
 
 static void print_table(const struct sighting *seen, const struct shard_map *map)
 {
-    printf("Leader: %s (%s, term %u)\n", seen->lease.holder, seen->lease.address,
-           seen->lease.term);
+    printf("Leader: %s (%s, term %u)\n", seen->lease.holder, seen->lease.address, seen->lease.term);
     each_element(name, seen->standbys)
         printf("Standby: %s\n", json_string_value(name));
     puts(seen->standbys && !json_array_size(seen->standbys) ? "No standby is ready.\n" : "");

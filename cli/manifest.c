@@ -20,7 +20,7 @@ struct reading {
     struct manifests *manifests;
     const char *namespace;
     json_t *kinds; /* NULL: any object will do, as it is written */
-    json_t *seen; /* "kind/namespace/name": its index among the manifests */
+    json_t *seen;  /* "kind/namespace/name": its index among the manifests */
 };
 
 /* Counts a fault, and says whether it is still worth printing. */

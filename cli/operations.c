@@ -13,7 +13,8 @@ static enum progress judge(const json_t *operation, const void *goal, const char
 
 static int refuse_name(const char *cluster, const char *what, const char *name, const json_t *names)
 {
-    auto_free char *hint = json_array_size(names) ? schema_suggest(name, names) : xstrdup("it has none yet");
+    auto_free char *hint =
+        json_array_size(names) ? schema_suggest(name, names) : xstrdup("it has none yet");
     return command_fail("%s has no %s %s; %s", cluster, what, name, hint);
 }
 
@@ -25,9 +26,11 @@ static json_t *pod_names(const json_t *cluster)
     each_element(member, members)
         json_array_append(names, json_at(member, "name"));
     each_field(component, counts, json_at(cluster, "status", "components")) {
-        json_int_t unlisted = json_find(members, "component", component) ? 0 : integer_at(counts, "replicas");
+        json_int_t unlisted =
+            json_find(members, "component", component) ? 0 : integer_at(counts, "replicas");
         for (int i = 0; i < MIN(unlisted, 1000); i++)
-            json_array_append_new(names, json_make("%s-%s-%d", string_at(cluster, "metadata", "name"), component, i));
+            json_array_append_new(
+                names, json_make("%s-%s-%d", string_at(cluster, "metadata", "name"), component, i));
     }
     return names;
 }
@@ -67,11 +70,13 @@ static int request(struct invocation *call, json_t *spec, struct waiting waiting
     json_auto_t *operation = api_create(call, &target, wanted, &error);
     target.name = string_at(operation, "metadata", "name");
     if (!target.name)
-        return command_fail("%s", operation ? "the API server's reply names no object" : error.text);
+        return command_fail("%s",
+                            operation ? "the API server's reply names no object" : error.text);
     printf("droveroperation/%s created\n", target.name);
     if (true_at(cluster, "spec", "paused") || true_at(cluster, "spec", "hibernate"))
         fprintf(stderr, "It waits for as long as %s is paused or hibernated.\n", name);
-    return waiting.wanted ? await_object(call, &target, waiting.timeout, judge, NULL) : EXIT_SUCCESS;
+    return waiting.wanted ? await_object(call, &target, waiting.timeout, judge, NULL)
+                          : EXIT_SUCCESS;
 }
 
 static int run_restart(struct invocation *call)
@@ -104,10 +109,10 @@ static int run_replace(struct invocation *call)
         return call->exit_code;
     if (names.count != 2)
         return command_fail("replace needs a cluster and a member (see drover replace --help)");
-    return request(call,
-                   json_make("{cluster: %s, type: ReplaceMember, member: %s}", names.items[0],
-                             names.items[1]),
-                   waiting);
+    return request(
+        call,
+        json_make("{cluster: %s, type: ReplaceMember, member: %s}", names.items[0], names.items[1]),
+        waiting);
 }
 
 const struct command restart_command = {

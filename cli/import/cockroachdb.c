@@ -46,7 +46,8 @@ static void convert_cockroach(struct conversion *c)
     give(as_text(c, take(c, from, "maxSQLMemory")), node, "flags", "max-sql-memory");
     carry_flags(c, json_at(from, "additionalArgs"), "node", node);
     give_container(c, take(c, from, "podEnvVariables"), node, "env");
-    give(take(c, from, "terminationGracePeriodSecs"), node, "podTemplate", "spec", "terminationGracePeriodSeconds");
+    give(take(c, from, "terminationGracePeriodSecs"), node, "podTemplate", "spec",
+         "terminationGracePeriodSeconds");
     give(take(c, from, "additionalLabels"), c->to, "podLabels");
     give(take(c, from, "additionalAnnotations"), c->to, "podAnnotations");
     if (json_at(c->to, "podLabels") || json_at(c->to, "podAnnotations"))
@@ -57,7 +58,9 @@ static void convert_cockroach(struct conversion *c)
     take_if(c, from, "httpPort", json_integer(8080));
     take_if(c, from, "maxUnavailable", json_integer(1));
     leave(c, from, "ingress", "Drover makes no Ingress; point yours at the Service <name>");
-    leave(c, from, "logConfigMap", "mount it in podTemplate, and name it in the flag log-config-file");
+    leave(c, from, "logConfigMap",
+          "mount it in podTemplate, and name it in the flag log-config-file");
 }
 
-const struct source cockroach_source = { "crdb.cockroachlabs.com", "CrdbCluster", "cockroachdb", convert_cockroach };
+const struct source cockroach_source = { "crdb.cockroachlabs.com", "CrdbCluster", "cockroachdb",
+                                         convert_cockroach };

@@ -4,8 +4,9 @@
 
 const struct source *source_of(const json_t *object)
 {
-    static const struct source *const sources[] = { &kit_source, &druid_source, &seaweed_source,
-        &cockroach_source, &foundationdb_source, &ytsaurus_source };
+    static const struct source *const sources[] = { &kit_source,          &druid_source,
+                                                    &seaweed_source,      &cockroach_source,
+                                                    &foundationdb_source, &ytsaurus_source };
     for (size_t i = 0; i < ARRAY_LEN(sources); i++) {
         auto_free char *prefix = format("%s/", sources[i]->group);
         if (starts_with(string_at(object, "apiVersion"), prefix) &&
@@ -67,13 +68,15 @@ json_t *as_text(struct conversion *c, const json_t *value)
 {
     if (json_is_integer(value))
         return lend(c, json_sprintf("%lld", json_integer_value(value)));
-    return json_is_real(value) ? lend(c, json_sprintf("%.15g", json_real_value(value))) : (json_t *)value;
+    return json_is_real(value) ? lend(c, json_sprintf("%.15g", json_real_value(value)))
+                               : (json_t *)value;
 }
 
 json_t *component_in(struct conversion *c, const char *name, const char *role)
 {
     if (!json_at(c->to, "components", name))
-        json_put(c->to, json_make("{role: %s}", equal(name, role) ? NULL : role), "components", name);
+        json_put(c->to, json_make("{role: %s}", equal(name, role) ? NULL : role), "components",
+                 name);
     return json_at(c->to, "components", name);
 }
 
@@ -91,7 +94,8 @@ static void list_remains(const struct conversion *c, const json_t *remains, cons
         return;
     if (reason || (*path && !equal(path, "spec") && json_equal(remains, written))) {
         if (reason || !is_blank(remains))
-            json_array_append_new(left, json_make("'%s: %s'", path, reason ? reason : "has no counterpart"));
+            json_array_append_new(
+                left, json_make("'%s: %s'", path, reason ? reason : "has no counterpart"));
         return;
     }
     each_field(key, value, remains) {
@@ -107,8 +111,8 @@ static void list_remains(const struct conversion *c, const json_t *remains, cons
 
 static json_t *convert_metadata(struct conversion *c, json_t *from)
 {
-    static const char *const of_the_server[] = { "uid", "resourceVersion", "generation", "selfLink",
-        "creationTimestamp", "managedFields" };
+    static const char *const of_the_server[] = { "uid",      "resourceVersion",   "generation",
+                                                 "selfLink", "creationTimestamp", "managedFields" };
     static const char *const carried[] = { "name", "namespace", "labels", "annotations" };
     for (size_t i = 0; i < ARRAY_LEN(of_the_server); i++)
         take(c, from, of_the_server[i]);

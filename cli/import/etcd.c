@@ -1,7 +1,8 @@
 /* The etcd of a KIT ControlPlane, and etcd-druid's Etcd. */
 #include "cli/import/conversion.h"
 
-#define NEW_CERTIFICATES "the cluster has mutual TLS under a new CA; clients need its Secret <name>-client"
+#define NEW_CERTIFICATES                                                                           \
+    "the cluster has mutual TLS under a new CA; clients need its Secret <name>-client"
 
 static void convert_kit(struct conversion *c)
 {

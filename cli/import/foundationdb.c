@@ -13,15 +13,18 @@ static int convert_redundancy(struct conversion *c, json_t *database)
     }
     if (!json_at(database, "redundancy_mode"))
         return 1;
-    leave(c, database, "redundancy_mode", "Drover has no data halls or regions; it is set to triple");
+    leave(c, database, "redundancy_mode",
+          "Drover has no data halls or regions; it is set to triple");
     json_put(c->to, json_string("triple"), "foundationdb", "redundancyMode");
     return 2;
 }
 
 /* 0 leaves a count to the operator, and -1 asks for none. */
-static json_int_t take_count(struct conversion *c, json_t *counts, const char *key, json_int_t otherwise)
+static json_int_t take_count(struct conversion *c, json_t *counts, const char *key,
+                             json_int_t otherwise)
 {
-    json_int_t count = json_is_integer(json_at(counts, key)) ? json_integer_value(take(c, counts, key)) : 0;
+    json_int_t count =
+        json_is_integer(json_at(counts, key)) ? json_integer_value(take(c, counts, key)) : 0;
     return count ? MAX(MIN(count, INT32_MAX), 0) : otherwise;
 }
 
@@ -30,15 +33,19 @@ static void convert_counts(struct conversion *c, json_t *database, int spare)
     json_t *counts = json_at(c->from, "processCounts");
     json_int_t storage = take_count(c, database, "storage", 2 * spare + 1);
     json_int_t logs = take_count(c, database, "logs", 3) + spare;
-    json_put(component_in(c, "storage", "storage"), json_integer(take_count(c, counts, "storage", storage)), "replicas");
-    json_put(component_in(c, "log", "log"), json_integer(take_count(c, counts, "log", logs)), "replicas");
+    json_put(component_in(c, "storage", "storage"),
+             json_integer(take_count(c, counts, "storage", storage)), "replicas");
+    json_put(component_in(c, "log", "log"), json_integer(take_count(c, counts, "log", logs)),
+             "replicas");
 
     /* Drover's stateless groups take the controller's role too. */
-    json_int_t stateless = take_count(c, counts, "stateless", 3) + take_count(c, counts, "cluster_controller", 0);
+    json_int_t stateless =
+        take_count(c, counts, "stateless", 3) + take_count(c, counts, "cluster_controller", 0);
     json_put(component_in(c, "stateless", "stateless"), json_integer(stateless), "replicas");
 
     static const char *const recruited[][2] = { { "commit_proxies", "commitProxies" },
-        { "grv_proxies", "grvProxies" }, { "resolvers", "resolvers" } };
+                                                { "grv_proxies", "grvProxies" },
+                                                { "resolvers", "resolvers" } };
     for (size_t i = 0; i < ARRAY_LEN(recruited); i++) {
         json_int_t count = take_count(c, database, recruited[i][0], 0);
         if (count)
@@ -51,7 +58,8 @@ static void convert_fault_domain(struct conversion *c)
     json_t *domain = json_at(c->from, "faultDomain");
     if (take_if(c, domain, "key", json_string("topology.kubernetes.io/zone")))
         json_put(c->to, json_string("Required"), "placement", "zones");
-    else if (take_if(c, domain, "key", json_string("kubernetes.io/hostname")) || !json_at(domain, "key"))
+    else if (take_if(c, domain, "key", json_string("kubernetes.io/hostname")) ||
+             !json_at(domain, "key"))
         json_put(c->to, json_string("Required"), "placement", "hosts");
     else
         take_if(c, domain, "key", json_string("foundationdb.org/none"));
@@ -90,7 +98,8 @@ static void convert_processes(struct conversion *c)
             if ((*role)->data.name || !equal(part, "claim"))
                 json_object_update_new(component, json_deep_copy(fields));
         if ((*role)->data.name && !json_at(component, "storage", "size"))
-            json_put(component, json_string("128G"), "storage", "size"); /* the operator's default */
+            json_put(component, json_string("128G"), "storage",
+                     "size"); /* the operator's default */
     }
 }
 
@@ -127,4 +136,5 @@ static void convert_foundationdb(struct conversion *c)
     leave(c, from, "labels", "Drover's pods have labels of its own");
 }
 
-const struct source foundationdb_source = { "apps.foundationdb.org", "FoundationDBCluster", "foundationdb", convert_foundationdb };
+const struct source foundationdb_source = { "apps.foundationdb.org", "FoundationDBCluster",
+                                            "foundationdb", convert_foundationdb };

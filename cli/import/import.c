@@ -13,7 +13,8 @@ struct import {
     size_t sources, left, refused;
 };
 
-static void tell(const struct manifest *about, const char *field, const char *kind, const char *text)
+static void tell(const struct manifest *about, const char *field, const char *kind,
+                 const char *text)
 {
     int line = yaml_locate(about->file, about->written, field).line;
     auto_free char *whole = format("%s:%d: %s: %s", about->path, line, kind, text);
@@ -25,7 +26,8 @@ static void tell(const struct manifest *about, const char *field, const char *ki
 static bool check_result(const struct import *import, const json_t *result, struct error *error)
 {
     if (!json_at(result, "spec", "version"))
-        return error_set(error, "it names no version of %s; give the one that it runs with --version",
+        return error_set(error,
+                         "it names no version of %s; give the one that it runs with --version",
                          string_at(result, "spec", "engine"));
     json_auto_t *resource = json_deep_copy(result);
     if (!json_at(resource, "metadata", "namespace"))
@@ -74,9 +76,12 @@ static int run(struct invocation *call)
     const char *style = "yaml";
     bool strict = false;
     const struct flag flags[] = {
-        { "filename", 'f', "FILE", "a manifest, a directory of them, or - for standard input", .list = &files },
-        { "version", 0, "VERSION", "the engine's version, where the source names none", .string = &import.version },
-        { "name", 0, "NAME", "another name, to run beside the old cluster", .string = &import.name },
+        { "filename", 'f', "FILE", "a manifest, a directory of them, or - for standard input",
+          .list = &files },
+        { "version", 0, "VERSION", "the engine's version, where the source names none",
+          .string = &import.version },
+        { "name", 0, "NAME", "another name, to run beside the old cluster",
+          .string = &import.name },
         { "strict", 0, NULL, "fail if a field cannot be carried over", .boolean = &strict },
         { "output", 'o', "FORMAT", "what to print", .string = &style, .choices = OUTPUT_FORMATS },
         { 0 },
@@ -99,7 +104,8 @@ static int run(struct invocation *call)
     if (manifests.faults || import.refused)
         return EXIT_FAILURE;
     if (!import.sources)
-        return command_fail("the input holds no ControlPlane, Etcd, Seaweed, CrdbCluster, FoundationDBCluster or Ytsaurus");
+        return command_fail(
+            "the input holds no ControlPlane, Etcd, Seaweed, CrdbCluster, FoundationDBCluster or Ytsaurus");
     if (import.name && import.sources > 1)
         return command_fail("--name needs an input with one cluster; this has %zu", import.sources);
     if (strict && import.left)

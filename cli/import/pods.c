@@ -39,8 +39,10 @@ void carry_image(struct conversion *c, const json_t *image)
         json_put(c->to, json_string(found), "version");
 
     /* A tag that names no version, or another one, would run something else than `version` says. */
-    bool fits = found ? is_empty(stated) || equal(found, stated + (*stated == 'v')) : contains(whole, "@");
-    auto_free char *usual = format("%s%s", c->engine->tag_prefix ? c->engine->tag_prefix : "", found ? found : "");
+    bool fits =
+        found ? is_empty(stated) || equal(found, stated + (*stated == 'v')) : contains(whole, "@");
+    auto_free char *usual =
+        format("%s%s", c->engine->tag_prefix ? c->engine->tag_prefix : "", found ? found : "");
     if (fits && (!equal(tag, usual) || contains(whole, "@")))
         give(image, c->to, "image");
     else if (!equal(without_hub(repository), without_hub(c->engine->image)))
@@ -62,7 +64,8 @@ void carry_quantities(struct conversion *c, json_t *from, json_t *component)
 
 void carry_claim(struct conversion *c, json_t *claim_spec, json_t *component)
 {
-    give(as_text(c, take(c, claim_spec, "resources", "requests", "storage")), component, "storage", "size");
+    give(as_text(c, take(c, claim_spec, "resources", "requests", "storage")), component, "storage",
+         "size");
     give(take(c, claim_spec, "storageClassName"), component, "storage", "className");
     take_if(c, claim_spec, "accessModes", json_make("[ReadWriteOnce]"));
     take_if(c, claim_spec, "volumeMode", json_string("Filesystem"));
@@ -79,7 +82,8 @@ static void carry_spread(struct conversion *c, json_t *term, const char *key, bo
     if (required)
         json_put(c->to, json_string("Required"), "placement", scope);
     json_object_clear(term);
-    note(c, "anti-affinity and spread over %s become spec.placement, which selects the new pods", scope);
+    note(c, "anti-affinity and spread over %s become spec.placement, which selects the new pods",
+         scope);
 }
 
 void carry_scheduling(struct conversion *c, json_t *pod_spec, json_t *component)
@@ -88,7 +92,8 @@ void carry_scheduling(struct conversion *c, json_t *pod_spec, json_t *component)
                                         "schedulerName", "runtimeClassName" };
     for (size_t i = 0; i < ARRAY_LEN(same); i++)
         give(take(c, pod_spec, same[i]), component, "podTemplate", "spec", same[i]);
-    give(take(c, pod_spec, "affinity", "nodeAffinity"), component, "podTemplate", "spec", "affinity", "nodeAffinity");
+    give(take(c, pod_spec, "affinity", "nodeAffinity"), component, "podTemplate", "spec",
+         "affinity", "nodeAffinity");
 
     const json_t *apart = json_at(pod_spec, "affinity", "podAntiAffinity");
     each_element(term, json_at(apart, "requiredDuringSchedulingIgnoredDuringExecution"))
@@ -105,13 +110,15 @@ void give_container(struct conversion *c, const json_t *value, json_t *component
     if (!value)
         return;
     if (!json_at(component, "podTemplate", "spec", "containers"))
-        json_put(component, json_make("[{name: %s}]", c->engine->name), "podTemplate", "spec", "containers");
+        json_put(component, json_make("[{name: %s}]", c->engine->name), "podTemplate", "spec",
+                 "containers");
     give(value, json_array_get(json_at(component, "podTemplate", "spec", "containers"), 0), key);
 }
 
 void carry_pod(struct conversion *c, json_t *pod_spec, const char *container, json_t *component)
 {
-    static const char *const identity = "Drover's pods run as the engine's user, without an API token";
+    static const char *const identity =
+        "Drover's pods run as the engine's user, without an API token";
     carry_scheduling(c, pod_spec, component);
     give(take(c, pod_spec, "imagePullSecrets"), c->to, "imagePullSecrets");
     leave(c, pod_spec, "securityContext", identity);

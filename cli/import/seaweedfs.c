@@ -22,15 +22,19 @@ static json_t *convert_component(struct conversion *c, json_t *from, const json_
     carry_flags(c, json_at(from, "extraArgs"), role, component);
     take_if(c, from, "metricsPort", json_integer(9327));
     leave(c, from, "metricsPort", "every pod serves metrics on 9327");
-    leave(c, from, "config", "Drover writes the configuration; a filer's store goes in seaweedfs.filerStore");
+    leave(c, from, "config",
+          "Drover writes the configuration; a filer's store goes in seaweedfs.filerStore");
     return component;
 }
 
-static json_t *convert_pool(struct conversion *c, json_t *from, const json_t *inherited, const char *name)
+static json_t *convert_pool(struct conversion *c, json_t *from, const json_t *inherited,
+                            const char *name)
 {
     static const char *const flags[][2] = {
-        { "compactionMBps", "compactionMBps" }, { "fileSizeLimitMB", "fileSizeLimitMB" },
-        { "idleTimeout", "idleTimeout" }, { "maxVolumeCounts", "max" },
+        { "compactionMBps", "compactionMBps" },
+        { "fileSizeLimitMB", "fileSizeLimitMB" },
+        { "idleTimeout", "idleTimeout" },
+        { "maxVolumeCounts", "max" },
         { "minFreeSpacePercent", "minFreeSpacePercent" },
     };
     json_t *pool = convert_component(c, from, inherited, name, "volume");
@@ -56,8 +60,10 @@ static void convert_volumes(struct conversion *c, const json_t *shared)
     json_put(c->to, json_make("{replicas: 0}"), "components", "volume");
     each_field(name, pool, pools) {
         /* A pool named after a role would be merged into that role. */
-        auto_free char *own = json_at(c->to, "components", name) || equal(name, "filer") || equal(name, "s3")
-                                  ? format("%s-pool", name) : xstrdup(name);
+        auto_free char *own =
+            json_at(c->to, "components", name) || equal(name, "filer") || equal(name, "s3")
+                ? format("%s-pool", name)
+                : xstrdup(name);
         convert_pool(c, pool, defaults, own);
     }
 }
@@ -67,7 +73,8 @@ static void convert_master(struct conversion *c, const json_t *shared)
     json_t *master = json_at(c->from, "master");
     convert_component(c, master, shared, "master", "master");
     if (json_is_integer(json_at(master, "volumeSizeLimitMB")))
-        json_put(c->to, json_make("%ldMi", (long)json_integer_value(take(c, master, "volumeSizeLimitMB"))),
+        json_put(c->to,
+                 json_make("%ldMi", (long)json_integer_value(take(c, master, "volumeSizeLimitMB"))),
                  "seaweedfs", "volumeSize");
 }
 
@@ -78,12 +85,14 @@ static json_t *topology_of(struct conversion *c)
     each_field(name, pool, json_at(c->to, "components")) {
         if (!equal(name, "volume") && !equal(string_at(pool, "role"), "volume"))
             continue;
-        const char *centre = string_at(pool, "settings", "dataCenter"), *rack = string_at(pool, "settings", "rack");
+        const char *centre = string_at(pool, "settings", "dataCenter"),
+                   *rack = string_at(pool, "settings", "rack");
         centre = centre ? centre : "";
         rack = rack ? rack : "";
         json_int_t servers = json_at(pool, "replicas") ? MIN(integer_at(pool, "replicas"), 3) : 3;
         if (servers > 0)
-            json_put(topology, json_integer(integer_at(topology, centre, rack) + servers), centre, rack);
+            json_put(topology, json_integer(integer_at(topology, centre, rack) + servers), centre,
+                     rack);
     }
     return topology;
 }
@@ -105,7 +114,8 @@ static void convert_replication(struct conversion *c)
         possible[i] = (char)('0' + MIN(wanted[i] - '0', places[i] - 1));
     json_put(c->to, json_string(possible), "seaweedfs", "replication");
     if (is_sound && !equal(possible, wanted))
-        leave(c, master, "defaultReplication", "the servers cannot hold that many copies; it is lowered");
+        leave(c, master, "defaultReplication",
+              "the servers cannot hold that many copies; it is lowered");
     else
         give(take(c, master, "defaultReplication"), c->to, "seaweedfs", "replication");
 }
@@ -121,7 +131,8 @@ static void convert_filer(struct conversion *c, const json_t *shared)
     take_if(c, json_at(from, "persistence"), "enabled", json_true());
     carry_claim(c, json_at(from, "persistence"), filer);
 
-    bool in_filer = take_if(c, from, "s3", json_true()) || take_if(c, json_at(from, "s3"), "enabled", json_true());
+    bool in_filer = take_if(c, from, "s3", json_true()) ||
+                    take_if(c, json_at(from, "s3"), "enabled", json_true());
     take_if(c, from, "s3", json_false());
     take_if(c, json_at(from, "s3"), "enabled", json_false());
     if (!in_filer && !gateway) {
@@ -129,7 +140,8 @@ static void convert_filer(struct conversion *c, const json_t *shared)
         return;
     }
     convert_component(c, gateway, shared, "s3", "s3");
-    note(c, "S3 is served by the component s3, with HTTPS and the keys in the Secret <name>-client");
+    note(c,
+         "S3 is served by the component s3, with HTTPS and the keys in the Secret <name>-client");
 }
 
 static void convert_seaweed(struct conversion *c)
@@ -138,7 +150,8 @@ static void convert_seaweed(struct conversion *c)
     carry_image(c, take(c, c->from, "image"));
     give(take(c, c->from, "imagePullSecrets"), c->to, "imagePullSecrets");
     take_if(c, c->from, "volumeServerDiskCount", json_integer(1));
-    leave(c, c->from, "volumeServerDiskCount", "a volume server has one disk; add servers, or a larger disk");
+    leave(c, c->from, "volumeServerDiskCount",
+          "a volume server has one disk; add servers, or a larger disk");
     json_t *shared = lend(c, json_object());
     convert_pods(c, c->from, shared);
     convert_master(c, shared);
@@ -148,4 +161,5 @@ static void convert_seaweed(struct conversion *c)
     note(c, "gRPC has mutual TLS and writes are signed; clients need the Secret <name>-client");
 }
 
-const struct source seaweed_source = { "seaweed.seaweedfs.com", "Seaweed", "seaweedfs", convert_seaweed };
+const struct source seaweed_source = { "seaweed.seaweedfs.com", "Seaweed", "seaweedfs",
+                                       convert_seaweed };

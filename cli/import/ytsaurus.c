@@ -20,7 +20,8 @@ static const struct {
 /* The template of the claim that is mounted nearest above that location. */
 static json_t *claim_under(const json_t *from, const char *location)
 {
-    const char *path = string_at(json_find(json_at(from, "locations"), "locationType", location), "path");
+    const char *path =
+        string_at(json_find(json_at(from, "locations"), "locationType", location), "path");
     const char *volume = NULL;
     size_t nearest = 0;
     each_element(mount, json_at(from, "volumeMounts")) {
@@ -36,7 +37,8 @@ static json_t *claim_under(const json_t *from, const char *location)
     return NULL;
 }
 
-static void convert_group(struct conversion *c, json_t *from, const char *location, json_t *component)
+static void convert_group(struct conversion *c, json_t *from, const char *location,
+                          json_t *component)
 {
     give(take(c, from, "instanceCount"), component, "replicas");
     give(take(c, from, "minReadyInstanceCount"), component, "minReady");
@@ -61,12 +63,15 @@ static void convert_group(struct conversion *c, json_t *from, const char *locati
     leave(c, from, "transport", "Drover issues the certificates");
 }
 
-static void convert_pools(struct conversion *c, json_t *pools, const char *role, const char *location)
+static void convert_pools(struct conversion *c, json_t *pools, const char *role,
+                          const char *location)
 {
     for (size_t i = 0; i < json_array_size(pools); i++) {
         json_t *pool = json_array_get(pools, i);
         const char *given = i ? string_at(pool, "name") : NULL;
-        auto_free char *name = !i ? xstrdup(role) : given ? format("%s-%s", role, given) : format("%s-%zu", role, i + 1);
+        auto_free char *name = !i      ? xstrdup(role)
+                               : given ? format("%s-%s", role, given)
+                                       : format("%s-%zu", role, i + 1);
         if (json_at(c->to, "components", name))
             continue; /* a namesake stays behind, and is reported */
         take(c, pool, "name");
@@ -85,7 +90,8 @@ static void convert_replication(struct conversion *c)
     take_if(c, c->from, "ephemeralCluster", json_false());
     if (nodes == 1 || nodes == 2) {
         json_put(c->to, json_integer(nodes), "ytsaurus", "replicationFactor");
-        note(c, "replicationFactor is %d, since the source is ephemeral or has few data nodes", (int)nodes);
+        note(c, "replicationFactor is %d, since the source is ephemeral or has few data nodes",
+             (int)nodes);
     }
 }
 
@@ -111,10 +117,12 @@ static void convert_ytsaurus(struct conversion *c)
     take_if(c, from, "useIpv6", json_false());
     leave(c, from, "useIpv6", "Drover's servers use IPv4 alone");
     leave(c, from, "caBundle", "Drover issues the certificates");
-    leave(c, from, "nativeTransport", "Drover issues the certificates, and requires them on the bus");
+    leave(c, from, "nativeTransport",
+          "Drover issues the certificates, and requires them on the bus");
     leave(c, from, "adminCredentials", "Drover makes a token, in the Secret <name>-client");
     leave(c, from, "configOverrides", "move its entries to each component's settings.config");
     note(c, "the cluster has TLS under a new CA; clients need its Secret <name>-client");
 }
 
-const struct source ytsaurus_source = { "cluster.ytsaurus.tech", "Ytsaurus", "ytsaurus", convert_ytsaurus };
+const struct source ytsaurus_source = { "cluster.ytsaurus.tech", "Ytsaurus", "ytsaurus",
+                                        convert_ytsaurus };

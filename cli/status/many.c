@@ -1,4 +1,5 @@
-/* Clusters grouped by what they wait for. Those that wait for nothing come first, to scroll away. */
+/* Clusters grouped by what they wait for. Those that wait for nothing come first, to scroll away.
+ */
 #include "cli/status/views.h"
 
 struct listing {
@@ -31,8 +32,9 @@ static void add_row(struct table *table, const struct listing *listing, size_t i
 static void draw_group(struct screen *screen, const struct listing *listing,
                        const struct cause *cause)
 {
-    const char *const headings[] = { "NAMESPACE", "NAME", "ENGINE", "VERSION", "READY", "STATUS", "AGE",
-                                     cause ? "CAUSE" : "HEALTH", NULL };
+    const char *const headings[] = { "NAMESPACE", "NAME",   "ENGINE", "VERSION",
+                                     "READY",     "STATUS", "AGE",    cause ? "CAUSE" : "HEALTH",
+                                     NULL };
     auto_table table = table_with(headings + !listing->with_namespace);
     table.indent = 2;
     size_t members = 0;

@@ -34,7 +34,10 @@ static void draw_members(struct screen *screen, const json_t *members)
              true_at(member, "leader") ? " (leader)" : "");
         text_cell(&table, PLAIN, string_at(member, "state"));
         text_cell(&table,
-                  equal(health, "Healthy") ? GOOD : equal(health, "Unhealthy") ? BAD : FAINT, health);
+                  equal(health, "Healthy")     ? GOOD
+                  : equal(health, "Unhealthy") ? BAD
+                                               : FAINT,
+                  health);
         text_cell(&table, FAINT, string_at(member, "id"));
     }
     end_line(screen);
@@ -113,7 +116,11 @@ static void draw_requests(struct screen *screen, const char *name, const json_t 
         any = true;
         text_cell(&table, PLAIN, string_at(operation, "metadata", "name"));
         text_cell(&table, PLAIN, string_at(operation, "spec", "type"));
-        text_cell(&table, equal(phase, "Failed") ? BAD : equal(phase, "Succeeded") ? GOOD : BUSY, phase);
+        text_cell(&table,
+                  equal(phase, "Failed")      ? BAD
+                  : equal(phase, "Succeeded") ? GOOD
+                                              : BUSY,
+                  phase);
         text_cell(&table, PLAIN, string_at(status, "message"));
     }
     if (any) {

@@ -98,7 +98,8 @@ static int show_many(struct invocation *call, struct display *display, const str
     if (!clusters)
         return command_fail("%s", error.text);
     if (display->style) {
-        json_auto_t *list = json_make("{apiVersion: v1, kind: List, items: %p}", json_share(clusters));
+        json_auto_t *list =
+            json_make("{apiVersion: v1, kind: List, items: %p}", json_share(clusters));
         print_value(list, display->style);
     } else if (json_array_size(clusters)) {
         draw(display, clusters, NULL);
@@ -117,7 +118,8 @@ static int run(struct invocation *call)
     const char *selector = NULL;
     bool watch = false;
     const struct flag flags[] = {
-        { "all-namespaces", 'A', NULL, "look in every namespace", .boolean = &display.all_namespaces },
+        { "all-namespaces", 'A', NULL, "look in every namespace",
+          .boolean = &display.all_namespaces },
         { "selector", 'l', "LABELS", "only clusters with these labels", .string = &selector },
         { "output", 'o', "FORMAT", "print the resources instead", .string = &display.style,
           .choices = OUTPUT_FORMATS },
@@ -139,7 +141,8 @@ static int run(struct invocation *call)
         { &OPERATIONS, namespace },
     };
     if (!watch)
-        return display.name ? show_one(call, &display, targets) : show_many(call, &display, targets);
+        return display.name ? show_one(call, &display, targets)
+                            : show_many(call, &display, targets);
     struct error error;
     size_t count = display.name && !display.style ? 2 : 1;
     if (!api_watch(call, targets, count, 0, on_change, &display, &error))

@@ -48,7 +48,9 @@ static void draw_row(struct screen *screen, struct position at, const struct ste
     static const struct {
         const char *ascii, *unicode;
         enum tone tone;
-    } marks[] = { [DONE] = { "+", "✓", GOOD }, [HERE] = { ">", "▶", BUSY }, [LATER] = { ".", "·", FAINT } };
+    } marks[] = {
+        [DONE] = { "+", "✓", GOOD }, [HERE] = { ">", "▶", BUSY }, [LATER] = { ".", "·", FAINT }
+    };
 
     say(screen, PLAIN, "  %-*s", LABEL_WIDTH - 2, component ? component : "");
     int column = LABEL_WIDTH;

@@ -1,4 +1,5 @@
-/* What `drover status` draws. All of it is pure, and reads only the resources as they are stored. */
+/* What `drover status` draws. All of it is pure, and reads only the resources as they are stored.
+ */
 #pragma once
 
 #include "cli/screen.h"

@@ -118,10 +118,11 @@ static void count(struct kube_call *call, int status)
 /* As in client-go: to the end of the body, and not for watches. */
 static void time_call(const struct kube_call *call)
 {
-    static struct metric duration = { "rest_client_request_duration_seconds",
-                                      "Time that a request to the API server took.",
-                                      METRIC_HISTOGRAM, .labels = { "verb", "host" },
-                                      .buckets = { 0.005, 0.025, 0.1, 0.25, 0.5, 1, 2, 4, 8, 15, 30, 60 } };
+    static struct metric duration = {
+        "rest_client_request_duration_seconds", "Time that a request to the API server took.",
+        METRIC_HISTOGRAM, .labels = { "verb", "host" },
+        .buckets = { 0.005, 0.025, 0.1, 0.25, 0.5, 1, 2, 4, 8, 15, 30, 60 }
+    };
     if (contains(call->path, "watch="))
         return;
     struct span authority = call->client->config->url.authority;

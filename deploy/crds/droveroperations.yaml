@@ -93,7 +93,33 @@ spec:
           status:
             type: object
             description: How far it has come.
+            default:
+              conditions:
+              - type: Reconciling
+                status: "True"
+                reason: New
             properties:
+              conditions:
+                type: array
+                description: The phase again, for Flux and `kubectl wait`.
+                items:
+                  type: object
+                  required:
+                  - type
+                  - status
+                  properties:
+                    type:
+                      type: string
+                      description: Reconciling, then Ready or Stalled.
+                    status:
+                      type: string
+                      description: Always True.
+                    reason:
+                      type: string
+                      description: As in the status.
+                    message:
+                      type: string
+                      description: As in the status.
               phase:
                 type: string
                 description: It ends in Succeeded or Failed.

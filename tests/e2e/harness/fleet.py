@@ -119,6 +119,9 @@ class Fleet:
 
         return wait_for(f"{identity} to log /{pattern}/", probe)
 
+    def address(self, identity: str) -> str:
+        return self._daemons[identity].http
+
     def http(self, identity: str, path: str) -> tuple[int, str]:
         """The status is 0 if the daemon does not listen."""
         try:

@@ -37,7 +37,9 @@ static void each_kind_becomes_what_it_should(void **state)
     for (size_t i = 0; i < json_array_size(sources); i++) {
         const json_t *object = json_array_get(sources, i);
         json_auto_t *outcome = convert(source_of(object), object, NULL);
-        json_auto_t *got = json_make("{spec: %p, left: %p}", json_share(json_at(outcome, "resource", "spec")), paths_left(outcome));
+        json_auto_t *got =
+            json_make("{spec: %p, left: %p}", json_share(json_at(outcome, "resource", "spec")),
+                      paths_left(outcome));
         assert_json(got, "%p", json_share(json_array_get(expected, i)));
     }
 }
@@ -50,7 +52,8 @@ static void the_image_always_agrees_with_the_version(void **state)
         { "chrislusf/seaweedfs:4.18", NULL, "4.18" },
         { "chrislusf/seaweedfs:4.18", "4.20", "4.20" },
         { "chrislusf/seaweedfs:latest" },
-        { "chrislusf/seaweedfs:4.18_large_disk", NULL, "4.18", "chrislusf/seaweedfs:4.18_large_disk" },
+        { "chrislusf/seaweedfs:4.18_large_disk", NULL, "4.18",
+          "chrislusf/seaweedfs:4.18_large_disk" },
         { "host:5000/weed", "4.18", "4.18", "host:5000/weed" },
         { "host:5000/weed:dev", "4.18", "4.18", "host:5000/weed" },
         { "weed@sha256:12.34", "4.18", "4.18", "weed@sha256:12.34" },
@@ -68,7 +71,8 @@ struct trial {
     size_t leaves;
 };
 
-static json_t *try_with(const struct trial *trial, json_t *parent, const char *key, size_t index, json_t *other)
+static json_t *try_with(const struct trial *trial, json_t *parent, const char *key, size_t index,
+                        json_t *other)
 {
     json_t *own = json_share(key ? json_at(parent, key) : json_array_get(parent, index));
     key ? json_object_set_new(parent, key, other) : json_array_set_new(parent, index, other);
@@ -96,11 +100,13 @@ static json_t *another(const json_t *leaf)
                                 : json_integer(json_integer_value(leaf) + 2);
 }
 
-static void vary(struct trial *trial, json_t *parent, const char *key, size_t index, const char *path)
+static void vary(struct trial *trial, json_t *parent, const char *key, size_t index,
+                 const char *path)
 {
     json_auto_t *shapes = json_make("[null, 3, -9, text, [], {}, [null, 3, {}], {name: 3}]");
     each_element(shape, shapes)
-        json_decref(try_with(trial, parent, key, index, json_deep_copy(shape))); /* must not crash */
+        json_decref(
+            try_with(trial, parent, key, index, json_deep_copy(shape))); /* must not crash */
 
     json_t *value = key ? json_at(parent, key) : json_array_get(parent, index);
     each_field(name, field, value) {

@@ -5,19 +5,23 @@
 
 static json_t *cluster(const char *name, const char *reason, const char *message)
 {
-    return json_make("{metadata: {name: %s, namespace: shop, generation: 1, creationTimestamp: '1970-01-01T00:00:00Z'},"
-                     " spec: {engine: etcd, version: 3.6.18},"
-                     " status: {observedGeneration: 1, version: 3.6.18, phase: %s, readyPods: 2/3,"
-                     "          components: {member: {replicas: 3, ready: 2}},"
-                     "          conditions: [{type: Ready, status: %s, reason: %s, message: %s}]}}",
-                     name, reason ? "Creating" : "Ready", reason ? "False" : "True", reason, message);
+    return json_make(
+        "{metadata: {name: %s, namespace: shop, generation: 1, creationTimestamp: '1970-01-01T00:00:00Z'},"
+        " spec: {engine: etcd, version: 3.6.18},"
+        " status: {observedGeneration: 1, version: 3.6.18, phase: %s, readyPods: 2/3,"
+        "          components: {member: {replicas: 3, ready: 2}},"
+        "          conditions: [{type: Ready, status: %s, reason: %s, message: %s}]}}",
+        name, reason ? "Creating" : "Ready", reason ? "False" : "True", reason, message);
 }
 
 static void one_cluster_shows_where_it_stops_and_the_cure(void **state)
 {
-    json_auto_t *orders = cluster("orders", "PodsNotReady", "pod orders-member-1 is Pending: no volume of class fast");
+    json_auto_t *orders = cluster("orders", "PodsNotReady",
+                                  "pod orders-member-1 is Pending: no volume of class fast");
     json_put(orders, json_string("member/pods-ready"), "status", "step");
-    json_put(orders, json_make("[{name: orders-member-0, state: Active, health: Healthy, leader: true}]"), "status", "members");
+    json_put(orders,
+             json_make("[{name: orders-member-0, state: Active, health: Healthy, leader: true}]"),
+             "status", "members");
     auto_screen screen = { 0 };
     draw_cluster(&screen, orders, NULL, NOW);
     const char *text = buffer_text(&screen.text);
@@ -34,11 +38,14 @@ static void one_cluster_shows_where_it_stops_and_the_cure(void **state)
 static void an_operation_shows_its_progress(void **state)
 {
     json_auto_t *orders = cluster("orders", "Progressing", "restarting");
-    json_object_update_new(json_at(orders, "status"),
-        json_make("{step: Upgrade/roll, progress: {phases: [adopt, roll], pods: 3, podsDone: 1},"
-                  " operation: {type: Upgrade, from: 3.5.37, phase: roll, startTime: '1970-01-01T00:01:00Z'}}"));
-    json_auto_t *operations = json_make("[{metadata: {name: mine}, spec: {cluster: orders, type: Restart}},"
-                                        " {metadata: {name: theirs}, spec: {cluster: stock}}]");
+    json_object_update_new(
+        json_at(orders, "status"),
+        json_make(
+            "{step: Upgrade/roll, progress: {phases: [adopt, roll], pods: 3, podsDone: 1},"
+            " operation: {type: Upgrade, from: 3.5.37, phase: roll, startTime: '1970-01-01T00:01:00Z'}}"));
+    json_auto_t *operations =
+        json_make("[{metadata: {name: mine}, spec: {cluster: orders, type: Restart}},"
+                  " {metadata: {name: theirs}, spec: {cluster: stock}}]");
     auto_screen screen = { 0 };
     draw_cluster(&screen, orders, operations, NOW);
     const char *text = buffer_text(&screen.text);
@@ -60,12 +67,15 @@ static void a_status_of_an_older_spec_is_not_believed(void **state)
 
 static void many_are_grouped_by_cause(void **state)
 {
-    json_auto_t *clusters = json_make("[%p, %p, %p, %p]", cluster("a", "PodsNotReady", "cannot pull image x"),
-        cluster("b", NULL, NULL), cluster("c", "QuotaExceeded", "exceeded quota"), cluster("d", "JobRunning", "cannot pull image y"));
+    json_auto_t *clusters =
+        json_make("[%p, %p, %p, %p]", cluster("a", "PodsNotReady", "cannot pull image x"),
+                  cluster("b", NULL, NULL), cluster("c", "QuotaExceeded", "exceeded quota"),
+                  cluster("d", "JobRunning", "cannot pull image y"));
     auto_screen screen = { 0 };
     draw_clusters(&screen, clusters, false, NOW);
-    const char *in_order[] = { "nothing (1)", "\n  b ", "can be pulled (2)", "\n  a ", "\n  d ", "Cure: Correct spec.image",
-                               "quota (1)", "\n  c ", "4 clusters: 3 Creating, 1 Ready\n" };
+    const char *in_order[] = { "nothing (1)", "\n  b ", "can be pulled (2)",
+                               "\n  a ",      "\n  d ", "Cure: Correct spec.image",
+                               "quota (1)",   "\n  c ", "4 clusters: 3 Creating, 1 Ready\n" };
     const char *rest = buffer_text(&screen.text);
     for (size_t i = 0; i < ARRAY_LEN(in_order); i++) {
         assert_contains(rest, in_order[i]);
@@ -75,7 +85,8 @@ static void many_are_grouped_by_cause(void **state)
 
 static void a_damaged_status_is_drawn_harmlessly(void **state)
 {
-    json_auto_t *clusters = json_make("[{}, {spec: {engine: etcd}, status: {phase: 3, step: /, components: {x: 1},"
+    json_auto_t *clusters = json_make(
+        "[{}, {spec: {engine: etcd}, status: {phase: 3, step: /, components: {x: 1},"
         " members: [1], conditions: [{}], operation: {moves: [1]}, progress: {phases: [1], pods: 1, podsDone: 9}}}, %p]",
         cluster("a", "X", "\033[2Jgone"));
     auto_screen screen = { 0 };

@@ -1,0 +1,471 @@
+# Generated from the chart by ./dev generate. Do not edit.
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata:
+  name: drover-coordinator
+  namespace: "drover-system"
+  labels:
+    app.kubernetes.io/name: drover
+    app.kubernetes.io/instance: "drover"
+    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/component: coordinator
+spec:
+  podSelector:
+    matchLabels:
+      app.kubernetes.io/name: drover
+      app.kubernetes.io/component: coordinator
+  policyTypes: [Ingress]
+  ingress:
+    - ports: [{port: 8080, protocol: TCP}]
+    - ports: [{port: 7100, protocol: TCP}]
+      from:
+        - podSelector:
+            matchLabels:
+              app.kubernetes.io/name: drover
+              app.kubernetes.io/component: worker
+---
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata:
+  name: drover-worker
+  namespace: "drover-system"
+  labels:
+    app.kubernetes.io/name: drover
+    app.kubernetes.io/instance: "drover"
+    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/component: worker
+spec:
+  podSelector:
+    matchLabels:
+      app.kubernetes.io/name: drover
+      app.kubernetes.io/component: worker
+  policyTypes: [Ingress]
+  ingress:
+    - ports: [{port: 8080, protocol: TCP}]
+---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  name: drover-coordinator
+  namespace: "drover-system"
+  labels:
+    app.kubernetes.io/name: drover
+    app.kubernetes.io/instance: "drover"
+    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/component: coordinator
+spec:
+  maxUnavailable: 1
+  unhealthyPodEvictionPolicy: AlwaysAllow
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: drover
+      app.kubernetes.io/component: coordinator
+---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  name: drover-worker
+  namespace: "drover-system"
+  labels:
+    app.kubernetes.io/name: drover
+    app.kubernetes.io/instance: "drover"
+    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/component: worker
+spec:
+  maxUnavailable: 1
+  unhealthyPodEvictionPolicy: AlwaysAllow
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: drover
+      app.kubernetes.io/component: worker
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: drover-coordinator
+  namespace: "drover-system"
+  labels:
+    app.kubernetes.io/name: drover
+    app.kubernetes.io/instance: "drover"
+    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/component: coordinator
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: drover-worker
+  namespace: "drover-system"
+  labels:
+    app.kubernetes.io/name: drover
+    app.kubernetes.io/instance: "drover"
+    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/component: worker
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: drover-coordinator
+  labels:
+    app.kubernetes.io/name: drover
+    app.kubernetes.io/instance: "drover"
+    app.kubernetes.io/version: "0.1.0"
+rules:
+  - apiGroups: [drover.dev]
+    resources: [droverclusters, droveroperations]
+    verbs: [list, watch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: drover-worker
+  labels:
+    app.kubernetes.io/name: drover
+    app.kubernetes.io/instance: "drover"
+    app.kubernetes.io/version: "0.1.0"
+rules:
+  - apiGroups: [drover.dev]
+    resources: [droverclusters]
+    verbs: [get, patch]
+  - apiGroups: [drover.dev]
+    resources: [droveroperations]
+    verbs: [get]
+  - apiGroups: [drover.dev]
+    resources: [droverclusters/status, droveroperations/status, droverclusters/finalizers]
+    verbs: [update]
+  - apiGroups: [""]
+    resources: [secrets, configmaps, services, pods, persistentvolumeclaims]
+    verbs: [get, list, watch, create, patch, delete]
+  - apiGroups: [apps]
+    resources: [statefulsets]
+    verbs: [get, list, watch, create, patch, delete]
+  - apiGroups: [policy]
+    resources: [poddisruptionbudgets]
+    verbs: [get, list, watch, create, patch, delete]
+  - apiGroups: [batch]
+    resources: [jobs]
+    verbs: [get, list, watch, create, patch, delete]
+  - apiGroups: [networking.k8s.io]
+    resources: [networkpolicies]
+    verbs: [get, list, watch, create, patch, delete]
+  - apiGroups: [monitoring.coreos.com]
+    resources: [podmonitors]
+    verbs: [get, list, watch, create, patch, delete]
+  # An exec over WebSocket is a GET, for which newer API servers also require create.
+  - apiGroups: [""]
+    resources: [pods/exec]
+    verbs: [get, create]
+  - apiGroups: [""]
+    resources: [pods/log]
+    verbs: [get]
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [list, create, patch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: drover-view
+  labels:
+    app.kubernetes.io/name: drover
+    app.kubernetes.io/instance: "drover"
+    app.kubernetes.io/version: "0.1.0"
+    rbac.authorization.k8s.io/aggregate-to-view: "true"
+rules:
+  - apiGroups: [drover.dev]
+    resources: [droverclusters, droveroperations]
+    verbs: [get, list, watch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: drover-edit
+  labels:
+    app.kubernetes.io/name: drover
+    app.kubernetes.io/instance: "drover"
+    app.kubernetes.io/version: "0.1.0"
+    rbac.authorization.k8s.io/aggregate-to-edit: "true"
+    rbac.authorization.k8s.io/aggregate-to-admin: "true"
+rules:
+  # Not their status, which holds the workers' journal.
+  - apiGroups: [drover.dev]
+    resources: [droverclusters, droveroperations]
+    verbs: [get, list, watch, create, update, patch, delete, deletecollection]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: drover-coordinator
+  labels:
+    app.kubernetes.io/name: drover
+    app.kubernetes.io/instance: "drover"
+    app.kubernetes.io/version: "0.1.0"
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: drover-coordinator}
+subjects:
+  - {kind: ServiceAccount, name: drover-coordinator, namespace: "drover-system"}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: drover-worker
+  labels:
+    app.kubernetes.io/name: drover
+    app.kubernetes.io/instance: "drover"
+    app.kubernetes.io/version: "0.1.0"
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: drover-worker}
+subjects:
+  - {kind: ServiceAccount, name: drover-worker, namespace: "drover-system"}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: drover-coordinator
+  namespace: "drover-system"
+  labels:
+    app.kubernetes.io/name: drover
+    app.kubernetes.io/instance: "drover"
+    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/component: coordinator
+rules:
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    resourceNames: [drover]
+    verbs: [get, list, watch, update]
+  - apiGroups: [""]
+    resources: [secrets]
+    resourceNames: [drover-keys]
+    verbs: [list, watch]
+  # RBAC cannot limit a create to one name.
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [create]
+  - apiGroups: [""]
+    resources: [secrets]
+    verbs: [create]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: drover-worker
+  namespace: "drover-system"
+  labels:
+    app.kubernetes.io/name: drover
+    app.kubernetes.io/instance: "drover"
+    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/component: worker
+rules:
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    resourceNames: [drover]
+    verbs: [get]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: drover-coordinator
+  namespace: "drover-system"
+  labels:
+    app.kubernetes.io/name: drover
+    app.kubernetes.io/instance: "drover"
+    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/component: coordinator
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: drover-coordinator}
+subjects:
+  - {kind: ServiceAccount, name: drover-coordinator, namespace: "drover-system"}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: drover-worker
+  namespace: "drover-system"
+  labels:
+    app.kubernetes.io/name: drover
+    app.kubernetes.io/instance: "drover"
+    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/component: worker
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: drover-worker}
+subjects:
+  - {kind: ServiceAccount, name: drover-worker, namespace: "drover-system"}
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: drover-coordinator
+  namespace: "drover-system"
+  labels:
+    app.kubernetes.io/name: drover
+    app.kubernetes.io/instance: "drover"
+    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/component: coordinator
+spec:
+  replicas: 2
+  selector:
+    matchLabels:
+      app.kubernetes.io/component: coordinator
+      app.kubernetes.io/name: drover
+  strategy:
+    rollingUpdate: {maxSurge: 1, maxUnavailable: 0}
+  template:
+    metadata:
+      labels:
+        app.kubernetes.io/component: coordinator
+        app.kubernetes.io/name: drover
+    spec:
+      serviceAccountName: drover-coordinator
+      enableServiceLinks: false
+      securityContext:
+        runAsNonRoot: true
+        seccompProfile: {type: RuntimeDefault}
+      containers:
+        - name: coordinator
+          image: "drover:0.1.0"
+          imagePullPolicy: IfNotPresent
+          command: [drover-coordinator]
+          args:
+            - --log-level=info
+            - --log-format=text
+          ports:
+            - containerPort: 8080
+              name: http
+            - containerPort: 7100
+              name: fleet
+          readinessProbe:
+            httpGet: {path: /readyz, port: http}
+            periodSeconds: 2
+            timeoutSeconds: 2
+          livenessProbe:
+            httpGet: {path: /healthz, port: http}
+            periodSeconds: 10
+            timeoutSeconds: 5
+            failureThreshold: 6
+          resources:
+            limits:
+              memory: 512Mi
+            requests:
+              cpu: 100m
+              memory: 64Mi
+          terminationMessagePolicy: FallbackToLogsOnError
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: {drop: [ALL]}
+      topologySpreadConstraints:
+        - topologyKey: kubernetes.io/hostname
+          maxSkew: 1
+          whenUnsatisfiable: ScheduleAnyway
+          matchLabelKeys: [pod-template-hash]
+          labelSelector:
+            matchLabels:
+              app.kubernetes.io/component: coordinator
+              app.kubernetes.io/name: drover
+        - topologyKey: topology.kubernetes.io/zone
+          maxSkew: 1
+          whenUnsatisfiable: ScheduleAnyway
+          matchLabelKeys: [pod-template-hash]
+          labelSelector:
+            matchLabels:
+              app.kubernetes.io/component: coordinator
+              app.kubernetes.io/name: drover
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: drover-worker
+  namespace: "drover-system"
+  labels:
+    app.kubernetes.io/name: drover
+    app.kubernetes.io/instance: "drover"
+    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/component: worker
+spec:
+  replicas: 2
+  selector:
+    matchLabels:
+      app.kubernetes.io/component: worker
+      app.kubernetes.io/name: drover
+  strategy:
+    rollingUpdate: {maxSurge: 1, maxUnavailable: 0}
+  template:
+    metadata:
+      labels:
+        app.kubernetes.io/component: worker
+        app.kubernetes.io/name: drover
+    spec:
+      serviceAccountName: drover-worker
+      enableServiceLinks: false
+      securityContext:
+        runAsNonRoot: true
+        seccompProfile: {type: RuntimeDefault}
+      containers:
+        - name: worker
+          image: "drover:0.1.0"
+          imagePullPolicy: IfNotPresent
+          command: [drover-worker]
+          args:
+            - --log-level=info
+            - --log-format=text
+            - "--cluster-domain=cluster.local"
+          ports:
+            - containerPort: 8080
+              name: http
+          readinessProbe:
+            httpGet: {path: /readyz, port: http}
+            periodSeconds: 2
+            timeoutSeconds: 2
+          livenessProbe:
+            httpGet: {path: /healthz, port: http}
+            periodSeconds: 10
+            timeoutSeconds: 5
+            failureThreshold: 6
+          resources:
+            limits:
+              memory: 1Gi
+            requests:
+              cpu: 250m
+              memory: 128Mi
+          terminationMessagePolicy: FallbackToLogsOnError
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: {drop: [ALL]}
+      topologySpreadConstraints:
+        - topologyKey: kubernetes.io/hostname
+          maxSkew: 1
+          whenUnsatisfiable: ScheduleAnyway
+          matchLabelKeys: [pod-template-hash]
+          labelSelector:
+            matchLabels:
+              app.kubernetes.io/component: worker
+              app.kubernetes.io/name: drover
+        - topologyKey: topology.kubernetes.io/zone
+          maxSkew: 1
+          whenUnsatisfiable: ScheduleAnyway
+          matchLabelKeys: [pod-template-hash]
+          labelSelector:
+            matchLabels:
+              app.kubernetes.io/component: worker
+              app.kubernetes.io/name: drover
+---
+apiVersion: flowcontrol.apiserver.k8s.io/v1
+kind: FlowSchema
+metadata:
+  name: drover-lease
+  labels:
+    app.kubernetes.io/name: drover
+    app.kubernetes.io/instance: "drover"
+    app.kubernetes.io/version: "0.1.0"
+spec:
+  priorityLevelConfiguration: {name: leader-election}
+  # After Kubernetes' own elections, and long before the schema for all service accounts.
+  matchingPrecedence: 250
+  distinguisherMethod: {type: ByUser}
+  rules:
+    - subjects:
+        - kind: ServiceAccount
+          serviceAccount: {name: drover-coordinator, namespace: "drover-system"}
+        - kind: ServiceAccount
+          serviceAccount: {name: drover-worker, namespace: "drover-system"}
+      resourceRules:
+        - apiGroups: [coordination.k8s.io]
+          resources: [leases]
+          namespaces: ["drover-system"]
+          verbs: [get, create, update]

@@ -1,0 +1,162 @@
+"""The drover command, against a running fleet."""
+
+import contextlib
+import json
+import os
+import pty
+import subprocess
+
+import pytest
+import yaml
+
+from harness import etcd, paths
+from harness.data import drover, output, succeed
+from harness.kube import uids
+from harness.process import Process
+from harness.wait import wait_for
+
+
+def ask(namespace, *arguments):
+    return namespace.lab.drover("-n", namespace.name, *arguments)
+
+
+def wait_status(cluster, *parts):
+    def probe():
+        text = succeed(ask(cluster.namespace, "status", cluster.name))
+        assert all(part in text for part in parts), text
+        return True
+
+    wait_for(f"status to say {parts}", probe, timeout=300, interval=1)
+
+
+def test_status_names_a_wrong_image(node_tenant):
+    cluster = etcd.create(node_tenant, image="lab.local/misspelt", components={"member": {"replicas": 1}})
+    wait_status(cluster, "cannot pull image lab.local/misspelt", "Correct spec.image", "> pods-ready")
+    cluster.edit(image=None)
+    wait_status(cluster, "1/1 pods ready, Ready", "db-member-0 (leader)")
+
+
+def test_status_names_a_missing_storage_class(node_tenant):
+    cluster = etcd.create(node_tenant, components={"member": {"replicas": 1, "storage": {"className": "fast"}}})
+    wait_status(cluster, "pod db-member-0 is Pending: no volume of class fast", "kubectl get storageclass")
+    cluster.edit(components={"member": {"storage": {"className": "lab"}}})
+    cluster.wait("Ready")
+
+
+def test_status_names_a_full_quota(node_tenant):
+    node_tenant.create("ResourceQuota", "small", spec={"hard": {"requests.memory": "1Mi"}})
+    wait_for("the quota", lambda: node_tenant.get("ResourceQuota", "small")["status"].get("used"))
+    cluster = etcd.create(node_tenant, components={"member": {"replicas": 1}})
+    wait_status(cluster, "exceeded quota: small", "Raise the quota")
+
+
+def test_restart_replace_hibernate_and_wake(node_tenant):
+    cluster = etcd.create(node_tenant)
+    cluster.wait("Ready")
+    cluster.wait("Available", reason="Healthy")
+    etcd.put(cluster, "greeting", "hello")
+
+    before = uids(cluster.children("Pod"))
+    succeed(ask(node_tenant, "restart", "db", "--member", "db-member-1", "--wait"))
+    after = uids(cluster.children("Pod"))
+    assert [name for name in before if before[name] != after[name]] == ["db-member-1"]
+
+    claim = cluster.claim_of("db-member-2")["metadata"]["uid"]
+    succeed(ask(node_tenant, "replace", "db", "db-member-2", "--wait"))
+    assert cluster.claim_of("db-member-2")["metadata"]["uid"] != claim
+    succeed(node_tenant.lab.kubectl("-n", node_tenant.name, "wait", "--for=condition=Ready", "dro", "--all"))
+
+    succeed(ask(node_tenant, "hibernate", "db", "--wait"))
+    assert cluster.children("Pod") == []
+    succeed(ask(node_tenant, "wake", "db", "--wait"))
+    assert etcd.get(cluster, "greeting") == "hello"
+
+
+def test_pause_and_resume(tenant):
+    cluster = etcd.create(tenant)
+    cluster.wait("Ready")
+    done = ask(tenant, "pause", "absent", "db", "--wait")
+    assert (done.returncode, cluster.status()["phase"]) == (1, "Paused")
+    assert f'no DroverCluster "absent" in namespace {tenant.name}' in done.stderr
+    late = ask(tenant, "restart", "db", "--wait", "--timeout=1s")
+    assert late.returncode == 1
+    assert "paused" in late.stderr
+    assert "timed out after 1s" in late.stderr
+    succeed(ask(tenant, "resume", "db"))
+    assert "paused" not in cluster.get()["spec"]
+
+
+def test_a_misspelt_member_creates_no_operation(tenant):
+    etcd.create(tenant).wait("Ready")
+    done = ask(tenant, "replace", "db", "db-membr-1")
+    assert (done.returncode, done.stderr) == (1, "drover: db has no member db-membr-1; did you mean db-member-1?\n")
+    assert tenant.list("DroverOperation") == []
+
+
+def test_status_selects_as_kubectl_does(tenant):
+    assert "No clusters found" in ask(tenant, "status").stderr
+    etcd.create(tenant, "good").wait("Ready")
+    etcd.create(tenant, "bad", image="missing").wait("Ready", "False", "PodsNotReady")
+    tenant.patch("DroverCluster", "good", {"metadata": {"labels": {"team": tenant.name}}})
+
+    listed = wait_for("the cause", lambda: "pulled (1)" in (text := succeed(ask(tenant, "status"))) and text)
+    assert "2 clusters: 1 Creating, 1 Ready" in listed
+    selected = succeed(tenant.lab.drover("status", "-A", "-l", f"team={tenant.name}"))
+    assert tenant.name in selected
+    assert "1 cluster: 1 Ready" in selected
+    theirs = json.loads(succeed(tenant.lab.kubectl("-n", tenant.name, "get", "drc/good", "-ojson")))
+    assert yaml.safe_load(succeed(ask(tenant, "status", "good", "-o", "yaml")))["spec"] == theirs["spec"]
+    items = json.loads(succeed(ask(tenant, "status", "-ojson")))["items"]
+    assert [item["metadata"]["name"] for item in items] == ["bad", "good"]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "before", "after"),
+    [(["db"], "Ready", "Paused"), ([], "1 Ready", "1 Paused"), (["-oyaml"], "phase: Ready", "phase: Paused")],
+)
+def test_watch_shows_changes(tenant, tmp_path, arguments, before, after):
+    cluster = etcd.create(tenant)
+    cluster.wait("Ready")
+    command = [paths.program("drover"), "status", "-n", tenant.name, "--watch", *arguments]
+    watch = Process(command, tmp_path / "watch.log", {"KUBECONFIG": str(tenant.lab.kubeconfig)})
+    with contextlib.ExitStack() as stack:
+        stack.callback(watch.stop)
+        wait_for("the first picture", lambda: before in watch.output(), explain=watch.tail)
+        cluster.edit(paused=True)
+        wait_for("the change", lambda: after in watch.output(), explain=watch.tail)
+    assert "\033" not in watch.output()
+
+
+@pytest.mark.parametrize(("no_color", "coloured"), [("", True), ("1", False)])
+def test_colour_on_a_terminal(tenant, no_color, coloured):
+    etcd.create(tenant)
+    ours, theirs = pty.openpty()
+    command = [paths.program("drover"), "status", "-n", tenant.name, "--kubeconfig", tenant.lab.kubeconfig]
+    with os.fdopen(ours, "rb", 0) as screen, os.fdopen(theirs, "wb") as terminal:
+        subprocess.run(command, stdout=terminal, env={"TERM": "xterm", "NO_COLOR": no_color}, check=True, timeout=120)
+        assert (b"\033[" in screen.read(4096)) == coloured
+
+
+@pytest.mark.parametrize(
+    ("line", "offered"),
+    [
+        ("drover re", ["restart", "replace", "resume", "render", "reference"]),
+        ("drover status --wa", ["--watch"]),
+        ("drover status -o ", ["yaml", "json"]),
+        ("drover -n {} wake ", ["db"]),
+        ("drover replace -n {} db ", ["db-member-0", "db-member-1", "db-member-2"]),
+    ],
+)
+def test_bash_completes(tenant, line, offered):
+    etcd.create(tenant).wait("Ready")
+    script = 'source <("$0" completion bash); COMP_LINE=$1 COMP_POINT=${#1}; _drover "$0"; echo "${COMPREPLY[*]}"'
+    done = tenant.lab.run("bash", "-c", script, paths.program("drover"), line.format(tenant.name))
+    assert succeed(done).split() == offered
+
+
+def test_every_command_has_help_with_examples():
+    overview = output(paths.program("drover"), "--help")
+    commands = [line.split()[0] for line in overview.split("Commands:\n")[1].split("\n\n")[0].splitlines()]
+    assert {"status", "fleet", "import", "wake"} <= set(commands)
+    for command in commands:
+        assert f"drover {command}" in succeed(drover(command, "--help")).split("Examples:\n")[1]
