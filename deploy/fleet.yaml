@@ -159,7 +159,10 @@ rules:
     verbs: [get]
   - apiGroups: [""]
     resources: [events]
-    verbs: [list, create, patch]
+    verbs: [list]
+  - apiGroups: [events.k8s.io]
+    resources: [events]
+    verbs: [create, patch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole

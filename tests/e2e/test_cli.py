@@ -140,7 +140,7 @@ def test_colour_on_a_terminal(tenant, no_color, coloured):
 @pytest.mark.parametrize(
     ("line", "offered"),
     [
-        ("drover re", ["restart", "replace", "resume", "render", "reference"]),
+        ("drover re", ["restart", "replace", "resume", "render"]),
         ("drover status --wa", ["--watch"]),
         ("drover status -o ", ["yaml", "json"]),
         ("drover -n {} wake ", ["db"]),

@@ -84,7 +84,10 @@ rules:
     verbs: [get]
   - apiGroups: [""]
     resources: [events]
-    verbs: [list, create, patch]
+    verbs: [list]
+  - apiGroups: [events.k8s.io]
+    resources: [events]
+    verbs: [create, patch]
 {{- range $role := list "coordinator" "worker" }}
 ---
 apiVersion: v1

@@ -81,15 +81,24 @@ static json_t *try_with(const struct trial *trial, json_t *parent, const char *k
     return outcome;
 }
 
+static bool is_overridden(const struct trial *trial, const char *path)
+{
+    const json_t *pools = json_at(trial->object, "spec", "volumeTopology");
+    bool by_all = pools && equal(path, "spec.volume.requests.storage");
+    each_field(name, pool, pools)
+        by_all &= json_at(pool, "requests", "storage") != NULL;
+    return by_all;
+}
+
 static bool is_reported(const struct trial *trial, const char *path)
 {
     json_auto_t *paths = paths_left(trial->before);
     each_element(left, paths)
         if (starts_with(path, json_string_value(left)))
             return true;
-    /* Notes cover the first two. The last is no setting of the database. */
+    /* Notes cover the first two. The third is no setting, and every pool may override the last. */
     return contains(path, "podAntiAffinity") || contains(path, "topologySpreadConstraints") ||
-           ends_with(path, "supportsAutoResize");
+           ends_with(path, "supportsAutoResize") || is_overridden(trial, path);
 }
 
 static json_t *another(const json_t *leaf)

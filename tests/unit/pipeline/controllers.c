@@ -160,7 +160,7 @@ static void run_pod(struct world *w, json_t *pod)
         set_pod_state(w, pod, NULL, w->model->is_ready(w, pod));
     } else {
         set_pod_state(w, pod, "CrashLoopBackOff", false); /* so that it has its address */
-        if (w->model->start(w, pod))
+        if (w->model->start(w, pod) && !w->starts_go_unreported)
             set_pod_state(w, pod, NULL, false);
     }
 }

@@ -145,6 +145,32 @@ static void a_disk_lost_during_a_restart_leaves_no_ghost(void **state)
     assert_string_equal(id_of(w, "db-node-0"), "4");
 }
 
+static void a_node_that_joins_unreported_keeps_its_new_disk(void **state)
+{
+    struct world *w = *state;
+    w->starts_go_unreported = true;
+    store_delete(w, KIND_CLAIM, stored(w, KIND_CLAIM, "datadir-db-node-0"));
+    store_delete(w, KIND_POD, stored(w, KIND_POD, "db-node-0"));
+    world_run(w, A_WHILE);
+    assert_int_equal(count_writes(w, "DELETE PersistentVolumeClaim"), 0);
+    w->starts_go_unreported = false;
+    world_settle(w);
+    assert_string_equal(id_of(w, "db-node-0"), "4");
+}
+
+static void a_node_that_joins_unreported_is_drained_before_it_goes(void **state)
+{
+    struct world *w = *state;
+    w->starts_go_unreported = true;
+    scale(w, 4);
+    world_run(w, A_WHILE);
+    scale(w, 3);
+    world_run(w, A_WHILE);
+    w->starts_go_unreported = false;
+    world_settle(w);
+    assert_string_equal(membership(w, "4"), "decommissioned");
+}
+
 static void a_node_of_three_that_stays_down_is_replaced(void **state)
 {
     struct world *w = *state;
@@ -201,6 +227,8 @@ int main(void)
         in_settled_world(a_drain_is_taken_back_on_fresh_answers),
         in_settled_world(a_late_decommission_of_a_wanted_node_is_taken_back),
         in_settled_world(a_disk_lost_during_a_restart_leaves_no_ghost),
+        in_settled_world(a_node_that_joins_unreported_keeps_its_new_disk),
+        in_settled_world(a_node_that_joins_unreported_is_drained_before_it_goes),
         in_settled_world(a_node_of_three_that_stays_down_is_replaced),
         in_settled_world(no_rollback_onto_data_that_was_finalised_by_hand),
         in_settled_world(a_renewed_certificate_restarts_each_node_once),

@@ -55,7 +55,8 @@ struct world {
     struct request *in_flight;
     millis wake_at;
     bool restarts_after_requests;
-    int lag_percent; /* the chance that a watch stays behind in a turn */
+    bool starts_go_unreported; /* a process starts, but the kubelet has yet to say so */
+    int lag_percent;           /* the chance that a watch stays behind in a turn */
 
     json_t *writes; /* "VERB Kind name", of Drover's that succeeded */
     struct buffer trace;

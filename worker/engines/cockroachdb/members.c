@@ -82,6 +82,15 @@ static enum verdict let_settle(struct pass *p, const struct member *m)
     return require_healthy_for(p, RESTART_PAUSE);
 }
 
+/*
+ * A process joins before its kubelet reports it as running. If it were removed unseen, it would
+ * stay behind as a dead node without an address, which nothing ties to its member.
+ */
+static bool may_join_soon(struct pass *p, const struct member *m)
+{
+    return m->pod && !pass_has_come(p, m->pod->created_unix + JOIN_PATIENCE);
+}
+
 static enum verdict drain(struct pass *p, const struct member *m)
 {
     struct view view;
@@ -91,8 +100,7 @@ static enum verdict drain(struct pass *p, const struct member *m)
         record_set_id(m, string_at(view.node, "id"));
         return record_save(p);
     }
-    if (!view.node && member_is_reachable(m) &&
-        !pass_has_come(p, m->pod->created_unix + JOIN_PATIENCE))
+    if (!view.node && m->pod && m->pod->pod.node && may_join_soon(p, m))
         return pass_wait(p, "MembershipChange", "%s may be about to join", m->name);
     return retire(p, &view, m, NULL);
 }
@@ -134,10 +142,11 @@ static enum verdict require_others_healthy(struct pass *p, const struct member *
     return STEP_DONE;
 }
 
-static bool runs_on_a_new_disk(const struct member *m)
+static bool starts_on_a_new_disk(struct pass *p, const struct member *m)
 {
-    return member_is_reachable(m) && m->claim && json_at(m->record, "claim") &&
-           !equal(m->claim->uid, string_at(m->record, "claim"));
+    const char *known = string_at(m->record, "claim");
+    return m->claim && known && !equal(m->claim->uid, known) &&
+           (member_is_reachable(m) || may_join_soon(p, m));
 }
 
 static enum verdict evict(struct pass *p, const struct member *m)
@@ -147,9 +156,10 @@ static enum verdict evict(struct pass *p, const struct member *m)
         return pass_fail(p, REASON_REFUSED, "%s holds the only copy of the data", m->name);
     TRY(look(p, m, &view));
     bool is_live = cockroach_node_is_live(view.node);
-    bool may_recover = is_live ? cockroach_node_is(view.node, "active") : runs_on_a_new_disk(m);
+    bool may_recover =
+        is_live ? cockroach_node_is(view.node, "active") : starts_on_a_new_disk(p, m);
     if (may_recover && !true_at(m->record, "requested"))
-        return pass_wait(p, "MembershipChange", "%s runs again, and may yet turn ready", m->name);
+        return pass_wait(p, "MembershipChange", "%s starts again, and may yet turn ready", m->name);
 
     enum verdict verdict = retire(p, &view, m, NULL);
     if (verdict == STEP_DONE || !equal(p->latest.reason, REASON_BLOCKED))
