@@ -1,4 +1,4 @@
-# One image for the coordinator, the worker and the drover command. It has no shell.
+# One image for the coordinator, the worker and their Jobs. It has no shell.
 FROM docker.io/library/debian:12-slim AS build
 RUN apt-get update && apt-get install --yes --no-install-recommends \
     build-essential ca-certificates cmake ninja-build pkg-config libcurl4-openssl-dev libjansson-dev libzmq3-dev \

@@ -407,6 +407,10 @@ spec:
             - --log-level=info
             - --log-format=text
             - "--cluster-domain=cluster.local"
+            - "--job-image=$(OWN_IMAGE)"
+          env:
+            - name: OWN_IMAGE
+              value: drover:0.1.0
           ports:
             - containerPort: 8080
               name: http

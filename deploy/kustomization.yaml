@@ -10,3 +10,8 @@ resources:
 - fleet.yaml
 images:
 - {name: drover, newName: drover} # put your registry's name here
+replacements:
+- source: {kind: Deployment, name: drover-worker, fieldPath: spec.template.spec.containers.0.image}
+  targets:
+  - select: {kind: Deployment, name: drover-worker}
+    fieldPaths: ["spec.template.spec.containers.0.env.[name=OWN_IMAGE].value"]

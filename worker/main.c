@@ -9,6 +9,8 @@ static const char *per_cluster_metrics = "none";
 static const struct flag flags[] = {
     { "cluster-domain", 0, "DOMAIN", "the DNS suffix of Services",
       .string = &environment.cluster_domain },
+    { "job-image", 0, "IMAGE", "an image with drover on its PATH, for Jobs that move data",
+      .string = &environment.job_image },
     { "probe-interval", 0, "DURATION", "time between health checks of a cluster at rest",
       .duration = &environment.probe_interval },
     { "replace-after", 0, "DURATION", "how long a member may be down before it is replaced",
@@ -44,6 +46,8 @@ static bool check_flags(struct error *error)
 
 static void *start(const struct daemon *daemon, struct error *error)
 {
+    if (is_empty(environment.job_image))
+        environment.job_image = NULL;
     enum cluster_series series = equal(per_cluster_metrics, "all")        ? SERIES_ALL
                                  : equal(per_cluster_metrics, "troubled") ? SERIES_TROUBLED
                                                                           : SERIES_NONE;

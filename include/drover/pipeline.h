@@ -42,6 +42,7 @@ struct environment {
     const char *cluster_domain, *fleet_namespace;
     unsigned missing_kinds;   /* a bit for each optional kind that cannot be listed */
     const char *distribution; /* GKE, EKS, AKS, OpenShift or unknown */
+    const char *job_image;    /* NULL: none was given */
     millis probe_interval;    /* between health checks of a cluster at rest */
     millis replace_after;     /* how long a member may be down before it is replaced */
     int settle_percent;       /* scales the engines' settling waits; 100 outside tests */

@@ -5,7 +5,7 @@
 
 struct tenant;
 
-/* States that deserve an alert if they last. docs/monitoring.md says how to add one. */
+/* States that deserve an alert if they last. */
 enum trouble_kind {
     TROUBLE_UNAVAILABLE,
     TROUBLE_DEGRADED,

@@ -9,7 +9,7 @@ from harness.data import output
 from harness.kube import ApiError, Object
 from harness.namespace import Namespace
 
-STALE = "is stale: run `cmake --build <build directory> --target generated`"
+STALE = "is stale: run ./dev generate"
 ETCD = {"engine": "etcd", "version": "3.6.5"}
 PROVIDED = {"mode": "Provided", **{name: {"secretName": name} for name in ("server", "peer", "client")}}
 TLS_IS_FIXED = "TLS cannot be turned on or off"

@@ -1,4 +1,4 @@
-{{/* A daemon's Deployment. Takes a dict: root, role, optionally replicas, and lists of args and ports. */}}
+{{/* A daemon's Deployment. Takes a dict: root, role, optionally replicas, and lists of args, env and ports. */}}
 {{- define "drover.deployment" -}}
 {{- $global := .root.Values }}
 {{- $own := get $global .role }}
@@ -41,7 +41,7 @@ spec:
             {{- range concat .args $own.extraArgs }}
             - {{ quote . }}
             {{- end }}
-          {{- with $own.extraEnv }}
+          {{- with concat .env $own.extraEnv }}
           env:
             {{- toYaml . | nindent 12 }}
           {{- end }}

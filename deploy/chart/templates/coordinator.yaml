@@ -3,5 +3,6 @@
   "role" "coordinator"
   "replicas" .Values.coordinator.replicas
   "args" (list)
+  "env" (list)
   "ports" (list (dict "name" "fleet" "containerPort" 7100))
 ) }}

@@ -1,7 +1,9 @@
+{{- /* The image goes through a variable because kustomize can replace a value, but not part of an argument. */}}
 {{- $worker := dict
   "root" .
   "role" "worker"
-  "args" (list (print "--cluster-domain=" .Values.clusterDomain))
+  "args" (list (print "--cluster-domain=" .Values.clusterDomain) "--job-image=$(OWN_IMAGE)")
+  "env" (list (dict "name" "OWN_IMAGE" "value" (include "drover.image" .)))
   "ports" (list)
 }}
 {{- if not .Values.worker.autoscaling.enabled }}
