@@ -9,7 +9,7 @@ install(FILES ${plugin} TYPE BIN)
 
 # Rewrites the committed files that come from the schema.
 add_custom_target(generated
-  COMMAND ${CMAKE_COMMAND} -E make_directory deploy/crds
-  COMMAND drover crds --output-dir deploy/crds
+  COMMAND ${CMAKE_COMMAND} -E make_directory deploy/chart/definitions
+  COMMAND drover crds --output-dir deploy/chart/definitions
   COMMAND drover reference > docs/reference.md
   WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})

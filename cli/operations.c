@@ -1,14 +1,22 @@
 /* restart and replace: each creates a DroverOperation. */
 #include <stdio.h>
 
+#include "cli/status/views.h"
 #include "cli/waiting.h"
 #include "drover/schema.h"
 
-static enum progress judge(const json_t *operation, const void *goal, const char **news)
+/* The objects are the operation and its cluster. */
+static enum progress judge(const json_t *const *objects, const void *goal, const char **news)
 {
-    const char *phase = string_at(operation, "status", "phase");
-    *news = string_at(operation, "status", "message");
-    return equal(phase, "Succeeded") ? SUCCEEDED : equal(phase, "Failed") ? FAILED : UNDER_WAY;
+    const char *phase = string_at(objects[0], "status", "phase");
+    *news = string_at(objects[0], "status", "message");
+    if (equal(phase, "Succeeded") || equal(phase, "Failed"))
+        return equal(phase, "Failed") ? FAILED : SUCCEEDED;
+    struct diagnosis cluster = diagnose(objects[1]);
+    *news = cluster.message;
+    /* A replacement may be the very cure for any other stall. */
+    const char *reason = string_at(condition_of(objects[1], "Stalled"), "reason");
+    return equal(cluster.phase, "Stalled") && equal(reason, "InvalidSpec") ? FAILED : UNDER_WAY;
 }
 
 static int refuse_name(const char *cluster, const char *what, const char *name, const json_t *names)
@@ -75,8 +83,8 @@ static int request(struct invocation *call, json_t *spec, struct waiting waiting
     printf("droveroperation/%s created\n", target.name);
     if (true_at(cluster, "spec", "paused") || true_at(cluster, "spec", "hibernate"))
         fprintf(stderr, "It waits for as long as %s is paused or hibernated.\n", name);
-    return waiting.wanted ? await_object(call, &target, waiting.timeout, judge, NULL)
-                          : EXIT_SUCCESS;
+    const struct target both[] = { target, { &CLUSTERS, target.namespace, name } };
+    return waiting.wanted ? await_objects(call, both, 2, waiting.timeout, judge, NULL) : EXIT_SUCCESS;
 }
 
 static int run_restart(struct invocation *call)

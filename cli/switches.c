@@ -7,12 +7,12 @@
 struct setting {
     const char *field;
     bool on;
-    const char *phase; /* in which it has taken effect; NULL: in any that waits for nothing */
     const char *done;
 };
 
-static enum progress judge(const json_t *cluster, const void *goal, const char **news)
+static enum progress judge(const json_t *const *objects, const void *goal, const char **news)
 {
+    const json_t *cluster = objects[0];
     const struct setting *setting = goal;
     if (true_at(cluster, "spec", setting->field) != setting->on) {
         *news = "someone has changed it back";
@@ -20,7 +20,14 @@ static enum progress judge(const json_t *cluster, const void *goal, const char *
     }
     struct diagnosis diagnosis = diagnose(cluster);
     *news = diagnosis.message;
-    if (setting->phase ? equal(diagnosis.phase, setting->phase) : !diagnosis.cause)
+    bool is_seen = !equal(diagnosis.phase, "Pending");
+    if (equal(setting->field, "paused"))
+        return is_seen ? SUCCEEDED : UNDER_WAY;
+    if (true_at(cluster, "spec", "paused")) {
+        *news = "it is paused";
+        return FAILED;
+    }
+    if (equal(diagnosis.phase, setting->on ? "Hibernated" : "Ready"))
         return SUCCEEDED;
     return equal(diagnosis.phase, "Stalled") ? FAILED : UNDER_WAY;
 }
@@ -55,7 +62,7 @@ static int flip(struct invocation *call, const struct setting *setting)
     }
     each_element(name, waiting.wanted ? changed : NULL) {
         target.name = json_string_value(name);
-        if (await_object(call, &target, waiting.timeout, judge, setting) != EXIT_SUCCESS)
+        if (await_objects(call, &target, 1, waiting.timeout, judge, setting) != EXIT_SUCCESS)
             exit_code = EXIT_FAILURE;
     }
     return exit_code;
@@ -63,22 +70,22 @@ static int flip(struct invocation *call, const struct setting *setting)
 
 static int run_pause(struct invocation *call)
 {
-    return flip(call, &(struct setting){ "paused", true, "Paused", "paused" });
+    return flip(call, &(struct setting){ "paused", true, "paused" });
 }
 
 static int run_resume(struct invocation *call)
 {
-    return flip(call, &(struct setting){ "paused", false, NULL, "resumed" });
+    return flip(call, &(struct setting){ "paused", false, "resumed" });
 }
 
 static int run_hibernate(struct invocation *call)
 {
-    return flip(call, &(struct setting){ "hibernate", true, "Hibernated", "set to hibernate" });
+    return flip(call, &(struct setting){ "hibernate", true, "set to hibernate" });
 }
 
 static int run_wake(struct invocation *call)
 {
-    return flip(call, &(struct setting){ "hibernate", false, "Ready", "set to wake" });
+    return flip(call, &(struct setting){ "hibernate", false, "set to wake" });
 }
 
 #define SWITCH(word, what)                                                                         \

@@ -17,9 +17,9 @@ struct waiting {
 
 enum progress { UNDER_WAY, SUCCEEDED, FAILED };
 
-/* Pure. `*news` is what to tell the user, borrowed from the object; it may be left NULL. */
-typedef enum progress judge_fn(const json_t *object, const void *goal, const char **news);
+/* Pure. `*news` is what to tell the user, borrowed from the objects; it may be left NULL. */
+typedef enum progress judge_fn(const json_t *const *objects, const void *goal, const char **news);
 
-/* Watches one object and prints its news, until it is judged or goes. Returns the exit code. */
-int await_object(struct invocation *call, const struct target *target, millis timeout,
-                 judge_fn *judge, const void *goal);
+/* Watches up to two objects and prints the news, until they are judged or one goes. Returns the exit code. */
+int await_objects(struct invocation *call, const struct target *targets, size_t count, millis timeout,
+                  judge_fn *judge, const void *goal);

@@ -4,8 +4,8 @@ apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 resources:
 - namespace.yaml
-- crds/droverclusters.yaml
-- crds/droveroperations.yaml
+- chart/definitions/droverclusters.yaml
+- chart/definitions/droveroperations.yaml
 - chart/files/deletion-protection.yaml
 - fleet.yaml
 images:

@@ -122,8 +122,8 @@ void roster_review_shards(struct roster *roster)
     each_shard(shard, &changed) {
         each_slot_of_shard(slot, roster, shard) {
             if (shards_have(&opened, shard))
-                queue_add(&roster->queue, &slot->ticket, URGENCY_ROUTINE, now);
-            slot_settle(roster, slot);
+                queue_add(&roster->queue, &slot->ticket, tenant_has_unseen_spec(slot->tenant) ? URGENCY_NEW : URGENCY_ROUTINE, now);
+ slot_settle(roster, slot);
         }
     }
 }

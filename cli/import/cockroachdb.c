@@ -28,6 +28,19 @@ static void convert_tls(struct conversion *c)
     note(c, "the cluster has TLS under a new CA; clients need its Secret <name>-client");
 }
 
+static void convert_arguments(struct conversion *c, json_t *words, json_t *node)
+{
+    static const char flag[] = "--locality=";
+    for (size_t i = 0; i < json_array_size(words) && !json_at(node, "settings"); i++) {
+        const char *word = json_string_value(json_array_get(words, i));
+        if (starts_with(word, flag) && !contains(word, "$")) {
+            json_put(node, json_string(word + strlen(flag)), "settings", "locality");
+            json_array_set_new(words, i, json_null());
+        }
+    }
+    carry_flags(c, words, true, "node", node);
+}
+
 static void convert_cockroach(struct conversion *c)
 {
     json_t *from = c->from, *node = component_in(c, "node", "node");
@@ -44,7 +57,7 @@ static void convert_cockroach(struct conversion *c)
 
     give(as_text(c, take(c, from, "cache")), node, "flags", "cache");
     give(as_text(c, take(c, from, "maxSQLMemory")), node, "flags", "max-sql-memory");
-    carry_flags(c, json_at(from, "additionalArgs"), "node", node);
+    convert_arguments(c, json_at(from, "additionalArgs"), node);
     give_container(c, take(c, from, "podEnvVariables"), node, "env");
     give(take(c, from, "terminationGracePeriodSecs"), node, "podTemplate", "spec",
          "terminationGracePeriodSeconds");

@@ -109,19 +109,40 @@ static void list_remains(const struct conversion *c, const json_t *remains, cons
     }
 }
 
+/* By these, a deployment tool would take the new resource for a stray of its own, and prune it. */
+static bool claims_ownership(const char *key)
+{
+    static const char *const prefixes[] = { "app.kubernetes.io/instance", "app.kubernetes.io/managed-by",
+        "argocd.argoproj.io/", "meta.helm.sh/", "helm.sh/", "applyset.kubernetes.io/" };
+    for (size_t i = 0; i < ARRAY_LEN(prefixes); i++)
+        if (starts_with(key, prefixes[i]))
+            return true;
+    return contains(key, "toolkit.fluxcd.io/");
+}
+
+static void carry_marks(struct conversion *c, const json_t *from, const char *kind, json_t *metadata)
+{
+    json_t *marks = json_at(from, kind);
+    each_field(key, value, lend(c, json_copy(marks))) {
+        if (claims_ownership(key))
+            leave(c, marks, key, "it would let the old resource's owner prune the new one");
+        else
+            give(take(c, marks, key), metadata, kind, key);
+    }
+}
+
 static json_t *convert_metadata(struct conversion *c, json_t *from)
 {
     static const char *const of_the_server[] = { "uid",      "resourceVersion",   "generation",
                                                  "selfLink", "creationTimestamp", "managedFields" };
-    static const char *const carried[] = { "name", "namespace", "labels", "annotations" };
     for (size_t i = 0; i < ARRAY_LEN(of_the_server); i++)
         take(c, from, of_the_server[i]);
     take(c, from, "annotations", "kubectl.kubernetes.io/last-applied-configuration");
     json_t *metadata = json_object();
-    for (size_t i = 0; i < ARRAY_LEN(carried); i++) {
-        const json_t *value = take(c, from, carried[i]);
-        give(is_blank(value) ? NULL : value, metadata, carried[i]);
-    }
+    give(take(c, from, "name"), metadata, "name");
+    give(take(c, from, "namespace"), metadata, "namespace");
+    carry_marks(c, from, "labels", metadata);
+    carry_marks(c, from, "annotations", metadata);
     return metadata;
 }
 
@@ -144,7 +165,8 @@ json_t *convert(const struct source *source, const json_t *object, const char *v
     json_auto_t *reasons = json_object();
     struct conversion c = {
         .from = json_at(remains, "spec"),
-        .to = json_make("{engine: %s, version: %s}", source->engine, version ? version : ""),
+        .to = json_make("{engine: %s, version: %s}", source->engine, ""),
+.name = string_at(object, "metadata", "name"),
         .engine = engine_named(source->engine),
         .version = version,
         .kept = kept,
@@ -157,8 +179,10 @@ json_t *convert(const struct source *source, const json_t *object, const char *v
     json_t *metadata = convert_metadata(&c, json_at(remains, "metadata"));
     source->convert(&c);
     drop_blank_components(c.to);
-    if (version || equal(string_at(c.to, "version"), ""))
+    if (equal(string_at(c.to, "version"), ""))
         json_put(c.to, version ? json_make("%s", version) : NULL, "version");
+    else if (version && !equal(string_at(c.to, "version"), version))
+        note(&c, "--version has no effect, since the source names its own");
 
     json_t *left = json_array();
     list_remains(&c, remains, object, "", NULL, left);

@@ -17,7 +17,7 @@ static void convert_kit(struct conversion *c)
     carry_claim(c, json_at(etcd, "persistentVolumeClaimSpec"), member);
     json_t *container = json_find(json_at(pod, "containers"), "name", "etcd");
     carry_image(c, take(c, container, "image"));
-    carry_flags(c, json_at(container, "args"), "member", member);
+    carry_flags(c, json_at(container, "args"), true, "member", member);
     carry_pod(c, pod, "etcd", member);
     leave(c, c->from, "master", "Drover runs only the etcd of a control plane");
     leave(c, c->from, "kubernetesVersion", "Drover runs only the etcd of a control plane");

@@ -56,6 +56,7 @@ static void convert_counts(struct conversion *c, json_t *database, int spare)
 static void convert_fault_domain(struct conversion *c)
 {
     json_t *domain = json_at(c->from, "faultDomain");
+    c->placement_is_taken = true;
     if (take_if(c, domain, "key", json_string("topology.kubernetes.io/zone")))
         json_put(c->to, json_string("Required"), "placement", "zones");
     else if (take_if(c, domain, "key", json_string("kubernetes.io/hostname")) ||
@@ -71,7 +72,7 @@ static json_t *convert_process(struct conversion *c, json_t *process)
     json_t *parts = lend(c, json_object());
     if (json_at(process, "customParameters")) {
         json_put(parts, json_object(), "flags");
-        carry_flags(c, json_at(process, "customParameters"), "storage", json_at(parts, "flags"));
+        carry_flags(c, json_at(process, "customParameters"), false, "storage", json_at(parts, "flags"));
     }
     if (json_at(process, "podTemplate")) {
         json_t *template = json_at(process, "podTemplate"), *pod = json_object();

@@ -34,7 +34,8 @@ void carry_image(struct conversion *c, const json_t *image)
     if (tag)
         *tag++ = '\0';
     auto_free char *found = tag ? version_in(tag) : NULL;
-    auto_free char *stated = xstrdup(c->version ? c->version : string_at(c->to, "version"));
+    const char *own = string_at(c->to, "version");
+    auto_free char *stated = xstrdup(is_empty(own) && !found ? c->version : own);
     if (is_empty(stated) && found)
         json_put(c->to, json_string(found), "version");
 
@@ -55,10 +56,10 @@ void carry_quantities(struct conversion *c, json_t *from, json_t *component)
 {
     static const char *const kinds[] = { "requests", "limits" };
     for (size_t i = 0; i < ARRAY_LEN(kinds); i++) {
-        if (!json_is_object(json_at(from, kinds[i])))
-            continue;
-        each_field(resource, amount, take(c, from, kinds[i]))
-            give(as_text(c, amount), component, "resources", kinds[i], resource);
+        json_t *amounts = json_at(from, kinds[i]);
+        each_field(resource, amount, lend(c, json_copy(amounts)))
+            if (!equal(resource, "storage")) /* no container has that */
+                give(as_text(c, take(c, amounts, resource)), component, "resources", kinds[i], resource);
     }
 }
 
@@ -73,22 +74,43 @@ void carry_claim(struct conversion *c, json_t *claim_spec, json_t *component)
     give(take(c, claim_spec, "selector"), component, "claimTemplate", "spec", "selector");
 }
 
-/* The old terms select the old operator's labels, so only what they aim at can be carried. */
-static void carry_spread(struct conversion *c, json_t *term, const char *key, bool required)
+/* Each operator labels its pods with the resource's name, alone or as the start of a value. */
+static bool selects_own_pods(const struct conversion *c, const json_t *term)
 {
+    each_field(key, value, json_at(term, "labelSelector", "matchLabels"))
+        if (c->name && starts_with(json_string_value(value), c->name))
+            return true;
+    each_element(expression, json_at(term, "labelSelector", "matchExpressions"))
+        if (c->name && equal(string_at(expression, "operator"), "In") && json_has_string(json_at(expression, "values"), c->name))
+            return true;
+    return false;
+}
+
+/* The old terms select the old operator's labels, so only what they aim at can be carried. */
+static void carry_spread(struct conversion *c, json_t *whole, const json_t *term, bool required)
+{
+    const char *key = string_at(term, "topologyKey");
     const char *scope = equal(key, HOST_KEY) ? "hosts" : equal(key, ZONE_KEY) ? "zones" : NULL;
-    if (!scope)
+    if (!scope || c->placement_is_taken || !selects_own_pods(c, term))
         return;
     if (required)
         json_put(c->to, json_string("Required"), "placement", scope);
-    json_object_clear(term);
-    note(c, "anti-affinity and spread over %s become spec.placement, which selects the new pods",
-         scope);
+    json_object_clear(whole);
+    note(c, "anti-affinity and spread over %s become spec.placement, which is for every component", scope);
+}
+
+void carry_map(struct conversion *c, json_t *from, const char *key, json_t *component, const char *part)
+{
+    if (!json_is_object(json_at(from, key)))
+        return;
+    each_field(name, value, take(c, from, key))
+        give(value, component, "podTemplate", part, key, name);
 }
 
 void carry_scheduling(struct conversion *c, json_t *pod_spec, json_t *component)
 {
-    static const char *const same[] = { "nodeSelector", "tolerations", "priorityClassName",
+    carry_map(c, pod_spec, "nodeSelector", component, "spec");
+    static const char *const same[] = { "tolerations", "priorityClassName",
                                         "schedulerName", "runtimeClassName" };
     for (size_t i = 0; i < ARRAY_LEN(same); i++)
         give(take(c, pod_spec, same[i]), component, "podTemplate", "spec", same[i]);
@@ -97,12 +119,11 @@ void carry_scheduling(struct conversion *c, json_t *pod_spec, json_t *component)
 
     const json_t *apart = json_at(pod_spec, "affinity", "podAntiAffinity");
     each_element(term, json_at(apart, "requiredDuringSchedulingIgnoredDuringExecution"))
-        carry_spread(c, term, string_at(term, "topologyKey"), true);
+        carry_spread(c, term, term, true);
     each_element(term, json_at(apart, "preferredDuringSchedulingIgnoredDuringExecution"))
-        carry_spread(c, term, string_at(term, "podAffinityTerm", "topologyKey"), false);
+        carry_spread(c, term, json_at(term, "podAffinityTerm"), false);
     each_element(term, json_at(pod_spec, "topologySpreadConstraints"))
-        carry_spread(c, term, string_at(term, "topologyKey"),
-                     equal(string_at(term, "whenUnsatisfiable"), "DoNotSchedule"));
+        carry_spread(c, term, term, equal(string_at(term, "whenUnsatisfiable"), "DoNotSchedule"));
 }
 
 void give_container(struct conversion *c, const json_t *value, json_t *component, const char *key)
@@ -142,18 +163,29 @@ static bool is_owned(const struct conversion *c, const char *role, const char *f
     return false;
 }
 
-void carry_flags(struct conversion *c, json_t *words, const char *role, json_t *component)
+/* The length of the name in "--name=value"; 0 if the word is no such flag. */
+static size_t find_flag(const char *word, bool dashes, const char **name)
 {
-    for (size_t i = 0; i < json_array_size(words); i++) {
-        const char *word = json_string_value(json_array_get(words, i));
-        const char *name = word ? word + strspn(word, "-") : "", *value = strchr(name, '=');
-        /* Without "=", the next word may be its value; and Drover expands no variable. */
-        if (!value || !isalpha((unsigned char)*name) || contains(value, "$"))
+    *name = word ? word + strspn(word, "-") : "";
+    const char *value = strchr(*name, '=');
+    /* Without "=", the next word may be its value; and Drover expands no variable. */
+    if (!value || !isalpha((unsigned char)**name) || contains(value, "$") || (dashes && *name == word))
+        return 0;
+    return (size_t)(value - *name);
+}
+
+void carry_flags(struct conversion *c, json_t *words, bool dashes, const char *role, json_t *component)
+{
+    json_t *seen = lend(c, json_object());
+    /* From the end: of a repeated flag the last one counts, and the others stay behind. */
+    for (size_t i = json_array_size(words); i--;) {
+        const char *name;
+        size_t length = find_flag(json_string_value(json_array_get(words, i)), dashes, &name);
+        auto_free char *flag = xstrndup(name, length);
+        if (!length || is_owned(c, role, flag) || json_at(seen, flag))
             continue;
-        auto_free char *flag = xstrndup(name, (size_t)(value - name));
-        if (is_owned(c, role, flag))
-            continue;
-        json_put(component, json_make("%s", value + 1), "flags", flag);
+        json_put(seen, json_true(), flag);
+        json_put(component, json_make("%s", name + length + 1), "flags", flag);
         json_array_set_new(words, i, json_null());
     }
 }

@@ -4,7 +4,7 @@
 static void convert_pods(struct conversion *c, json_t *from, json_t *component)
 {
     carry_scheduling(c, from, component);
-    give(take(c, from, "annotations"), component, "podTemplate", "metadata", "annotations");
+    carry_map(c, from, "annotations", component, "metadata");
     give_container(c, take(c, from, "imagePullPolicy"), component, "imagePullPolicy");
 }
 
@@ -14,12 +14,12 @@ static json_t *convert_component(struct conversion *c, json_t *from, const json_
     json_t *component = component_in(c, name, role);
     json_object_update_new(component, json_deep_copy(inherited));
     give(take(c, from, "replicas"), component, "replicas");
-    if (equal(role, "volume"))
-        give(as_text(c, take(c, from, "requests", "storage")), component, "storage", "size");
+    if (!equal(role, "s3"))
+ give(as_text(c, take(c, from, "requests", "storage")), component, "storage", "size");
     carry_quantities(c, from, component);
     convert_pods(c, from, component);
     give_container(c, take(c, from, "env"), component, "env");
-    carry_flags(c, json_at(from, "extraArgs"), role, component);
+    carry_flags(c, json_at(from, "extraArgs"), true, role, component);
     take_if(c, from, "metricsPort", json_integer(9327));
     leave(c, from, "metricsPort", "every pod serves metrics on 9327");
     leave(c, from, "config",

@@ -7,14 +7,26 @@ static const struct cause unseen = {
     .cure = "If this lasts, see whether the fleet runs: drover fleet",
 };
 
+static const struct cause degraded = {
+    .topic = "a degraded database to recover",
+    .cure = "If this lasts, mend the member that is named, or replace it: drover replace.",
+};
+
+static const struct cause unreachable = {
+    .topic = "a way to ask the database",
+    .cure = "Let the workers reach its pods; look for a NetworkPolicy that leaves them out.",
+};
+
+#define NAME_A_CLASS "Create the storage class, or name one of `kubectl get storageclass` in " "spec.components.<name>.storage.className."
+
 /* The first row that fits is taken. */
 static const struct cause causes[] = {
     { NULL, "cannot pull image", "an image that can be pulled",
       "Correct spec.image or spec.version, or add the registry's Secret to spec.imagePullSecrets." },
-    { NULL, "no volume", "a volume",
-      "Create the storage class, or name one of `kubectl get storageclass` in "
-      "spec.components.<name>.storage.className." },
-    { "QuotaExceeded", NULL, "room in the namespace's quota",
+    { NULL, "storageclass.storage.k8s.io", "a storage class", NAME_A_CLASS },
+    { NULL, "no storage class is set", "a storage class", NAME_A_CLASS },
+    { NULL, "no volume", "a volume", "If this lasts, check the class and its provisioner: kubectl describe pvc." },
+{ "QuotaExceeded", NULL, "room in the namespace's quota",
       "Raise the quota (kubectl describe resourcequota), or ask for less in spec.components." },
     { NULL, "Insufficient ", "a node with room",
       "Add a node, or lower spec.components.<name>.resources.requests." },
@@ -88,6 +100,17 @@ static const struct cause *find_cause(const char *reason, const char *message)
     return cause;
 }
 
+/* Its spec is in effect, but the database may still be unwell. */
+static struct diagnosis diagnose_ready(const json_t *cluster, const char *phase)
+{
+    const json_t *available = condition_of(cluster, "Available");
+    const char *reason = string_at(available, "reason"), *message = string_at(available, "message");
+    const struct cause *cause = equal(reason, "Degraded") ? &degraded : equal(reason, "Unreachable") ? &unreachable : NULL;
+    if (!equal(phase, "Ready"))
+        return (struct diagnosis){ .phase = phase };
+    return (struct diagnosis){ cause, phase, message ? message : "", cause ? BUSY : GOOD };
+}
+
 struct diagnosis diagnose(const json_t *cluster)
 {
     const json_t *status = json_at(cluster, "status"), *ready = condition_of(cluster, "Ready");
@@ -96,7 +119,7 @@ struct diagnosis diagnose(const json_t *cluster)
         integer_at(status, "observedGeneration") != integer_at(cluster, "metadata", "generation"))
         return (struct diagnosis){ &unseen, "Pending", "no worker has seen this spec yet", BUSY };
     if (equal(string_at(ready, "status"), "True"))
-        return (struct diagnosis){ .phase = phase, .tone = equal(phase, "Ready") ? GOOD : PLAIN };
+        return diagnose_ready(cluster, phase);
     return (struct diagnosis){ find_cause(string_at(ready, "reason"), message), phase,
                                message ? message : "", equal(phase, "Stalled") ? BAD : BUSY };
 }

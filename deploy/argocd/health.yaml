@@ -12,7 +12,10 @@ data:
     if conditions.Stalled.status == "True" then
       return {status = "Degraded", message = conditions.Stalled.message}
     end
-    if status.formed and not obj.spec.hibernate and conditions.Available.status == "False" then
+    -- It is meant to be down during some operations, and until it has woken from hibernation.
+    local fell = (conditions.Available.lastTransitionTime or "") >= (conditions.Ready.lastTransitionTime or "")
+    local planned = obj.spec.hibernate or status.operation or not fell
+    if status.formed and not planned and conditions.Available.status == "False" then
       return {status = "Degraded", message = conditions.Available.message}
     end
     if status.phase == "Paused" or status.phase == "Hibernated" then

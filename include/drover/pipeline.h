@@ -107,6 +107,7 @@ struct tenant;
 struct tenant *tenant_new(const char *namespace, const char *name);
 void tenant_free(struct tenant *tenant);
 bool tenant_has_resource(const struct tenant *tenant);
+bool tenant_has_unseen_spec(const struct tenant *tenant); /* its status is of an older one */
 bool tenant_is_empty(const struct tenant *tenant); /* no resource, operation or child */
 
 /*

@@ -10,6 +10,7 @@ import pytest
 import yaml
 
 from harness import etcd, paths
+from harness.cluster import Cluster
 from harness.data import drover, output, succeed
 from harness.kube import uids
 from harness.process import Process
@@ -82,8 +83,17 @@ def test_pause_and_resume(tenant):
     assert late.returncode == 1
     assert "paused" in late.stderr
     assert "timed out after 1s" in late.stderr
+    assert "it is paused" in ask(tenant, "wake", "db", "--wait").stderr
     succeed(ask(tenant, "resume", "db"))
     assert "paused" not in cluster.get()["spec"]
+
+
+def test_no_wait_outlasts_a_refused_spec(tenant):
+    Cluster.create(tenant, "db", {"engine": "etcd", "version": "3.5.1"}).wait("Stalled")
+    done = ask(tenant, "restart", "db", "--wait")
+    assert done.returncode == 1
+    assert "spec.version" in done.stderr
+    succeed(ask(tenant, "pause", "db", "--wait"))
 
 
 def test_a_misspelt_member_creates_no_operation(tenant):

@@ -131,6 +131,16 @@ def test_argo_cd_sees_true_health(tenant):
     assert argo_health(new) == "Progressing"
 
 
+@pytest.mark.parametrize(("down_since", "health"), [("2030-01-01T00:00:00Z", "Progressing"), ("2030-01-02T00:00:00Z", "Degraded")])
+def test_argo_cd_tells_waking_from_an_outage(down_since, health):
+    conditions = [
+        {"type": "Ready", "status": "False", "lastTransitionTime": "2030-01-02T00:00:00Z"},
+        {"type": "Available", "status": "False", "lastTransitionTime": down_since},
+    ]
+    status = {"observedGeneration": 3, "formed": True, "conditions": conditions}
+    assert argo_health({"kind": "DroverCluster", "metadata": {"generation": 3}, "spec": {}, "status": status}) == health
+
+
 def test_kstatus_sees_true_health(api, fleet, tmp_path):
     """Helm waits with kstatus, the library that Flux uses."""
     (tmp_path / "chart/templates").mkdir(parents=True)

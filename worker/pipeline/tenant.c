@@ -82,6 +82,13 @@ bool tenant_has_resource(const struct tenant *tenant)
     return tenant->resource;
 }
 
+bool tenant_has_unseen_spec(const struct tenant *tenant)
+{
+    struct span text = span_of(tenant->resource ? tenant->resource->text : NULL);
+    return scan_integer(scan_at(text, "metadata", "generation")) >
+           scan_integer(scan_at(text, "status", "observedGeneration"));
+}
+
 bool tenant_is_empty(const struct tenant *tenant)
 {
     return !tenant->resource && !tenant->operations && !tenant->children;

@@ -34,5 +34,5 @@ labels:
 
 {{/* The text of a file of the chart. Takes (list $ PATH). */}}
 {{- define "drover.file" -}}
-{{ (first .).Files.Get (last .) | required (printf "this copy of the chart lacks %s; it has a link, so copy it with cp -RL or helm package" (last .)) }}
+{{ (first .).Files.Get (last .) | required (printf "this copy of the chart lacks %s" (last .)) }}
 {{- end }}

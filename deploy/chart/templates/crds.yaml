@@ -1,6 +1,9 @@
 {{- /* Templates, since Helm never upgrades a crds/ folder. Kept, since every cluster would go with its CRD. */}}
 {{- if .Values.crds.install }}
-{{- $paths := list "definitions/droverclusters.yaml" "definitions/droveroperations.yaml" "files/deletion-protection.yaml" }}
+{{- $paths := list "files/deletion-protection.yaml" }}
+{{- range $path, $_ := .Files.Glob "definitions/*.yaml" }}
+  {{- $paths = append $paths $path }}
+{{- end }}
 {{- $keep := dict "helm.sh/resource-policy" "keep" "argocd.argoproj.io/sync-options" "Prune=false,Delete=false" }}
 {{- range $paths }}
 {{- range include "drover.file" (list $ .) | splitList "\n---\n" }}

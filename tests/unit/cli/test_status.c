@@ -17,7 +17,7 @@ static json_t *cluster(const char *name, const char *reason, const char *message
 static void one_cluster_shows_where_it_stops_and_the_cure(void **state)
 {
     json_auto_t *orders = cluster("orders", "PodsNotReady",
-                                  "pod orders-member-1 is Pending: no volume of class fast");
+                                  "no volume of class fast: storageclass.storage.k8s.io fast not found");
     json_put(orders, json_string("member/pods-ready"), "status", "step");
     json_put(orders,
              json_make("[{name: orders-member-0, state: Active, health: Healthy, leader: true}]"),
@@ -30,8 +30,8 @@ static void one_cluster_shows_where_it_stops_and_the_cure(void **state)
     assert_contains(text, "> pods-ready");
     assert_contains(text, ". client-secret");
     assert_contains(text, "orders-member-0 (leader)");
-    assert_contains(text, "Waiting for a volume\n"
-                          "  Cause: pod orders-member-1 is Pending: no volume of class fast\n"
+    assert_contains(text, "Waiting for a storage class\n"
+                          "  Cause: no volume of class fast: storageclass.storage.k8s.io fast not found\n"
                           "  Cure:  Create the storage class");
 }
 
@@ -63,6 +63,20 @@ static void a_status_of_an_older_spec_is_not_believed(void **state)
     json_put(orders, json_integer(2), "metadata", "generation");
     assert_string_equal(diagnose(orders).phase, "Pending");
     assert_contains(diagnose(orders).cause->cure, "drover fleet");
+}
+
+static void a_slow_volume_is_not_blamed_on_its_class(void **state)
+{
+    json_auto_t *orders = cluster("orders", "PodsNotReady", "no volume of class gp3: provisioning");
+    assert_contains(diagnose(orders).cause->cure, "provisioner");
+}
+
+static void a_ready_cluster_may_still_need_a_cure(void **state)
+{
+    json_auto_t *orders = cluster("orders", NULL, NULL);
+    json_array_append_new(json_at(orders, "status", "conditions"), json_make("{type: Available, reason: Degraded, message: why}"));
+    assert_string_equal(diagnose(orders).message, "why");
+    assert_contains(diagnose(orders).cause->cure, "drover replace");
 }
 
 static void many_are_grouped_by_cause(void **state)
@@ -103,6 +117,8 @@ int main(void)
         cmocka_unit_test(one_cluster_shows_where_it_stops_and_the_cure),
         cmocka_unit_test(an_operation_shows_its_progress),
         cmocka_unit_test(a_status_of_an_older_spec_is_not_believed),
+        cmocka_unit_test(a_slow_volume_is_not_blamed_on_its_class),
+        cmocka_unit_test(a_ready_cluster_may_still_need_a_cure),
         cmocka_unit_test(many_are_grouped_by_cause),
         cmocka_unit_test(a_damaged_status_is_drawn_harmlessly),
     };

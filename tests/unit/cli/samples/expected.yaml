@@ -23,7 +23,7 @@ spec:
       resources: {limits: {cpu: "1.5"}}
       flags: {metrics: extensive}
       podTemplate: {spec: {priorityClassName: high}}
-left: [spec.etcd.clientPort, spec.sharedConfig, spec.backup]
+left: [metadata.labels.app.kubernetes.io/instance, spec.etcd.clientPort, spec.sharedConfig, spec.backup]
 ---
 spec:
   engine: cockroachdb
@@ -37,9 +37,11 @@ spec:
       storage: {size: 90Gi}
       claimTemplate: {spec: {accessModes: [ReadWriteOncePod]}}
       flags: {cache: 20%, max-offset: 250ms}
+      settings: {locality: zone=a}
 left:
-- spec.additionalArgs[1]
-- spec.additionalArgs[2]
+- spec.additionalArgs[0]
+- spec.additionalArgs[3]
+- spec.additionalArgs[4]
 - spec.affinity.podAntiAffinity.requiredDuringSchedulingIgnoredDuringExecution[1]
 ---
 spec:
@@ -51,16 +53,22 @@ spec:
     storage: {replicas: 7, storage: {size: 50Gi}, flags: &knobs {knob_max_trace_lines: "100"}}
     log: {replicas: 5, storage: {size: 128G, className: quick}, flags: *knobs}
     stateless: {replicas: 0, flags: *knobs}
-left: [spec.databaseConfiguration.storage_engine, "spec.processes.general.customParameters[1]"]
+left:
+- spec.databaseConfiguration.storage_engine
+- spec.processes.general.customParameters[1]
+- spec.processes.log.podTemplate
 ---
 spec:
   engine: seaweedfs
   version: "4.18"
   seaweedfs: {volumeSize: 512Mi, replication: "010"}
   components:
-    master: {replicas: 3}
+    master: {replicas: 3, storage: {size: 2Gi}, podTemplate: {spec: {nodeSelector: {pool: stores, disk: ssd}}}}
+    filer: &placed {podTemplate: {spec: {nodeSelector: {pool: stores}}}}
+    s3: *placed
     volume: {replicas: 0}
     left: &pool
+      <<: *placed
       role: volume
       replicas: 2
       storage: {size: 100Gi}

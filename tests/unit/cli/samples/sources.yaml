@@ -16,7 +16,7 @@ spec:
 ---
 apiVersion: druid.gardener.cloud/v1alpha1
 kind: Etcd
-metadata: {name: druid, namespace: garden, uid: "1234", resourceVersion: "7", labels: {team: shop}}
+metadata: {name: druid, namespace: garden, uid: "1234", resourceVersion: "7", labels: {team: shop, app.kubernetes.io/instance: old}}
 spec:
   replicas: 0
   storageCapacity: 25Gi
@@ -35,14 +35,14 @@ spec:
   cockroachDBVersion: v25.2.1
   tlsEnabled: false
   cache: 20%
-  additionalArgs: [--max-offset=250ms, --locality=zone=a, --vmodule]
+  additionalArgs: [--max-offset=1s, --max-offset=250ms, --locality=zone=a, --vmodule, raft=1]
   image: {pullSecret: registry}
   dataStore: {pvc: {spec: {accessModes: [ReadWriteOncePod], resources: {requests: {storage: 90Gi}}}}}
   affinity:
     podAntiAffinity:
       requiredDuringSchedulingIgnoredDuringExecution:
-      - {topologyKey: kubernetes.io/hostname}
-      - {topologyKey: rack}
+      - {topologyKey: kubernetes.io/hostname, labelSelector: {matchLabels: {app.kubernetes.io/instance: crdb}}}
+      - {topologyKey: topology.kubernetes.io/zone, labelSelector: {matchLabels: {app: kafka}}}
 ---
 apiVersion: apps.foundationdb.org/v1beta2
 kind: FoundationDBCluster
@@ -59,6 +59,10 @@ spec:
       customParameters: [knob_max_trace_lines=100, locality_hall=$HALL]
       volumeClaimTemplate: {spec: {resources: {requests: {storage: 50Gi}}}}
     log:
+      podTemplate:
+        spec:
+          topologySpreadConstraints:
+          - {topologyKey: kubernetes.io/hostname, whenUnsatisfiable: DoNotSchedule, labelSelector: {matchLabels: {name: fdb}}}
       volumeClaimTemplate: {spec: {storageClassName: quick}}
 ---
 apiVersion: seaweed.seaweedfs.com/v1
@@ -66,7 +70,8 @@ kind: Seaweed
 metadata: {name: weed}
 spec:
   image: chrislusf/seaweedfs:4.18
-  master: {replicas: 3, volumeSizeLimitMB: 512, defaultReplication: "110"}
+  nodeSelector: {pool: stores}
+  master: {replicas: 3, volumeSizeLimitMB: 512, defaultReplication: "110", nodeSelector: {disk: ssd}, requests: {storage: 2Gi}}
   volume: {replicas: 0, requests: {storage: 100Gi, cpu: 250m}, maxVolumeCounts: 40}
   volumeTopology:
     left: {replicas: 2, dataCenter: east, rack: a}
