@@ -9,6 +9,8 @@
 
 const struct api_kind CLUSTERS = { "drover.dev/v1", "DroverCluster", "droverclusters" };
 const struct api_kind OPERATIONS = { "drover.dev/v1", "DroverOperation", "droveroperations" };
+const struct api_kind ROLLOUTS = { "drover.dev/v1", "DroverRollout", "droverrollouts" };
+const struct api_kind NAMESPACES = { "v1", "Namespace", "namespaces" };
 
 static char *path_of(const struct target *target, const char *name)
 {
@@ -88,6 +90,23 @@ json_t *api_patch(struct invocation *call, const struct target *target, const js
 {
     const struct kube_request how = { .method = "PATCH", .content_type = KUBE_MERGE_PATCH };
     return request(call, target, how, patch, error);
+}
+
+int api_try(struct invocation *call, const struct target *target, const json_t *object,
+            struct error *error)
+{
+    if (!prepare(call, target, error))
+        return 0;
+    auto_free char *place = path_of(target, target->name);
+    auto_free char *path = format("%s?dryRun=All", place);
+    /* A patch needs no resourceVersion, which a worker may change at any moment. */
+    json_auto_t *patch =
+        json_make("[{op: add, path: /spec, value: %p}]", json_share(json_at(object, "spec")));
+    auto_free char *body = json_text(target->name ? patch : object);
+    const struct kube_request how = { target->name ? "PATCH" : "POST", path,
+                                      target->name ? KUBE_JSON_PATCH : NULL,
+                                      .body = span_of(body) };
+    return kube_request_wait(call->client, &how, NULL, error);
 }
 
 /* A copy of one collection, kept by a list or by a reflector. */

@@ -14,7 +14,7 @@ struct api_kind {
     const char *api_version, *kind, *plural;
 };
 
-extern const struct api_kind CLUSTERS, OPERATIONS;
+extern const struct api_kind CLUSTERS, OPERATIONS, ROLLOUTS, NAMESPACES;
 
 struct target {
     const struct api_kind *resource;
@@ -35,6 +35,11 @@ json_t *api_create(struct invocation *call, const struct target *target, const j
                    struct error *error);
 json_t *api_patch(struct invocation *call, const struct target *target, const json_t *patch,
                   struct error *error);
+
+/* A dry run of giving the named object this one's spec, or else of creating it. Returns the status.
+ */
+int api_try(struct invocation *call, const struct target *target, const json_t *object,
+            struct error *error);
 
 /* `lists[i]` is what api_list would give for target i. Returns true to go on watching. */
 typedef bool api_watch_fn(void *data, const json_t *const *lists);

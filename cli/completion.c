@@ -77,12 +77,11 @@ static void offer_members(struct completion *c, const char *name)
 
 static void offer_values(struct completion *c, const struct flag *flag, const char *cluster)
 {
-    static const struct api_kind namespaces = { "v1", "Namespace", "namespaces" };
     auto_free char *choices = xstrdup(flag->choices);
     for (char *rest = choices; rest;)
         offer(c->typed, strsep(&rest, "|"));
     if (equal(flag->name, "namespace"))
-        offer_names(c, &namespaces, NULL);
+        offer_names(c, &NAMESPACES, NULL);
     if (equal(flag->name, "member") && cluster)
         offer_members(c, cluster);
 }
@@ -124,7 +123,24 @@ static void inspect(struct invocation *call, const struct command_line *line)
     } else if (first && contains(call->command->usage, "MEMBER")) {
         offer_members(c, first);
     } else if (call->command->argument) {
-        offer_names(c, call->command->argument, command_namespace(call));
+        const struct api_kind *kind = call->command->argument;
+        offer_names(c, kind, kind == &ROLLOUTS ? NULL : command_namespace(call));
+    }
+}
+
+/* The first words of commands, or with `group` the second. */
+static void offer_commands(const char *group, const char *typed)
+{
+    json_auto_t *offered = json_object();
+    for (size_t i = 0; commands[i]; i++) {
+        auto_free char *name = xstrdup(commands[i]->name);
+        char *second = name;
+        const char *first = strsep(&second, " ");
+        const char *word = !group ? first : equal(group, first) ? second : NULL;
+        if (word && !commands[i]->hidden && !json_at(offered, word)) {
+            offer(typed, word);
+            json_put(offered, json_true(), word);
+        }
     }
 }
 
@@ -139,9 +155,8 @@ static int run_complete(struct invocation *call)
         command_run(&c.call);
         return EXIT_SUCCESS;
     }
-    for (size_t i = 0; commands[i]; i++)
-        if (!commands[i]->hidden)
-            offer(typed, commands[i]->name);
+    int first = command_word(argc, call->argv, 1);
+    offer_commands(first < argc ? call->argv[first] : NULL, typed);
     return EXIT_SUCCESS;
 }
 

@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 #include <utlist.h>
 
+#include "drover/budget.h"
 #include "drover/schema.h"
 
 #define MOST_FAULTS_SHOWN 50
@@ -71,6 +72,16 @@ static bool check_schema(struct reading *reading, const struct manifest *manifes
     return json_array_size(faults) == 0;
 }
 
+static bool check_budget(struct reading *reading, const struct manifest *manifest)
+{
+    struct error error;
+    if (!equal(string_at(manifest->resource, "kind"), "DroverRollout") ||
+        budget_check(json_at(manifest->resource, "spec"), &error))
+        return true;
+    manifests_report(reading->manifests, manifest, "%s", error.text);
+    return false;
+}
+
 static bool check_unique(struct reading *reading, const struct manifest *manifest)
 {
     const json_t *metadata = json_at(manifest->resource, "metadata");
@@ -99,6 +110,7 @@ static bool settle_namespace(struct reading *reading, const struct manifest *man
                          name, wanted);
         return false;
     }
+    wanted = wanted ? wanted : reading->manifests->default_namespace;
     if (json_is_object(metadata) && (!own || json_is_null(own) || equal(name, "")))
         json_put(resource, json_make("%s", wanted ? wanted : "default"), "metadata", "namespace");
     return true;
@@ -115,7 +127,8 @@ static void admit(struct reading *reading, struct manifest manifest, const json_
     manifest.resource = json_deep_copy(manifest.written);
     bool namespaced = equal(string_at(kind, "scope"), "Namespaced");
     if ((namespaced && !settle_namespace(reading, &manifest)) ||
-        !check_schema(reading, &manifest, kind) || !check_unique(reading, &manifest)) {
+        !check_schema(reading, &manifest, kind) || !check_budget(reading, &manifest) ||
+        !check_unique(reading, &manifest)) {
         json_decref(manifest.resource);
         return;
     }

@@ -14,14 +14,16 @@ struct manifest {
 struct manifests {
     struct manifest *items;
     size_t count;
-    size_t faults; /* how many were reported */
+    const char *default_namespace; /* may be set beforehand; NULL: "default" */
+    size_t faults;                 /* how many were reported */
     struct manifest_source *sources;
 };
 
 /*
  * Reads files, directories (their .yaml, .yml and .json files) and "-", opens Lists, and skips the
- * kinds of other API groups. A resource without a namespace gets `namespace`, or "default" if that
- * is NULL; one with another is a fault. Faults go to standard error, and the rest is still read.
+ * kinds of other API groups. A resource without a namespace gets `namespace`, or the default if
+ * that is NULL; one with another is a fault. Faults go to standard error, and the rest is still
+ * read.
  */
 void manifests_read(struct manifests *manifests, const char *const *paths, const char *namespace);
 /* The same for objects of every kind, unchecked: an item has `written`, but no `resource`. */

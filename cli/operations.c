@@ -84,7 +84,8 @@ static int request(struct invocation *call, json_t *spec, struct waiting waiting
     if (true_at(cluster, "spec", "paused") || true_at(cluster, "spec", "hibernate"))
         fprintf(stderr, "It waits for as long as %s is paused or hibernated.\n", name);
     const struct target both[] = { target, { &CLUSTERS, target.namespace, name } };
-    return waiting.wanted ? await_objects(call, both, 2, waiting.timeout, judge, NULL) : EXIT_SUCCESS;
+    return waiting.wanted ? await_objects(call, both, 2, waiting.timeout, judge, NULL)
+                          : EXIT_SUCCESS;
 }
 
 static int run_restart(struct invocation *call)

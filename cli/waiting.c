@@ -13,7 +13,8 @@ struct vigil {
 static bool on_change(void *data, const json_t *const *lists)
 {
     struct vigil *vigil = data;
-    const json_t *objects[] = { json_array_get(lists[0], 0), json_array_get(lists[vigil->count - 1], 0) };
+    const json_t *objects[] = { json_array_get(lists[0], 0),
+                                json_array_get(lists[vigil->count - 1], 0) };
     const char *news = objects[0] && objects[1] ? NULL : "it has been deleted, or its cluster has";
     vigil->progress = news ? FAILED : vigil->judge(objects, vigil->goal, &news);
     auto_free char *line = xstrdup(news);
@@ -28,8 +29,8 @@ static bool on_change(void *data, const json_t *const *lists)
     return vigil->progress == UNDER_WAY;
 }
 
-int await_objects(struct invocation *call, const struct target *targets, size_t count, millis timeout,
-                 judge_fn *judge, const void *goal)
+int await_objects(struct invocation *call, const struct target *targets, size_t count,
+                  millis timeout, judge_fn *judge, const void *goal)
 {
     struct vigil vigil = { judge, goal, count };
     struct error error;

@@ -20,6 +20,7 @@ enum progress { UNDER_WAY, SUCCEEDED, FAILED };
 /* Pure. `*news` is what to tell the user, borrowed from the objects; it may be left NULL. */
 typedef enum progress judge_fn(const json_t *const *objects, const void *goal, const char **news);
 
-/* Watches up to two objects and prints the news, until they are judged or one goes. Returns the exit code. */
-int await_objects(struct invocation *call, const struct target *targets, size_t count, millis timeout,
-                  judge_fn *judge, const void *goal);
+/* Watches up to two objects and prints the news, until they are judged or one goes. Returns the
+ * exit code. */
+int await_objects(struct invocation *call, const struct target *targets, size_t count,
+                  millis timeout, judge_fn *judge, const void *goal);

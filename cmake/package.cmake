@@ -5,6 +5,7 @@ set(CPACK_PACKAGE_DESCRIPTION_SUMMARY "Kubernetes operator for thousands of tena
 set(CPACK_DEBIAN_PACKAGE_DESCRIPTION
     "Runs etcd, SeaweedFS, CockroachDB, FoundationDB and YTsaurus from one sharded fleet.")
 set(CPACK_DEBIAN_PACKAGE_SECTION admin)
+set(CPACK_DEBIAN_PACKAGE_DEPENDS tzdata)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_STRIP_FILES ON)

@@ -1,6 +1,6 @@
 # No curl, libuv or ZeroMQ here: everything pure builds on this library alone.
 drover_library(drover_base
-  SOURCES base/*.c data/*.c pki/*.c
+  SOURCES base/*.c budget/*.c data/*.c pki/*.c
   LINK PkgConfig::JANSSON PkgConfig::YAML PkgConfig::CRYPTO m)
 
 # The event loop, HTTP, the Kubernetes client, and what the programs share.

@@ -4,6 +4,7 @@
 #include "coordinator/keyring.h"
 #include "coordinator/lease_client.h"
 #include "coordinator/sources.h"
+#include "coordinator/warden.h"
 #include "drover/daemon.h"
 #include "drover/metrics.h"
 
@@ -30,6 +31,7 @@ struct server {
     struct lease_client *leases;
     struct keyring *keyring;
     struct sources *sources;
+    struct warden *warden;
     struct error why_not_ready;
 };
 
@@ -81,6 +83,7 @@ static void collect(void *data)
 {
     struct server *server = data;
     export_metrics(server->coordinator, channel_refusals(server->channel));
+    warden_export(server->warden);
 }
 
 static void destroy(void *data)
@@ -88,6 +91,7 @@ static void destroy(void *data)
     struct server *server = data;
     metrics_remove_collector(collect, server);
     channel_free(server->channel);
+    warden_free(server->warden);
     sources_free(server->sources);
     keyring_free(server->keyring);
     lease_client_free(server->leases);
@@ -150,6 +154,7 @@ static void *start(const struct daemon *daemon, struct error *error)
     server->keyring = keyring_new(server->fleet_client, daemon->namespace, &keys_handler, server);
     server->sources =
         sources_new(server->resource_client, coordinator_store(server->coordinator), server->step);
+    server->warden = warden_new(server->resource_client, server->coordinator);
     metrics_add_collector(collect, server);
     timer_start(server->step, 0);
     return server;

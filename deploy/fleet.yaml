@@ -111,7 +111,13 @@ metadata:
     app.kubernetes.io/version: "0.1.0"
 rules:
   - apiGroups: [drover.dev]
-    resources: [droverclusters, droveroperations]
+    resources: [droverclusters, droveroperations, droverrollouts]
+    verbs: [list, watch]
+  - apiGroups: [drover.dev]
+    resources: [droverrollouts/status]
+    verbs: [update]
+  - apiGroups: [""]
+    resources: [namespaces]
     verbs: [list, watch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -129,6 +135,12 @@ rules:
   - apiGroups: [drover.dev]
     resources: [droveroperations]
     verbs: [get]
+  - apiGroups: [drover.dev]
+    resources: [droverrollouts]
+    verbs: [list, watch]
+  - apiGroups: [""]
+    resources: [namespaces]
+    verbs: [list, watch]
   - apiGroups: [drover.dev]
     resources: [droverclusters/status, droveroperations/status, droverclusters/finalizers]
     verbs: [update]

@@ -6,6 +6,7 @@ resources:
 - namespace.yaml
 - chart/definitions/droverclusters.yaml
 - chart/definitions/droveroperations.yaml
+- chart/definitions/droverrollouts.yaml
 - chart/files/deletion-protection.yaml
 - fleet.yaml
 images:

@@ -33,8 +33,8 @@ static struct metric
 /* clang-format on */
 
 /* These are exported even at 0, so that graphs have no gaps. */
-static const char *const phases[] = { "Creating", "Ready",  "Updating",  "NotReady",
-                                      "Stalled",  "Paused", "Hibernated" };
+static const char *const phases[] = { "Creating", "Ready",   "Waiting", "Updating",
+                                      "NotReady", "Stalled", "Paused",  "Hibernated" };
 
 static const char *const expiry_names[EXPIRY_COUNT] = {
     [EXPIRY_GENERATED] = "generated",

@@ -122,8 +122,10 @@ void roster_review_shards(struct roster *roster)
     each_shard(shard, &changed) {
         each_slot_of_shard(slot, roster, shard) {
             if (shards_have(&opened, shard))
-                queue_add(&roster->queue, &slot->ticket, tenant_has_unseen_spec(slot->tenant) ? URGENCY_NEW : URGENCY_ROUTINE, now);
- slot_settle(roster, slot);
+                queue_add(&roster->queue, &slot->ticket,
+                          tenant_has_unseen_spec(slot->tenant) ? URGENCY_NEW : URGENCY_ROUTINE,
+                          now);
+            slot_settle(roster, slot);
         }
     }
 }
@@ -196,6 +198,13 @@ void roster_answer(struct roster *roster, struct slot *slot, const struct reques
     queue_add(&roster->queue, &slot->ticket,
               request->blocking ? URGENCY_UNDER_WAY : URGENCY_ROUTINE, now.boot);
     slot_settle(roster, slot);
+}
+
+void roster_wake_if_waiting(struct roster *roster, struct slot *slot)
+{
+    /* One that is working may have found that it waits, and be writing that down. */
+    if (slot && slot->has_passed && slot->outcome != OUTCOME_SETTLED)
+        queue_add(&roster->queue, &slot->ticket, URGENCY_ROUTINE, roster->clock());
 }
 
 /* References ----------------------------------------------------------------------------------- */

@@ -157,6 +157,7 @@ struct worker *worker_new(const struct daemon *daemon, const struct environment 
     worker->informers = informers_new(worker);
     worker->sender = sender_new(worker, max_requests);
     worker->survey = survey_new(worker, join_fleet);
+    budgets_start(worker);
     stats_start(worker);
     return worker;
 }
@@ -192,6 +193,7 @@ void worker_stop(struct worker *worker)
 void worker_free(struct worker *worker)
 {
     stats_stop(worker);
+    budget_watch_free(worker->budgets);
     survey_free(worker->survey);
     references_free(worker->references);
     informers_free(worker->informers);

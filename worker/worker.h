@@ -10,6 +10,7 @@
  */
 #pragma once
 
+#include "drover/budget_watch.h"
 #include "drover/daemon.h"
 #include "drover/link.h"
 #include "drover/loop.h"
@@ -22,6 +23,7 @@ struct worker {
     struct roster roster;
     enum cluster_series cluster_series;
 
+    struct budget_watch *budgets;
     struct kube_client *reads, *writes; /* apart, so that a big list delays no write */
     struct link *link;                  /* NULL until the survey is done */
     struct survey *survey;
@@ -36,6 +38,7 @@ struct worker {
 struct worker *worker_new(const struct daemon *daemon, const struct environment *environment,
                           int max_requests, enum cluster_series cluster_series);
 void worker_free(struct worker *worker);
+void budgets_start(struct worker *worker);
 void worker_poke(struct worker *worker); /* has a turn run soon */
 const char *worker_not_ready(const struct worker *worker);
 void worker_stop(struct worker *worker);

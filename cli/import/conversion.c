@@ -112,15 +112,20 @@ static void list_remains(const struct conversion *c, const json_t *remains, cons
 /* By these, a deployment tool would take the new resource for a stray of its own, and prune it. */
 static bool claims_ownership(const char *key)
 {
-    static const char *const prefixes[] = { "app.kubernetes.io/instance", "app.kubernetes.io/managed-by",
-        "argocd.argoproj.io/", "meta.helm.sh/", "helm.sh/", "applyset.kubernetes.io/" };
+    static const char *const prefixes[] = { "app.kubernetes.io/instance",
+                                            "app.kubernetes.io/managed-by",
+                                            "argocd.argoproj.io/",
+                                            "meta.helm.sh/",
+                                            "helm.sh/",
+                                            "applyset.kubernetes.io/" };
     for (size_t i = 0; i < ARRAY_LEN(prefixes); i++)
         if (starts_with(key, prefixes[i]))
             return true;
     return contains(key, "toolkit.fluxcd.io/");
 }
 
-static void carry_marks(struct conversion *c, const json_t *from, const char *kind, json_t *metadata)
+static void carry_marks(struct conversion *c, const json_t *from, const char *kind,
+                        json_t *metadata)
 {
     json_t *marks = json_at(from, kind);
     each_field(key, value, lend(c, json_copy(marks))) {
@@ -166,7 +171,7 @@ json_t *convert(const struct source *source, const json_t *object, const char *v
     struct conversion c = {
         .from = json_at(remains, "spec"),
         .to = json_make("{engine: %s, version: %s}", source->engine, ""),
-.name = string_at(object, "metadata", "name"),
+        .name = string_at(object, "metadata", "name"),
         .engine = engine_named(source->engine),
         .version = version,
         .kept = kept,

@@ -9,12 +9,12 @@
 struct conversion {
     json_t *from, *to; /* the two specs; `from` shrinks */
     const struct engine *engine;
-    const char *name;    /* of the source */
-    const char *version; /* --version, or NULL; only for a source that names none */
+    const char *name;        /* of the source */
+    const char *version;     /* --version, or NULL; only for a source that names none */
     bool placement_is_taken; /* it means more to the engine than where pods go */
-    json_t *kept;        /* owns what was taken */
-    json_t *reasons;     /* by the place of a field that stays behind */
-    json_t *notes;       /* what was carried over, but is not the same */
+    json_t *kept;            /* owns what was taken */
+    json_t *reasons;         /* by the place of a field that stays behind */
+    json_t *notes;           /* what was carried over, but is not the same */
 };
 
 struct source {
@@ -63,11 +63,14 @@ void carry_image(struct conversion *c, const json_t *image);
 void carry_quantities(struct conversion *c, json_t *from, json_t *component); /* requests, limits */
 void carry_claim(struct conversion *c, json_t *claim_spec, json_t *component);
 /* Merges a map into the one of that key in the pod template's "spec" or "metadata". */
-void carry_map(struct conversion *c, json_t *from, const char *key, json_t *component, const char *part);
+void carry_map(struct conversion *c, json_t *from, const char *key, json_t *component,
+               const char *part);
 void carry_scheduling(struct conversion *c, json_t *pod_spec, json_t *component);
 /* Scheduling, and the container of that name. */
 void carry_pod(struct conversion *c, json_t *pod_spec, const char *container, json_t *component);
 /* Stores a field of the main container. */
 void give_container(struct conversion *c, const json_t *value, json_t *component, const char *key);
-/* Takes each "--name=value" of an array that the role's `flags` can hold; without `dashes`, "name=value" too. */
-void carry_flags(struct conversion *c, json_t *words, bool dashes, const char *role, json_t *component);
+/* Takes each "--name=value" of an array that the role's `flags` can hold; without `dashes`,
+ * "name=value" too. */
+void carry_flags(struct conversion *c, json_t *words, bool dashes, const char *role,
+                 json_t *component);

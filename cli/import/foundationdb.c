@@ -72,7 +72,8 @@ static json_t *convert_process(struct conversion *c, json_t *process)
     json_t *parts = lend(c, json_object());
     if (json_at(process, "customParameters")) {
         json_put(parts, json_object(), "flags");
-        carry_flags(c, json_at(process, "customParameters"), false, "storage", json_at(parts, "flags"));
+        carry_flags(c, json_at(process, "customParameters"), false, "storage",
+                    json_at(parts, "flags"));
     }
     if (json_at(process, "podTemplate")) {
         json_t *template = json_at(process, "podTemplate"), *pod = json_object();

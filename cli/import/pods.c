@@ -59,7 +59,8 @@ void carry_quantities(struct conversion *c, json_t *from, json_t *component)
         json_t *amounts = json_at(from, kinds[i]);
         each_field(resource, amount, lend(c, json_copy(amounts)))
             if (!equal(resource, "storage")) /* no container has that */
-                give(as_text(c, take(c, amounts, resource)), component, "resources", kinds[i], resource);
+                give(as_text(c, take(c, amounts, resource)), component, "resources", kinds[i],
+                     resource);
     }
 }
 
@@ -81,7 +82,8 @@ static bool selects_own_pods(const struct conversion *c, const json_t *term)
         if (c->name && starts_with(json_string_value(value), c->name))
             return true;
     each_element(expression, json_at(term, "labelSelector", "matchExpressions"))
-        if (c->name && equal(string_at(expression, "operator"), "In") && json_has_string(json_at(expression, "values"), c->name))
+        if (c->name && equal(string_at(expression, "operator"), "In") &&
+            json_has_string(json_at(expression, "values"), c->name))
             return true;
     return false;
 }
@@ -96,10 +98,12 @@ static void carry_spread(struct conversion *c, json_t *whole, const json_t *term
     if (required)
         json_put(c->to, json_string("Required"), "placement", scope);
     json_object_clear(whole);
-    note(c, "anti-affinity and spread over %s become spec.placement, which is for every component", scope);
+    note(c, "anti-affinity and spread over %s become spec.placement, which is for every component",
+         scope);
 }
 
-void carry_map(struct conversion *c, json_t *from, const char *key, json_t *component, const char *part)
+void carry_map(struct conversion *c, json_t *from, const char *key, json_t *component,
+               const char *part)
 {
     if (!json_is_object(json_at(from, key)))
         return;
@@ -110,8 +114,8 @@ void carry_map(struct conversion *c, json_t *from, const char *key, json_t *comp
 void carry_scheduling(struct conversion *c, json_t *pod_spec, json_t *component)
 {
     carry_map(c, pod_spec, "nodeSelector", component, "spec");
-    static const char *const same[] = { "tolerations", "priorityClassName",
-                                        "schedulerName", "runtimeClassName" };
+    static const char *const same[] = { "tolerations", "priorityClassName", "schedulerName",
+                                        "runtimeClassName" };
     for (size_t i = 0; i < ARRAY_LEN(same); i++)
         give(take(c, pod_spec, same[i]), component, "podTemplate", "spec", same[i]);
     give(take(c, pod_spec, "affinity", "nodeAffinity"), component, "podTemplate", "spec",
@@ -169,12 +173,14 @@ static size_t find_flag(const char *word, bool dashes, const char **name)
     *name = word ? word + strspn(word, "-") : "";
     const char *value = strchr(*name, '=');
     /* Without "=", the next word may be its value; and Drover expands no variable. */
-    if (!value || !isalpha((unsigned char)**name) || contains(value, "$") || (dashes && *name == word))
+    if (!value || !isalpha((unsigned char)**name) || contains(value, "$") ||
+        (dashes && *name == word))
         return 0;
     return (size_t)(value - *name);
 }
 
-void carry_flags(struct conversion *c, json_t *words, bool dashes, const char *role, json_t *component)
+void carry_flags(struct conversion *c, json_t *words, bool dashes, const char *role,
+                 json_t *component)
 {
     json_t *seen = lend(c, json_object());
     /* From the end: of a repeated flag the last one counts, and the others stay behind. */

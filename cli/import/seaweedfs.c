@@ -15,7 +15,7 @@ static json_t *convert_component(struct conversion *c, json_t *from, const json_
     json_object_update_new(component, json_deep_copy(inherited));
     give(take(c, from, "replicas"), component, "replicas");
     if (!equal(role, "s3"))
- give(as_text(c, take(c, from, "requests", "storage")), component, "storage", "size");
+        give(as_text(c, take(c, from, "requests", "storage")), component, "storage", "size");
     carry_quantities(c, from, component);
     convert_pods(c, from, component);
     give_container(c, take(c, from, "env"), component, "env");

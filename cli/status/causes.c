@@ -17,7 +17,9 @@ static const struct cause unreachable = {
     .cure = "Let the workers reach its pods; look for a NetworkPolicy that leaves them out.",
 };
 
-#define NAME_A_CLASS "Create the storage class, or name one of `kubectl get storageclass` in " "spec.components.<name>.storage.className."
+#define NAME_A_CLASS                                                                               \
+    "Create the storage class, or name one of `kubectl get storageclass` in "                      \
+    "spec.components.<name>.storage.className."
 
 /* The first row that fits is taken. */
 static const struct cause causes[] = {
@@ -25,8 +27,9 @@ static const struct cause causes[] = {
       "Correct spec.image or spec.version, or add the registry's Secret to spec.imagePullSecrets." },
     { NULL, "storageclass.storage.k8s.io", "a storage class", NAME_A_CLASS },
     { NULL, "no storage class is set", "a storage class", NAME_A_CLASS },
-    { NULL, "no volume", "a volume", "If this lasts, check the class and its provisioner: kubectl describe pvc." },
-{ "QuotaExceeded", NULL, "room in the namespace's quota",
+    { NULL, "no volume", "a volume",
+      "If this lasts, check the class and its provisioner: kubectl describe pvc." },
+    { "QuotaExceeded", NULL, "room in the namespace's quota",
       "Raise the quota (kubectl describe resourcequota), or ask for less in spec.components." },
     { NULL, "Insufficient ", "a node with room",
       "Add a node, or lower spec.components.<name>.resources.requests." },
@@ -75,6 +78,8 @@ static const struct cause causes[] = {
     { "DeletionProtected", NULL, "leave to delete its data",
       "Set spec.deletionProtection to false, or deletionPolicy to Retain." },
     { "APIError", NULL, "the API server", "If this lasts, check the API server and its webhooks." },
+    { "AwaitingPermit", NULL, "a permit",
+      "See what holds the rollout up: drover rollout status <its name>." },
     { "Paused", NULL, "the pause to end", "drover resume <name>" },
     { NULL, NULL, "work under way", NULL },
 };
@@ -105,7 +110,9 @@ static struct diagnosis diagnose_ready(const json_t *cluster, const char *phase)
 {
     const json_t *available = condition_of(cluster, "Available");
     const char *reason = string_at(available, "reason"), *message = string_at(available, "message");
-    const struct cause *cause = equal(reason, "Degraded") ? &degraded : equal(reason, "Unreachable") ? &unreachable : NULL;
+    const struct cause *cause = equal(reason, "Degraded")      ? &degraded
+                                : equal(reason, "Unreachable") ? &unreachable
+                                                               : NULL;
     if (!equal(phase, "Ready"))
         return (struct diagnosis){ .phase = phase };
     return (struct diagnosis){ cause, phase, message ? message : "", cause ? BUSY : GOOD };

@@ -28,3 +28,6 @@ void draw_cluster(struct screen *screen, const json_t *cluster, const json_t *op
                   millis now_unix);
 void draw_clusters(struct screen *screen, const json_t *clusters, bool with_namespace,
                    millis now_unix);
+
+bool rollout_is_seen(const json_t *rollout); /* its status is of its present spec */
+void draw_rollout(struct screen *screen, const json_t *rollout, millis now_unix);

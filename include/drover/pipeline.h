@@ -40,12 +40,13 @@ extern const struct kind_info kinds[KIND_COUNT];
 /* What is the same for every cluster of a worker. */
 struct environment {
     const char *cluster_domain, *fleet_namespace;
-    unsigned missing_kinds;   /* a bit for each optional kind that cannot be listed */
-    const char *distribution; /* GKE, EKS, AKS, OpenShift or unknown */
-    const char *job_image;    /* NULL: none was given */
-    millis probe_interval;    /* between health checks of a cluster at rest */
-    millis replace_after;     /* how long a member may be down before it is replaced */
-    int settle_percent;       /* scales the engines' settling waits; 100 outside tests */
+    unsigned missing_kinds;            /* a bit for each optional kind that cannot be listed */
+    const char *distribution;          /* GKE, EKS, AKS, OpenShift or unknown */
+    const char *job_image;             /* NULL: none was given */
+    const struct budget_book *budgets; /* NULL: there are none */
+    millis probe_interval;             /* between health checks of a cluster at rest */
+    millis replace_after;              /* how long a member may be down before it is replaced */
+    int settle_percent;                /* scales the engines' settling waits; 100 outside tests */
 };
 
 extern const struct environment default_environment;
@@ -108,7 +109,7 @@ struct tenant *tenant_new(const char *namespace, const char *name);
 void tenant_free(struct tenant *tenant);
 bool tenant_has_resource(const struct tenant *tenant);
 bool tenant_has_unseen_spec(const struct tenant *tenant); /* its status is of an older one */
-bool tenant_is_empty(const struct tenant *tenant); /* no resource, operation or child */
+bool tenant_is_empty(const struct tenant *tenant);        /* no resource, operation or child */
 
 /*
  * Facts, as the API server's text (managedFields included, for children), which is only borrowed.
@@ -159,3 +160,11 @@ struct effects pipeline_pass(struct tenant *tenant, const struct environment *en
  */
 json_t *pipeline_preview(const json_t *resource, const struct environment *environment,
                          struct error *error);
+
+/*
+ * What the tenant's spec would do to its children as they are: [{action, why}], where an action is
+ * scale, grow, restart, upgrade, hibernate, wake or refuse. It may first need to read what the spec
+ * refers to: then it returns NULL, and the caller answers `*reads` and asks again.
+ */
+json_t *pipeline_forecast(struct tenant *tenant, const struct environment *environment,
+                          struct instant now, struct request **reads);

@@ -72,3 +72,9 @@ tests:
   promql_expr_test:
   - {eval_time: 8m, expr: &DroverCertificateExpiring 'count(ALERTS{alertname="DroverCertificateExpiring", alertstate="firing"})'}
   - {eval_time: 10m, expr: *DroverCertificateExpiring, exp_samples: [{value: 1}]}
+- interval: 1m
+  input_series:
+  - {series: 'drover_rollout_halted{job="drover", rollout="a"}', values: 0x3 1x10}
+  promql_expr_test:
+  - {eval_time: 8m, expr: &DroverRolloutHalted 'count(ALERTS{alertname="DroverRolloutHalted", alertstate="firing"})'}
+  - {eval_time: 10m, expr: *DroverRolloutHalted, exp_samples: [{value: 1}]}

@@ -151,6 +151,8 @@ def test_colour_on_a_terminal(tenant, no_color, coloured):
     ("line", "offered"),
     [
         ("drover re", ["restart", "replace", "resume", "render"]),
+        ("drover ro", ["rollout"]),
+        ("drover rollout ", ["status", "resume"]),
         ("drover status --wa", ["--watch"]),
         ("drover status -o ", ["yaml", "json"]),
         ("drover -n {} wake ", ["db"]),
@@ -166,7 +168,7 @@ def test_bash_completes(tenant, line, offered):
 
 def test_every_command_has_help_with_examples():
     overview = output(paths.program("drover"), "--help")
-    commands = [line.split()[0] for line in overview.split("Commands:\n")[1].split("\n\n")[0].splitlines()]
+    commands = [line[:18].strip() for line in overview.split("Commands:\n")[1].split("\n\n")[0].splitlines()]
     assert {"status", "fleet", "import", "wake"} <= set(commands)
     for command in commands:
-        assert f"drover {command}" in succeed(drover(command, "--help")).split("Examples:\n")[1]
+        assert f"drover {command}" in succeed(drover(*command.split(), "--help")).split("Examples:\n")[1]

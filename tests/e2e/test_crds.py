@@ -18,7 +18,9 @@ IMAGE_IS_PINNED = "must change when version does"
 
 def test_committed_crds_are_current(tmp_path: Path) -> None:
     output(paths.program("drover"), "crds", "--output-dir", tmp_path)
-    fresh, committed = ({p.name: p.read_text() for p in d.iterdir()} for d in (tmp_path, paths.ROOT / "deploy/chart/definitions"))
+    fresh, committed = (
+        {p.name: p.read_text() for p in d.iterdir()} for d in (tmp_path, paths.ROOT / "deploy/chart/definitions")
+    )
     assert fresh == committed, f"deploy/chart/definitions {STALE}"
 
 

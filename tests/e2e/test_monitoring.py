@@ -49,6 +49,7 @@ def prometheus(lab, targets, directory):
 def test_prometheus_scrapes_the_fleet_and_every_query_has_data(api, fleet, tmp_path):
     fleet.start(coordinators=2, workers=2)
     namespace = api.namespace()
+    api.kube.create("DroverRollout", None, {"metadata": {"name": "careful"}, "spec": {}})
     good = etcd.create(namespace, "good")
     good.wait("Ready")
     Cluster.create(namespace, "bad", {"engine": "etcd", "version": "3.5.1"}).wait("Stalled")

@@ -131,7 +131,9 @@ def test_argo_cd_sees_true_health(tenant):
     assert argo_health(new) == "Progressing"
 
 
-@pytest.mark.parametrize(("down_since", "health"), [("2030-01-01T00:00:00Z", "Progressing"), ("2030-01-02T00:00:00Z", "Degraded")])
+@pytest.mark.parametrize(
+    ("down_since", "health"), [("2030-01-01T00:00:00Z", "Progressing"), ("2030-01-02T00:00:00Z", "Degraded")]
+)
 def test_argo_cd_tells_waking_from_an_outage(down_since, health):
     conditions = [
         {"type": "Ready", "status": "False", "lastTransitionTime": "2030-01-02T00:00:00Z"},

@@ -12,6 +12,13 @@ static enum verdict run(struct pass *p, const char *step, enum verdict (*part)(s
     return pass_leave(p, part(p));
 }
 
+/* What needs no permit must not queue behind what waits for one. */
+static enum verdict unless_held(const struct pass *p, enum verdict verdict)
+{
+    return verdict == STEP_WAIT && !p->writing && equal(p->latest.reason, REASON_PERMIT) ? STEP_DONE
+                                                                                         : verdict;
+}
+
 static enum verdict check_counts(struct pass *p)
 {
     each_component(c, p->cluster) {
@@ -21,6 +28,13 @@ static enum verdict check_counts(struct pass *p)
                              c->name, c->member_count, why);
     }
     return STEP_DONE;
+}
+
+void check_spec_is_safe(struct pass *p)
+{
+    run(p, "upgrade", check_upgrade);
+    run(p, "scale", check_counts);
+    run(p, "storage", check_sizes);
 }
 
 static enum verdict plan_resize(struct pass *p)
@@ -64,9 +78,7 @@ static enum verdict choose(struct pass *p)
     TRY(run(p, "upgrade", steer_upgrade));
     TRY(run(p, "record", follow_spec));
     TRY(run(p, "request", plan_recovery));
-    run(p, "upgrade", check_upgrade);
-    run(p, "scale", check_counts);
-    run(p, "storage", check_sizes);
+    check_spec_is_safe(p);
     /* While any of the spec is refused, working members are left as they are. */
     bool may_disrupt = !p->blocker.stalls;
 
@@ -82,12 +94,12 @@ static enum verdict choose(struct pass *p)
     TRY(p->writing ? STEP_WAIT : run_moves(p, may_disrupt && !in_procedure(p, NULL)));
     if (in_procedure(p, NULL))
         return run_procedure(p);
-    TRY(run(p, "request", plan_request));
+    TRY(unless_held(p, run(p, "request", plan_request)));
     TRY(run(p, "maintenance", plan_housekeeping));
     if (!may_disrupt)
         return STEP_FAILED;
     TRY(run(p, "scale", plan_resize));
-    TRY(run(p, "upgrade", plan_upgrade));
+    TRY(unless_held(p, run(p, "upgrade", plan_upgrade)));
     return run(p, "restart", phase_roll);
 }
 

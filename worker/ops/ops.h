@@ -20,6 +20,8 @@
 
 void operate(struct pass *p);
 json_t *describe_progress(struct pass *p); /* status.progress; NULL if there is none to show */
+void close_disruption(struct pass *p);     /* after it, or instead of it */
+json_t *forecast(struct pass *p);          /* see pipeline_forecast */
 
 /* ---- For engines' procedures ---- */
 
@@ -62,6 +64,9 @@ void journal_close(struct pass *p); /* drops a journal that has nothing left to 
 void enter_operation(struct pass *p, const char *step, const char *subject);
 bool in_procedure(const struct pass *p, const char *type); /* NULL: any */
 
+/* Before a restart or an upgrade. Done at once if no DroverRollout selects the cluster. */
+enum verdict require_permit(struct pass *p);
+void check_spec_is_safe(struct pass *p); /* else it stalls the pass */
 enum verdict follow_spec(struct pass *p);
 enum verdict run_moves(struct pass *p, bool may_shrink);
 bool is_moving(const struct cluster *cluster);

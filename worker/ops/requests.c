@@ -136,6 +136,10 @@ static enum verdict begin_request(struct pass *p, const struct document *request
         return set_phase(p, request, "Failed", "Unsupported",
                          textf(p->cluster, "%s has no operation %s", p->cluster->engine->title,
                                type ? type : ""));
+    /* A restart may be meant to heal, and then only its working members wait: see phase_roll. */
+    if (equal(type, "RotateCA") ||
+        (equal(type, "Restart") && (!p->health.current || is_healthy(&p->health))))
+        TRY(require_permit(p));
     TRY(accept(p, request));
     begin_procedure(p, type,
                     json_make("{request: {name: %s, uid: %s, member: %s, component: %s}}",

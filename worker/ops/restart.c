@@ -1,5 +1,6 @@
 /* Restarts outdated pods: sick ones first, then one working member at a time, the leader last. */
 #include "worker/ops/ops.h"
+#include "worker/steps/certificates.h"
 #include "worker/steps/steps.h"
 
 #define SICK_AFTER (30 * SECONDS)        /* a shorter spell may be an election */
@@ -172,6 +173,9 @@ enum verdict phase_roll(struct pass *p)
         return STEP_DONE;
     }
 
+    /* Any other procedure has had its permit, or needs none. */
+    if ((!in_procedure(p, NULL) || in_procedure(p, "Restart")) && !predates_renewal(p, m->pod))
+        TRY(require_permit(p));
     const struct member_ops *ops = m->component->role->ops;
     if (ops)
         TRY(require_healthy(p));

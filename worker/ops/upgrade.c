@@ -73,6 +73,7 @@ enum verdict plan_upgrade(struct pass *p)
     if (!wanted_release_is_vetted(cluster))
         return pass_wait(p, "Progressing", "image %s is yet to be checked", cluster->wanted.image);
     TRY(wait_for_all_pods(p));
+    TRY(require_permit(p));
     TRY(require_healthy(p));
     begin_procedure(p, "Upgrade",
                     json_make("{from: %s, fromImage: %s, to: %s, toImage: %s, planned: %s}",

@@ -4,9 +4,8 @@
 #include "worker/pipeline/drift.h"
 #include "worker/pipeline/pass.h"
 
-#define CHECKS_PER_PASS                                                                            \
-    32                 /* of children found right, so that no cluster holds the loop for long      \
-                        */
+/* Of children found right, so that no cluster holds the loop for long. */
+#define CHECKS_PER_PASS 32
 #define FREE_REPAIRS 3 /* more in a row mean that another controller is fighting us */
 #define REPAIR_PAUSE (30 * SECONDS)
 
@@ -91,7 +90,7 @@ void finish_object(struct pass *p, const struct wanted *wanted, json_t *object)
                  "metadata", "ownerReferences");
 }
 
-static uint64_t annotated_hash(const json_t *object, const char *key)
+uint64_t annotated_hash(const json_t *object, const char *key)
 {
     const char *digits = string_at(object, "metadata", "annotations", key);
     return digits ? strtoull(digits, NULL, 16) : 0;

@@ -14,7 +14,7 @@ bool health_says(const struct health *health, const struct member *member, const
     return true_at(health->members, member->name, fact);
 }
 
-static bool is_healthy(const struct health *health)
+bool is_healthy(const struct health *health)
 {
     return health->availability == AVAILABLE && !health->problem;
 }

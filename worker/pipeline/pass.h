@@ -14,6 +14,7 @@
 #define REASON_INVALID "InvalidSpec"
 #define REASON_QUOTA "QuotaExceeded"
 #define REASON_PAUSED "Paused"
+#define REASON_PERMIT "AwaitingPermit"
 #define ROUND_PAUSE (1 * SECONDS) /* between two runs of a hook that waits for the database */
 
 #define TRY(expression)                                                                            \
@@ -54,6 +55,8 @@ struct pass {
     struct cluster *cluster;
     const json_t *status; /* as stored */
     json_t *journal;      /* status.operation as it should be; NULL: none */
+    json_t *disruption; /* status.disruption, likewise; replace it, for it may be the stored one */
+    bool wants_permit;
     struct health health;
     const struct child *identity;
     uint64_t stamp; /* changes whenever a builder's result may */
@@ -116,6 +119,7 @@ struct wanted {
 enum verdict pass_ensure(struct pass *p, const struct wanted *wanted);
 const struct child *pass_child(const struct pass *p, enum kind kind, const char *name); /* ours */
 bool pass_is_current(const struct pass *p, const struct child *child); /* ensured, as things are */
+uint64_t annotated_hash(const json_t *object, const char *key);        /* 0 if it has none */
 json_t *standard_labels(const struct cluster *cluster, const char *component);
 
 /* Each carries the uid and resourceVersion that the pass saw. Not for engines. */
@@ -171,6 +175,7 @@ enum verdict pass_secret_key(struct pass *p, const char *name, const char *key, 
 void health_note_member(struct health *health, const struct member *member, json_t *facts);
 void health_complain(struct pass *p, struct health *health, const char *pattern, ...)
     PRINTF(3, 4); /* the first complaint stands */
+bool is_healthy(const struct health *health);
 bool health_says(const struct health *health, const struct member *member, const char *fact);
 
 /* Each waits until p->health is only moments old, and then until it says so. */

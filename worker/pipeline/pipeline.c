@@ -46,6 +46,7 @@ static void read_resource(struct pass *p)
     cluster->generation = scan_integer(scan_at(text, "metadata", "generation"));
     p->status = keep(cluster, json_parse(scan_at(text, "status"), NULL));
     p->journal = keep(cluster, json_deep_copy(json_at(p->status, "operation")));
+    p->disruption = json_at(p->status, "disruption");
     p->formed = true_at(p->status, "formed");
     p->paused = span_is(scan_at(text, "spec", "paused"), "true");
 
@@ -88,6 +89,7 @@ static void run_stages(struct pass *p)
         operate(p);
         prune(p);
     }
+    close_disruption(p);
     report(p);
 }
 
@@ -129,4 +131,18 @@ json_t *pipeline_preview(const json_t *resource, const struct environment *envir
     pool_free(cluster.pool);
     tenant_free(tenant);
     return failed ? NULL : json_share(objects);
+}
+
+json_t *pipeline_forecast(struct tenant *tenant, const struct environment *environment,
+                          struct instant now, struct request **reads)
+{
+    struct cluster cluster;
+    struct pass p = begin_pass(tenant, &cluster, environment, now);
+    read_resource(&p);
+    p.paused = true; /* so that nothing is written */
+    read_spec(&p);
+    json_auto_t *actions = forecast(&p);
+    pool_free(cluster.pool);
+    *reads = p.effects.requests;
+    return *reads ? NULL : json_share(actions);
 }

@@ -147,6 +147,8 @@ static const char *phase_of(const struct pass *p)
         return true_at(p->cluster->spec, "hibernate") ? "Hibernated" : "Ready";
     if (!p->formed)
         return "Creating";
+    if (equal(p->blocker.reason, REASON_PERMIT))
+        return "Waiting";
     return p->journal ? "Updating" : "NotReady";
 }
 
@@ -172,6 +174,7 @@ static json_t *build_status(struct pass *p)
              "waitingFor");
     json_put(status, p->formed ? json_true() : NULL, "formed");
     json_put(status, json_share(p->journal), "operation");
+    json_put(status, json_share(p->disruption), "disruption");
     json_put(status, describe_progress(p), "progress");
     return status;
 }
@@ -198,7 +201,8 @@ static bool is_conclusive(const struct pass *p)
 static millis write_due_at(struct pass *p, const json_t *status)
 {
     struct tenant *tenant = p->tenant;
-    if (differs(p->journal, json_at(p->status, "operation")))
+    if (differs(p->journal, json_at(p->status, "operation")) ||
+        differs(p->disruption, json_at(p->status, "disruption")))
         return 0;
     bool is_news = condition_flips(p, "Ready") || condition_flips(p, "Stalled") ||
                    condition_flips(p, "Available") || condition_flips(p, "VersionChecked") ||
@@ -221,7 +225,8 @@ static void announce_blocker(struct pass *p)
         tenant->report.blocked_since = p->now.boot;
         tenant->report.announced = false;
     }
-    if (!blocker->reason || tenant->report.announced)
+    /* Thousands may wait for a permit, and that is no cause for a warning. */
+    if (!blocker->reason || tenant->report.announced || equal(blocker->reason, REASON_PERMIT))
         return;
     bool is_refusal = blocker->stalls || equal(blocker->reason, REASON_QUOTA);
     millis due_at = tenant->report.blocked_since + (is_refusal ? 0 : ANNOUNCE_AFTER);

@@ -138,6 +138,13 @@ static void judge_progress(const struct pass *p, struct span metadata, millis *s
 {
     since[TROUBLE_STALLED] = held_since(p, "Stalled", "True");
     since[TROUBLE_NOT_READY] = held_since(p, "Reconciling", "True");
+    /* The wait for a permit may rightly last for days, and does not count. */
+    millis started = 0;
+    parse_time(string_at(p->status, "disruption", "since"), &started);
+    if (equal(string_at(condition_of(p, "Ready"), "reason"), REASON_PERMIT))
+        since[TROUBLE_NOT_READY] = 0;
+    else if (since[TROUBLE_NOT_READY])
+        since[TROUBLE_NOT_READY] = MAX(since[TROUBLE_NOT_READY], started);
     if (condition_of(p, "Ready"))
         return;
     auto_free char *created = scan_string(scan_at(metadata, "creationTimestamp"));

@@ -425,6 +425,15 @@ schema:
         step:
           type: string
           description: The step at which it waits. For people; the names may change.
+        disruption:
+          type: object
+          description: Its latest request for a permit, if a DroverRollout selects it.
+          properties:
+            id: {type: string, description: What the permit names.}
+            state: {type: string, description: "Waiting, Started, Done, Superseded or Withdrawn."}
+            change: {type: string, description: What it asks for. Canaries stand for those that ask for the same.}
+            generation: {type: integer, format: int64, description: The spec that it asks for.}
+            since: {type: string, description: "When it asked, or later, when it started."}
         progress:
           type: object
           description: How far the operation under way has come. For people; it may change.

@@ -170,6 +170,46 @@ static uint64_t seal_of(const struct certificate_request *request, const char *s
     return seal;
 }
 
+/* A pair that is replaced early keeps its date, since the date is what restarts pods. */
+static millis renewal_date(const struct pass *p, const struct child *secret)
+{
+    millis latest = p->now.unix_time + p->cluster->certificate_lifetime * 2 / 3;
+    millis renew_at = secret ? secret->renew_at_unix : 0;
+    return renew_at <= p->now.unix_time || renew_at > latest + 1 * HOURS ? latest : renew_at;
+}
+
+void assume_certificates_renewed(struct pass *p)
+{
+    each_child(child, p->tenant)
+        if (child->renew_at_unix)
+            child->renew_at_unix = renewal_date(p, child);
+}
+
+/* 0 if the pair is the first that its Secret has had, or cannot be read. */
+static millis renewed_at(struct pass *p, const struct certificate *certificate)
+{
+    struct credentials pair = { 0 };
+    if (p->cluster->tls == TLS_PROVIDED)
+        return read_credentials(p, certificate, &pair) == STEP_DONE
+                   ? pki_validity(pair.certificate).from_unix
+                   : 0;
+    const struct child *secret =
+        pass_child(p, KIND_SECRET, certificate_secret(p->cluster, certificate));
+    millis lifetime = p->cluster->certificate_lifetime;
+    millis issued = secret ? secret->renew_at_unix - lifetime * 2 / 3 : 0;
+    return secret && issued > secret->created_unix + lifetime / 3 ? issued : 0;
+}
+
+bool predates_renewal(struct pass *p, const struct child *pod)
+{
+    if (p->cluster->tls == TLS_DISABLED || p->cluster->engine->reloads_certificates)
+        return false;
+    for (const struct certificate *const *one = p->cluster->engine->certificates; *one; one++)
+        if (pod->created_unix <= renewed_at(p, *one))
+            return true;
+    return false;
+}
+
 /* Puts a valid pair into `plain`: the one that Secret `name` has, or else a new one. */
 static enum verdict certify(struct pass *p, const struct certificate *certificate, const char *name,
                             json_t *plain, json_t *annotations)
@@ -180,11 +220,8 @@ static enum verdict certify(struct pass *p, const struct certificate *certificat
     struct key_pair signer = { (char *)authority_part(p, certificate, "ca.crt"),
                                (char *)authority_part(p, certificate, "ca.key") };
 
-    /* A pair that is replaced early keeps its date, since the date is what restarts pods. */
     millis latest = p->now.unix_time + request.lifetime * 2 / 3;
-    millis renew_at = secret ? secret->renew_at_unix : 0;
-    if (renew_at <= p->now.unix_time || renew_at > latest + 1 * HOURS)
-        renew_at = latest;
+    millis renew_at = renewal_date(p, secret);
 
     if (p->preview) {
         pair.certificate = pair.key = PLACEHOLDER;

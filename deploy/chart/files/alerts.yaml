@@ -39,6 +39,13 @@ groups:
     annotations:
       summary: "{{ $value | humanizePercentage }} of requests to the API server fail."
       runbook: docs/monitoring.md#droverapierrors
+  - alert: DroverRolloutHalted
+    expr: max by (rollout) (drover_rollout_halted{job="drover"}) == 1
+    for: 5m
+    labels: {severity: warning}
+    annotations:
+      summary: The rollout {{ $labels.rollout }} is halted.
+      runbook: docs/monitoring.md#droverrollouthalted
 # Workers say how long a trouble has lasted, so these need no `for`, which many short troubles in a row would satisfy.
 - name: drover-clusters
   rules:

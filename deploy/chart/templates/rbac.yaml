@@ -28,7 +28,13 @@ metadata:
     {{- include "drover.labels" . | nindent 4 }}
 rules:
   - apiGroups: [drover.dev]
-    resources: [droverclusters, droveroperations]
+    resources: [droverclusters, droveroperations, droverrollouts]
+    verbs: [list, watch]
+  - apiGroups: [drover.dev]
+    resources: [droverrollouts/status]
+    verbs: [update]
+  - apiGroups: [""]
+    resources: [namespaces]
     verbs: [list, watch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -54,6 +60,12 @@ rules:
   - apiGroups: [drover.dev]
     resources: [droveroperations]
     verbs: [get]
+  - apiGroups: [drover.dev]
+    resources: [droverrollouts]
+    verbs: [list, watch]
+  - apiGroups: [""]
+    resources: [namespaces]
+    verbs: [list, watch]
   - apiGroups: [drover.dev]
     resources: [droverclusters/status, droveroperations/status, droverclusters/finalizers]
     verbs: [update]

@@ -56,8 +56,8 @@ class Lab:
     def helm(self, *arguments: str | Path) -> subprocess.CompletedProcess[str]:
         return self.run(paths.tool("helm"), *arguments)
 
-    def drover(self, *arguments: str | Path) -> subprocess.CompletedProcess[str]:
-        return self.run(paths.program("drover"), *arguments)
+    def drover(self, *arguments: str | Path, stdin: str = "") -> subprocess.CompletedProcess[str]:
+        return self.run(paths.program("drover"), *arguments, stdin=stdin)
 
     def install_crds(self) -> None:
         printed = subprocess.run([paths.program("drover"), "crds"], check=True, stdout=subprocess.PIPE).stdout

@@ -51,7 +51,7 @@ static void the_image_always_agrees_with_the_version(void **state)
     } cases[] = {
         { "chrislusf/seaweedfs:4.18", NULL, "4.18" },
         { "chrislusf/seaweedfs:4.18", "4.20", "4.18" },
-{ "chrislusf/seaweedfs:latest", "4.20", "4.20" },
+        { "chrislusf/seaweedfs:latest", "4.20", "4.20" },
         { "chrislusf/seaweedfs:latest" },
         { "chrislusf/seaweedfs:4.18_large_disk", NULL, "4.18",
           "chrislusf/seaweedfs:4.18_large_disk" },

@@ -16,8 +16,9 @@ static json_t *cluster(const char *name, const char *reason, const char *message
 
 static void one_cluster_shows_where_it_stops_and_the_cure(void **state)
 {
-    json_auto_t *orders = cluster("orders", "PodsNotReady",
-                                  "no volume of class fast: storageclass.storage.k8s.io fast not found");
+    json_auto_t *orders =
+        cluster("orders", "PodsNotReady",
+                "no volume of class fast: storageclass.storage.k8s.io fast not found");
     json_put(orders, json_string("member/pods-ready"), "status", "step");
     json_put(orders,
              json_make("[{name: orders-member-0, state: Active, health: Healthy, leader: true}]"),
@@ -30,9 +31,10 @@ static void one_cluster_shows_where_it_stops_and_the_cure(void **state)
     assert_contains(text, "> pods-ready");
     assert_contains(text, ". client-secret");
     assert_contains(text, "orders-member-0 (leader)");
-    assert_contains(text, "Waiting for a storage class\n"
-                          "  Cause: no volume of class fast: storageclass.storage.k8s.io fast not found\n"
-                          "  Cure:  Create the storage class");
+    assert_contains(text,
+                    "Waiting for a storage class\n"
+                    "  Cause: no volume of class fast: storageclass.storage.k8s.io fast not found\n"
+                    "  Cure:  Create the storage class");
 }
 
 static void an_operation_shows_its_progress(void **state)
@@ -74,7 +76,8 @@ static void a_slow_volume_is_not_blamed_on_its_class(void **state)
 static void a_ready_cluster_may_still_need_a_cure(void **state)
 {
     json_auto_t *orders = cluster("orders", NULL, NULL);
-    json_array_append_new(json_at(orders, "status", "conditions"), json_make("{type: Available, reason: Degraded, message: why}"));
+    json_array_append_new(json_at(orders, "status", "conditions"),
+                          json_make("{type: Available, reason: Degraded, message: why}"));
     assert_string_equal(diagnose(orders).message, "why");
     assert_contains(diagnose(orders).cause->cure, "drover replace");
 }

@@ -120,7 +120,7 @@ static void no_pass_runs_before_the_snapshot_and_every_list(void **state)
     assert_null(pass());
 
     list_kinds(KIND_COUNT);
-    assert_int_equal(roster_find(&roster, "shop/orders")->ticket.urgency, URGENCY_ROUTINE);
+    assert_int_equal(roster_find(&roster, "shop/orders")->ticket.urgency, URGENCY_NEW);
     assert_non_null(pass());
 }
 
@@ -241,12 +241,32 @@ static void a_regained_shard_starts_afresh(void **state)
     assert_int_not_equal(pass()->incarnation, incarnation);
 }
 
+static void an_edit_made_while_the_shard_had_no_owner_goes_first(void **state)
+{
+    static const char *const names[] = { "a", "b", "c" };
+    for (int i = 0; i < 3; i++) {
+        roster_begin_snapshot(&roster, shard_of("shop", names[i]));
+        json_auto_t *object = json_make(
+            "{metadata: {name: %s, uid: u, generation: 2}, status: {observedGeneration: %d}}",
+            names[i], i == 1 ? 1 : 2);
+        auto_free char *text = json_text(object);
+        roster_put(&roster, &(struct resource){ RESOURCE_CLUSTER, shard_of("shop", names[i]),
+                                                "shop", names[i], span_of(text) });
+    }
+    for (int i = 0; i < 3; i++)
+        roster_end_snapshot(&roster, shard_of("shop", names[i]));
+    list_kinds(KIND_COUNT);
+    assert_int_equal(roster_find(&roster, "shop/a")->ticket.urgency, URGENCY_ROUTINE);
+    assert_string_equal(pass()->name, "b");
+}
+
 #define roster_test(function) cmocka_unit_test_setup_teardown(function, set_up, tear_down)
 
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         roster_test(no_pass_runs_before_the_snapshot_and_every_list),
+        roster_test(an_edit_made_while_the_shard_had_no_owner_goes_first),
         roster_test(no_pass_runs_while_a_blocking_request_is_out),
         roster_test(passes_go_on_during_a_snapshot),
         roster_test(a_snapshot_waits_for_the_blocking_request),

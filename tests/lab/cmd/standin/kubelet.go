@@ -15,7 +15,7 @@ type container struct{ Name, Image string }
 func (c container) missing() bool { return strings.Contains(c.Image, "missing") }
 
 type podSpec struct {
-	NodeName                   string
+	NodeName, Subdomain        string
 	InitContainers, Containers []container
 }
 
@@ -62,6 +62,7 @@ func (s *standin) runPod(key kube.Key) error {
 	p, path := s.pods.Get(key), kube.Pods.At(key)
 	switch {
 	case p == nil:
+		s.members.stop(key)
 		return nil
 	case p.Deleting():
 		return s.client.Delete(path, &p.Meta)
@@ -69,7 +70,13 @@ func (s *standin) runPod(key kube.Key) error {
 		binding := kube.Map{"metadata": kube.Meta{Name: p.Name}, "target": kube.Map{"name": nodeName(0)}}
 		return kube.Ignore(http.StatusNotFound, s.client.Create(path+"/binding", binding))
 	case p.Status.StartTime == "", p.Status.Phase == "Pending" && !p.Spec.stuck():
-		return s.client.Update(path+"/status", &p.Meta, kube.Map{"status": podStatus(&p.Spec)})
+		address, err := s.members.start(p)
+		if err != nil {
+			return err
+		}
+		status := podStatus(&p.Spec)
+		status["podIP"] = address
+		return s.client.Update(path+"/status", &p.Meta, kube.Map{"status": status})
 	}
 	return nil
 }

@@ -1,5 +1,5 @@
 // Standin plays StatefulSet controller, scheduler, kubelet, volume binder and Job controller for tests of many
-// clusters. Nothing runs: pods turn Ready without an IP, and Jobs complete without a pod.
+// clusters. Nothing runs: pods turn Ready without an IP (but see answersLabel), and Jobs complete without a pod.
 package main
 
 import (
@@ -17,6 +17,8 @@ type standin struct {
 	claims *kube.Cache[*kube.Claim]
 	jobs   *kube.Cache[*job]
 
+	members members
+
 	mutex    sync.Mutex
 	ordinals map[kube.Key]map[int]bool // by StatefulSet, every ordinal that a pod has been seen with
 }
@@ -30,6 +32,7 @@ func main() {
 	}
 
 	s := &standin{client: client, ordinals: map[kube.Key]map[int]bool{}}
+	s.members.serving = map[kube.Key]*member{}
 	sets, pods, claims, jobs := kube.NewQueue(), kube.NewQueue(), kube.NewQueue(), kube.NewQueue()
 	s.sets = kube.Watch(client, kube.StatefulSets, func(set *statefulSet) { sets.Add(set.Key()) })
 	s.claims = kube.Watch(client, kube.Claims, func(claim *kube.Claim) { claims.Add(claim.Key()) })

@@ -1,4 +1,4 @@
-#include "worker/distribution.h"
+#include "worker/pipeline/distribution.h"
 
 #include "drover/scan.h"
 

@@ -1,0 +1,105 @@
+#include "cli/plan/plan.h"
+
+#include "cli/manifest.h"
+#include "cli/output.h"
+
+/* As in kubectl diff. */
+enum { EXIT_SAME, EXIT_DIFFERENT, EXIT_TROUBLE };
+
+static int compare_manifests(const void *a, const void *b)
+{
+    const json_t *one = json_at(((const struct manifest *)a)->resource, "metadata");
+    const json_t *other = json_at(((const struct manifest *)b)->resource, "metadata");
+    const char *spaces[] = { string_at(one, "namespace"), string_at(other, "namespace") };
+    int order = strcmp(spaces[0] ? spaces[0] : "", spaces[1] ? spaces[1] : "");
+    return order || !string_at(one, "name") || !string_at(other, "name")
+               ? order
+               : strverscmp(string_at(one, "name"), string_at(other, "name"));
+}
+
+static json_t *of_kind(const struct manifests *manifests, const struct api_kind *kind)
+{
+    json_t *resources = json_array();
+    for (size_t i = 0; i < manifests->count; i++)
+        if (equal(string_at(manifests->items[i].resource, "kind"), kind->kind))
+            json_array_append(resources, manifests->items[i].resource);
+    return resources;
+}
+
+static int show(const json_t *plans, size_t unchanged, const char *style)
+{
+    if (style) {
+        json_auto_t *whole =
+            json_make("{clusters: %p, unchanged: %zu}", json_share(plans), unchanged);
+        print_value(whole, style);
+    } else {
+        auto_screen screen = screen_for_stdout();
+        draw_plan(&screen, plans, unchanged);
+        screen_show(&screen);
+    }
+    each_element(plan, plans)
+        if (true_at(plan, "rejected"))
+            return EXIT_TROUBLE;
+    return json_array_size(plans) ? EXIT_DIFFERENT : EXIT_SAME;
+}
+
+static int plan_all(struct invocation *call, const json_t *clusters, const json_t *rollouts,
+                    const char *style)
+{
+    CLEANUP(planner_close) struct planner planner = { call };
+    json_auto_t *plans = json_array();
+    bool good = planner_open(&planner, rollouts);
+    for (size_t i = 0; good && i < json_array_size(clusters); i++) {
+        json_auto_t *plan = plan_cluster(&planner, json_array_get(clusters, i));
+        good = plan != NULL;
+        if (json_array_size(json_at(plan, "actions")))
+            json_array_append(plans, plan);
+    }
+    if (good)
+        return show(plans, json_array_size(clusters) - json_array_size(plans), style);
+    command_fail("%s", planner.error.text);
+    return EXIT_TROUBLE;
+}
+
+static int run(struct invocation *call)
+{
+    CLEANUP(flag_list_free) struct flag_list files = { 0 };
+    const char *style = NULL;
+    const struct flag flags[] = {
+        { "filename", 'f', "FILE", "a manifest, a directory of them, or - for standard input",
+          .list = &files },
+        { "output", 'o', "FORMAT", "what to print instead of a table", .string = &style,
+          .choices = OUTPUT_FORMATS },
+        { 0 },
+    };
+    if (!command_parse(call, flags, NULL))
+        return call->exit_code ? EXIT_TROUBLE : EXIT_SAME;
+    if (!files.count) {
+        command_fail("plan needs -f FILE (see drover plan --help)");
+        return EXIT_TROUBLE;
+    }
+
+    CLEANUP(manifests_free)
+    struct manifests manifests = { .default_namespace = command_namespace(call) };
+    manifests_read(&manifests, files.items, call->namespace);
+    if (manifests.faults)
+        return EXIT_TROUBLE;
+    if (manifests.count)
+        qsort(manifests.items, manifests.count, sizeof(*manifests.items), compare_manifests);
+    json_auto_t *clusters = of_kind(&manifests, &CLUSTERS);
+    json_auto_t *rollouts = of_kind(&manifests, &ROLLOUTS);
+    if (json_array_size(clusters))
+        return plan_all(call, clusters, rollouts, style);
+    command_fail("the input holds no DroverCluster");
+    return EXIT_TROUBLE;
+}
+
+const struct command plan_command = {
+    .name = "plan",
+    .summary = "Show what applying manifests would do to the live clusters. Changes nothing.",
+    .usage = "-f FILE [flags]",
+    .examples =
+        "  drover plan -f tenants/       # exits with 0: no change, 1: changes, 2: an error\n"
+        "  kubectl kustomize prod | drover plan -f - -o json\n",
+    .run = run,
+};

@@ -1,0 +1,31 @@
+/* drover plan. It only reads, and makes dry runs. */
+#pragma once
+
+#include "cli/api.h"
+#include "cli/screen.h"
+#include "drover/budget.h"
+#include "drover/pipeline.h"
+
+struct planner {
+    struct invocation *call;
+    struct environment environment;
+    struct budget_book book;
+    char *namespace;                         /* to which the next two belong */
+    json_t *clusters, *children[KIND_COUNT]; /* listed when first needed */
+    struct error error;
+};
+
+/* Reads the distribution and the rollouts. `rollouts` (an array) are about to be applied. */
+bool planner_open(struct planner *planner, const json_t *rollouts);
+void planner_close(struct planner *planner);
+
+/*
+ * {namespace, name, changes: [field], actions: [{action, why}], rollouts: [name], rejected}; with
+ * no action if nothing would happen, and NULL on error. It is quickest a namespace at a time.
+ */
+json_t *plan_cluster(struct planner *planner, const json_t *manifest);
+
+/* Pure. */
+json_t *resource_after_apply(const json_t *live, const json_t *manifest);
+json_t *changed_fields(const json_t *before, const json_t *after);
+void draw_plan(struct screen *screen, const json_t *plans, size_t unchanged);

@@ -1,0 +1,207 @@
+/* Gives the worker's pipeline a cluster's live children and its new spec. */
+#include "cli/plan/plan.h"
+#include "worker/pipeline/distribution.h"
+
+#define MOST_ROUNDS 256 /* each reads one more Secret or ConfigMap */
+
+static void forget_namespace(struct planner *planner)
+{
+    free(TAKE(planner->namespace));
+    json_decref(TAKE(planner->clusters));
+    for (enum kind kind = 0; kind < KIND_COUNT; kind++)
+        json_decref(TAKE(planner->children[kind]));
+}
+
+void planner_close(struct planner *planner)
+{
+    forget_namespace(planner);
+    budget_book_free(&planner->book);
+}
+
+static void find_distribution(struct planner *planner)
+{
+    struct buffer bodies[CLUE_COUNT] = { 0 };
+    struct span documents[CLUE_COUNT];
+    for (enum clue clue = 0; clue < CLUE_COUNT; clue++) {
+        const struct kube_request request = { .path = clue_paths[clue] };
+        int status =
+            kube_request_wait(planner->call->client, &request, &bodies[clue], &planner->error);
+        documents[clue] = status == 200 ? buffer_span(&bodies[clue]) : span_of("");
+    }
+    planner->environment.distribution = distribution_of(documents);
+    for (enum clue clue = 0; clue < CLUE_COUNT; clue++)
+        buffer_free(&bodies[clue]);
+}
+
+static bool read_namespaces(struct planner *planner)
+{
+    json_auto_t *namespaces =
+        api_list(planner->call, &(struct target){ &NAMESPACES }, &planner->error);
+    each_element(one, namespaces) {
+        auto_free char *labels = json_text(json_at(one, "metadata", "labels"));
+        json_put(planner->book.namespaces, json_string(labels), string_at(one, "metadata", "name"));
+    }
+    return namespaces;
+}
+
+bool planner_open(struct planner *planner, const json_t *rollouts)
+{
+    planner->environment = default_environment;
+    planner->book = budget_book_new();
+    json_auto_t *all = api_list(planner->call, &(struct target){ &ROLLOUTS }, &planner->error);
+    if (!all)
+        return false;
+    json_array_extend(all, (json_t *)rollouts);
+    each_element(rollout, all)
+        budget_book_put(&planner->book, json_share(rollout));
+    find_distribution(planner);
+    return !budget_book_needs_namespaces(&planner->book) || read_namespaces(planner);
+}
+
+/* An object with a key for each cluster, and that cluster's objects under it. */
+static json_t *list_by_cluster(struct planner *planner, const struct api_kind *kind)
+{
+    bool are_children = kind != &CLUSTERS;
+    const struct target target = { kind, planner->namespace,
+                                   .selector = are_children ? LABEL_CLUSTER : NULL };
+    json_auto_t *objects = api_list(planner->call, &target, &planner->error);
+    json_t *groups = objects ? json_object() : NULL;
+    each_element(object, objects) {
+        const json_t *metadata = json_at(object, "metadata");
+        const char *cluster = are_children ? string_at(metadata, "labels", LABEL_CLUSTER)
+                                           : string_at(metadata, "name");
+        if (cluster && !json_at(groups, cluster))
+            json_put(groups, json_array(), cluster);
+        json_array_append(json_at(groups, cluster), object);
+    }
+    return groups;
+}
+
+static bool give_children(struct planner *planner, struct tenant *tenant, const char *name)
+{
+    for (enum kind kind = 0; kind < KIND_COUNT; kind++) {
+        const struct api_kind listed = { kinds[kind].api_version, kinds[kind].name,
+                                         kinds[kind].plural };
+        if (kinds[kind].optional)
+            continue;
+        if (!planner->children[kind])
+            planner->children[kind] = list_by_cluster(planner, &listed);
+        if (!planner->children[kind])
+            return false;
+        each_element(child, json_at(planner->children[kind], name)) {
+            auto_free char *text = json_text(child);
+            tenant_put_child(tenant, kind, span_of(text));
+        }
+    }
+    return true;
+}
+
+static bool answer_reads(struct planner *planner, struct tenant *tenant, struct request *reads,
+                         struct instant now)
+{
+    bool good = true;
+    for (struct request *request; (request = reads); request_free(request)) {
+        reads = request->next;
+        auto_buffer body = { 0 };
+        const struct kube_request read = { .path = request->path }; /* a GET, whatever was asked */
+        int status =
+            good ? kube_request_wait(planner->call->client, &read, &body, &planner->error) : 0;
+        good = status == 200 || status == 404;
+        const struct reply reply = { .status = status,
+                                     .body = span_of(buffer_text(&body)),
+                                     .errors = span_of("") };
+        tenant_answer(tenant, request, &reply, now);
+    }
+    return good;
+}
+
+static json_t *forecast(struct planner *planner, const json_t *resource)
+{
+    const char *name = string_at(resource, "metadata", "name");
+    const struct instant now = { clock_now(), clock_unix() };
+    struct tenant *tenant = tenant_new(planner->namespace, name);
+    auto_free char *text = json_text(resource);
+    tenant_put_resource(tenant, span_of(text));
+
+    json_t *actions = NULL;
+    bool good = give_children(planner, tenant, name);
+    for (int round = 0; good && !actions && round < MOST_ROUNDS; round++) {
+        struct request *reads;
+        actions = pipeline_forecast(tenant, &planner->environment, now, &reads);
+        good = answer_reads(planner, tenant, reads, now);
+    }
+    if (good && !actions)
+        error_set(&planner->error, "%s refers to too many Secrets and ConfigMaps", name);
+    tenant_free(tenant);
+    return actions;
+}
+
+static json_t *only(const char *action, const char *why)
+{
+    return json_make("[{action: %s, why: %s}]", action, why);
+}
+
+static json_t *actions_for_new(const struct planner *planner, const json_t *manifest)
+{
+    struct error error;
+    json_auto_t *children = pipeline_preview(manifest, &planner->environment, &error);
+    auto_free char *what = format("%s %s", string_at(manifest, "spec", "engine"),
+                                  string_at(manifest, "spec", "version"));
+    return children ? only("create", what) : only("refuse", error.text);
+}
+
+static json_t *actions_for_change(struct planner *planner, const json_t *resource)
+{
+    json_auto_t *actions = forecast(planner, resource);
+    if (actions && !json_array_size(actions))
+        return only("update", "no pod restarts");
+    each_element(action, true_at(resource, "spec", "paused") ? actions : NULL)
+        json_put(action, json_make("'%s, once it is resumed'", string_at(action, "why")), "why");
+    return json_share(actions);
+}
+
+static json_t *rollouts_of(const struct planner *planner, const json_t *resource)
+{
+    const json_t *labels = json_at(resource, "metadata", "labels");
+    auto_free char *text = labels ? json_text(labels) : NULL;
+    json_t *names = json_array();
+    each_field(name, rollout, planner->book.rollouts)
+        if (budget_selects(&planner->book, name, planner->namespace, span_of(text)))
+            json_array_append_new(names, json_string(name));
+    return names;
+}
+
+json_t *plan_cluster(struct planner *planner, const json_t *manifest)
+{
+    const char *namespace = string_at(manifest, "metadata", "namespace"),
+               *name = string_at(manifest, "metadata", "name");
+    if (!equal(namespace, planner->namespace)) {
+        forget_namespace(planner);
+        planner->namespace = xstrdup(namespace);
+        planner->clusters = list_by_cluster(planner, &CLUSTERS);
+    }
+    if (!planner->clusters)
+        return NULL;
+    const json_t *live = json_array_get(json_at(planner->clusters, name), 0);
+    json_auto_t *after = live ? resource_after_apply(live, manifest) : json_share(manifest);
+    json_auto_t *plan = json_make(
+        "{namespace: %s, name: %s, changes: %p, actions: [], rollouts: %p}", namespace, name,
+        live ? changed_fields(live, after) : json_array(), rollouts_of(planner, after));
+    if (live && !json_array_size(json_at(plan, "changes")))
+        return json_share(plan);
+
+    /* Rules that compare a spec with the last one, and admission policies, are the server's. */
+    int status =
+        api_try(planner->call, &(struct target){ &CLUSTERS, namespace, live ? name : NULL }, after,
+                &planner->error);
+    bool is_rejected = status == 400 || status == 422;
+    if (status / 100 != 2 && !is_rejected &&
+        !(status == 404 && !live)) /* its namespace may be new */
+        return NULL;
+    json_t *actions = is_rejected ? only("refuse", planner->error.text)
+                      : live      ? actions_for_change(planner, after)
+                                  : actions_for_new(planner, manifest);
+    json_put(plan, actions, "actions");
+    json_put(plan, is_rejected ? json_true() : NULL, "rejected");
+    return actions ? json_share(plan) : NULL;
+}

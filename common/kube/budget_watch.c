@@ -1,0 +1,163 @@
+#include "drover/budget_watch.h"
+
+#include "drover/scan.h"
+
+struct budget_watch {
+    struct budget_book book;
+    struct kube_client *client;
+    struct kube_reflector *rollouts, *namespaces;
+    json_t *listed; /* the names that the list under way has had */
+    bool has_listed;
+    struct error trouble;
+    budget_change_fn *on_change;
+    void *data;
+};
+
+static char *name_of(struct span object)
+{
+    char *name = scan_string(scan_at(object, "metadata", "name"));
+    return name ? name : xstrdup("");
+}
+
+/* One that is deleted unseen stays, but then it has no cluster to be asked about. */
+static void on_namespace(void *data, struct span object)
+{
+    struct budget_watch *watch = data;
+    auto_free char *name = name_of(object);
+    struct span labels = scan_at(object, "metadata", "labels");
+    auto_free char *text = labels.data ? xstrndup(labels.data, labels.length) : xstrdup("{}");
+    if (equal(string_at(watch->book.namespaces, name), text))
+        return;
+    json_put(watch->book.namespaces, json_string(text), name);
+    if (watch->book.trouble == NULL)
+        watch->on_change(watch->data, NULL);
+}
+
+static void on_namespace_event(void *data, const struct kube_event *event)
+{
+    struct budget_watch *watch = data;
+    auto_free char *name = name_of(event->object);
+    if (event->type == KUBE_DELETED)
+        json_object_del(watch->book.namespaces, name);
+    else
+        on_namespace(watch, event->object);
+}
+
+static void follow_namespaces(struct budget_watch *watch)
+{
+    static const struct kube_reflector_handler handler = { .item = on_namespace,
+                                                           .event = on_namespace_event };
+    static const struct kube_query query = { "/api/v1/namespaces", .metadata_only = true };
+    if (!watch->namespaces && budget_book_needs_namespaces(&watch->book))
+        watch->namespaces = kube_reflector_new(watch->client, &query, &handler, watch);
+}
+
+static void put(struct budget_watch *watch, const char *name, struct span object)
+{
+    auto_free char *lean = scan_without_managed_fields(object);
+    json_t *rollout = json_parse(span_of(lean), NULL);
+    /* One that cannot be read must hold everything, as any invalid one does. */
+    if (!rollout)
+        rollout = json_make("{metadata: {name: %s}, spec: {maxConcurrent: unreadable}}", name);
+    bool same_spec =
+        json_equal(json_at(rollout, "spec"), json_at(watch->book.rollouts, name, "spec"));
+    budget_book_put(&watch->book, rollout);
+    follow_namespaces(watch);
+    watch->on_change(watch->data, same_spec ? json_at(watch->book.rollouts, name) : NULL);
+}
+
+void budget_watch_learn(struct budget_watch *watch, struct span rollout)
+{
+    auto_free char *name = name_of(rollout);
+    const char *known = string_at(watch->book.rollouts, name, "metadata", "resourceVersion");
+    if (known && scan_integer(scan_at(rollout, "metadata", "resourceVersion")) >
+                     scan_integer(span_of(known)))
+        put(watch, name, rollout);
+}
+
+static void on_list_begins(void *data)
+{
+    struct budget_watch *watch = data;
+    json_object_clear(watch->listed);
+}
+
+static void on_item(void *data, struct span object)
+{
+    struct budget_watch *watch = data;
+    auto_free char *name = name_of(object);
+    json_put(watch->listed, json_true(), name);
+    put(watch, name, object);
+}
+
+static void on_list_ends(void *data)
+{
+    struct budget_watch *watch = data;
+    json_auto_t *known = json_copy(watch->book.rollouts);
+    each_field(name, rollout, known)
+        if (!json_at(watch->listed, name))
+            budget_book_remove(&watch->book, name);
+    watch->has_listed = true;
+    watch->book.trouble = NULL;
+    watch->on_change(watch->data, NULL);
+}
+
+static void on_event(void *data, const struct kube_event *event)
+{
+    struct budget_watch *watch = data;
+    auto_free char *name = name_of(event->object);
+    if (event->type == KUBE_DELETED) {
+        budget_book_remove(&watch->book, name);
+        watch->on_change(watch->data, NULL);
+    } else if (json_at(watch->book.rollouts, name)) {
+        budget_watch_learn(watch, event->object);
+    } else {
+        put(watch, name, event->object);
+    }
+}
+
+static void on_trouble(void *data, const struct kube_status *cause)
+{
+    struct budget_watch *watch = data;
+    if (cause && cause->code == 404) { /* without the kind there can be no budget */
+        bool is_news = watch->book.trouble || json_object_size(watch->book.rollouts);
+        on_list_begins(watch);
+        if (is_news)
+            on_list_ends(watch);
+    } else if (cause) {
+        error_set(&watch->trouble, "%s", cause->message);
+        watch->book.trouble = watch->trouble.text;
+    } else if (watch->has_listed && watch->book.trouble) {
+        watch->book.trouble = NULL;
+        watch->on_change(watch->data, NULL);
+    }
+}
+
+struct budget_watch *budget_watch_new(struct kube_client *client, budget_change_fn *on_change,
+                                      void *data)
+{
+    static const struct kube_reflector_handler handler = { on_list_begins, on_item, on_list_ends,
+                                                           on_event, on_trouble };
+    struct budget_watch *watch = xmalloc(sizeof(*watch));
+    *watch = (struct budget_watch){ budget_book_new(), client, .listed = json_object(),
+                                    .on_change = on_change, .data = data };
+    watch->book.trouble = "they have not been listed yet";
+    watch->rollouts =
+        kube_reflector_new(client, &(struct kube_query){ ROLLOUTS_PATH }, &handler, watch);
+    return watch;
+}
+
+void budget_watch_free(struct budget_watch *watch)
+{
+    if (!watch)
+        return;
+    kube_reflector_free(watch->rollouts);
+    kube_reflector_free(watch->namespaces);
+    budget_book_free(&watch->book);
+    json_decref(watch->listed);
+    free(watch);
+}
+
+const struct budget_book *budget_watch_book(const struct budget_watch *watch)
+{
+    return &watch->book;
+}

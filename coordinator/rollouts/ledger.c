@@ -1,0 +1,320 @@
+#include "coordinator/rollouts/ledger.h"
+
+#include "drover/encoding.h"
+#include "drover/scan.h"
+
+#define DEFAULT_DEADLINE (30 * MINUTES)
+#define CACHE_PATIENCE (1 * MINUTES) /* a new leader's cache may lack a cluster that is as new */
+
+static millis duration_at(const json_t *object, const char *key, millis otherwise)
+{
+    parse_duration(string_at(object, key), &otherwise);
+    return otherwise;
+}
+
+static millis time_at(const json_t *object, const char *key)
+{
+    millis time = 0;
+    parse_time(string_at(object, key), &time);
+    return time;
+}
+
+static json_t *time_value(millis unix_time)
+{
+    auto_free char *text = format_time(unix_time);
+    return json_string(text);
+}
+
+static bool is_in(const json_t *object, const char *state)
+{
+    return equal(string_at(object, "state"), state);
+}
+
+static int count_in(const struct ledger *ledger, const char *state)
+{
+    int count = 0;
+    each_field(uid, permit, ledger->permits)
+        count += is_in(permit, state);
+    return count;
+}
+
+static int count_canaries(const struct ledger *ledger)
+{
+    int count = 0;
+    each_field(uid, permit, ledger->permits)
+        count += true_at(permit, "canary");
+    return count;
+}
+
+static int limit_of(const struct ledger *ledger)
+{
+    const json_t *limit = json_at(ledger->spec, "maxConcurrent");
+    int64_t count = json_is_string(limit)
+                        ? strtol(json_string_value(limit), NULL, 10) % 101 * ledger->selected / 100
+                        : json_integer_value(limit);
+    return (int)MIN(MAX(count, 1), MOST_PERMITS);
+}
+
+struct ledger ledger_open(const struct budget_book *book, const char *name, millis now_unix)
+{
+    const json_t *rollout = json_at(book->rollouts, name), *stored = json_at(rollout, "status");
+    struct ledger ledger = {
+        .name = name,
+        .fault = string_at(book->faults, name),
+        .rollout = rollout,
+        .spec = json_at(rollout, "spec"),
+        .status = json_is_object(stored) ? json_deep_copy(stored) : json_object(),
+        .now_unix = now_unix,
+    };
+    if (!json_is_object(json_at(ledger.status, "permits")))
+        json_put(ledger.status, json_object(), "permits");
+    ledger.permits = json_at(ledger.status, "permits");
+    ledger.opens_at_unix =
+        ledger.fault ? NEVER : windows_open_at(json_at(ledger.spec, "windows"), now_unix);
+    return ledger;
+}
+
+/* Permits under way ---------------------------------------------------------------------------- */
+
+static const json_t *condition_of(const json_t *status, const char *type)
+{
+    return json_find(json_at(status, "conditions"), "type", type);
+}
+
+/* Since when the cluster has been well; 0 if it is not. */
+static millis healthy_since(const json_t *status, int64_t generation)
+{
+    const json_t *ready = condition_of(status, "Ready"),
+                 *available = condition_of(status, "Available");
+    if (integer_at(status, "observedGeneration") != generation ||
+        !equal(string_at(ready, "status"), "True"))
+        return 0;
+    if (equal(string_at(status, "phase"), "Hibernated"))
+        return 1;
+    each_element(member, json_at(status, "members"))
+        if (!equal(string_at(member, "health"), "Healthy"))
+            return 0;
+    if (!equal(string_at(available, "status"), "True"))
+        return 0;
+    return MAX(MAX(time_at(ready, "lastTransitionTime"), time_at(available, "lastTransitionTime")),
+               1);
+}
+
+static void count_success(struct ledger *ledger)
+{
+    json_put(ledger->status, json_integer(integer_at(ledger->status, "succeeded") + 1),
+             "succeeded");
+}
+
+/* Keeps the times at which the latest canaries of each change were proved. */
+static void note_proof(struct ledger *ledger, const char *change)
+{
+    change = change ? change : "";
+    if (!json_is_array(json_at(ledger->status, "proofs", change)))
+        json_put(ledger->status, json_array(), "proofs", change);
+    json_t *times = json_at(ledger->status, "proofs", change);
+    json_array_append_new(times, time_value(ledger->now_unix));
+    while ((json_int_t)json_array_size(times) > MAX(integer_at(ledger->spec, "canary", "count"), 0))
+        json_array_remove(times, 0);
+}
+
+static void fail_if_late(const struct ledger *ledger, json_t *permit, const json_t *status)
+{
+    millis deadline = time_at(json_at(status, "disruption"), "since") +
+                      duration_at(ledger->spec, "progressDeadline", DEFAULT_DEADLINE);
+    if (ledger->now_unix < deadline)
+        return;
+    const char *why = string_at(status, "waitingFor");
+    why = why ? why : string_at(condition_of(status, "Available"), "message");
+    auto_free char *message = format("%.200s", why ? why : "it is not healthy");
+    make_printable(message);
+    json_object_update_new(permit, json_make("{state: Failed, message: %s}", message));
+}
+
+/* Returns whether the permit stays. */
+static bool follow(struct ledger *ledger, json_t *permit, const json_t *status, int64_t generation)
+{
+    const json_t *disruption = json_at(status, "disruption");
+    bool is_same = equal(string_at(disruption, "id"), string_at(permit, "request"));
+    bool is_done = is_same && is_in(disruption, "Done");
+    bool is_busy = is_in(disruption, "Waiting") || is_in(disruption, "Started");
+    millis since = healthy_since(status, generation);
+
+    if (is_in(permit, "Failed"))
+        return is_busy || !since;
+    if (is_same && is_busy) {
+        if (is_in(disruption, "Started"))
+            fail_if_late(ledger, permit, status);
+        return true;
+    }
+    if (is_done && !true_at(permit, "canary"))
+        count_success(ledger);
+    /* A canary whose spec has changed again proves nothing: the change may have been a revert. */
+    if (!is_done || !true_at(permit, "canary") ||
+        integer_at(disruption, "generation") != generation)
+        return false;
+
+    json_put(permit, json_string("Soaking"), "state");
+    if (!since)
+        fail_if_late(ledger, permit, status);
+    if (!since ||
+        ledger->now_unix < since + duration_at(json_at(ledger->spec, "canary"), "soak", 0))
+        return true;
+    note_proof(ledger, string_at(disruption, "change"));
+    count_success(ledger);
+    return false;
+}
+
+void ledger_review(struct ledger *ledger, const char *uid, const struct resource *cluster)
+{
+    json_t *permit = json_at(ledger->permits, uid);
+    if (!cluster) {
+        if (ledger->now_unix >= time_at(permit, "since") + CACHE_PATIENCE)
+            json_object_del(ledger->permits, uid);
+        return;
+    }
+    /* An earlier leader saw a newer state of it than this one has. */
+    struct span metadata = scan_at(cluster->text, "metadata");
+    if (scan_integer(scan_at(metadata, "resourceVersion")) <
+        scan_integer(span_of(string_at(permit, "seenAt"))))
+        return;
+    json_auto_t *status = json_parse(scan_at(cluster->text, "status"), NULL);
+    if (status && !follow(ledger, permit, status, scan_integer(scan_at(metadata, "generation"))))
+        json_object_del(ledger->permits, uid);
+}
+
+static void forgive_on_request(struct ledger *ledger)
+{
+    const json_t *token = json_at(ledger->rollout, "metadata", "annotations", ANNOTATION_RESUME);
+    if (!token || json_equal(token, json_at(ledger->status, "resumed")))
+        return;
+    json_put(ledger->status, json_share(token), "resumed");
+    json_auto_t *all = json_copy(ledger->permits);
+    each_field(uid, permit, all)
+        if (is_in(permit, "Failed"))
+            json_object_del(ledger->permits, uid);
+}
+
+void ledger_judge(struct ledger *ledger)
+{
+    forgive_on_request(ledger);
+    int failed = count_in(ledger, "Failed");
+    bool canary_failed = false;
+    each_field(uid, permit, ledger->permits)
+        canary_failed |= is_in(permit, "Failed") && true_at(permit, "canary");
+    /* A failed cluster keeps its place, so nothing could go on once they have all the places. */
+    json_int_t bearable =
+        MIN(MAX(integer_at(ledger->spec, "haltAfterFailures"), 1), limit_of(ledger));
+    if (canary_failed || failed >= bearable) {
+        json_put(ledger->status, json_true(), "halted");
+        json_put(ledger->status, NULL, "proofs");
+    }
+    if (!failed)
+        json_put(ledger->status, NULL, "halted");
+}
+
+/* New permits ---------------------------------------------------------------------------------- */
+
+bool ledger_is_open(const struct ledger *ledger)
+{
+    return ledger->opens_at_unix <= ledger->now_unix && !true_at(ledger->spec, "paused") &&
+           !true_at(ledger->status, "halted") &&
+           integer_at(ledger->status, "format") <= LEDGER_FORMAT;
+}
+
+/* Canaries that ended before a cluster asked may have tried an earlier commit. */
+static int canaries_lacking(const struct ledger *ledger, const struct applicant *applicant)
+{
+    json_int_t lacking = MIN(integer_at(ledger->spec, "canary", "count"), MOST_PERMITS);
+    each_element(time, json_at(ledger->status, "proofs", applicant->change))
+        lacking -= json_is_string(time) && strcmp(json_string_value(time), applicant->since) >= 0;
+    return (int)MAX(lacking, 0);
+}
+
+bool ledger_has_room(const struct ledger *ledger, const struct applicant *applicant)
+{
+    if (json_at(ledger->permits, applicant->uid) ||
+        (int)json_object_size(ledger->permits) - count_in(ledger, "Soaking") >= limit_of(ledger))
+        return false;
+    int lacking = canaries_lacking(ledger, applicant);
+    return !lacking || count_canaries(ledger) < lacking;
+}
+
+bool ledger_has_permit(const struct ledger *ledger, const struct applicant *applicant)
+{
+    return equal(string_at(ledger->permits, applicant->uid, "request"), applicant->id);
+}
+
+void ledger_permit(struct ledger *ledger, const struct applicant *applicant)
+{
+    const struct resource *cluster = applicant->cluster;
+    auto_free char *version = scan_string(scan_at(cluster->text, "metadata", "resourceVersion"));
+    json_put(
+        ledger->permits,
+        json_make(
+            "{cluster: %s/%s, request: %s, state: Permitted, canary: %p, since: %p, seenAt: %s}",
+            cluster->namespace, cluster->name, applicant->id,
+            canaries_lacking(ledger, applicant) ? json_true() : NULL, time_value(ledger->now_unix),
+            version),
+        applicant->uid);
+}
+
+/* The summary ---------------------------------------------------------------------------------- */
+
+static json_t *describe_halt(const struct ledger *ledger)
+{
+    auto_buffer names = { 0 };
+    int count = 0;
+    each_field(uid, permit, ledger->permits)
+        if (is_in(permit, "Failed") && count++ < 5)
+            buffer_printf(&names, "%s%s", count > 1 ? ", " : "", string_at(permit, "cluster"));
+    return json_make("'halted by %s%s'", buffer_text(&names), count > 5 ? " and others" : "");
+}
+
+static json_t *describe(const struct ledger *ledger)
+{
+    if (ledger->fault)
+        return json_make("'invalid, so it holds every cluster: %s'", ledger->fault);
+    if (true_at(ledger->status, "halted"))
+        return describe_halt(ledger);
+    if (true_at(ledger->spec, "paused"))
+        return json_string("spec.paused is set");
+    if (ledger->waiting && ledger->opens_at_unix > ledger->now_unix &&
+        ledger->opens_at_unix != NEVER) {
+        auto_free char *time = format_time(ledger->opens_at_unix);
+        return json_make("the next window opens at %s", time);
+    }
+    return count_canaries(ledger) ? json_string("the canaries go first") : NULL;
+}
+
+json_t *ledger_close(struct ledger *ledger)
+{
+    json_t *status = ledger->status;
+    const json_t *stored = json_at(ledger->rollout, "status");
+    if (integer_at(stored, "format") > LEDGER_FORMAT) {
+        json_decref(status);
+        return json_share(stored);
+    }
+    int failed = count_in(ledger, "Failed"),
+        in_progress = (int)json_object_size(ledger->permits) - failed;
+    bool is_busy = ledger->waiting || json_object_size(ledger->permits);
+    bool was_busy = integer_at(stored, "waiting") || json_object_size(json_at(stored, "permits"));
+    bool is_halted = ledger->fault || true_at(status, "halted");
+    json_put(status, describe(ledger), "message");
+    json_object_update_new(
+        status,
+        json_make(
+            "{format: %d, observedGeneration: %ld, phase: %s, selected: %d, waiting: %d, inProgress: %d,"
+            " succeeded: %ld, failed: %d}",
+            LEDGER_FORMAT, (long)integer_at(ledger->rollout, "metadata", "generation"),
+            is_halted ? "Halted"
+            : is_busy ? "Progressing"
+                      : "Idle",
+            ledger->selected, ledger->waiting, in_progress,
+            is_busy && !was_busy ? 0 : (long)integer_at(status, "succeeded"), failed));
+    if (!is_busy)
+        json_put(status, NULL, "proofs");
+    if (!json_object_size(ledger->permits))
+        json_put(status, NULL, "permits");
+    return status;
+}

@@ -1,0 +1,241 @@
+/* What waits for a permit and what does not, and what a forecast foresees, for every engine. */
+#include "drover/budget.h"
+#include "tests/unit/pipeline/world.h"
+#include "tests/unit/unit.h"
+
+#define A_WHILE (2 * MINUTES)
+
+static struct budget_book book;
+
+static struct world *budgeted(const struct model *model, json_t *spec)
+{
+    struct world *w = world_new(model, 1);
+    budget_book_free(&book);
+    book = budget_book_new();
+    budget_book_put(&book, json_make("{metadata: {name: careful}, spec: {}}"));
+    w->environment.budgets = &book;
+    if (spec)
+        world_edit(w, spec);
+    world_settle(w); /* so creating never waits */
+    json_array_clear(w->writes);
+    return w;
+}
+
+static int pods_deleted(const struct world *w)
+{
+    int count = 0;
+    each_element(write, w->writes)
+        count += starts_with(json_string_value(write), "DELETE Pod");
+    return count;
+}
+
+static const char *state_of(const struct world *w)
+{
+    const char *state = string_at(world_status(w), "disruption", "state");
+    return state ? state : "none";
+}
+
+static void grant(struct world *w, const char *state, const char *request)
+{
+    json_put(book.rollouts, json_make("{state: %s, request: %s}", state, request), "careful",
+             "status", "permits", string_at(stored(w, KIND_RESOURCE, "db"), "metadata", "uid"));
+    w->wake_at = 0;
+}
+
+static void permit(struct world *w)
+{
+    grant(w, "Permitted", string_at(world_status(w), "disruption", "id"));
+}
+
+static void assert_waits(struct world *w)
+{
+    world_run(w, A_WHILE);
+    assert_string_equal(string_at(world_condition(w, "Ready"), "reason"), "AwaitingPermit");
+    assert_int_equal(pods_deleted(w), 0);
+}
+
+static uint64_t digest_of_pods(const struct world *w)
+{
+    uint64_t digest = 0;
+    each_field(name, pod, w->stored[KIND_POD])
+        if (!json_find(json_at(pod, "metadata", "ownerReferences"), "kind", "Job"))
+            digest ^= hash_text(HASH_START, string_at(pod, "metadata", "uid"));
+    return digest;
+}
+
+static void go_with_a_permit(struct world *w)
+{
+    uint64_t before = digest_of_pods(w);
+    assert_waits(w);
+    assert_int_equal(digest_of_pods(w), before);
+    assert_contains(string_at(world_status(w), "waitingFor"), "DroverRollout careful");
+    permit(w);
+    world_settle(w);
+    world_run(w, 10 * SECONDS);
+    assert_string_equal(state_of(w), "Done");
+    assert_int_not_equal(digest_of_pods(w), before);
+    json_array_clear(w->writes);
+}
+
+static void each_restart_and_upgrade_needs_a_permit_of_its_own(void **state)
+{
+    for (const struct model *const *model = models; *model; model++) {
+        struct world *w = budgeted(*model, NULL);
+        world_edit(w, json_make("{podAnnotations: {new: one}}"));
+        go_with_a_permit(w);
+        world_edit(w, json_make("{version: %s}", (*model)->versions[1]));
+        go_with_a_permit(w);
+        world_free(w);
+    }
+}
+
+static void so_do_operations_that_restart(void **state)
+{
+    struct world *w = budgeted(&etcd_model, NULL);
+    world_request(w, "Restart", NULL);
+    go_with_a_permit(w);
+    world_request(w, "RotateCA", NULL);
+    go_with_a_permit(w);
+    world_free(w);
+}
+
+static void scaling_and_healing_go_on_while_it_waits(void **state)
+{
+    struct world *w = budgeted(&etcd_model, NULL);
+    world_edit(w, json_make("{version: %s, podAnnotations: {new: one}}", etcd_model.versions[1]));
+    assert_waits(w);
+    world_edit(w, json_make("{components: {member: {replicas: 5}}}"));
+    assert_waits(w);
+    assert_string_equal(string_at(world_status(w), "readyPods"), "5/5");
+
+    json_t *pod = stored(w, KIND_POD, "db-member-1");
+    store_delete(w, KIND_CLAIM, claim_of(w, pod));
+    store_delete(w, KIND_POD, pod);
+    world_run(w, 5 * MINUTES);
+    assert_string_equal(string_at(world_condition(w, "Available"), "reason"), "Healthy");
+    assert_string_equal(state_of(w), "Waiting");
+    assert_string_equal(string_at(world_status(w), "version"), etcd_model.versions[0]);
+    world_free(w);
+}
+
+static void a_renewed_certificate_does_not_wait(void **state)
+{
+    struct world *w = budgeted(&cockroachdb_model, json_make("{tls: {lifetime: 30m}}"));
+    world_edit(w, json_make("{version: %s}", cockroachdb_model.versions[1]));
+    assert_waits(w);
+    world_run(w, 25 * MINUTES);
+    assert_int_equal(pods_deleted(w), 3);
+    assert_string_equal(string_at(world_status(w), "version"), cockroachdb_model.versions[0]);
+
+    json_array_clear(w->writes);
+    world_edit(w, json_make("{tls: {extraSANs: [new.example]}}")); /* a new pair, but no renewal */
+    assert_waits(w);
+    world_free(w);
+}
+
+static void a_revert_does_not_wait_and_proves_nothing(void **state)
+{
+    struct world *w = budgeted(&etcd_model, NULL);
+    world_edit(w, json_make("{image: missing}"));
+    assert_waits(w);
+    permit(w);
+    world_run(w, A_WHILE);
+    assert_string_equal(state_of(w), "Started");
+    world_edit(w, json_make("{image: null}"));
+    world_settle(w);
+    assert_string_equal(state_of(w), "Superseded");
+
+    grant(w, "Failed", "an earlier request");
+    world_edit(w, json_make("{podAnnotations: {new: one}}"));
+    world_settle(w);
+    world_free(w);
+}
+
+static void a_cluster_that_cannot_use_a_permit_withdraws(void **state)
+{
+    json_auto_t *edits =
+        json_make("[{podAnnotations: null}, {paused: true}, {version: 3.5.1}, {hibernate: true}]");
+    each_element(edit, edits) {
+        struct world *w = budgeted(&etcd_model, NULL);
+        world_edit(w, json_make("{podAnnotations: {new: one}}"));
+        assert_waits(w);
+        world_edit(w, json_share(edit));
+        world_run(w, A_WHILE);
+        assert_string_equal(state_of(w), "Withdrawn");
+        world_free(w);
+    }
+}
+
+static void budgets_that_cannot_be_read_hold_restarts(void **state)
+{
+    struct world *w = budgeted(&etcd_model, NULL);
+    budget_book_remove(&book, "careful");
+    book.trouble = "forbidden";
+    world_edit(w, json_make("{podAnnotations: {new: one}}"));
+    assert_waits(w);
+    book.trouble = NULL;
+    world_settle(w);
+    assert_string_equal(state_of(w), "none");
+    world_free(w);
+}
+
+static json_t *foresee(struct world *w)
+{
+    struct tenant *tenant =
+        tenant_new(string_at(stored(w, KIND_RESOURCE, "db"), "metadata", "namespace"), "db");
+    for (int kind = 0; kind <= KIND_RESOURCE; kind++) {
+        each_field(name, object, w->stored[kind]) {
+            auto_free char *text = json_text(object);
+            if (kind == KIND_RESOURCE)
+                tenant_put_resource(tenant, span_of(text));
+            else
+                tenant_put_child(tenant, kind, span_of(text));
+        }
+    }
+    struct request *reads;
+    json_t *actions = pipeline_forecast(tenant, &w->environment, w->now, &reads);
+    assert_null(reads);
+    tenant_free(tenant);
+    return actions;
+}
+
+static void a_forecast_foresees_exactly_the_restarts(void **state)
+{
+    json_auto_t *edits = json_make(
+        "[{service: {annotations: {a: b}}}, {podLabels: {a: b}}, {tls: {extraSANs: [a.example]}},"
+        " {tls: {lifetime: 400d}}, {tls: {lifetime: 10d}}, {image: registry.example/other}]");
+    for (const struct model *const *model = models; *model; model++) {
+        struct world *w = budgeted(*model, NULL);
+        w->environment.budgets = NULL;
+        each_element(edit, edits) {
+            json_array_clear(w->writes);
+            world_edit(w, json_share(edit));
+            json_auto_t *actions = foresee(w);
+            world_settle(w);
+            long foreseen = 0;
+            each_element(action, actions) {
+                assert_string_equal(string_at(action, "action"), "restart");
+                foreseen += strtol(string_at(action, "why"), NULL, 10);
+            }
+            if (foreseen != pods_deleted(w))
+                fail_msg("%s, edit %zu: %ld foreseen, %d restarted", (*model)->spec, edit_index,
+                         foreseen, pods_deleted(w));
+        }
+        world_free(w);
+    }
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(each_restart_and_upgrade_needs_a_permit_of_its_own),
+        cmocka_unit_test(so_do_operations_that_restart),
+        cmocka_unit_test(scaling_and_healing_go_on_while_it_waits),
+        cmocka_unit_test(a_renewed_certificate_does_not_wait),
+        cmocka_unit_test(a_revert_does_not_wait_and_proves_nothing),
+        cmocka_unit_test(a_cluster_that_cannot_use_a_permit_withdraws),
+        cmocka_unit_test(budgets_that_cannot_be_read_hold_restarts),
+        cmocka_unit_test(a_forecast_foresees_exactly_the_restarts),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
