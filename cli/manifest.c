@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 #include <utlist.h>
 
+#include "cli/command.h"
 #include "drover/budget.h"
 #include "drover/schema.h"
 
@@ -189,17 +190,20 @@ static void read_manifest_file(struct reading *reading, const char *path)
 }
 
 /* Hidden files are editors' locks and macOS's resource forks. */
-static int is_manifest(const struct dirent *entry)
+static int is_visible(const struct dirent *entry)
 {
-    const char *name = entry->d_name;
-    return *name != '.' && entry->d_type != DT_DIR &&
-           (ends_with(name, ".yaml") || ends_with(name, ".yml") || ends_with(name, ".json"));
+    return *entry->d_name != '.';
+}
+
+static bool is_manifest(const char *name)
+{
+    return ends_with(name, ".yaml") || ends_with(name, ".yml") || ends_with(name, ".json");
 }
 
 static void read_directory(struct reading *reading, const char *directory)
 {
     auto_free struct dirent **entries = NULL;
-    int count = scandir(directory, &entries, is_manifest, alphasort);
+    int count = scandir(directory, &entries, is_visible, alphasort);
     if (count < 0) {
         struct error error;
         error_set(&error, "%s: %s", directory, strerror(errno));
@@ -208,7 +212,14 @@ static void read_directory(struct reading *reading, const char *directory)
     for (int i = 0; i < count; i++) {
         auto_free char *path =
             format("%s%s%s", directory, ends_with(directory, "/") ? "" : "/", entries[i]->d_name);
-        read_manifest_file(reading, path);
+        struct stat status;
+        bool is_directory = lstat(path, &status) == 0 && S_ISDIR(status.st_mode);
+        if (is_directory && reading->manifests->recursive)
+            read_directory(reading, path);
+        else if (is_directory)
+            command_fail("skipped the directory %s; -R reads it too", path);
+        else if (is_manifest(path))
+            read_manifest_file(reading, path);
         free(entries[i]);
     }
 }

@@ -10,11 +10,20 @@ struct manifest {
     const json_t *written; /* the resource as it stands in the file */
 };
 
+/* clang-format off */
+#define MANIFEST_FLAGS(files, manifests)                                                           \
+    { "filename", 'f', "FILE", "a manifest, a directory of them, or - for standard input",         \
+      .list = &(files) },                                                                          \
+    { "recursive", 'R', NULL, "read the directories within a directory too",                       \
+      .boolean = &(manifests).recursive }
+/* clang-format on */
+
 /* Starts zeroed. */
 struct manifests {
     struct manifest *items;
     size_t count;
     const char *default_namespace; /* may be set beforehand; NULL: "default" */
+    bool recursive;                /* likewise */
     size_t faults;                 /* how many were reported */
     struct manifest_source *sources;
 };

@@ -43,11 +43,11 @@ static int render(struct manifests *manifests, const struct environment *environ
 static int run(struct invocation *call)
 {
     CLEANUP(flag_list_free) struct flag_list files = { 0 };
+    CLEANUP(manifests_free) struct manifests manifests = { 0 };
     const char *style = "yaml";
     struct environment environment = default_environment;
     const struct flag flags[] = {
-        { "filename", 'f', "FILE", "a manifest, a directory of them, or - for standard input",
-          .list = &files },
+        MANIFEST_FLAGS(files, manifests),
         { "output", 'o', "FORMAT", "what to print", .string = &style, .choices = OUTPUT_FORMATS },
         { "cluster-domain", 0, "DOMAIN", "the DNS domain that the workers are given",
           .string = &environment.cluster_domain },
@@ -58,7 +58,6 @@ static int run(struct invocation *call)
     if (!files.count)
         return command_fail("render needs -f FILE (see drover render --help)");
 
-    CLEANUP(manifests_free) struct manifests manifests = { 0 };
     manifests_read(&manifests, files.items, call->namespace);
     return render(&manifests, &environment, style);
 }

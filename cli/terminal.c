@@ -10,7 +10,7 @@ static bool locale_is_utf8(void)
     static const char *const variables[] = { "LC_ALL", "LC_CTYPE", "LANG" };
     for (size_t i = 0; i < ARRAY_LEN(variables); i++) {
         const char *locale = getenv(variables[i]);
-        if (!is_empty(locale))
+        if (locale && *locale)
             return strcasestr(locale, "utf-8") || strcasestr(locale, "utf8");
     }
     return false;

@@ -72,12 +72,12 @@ static void import_object(struct import *import, const struct manifest *manifest
 static int run(struct invocation *call)
 {
     CLEANUP(flag_list_free) struct flag_list files = { 0 };
+    CLEANUP(manifests_free) struct manifests manifests = { 0 };
     struct import import = { 0 };
     const char *style = "yaml";
     bool strict = false;
     const struct flag flags[] = {
-        { "filename", 'f', "FILE", "a manifest, a directory of them, or - for standard input",
-          .list = &files },
+        MANIFEST_FLAGS(files, manifests),
         { "version", 0, "VERSION", "the engine's version, where the source names none",
           .string = &import.version },
         { "name", 0, "NAME", "another name, to run beside the old cluster",
@@ -91,7 +91,6 @@ static int run(struct invocation *call)
     if (!files.count)
         return command_fail("import needs -f FILE (see drover import --help)");
 
-    CLEANUP(manifests_free) struct manifests manifests = { 0 };
     manifests_read_any(&manifests, files.items);
     json_auto_t *schemas = schema_kinds();
     json_auto_t *resources = json_array();

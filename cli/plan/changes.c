@@ -86,7 +86,8 @@ static void add_rows(struct table *table, const json_t *plan, json_t *totals)
     }
 }
 
-void draw_plan(struct screen *screen, const json_t *plans, size_t unchanged)
+void draw_plan(struct screen *screen, const json_t *plans, const json_t *changed_rollouts,
+               size_t unchanged)
 {
     auto_table table = table_new("CLUSTER", "ACTION", "BUDGET", "WHY");
     json_auto_t *totals = json_object();
@@ -96,6 +97,8 @@ void draw_plan(struct screen *screen, const json_t *plans, size_t unchanged)
         say_table(screen, &table);
         end_line(screen);
     }
+    each_element(name, changed_rollouts)
+        say_line(screen, BUSY, "DroverRollout %s is new or changed", json_string_value(name));
     each_field(action, count, totals)
         say(screen, BOLD, "%ld to %s, ", (long)json_integer_value(count), action);
     say_line(screen, BOLD, "%zu unchanged", unchanged);

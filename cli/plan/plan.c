@@ -26,21 +26,21 @@ static json_t *of_kind(const struct manifests *manifests, const struct api_kind 
     return resources;
 }
 
-static int show(const json_t *plans, size_t unchanged, const char *style)
+static int show(const json_t *plans, const json_t *rollouts, size_t unchanged, const char *style)
 {
     if (style) {
-        json_auto_t *whole =
-            json_make("{clusters: %p, unchanged: %zu}", json_share(plans), unchanged);
+        json_auto_t *whole = json_make("{clusters: %p, changedRollouts: %p, unchanged: %zu}",
+                                       json_share(plans), json_share(rollouts), unchanged);
         print_value(whole, style);
     } else {
         auto_screen screen = screen_for_stdout();
-        draw_plan(&screen, plans, unchanged);
+        draw_plan(&screen, plans, rollouts, unchanged);
         screen_show(&screen);
     }
     each_element(plan, plans)
         if (true_at(plan, "rejected"))
             return EXIT_TROUBLE;
-    return json_array_size(plans) ? EXIT_DIFFERENT : EXIT_SAME;
+    return json_array_size(plans) || json_array_size(rollouts) ? EXIT_DIFFERENT : EXIT_SAME;
 }
 
 static int plan_all(struct invocation *call, const json_t *clusters, const json_t *rollouts,
@@ -56,7 +56,8 @@ static int plan_all(struct invocation *call, const json_t *clusters, const json_
             json_array_append(plans, plan);
     }
     if (good)
-        return show(plans, json_array_size(clusters) - json_array_size(plans), style);
+        return show(plans, planner.changed_rollouts,
+                    json_array_size(clusters) - json_array_size(plans), style);
     command_fail("%s", planner.error.text);
     return EXIT_TROUBLE;
 }
@@ -64,10 +65,10 @@ static int plan_all(struct invocation *call, const json_t *clusters, const json_
 static int run(struct invocation *call)
 {
     CLEANUP(flag_list_free) struct flag_list files = { 0 };
+    CLEANUP(manifests_free) struct manifests manifests = { 0 };
     const char *style = NULL;
     const struct flag flags[] = {
-        { "filename", 'f', "FILE", "a manifest, a directory of them, or - for standard input",
-          .list = &files },
+        MANIFEST_FLAGS(files, manifests),
         { "output", 'o', "FORMAT", "what to print instead of a table", .string = &style,
           .choices = OUTPUT_FORMATS },
         { 0 },
@@ -79,8 +80,7 @@ static int run(struct invocation *call)
         return EXIT_TROUBLE;
     }
 
-    CLEANUP(manifests_free)
-    struct manifests manifests = { .default_namespace = command_namespace(call) };
+    manifests.default_namespace = command_namespace(call);
     manifests_read(&manifests, files.items, call->namespace);
     if (manifests.faults)
         return EXIT_TROUBLE;
@@ -88,9 +88,9 @@ static int run(struct invocation *call)
         qsort(manifests.items, manifests.count, sizeof(*manifests.items), compare_manifests);
     json_auto_t *clusters = of_kind(&manifests, &CLUSTERS);
     json_auto_t *rollouts = of_kind(&manifests, &ROLLOUTS);
-    if (json_array_size(clusters))
+    if (json_array_size(clusters) || json_array_size(rollouts))
         return plan_all(call, clusters, rollouts, style);
-    command_fail("the input holds no DroverCluster");
+    command_fail("the input holds no DroverCluster or DroverRollout");
     return EXIT_TROUBLE;
 }
 
@@ -99,7 +99,7 @@ const struct command plan_command = {
     .summary = "Show what applying manifests would do to the live clusters. Changes nothing.",
     .usage = "-f FILE [flags]",
     .examples =
-        "  drover plan -f tenants/       # exits with 0: no change, 1: changes, 2: an error\n"
+        "  drover plan -R -f tenants/    # exits with 0: no change, 1: changes, 2: an error\n"
         "  kubectl kustomize prod | drover plan -f - -o json\n",
     .run = run,
 };

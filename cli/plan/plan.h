@@ -12,6 +12,7 @@ struct planner {
     struct budget_book book;
     char *namespace;                         /* to which the next two belong */
     json_t *clusters, *children[KIND_COUNT]; /* listed when first needed */
+    json_t *changed_rollouts;                /* their names */
     struct error error;
 };
 
@@ -28,4 +29,5 @@ json_t *plan_cluster(struct planner *planner, const json_t *manifest);
 /* Pure. */
 json_t *resource_after_apply(const json_t *live, const json_t *manifest);
 json_t *changed_fields(const json_t *before, const json_t *after);
-void draw_plan(struct screen *screen, const json_t *plans, size_t unchanged);
+void draw_plan(struct screen *screen, const json_t *plans, const json_t *changed_rollouts,
+               size_t unchanged);

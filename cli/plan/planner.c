@@ -16,6 +16,7 @@ void planner_close(struct planner *planner)
 {
     forget_namespace(planner);
     budget_book_free(&planner->book);
+    json_decref(planner->changed_rollouts);
 }
 
 static void find_distribution(struct planner *planner)
@@ -48,12 +49,19 @@ bool planner_open(struct planner *planner, const json_t *rollouts)
 {
     planner->environment = default_environment;
     planner->book = budget_book_new();
+    planner->changed_rollouts = json_array();
     json_auto_t *all = api_list(planner->call, &(struct target){ &ROLLOUTS }, &planner->error);
     if (!all)
         return false;
-    json_array_extend(all, (json_t *)rollouts);
     each_element(rollout, all)
         budget_book_put(&planner->book, json_share(rollout));
+    each_element(rollout, rollouts) {
+        json_t *name = json_at(rollout, "metadata", "name");
+        if (name && !json_equal(json_at(rollout, "spec"),
+                                json_at(planner->book.rollouts, json_string_value(name), "spec")))
+            json_array_append(planner->changed_rollouts, name);
+        budget_book_put(&planner->book, json_share(rollout));
+    }
     find_distribution(planner);
     return !budget_book_needs_namespaces(&planner->book) || read_namespaces(planner);
 }

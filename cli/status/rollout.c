@@ -1,5 +1,6 @@
 /* One DroverRollout: how far it has come, and the clusters that hold its permits. */
 #include "cli/status/views.h"
+#include "drover/budget.h"
 
 static void draw_permits(struct screen *screen, const json_t *permits, millis now_unix)
 {
@@ -24,7 +25,9 @@ static void draw_permits(struct screen *screen, const json_t *permits, millis no
 
 bool rollout_is_seen(const json_t *rollout)
 {
+    const char *resume = string_at(rollout, "metadata", "annotations", ANNOTATION_RESUME);
     return string_at(rollout, "status", "phase") &&
+           (!resume || equal(resume, string_at(rollout, "status", "resumed"))) &&
            integer_at(rollout, "status", "observedGeneration") ==
                integer_at(rollout, "metadata", "generation");
 }

@@ -7,8 +7,10 @@ struct budget_watch {
     struct kube_client *client;
     struct kube_reflector *rollouts, *namespaces;
     json_t *listed; /* the names that the list under way has had */
-    bool has_listed;
-    struct error trouble;
+    struct standing {
+        bool has_listed;
+        struct error trouble; /* empty: none */
+    } of_rollouts, of_namespaces;
     budget_change_fn *on_change;
     void *data;
 };
@@ -17,6 +19,38 @@ static char *name_of(struct span object)
 {
     char *name = scan_string(scan_at(object, "metadata", "name"));
     return name ? name : xstrdup("");
+}
+
+static const char *trouble_in(const struct standing *standing)
+{
+    return *standing->trouble.text ? standing->trouble.text
+           : standing->has_listed  ? NULL
+                                   : "a list is under way";
+}
+
+/* Without the namespaces, a percentage would be one of the whole fleet. */
+static void review(struct budget_watch *watch)
+{
+    bool had_trouble = watch->book.trouble;
+    watch->book.trouble = trouble_in(&watch->of_rollouts);
+    if (!watch->book.trouble && budget_book_needs_namespaces(&watch->book))
+        watch->book.trouble = trouble_in(&watch->of_namespaces);
+    if (had_trouble && !watch->book.trouble)
+        watch->on_change(watch->data, NULL);
+}
+
+static void on_namespaces_listed(void *data)
+{
+    struct budget_watch *watch = data;
+    watch->of_namespaces = (struct standing){ .has_listed = true };
+    review(watch);
+}
+
+static void on_namespace_trouble(void *data, const struct kube_status *cause)
+{
+    struct budget_watch *watch = data;
+    error_set(&watch->of_namespaces.trouble, "%s", cause ? cause->message : "");
+    review(watch);
 }
 
 /* One that is deleted unseen stays, but then it has no cluster to be asked about. */
@@ -45,8 +79,9 @@ static void on_namespace_event(void *data, const struct kube_event *event)
 
 static void follow_namespaces(struct budget_watch *watch)
 {
-    static const struct kube_reflector_handler handler = { .item = on_namespace,
-                                                           .event = on_namespace_event };
+    static const struct kube_reflector_handler handler = { NULL, on_namespace, on_namespaces_listed,
+                                                           on_namespace_event,
+                                                           on_namespace_trouble };
     static const struct kube_query query = { "/api/v1/namespaces", .metadata_only = true };
     if (!watch->namespaces && budget_book_needs_namespaces(&watch->book))
         watch->namespaces = kube_reflector_new(watch->client, &query, &handler, watch);
@@ -63,6 +98,7 @@ static void put(struct budget_watch *watch, const char *name, struct span object
         json_equal(json_at(rollout, "spec"), json_at(watch->book.rollouts, name, "spec"));
     budget_book_put(&watch->book, rollout);
     follow_namespaces(watch);
+    review(watch);
     watch->on_change(watch->data, same_spec ? json_at(watch->book.rollouts, name) : NULL);
 }
 
@@ -96,8 +132,8 @@ static void on_list_ends(void *data)
     each_field(name, rollout, known)
         if (!json_at(watch->listed, name))
             budget_book_remove(&watch->book, name);
-    watch->has_listed = true;
-    watch->book.trouble = NULL;
+    watch->of_rollouts = (struct standing){ .has_listed = true };
+    review(watch);
     watch->on_change(watch->data, NULL);
 }
 
@@ -107,6 +143,7 @@ static void on_event(void *data, const struct kube_event *event)
     auto_free char *name = name_of(event->object);
     if (event->type == KUBE_DELETED) {
         budget_book_remove(&watch->book, name);
+        review(watch);
         watch->on_change(watch->data, NULL);
     } else if (json_at(watch->book.rollouts, name)) {
         budget_watch_learn(watch, event->object);
@@ -118,18 +155,13 @@ static void on_event(void *data, const struct kube_event *event)
 static void on_trouble(void *data, const struct kube_status *cause)
 {
     struct budget_watch *watch = data;
-    if (cause && cause->code == 404) { /* without the kind there can be no budget */
-        bool is_news = watch->book.trouble || json_object_size(watch->book.rollouts);
-        on_list_begins(watch);
-        if (is_news)
-            on_list_ends(watch);
-    } else if (cause) {
-        error_set(&watch->trouble, "%s", cause->message);
-        watch->book.trouble = watch->trouble.text;
-    } else if (watch->has_listed && watch->book.trouble) {
-        watch->book.trouble = NULL;
-        watch->on_change(watch->data, NULL);
-    }
+    /* Without the kind there is no budget. But those that are known go only with their own events.
+     */
+    if (cause && cause->code == 404 && !json_object_size(watch->book.rollouts))
+        watch->of_rollouts = (struct standing){ .has_listed = true };
+    else
+        error_set(&watch->of_rollouts.trouble, "%s", cause ? cause->message : "");
+    review(watch);
 }
 
 struct budget_watch *budget_watch_new(struct kube_client *client, budget_change_fn *on_change,
@@ -140,7 +172,7 @@ struct budget_watch *budget_watch_new(struct kube_client *client, budget_change_
     struct budget_watch *watch = xmalloc(sizeof(*watch));
     *watch = (struct budget_watch){ budget_book_new(), client, .listed = json_object(),
                                     .on_change = on_change, .data = data };
-    watch->book.trouble = "they have not been listed yet";
+    review(watch);
     watch->rollouts =
         kube_reflector_new(client, &(struct kube_query){ ROLLOUTS_PATH }, &handler, watch);
     return watch;

@@ -81,23 +81,12 @@ static const json_t *condition_of(const json_t *status, const char *type)
     return json_find(json_at(status, "conditions"), "type", type);
 }
 
-/* Since when the cluster has been well; 0 if it is not. */
-static millis healthy_since(const json_t *status, int64_t generation)
+static bool is_mended(const json_t *status, int64_t generation)
 {
-    const json_t *ready = condition_of(status, "Ready"),
-                 *available = condition_of(status, "Available");
-    if (integer_at(status, "observedGeneration") != generation ||
-        !equal(string_at(ready, "status"), "True"))
-        return 0;
-    if (equal(string_at(status, "phase"), "Hibernated"))
-        return 1;
-    each_element(member, json_at(status, "members"))
-        if (!equal(string_at(member, "health"), "Healthy"))
-            return 0;
-    if (!equal(string_at(available, "status"), "True"))
-        return 0;
-    return MAX(MAX(time_at(ready, "lastTransitionTime"), time_at(available, "lastTransitionTime")),
-               1);
+    const json_t *disruption = json_at(status, "disruption");
+    return !is_in(disruption, "Waiting") && !is_in(disruption, "Started") &&
+           integer_at(status, "observedGeneration") == generation &&
+           equal(string_at(condition_of(status, "Ready"), "status"), "True");
 }
 
 static void count_success(struct ledger *ledger)
@@ -118,17 +107,42 @@ static void note_proof(struct ledger *ledger, const char *change)
         json_array_remove(times, 0);
 }
 
-static void fail_if_late(const struct ledger *ledger, json_t *permit, const json_t *status)
+static void mark_failed(json_t *permit, const json_t *status)
 {
-    millis deadline = time_at(json_at(status, "disruption"), "since") +
-                      duration_at(ledger->spec, "progressDeadline", DEFAULT_DEADLINE);
-    if (ledger->now_unix < deadline)
-        return;
     const char *why = string_at(status, "waitingFor");
-    why = why ? why : string_at(condition_of(status, "Available"), "message");
-    auto_free char *message = format("%.200s", why ? why : "it is not healthy");
+    if (!why && true_at(status, "disruption", "ill"))
+        why = string_at(condition_of(status, "Available"), "message");
+    auto_free char *message = format("%.200s", why ? why : "it has not stayed healthy");
     make_printable(message);
-    json_object_update_new(permit, json_make("{state: Failed, message: %s}", message));
+    if (!is_in(permit, "Failed"))
+        json_object_update_new(permit, json_make("{state: Failed, message: %s}", message));
+}
+
+static millis deadline_of(const struct ledger *ledger)
+{
+    return duration_at(ledger->spec, "progressDeadline", DEFAULT_DEADLINE);
+}
+
+/* The cluster is done. A canary must stay well too, even one that was given up as failed. */
+static bool soak(struct ledger *ledger, json_t *permit, const json_t *status)
+{
+    const json_t *disruption = json_at(status, "disruption");
+    bool is_canary = true_at(permit, "canary"), is_ill = true_at(disruption, "ill");
+    millis needed = is_canary ? duration_at(json_at(ledger->spec, "canary"), "soak", 0) : 0;
+    millis lasted = MAX(ledger->now_unix - time_at(disruption, "since"), 0);
+    if (!is_ill && lasted >= needed) {
+        if (is_canary)
+            note_proof(ledger, string_at(disruption, "change"));
+        count_success(ledger);
+        return false;
+    }
+    if (is_canary && is_in(permit, "Permitted"))
+        json_put(permit, json_string("Soaking"), "state");
+    bool keeps_relapsing =
+        ledger->now_unix >= time_at(permit, "since") + 2 * deadline_of(ledger) + 3 * needed;
+    if ((is_ill && lasted >= deadline_of(ledger)) || keeps_relapsing)
+        mark_failed(permit, status);
+    return true;
 }
 
 /* Returns whether the permit stays. */
@@ -136,33 +150,15 @@ static bool follow(struct ledger *ledger, json_t *permit, const json_t *status, 
 {
     const json_t *disruption = json_at(status, "disruption");
     bool is_same = equal(string_at(disruption, "id"), string_at(permit, "request"));
-    bool is_done = is_same && is_in(disruption, "Done");
-    bool is_busy = is_in(disruption, "Waiting") || is_in(disruption, "Started");
-    millis since = healthy_since(status, generation);
-
-    if (is_in(permit, "Failed"))
-        return is_busy || !since;
-    if (is_same && is_busy) {
-        if (is_in(disruption, "Started"))
-            fail_if_late(ledger, permit, status);
+    if (is_same && is_in(disruption, "Started") &&
+        ledger->now_unix >= time_at(disruption, "since") + deadline_of(ledger))
+        mark_failed(permit, status);
+    if (is_same && (is_in(disruption, "Waiting") || is_in(disruption, "Started")))
         return true;
-    }
-    if (is_done && !true_at(permit, "canary"))
-        count_success(ledger);
-    /* A canary whose spec has changed again proves nothing: the change may have been a revert. */
-    if (!is_done || !true_at(permit, "canary") ||
-        integer_at(disruption, "generation") != generation)
-        return false;
-
-    json_put(permit, json_string("Soaking"), "state");
-    if (!since)
-        fail_if_late(ledger, permit, status);
-    if (!since ||
-        ledger->now_unix < since + duration_at(json_at(ledger->spec, "canary"), "soak", 0))
-        return true;
-    note_proof(ledger, string_at(disruption, "change"));
-    count_success(ledger);
-    return false;
+    /* One whose spec has changed again proves nothing: the change may have been a revert. */
+    if (is_same && is_in(disruption, "Done") && integer_at(disruption, "generation") == generation)
+        return soak(ledger, permit, status);
+    return is_in(permit, "Failed") && !is_mended(status, generation);
 }
 
 void ledger_review(struct ledger *ledger, const char *uid, const struct resource *cluster)

@@ -129,7 +129,8 @@ def test_500_clusters_upgrade_within_the_budget(api, fleet):
     failed = {permit["cluster"] for permit in halted["permits"].values()}
     fleet.kill(fleet.status()["leader"])
     fleet.start(coordinators=1, workers=0)
-    stays("the halt", lambda: rollout.status()["permits"], 3)
+    rollout.edit(haltAfterFailures=9)  # so that the successor has to plan
+    assert rollout.wait(observedGeneration=3, phase="Halted")["permits"] == halted["permits"]
     shown = api.drover("rollout", "status", "production")
     assert shown.returncode == 1
     assert all(name in shown.stdout for name in [*failed, "cannot pull image"])
@@ -223,8 +224,8 @@ def test_resume_goes_on_past_a_failure(tenant, budget):
     good.edit(version=NEW)
     rollout.wait(phase="Halted", waiting=1)
     succeed(tenant.lab.drover("rollout", "resume", rollout.name))
-    good.wait("Ready")
-    rollout.wait(phase="Idle", failed=0)
+    succeed(tenant.lab.drover("rollout", "status", rollout.name))
+    assert good.status()["version"] == NEW
 
 
 def test_a_bad_rollout_is_refused_or_holds_everything(api, fleet):
@@ -245,7 +246,7 @@ def test_a_bad_rollout_is_refused_or_holds_everything(api, fleet):
     stays("the writes", lambda: [w for w in api.audit.writes(since=mark) if w.resource == "droverrollouts"], 5)
 
 
-def test_plan_says_what_would_happen_and_changes_nothing(tenant, budget):
+def test_plan_says_what_would_happen_and_changes_nothing(tenant, budget, tmp_path):
     rollout = budget(tenant)
     tenant.create("ConfigMap", "tuning", data={"GOGC": "50"})
     reads = {"spec": {"containers": [{"name": "etcd", "envFrom": [{"configMapRef": {"name": "tuning"}}]}]}}
@@ -284,3 +285,15 @@ def test_plan_says_what_would_happen_and_changes_nothing(tenant, budget):
     assert rejected.returncode == 2
     assert "TLS cannot be turned on or off" in rejected.stdout
     assert plan(tenant.lab, [manifest(tenant.name, "same", {"engin": "etcd"})]).returncode == 2
+
+    (tmp_path / "budgets").mkdir()
+    paused = {
+        "apiVersion": "drover.dev/v1",
+        "kind": "DroverRollout",
+        "metadata": {"name": rollout.name},
+        "spec": {"paused": True},
+    }
+    (tmp_path / "budgets/paused.yaml").write_text(yaml.safe_dump(paused))
+    assert "-R reads it too" in tenant.lab.drover("plan", "-f", tmp_path).stderr
+    deep = tenant.lab.drover("plan", "-R", "-f", tmp_path)
+    assert (deep.returncode, deep.stdout) == (1, f"DroverRollout {rollout.name} is new or changed\n0 unchanged\n")

@@ -14,7 +14,7 @@ from harness.herd import Herd
 from harness.ranch import open_ranch
 
 MINUTES = float(os.environ.get("DROVER_SOAK_MINUTES", "30"))
-CLUSTERS = int(os.environ.get("DROVER_CHAOS_CLUSTERS", "100"))
+CLUSTERS = int(os.environ.get("DROVER_CHAOS_CLUSTERS", "500"))
 SEED = int(os.environ.get("DROVER_SOAK_SEED", "1"))
 
 # ASan holds back 256 MB of freed memory and remembers every stack that allocated. Both would look like a leak, or

@@ -11,6 +11,8 @@
 #include "drover/scan.h"
 #include "worker/ops/ops.h"
 
+#define PARTIAL_PATIENCE (1 * MINUTES)
+
 static bool is_in(const json_t *disruption, const char *state)
 {
     return equal(string_at(disruption, "state"), state);
@@ -31,6 +33,7 @@ struct standing {
     int count;         /* of the rollouts that select the cluster */
     const char *first; /* by name, so that every worker says the same */
     bool is_permitted, has_failed;
+    millis held_since_unix; /* of some permit for the present request; 0: none */
 };
 
 static struct standing find_standing(struct pass *p, const struct budget_book *book)
@@ -44,8 +47,11 @@ static struct standing find_standing(struct pass *p, const struct budget_book *b
         const json_t *permit = json_at(rollout, "status", "permits", cluster->uid);
         if (!standing.first || strcmp(name, standing.first) < 0)
             standing.first = name;
-        standing.is_permitted &=
+        bool is_held =
             permit && equal(string_at(permit, "request"), string_at(p->disruption, "id"));
+        if (is_held)
+            parse_time(string_at(permit, "since"), &standing.held_since_unix);
+        standing.is_permitted &= is_held;
         standing.has_failed |= is_in(permit, "Failed");
         standing.count++;
     }
@@ -76,16 +82,21 @@ enum verdict require_permit(struct pass *p)
         p->wants_permit = true;
         return pass_wait(p, REASON_PERMIT, "the DroverRollouts cannot be read: %s", book->trouble);
     }
-    if (!find_standing(p, book).count)
+    struct standing standing = find_standing(p, book);
+    if (!standing.count)
         return STEP_DONE;
     /* A cluster that is unwell already would take a place, and then count as a failure. */
-    if (!is_healthy(&p->health))
+    if (!is_healthy(&p->health) && !standing.has_failed)
         TRY(require_healthy(p));
 
     p->wants_permit = true;
+    /* With only some of its permits it would hold those places in vain. A new request ends them. */
+    if (!standing.is_permitted && standing.held_since_unix &&
+        pass_has_come(p, standing.held_since_unix + PARTIAL_PATIENCE))
+        become(p, "Withdrawn");
     if (!is_in(p->disruption, "Started"))
         ask(p);
-    struct standing standing = find_standing(p, book);
+    standing = find_standing(p, book);
     if (!standing.is_permitted && !standing.has_failed)
         return pass_wait(p, REASON_PERMIT, "the %s waits for a permit from DroverRollout %s%s",
                          equal(p->cluster->wanted.text, p->cluster->release.text) ? "restart"
@@ -102,9 +113,16 @@ void close_disruption(struct pass *p)
         return;
     if (is_in(p->disruption, "Waiting") && !p->wants_permit)
         become(p, "Withdrawn");
-    if (!is_in(p->disruption, "Started") || p->blocker.reason)
-        return;
     bool is_same = integer_at(p->disruption, "generation") == p->cluster->generation;
-    if (is_healthy(&p->health) || true_at(p->cluster->spec, "hibernate"))
-        become(p, is_same ? "Done" : "Superseded");
+    bool is_well =
+        !p->blocker.reason && (is_healthy(&p->health) || true_at(p->cluster->spec, "hibernate"));
+    bool ends = is_in(p->disruption, "Started") && is_well;
+    /* A canary's soak is judged by this. */
+    bool turns =
+        is_in(p->disruption, "Done") && is_same && is_well == true_at(p->disruption, "ill");
+    if (!ends && !turns)
+        return;
+    become(p, is_same ? "Done" : "Superseded");
+    json_put(p->disruption, now_text(p), "since");
+    json_put(p->disruption, is_well ? NULL : json_true(), "ill");
 }

@@ -75,6 +75,7 @@ static enum verdict plan_renewal(struct pass *p)
             const char *why = ops->why_obsolete(m);
             if (!why)
                 continue;
+            TRY(require_permit(p));
             TRY(require_healthy(p));
             return begin_replacement(p, m, why);
         }

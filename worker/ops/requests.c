@@ -136,7 +136,7 @@ static enum verdict begin_request(struct pass *p, const struct document *request
         return set_phase(p, request, "Failed", "Unsupported",
                          textf(p->cluster, "%s has no operation %s", p->cluster->engine->title,
                                type ? type : ""));
-    /* A restart may be meant to heal, and then only its working members wait: see phase_roll. */
+    /* To restart a database that is unwell is to try to heal it. */
     if (equal(type, "RotateCA") ||
         (equal(type, "Restart") && (!p->health.current || is_healthy(&p->health))))
         TRY(require_permit(p));

@@ -123,22 +123,28 @@ enum verdict restart_sick_pods(struct pass *p)
     return STEP_DONE;
 }
 
-static const struct member *next_to_restart(struct pass *p)
+static const struct member *next_among(struct pass *p,
+                                       bool (*is_due)(struct pass *, const struct member *))
 {
     const struct member *chosen =
         member_named(p->cluster, string_at(p->journal, "restart", "member"));
-    if (chosen && member_is_outdated(p, chosen) &&
+    if (chosen && is_due(p, chosen) &&
         equal(chosen->pod->uid, string_at(p->journal, "restart", "pod")))
         return chosen;
     chosen = NULL;
     each_component(c, p->cluster) {
         each_member(m, c)
-            if (member_is_outdated(p, m) && (!chosen || !health_says(&p->health, m, "leader")))
+            if (is_due(p, m) && (!chosen || !health_says(&p->health, m, "leader")))
                 chosen = m;
         if (chosen)
             break;
     }
     return chosen;
+}
+
+static bool will_expire(struct pass *p, const struct member *m)
+{
+    return member_is_outdated(p, m) && predates_renewal(p, m);
 }
 
 static const struct member *first_without_source(const struct pass *p)
@@ -163,7 +169,9 @@ static enum verdict require_sources_current(struct pass *p)
 
 enum verdict phase_roll(struct pass *p)
 {
-    const struct member *m = next_to_restart(p);
+    /* A procedure has had its permit, or needs none. Nor does a certificate that would expire. */
+    const struct member *urgent = in_procedure(p, NULL) ? NULL : next_among(p, will_expire);
+    const struct member *m = urgent ? urgent : next_among(p, member_is_outdated);
     if (!m && !json_at(p->journal, "restart") && !in_procedure(p, NULL))
         return STEP_DONE;
     TRY(require_sources_current(p));
@@ -173,8 +181,7 @@ enum verdict phase_roll(struct pass *p)
         return STEP_DONE;
     }
 
-    /* Any other procedure has had its permit, or needs none. */
-    if ((!in_procedure(p, NULL) || in_procedure(p, "Restart")) && !predates_renewal(p, m->pod))
+    if (!in_procedure(p, NULL) && !urgent)
         TRY(require_permit(p));
     const struct member_ops *ops = m->component->role->ops;
     if (ops)

@@ -177,6 +177,8 @@ static void read_annotations(struct child *child, struct span rest)
             child->generation = scan_integer(value);
         else if (span_is(key, ANNOTATION_RENEW))
             child->renew_at_unix = read_time(value);
+        else if (span_is(key, ANNOTATION_RENEWED))
+            child->renewed_unix = read_time(value);
     }
 }
 

@@ -8,6 +8,7 @@
 #define ANNOTATION_TEMPLATE "drover.dev/template"     /* hash of a pod template */
 #define ANNOTATION_CLAIM "drover.dev/claim"           /* hash of a claim template */
 #define ANNOTATION_RENEW "drover.dev/renew-after"
+#define ANNOTATION_RENEWED "drover.dev/renewed" /* when that last came */
 #define ANNOTATION_SEAL "drover.dev/seal"
 
 #define UID_SIZE 37
@@ -53,7 +54,7 @@ struct child {
 
     uint64_t applied_hash, template_hash, claim_hash, seal; /* from its annotations */
     int64_t generation;
-    millis renew_at_unix;
+    millis renew_at_unix, renewed_unix;
 
     uint64_t digest;     /* of everything but status and the server's own metadata */
     char *text;          /* kept only until it has been compared with what is wanted */

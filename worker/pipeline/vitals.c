@@ -140,7 +140,8 @@ static void judge_progress(const struct pass *p, struct span metadata, millis *s
     since[TROUBLE_NOT_READY] = held_since(p, "Reconciling", "True");
     /* The wait for a permit may rightly last for days, and does not count. */
     millis started = 0;
-    parse_time(string_at(p->status, "disruption", "since"), &started);
+    if (equal(string_at(p->status, "disruption", "state"), "Started"))
+        parse_time(string_at(p->status, "disruption", "since"), &started);
     if (equal(string_at(condition_of(p, "Ready"), "reason"), REASON_PERMIT))
         since[TROUBLE_NOT_READY] = 0;
     else if (since[TROUBLE_NOT_READY])

@@ -433,7 +433,8 @@ schema:
             state: {type: string, description: "Waiting, Started, Done, Superseded or Withdrawn."}
             change: {type: string, description: What it asks for. Canaries stand for those that ask for the same.}
             generation: {type: integer, format: int64, description: The spec that it asks for.}
-            since: {type: string, description: "When it asked, or later, when it started."}
+            ill: {type: boolean, description: "Done, but not healthy at present."}
+            since: {type: string, description: When `state` or `ill` last changed.}
         progress:
           type: object
           description: How far the operation under way has come. For people; it may change.

@@ -195,17 +195,25 @@ static millis renewed_at(struct pass *p, const struct certificate *certificate)
                    : 0;
     const struct child *secret =
         pass_child(p, KIND_SECRET, certificate_secret(p->cluster, certificate));
-    millis lifetime = p->cluster->certificate_lifetime;
-    millis issued = secret ? secret->renew_at_unix - lifetime * 2 / 3 : 0;
-    return secret && issued > secret->created_unix + lifetime / 3 ? issued : 0;
+    return secret ? secret->renewed_unix : 0;
 }
 
-bool predates_renewal(struct pass *p, const struct child *pod)
+static bool mounts(struct pass *p, const struct member *m, const struct certificate *certificate)
+{
+    const struct component *c = m->component;
+    json_auto_t *pod = c->role->pod(p, c, c->role->workload == POD_GROUPS ? m : NULL);
+    /* As text, since it may be a volume of its own or a part of a projected one. */
+    auto_free char *volumes = json_text(pod ? json_at(pod, "spec", "volumes") : json_null());
+    return !pod || contains(volumes, textf(p->cluster, "\"%s\"",
+                                           certificate_secret(p->cluster, certificate)));
+}
+
+bool predates_renewal(struct pass *p, const struct member *m)
 {
     if (p->cluster->tls == TLS_DISABLED || p->cluster->engine->reloads_certificates)
         return false;
     for (const struct certificate *const *one = p->cluster->engine->certificates; *one; one++)
-        if (pod->created_unix <= renewed_at(p, *one))
+        if (m->pod->created_unix <= renewed_at(p, *one) && mounts(p, m, *one))
             return true;
     return false;
 }
@@ -237,6 +245,11 @@ static enum verdict certify(struct pass *p, const struct certificate *certificat
     json_object_update_new(plain,
                            json_make("{ca.crt: %s, tls.crt: %s, tls.key: %s}",
                                      trust_bundle(p, certificate), pair.certificate, pair.key));
+    bool is_due = secret && secret->renew_at_unix && secret->renew_at_unix <= p->now.unix_time;
+    millis renewed = is_due ? p->now.unix_time : secret ? secret->renewed_unix : 0;
+    if (renewed)
+        json_put(annotations, json_string(keep_text(p->cluster, format_time(renewed))),
+                 ANNOTATION_RENEWED);
     if (!p->preview)
         json_object_update_new(
             annotations, json_make("{" ANNOTATION_RENEW ": %s, " ANNOTATION_SEAL ": %s}",

@@ -32,8 +32,8 @@ void add_authority(struct pass *p, json_t *secrets, const char *name); /* <name>
 void add_missing_authorities(struct pass *p, json_t *secrets);
 bool certificates_are_current(const struct pass *p);
 
-/* Whether the pod still runs on a certificate that has since been renewed, and so will expire. */
-bool predates_renewal(struct pass *p, const struct child *pod);
+/* Whether its pod still runs on a certificate that has since been renewed, and so will expire. */
+bool predates_renewal(struct pass *p, const struct member *m);
 
 /* For a forecast: gives the cached Secrets the dates that step_certificates would. */
 void assume_certificates_renewed(struct pass *p);

@@ -882,9 +882,12 @@ spec:
                     type: integer
                     format: int64
                     description: The spec that it asks for.
+                  ill:
+                    type: boolean
+                    description: Done, but not healthy at present.
                   since:
                     type: string
-                    description: When it asked, or later, when it started.
+                    description: When `state` or `ill` last changed.
               progress:
                 type: object
                 description: How far the operation under way has come. For people; it may change.

@@ -3,6 +3,7 @@
 
 static void text_cannot_steer_the_terminal(void **state)
 {
+    /* NOLINTNEXTLINE(misc-misleading-bidirectional): that is the point */
     const char *hostile = "a\033[2J\r\n\a\xc2\x9b"
                           "b\x9b\xe2\x80\xae"
                           "é";

@@ -1,5 +1,6 @@
 /* What waits for a permit and what does not, and what a forecast foresees, for every engine. */
 #include "drover/budget.h"
+#include "drover/encoding.h"
 #include "tests/unit/pipeline/world.h"
 #include "tests/unit/unit.h"
 
@@ -37,8 +38,10 @@ static const char *state_of(const struct world *w)
 
 static void grant(struct world *w, const char *state, const char *request)
 {
-    json_put(book.rollouts, json_make("{state: %s, request: %s}", state, request), "careful",
-             "status", "permits", string_at(stored(w, KIND_RESOURCE, "db"), "metadata", "uid"));
+    auto_free char *now = format_time(w->now.unix_time);
+    json_put(book.rollouts, json_make("{state: %s, request: %s, since: %s}", state, request, now),
+             "careful", "status", "permits",
+             string_at(stored(w, KIND_RESOURCE, "db"), "metadata", "uid"));
     w->wake_at = 0;
 }
 
@@ -130,6 +133,46 @@ static void a_renewed_certificate_does_not_wait(void **state)
     json_array_clear(w->writes);
     world_edit(w, json_make("{tls: {extraSANs: [new.example]}}")); /* a new pair, but no renewal */
     assert_waits(w);
+    world_free(w);
+
+    w = budgeted(&cockroachdb_model, json_make("{tls: {lifetime: 6h}}"));
+    w->now.unix_time += 2 * HOURS;
+    world_edit(w, json_make("{tls: {lifetime: 1h}}")); /* nor is this */
+    assert_waits(w);
+    world_free(w);
+}
+
+static void some_of_the_permits_are_given_back(void **state)
+{
+    struct world *w = budgeted(&etcd_model, NULL);
+    budget_book_put(&book, json_make("{metadata: {name: closed}, spec: {}}"));
+    world_edit(w, json_make("{podAnnotations: {new: one}}"));
+    assert_waits(w);
+    auto_free char *first = xstrdup(string_at(world_status(w), "disruption", "id"));
+    permit(w);
+    assert_waits(w);
+    assert_string_not_equal(string_at(world_status(w), "disruption", "id"), first);
+    world_free(w);
+}
+
+static void an_illness_after_the_end_shows(void **state)
+{
+    struct world *w = budgeted(&etcd_model, NULL);
+    world_edit(w, json_make("{podAnnotations: {new: one}}"));
+    go_with_a_permit(w);
+    auto_free char *since = xstrdup(string_at(world_status(w), "disruption", "since"));
+    store_delete(w, KIND_POD, stored(w, KIND_POD, "db-member-1"));
+    world_run(w, A_WHILE);
+    assert_null(json_at(world_status(w), "disruption", "ill"));
+    assert_true(strcmp(string_at(world_status(w), "disruption", "since"), since) > 0);
+    world_free(w);
+}
+
+static void replacing_working_members_needs_a_permit(void **state)
+{
+    struct world *w = budgeted(&foundationdb_model, NULL);
+    world_edit(w, json_make("{placement: {hosts: Required}}"));
+    go_with_a_permit(w);
     world_free(w);
 }
 
@@ -232,6 +275,9 @@ int main(void)
         cmocka_unit_test(so_do_operations_that_restart),
         cmocka_unit_test(scaling_and_healing_go_on_while_it_waits),
         cmocka_unit_test(a_renewed_certificate_does_not_wait),
+        cmocka_unit_test(some_of_the_permits_are_given_back),
+        cmocka_unit_test(an_illness_after_the_end_shows),
+        cmocka_unit_test(replacing_working_members_needs_a_permit),
         cmocka_unit_test(a_revert_does_not_wait_and_proves_nothing),
         cmocka_unit_test(a_cluster_that_cannot_use_a_permit_withdraws),
         cmocka_unit_test(budgets_that_cannot_be_read_hold_restarts),

@@ -28,21 +28,16 @@ static bool is_in(int i, const char *state)
 
 static void set_health(int i, bool healthy)
 {
-    const char *status = healthy ? "True" : "False";
-    json_put(
-        cluster(i),
-        json_make(
-            "[{type: Ready, status: %s, lastTransitionTime: %p}, {type: Available, status: %s}]",
-            status, now_text(), status),
-        "status", "conditions");
+    json_put(cluster(i), json_make("[{type: Ready, status: %s}]", healthy ? "True" : "False"),
+             "status", "conditions");
+    json_put(cluster(i), json_boolean(!healthy && is_in(i, "Done")), "status", "disruption", "ill");
+    json_put(cluster(i), now_text(), "status", "disruption", "since");
     json_put(cluster(i), json_make("'%d'", ++version), "metadata", "resourceVersion");
 }
 
 static void become(int i, const char *state)
 {
     json_put(cluster(i), json_string(state), "status", "disruption", "state");
-    if (equal(state, "Started"))
-        json_put(cluster(i), now_text(), "status", "disruption", "since");
     set_health(i, !equal(state, "Started") && !equal(state, "Waiting"));
 }
 
@@ -197,9 +192,26 @@ static void a_canary_that_falls_ill_soaks_again_or_fails(void **state)
     set_health(0, true); /* it was down in between */
     assert_int_equal(step(9 * MINUTES), 0);
     set_health(0, false);
-    assert_int_equal(step(12 * MINUTES), 0);
+    step(29 * MINUTES);
+    assert_counts("Progressing 11/1/0/0");
+    step(MINUTES);
     assert_counts("Halted 11/0/0/1");
     assert_string_equal(string_at(status_of("r"), "message"), "halted by shop/c0");
+    set_health(0, true);
+    assert_int_equal(step(9 * MINUTES), 0);
+    assert_int_equal(step(MINUTES), 5);
+}
+
+static void a_canary_that_keeps_relapsing_lets_nobody_go(void **state)
+{
+    add("r", json_make("{maxConcurrent: 5, canary: {count: 1, soak: 10m}}"));
+    step(0);
+    finish_all();
+    for (int i = 0; i < 20; i++) {
+        set_health(0, i % 2);
+        assert_int_equal(step(8 * MINUTES), 0);
+    }
+    assert_counts("Halted 11/0/0/1");
 }
 
 static void a_canary_proves_only_its_own_change(void **state)
@@ -349,6 +361,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         TEST(canaries_soak_and_then_the_rest_go_within_the_limit),
         TEST(a_canary_that_falls_ill_soaks_again_or_fails),
+        TEST(a_canary_that_keeps_relapsing_lets_nobody_go),
         TEST(a_canary_proves_only_its_own_change),
         TEST(a_halt_lasts_until_every_failure_is_mended),
         TEST(resume_forgives_once),
