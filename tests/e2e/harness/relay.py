@@ -27,6 +27,7 @@ class Relay:
         self.client_names: list[str] = []
         self.cut_after: int | None = None  # bytes from the server, after which one connection is cut
         self._clients: dict[int, asyncio.StreamWriter] = {}  # the open connections, by number
+        self._servers: dict[int, asyncio.StreamWriter] = {}
         self._swallowed: set[int] = set()
         self._outcast: int | None = None
         self._target, self._proxy, self._back = port, proxy, back
@@ -67,6 +68,8 @@ class Relay:
         for number in self._swallowed & self._clients.keys():
             self._swallowed.remove(number)
             self._clients[number].transport.abort()
+            if number in self._servers:  # as the reset would that answers its next keepalive
+                self._servers[number].transport.abort()
 
     def _swallow_outcast(self) -> None:
         ports = _local_ports(self._outcast)
@@ -98,9 +101,11 @@ class Relay:
                 to_client.write(b"HTTP/1.1 200 OK\r\n\r\n")
             server, to_server = await asyncio.open_connection("127.0.0.1", self._target, ssl=self._back)
             self._writers.append(to_server)
+            self._servers[number] = to_server
             await asyncio.gather(self._pump(number, client, to_server), self._pump(number, server, to_client, True))
             to_server.close()
         del self._clients[number]
+        self._servers.pop(number, None)
 
     async def _pump(
         self, number: int, source: asyncio.StreamReader, sink: asyncio.StreamWriter, from_server: bool = False
