@@ -53,8 +53,8 @@ static enum verdict wait_for_volume(struct pass *p, const struct member *m, cons
     const char *kind = !class    ? "of the default class"
                        : !*class ? "without a class"
                                  : textf(p->cluster, "of class %s", class);
-    return pass_wait(p, "PodsNotReady", "pod %s is Pending: no volume %s for claim %s%s%s", m->name,
-                     kind, m->claim->name, why ? ": " : "", why ? why : "");
+    return pass_wait(p, "PodsNotReady", "pod %s is Pending: no volume %s%s%s", m->name, kind,
+                     why ? ": " : "", why ? why : "");
 }
 
 enum verdict wait_for_pod(struct pass *p, const struct member *m)
