@@ -58,7 +58,7 @@ static enum verdict send_configuration(struct pass *p, const struct member *via,
 {
     const struct answer *answer;
     const char *command = configure_command(p->cluster, is_new);
-    p->pause = 3 * SECONDS; /* so that the next decision rests on a later status */
+    p->pause = MAX(p->pause, 3 * SECONDS); /* so that the next decision rests on a later status */
     TRY(fdb_command(p, via, command, &answer));
     if (is_new && contains(answer->body, "Database created"))
         return record_initialised(p);
@@ -70,6 +70,8 @@ static enum verdict send_configuration(struct pass *p, const struct member *via,
  */
 static enum verdict create_database(struct pass *p)
 {
+    /* A status may take 8 s to come, and one that began before the last attempt says nothing. */
+    p->pause = 12 * SECONDS;
     TRY(pass_await_calls(p)); /* not through another pod, while one call is out */
     TRY(require_fresh_health(p));
     if (p->health.availability == AVAILABLE)
