@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "cli/api.h"
+#include "cli/output.h"
 #include "drover/encoding.h"
 #include "drover/json.h"
 #include "drover/lease.h"
@@ -77,7 +78,7 @@ static json_t *find_standbys(struct invocation *call, const char *namespace, con
     json_auto_t *pods = api_list(call, &target, &error);
     json_t *names = json_array_size(pods) ? json_array() : NULL;
     each_element(one, pods) {
-        const json_t *ready = json_find(json_at(one, "status", "conditions"), "type", "Ready");
+        const json_t *ready = status_condition(json_at(one, "status"), "Ready");
         json_t *name = json_at(one, "metadata", "name");
         if (equal(string_at(ready, "status"), "True") && !equal(json_string_value(name), leader) &&
             !json_at(one, "metadata", "deletionTimestamp"))
@@ -115,8 +116,7 @@ static void print_json(const struct sighting *seen, const struct shard_map *map)
                   seen->alive ? json_string(seen->lease.holder) : json_null(),
                   seen->alive ? seen->lease.address : NULL, (long)seen->lease.term, renewed,
                   json_share(seen->standbys), workers, shard_map_unowned(map));
-    json_dumpf(fleet, stdout, JSON_INDENT(2));
-    putchar('\n');
+    print_value(fleet, "json");
 }
 
 static void print_no_leader(const struct sighting *seen)

@@ -86,7 +86,7 @@ static const struct cause causes[] = {
 
 const json_t *condition_of(const json_t *resource, const char *type)
 {
-    return json_find(json_at(resource, "status", "conditions"), "type", type);
+    return status_condition(json_at(resource, "status"), type);
 }
 
 millis time_since(const char *time, millis now_unix)

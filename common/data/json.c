@@ -33,6 +33,11 @@ json_t *json_find(const json_t *array, const char *key, const char *value)
     return NULL;
 }
 
+json_t *status_condition(const json_t *status, const char *type)
+{
+    return json_find(json_at(status, "conditions"), "type", type);
+}
+
 bool json_has_string(const json_t *array, const char *text)
 {
     each_element(element, array)

@@ -76,17 +76,12 @@ struct ledger ledger_open(const struct budget_book *book, const char *name, mill
 
 /* Permits under way ---------------------------------------------------------------------------- */
 
-static const json_t *condition_of(const json_t *status, const char *type)
-{
-    return json_find(json_at(status, "conditions"), "type", type);
-}
-
 static bool is_mended(const json_t *status, int64_t generation)
 {
     const json_t *disruption = json_at(status, "disruption");
     return !is_in(disruption, "Waiting") && !is_in(disruption, "Started") &&
            integer_at(status, "observedGeneration") == generation &&
-           equal(string_at(condition_of(status, "Ready"), "status"), "True");
+           equal(string_at(status_condition(status, "Ready"), "status"), "True");
 }
 
 static void count_success(struct ledger *ledger)
@@ -111,7 +106,7 @@ static void mark_failed(json_t *permit, const json_t *status)
 {
     const char *why = string_at(status, "waitingFor");
     if (!why && true_at(status, "disruption", "ill"))
-        why = string_at(condition_of(status, "Available"), "message");
+        why = string_at(status_condition(status, "Available"), "message");
     auto_free char *message = format("%.200s", why ? why : "it has not stayed healthy");
     make_printable(message);
     if (!is_in(permit, "Failed"))

@@ -38,6 +38,7 @@ void json_put_path(json_t *root, json_t *value, const char *const *keys);
 
 /* The first object of an array whose `key` is the string `value`. */
 json_t *json_find(const json_t *array, const char *key, const char *value);
+json_t *status_condition(const json_t *status, const char *type); /* of a Kubernetes object */
 bool json_has_string(const json_t *array, const char *text);
 
 /* Loops that declare their variables, and evaluate the container once. */

@@ -105,7 +105,7 @@ static enum verdict choose(struct pass *p)
 
 static bool was_ready(const struct pass *p)
 {
-    const json_t *ready = json_find(json_at(p->status, "conditions"), "type", "Ready");
+    const json_t *ready = status_condition(p->status, "Ready");
     return equal(string_at(ready, "status"), "True") &&
            integer_at(p->status, "observedGeneration") == p->cluster->generation;
 }

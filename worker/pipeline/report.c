@@ -7,15 +7,10 @@
 #define ANNOUNCE_AFTER (10 * SECONDS)   /* a shorter wait is not worth an event */
 #define LONGEST_SUMMARY 120
 
-static const json_t *stored_condition(const struct pass *p, const char *type)
-{
-    return json_find(json_at(p->status, "conditions"), "type", type);
-}
-
 static void judge_availability(struct pass *p)
 {
     const struct health *health = &p->health;
-    if (!health->current && stored_condition(p, "Available"))
+    if (!health->current && status_condition(p->status, "Available"))
         return; /* the last answer stands for the moment that the next one takes */
     const char *problem = health->problem ? health->problem : health->warning;
     if (health->availability == AVAILABLE)
@@ -55,7 +50,7 @@ static void judge_spread(struct pass *p)
 static void judge_readiness(struct pass *p)
 {
     const json_t *available = json_at(p->conditions, "Available");
-    available = available ? available : stored_condition(p, "Available");
+    available = available ? available : status_condition(p->status, "Available");
     bool asleep = true_at(p->cluster->spec, "hibernate");
     p->step = "health";
     if (!asleep && equal(string_at(available, "status"), "False"))
@@ -78,7 +73,7 @@ static json_t *build_conditions(struct pass *p)
     each_element(old, json_at(p->status, "conditions"))
         json_array_append(conditions, old);
     each_field(type, fresh, p->conditions) {
-        const json_t *old = stored_condition(p, type);
+        const json_t *old = status_condition(p->status, type);
         bool flipped = !equal(string_at(old, "status"), string_at(fresh, "status"));
         const char *since = flipped ? keep_text(p->cluster, format_time(p->now.unix_time))
                                     : string_at(old, "lastTransitionTime");
@@ -187,7 +182,7 @@ static bool differs(const json_t *a, const json_t *b)
 static bool condition_flips(const struct pass *p, const char *type)
 {
     const char *fresh = string_at(p->conditions, type, "status");
-    return fresh && !equal(fresh, string_at(stored_condition(p, type), "status"));
+    return fresh && !equal(fresh, string_at(status_condition(p->status, type), "status"));
 }
 
 /* Whether the pass knows what it waits for, or is about to find out. */

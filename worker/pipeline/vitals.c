@@ -97,15 +97,10 @@ static void judge_certificates(struct pass *p, struct vitals *vitals)
 
 /* Status --------------------------------------------------------------------------------------- */
 
-static const json_t *condition_of(const struct pass *p, const char *type)
-{
-    return json_find(json_at(p->status, "conditions"), "type", type);
-}
-
 /* Since when the condition has had that status; 0 if it has another. */
 static millis held_since(const struct pass *p, const char *type, const char *status)
 {
-    const json_t *condition = condition_of(p, type);
+    const json_t *condition = status_condition(p->status, type);
     millis since = 0;
     if (equal(string_at(condition, "status"), status))
         parse_time(string_at(condition, "lastTransitionTime"), &since);
@@ -130,7 +125,7 @@ static void judge_health(const struct pass *p, struct span spec, millis *since)
     since[TROUBLE_UNREACHABLE] = unknown ? MAX(unknown, awake_since) : 0;
 
     /* A change of reason leaves no time in status. */
-    if (equal(string_at(condition_of(p, "Available"), "reason"), "Degraded"))
+    if (equal(string_at(status_condition(p->status, "Available"), "reason"), "Degraded"))
         since[TROUBLE_DEGRADED] = was_degraded ? was_degraded : p->now.unix_time;
 }
 
@@ -142,11 +137,11 @@ static void judge_progress(const struct pass *p, struct span metadata, millis *s
     millis started = 0;
     if (equal(string_at(p->status, "disruption", "state"), "Started"))
         parse_time(string_at(p->status, "disruption", "since"), &started);
-    if (equal(string_at(condition_of(p, "Ready"), "reason"), REASON_PERMIT))
+    if (equal(string_at(status_condition(p->status, "Ready"), "reason"), REASON_PERMIT))
         since[TROUBLE_NOT_READY] = 0;
     else if (since[TROUBLE_NOT_READY])
         since[TROUBLE_NOT_READY] = MAX(since[TROUBLE_NOT_READY], started);
-    if (condition_of(p, "Ready"))
+    if (status_condition(p->status, "Ready"))
         return;
     auto_free char *created = scan_string(scan_at(metadata, "creationTimestamp"));
     parse_time(created, &since[TROUBLE_NOT_READY]); /* its status may be impossible to write */
@@ -171,7 +166,7 @@ void take_vitals(struct pass *p)
 {
     struct vitals *vitals = &p->tenant->vitals;
     struct span text = span_of(p->tenant->resource->text), spec = scan_at(text, "spec");
-    const json_t *ready = condition_of(p, "Ready");
+    const json_t *ready = status_condition(p->status, "Ready");
     bool is_ready = equal(string_at(ready, "status"), "True");
 
     vitals->engine = engine_name(p, spec);

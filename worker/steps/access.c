@@ -108,7 +108,7 @@ static bool wants_pod_monitor(const struct pass *p)
 enum verdict step_pod_monitor(struct pass *p, const struct component *none)
 {
     if (!wants_pod_monitor(p)) {
-        if (json_find(json_at(p->status, "conditions"), "type", "Monitored"))
+        if (status_condition(p->status, "Monitored"))
             pass_condition(p, "Monitored", false, "NoPodMonitor",
                            "it is turned off, or the worker cannot list PodMonitors");
         return STEP_DONE;

@@ -172,8 +172,7 @@ enum verdict cockroach_report_finalization(struct pass *p, const struct componen
                        textf(cluster,
                              "spec.version can go back to %s until FinalizeUpgrade has run",
                              preserved_series(cluster)));
-    else if (json_find(json_at(p->status, "conditions"), "type", "Finalized") &&
-             !in_procedure(p, "FinalizeUpgrade"))
+    else if (status_condition(p->status, "Finalized") && !in_procedure(p, "FinalizeUpgrade"))
         pass_condition(p, "Finalized", true, "Finalized", "no upgrade is waiting to be finalised");
     return STEP_DONE;
 }

@@ -65,7 +65,7 @@ static enum verdict check(struct pass *p)
 static enum verdict await_first_deployment(struct pass *p)
 {
     const struct cluster *cluster = p->cluster;
-    const json_t *shown = json_find(json_at(p->status, "conditions"), "type", CONDITION);
+    const json_t *shown = status_condition(p->status, CONDITION);
     bool is_adopted = equal(cluster->release.text, cluster->wanted.text) &&
                       equal(cluster->release.image, cluster->wanted.image);
     if (p->preview || p->formed ||
