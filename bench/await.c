@@ -8,6 +8,8 @@
 #define BAR_WIDTH 20
 #define CLEAR_LINE "\r\033[K"
 
+const char *const contender_names[CONTENDERS] = { "drover", "baseline", "floor" };
+
 bool bench_fail(struct bench *b, const char *pattern, ...)
 {
     if (b->failed)
@@ -25,8 +27,8 @@ static void draw(const struct bench *b, const char *what, struct progress progre
     char bar[BAR_WIDTH + 1] = { 0 };
     for (int i = 0; i < BAR_WIDTH; i++)
         bar[i] = i < progress.done * BAR_WIDTH / progress.total ? '#' : '-';
-    fprintf(stderr, CLEAR_LINE "%-14s [%s] %3ld%%  %.34s", b->scenario, bar,
-            progress.done * 100 / progress.total, what);
+    fprintf(stderr, CLEAR_LINE "%-8s %-14s [%s] %3ld%%  %.26s", contender_names[b->contender],
+            b->scenario, bar, progress.done * 100 / progress.total, what);
 }
 
 static void wake(void *data)
@@ -78,4 +80,18 @@ static struct progress elapsed(struct bench *b, void *data)
 bool bench_pause(struct bench *b, const char *what, millis duration)
 {
     return bench_await(b, what, elapsed, &(struct pause){ clock_now(), duration });
+}
+
+json_t *bench_get(struct bench *b, const char *path)
+{
+    auto_buffer body = { 0 };
+    struct error error;
+    int status =
+        kube_request_wait(b->client, &(struct kube_request){ .path = path }, &body, &error);
+    json_t *list = status == 200 ? json_parse(buffer_span(&body), &error) : NULL;
+    if (status == 404)
+        bench_fail(b, "the CRDs are missing: run `drover crds | kubectl apply --server-side -f -`");
+    else if (!list)
+        bench_fail(b, "GET %s: %s", path, error.text);
+    return list;
 }

@@ -5,14 +5,24 @@
 
 #include "bench/tenants.h"
 
-#define POLL_INTERVAL ((millis)200)
+#define POLL_INTERVAL ((millis)100)
+
+static const struct map_entry *entry_of(struct bench *b, const struct child_process *worker);
 
 static void on_lease(void *data, struct span object)
 {
-    struct fleet *fleet = data;
+    struct bench *b = data;
+    struct fleet *fleet = b->fleet;
     lease_parse(object, &fleet->lease);
     free(fleet->map);
     fleet->map = lease_map(object);
+    each_running(process, b) {
+        const struct map_entry *entry = entry_of(b, process);
+        bool may_work = process->role == GO_OPERATOR ? *fleet->lease.holder
+                                                     : entry && !shards_empty(entry->planned);
+        if (may_work && !fleet->empowered_at)
+            fleet->empowered_at = clock_now();
+    }
 }
 
 static void on_lease_event(void *data, const struct kube_event *event)
@@ -28,7 +38,7 @@ struct fleet *fleet_new(struct bench *b)
     auto_free char *path = lease_collection_path(b->prefix);
     const struct kube_query query = { path, .field_selector = "metadata.name=" LEASE_NAME };
     fleet->map = shard_map_new(0);
-    fleet->watch = kube_reflector_new(b->client, &query, &handler, fleet);
+    fleet->watch = kube_reflector_new(b->client, &query, &handler, b);
     return fleet;
 }
 
@@ -42,6 +52,7 @@ void fleet_free(struct fleet *fleet)
     }
     kube_reflector_free(fleet->watch);
     free(fleet->map);
+    free(fleet->worker_flag);
     free(fleet);
 }
 
@@ -72,7 +83,7 @@ static struct progress have_stopped(struct bench *b, void *data)
 
 bool fleet_stop(struct bench *b)
 {
-    for (int role = WORKER; role >= COORDINATOR; role--) {
+    for (int role = DAEMON_ROLES - 1; role >= COORDINATOR; role--) {
         each_running(process, b)
             if ((int)process->role == role)
                 process_signal(process, SIGTERM);
@@ -126,6 +137,8 @@ struct child_process *fleet_fullest_worker(struct bench *b)
 
 static struct progress is_settled(struct bench *b, void *data)
 {
+    if (b->contender != DROVER)
+        return (struct progress){ b->contender == FLOOR || b->fleet->empowered_at, 1 };
     int held = 0;
     bool all_serve = fleet_leader(b) != NULL;
     each_running(process, b) {
@@ -144,39 +157,59 @@ bool fleet_settle(struct bench *b)
     return bench_await(b, "the fleet to settle", is_settled, NULL);
 }
 
-static bool is_idle(const struct child_process *process)
+/* Adds the clusters that it has looked at. */
+static bool is_idle(const struct child_process *process, double *clusters)
 {
     static const char *const signs_of_work[] = {
         "drover_worker_shards{state=\"loading\"}",
         "drover_worker_clusters{outcome=\"pending\"}",
         "drover_worker_clusters{outcome=\"working\"}",
         "drover_worker_requests{target=\"api\"",
+        "controller_runtime_active_workers{",
     };
-    auto_free char *page = process_get(process, process->role == WORKER ? "/metrics" : "/readyz");
-    for (size_t i = 0; page && i < ARRAY_LEN(signs_of_work); i++)
+    auto_free char *page =
+        process_get(process, process->role == COORDINATOR ? "/readyz" : "/metrics");
+    if (!page)
+        return false;
+    *clusters += metrics_sum(page, "drover_worker_clusters{", "pending") +
+                 metrics_sum(page, "baseline_clusters ", NULL);
+    for (size_t i = 0; i < ARRAY_LEN(signs_of_work); i++)
         if (metrics_sum(page, signs_of_work[i], NULL) > 0)
             return false;
-    return page != NULL;
+    return true;
 }
+
+struct poll {
+    millis at;
+    struct progress progress;
+};
 
 static struct progress all_idle(struct bench *b, void *data)
 {
-    millis *polled_at = data;
-    struct progress progress = { 0, 1 };
-    if (clock_now() - *polled_at < POLL_INTERVAL)
-        return progress;
-    each_running(process, b) {
-        progress.total++;
-        progress.done += is_idle(process);
-    }
-    *polled_at = clock_now();
-    progress.done += is_settled(b, NULL).done > SHARD_COUNT;
-    return progress;
+    struct poll *last = data;
+    if (clock_now() - last->at < POLL_INTERVAL)
+        return last->progress;
+    double clusters = 0;
+    bool idle = true;
+    each_running(process, b)
+        idle &= is_idle(process, &clusters);
+    struct progress settled = is_settled(b, NULL);
+    long wanted = MIN(b->tenants->created, b->options.clusters);
+    last->at = clock_now();
+    last->progress.total = wanted + 1;
+    last->progress.done = MIN((long)clusters, wanted) + (idle && settled.done == settled.total);
+    return last->progress;
 }
 
 bool fleet_restore(struct bench *b)
 {
-    int lacking[DAEMON_ROLES] = { [COORDINATOR] = COORDINATORS, [WORKER] = b->options.workers };
+    if (b->contender == FLOOR)
+        return true;
+    int lacking[DAEMON_ROLES] = { [GO_OPERATOR] = b->contender == BASELINE };
+    if (b->contender == DROVER) {
+        lacking[COORDINATOR] = b->study->coordinators;
+        lacking[WORKER] = b->options.workers;
+    }
     for (struct child_process *process = b->fleet->processes; process; process = process->next) {
         if (process->state == FROZEN)
             process_signal(process, SIGCONT);
@@ -187,19 +220,57 @@ bool fleet_restore(struct bench *b)
         while (lacking[role]-- > 0)
             if (!fleet_add(b, role))
                 return false;
-    return fleet_settle(b) && bench_await(b, "the fleet to idle", all_idle, &(millis){ 0 });
+    return fleet_settle(b) && bench_await(b, "the fleet to idle", all_idle, &(struct poll){ 0 });
 }
 
-bool fleet_count_writes(struct bench *b, double *writes)
+bool fleet_count_requests(struct bench *b, struct requests *requests)
 {
-    *writes = 0;
+    const char *metric =
+        b->contender == DROVER ? "rest_client_requests_total{" : "baseline_requests_total{";
+    *requests = (struct requests){ 0 };
     each_running(process, b) {
-        if (process->role != WORKER)
+        if (process->role == COORDINATOR)
             continue;
         auto_free char *page = process_get(process, "/metrics");
-        if (!contains(page, "\nrest_client_requests_total{"))
+        if (!contains(page, metric))
             return bench_fail(b, "%s does not serve its request metrics", process->identity);
-        *writes += metrics_sum(page, "rest_client_requests_total{", "method=\"GET\"");
+        double writes = metrics_sum(page, metric, "method=\"GET\"");
+        requests->writes += writes;
+        requests->reads += metrics_sum(page, metric, NULL) - writes;
     }
     return true;
+}
+
+double fleet_metric(struct bench *b, const char *prefix)
+{
+    double sum = 0;
+    each_running(process, b) {
+        auto_free char *page = process->role == WORKER ? process_get(process, "/metrics") : NULL;
+        sum += page ? metrics_sum(page, prefix, NULL) : 0;
+    }
+    return sum;
+}
+
+double fleet_cpu_seconds(struct bench *b)
+{
+    double sum = 0;
+    each_running(process, b)
+        sum += process_cpu_seconds(process);
+    return sum;
+}
+
+double fleet_bytes(struct bench *b, const char *field)
+{
+    double sum = 0;
+    each_running(process, b)
+        sum += process_bytes(process, field);
+    return sum;
+}
+
+double fleet_worker_bytes(struct bench *b)
+{
+    double sum = 0;
+    each_running(process, b)
+        sum += process->role == WORKER ? process_bytes(process, "RssAnon") : 0;
+    return sum / b->options.workers;
 }

@@ -4,14 +4,15 @@
 #include "bench/process.h"
 #include "drover/lease.h"
 
-#define COORDINATORS 2
-
 struct fleet {
     struct child_process *processes; /* oldest first, ended ones too */
     int started[DAEMON_ROLES];
     struct kube_reflector *watch;
     struct lease lease;
     struct shard_map *map;
+    millis empowered_at; /* when the Lease first let a running process work; 0: not yet */
+    char *worker_flag;   /* for workers started from now on; may be NULL */
+    double idle_worker_bytes; /* its heap, before there were clusters */
     double worst_excess; /* of the fullest worker over the mean, as a fraction */
 };
 
@@ -38,5 +39,14 @@ struct child_process *fleet_leader(struct bench *b);
 struct child_process *fleet_fullest_worker(struct bench *b); /* also updates worst_excess */
 struct shard_set fleet_shards_of(struct bench *b, const struct child_process *worker);
 
-/* All the requests but GETs that the running workers have made, by their metrics. */
-bool fleet_count_writes(struct bench *b, double *writes);
+struct requests {
+    double reads, writes;
+};
+
+/* Those that the running workers, or the baseline, have made, by their metrics. */
+bool fleet_count_requests(struct bench *b, struct requests *requests);
+
+double fleet_cpu_seconds(struct bench *b);
+double fleet_bytes(struct bench *b, const char *field); /* as process_bytes, of all together */
+double fleet_worker_bytes(struct bench *b);             /* the mean of their heaps */
+double fleet_metric(struct bench *b, const char *prefix); /* the sum over all workers */

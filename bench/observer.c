@@ -111,6 +111,13 @@ static uint64_t child_digest(struct span metadata)
                      generation.data ? generation : scan_at(metadata, "resourceVersion"));
 }
 
+static uint64_t name_digest(enum kind kind, struct span metadata, const struct subject *owner)
+{
+    auto_free char *name = scan_string(scan_at(metadata, "name"));
+    auto_free char *general = replace_all(name ? name : "", owner->name, "");
+    return hash_text(hash_number(HASH_START, kind), general);
+}
+
 static void forget(struct child_watch *watch, struct sighting *child)
 {
     HASH_DEL(watch->children, child);
@@ -124,8 +131,7 @@ static void on_child_event(void *data, const struct kube_event *event)
     };
     struct child_watch *watch = data;
     struct span metadata = scan_at(event->object, "metadata");
-    struct subject *subject = tenants_find(watch->bench, scan_at(metadata, "namespace"),
-                                           scan_at(metadata, "labels", LABEL_CLUSTER));
+    struct subject *subject = tenants_find_owner(watch->bench, metadata);
     if (!subject)
         return;
     uint64_t uid = digest_of(HASH_START, scan_at(metadata, "uid")), digest = child_digest(metadata);
@@ -137,6 +143,7 @@ static void on_child_event(void *data, const struct kube_event *event)
     if (!child) {
         child = xcalloc(1, sizeof *child);
         child->uid = uid;
+        subject->children_digest ^= name_digest(watch->kind, metadata, subject);
         HASH_ADD(hh, watch->children, uid, sizeof uid, child);
     }
     if (change != KUBE_MODIFIED || child->digest != digest) {
@@ -145,8 +152,10 @@ static void on_child_event(void *data, const struct kube_event *event)
     }
     child->digest = digest;
     child->listed = true;
-    if (change == KUBE_DELETED)
+    if (change == KUBE_DELETED) {
+        subject->children_digest ^= name_digest(watch->kind, metadata, subject);
         forget(watch, child);
+    }
 }
 
 static void on_child(void *data, struct span object)
@@ -233,6 +242,16 @@ bool observer_watch_children(struct bench *b)
     b->observer->counting =
         bench_await(b, "the lists of children", have_listed, NULL) && observer_await_calm(b);
     return b->observer->counting;
+}
+
+bool observer_check_children(struct bench *b)
+{
+    const struct subject *first = b->tenants->subjects;
+    for (const struct subject *subject = first; subject < first + b->options.clusters; subject++)
+        if (subject->children_digest != first->children_digest || subject->pods_starting)
+            return bench_fail(b, "%s/%s is Ready, but its children and pods are not as those of %s",
+                              subject->namespace, subject->name, first->name);
+    return true;
 }
 
 void observer_report(struct bench *b)

@@ -9,6 +9,9 @@ void observer_free(struct observer *observer);
 /* Waits until the children stand still. Changes count from then on. */
 bool observer_watch_children(struct bench *b);
 
+/* Fails unless all quiet clusters have the same children. */
+bool observer_check_children(struct bench *b);
+
 /* Waits until no watch has shown a change for a moment. */
 bool observer_await_calm(struct bench *b);
 

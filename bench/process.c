@@ -9,11 +9,13 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "bench/fleet.h"
+
 /* Below the range that the kernel hands to outgoing connections, which could take one meanwhile. */
 #define FIRST_PORT 20000
 #define PORT_COUNT 12000
 
-static const char *const role_names[DAEMON_ROLES] = { "coordinator", "worker" };
+static const char *const role_names[DAEMON_ROLES] = { "coordinator", "worker", "baseline" };
 
 static bool is_free(int port)
 {
@@ -56,7 +58,11 @@ static pid_t spawn(const char *const *argv, int log)
 static bool launch(struct bench *b, struct child_process *process)
 {
     const struct options *options = &b->options;
-    auto_free char *program = format("%s/drover-%s", options->bin_dir, role_names[process->role]);
+    bool is_drover = process->role != GO_OPERATOR;
+    auto_free char *program =
+        is_drover ? format("%s/drover-%s", options->bin_dir, role_names[process->role])
+                  : xstrdup(options->baseline);
+    auto_free char *identity = format("--identity=%s", process->identity);
     auto_free char *http = format("127.0.0.1:%d", process->http_port);
     auto_free char *listen = format("--listen=127.0.0.1:%d", free_port());
     /* clang-format off */
@@ -65,9 +71,9 @@ static bool launch(struct bench *b, struct child_process *process)
         "--kubeconfig", options->kubeconfig,
         "--context", options->context ? options->context : "",
         "--namespace", b->prefix,
-        "--identity", process->identity,
         "--http", http,
-        process->role == COORDINATOR ? listen : NULL,
+        is_drover ? identity : NULL,
+        process->role == COORDINATOR ? listen : b->fleet->worker_flag,
         NULL,
     };
     /* clang-format on */
@@ -90,7 +96,7 @@ struct child_process *process_start(struct bench *b, enum daemon_role role, int 
     *process = (struct child_process){
         .role = role,
         .identity = identity,
-        .log_path = format("%s/%s.log", b->options.log_dir, identity),
+        .log_path = format("%s/%s-%d-%s.log", b->options.log_dir, b->study->name, b->run, identity),
         .http_port = free_port(),
     };
     if (launch(b, process))
@@ -142,13 +148,13 @@ double process_cpu_seconds(const struct child_process *process)
     return (double)used.tv_sec + (double)used.tv_nsec / 1e9;
 }
 
-double process_peak_bytes(const struct child_process *process)
+double process_bytes(const struct child_process *process, const char *field)
 {
     auto_free char *path = format("/proc/%d/status", process->pid);
     auto_buffer status = { 0 };
     read_file(path, 1 << 16, &status, &(struct error){ 0 });
-    const char *line = strstr(buffer_text(&status), "VmHWM:");
-    return line ? strtod(line + strlen("VmHWM:"), NULL) * 1024 : 0;
+    const char *line = strstr(buffer_text(&status), field);
+    return line ? strtod(line + strlen(field) + strlen(":"), NULL) * 1024 : 0;
 }
 
 static void keep_page(void *data, const struct http_reply *reply)

@@ -5,7 +5,7 @@
 
 #include "bench/bench.h"
 
-enum daemon_role { COORDINATOR, WORKER, DAEMON_ROLES };
+enum daemon_role { COORDINATOR, WORKER, GO_OPERATOR, DAEMON_ROLES };
 
 struct child_process {
     struct child_process *next;
@@ -27,7 +27,7 @@ void process_signal(struct child_process *process, int signal_number);
 void process_reap(struct bench *b, struct child_process *process);
 
 double process_cpu_seconds(const struct child_process *process);
-double process_peak_bytes(const struct child_process *process);
+double process_bytes(const struct child_process *process, const char *field); /* of /proc/PID/status */
 
 /* Runs the loop until its HTTP server answers. Returns the body of a 200, or NULL. */
 char *process_get(const struct child_process *process, const char *path);

@@ -53,21 +53,21 @@ static struct write edit(struct subject *subject)
         "PATCH",
         format(CLUSTERS_PREFIX "/namespaces/%s/" CLUSTERS_PLURAL "/%s", subject->namespace,
                subject->name),
-        json_make("{spec: {service: {annotations: {" EDIT_ANNOTATION ": '%d'}}}}",
-                  ++subject->edits),
+        body_of(json_make("{spec: {service: {annotations: {" EDIT_ANNOTATION ": '%d'}}}}",
+                  ++subject->edits)),
     };
 }
 
-static struct write delete_budget(struct subject *subject)
+static struct write delete_budget(const struct workload *workload, struct subject *subject)
 {
     const struct kind_info *kind = &kinds[KIND_DISRUPTION_BUDGET];
     subject->healing = true;
-    return (struct write){ "DELETE", format("%s/namespaces/%s/%s/%s-member", kind->prefix,
-                                            subject->namespace, kind->plural, subject->name) };
+    return (struct write){ "DELETE", format("%s/namespaces/%s/%s/%s%s", kind->prefix,
+                                            subject->namespace, kind->plural, subject->name, workload->budget) };
 }
 
 /* An edit does not wait for the effect of the last, so a stalled fleet does not slow the stream. */
-static void disturb(struct bench *b, enum disturbance disturbance)
+static void disturb(struct bench *b, struct writer *writer, enum disturbance disturbance)
 {
     struct stream *stream = b->stream;
     int *cursor = &stream->cursors[disturbance];
@@ -76,22 +76,22 @@ static void disturb(struct bench *b, enum disturbance disturbance)
     if (disturbance == EDIT ? subject->editing : subject->healing)
         return; /* two edits in flight could swap; a child that is gone cannot be deleted */
 
-    struct write write = disturbance == EDIT ? edit(subject) : delete_budget(subject);
+    struct write write = disturbance == EDIT ? edit(subject) : delete_budget(b->study->workload, subject);
     struct sample *sample = xmalloc(sizeof *sample);
     *sample = (struct sample){ NULL, subject, disturbance, subject->edits };
     LL_PREPEND(stream->samples, sample);
     write.answered = acknowledged;
     write.data = sample;
-    writer_send(stream->writer, write);
+    writer_send(writer, write);
 }
 
 static void tick(void *data)
 {
     struct bench *b = data;
     struct stream *stream = b->stream;
-    disturb(b, EDIT);
+    disturb(b, stream->writer, EDIT);
     if (stream->with_deletions && stream->ticks % EDITS_PER_DELETION == 0)
-        disturb(b, DELETION);
+        disturb(b, stream->writer, DELETION);
     timer_start_at(stream->timer, stream->started_at + ++stream->ticks * SECONDS / b->options.rate);
 }
 
@@ -141,6 +141,13 @@ void stream_start(struct bench *b, bool with_deletions)
     timer_start(stream->timer, 0);
 }
 
+void stream_burst(struct bench *b, int edits)
+{
+    forget_samples(b->stream);
+    for (b->stream->ticks = 0; b->stream->ticks < edits; b->stream->ticks++)
+        disturb(b, b->tenants->writer, EDIT);
+}
+
 bool stream_finish(struct bench *b)
 {
     struct range quiet = quiet_clusters(b);
@@ -163,7 +170,8 @@ bool stream_observe(struct bench *b, struct subject *subject, enum kind kind,
 {
     if (kind == KIND_SERVICE && change == KUBE_MODIFIED) {
         int64_t shown = scan_integer(scan_at(metadata, "annotations", EDIT_ANNOTATION));
-        if (!scan_is(scan_at(metadata, "name"), subject->name))
+        auto_free char *name = format("%s%s", subject->name, b->study->workload->service);
+        if (!scan_is(scan_at(metadata, "name"), name))
             return false;
         /* An edit may take two writes: a child's first update begins with its managedFields. */
         bool asked = subject->edit_in_effect < subject->edits && shown >= subject->edit_in_effect;

@@ -4,6 +4,7 @@
 
 #include "drover/encoding.h"
 #include "drover/lease.h"
+#include "drover/pipeline.h"
 #include "drover/scan.h"
 
 #define NAME_PREFIX "db"
@@ -61,24 +62,10 @@ void tenants_free(struct bench *b)
     free(tenants);
 }
 
-static json_t *read_list(struct bench *b, const char *path)
-{
-    auto_buffer body = { 0 };
-    struct error error;
-    int status =
-        kube_request_wait(b->client, &(struct kube_request){ .path = path }, &body, &error);
-    json_t *list = status == 200 ? json_parse(buffer_span(&body), &error) : NULL;
-    if (status == 404)
-        bench_fail(b, "the CRDs are missing: run `drover crds | kubectl apply --server-side -f -`");
-    else if (!list)
-        bench_fail(b, "GET %s: %s", path, error.text);
-    return list;
-}
-
 /* A fleet serves every namespace, so a second one would fight the first for its clusters. */
 static bool check_alone(struct bench *b)
 {
-    json_auto_t *clusters = read_list(b, CLUSTERS_PREFIX "/" CLUSTERS_PLURAL "?limit=1");
+    json_auto_t *clusters = bench_get(b, CLUSTERS_PREFIX "/" CLUSTERS_PLURAL "?limit=1");
     each_element(cluster, json_at(clusters, "items"))
         bench_fail(b, "DroverCluster %s/%s exists: use an API server that has none",
                    string_at(cluster, "metadata", "namespace"),
@@ -86,7 +73,7 @@ static bool check_alone(struct bench *b)
     if (b->failed)
         return false;
     json_auto_t *leases =
-        read_list(b, "/apis/coordination.k8s.io/v1/leases?fieldSelector=metadata.name=" LEASE_NAME);
+        bench_get(b, "/apis/coordination.k8s.io/v1/leases?fieldSelector=metadata.name=" LEASE_NAME);
     each_element(lease, json_at(leases, "items"))
         if (!is_empty(string_at(lease, "spec", "holderIdentity")))
             bench_fail(b, "a fleet holds its Lease in namespace %s: use an API server without one",
@@ -116,16 +103,22 @@ bool tenants_prepare(struct bench *b)
     return going;
 }
 
+json_t *new_cluster(const struct bench *b, const char *name)
+{
+    return json_make("{apiVersion: " API_VERSION ", kind: DroverCluster, metadata: {name: %s},"
+                     " spec: {engine: %s, version: %s}}",
+                     name, b->study->workload->engine, b->study->workload->version);
+}
+
 void tenants_create(struct bench *b, struct range range)
 {
     for (int i = range.first; i < range.first + range.count; i++) {
         const struct subject *subject = &b->tenants->subjects[i];
         char *path = format(CLUSTERS_PREFIX "/namespaces/%s/" CLUSTERS_PLURAL, subject->namespace);
-        json_t *cluster = json_make("{apiVersion: " API_VERSION ", kind: DroverCluster,"
-                                    " metadata: {name: %s}, spec: {engine: etcd, version: %s}}",
-                                    subject->name, b->options.etcd_version);
-        writer_send(b->tenants->writer, (struct write){ "POST", path, cluster });
+        writer_send(b->tenants->writer,
+                    (struct write){ "POST", path, body_of(new_cluster(b, subject->name)) });
     }
+    b->tenants->created += range.count;
 }
 
 struct subject *tenants_find(struct bench *b, struct span namespace, struct span name)
@@ -137,6 +130,12 @@ struct subject *tenants_find(struct bench *b, struct span namespace, struct span
         return NULL;
     struct subject *subject = &b->tenants->subjects[index];
     return scan_is(namespace, subject->namespace) ? subject : NULL;
+}
+
+struct subject *tenants_find_owner(struct bench *b, struct span metadata)
+{
+    return tenants_find(b, scan_at(metadata, "namespace"),
+                        scan_at(metadata, "labels", LABEL_CLUSTER));
 }
 
 int tenants_count_in(const struct bench *b, struct shard_set shards)

@@ -21,12 +21,16 @@ struct subject {
     int edit_in_effect;
     int64_t ready_generation; /* 0 while it is not Ready */
     uint64_t metadata_digest, status_digest;
+    uint64_t children_digest; /* of their kinds and names, less the cluster's own name */
+
+    int pods_starting, sets_seen; /* by the kubelet */
 };
 
 struct tenants {
     struct subject *subjects; /* --clusters quiet ones, then --flood of the flood */
     char **namespaces;        /* --namespaces quiet ones, then the flood's */
     json_t *made;             /* the names of the namespaces that this run has created */
+    int created;              /* clusters, or about to be */
     struct writer *writer;
 };
 
@@ -43,10 +47,12 @@ void tenants_free(struct bench *b);
 
 /* Refuses an API server on which the run's fleet would meet another's clusters. */
 bool tenants_prepare(struct bench *b);
+json_t *new_cluster(const struct bench *b, const char *name);
 void tenants_create(struct bench *b, struct range range); /* starts to */
 bool tenants_remove(struct bench *b);                     /* once the daemons have stopped */
 
 struct subject *tenants_find(struct bench *b, struct span namespace, struct span name); /* JSON */
+struct subject *tenants_find_owner(struct bench *b, struct span metadata_of_child);
 int tenants_count_in(const struct bench *b, struct shard_set shards); /* quiet clusters */
 
 /* Ready at its last edit, which its Service shows, and with no child missing that was deleted. */

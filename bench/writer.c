@@ -20,6 +20,12 @@ struct writer {
     struct progress progress;
 };
 
+char *body_of(json_t *stolen)
+{
+    json_auto_t *body = stolen;
+    return json_text(body);
+}
+
 static void on_reply(void *data, const struct http_reply *reply);
 
 static void send_waiting(void *data)
@@ -30,12 +36,12 @@ static void send_waiting(void *data)
         DL_DELETE(writer->waiting, entry);
         DL_APPEND(writer->in_flight, entry);
         writer->room--;
-        auto_free char *body = entry->write.body ? json_text(entry->write.body) : NULL;
         const struct kube_request request = {
             .method = entry->write.method,
             .path = entry->write.path,
             .content_type = equal(entry->write.method, "PATCH") ? KUBE_MERGE_PATCH : NULL,
-            .body = span_of(body),
+            .accept = entry->write.ignores_reply ? "application/vnd.kubernetes.protobuf" : NULL,
+            .body = span_of(entry->write.body),
             .timeout = WRITE_TIMEOUT,
         };
         kube_request(writer->client, &request, on_reply, entry);
@@ -45,7 +51,7 @@ static void send_waiting(void *data)
 static void entry_free(struct entry *entry)
 {
     free(entry->write.path);
-    json_decref(entry->write.body);
+    free(entry->write.body);
     free(entry);
 }
 
@@ -56,7 +62,9 @@ static void on_reply(void *data, const struct http_reply *reply)
     const struct write *write = &entry->write;
     DL_DELETE(writer->in_flight, entry);
     writer->room++;
-    if (reply->status == 429) {
+    bool is_unreadable_refusal = write->ignores_reply && reply->status / 100 == 4;
+    if (reply->status == 429 || is_unreadable_refusal) {
+        entry->write.ignores_reply = false;
         DL_PREPEND(writer->waiting, entry);
         timer_start(writer->throttle, MAX(reply->retry_after, THROTTLE_PAUSE));
         return;

@@ -6,11 +6,14 @@
 struct write {
     const char *method; /* a PATCH is a merge patch */
     char *path;         /* stolen */
-    json_t *body;       /* stolen; may be NULL */
+    char *body;         /* stolen; may be NULL */
     /* Optional. Without it, or if it returns false, any answer but 2xx fails the run. */
     bool (*answered)(void *data, const struct http_reply *reply);
     void *data;
+    bool ignores_reply; /* it may then come in the form that costs the server least */
 };
+
+char *body_of(json_t *stolen);
 
 struct writer *writer_new(struct bench *b, int most_in_flight);
 void writer_free(struct writer *writer); /* drops what is left; accepts NULL */

@@ -24,6 +24,7 @@ need_everything() {
     need_debian_etcd
     need_prometheus
     need_etcd 3.5
+    need_baseline
 }
 
 build_asan() {

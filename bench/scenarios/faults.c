@@ -1,4 +1,4 @@
-/* How long clusters wait while the fleet changes or fails. */
+/* How long clusters wait under a stream of edits, and while the fleet changes or fails. */
 #include <signal.h>
 
 #include "bench/scenarios/scenarios.h"
@@ -6,6 +6,7 @@
 #define LEAD_IN (1 * SECONDS) /* so that the fault meets edits under way */
 #define TAIL (2 * SECONDS)    /* a shard's new owner still has to list its children */
 
+#define CHURN_TARGET ((millis)100)
 #define POLITE_TARGET (2 * SECONDS)
 #define LEADER_TARGET (7 * SECONDS)
 #define WORKER_TARGET (13 * SECONDS)
@@ -46,7 +47,16 @@ static void report_healing(struct bench *b, millis target)
     report_latencies(b, "healing", stream_latencies(b, DELETION, NULL), "max", target);
 }
 
-bool run_baseline(struct bench *b)
+bool run_churn(struct bench *b)
+{
+    stream_start(b, false);
+    if (!bench_pause(b, "the stream to end", b->options.window) || !stream_finish(b))
+        return false;
+    report_latencies(b, "edits", stream_latencies(b, EDIT, NULL), "p99", CHURN_TARGET);
+    return end(b);
+}
+
+bool run_steady(struct bench *b)
 {
     stream_start(b, true);
     if (!bench_pause(b, "the stream to end", b->options.window) || !stream_finish(b))

@@ -103,3 +103,15 @@ bool error_wrap(struct error *error, const char *pattern, ...)
     va_end(args);
     return error_set(error, "%s: %s", context, error->text);
 }
+
+char *replace_all(const char *text, const char *part, const char *replacement)
+{
+    assert(*part);
+    struct buffer result = { 0 };
+    for (const char *found; (found = strstr(text, part)); text = found + strlen(part)) {
+        buffer_add(&result, text, found - text);
+        buffer_add_text(&result, replacement);
+    }
+    buffer_add_text(&result, text);
+    return buffer_take(&result);
+}

@@ -50,6 +50,8 @@ bool contains(const char *text, const char *part);
 bool is_empty(const char *text);
 bool is_listed(const char *const *null_terminated, const char *text);
 
+char *replace_all(const char *text, const char *part, const char *replacement);
+
 /* Makes any bytes fit for a one-line message: invalid UTF-8 becomes '?', controls become spaces. */
 void make_printable(char *text);
 

@@ -207,6 +207,14 @@ need_lab_programs() {
     PATH=$cache/$key/bin:$PATH
 }
 
+# The Go operator that the benchmark compares Drover with.
+need_baseline() {
+    local module=$lab/../../bench/baseline key
+    key=baseline-$(cat "$module"/go.mod "$module"/*.go | digest)
+    cached "$key" build_go "$module" .
+    PATH=$cache/$key/bin:$PATH
+}
+
 need_node() {
     need_kubernetes
     need_coredns

@@ -1,0 +1,122 @@
+package main
+
+import (
+	"fmt"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
+	"k8s.io/utils/ptr"
+)
+
+func (c *DroverCluster) arguments(r *role) []string {
+	args := []string{"-v=0", r.name, "-ip.bind=0.0.0.0", fmt.Sprint("-metricsPort=", metricsPort)}
+	if r == gateway {
+		return append(args, fmt.Sprintf("-filer=%s:%d", c.host(filer), filer.port), "-port.iceberg=0",
+			"-cert.file="+tlsPath+"/tls.crt", "-key.file="+tlsPath+"/tls.key")
+	}
+	args = append(args, "-ip=$(POD_NAME)."+c.peerDomain(r))
+	switch r {
+	case master:
+		return append(args, "-mdir=/data", "-peers="+c.masters(), "-resumeState=true", "-telemetry=false",
+			"-volumeSizeLimitMB=1024", "-defaultReplication=001")
+	case volume:
+		return append(args, "-dir=/data", "-max=0", "-master="+c.masters())
+	}
+	return append(args, "-defaultStoreDir=/data", "-master="+c.masters())
+}
+
+func (c *DroverCluster) variables(r *role) []corev1.EnvVar {
+	secret := func(name, key string) corev1.EnvVar {
+		return corev1.EnvVar{Name: name, ValueFrom: &corev1.EnvVarSource{SecretKeyRef: &corev1.SecretKeySelector{
+			LocalObjectReference: corev1.LocalObjectReference{Name: c.child("identity")}, Key: key,
+		}}}
+	}
+	env := []corev1.EnvVar{secret("WEED_JWT_SIGNING_KEY", "volume-jwt-key")}
+	if r != gateway {
+		env = append(env, corev1.EnvVar{Name: "POD_NAME", ValueFrom: &corev1.EnvVarSource{
+			FieldRef: &corev1.ObjectFieldSelector{APIVersion: "v1", FieldPath: "metadata.name"},
+		}})
+	}
+	if r == filer || r == gateway {
+		env = append(env, secret("WEED_JWT_FILER_SIGNING_KEY", "filer-jwt-key"),
+			secret("WEED_JWT_FILER_SIGNING_READ_KEY", "filer-jwt-key"))
+	}
+	if r == gateway {
+		env = append(env, secret("AWS_ACCESS_KEY_ID", "access-key"), secret("AWS_SECRET_ACCESS_KEY", "secret-key"))
+	}
+	return env
+}
+
+func probe(handler corev1.ProbeHandler, period, failures int32) *corev1.Probe {
+	return &corev1.Probe{
+		ProbeHandler: handler, PeriodSeconds: period, TimeoutSeconds: 5, SuccessThreshold: 1, FailureThreshold: failures,
+	}
+}
+
+func (c *DroverCluster) container(r *role) corev1.Container {
+	listens := corev1.ProbeHandler{TCPSocket: &corev1.TCPSocketAction{Port: intstr.FromInt32(r.port)}}
+	ready := &corev1.HTTPGetAction{Path: "/healthz", Port: intstr.FromInt32(r.port), Scheme: corev1.URISchemeHTTP}
+	switch r {
+	case master:
+		ready.Path = "/cluster/status"
+	case gateway:
+		ready.Scheme = corev1.URISchemeHTTPS
+	}
+	var mounts []corev1.VolumeMount
+	if r.disk != "" {
+		mounts = append(mounts, corev1.VolumeMount{Name: r.name + "-data", MountPath: "/data"})
+	}
+	return corev1.Container{
+		Name: "seaweedfs", Image: c.image(), Command: []string{"weed", "-logtostderr=true"},
+		Args: c.arguments(r), Env: c.variables(r), Ports: r.ports(),
+		StartupProbe: probe(listens, 1, 1800), LivenessProbe: probe(listens, 10, 6),
+		ReadinessProbe: probe(corev1.ProbeHandler{HTTPGet: ready}, 2, 3),
+		VolumeMounts: append(mounts,
+			corev1.VolumeMount{Name: "config", MountPath: "/etc/seaweedfs", ReadOnly: true},
+			corev1.VolumeMount{Name: "tmp", MountPath: "/tmp"},
+			corev1.VolumeMount{Name: "server-tls", MountPath: tlsPath, ReadOnly: true}),
+		Resources: corev1.ResourceRequirements{
+			Requests: corev1.ResourceList{"cpu": resource.MustParse("100m"), "memory": resource.MustParse(r.memory)},
+			Limits:   corev1.ResourceList{"memory": resource.MustParse("1Gi")},
+		},
+		SecurityContext: &corev1.SecurityContext{
+			AllowPrivilegeEscalation: ptr.To(false), ReadOnlyRootFilesystem: ptr.To(true),
+			Capabilities: &corev1.Capabilities{Drop: []corev1.Capability{"ALL"}},
+		},
+	}
+}
+
+func (c *DroverCluster) podSpec(r *role) corev1.PodSpec {
+	user := ptr.To[int64](1000)
+	alike := &metav1.LabelSelector{MatchLabels: c.selector(r)}
+	return corev1.PodSpec{
+		Containers: []corev1.Container{c.container(r)},
+		Volumes: []corev1.Volume{
+			{Name: "config", VolumeSource: corev1.VolumeSource{ConfigMap: &corev1.ConfigMapVolumeSource{
+				LocalObjectReference: corev1.LocalObjectReference{Name: c.child(master.name)},
+			}}},
+			{Name: "tmp", VolumeSource: corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}}},
+			{Name: "server-tls", VolumeSource: corev1.VolumeSource{Secret: &corev1.SecretVolumeSource{
+				SecretName: c.child("server-tls"), DefaultMode: ptr.To[int32](0o440),
+			}}},
+		},
+		AutomountServiceAccountToken:  ptr.To(false),
+		EnableServiceLinks:            ptr.To(false),
+		TerminationGracePeriodSeconds: ptr.To(r.graceSeconds),
+		SecurityContext: &corev1.PodSecurityContext{
+			RunAsNonRoot: ptr.To(true), RunAsUser: user, RunAsGroup: user, FSGroup: user,
+			FSGroupChangePolicy: ptr.To(corev1.FSGroupChangeOnRootMismatch),
+			SeccompProfile:      &corev1.SeccompProfile{Type: corev1.SeccompProfileTypeRuntimeDefault},
+		},
+		Affinity: &corev1.Affinity{PodAntiAffinity: &corev1.PodAntiAffinity{
+			PreferredDuringSchedulingIgnoredDuringExecution: []corev1.WeightedPodAffinityTerm{{
+				Weight: 100, PodAffinityTerm: corev1.PodAffinityTerm{TopologyKey: corev1.LabelHostname, LabelSelector: alike},
+			}},
+		}},
+		TopologySpreadConstraints: []corev1.TopologySpreadConstraint{{
+			TopologyKey: corev1.LabelTopologyZone, MaxSkew: 1, WhenUnsatisfiable: corev1.ScheduleAnyway, LabelSelector: alike,
+		}},
+	}
+}
