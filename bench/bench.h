@@ -17,7 +17,7 @@ struct options {
     const char *kubeconfig, *context, *bin_dir, *baseline, *reset, *log_dir, *json, *charts;
     int runs, namespaces, rate, cap;
     int clusters, workers, flood; /* 0: the study's own */
-    bool real_pods;
+    bool real_pods, alone;
     millis window, flood_time, timeout;
 };
 

@@ -67,6 +67,7 @@ static bool read_command(int argc, char **argv, struct command *command, int *ex
           .string = &o->bin_dir },
         { "baseline", 0, "FILE", "the Go operator; without it, it is left out",
           .string = &o->baseline },
+        { "alone", 0, NULL, "leave out the floor and the baseline", .boolean = &o->alone },
         { "reset", 0, "PROGRAM", "empties the API server after a trial, in place of deletions",
           .string = &o->reset },
         { "real-pods", 0, NULL, "leave pods to the cluster's controllers; no floor, no probes",
@@ -118,7 +119,7 @@ static bool read_command(int argc, char **argv, struct command *command, int *ex
 static bool takes_part(const struct bench *b)
 {
     bool needs_own_pods = b->contender == FLOOR || b->study->members_answer;
-    return b->contender <= b->study->scenarios->last &&
+    return b->contender <= (b->options.alone ? DROVER : b->study->scenarios->last) &&
            (b->contender != BASELINE || b->options.baseline) &&
            !(needs_own_pods && b->options.real_pods);
 }

@@ -21,12 +21,13 @@ static void origin_free(struct origin *origin)
     free(origin->cluster);
 }
 
+#define START_UP_LULL (1 * SECONDS) /* in which the news of starting pods share a pass */
 #define FINGERPRINT_KIND_MASK UINT64_C(0xff)
 
 static struct origin read_origin(enum kind kind, struct span object)
 {
     struct span name = { 0 }, namespace = { 0 }, labels = { 0 }, key, value;
-    struct span rest = scan_at(object, "metadata");
+    struct span rest = scan_into(object, "metadata");
     while (!(name.data && namespace.data && labels.data) && scan_next_field(&rest, &key, &value)) {
         if (span_is(key, "name"))
             name = value;
@@ -141,6 +142,14 @@ static void take_from_former_owner(struct roster *roster, enum kind kind,
             take_child(roster, slot, kind, origin->fingerprint, object);
 }
 
+static void note_change(struct roster *roster, struct slot *slot, enum kind kind)
+{
+    if (tenant_can_wait(slot->tenant, kind))
+        queue_wake_by(&roster->queue, &slot->ticket, roster->clock() + START_UP_LULL);
+    else
+        slot_changed(roster, slot);
+}
+
 void roster_child_event(struct roster *roster, enum kind kind, enum sighting sighting,
                         struct span object, int64_t version)
 {
@@ -159,7 +168,7 @@ void roster_child_event(struct roster *roster, enum kind kind, enum sighting sig
         if (!slot)
             slot = slot_obtain(roster, origin.namespace, origin.cluster);
         if (give_child(slot, kind, origin.fingerprint, object))
-            slot_changed(roster, slot);
+            note_change(roster, slot, kind);
         slot_settle(roster, slot);
     }
     coverage_advance(&roster->coverage, kind, version);

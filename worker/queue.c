@@ -125,6 +125,12 @@ void queue_wake_at(struct queue *queue, struct ticket *ticket, millis when)
     sift(queue, queue->heap_size, ticket);
 }
 
+void queue_wake_by(struct queue *queue, struct ticket *ticket, millis latest)
+{
+    if (!ticket->heap_place || ticket->wake_at > latest)
+        queue_wake_at(queue, ticket, latest);
+}
+
 static millis earliest_timer(const struct queue *queue)
 {
     return queue->heap_size ? queue->heap[1]->wake_at : NEVER;

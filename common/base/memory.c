@@ -1,6 +1,7 @@
 #include "drover/base.h"
 
 #include <jansson.h>
+#include <malloc.h>
 #include <stdio.h>
 
 static void *or_die(void *memory)
@@ -43,7 +44,13 @@ char *xstrndup(const char *text, size_t length)
 
 char *vformat(const char *pattern, va_list args)
 {
-    char *text = NULL;
+    char room[256], *text = NULL; /* vasprintf allocates several times, even for a short text */
+    va_list again;
+    va_copy(again, args);
+    int length = vsnprintf(room, sizeof room, pattern, again);
+    va_end(again);
+    if (length >= 0 && (size_t)length < sizeof room)
+        return xstrndup(room, length);
     return or_die(vasprintf(&text, pattern, args) < 0 ? NULL : text);
 }
 
@@ -61,8 +68,44 @@ void free_pointer(void *address_of_pointer)
     free(*(void **)address_of_pointer);
 }
 
+/*
+ * A pass makes and frees thousands of small JSON values, and malloc's own cache holds seven of each
+ * size. These are its blocks all the same, so text from jansson may be given to free.
+ */
+#define GRAIN 16
+#define LARGEST_SPARE 160
+#define MOST_SPARES 512 /* of each size */
+
+static __thread struct shelf {
+    void *first; /* each holds the address of the next */
+    int count;
+} shelves[LARGEST_SPARE / GRAIN + 1];
+
+static void *take_block(size_t size)
+{
+    /* malloc's usable sizes are half a grain more than a multiple of it. */
+    size_t place = MAX((size + GRAIN / 2 - 1) / GRAIN, 1);
+    if (place >= ARRAY_LEN(shelves) || !shelves[place].first)
+        return xmalloc(size);
+    void *block = shelves[place].first;
+    shelves[place] = (struct shelf){ *(void **)block, shelves[place].count - 1 };
+    return block;
+}
+
+static void return_block(void *block)
+{
+    size_t size = malloc_usable_size(block), place = (size - GRAIN / 2) / GRAIN;
+    if (size < GRAIN || place >= ARRAY_LEN(shelves) || shelves[place].count >= MOST_SPARES) {
+        free(block);
+        return;
+    }
+    *(void **)block = shelves[place].first;
+    shelves[place] = (struct shelf){ block, shelves[place].count + 1 };
+}
+
 /* jansson's hooks are global and must be set before its first use. */
 __attribute__((constructor)) static void hook_jansson(void)
 {
-    json_set_alloc_funcs(xmalloc, free);
+    /* Reuse would hide faults from the sanitizer. */
+    json_set_alloc_funcs(SANITIZED ? xmalloc : take_block, SANITIZED ? free : return_block);
 }

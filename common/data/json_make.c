@@ -19,9 +19,15 @@ static void expect(const struct reader *r, bool condition)
     abort();
 }
 
+static void skip_blanks(struct reader *r)
+{
+    while (*r->at == ' ' || *r->at == '\n')
+        r->at++;
+}
+
 static bool take(struct reader *r, char wanted)
 {
-    r->at += strspn(r->at, " \n");
+    skip_blanks(r);
     if (*r->at != wanted)
         return false;
     r->at++;
@@ -67,6 +73,11 @@ static struct span next_word(const struct reader *r, const char *stops)
     return word;
 }
 
+static bool is_literal(struct span word)
+{
+    return word.length && *word.data != '\'' && !memchr(word.data, '%', word.length);
+}
+
 static void read_text(struct reader *r, const char *stops, struct buffer *text)
 {
     bool quoted = take(r, '\'');
@@ -108,7 +119,11 @@ static json_t *read_scalar(struct reader *r)
         take_number(r, &number))
         return json_integer(number);
 
-    bool literal = *r->at != '\'' && !memchr(word.data, '%', word.length);
+    bool literal = is_literal(word);
+    if (literal && (*word.data < '0' || *word.data > '9') && !strchr("-+tfn", *word.data)) {
+        r->at += word.length;
+        return json_stringn(word.data, word.length);
+    }
     auto_buffer text = { 0 };
     read_text(r, ",]}", &text);
     if (literal && parse_int64(text.data, &number))
@@ -116,6 +131,25 @@ static json_t *read_scalar(struct reader *r)
     if (span_is(word, "true") || span_is(word, "false"))
         return json_boolean(*word.data == 't');
     return span_is(word, "null") ? json_null() : lenient_string(buffer_text(&text));
+}
+
+static json_t *read_value(struct reader *r);
+
+static void read_field(struct reader *r, json_t *object)
+{
+    skip_blanks(r);
+    struct span word = next_word(r, ":");
+    auto_buffer key = { 0 };
+    if (is_literal(word))
+        r->at += word.length;
+    else
+        read_text(r, ":", &key);
+    expect(r, take(r, ':'));
+    json_t *value = read_value(r);
+    if (value && is_literal(word))
+        json_object_setn_new_nocheck(object, word.data, word.length, value);
+    else if (value)
+        set_leniently(object, buffer_text(&key), value);
 }
 
 static json_t *read_value(struct reader *r)
@@ -127,16 +161,11 @@ static json_t *read_value(struct reader *r)
     json_t *container = is_object ? json_object() : json_array();
     for (bool first = true; !take(r, is_object ? '}' : ']'); first = false) {
         expect(r, first || take(r, ','));
-        auto_buffer key = { 0 };
-        if (is_object) {
-            read_text(r, ":", &key);
-            expect(r, take(r, ':'));
-        }
-        json_t *value = read_value(r);
-        if (value && is_object)
-            set_leniently(container, buffer_text(&key), value);
-        else if (value)
-            json_array_append_new(container, value);
+        json_t *element = is_object ? NULL : read_value(r);
+        if (is_object)
+            read_field(r, container);
+        else if (element)
+            json_array_append_new(container, element);
     }
     return container;
 }

@@ -24,10 +24,19 @@ static char peek(struct span *text)
     return *text->data;
 }
 
+/* Most strings are a few bytes long, and for those a call costs more than the search. */
+static inline const char *find_quote(const char *at, const char *end)
+{
+    for (const char *near = at + MIN(end - at, 12); at < near; at++)
+        if (*at == '"')
+            return at;
+    return memchr(at, '"', end - at);
+}
+
 /* The place after the string that opens at `quote`, or NULL if it does not close. */
 static const char *skip_string(const char *quote, const char *end)
 {
-    for (const char *at = quote + 1; (at = memchr(at, '"', end - at)); at++) {
+    for (const char *at = quote + 1; (at = find_quote(at, end)); at++) {
         const char *slashes = at;
         while (slashes[-1] == '\\')
             slashes--;
@@ -90,14 +99,35 @@ bool scan_next_element(struct span *rest, struct span *value)
     return take_value(rest, '[', ',', value);
 }
 
+/* From the value of that key to the end of the text: the value itself need not be measured. */
+static struct span enter(struct span rest, const char *name)
+{
+    for (struct span key, value; take_value(&rest, '{', ',', &key) && *key.data == '"';) {
+        if (span_is((struct span){ key.data + 1, key.length - 2 }, name) && peek(&rest) == ':') {
+            advance(&rest, 1);
+            peek(&rest);
+            return rest;
+        }
+        if (!take_value(&rest, ':', ':', &value))
+            break;
+    }
+    return (struct span){ 0 };
+}
+
+struct span scan_open(struct span text, const char *const *keys)
+{
+    for (; *keys; keys++)
+        text = enter(text, *keys);
+    return text;
+}
+
 struct span scan_walk(struct span text, const char *const *keys)
 {
     if (!*keys)
         return text;
-    for (struct span key, value; scan_next_field(&text, &key, &value);)
-        if (span_is(key, *keys))
-            return scan_walk(value, keys + 1);
-    return (struct span){ 0 };
+    text = scan_open(text, keys);
+    text.length = scan_value(text);
+    return text.length ? text : (struct span){ 0 };
 }
 
 static struct span unquote(struct span value)
@@ -135,7 +165,7 @@ int64_t scan_integer(struct span value)
 
 char *scan_without_managed_fields(struct span object)
 {
-    struct span rest = scan_at(object, "metadata"), key, value;
+    struct span rest = scan_into(object, "metadata"), key, value;
     for (const char *from = rest.data; scan_next_field(&rest, &key, &value); from = rest.data) {
         if (!span_is(key, "managedFields"))
             continue;

@@ -1,6 +1,7 @@
 #include "drover/loop.h"
 
 #include <stdio.h>
+#include <unistd.h>
 #include <utlist.h>
 #include <uv.h>
 
@@ -35,6 +36,8 @@ static struct {
     uint64_t turn; /* 0 until the handles exist */
     uv_check_t after_poll;
     uv_idle_t no_sleep;
+    uv_prepare_t before_poll;
+    millis pace, rested_at;
 } due;
 
 static void must(int result, const char *what)
@@ -82,15 +85,40 @@ static void do_nothing(uv_idle_t *handle)
 {
 }
 
+static void keep_pace(uv_prepare_t *handle)
+{
+    if (!due.pace || due.timers)
+        return;
+    millis left = due.rested_at + due.pace - clock_now();
+    if (left > 0)
+        usleep(left * 1000);
+    uv_update_time(the_loop());
+    due.rested_at = clock_now();
+}
+
+static void open_hooks(void)
+{
+    if (due.turn)
+        return;
+    due.turn = 1;
+    uv_idle_init(the_loop(), &due.no_sleep);
+    uv_check_init(the_loop(), &due.after_poll);
+    uv_check_start(&due.after_poll, run_due);
+    uv_unref((uv_handle_t *)&due.after_poll);
+    uv_prepare_init(the_loop(), &due.before_poll);
+    uv_prepare_start(&due.before_poll, keep_pace);
+    uv_unref((uv_handle_t *)&due.before_poll);
+}
+
+void loop_set_pace(millis pace)
+{
+    open_hooks();
+    due.pace = pace;
+}
+
 static void make_due(struct timer *timer)
 {
-    if (!due.turn) {
-        due.turn = 1;
-        uv_idle_init(the_loop(), &due.no_sleep);
-        uv_check_init(the_loop(), &due.after_poll);
-        uv_check_start(&due.after_poll, run_due);
-        uv_unref((uv_handle_t *)&due.after_poll);
-    }
+    open_hooks();
     timer->due_turn = due.turn;
     DL_APPEND(due.timers, timer);
     uv_idle_start(&due.no_sleep, do_nothing);
@@ -117,6 +145,7 @@ void loop_close(void)
     if (due.turn) {
         uv_close((uv_handle_t *)&due.after_poll, NULL);
         uv_close((uv_handle_t *)&due.no_sleep, NULL);
+        uv_close((uv_handle_t *)&due.before_poll, NULL);
         due.turn = 0;
     }
     /* Twice, since a pending loop_stop uses up the first. */

@@ -20,6 +20,8 @@ struct step {
     const char *name;
     const struct role *role; /* once for each component of this role; NULL: once, with NULL */
     enum verdict (*run)(struct pass *, const struct component *);
+    /* In a new cluster it need not wait while the children of the rows before it are created. */
+    bool alongside;
 };
 
 /* A row of a procedure: it runs until it is done, and the journal then moves on for good. */

@@ -15,6 +15,12 @@ void loop_stop(void);
  */
 void loop_close(void);
 
+/*
+ * Leaves at least this long between two waits for I/O, so that each finds several events. Waking up
+ * costs more than handling one. Timers are late by as much. 0 ends it.
+ */
+void loop_set_pace(millis pace);
+
 /* Calls back soon, after the current callback has returned. It cannot be cancelled; a timer can. */
 void loop_defer(loop_fn *callback, void *data);
 

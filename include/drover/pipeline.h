@@ -109,6 +109,7 @@ struct tenant *tenant_new(const char *namespace, const char *name);
 void tenant_free(struct tenant *tenant);
 bool tenant_has_resource(const struct tenant *tenant);
 bool tenant_has_unseen_spec(const struct tenant *tenant); /* its status is of an older one */
+bool tenant_is_forming(const struct tenant *tenant);      /* as its last pass found */
 bool tenant_is_empty(const struct tenant *tenant);        /* no resource, operation or child */
 
 /*
@@ -121,6 +122,9 @@ bool tenant_put_operation(struct tenant *tenant, struct span text);
 bool tenant_remove_operation(struct tenant *tenant, const char *name);
 bool tenant_put_child(struct tenant *tenant, enum kind kind, struct span text);
 bool tenant_remove_child(struct tenant *tenant, enum kind kind, struct span text);
+
+/* Whether a pass can be put off after a change of that kind: a new cluster's pods are starting. */
+bool tenant_can_wait(const struct tenant *tenant, enum kind changed);
 
 /*
  * A snapshot of the feed, or a fresh list of one kind, goes between a begin and an end. Within it
@@ -136,8 +140,9 @@ void tenant_end_list(struct tenant *tenant, enum kind kind);
 bool tenant_has_references(const struct tenant *tenant);
 bool tenant_reference_changed(struct tenant *tenant, enum kind kind, const char *name);
 
-/* Every request is answered exactly once, unless the tenant is freed first. A pass is then due. */
-void tenant_answer(struct tenant *tenant, const struct request *request, const struct reply *reply,
+/* Every request is answered exactly once, unless the tenant is freed first. Returns whether a pass
+ * is due, which it is unless reads that were sent with this one are still out. */
+bool tenant_answer(struct tenant *tenant, const struct request *request, const struct reply *reply,
                    struct instant now);
 
 enum outcome { OUTCOME_SETTLED, OUTCOME_WORKING, OUTCOME_WAITING, OUTCOME_STALLED };

@@ -22,6 +22,10 @@ bool scan_next_element(struct span *rest, struct span *value);
 #define scan_at(text, ...) scan_walk((text), (const char *const[]){ __VA_ARGS__, NULL })
 struct span scan_walk(struct span text, const char *const *keys);
 
+/* Likewise, but it runs on to the end of the text: for looking into a container that is large. */
+#define scan_into(text, ...) scan_open((text), (const char *const[]){ __VA_ARGS__, NULL })
+struct span scan_open(struct span text, const char *const *keys);
+
 bool scan_is(struct span value, const char *string); /* for strings that need no escapes */
 char *scan_string(struct span value);                /* unescaped copy; NULL if not a string */
 int64_t scan_integer(struct span value);             /* quoted or not; 0 if it is none */

@@ -106,13 +106,16 @@ static void doubt_child(struct tenant *tenant, enum kind kind, const char *name,
 static void accept_write(struct tenant *tenant, const struct request *request,
                          const struct reply *reply)
 {
-    struct child *child = child_read(request->kind, reply->body, tenant->name, tenant->shard);
+    /* The watch may have been quicker. */
+    struct child *seen = tenant_child_as_of(tenant, request->kind, reply->body);
+    struct child *child =
+        seen ? seen : child_read(request->kind, reply->body, tenant->name, tenant->shard);
     if (!child)
         return;
     uint64_t digest = child->digest;
-    if (child->version > reply->watched_up_to)
+    if (!seen && child->version > reply->watched_up_to)
         tenant_store_child(tenant, child, false);
-    else
+    else if (!seen)
         child_free(child);
 
     /* Whatever defaults and webhooks made of our object is what we now expect to find. */
@@ -241,7 +244,7 @@ static void accept_change(struct tenant *tenant, const struct request *request,
         accept_write(tenant, request, reply);
 }
 
-void tenant_answer(struct tenant *tenant, const struct request *request, const struct reply *reply,
+bool tenant_answer(struct tenant *tenant, const struct request *request, const struct reply *reply,
                    struct instant now)
 {
     enum purpose purpose = request->intent->purpose;
@@ -257,6 +260,11 @@ void tenant_answer(struct tenant *tenant, const struct request *request, const s
         accept_dry_run(tenant, request, reply);
     else
         accept_change(tenant, request, reply, now);
+
+    struct round *round = NULL;
+    if (purpose == PURPOSE_CALL && request->type == REQUEST_API)
+        LL_SEARCH_SCALAR(tenant->rounds, round, number, request->intent->round);
+    return !round || !round_has_pending(round);
 }
 
 static void free_strings(char **strings)

@@ -7,7 +7,7 @@
 
 #define DEFAULT_REPLY_LIMIT (256 << 10)
 
-static bool has_pending(const struct round *round)
+bool round_has_pending(const struct round *round)
 {
     struct answer *answer;
     LL_SEARCH_SCALAR(round->answers, answer, pending, true);
@@ -18,7 +18,7 @@ void pass_expire_rounds(struct pass *p)
 {
     struct round *round, *next;
     LL_FOREACH_SAFE(p->tenant->rounds, round, next)
-        if (p->now.boot >= round->expires_at && !has_pending(round))
+        if (p->now.boot >= round->expires_at && !round_has_pending(round))
             tenant_drop_round(p->tenant, round);
 }
 
@@ -48,7 +48,7 @@ enum verdict pass_await_calls(struct pass *p)
 {
     struct round *round;
     LL_SEARCH_SCALAR(p->tenant->rounds, round, scope, p->scope);
-    return round && has_pending(round) ? pass_await_reply(p, "asking the database") : STEP_DONE;
+    return round && round_has_pending(round) ? pass_await_reply(p, "asking the database") : STEP_DONE;
 }
 
 static struct round *open_round(struct tenant *tenant, uint64_t scope)

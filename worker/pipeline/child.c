@@ -204,8 +204,8 @@ static void read_managers(struct child *child, struct span entries)
                 child->creator_entry = index;
             continue;
         }
-        struct span fields = scan_at(entry, "fieldsV1");
-        if (!scan_at(fields, "f:spec").data && !scan_at(fields, "f:data").data)
+        struct span fields = scan_into(entry, "fieldsV1");
+        if (!scan_into(fields, "f:spec").data && !scan_into(fields, "f:data").data)
             continue;
         if (!child->shared_fields)
             child->shared_fields = xstrndup(entries.data, entries.length);
@@ -214,8 +214,7 @@ static void read_managers(struct child *child, struct span entries)
     }
 }
 
-/* Pods, claims and Jobs are made once and never applied again. */
-static bool is_applied(enum kind kind)
+bool kind_is_applied(enum kind kind)
 {
     return kind != KIND_POD && kind != KIND_CLAIM && kind != KIND_JOB;
 }
@@ -236,7 +235,7 @@ static void read_metadata(struct child *child, struct span rest, const char *clu
             child->deleting_since_unix = read_time(value);
         } else if (span_is(key, "deletionGracePeriodSeconds") && child->kind == KIND_POD) {
             child->pod.has_grace = scan_integer(value) > 0;
-        } else if (span_is(key, "managedFields") && is_applied(child->kind)) {
+        } else if (span_is(key, "managedFields") && kind_is_applied(child->kind)) {
             read_managers(child, value);
         } else if (span_is(key, "labels")) {
             child->labelled = scan_is(scan_at(value, LABEL_CLUSTER), cluster);
@@ -281,12 +280,12 @@ struct child *child_read(enum kind kind, struct span text, const char *cluster, 
         return NULL;
     }
 
-    if (is_applied(kind)) {
+    if (kind_is_applied(kind)) {
         child->digest = hash_bytes(child->digest, content.data, content.length);
         child->text = scan_without_managed_fields(text);
     }
     if (kind == KIND_SECRET)
-        child->secret_data = xstrndup(content.data, content.length);
+        child->secret = secret_read(content);
     else if (kind == KIND_SERVICE)
         child->service_ip = scan_string(scan_at(content, "clusterIP"));
     else if (kind == KIND_POD)
@@ -303,7 +302,7 @@ void child_free(struct child *child)
     if (!child)
         return;
     if (child->kind == KIND_SECRET) {
-        free(child->secret_data);
+        free(child->secret);
     } else if (child->kind == KIND_SERVICE) {
         free(child->service_ip);
     } else if (child->kind == KIND_JOB) {
@@ -319,10 +318,7 @@ void child_free(struct child *child)
     free(child);
 }
 
-char *child_secret_value(const struct child *secret, const char *key)
+const char *child_secret_value(const struct child *child, const char *key)
 {
-    auto_free char *encoded =
-        scan_string(scan_at(span_of(secret ? secret->secret_data : NULL), key));
-    auto_buffer value = { 0 };
-    return encoded && base64_decode(span_of(encoded), &value) ? buffer_take(&value) : NULL;
+    return secret_value(child ? child->secret : NULL, key);
 }

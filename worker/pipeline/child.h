@@ -2,6 +2,7 @@
 #pragma once
 
 #include "drover/pipeline.h"
+#include "worker/pipeline/secret.h"
 
 #define ANNOTATION_HASH "drover.dev/hash"             /* of the object as it was wanted */
 #define ANNOTATION_GENERATION "drover.dev/generation" /* of the spec that it was built from */
@@ -74,7 +75,7 @@ struct child {
     } known;
 
     union {
-        char *secret_data; /* JSON text of base64 values */
+        struct secret *secret;
         char *service_ip;
         struct pod_facts pod;
         struct claim_facts claim;
@@ -82,10 +83,13 @@ struct child {
     };
 };
 
+/* Pods, claims and Jobs are made once and never applied again. */
+bool kind_is_applied(enum kind kind);
+
 /* NULL if the text has no name. */
 struct child *child_read(enum kind kind, struct span text, const char *cluster, int shard);
 struct child *child_unknown(enum kind kind, const char *name);
 void child_free(struct child *child);
 
-char *child_secret_value(const struct child *secret, const char *key); /* decoded, or NULL */
+const char *child_secret_value(const struct child *secret, const char *key); /* borrowed, or NULL */
 uint64_t uid_hash(const char *uid);

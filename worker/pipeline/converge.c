@@ -29,7 +29,9 @@ void converge(struct pass *p)
             const struct component *c = step->role ? &p->cluster->components[i] : NULL;
             if (c && (c->role != step->role || held[i] || !c->member_count))
                 continue;
-            if (run_step(p, step, c) == STEP_DONE)
+            if (p->writing && !(step->alongside && pass_is_creating(p)))
+                return;
+            if (run_step(p, step, c) == STEP_DONE || pass_is_creating(p))
                 continue;
             if (p->writing || !p->formed)
                 return;
@@ -37,7 +39,7 @@ void converge(struct pass *p)
             all_done = false;
         }
     }
-    if (run_step(p, &pod_monitor, NULL) != STEP_DONE)
+    if (p->writing || run_step(p, &pod_monitor, NULL) != STEP_DONE)
         return;
     p->converged = all_done && !p->blocker.reason;
     p->formed |= p->converged;

@@ -190,7 +190,7 @@ static enum verdict ensure(struct pass *p, const struct wanted *wanted)
     finish_object(p, wanted, object);
     if (!child)
         return pass_create(p, wanted->kind, object);
-    if (child->kind == KIND_POD || child->kind == KIND_CLAIM || child->kind == KIND_JOB)
+    if (!kind_is_applied(child->kind))
         return keep_attached(p, child, object);
     return update(p, child, object);
 }

@@ -117,6 +117,7 @@ struct wanted {
  * a quota refuses is reported, and counts as done so that the rest of the pass goes on.
  */
 enum verdict pass_ensure(struct pass *p, const struct wanted *wanted);
+bool pass_is_creating(const struct pass *p); /* a new cluster waits, but only for its creations */
 const struct child *pass_child(const struct pass *p, enum kind kind, const char *name); /* ours */
 bool pass_is_current(const struct pass *p, const struct child *child); /* ensured, as things are */
 uint64_t annotated_hash(const json_t *object, const char *key);        /* 0 if it has none */

@@ -105,6 +105,7 @@ struct effects pipeline_pass(struct tenant *tenant, const struct environment *en
     else
         run_stages(&p);
     take_vitals(&p);
+    tenant->is_forming = !p.formed;
     pool_free(cluster.pool);
     return p.effects;
 }

@@ -32,7 +32,7 @@ const struct child *find_identity(const struct pass *p)
 
 const char *identity_value(struct pass *p, const char *key)
 {
-    return keep_text(p->cluster, child_secret_value(p->identity, key));
+    return child_secret_value(p->identity, key);
 }
 
 json_t *encode_secret_data(const json_t *plain)

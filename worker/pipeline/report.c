@@ -192,12 +192,25 @@ static bool is_conclusive(const struct pass *p)
     return !p->writing && !p->blocker.is_passing && !awaits_health;
 }
 
+/* These are written before they are acted on. */
+static bool has_promises(const struct pass *p)
+{
+    return differs(p->journal, json_at(p->status, "operation")) ||
+           differs(p->disruption, json_at(p->status, "disruption"));
+}
+
+static millis deferral_ends_at(struct pass *p)
+{
+    if (!p->tenant->report.deferred_since)
+        p->tenant->report.deferred_since = p->now.boot;
+    return p->tenant->report.deferred_since + LONGEST_DEFERRAL;
+}
+
 /* When a status that differs from the stored one is worth a write. */
 static millis write_due_at(struct pass *p, const json_t *status)
 {
     struct tenant *tenant = p->tenant;
-    if (differs(p->journal, json_at(p->status, "operation")) ||
-        differs(p->disruption, json_at(p->status, "disruption")))
+    if (has_promises(p))
         return 0;
     bool is_news = condition_flips(p, "Ready") || condition_flips(p, "Stalled") ||
                    condition_flips(p, "Available") || condition_flips(p, "VersionChecked") ||
@@ -205,9 +218,7 @@ static millis write_due_at(struct pass *p, const json_t *status)
                    p->cluster->generation != integer_at(p->status, "observedGeneration");
     if (is_conclusive(p))
         return is_news ? 0 : tenant->report.written_at + PROGRESS_INTERVAL;
-    if (!tenant->report.deferred_since)
-        tenant->report.deferred_since = p->now.boot;
-    return tenant->report.deferred_since + LONGEST_DEFERRAL;
+    return deferral_ends_at(p);
 }
 
 static void announce_blocker(struct pass *p)
@@ -236,6 +247,11 @@ static void announce_blocker(struct pass *p)
 void report(struct pass *p)
 {
     struct tenant *tenant = p->tenant;
+    /* The reply brings another pass, and until then this status would not be written. */
+    if (p->writing && !p->blocker.stalls && !has_promises(p) && p->now.boot < deferral_ends_at(p)) {
+        p->effects.outcome = OUTCOME_WORKING;
+        return;
+    }
     json_auto_t *status = build_status(p);
     p->effects.outcome = p->blocker.stalls   ? OUTCOME_STALLED
                          : !is_conclusive(p) ? OUTCOME_WORKING

@@ -61,6 +61,7 @@ static void forget_passes(struct tenant *tenant)
     memset(&tenant->report, 0, sizeof(tenant->report));
     memset(&tenant->vitals, 0, sizeof(tenant->vitals));
     tenant->inputs++;
+    tenant->is_forming = false;
 }
 
 void tenant_free(struct tenant *tenant)
@@ -87,6 +88,21 @@ bool tenant_has_unseen_spec(const struct tenant *tenant)
     struct span text = span_of(tenant->resource ? tenant->resource->text : NULL);
     return scan_integer(scan_at(text, "metadata", "generation")) >
            scan_integer(scan_at(text, "status", "observedGeneration"));
+}
+
+bool tenant_is_forming(const struct tenant *tenant)
+{
+    return tenant->is_forming;
+}
+
+bool tenant_can_wait(const struct tenant *tenant, enum kind changed)
+{
+    if (!tenant->is_forming || (changed != KIND_POD && changed != KIND_CLAIM))
+        return false;
+    each_child(child, tenant)
+        if (child->kind == KIND_POD && !child->pod.ready)
+            return true;
+    return changed == KIND_CLAIM;
 }
 
 bool tenant_is_empty(const struct tenant *tenant)
@@ -217,11 +233,26 @@ void tenant_drop_child(struct tenant *tenant, struct child *child)
 {
     if (is_identity(tenant, child) && child->labelled && !child->deleting_since_unix) {
         free(tenant->lost_identity);
-        tenant->lost_identity = TAKE(child->secret_data);
+        tenant->lost_identity = TAKE(child->secret);
     }
     tenant->inputs += feeds_builders(child);
     LL_DELETE(tenant->children, child);
     child_free(child);
+}
+
+static bool changes_builders(const struct child *old, const struct child *child)
+{
+    if (child->kind == KIND_SERVICE)
+        return !equal(old->service_ip, child->service_ip) || old->owner != child->owner ||
+               old->labelled != child->labelled;
+    return feeds_builders(child) && old->digest != child->digest;
+}
+
+/* Passes read the status of pods, claims and Jobs alone. */
+static bool is_mere_status(const struct child *old, const struct child *child)
+{
+    return kind_is_applied(child->kind) && equal(old->uid, child->uid) &&
+           old->digest == child->digest && old->deleting_since_unix == child->deleting_since_unix;
 }
 
 bool tenant_store_child(struct tenant *tenant, struct child *child, bool force)
@@ -232,10 +263,11 @@ bool tenant_store_child(struct tenant *tenant, struct child *child, bool force)
         child_free(child);
         return false;
     }
+    bool matters = !old || !is_mere_status(old, child) || old->known.agreed_digest != old->digest;
     if (old) {
         if (equal(old->uid, child->uid))
             child->known = old->known;
-        tenant->inputs += feeds_builders(child) && old->digest != child->digest;
+        tenant->inputs += changes_builders(old, child);
         LL_DELETE(tenant->children, old);
         child_free(old);
     }
@@ -245,11 +277,24 @@ bool tenant_store_child(struct tenant *tenant, struct child *child, bool force)
         free(TAKE(tenant->lost_identity));
     child->known.listed = true;
     LL_PREPEND(tenant->children, child);
-    return true;
+    return matters;
+}
+
+struct child *tenant_child_as_of(const struct tenant *tenant, enum kind kind, struct span text)
+{
+    struct span metadata = scan_into(text, "metadata");
+    auto_free char *name = scan_string(scan_at(metadata, "name"));
+    struct child *child = tenant_child(tenant, kind, name);
+    return child && child->version &&
+                   child->version == scan_integer(scan_at(metadata, "resourceVersion"))
+               ? child
+               : NULL;
 }
 
 bool tenant_put_child(struct tenant *tenant, enum kind kind, struct span text)
 {
+    if (!tenant->in_list[kind] && tenant_child_as_of(tenant, kind, text))
+        return false; /* the echo of our own write */
     struct child *child = child_read(kind, text, tenant->name, tenant->shard);
     return child && tenant_store_child(tenant, child, tenant->in_list[kind]);
 }

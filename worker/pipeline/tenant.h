@@ -77,9 +77,10 @@ struct tenant {
     struct round *rounds;
 
     bool in_snapshot, in_list[KIND_COUNT];
+    bool is_forming; /* as the last pass found it */
     bool reread_resource;
     char *reread_operation;
-    char *lost_identity; /* the data of N-identity, if that was deleted under us */
+    struct secret *lost_identity; /* the data of N-identity, if that was deleted under us */
     uint64_t passes, rounds_begun;
     uint64_t inputs;               /* counts changes to what builders read, other than the spec */
     uint64_t certificates_checked; /* the stamp at which the user's were found good */
@@ -108,11 +109,14 @@ struct tenant {
 };
 
 struct child *tenant_child(const struct tenant *tenant, enum kind kind, const char *name);
+/* The child that `text` is, if the tenant has that very version. */
+struct child *tenant_child_as_of(const struct tenant *tenant, enum kind kind, struct span text);
 struct setback *tenant_setback(const struct tenant *tenant, enum kind kind, const char *name);
 void tenant_clear_setback(struct tenant *tenant, enum kind kind, const char *name);
+bool round_has_pending(const struct round *round);
 void tenant_drop_round(struct tenant *tenant, struct round *round);
 
-/* Takes `child`. With `force`, it replaces a newer one too. Returns whether anything changed. */
+/* Takes `child`. With `force`, it replaces a newer one too. Returns whether a pass is due. */
 bool tenant_store_child(struct tenant *tenant, struct child *child, bool force);
 void tenant_drop_child(struct tenant *tenant, struct child *child);
 struct document *tenant_document(const struct tenant *tenant, bool is_operation, const char *name);

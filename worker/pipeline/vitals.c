@@ -67,8 +67,8 @@ static void read_generated(struct pass *p, struct expiry *expiries)
     each_child(child, p->tenant) {
         if (!child->renew_at_unix || pass_child(p, KIND_SECRET, child->name) != child)
             continue;
-        auto_free char *certificate = child_secret_value(child, "tls.crt");
-        auto_free char *signer_first = child_secret_value(child, "ca.crt");
+        const char *certificate = child_secret_value(child, "tls.crt");
+        const char *signer_first = child_secret_value(child, "ca.crt");
         /* Its dates overstate a short life, being backdated. Renewal is due with a third left. */
         millis end = pki_validity(certificate).until_unix;
         if (end)

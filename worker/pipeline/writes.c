@@ -107,6 +107,17 @@ enum verdict pass_create(struct pass *p, enum kind kind, const json_t *object)
                 format("%s" WRITE_QUERY "&fieldValidation=Strict", child_path(p, kind, NULL)));
 }
 
+bool pass_is_creating(const struct pass *p)
+{
+    bool creates = false;
+    for (const struct request *request = p->effects.requests; request; request = request->next) {
+        if (request->blocking && request->intent->purpose != PURPOSE_CREATE)
+            return false;
+        creates |= request->blocking;
+    }
+    return creates && !p->formed && p->latest.is_passing;
+}
+
 enum verdict pass_apply(struct pass *p, const struct child *child, json_t *object, bool dry_run)
 {
     TRY(pass_may_write(p, child->kind, child->name));

@@ -47,12 +47,12 @@ json_t *certificate_mount(const struct cluster *cluster, const struct certificat
     return json_make("{name: %s-tls, mountPath: %s, readOnly: true}", certificate->name, path);
 }
 
-static struct credentials stored_credentials(struct pass *p, const struct child *secret)
+static struct credentials stored_credentials(const struct child *secret)
 {
     return (struct credentials){
-        .ca = keep_text(p->cluster, child_secret_value(secret, "ca.crt")),
-        .certificate = keep_text(p->cluster, child_secret_value(secret, "tls.crt")),
-        .key = keep_text(p->cluster, child_secret_value(secret, "tls.key")),
+        .ca = child_secret_value(secret, "ca.crt"),
+        .certificate = child_secret_value(secret, "tls.crt"),
+        .key = child_secret_value(secret, "tls.key"),
     };
 }
 
@@ -65,7 +65,7 @@ enum verdict read_credentials(struct pass *p, const struct certificate *certific
         TRY(pass_secret_key(p, name, "tls.crt", &credentials->certificate));
         return pass_secret_key(p, name, "tls.key", &credentials->key);
     }
-    *credentials = stored_credentials(p, pass_child(p, KIND_SECRET, name));
+    *credentials = stored_credentials(pass_child(p, KIND_SECRET, name));
     if (credentials->ca && credentials->certificate && credentials->key)
         return STEP_DONE;
     return pass_wait(p, "Progressing", "Secret %s has yet to be made", name);
@@ -224,7 +224,7 @@ static enum verdict certify(struct pass *p, const struct certificate *certificat
 {
     const struct child *secret = pass_child(p, KIND_SECRET, name);
     struct certificate_request request = request_for(p, certificate);
-    struct credentials pair = stored_credentials(p, secret);
+    struct credentials pair = stored_credentials(secret);
     struct key_pair signer = { (char *)authority_part(p, certificate, "ca.crt"),
                                (char *)authority_part(p, certificate, "ca.key") };
 
@@ -344,10 +344,15 @@ enum verdict step_certificates(struct pass *p, const struct component *none)
 {
     if (p->cluster->tls != TLS_GENERATED)
         return p->cluster->tls == TLS_PROVIDED ? check_all_provided(p) : STEP_DONE;
-    for (const struct certificate *const *one = p->cluster->engine->certificates; *one; one++)
-        TRY(pass_ensure(p, &(struct wanted){ KIND_SECRET, certificate_secret(p->cluster, *one),
-                                             .context = *one, .build = build_certificate }));
-    return STEP_DONE;
+    enum verdict worst = STEP_DONE;
+    for (const struct certificate *const *one = p->cluster->engine->certificates;
+         *one && (worst == STEP_DONE || pass_is_creating(p)); one++) {
+        enum verdict verdict =
+            pass_ensure(p, &(struct wanted){ KIND_SECRET, certificate_secret(p->cluster, *one),
+                                             .context = *one, .build = build_certificate });
+        worst = MAX(worst, verdict);
+    }
+    return worst;
 }
 
 bool certificates_are_current(const struct pass *p)

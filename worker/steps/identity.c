@@ -21,7 +21,7 @@ static json_t *make_missing_secrets(struct pass *p)
 
 static json_t *build_identity(struct pass *p, const struct wanted *wanted)
 {
-    json_t *data = wanted->context ? json_parse(span_of(wanted->context), NULL) : NULL;
+    json_t *data = wanted->context ? secret_data(wanted->context) : NULL;
     if (!data) {
         json_auto_t *plain = make_missing_secrets(p);
         auto_free char *record = json_text(p->cluster->record);
@@ -64,7 +64,7 @@ enum verdict step_identity(struct pass *p, const struct component *none)
     }
 
     /* A new identity over old disks would initialise the database a second time. */
-    const char *remembered = has_disks(p) ? p->tenant->lost_identity : NULL;
+    const struct secret *remembered = has_disks(p) ? p->tenant->lost_identity : NULL;
     if (has_disks(p) && !remembered)
         return pass_fail(p, "IdentityLost",
                          "Secret %s is gone but the claims remain; restore it, or "

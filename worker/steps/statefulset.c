@@ -59,6 +59,12 @@ static json_t *build_statefulset(struct pass *p, const struct wanted *wanted)
 
 enum verdict step_statefulset(struct pass *p, const struct component *c)
 {
+    /* Its pods need what is being created, but the question about its claims does not. */
+    if (p->writing) {
+        if (!pass_child(p, KIND_STATEFULSET, c->full_name))
+            require_claim_names_free(p, c);
+        return STEP_WAIT;
+    }
     return pass_ensure(
         p, &(struct wanted){ KIND_STATEFULSET, c->full_name, c, .build = build_statefulset });
 }

@@ -80,13 +80,13 @@ static enum verdict note_first_quorum(struct pass *p, const struct component *no
 }
 
 static const struct step steps[] = {
-    { "peer-service", &etcd_member, step_peer_service },
-    { "certificates", NULL, step_certificates },
+    { "peer-service", &etcd_member, step_peer_service, .alongside = true },
+    { "certificates", NULL, step_certificates, .alongside = true },
     { "recovery", &etcd_member, etcd_end_abandoned_recovery },
-    { "config", &etcd_member, step_config_map },
-    { "statefulset", &etcd_member, step_statefulset },
-    { "client-service", &etcd_member, step_client_service },
-    { "disruption-budget", &etcd_member, step_disruption_budget },
+    { "config", &etcd_member, step_config_map, .alongside = true },
+    { "statefulset", &etcd_member, step_statefulset, .alongside = true },
+    { "client-service", &etcd_member, step_client_service, .alongside = true },
+    { "disruption-budget", &etcd_member, step_disruption_budget, .alongside = true },
     { "first-quorum", NULL, note_first_quorum },
     { "pods-ready", &etcd_member, step_pods_ready },
     { "client-secret", NULL, step_client_secret },

@@ -83,32 +83,32 @@ static const struct certificate client_certificate = { "client", "client", "serv
                                                        .client = true };
 
 static const struct step steps[] = {
-    { "certificates", NULL, step_certificates },
+    { "certificates", NULL, step_certificates, .alongside = true },
 
-    { "peer-service", &seaweed_master, step_peer_service },
-    { "service", &seaweed_master, step_client_service },
-    { "config", &seaweed_master, step_config_map },
-    { "statefulset", &seaweed_master, step_statefulset },
-    { "disruption-budget", &seaweed_master, step_disruption_budget },
+    { "peer-service", &seaweed_master, step_peer_service, .alongside = true },
+    { "service", &seaweed_master, step_client_service, .alongside = true },
+    { "config", &seaweed_master, step_config_map, .alongside = true },
+    { "statefulset", &seaweed_master, step_statefulset, .alongside = true },
+    { "disruption-budget", &seaweed_master, step_disruption_budget, .alongside = true },
     { "pods-ready", &seaweed_master, step_pods_ready },
 
-    { "peer-service", &seaweed_volume, step_peer_service },
-    { "statefulset", &seaweed_volume, step_statefulset },
-    { "disruption-budget", &seaweed_volume, step_disruption_budget },
+    { "peer-service", &seaweed_volume, step_peer_service, .alongside = true },
+    { "statefulset", &seaweed_volume, step_statefulset, .alongside = true },
+    { "disruption-budget", &seaweed_volume, step_disruption_budget, .alongside = true },
     { "pods-ready", &seaweed_volume, step_pods_ready },
 
-    { "peer-service", &seaweed_filer, step_peer_service },
-    { "service", &seaweed_filer, step_client_service },
-    { "statefulset", &seaweed_filer, step_statefulset },
-    { "disruption-budget", &seaweed_filer, step_disruption_budget },
+    { "peer-service", &seaweed_filer, step_peer_service, .alongside = true },
+    { "service", &seaweed_filer, step_client_service, .alongside = true },
+    { "statefulset", &seaweed_filer, step_statefulset, .alongside = true },
+    { "disruption-budget", &seaweed_filer, step_disruption_budget, .alongside = true },
     { "pods-ready", &seaweed_filer, step_pods_ready },
 
     { "facts", NULL, seaweed_keep_facts },
 
     /* Nothing calls a gateway by name, so they have no peer Service. */
-    { "service", &seaweed_s3, step_client_service },
-    { "statefulset", &seaweed_s3, step_statefulset },
-    { "disruption-budget", &seaweed_s3, step_disruption_budget },
+    { "service", &seaweed_s3, step_client_service, .alongside = true },
+    { "statefulset", &seaweed_s3, step_statefulset, .alongside = true },
+    { "disruption-budget", &seaweed_s3, step_disruption_budget, .alongside = true },
     { "pods-ready", &seaweed_s3, step_pods_ready },
 
     { "client-secret", NULL, step_client_secret },
