@@ -1,5 +1,4 @@
-pkg_check_modules(SSL REQUIRED IMPORTED_TARGET libssl)
 drover_library(drover_bench
   SOURCES *.c report/*.c scenarios/*.c
-  LINK drover_pipeline drover_wire drover_kube PkgConfig::SSL)
+  LINK drover_pipeline drover_wire drover_kube)
 drover_program(drover-bench drover_bench)

@@ -47,8 +47,8 @@ bool bench_await(struct bench *b, const char *what, progress_fn *check, void *da
         millis now = clock_now();
         if (progress.done >= progress.total)
             break;
-        if (progress.done > best) {
-            best = progress.done;
+        if (progress.done + progress.activity > best) {
+            best = progress.done + progress.activity;
             advanced_at = now;
         }
         if (now - advanced_at > b->options.timeout)

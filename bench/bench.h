@@ -1,6 +1,6 @@
 /*
- * What the parts of drover-bench share. Scenarios are straight-line code: callbacks only note facts and times,
- * and bench_await runs the loop until those add up to what a scenario waits for.
+ * What the parts of drover-bench share. Scenarios are straight-line code: callbacks only note facts
+ * and times, and bench_await runs the loop until those add up to what a scenario waits for.
  */
 #pragma once
 
@@ -77,6 +77,7 @@ bool bench_fail(struct bench *b, const char *pattern, ...) PRINTF(2, 3);
 
 struct progress {
     long done, total;
+    long activity; /* optional: a count of other signs that work goes on */
 };
 
 typedef struct progress progress_fn(struct bench *, void *data);

@@ -52,7 +52,6 @@ void fleet_free(struct fleet *fleet)
     }
     kube_reflector_free(fleet->watch);
     free(fleet->map);
-    free(fleet->worker_flag);
     free(fleet);
 }
 
@@ -81,16 +80,22 @@ static struct progress have_stopped(struct bench *b, void *data)
     return progress;
 }
 
+static bool stop_all(struct bench *b, enum daemon_role role)
+{
+    each_running(process, b)
+        if (process->role == role)
+            process_signal(process, SIGTERM);
+    return bench_await(b, "the daemons to stop", have_stopped, NULL);
+}
+
+bool fleet_stop_workers(struct bench *b)
+{
+    return stop_all(b, WORKER);
+}
+
 bool fleet_stop(struct bench *b)
 {
-    for (int role = DAEMON_ROLES - 1; role >= COORDINATOR; role--) {
-        each_running(process, b)
-            if ((int)process->role == role)
-                process_signal(process, SIGTERM);
-        if (!bench_await(b, "the daemons to stop", have_stopped, NULL))
-            return false;
-    }
-    return true;
+    return stop_all(b, GO_OPERATOR) && stop_all(b, WORKER) && stop_all(b, COORDINATOR);
 }
 
 static const struct map_entry *entry_of(struct bench *b, const struct child_process *worker)

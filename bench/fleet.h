@@ -10,10 +10,9 @@ struct fleet {
     struct kube_reflector *watch;
     struct lease lease;
     struct shard_map *map;
-    millis empowered_at; /* when the Lease first let a running process work; 0: not yet */
-    char *worker_flag;   /* for workers started from now on; may be NULL */
+    millis empowered_at;      /* when the Lease first let a running process work; 0: not yet */
     double idle_worker_bytes; /* its heap, before there were clusters */
-    double worst_excess; /* of the fullest worker over the mean, as a fraction */
+    double worst_excess;      /* of the fullest worker over the mean, as a fraction */
 };
 
 #define each_running(process, b)                                                                   \
@@ -26,6 +25,7 @@ void fleet_free(struct fleet *fleet);
 
 bool fleet_add(struct bench *b, enum daemon_role role);
 bool fleet_check(struct bench *b); /* no daemon has ended unasked */
+bool fleet_stop_workers(struct bench *b);
 bool fleet_stop(struct bench *b);
 
 /* Waits until a running coordinator leads, and the running workers alone hold every shard. */
@@ -47,6 +47,6 @@ struct requests {
 bool fleet_count_requests(struct bench *b, struct requests *requests);
 
 double fleet_cpu_seconds(struct bench *b);
-double fleet_bytes(struct bench *b, const char *field); /* as process_bytes, of all together */
-double fleet_worker_bytes(struct bench *b);             /* the mean of their heaps */
+double fleet_bytes(struct bench *b, const char *field);   /* as process_bytes, of all together */
+double fleet_worker_bytes(struct bench *b);               /* the mean of their heaps */
 double fleet_metric(struct bench *b, const char *prefix); /* the sum over all workers */

@@ -107,8 +107,10 @@ static char *fill_in(const struct runner *runner, const char *text)
 {
     auto_free char *shard = format("%d", runner->subject->shard);
     const char *const values[][2] = {
-        { NAME, runner->subject->name }, { NAMESPACE, runner->subject->namespace },
-        { SHARD, shard },                { UID, runner->uid },
+        { NAME, runner->subject->name },
+        { NAMESPACE, runner->subject->namespace },
+        { SHARD, shard },
+        { UID, runner->uid },
         { VERSION, runner->version },
     };
     char *filled = xstrdup(text);
@@ -144,7 +146,8 @@ static bool on_answer(void *data, const struct http_reply *reply)
     floor->active--;
     if (!kube_succeeded(reply))
         return false;
-    if (contains(string_at(json_array_get(floor->script, runner->line - 1), "path"), CLUSTERS_PATH)) {
+    if (contains(string_at(json_array_get(floor->script, runner->line - 1), "path"),
+                 CLUSTERS_PATH)) {
         struct span metadata = scan_at(reply->body, "metadata");
         free(runner->uid);
         free(runner->version);
@@ -161,7 +164,8 @@ static bool on_answer(void *data, const struct http_reply *reply)
 
 void floor_advance(struct floor *floor)
 {
-    for (struct runner *runner = floor->runners; runner < floor->runners + floor->started; runner++) {
+    for (struct runner *runner = floor->runners; runner < floor->runners + floor->started;
+         runner++) {
         const struct subject *subject = runner->subject;
         if (runner->awaits_pods && subject->sets_seen == floor->sets && !subject->pods_starting) {
             runner->awaits_pods = false;

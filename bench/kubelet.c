@@ -8,7 +8,9 @@
 #include "drover/pipeline.h"
 #include "drover/scan.h"
 
-#define MOST_IN_FLIGHT 64 /* more than an operator has, so that no operator waits for the kubelet */
+#define MOST_IN_FLIGHT                                                                             \
+    64 /* more than an operator has, so that no operator waits for the kubelet                     \
+        */
 #define AS_CONTROLLER "?fieldManager=kube-controller-manager"
 
 struct set {
@@ -165,13 +167,13 @@ static void make_pod(struct pod *pod)
         make_claim(pod, template, volumes);
     json_array_extend(volumes, json_at(spec, "volumes"));
     json_object_update_new(
-        spec, json_make("{volumes: %p, hostname: %s-%d, subdomain: %s, nodeName: bench-%d}", volumes,
-                        name_of(set), pod->ordinal, string_at(set->object, "spec", "serviceName"),
-                        pod->ordinal));
-    writer_send(set->kubelet->writer,
-                (struct write){ "POST", path_of(set, KIND_POD, AS_CONTROLLER),
-                                body_of(json_make("{metadata: %p, spec: %p}", pod_metadata(pod), spec)),
-                                on_pod_made, pod, .ignores_reply = true });
+        spec, json_make("{volumes: %p, hostname: %s-%d, subdomain: %s, nodeName: bench-%d}",
+                        volumes, name_of(set), pod->ordinal,
+                        string_at(set->object, "spec", "serviceName"), pod->ordinal));
+    writer_send(set->kubelet->writer, (struct write){ "POST", path_of(set, KIND_POD, AS_CONTROLLER),
+                                                      body_of(json_make("{metadata: %p, spec: %p}",
+                                                                        pod_metadata(pod), spec)),
+                                                      on_pod_made, pod, .ignores_reply = true });
 }
 
 static void on_set(void *data, struct span text)
@@ -188,7 +190,9 @@ static void on_set(void *data, struct span text)
     json_t *object = json_parse(span_of(bare), NULL);
     int replicas = (int)integer_at(object, "spec", "replicas");
     struct set *set = xmalloc(sizeof *set + replicas * sizeof *set->pods);
-    *set = (struct set){ .kubelet = kubelet, .subject = subject, .object = object, .replicas = replicas };
+    *set = (struct set){
+        .kubelet = kubelet, .subject = subject, .object = object, .replicas = replicas
+    };
     DL_APPEND(kubelet->starting, set);
     subject->sets_seen++;
     subject->pods_starting += replicas;
@@ -209,7 +213,8 @@ struct kubelet *kubelet_new(struct bench *b)
     static const struct kube_reflector_handler handler = { .item = on_set, .event = on_event };
     const struct kube_query query = { "/apis/apps/v1/statefulsets", LABEL_CLUSTER };
     struct kubelet *kubelet = xmalloc(sizeof *kubelet);
-    *kubelet = (struct kubelet){ b, .writer = writer_new(b, MOST_IN_FLIGHT), .seen = json_object() };
+    *kubelet =
+        (struct kubelet){ b, .writer = writer_new(b, MOST_IN_FLIGHT), .seen = json_object() };
     kubelet->watch = kube_reflector_new(b->client, &query, &handler, kubelet);
     return kubelet;
 }

@@ -97,10 +97,10 @@ static bool read_command(int argc, char **argv, struct command *command, int *ex
         { 0 },
     };
     auto_free char *known = list_studies();
-    auto_free char *summary =
-        format("Starts a fleet, measures it from outside, and removes what it made.\n"
-               "Studies, their clusters and their scenarios (default: all; the first always runs):%s",
-               known);
+    auto_free char *summary = format(
+        "Starts a fleet, measures it from outside, and removes what it made.\n"
+        "Studies, their clusters and their scenarios (default: all; the first always runs):%s",
+        known);
     const struct command_line line = { PROGRAM,
                                        "--kubeconfig FILE [flags] [STUDY|SCENARIO...]",
                                        summary,
@@ -130,7 +130,8 @@ static bool run_study(const struct command *command, const struct study *study,
 {
     for (int run = 0; run < command->options.runs; run++) {
         for (int turn = 0; turn < CONTENDERS; turn++) {
-            struct bench b = { command->options, study, (run + turn) % CONTENDERS, run + 1, findings };
+            struct bench b = { command->options, study, (run + turn) % CONTENDERS, run + 1,
+                               findings };
             if (takes_part(&b) && !trial_run(&b, &command->names))
                 return error_set(error, "%s", b.error.text);
             if (!report_save(&command->options, findings->results, NULL, error))
@@ -175,7 +176,8 @@ static bool run(const struct command *command)
 
 int main(int argc, char **argv)
 {
-    CLEANUP(command_free) struct command command = { {
+    CLEANUP(command_free)
+    struct command command = { {
         .log_dir = "drover-bench-logs",
         .runs = 3,
         .namespaces = 20,

@@ -59,8 +59,9 @@ static json_t *member_list(const struct subject *subject)
 {
     json_t *list = json_array();
     for (int i = 0; i < CLUSTER_SIZE; i++) {
-        auto_free char *url = format("https://%s-member-%d.%s-member-peer.%s.svc.cluster.local:2380",
-                                     subject->name, i, subject->name, subject->namespace);
+        auto_free char *url =
+            format("https://%s-member-%d.%s-member-peer.%s.svc.cluster.local:2380", subject->name,
+                   i, subject->name, subject->namespace);
         json_array_append_new(list, json_make("{ID: '%d', name: %s-member-%d, peerURLs: [%s]}",
                                               i + 1, subject->name, i, url));
     }

@@ -65,6 +65,7 @@ static bool launch(struct bench *b, struct child_process *process)
     auto_free char *identity = format("--identity=%s", process->identity);
     auto_free char *http = format("127.0.0.1:%d", process->http_port);
     auto_free char *listen = format("--listen=127.0.0.1:%d", free_port());
+    bool probes_often = process->role == WORKER && b->study->members_answer;
     /* clang-format off */
     const char *const argv[] = {
         program,
@@ -73,7 +74,7 @@ static bool launch(struct bench *b, struct child_process *process)
         "--namespace", b->prefix,
         "--http", http,
         is_drover ? identity : NULL,
-        process->role == COORDINATOR ? listen : b->fleet->worker_flag,
+        process->role == COORDINATOR ? listen : probes_often ? "--probe-interval=1s" : NULL,
         NULL,
     };
     /* clang-format on */

@@ -27,7 +27,8 @@ void process_signal(struct child_process *process, int signal_number);
 void process_reap(struct bench *b, struct child_process *process);
 
 double process_cpu_seconds(const struct child_process *process);
-double process_bytes(const struct child_process *process, const char *field); /* of /proc/PID/status */
+double process_bytes(const struct child_process *process,
+                     const char *field); /* of /proc/PID/status */
 
 /* Runs the loop until its HTTP server answers. Returns the body of a 200, or NULL. */
 char *process_get(const struct child_process *process, const char *path);

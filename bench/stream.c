@@ -54,7 +54,7 @@ static struct write edit(struct subject *subject)
         format(CLUSTERS_PREFIX "/namespaces/%s/" CLUSTERS_PLURAL "/%s", subject->namespace,
                subject->name),
         body_of(json_make("{spec: {service: {annotations: {" EDIT_ANNOTATION ": '%d'}}}}",
-                  ++subject->edits)),
+                          ++subject->edits)),
     };
 }
 
@@ -62,8 +62,9 @@ static struct write delete_budget(const struct workload *workload, struct subjec
 {
     const struct kind_info *kind = &kinds[KIND_DISRUPTION_BUDGET];
     subject->healing = true;
-    return (struct write){ "DELETE", format("%s/namespaces/%s/%s/%s%s", kind->prefix,
-                                            subject->namespace, kind->plural, subject->name, workload->budget) };
+    return (struct write){ "DELETE",
+                           format("%s/namespaces/%s/%s/%s%s", kind->prefix, subject->namespace,
+                                  kind->plural, subject->name, workload->budget) };
 }
 
 /* An edit does not wait for the effect of the last, so a stalled fleet does not slow the stream. */
@@ -76,7 +77,8 @@ static void disturb(struct bench *b, struct writer *writer, enum disturbance dis
     if (disturbance == EDIT ? subject->editing : subject->healing)
         return; /* two edits in flight could swap; a child that is gone cannot be deleted */
 
-    struct write write = disturbance == EDIT ? edit(subject) : delete_budget(b->study->workload, subject);
+    struct write write =
+        disturbance == EDIT ? edit(subject) : delete_budget(b->study->workload, subject);
     struct sample *sample = xmalloc(sizeof *sample);
     *sample = (struct sample){ NULL, subject, disturbance, subject->edits };
     LL_PREPEND(stream->samples, sample);

@@ -156,7 +156,9 @@ struct progress tenants_converged(struct bench *b, void *data)
 {
     const struct range *range = data;
     struct progress progress = { .total = range->count };
-    for (int i = 0; i < range->count; i++)
-        progress.done += subject_converged(&b->tenants->subjects[range->first + i]);
+    for (int i = range->first; i < range->first + range->count; i++) {
+        progress.done += subject_converged(&b->tenants->subjects[i]);
+        progress.activity += b->tenants->subjects[i].sets_seen;
+    }
     return progress;
 }

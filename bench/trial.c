@@ -49,7 +49,8 @@ static void measure(struct bench *b, const struct flag_list *names)
     fleet_restore(b);
     const struct scenario *first = b->study->scenarios;
     for (const struct scenario *scenario = first; scenario->name && !b->failed; scenario++) {
-        if (b->contender > scenario->last || (scenario != first && !is_chosen(b->study, scenario, names)))
+        if (b->contender > scenario->last ||
+            (scenario != first && !is_chosen(b->study, scenario, names)))
             continue;
         b->scenario = scenario->name;
         if (!isatty(STDERR_FILENO))

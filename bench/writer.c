@@ -40,7 +40,7 @@ static void send_waiting(void *data)
             .method = entry->write.method,
             .path = entry->write.path,
             .content_type = equal(entry->write.method, "PATCH") ? KUBE_MERGE_PATCH : NULL,
-            .accept = entry->write.ignores_reply ? "application/vnd.kubernetes.protobuf" : NULL,
+            .accept = entry->write.ignores_reply ? KUBE_ACCEPT_PROTOBUF : NULL,
             .body = span_of(entry->write.body),
             .timeout = WRITE_TIMEOUT,
         };
@@ -62,9 +62,7 @@ static void on_reply(void *data, const struct http_reply *reply)
     const struct write *write = &entry->write;
     DL_DELETE(writer->in_flight, entry);
     writer->room++;
-    bool is_unreadable_refusal = write->ignores_reply && reply->status / 100 == 4;
-    if (reply->status == 429 || is_unreadable_refusal) {
-        entry->write.ignores_reply = false;
+    if (reply->status == 429) {
         DL_PREPEND(writer->waiting, entry);
         timer_start(writer->throttle, MAX(reply->retry_after, THROTTLE_PAUSE));
         return;

@@ -6,7 +6,7 @@ drover_library(drover_base
 # The event loop, HTTP, the Kubernetes client, and what the programs share.
 drover_library(drover_io
   SOURCES io/*.c kube/*.c
-  LINK drover_base PkgConfig::CURL PkgConfig::UV PkgConfig::MICROHTTPD ${WSLAY})
+  LINK drover_base PkgConfig::CURL PkgConfig::SSL PkgConfig::UV PkgConfig::MICROHTTPD ${WSLAY})
 add_library(drover_kube ALIAS drover_io)
 
 add_subdirectory(wire)

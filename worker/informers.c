@@ -45,6 +45,7 @@ static struct kube_query query_of(const struct informer *informer, const char *s
 {
     return (struct kube_query){ .path = informer->path,
                                 .label_selector = selector,
+                                .projection = kinds[informer->kind].projection,
                                 .may_be_missing = kinds[informer->kind].optional };
 }
 

@@ -13,6 +13,8 @@ static const struct flag flags[] = {
       .string = &environment.job_image },
     { "probe-interval", 0, "DURATION", "time between health checks of a cluster at rest",
       .duration = &environment.probe_interval },
+    { "probe-rate", 0, "COUNT", "the most such checks in a second, in the whole fleet",
+      .integer = &environment.probe_rate, .min = 1 },
     { "replace-after", 0, "DURATION", "how long a member may be down before it is replaced",
       .duration = &environment.replace_after },
     { "settle-percent", 0, "PERCENT", "scales the engines' settling waits, for tests",

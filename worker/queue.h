@@ -62,7 +62,8 @@ void queue_stall(struct queue *queue, struct lane *lane, bool stalled);
 
 /* Replaces the ticket's timer. NEVER stops it. */
 void queue_wake_at(struct queue *queue, struct ticket *ticket, millis when);
-void queue_wake_by(struct queue *queue, struct ticket *ticket, millis latest); /* only advances it */
+void queue_wake_by(struct queue *queue, struct ticket *ticket,
+                   millis latest); /* only advances it */
 
 /* Takes out the next ticket, or returns NULL. */
 struct ticket *queue_take(struct queue *queue, millis now);

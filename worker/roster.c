@@ -194,7 +194,9 @@ void roster_answer(struct roster *roster, struct slot *slot, const struct reques
         reply.watched_up_to = coverage_position(&roster->coverage, request->kind, slot->shard);
     if (tenant_answer(slot->tenant, request, &reply, now))
         queue_add(&roster->queue, &slot->ticket,
-                  request->blocking || tenant_is_forming(slot->tenant) ? URGENCY_UNDER_WAY : URGENCY_ROUTINE, now.boot);
+                  request->blocking || tenant_is_forming(slot->tenant) ? URGENCY_UNDER_WAY
+                                                                       : URGENCY_ROUTINE,
+                  now.boot);
     slot->requests_out--;
     slot->blocking_out -= request->blocking;
     slot_settle(roster, slot);

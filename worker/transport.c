@@ -79,7 +79,8 @@ static void start_http(struct flight *flight, const struct transport *transport,
                  .key = request->http.key },
         .deadline = deadline,
         .reply_limit = request->reply_limit,
-        .fresh_connection = true, /* members are far too many to keep one for each */
+        /* Members are far too many to keep one for each. */
+        .connection = request->http.is_probe ? CONNECTION_BRIEF : CONNECTION_OWN,
     };
     flight->http = http_send(transport->databases, &call, on_http_reply, flight);
 }

@@ -45,7 +45,8 @@ static double median_of(const json_t *line, enum contender contender)
 /* Returns the height that it has reached. */
 static int add_bars(struct buffer *svg, int y, const char *title, const json_t *line)
 {
-    double most = MAX(median_of(line, DROVER), MAX(median_of(line, BASELINE), median_of(line, FLOOR)));
+    double most =
+        MAX(median_of(line, DROVER), MAX(median_of(line, BASELINE), median_of(line, FLOOR)));
     if (!most)
         return y;
     add_text(svg, 10, y += BAR_PITCH, "font-weight='bold'", "%s", title);
@@ -68,7 +69,8 @@ static void chart_costs(json_t *charts, const json_t *summary)
         { "create", "time", "Seconds until all are Ready" },
         { "create", "CPU per cluster", "CPU per cluster, ms" },
         { "create", "peak memory", "Peak memory, MiB" },
-        { "restart", "time from grant or election", "Cold restart, seconds from grant or election" },
+        { "restart", "time from grant or election",
+          "Cold restart, seconds from grant or election" },
     };
     auto_buffer svg = { 0 };
     int height = 0;
@@ -124,13 +126,16 @@ static void chart_lines(json_t *charts, const struct plot *plot)
     for (int i = 0; i < CONTENDERS; i++) {
         if (!plot->curves[i])
             continue;
-        buffer_printf(&svg, "<polyline fill='none' stroke='%s' stroke-width='2' points='", colours[i]);
+        buffer_printf(&svg, "<polyline fill='none' stroke='%s' stroke-width='2' points='",
+                      colours[i]);
         each_element(point, plot->curves[i])
-            buffer_printf(&svg, "%.0f,%.0f ", LEFT + coordinate(point, 0) / x_step * PLOT_WIDTH / TICKS,
+            buffer_printf(&svg, "%.0f,%.0f ",
+                          LEFT + coordinate(point, 0) / x_step * PLOT_WIDTH / TICKS,
                           bottom - coordinate(point, 1) / y_step * PLOT_HEIGHT / TICKS);
         buffer_add_text(&svg, "'/>\n");
         auto_free char *style = format("fill='%s'", colours[i]);
-        add_text(&svg, LEFT + PLOT_WIDTH + 24, PLOT_TOP + i * BAR_PITCH, style, "%s", plot->labels[i]);
+        add_text(&svg, LEFT + PLOT_WIDTH + 24, PLOT_TOP + i * BAR_PITCH, style, "%s",
+                 plot->labels[i]);
     }
     add_chart(charts, plot->name, bottom + 30, &svg);
 }
@@ -140,8 +145,8 @@ static void chart_creation(json_t *charts, const json_t *summary)
     struct plot plot = { "creation.svg", "Clusters Ready", "seconds" };
     for (int i = 0; i < CONTENDERS; i++) {
         plot.labels[i] = contender_names[i];
-        plot.curves[i] =
-            json_at(summary_line(summary, "compare", "create", "time"), contender_names[i], "curve");
+        plot.curves[i] = json_at(summary_line(summary, "compare", "create", "time"),
+                                 contender_names[i], "curve");
     }
     chart_lines(charts, &plot);
 }
@@ -159,8 +164,11 @@ static void chart_scale(json_t *charts, const json_t *summary)
         double alone = coordinate(json_array_get(measured, 0), 1);
         json_array_append_new(linear, json_make("[%d, %p]", workers, json_real(alone * workers)));
     }
-    chart_lines(charts, &(struct plot){ "scale.svg", "Edits a second, with capped workers", "workers",
-                                        { "measured", NULL, "linear" }, { measured, NULL, linear } });
+    chart_lines(charts, &(struct plot){ "scale.svg",
+                                        "Edits a second, with capped workers",
+                                        "workers",
+                                        { "measured", NULL, "linear" },
+                                        { measured, NULL, linear } });
 }
 
 json_t *summary_charts(const json_t *summary)

@@ -54,7 +54,8 @@ bool report_save(const struct options *options, const json_t *results, const cha
     json_auto_t *charts = options->charts ? summary_charts(summary) : NULL;
     each_field(name, svg, charts) {
         auto_free char *path = format("%s/%s", options->charts, name);
-        if (!make_folder(options->charts, error) || !write_text(path, json_string_value(svg), error))
+        if (!make_folder(options->charts, error) ||
+            !write_text(path, json_string_value(svg), error))
             return false;
     }
     return true;

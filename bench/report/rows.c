@@ -11,11 +11,11 @@ json_t *report_value(struct bench *b, const char *measure, double value, const c
                      double target)
 {
     bool has_target = target != NO_TARGET && b->contender == DROVER;
-    json_t *row = json_make("{study: %s, scenario: %s, measure: %s, contender: %s, run: %d,"
-                            " clusters: %d, value: %p, unit: %s, target: %p}",
-                            b->study->name, b->scenario, measure, contender_names[b->contender],
-                            b->run, b->options.clusters, number(value), unit,
-                            has_target ? number(target) : NULL);
+    json_t *row =
+        json_make("{study: %s, scenario: %s, measure: %s, contender: %s, run: %d,"
+                  " clusters: %d, value: %p, unit: %s, target: %p}",
+                  b->study->name, b->scenario, measure, contender_names[b->contender], b->run,
+                  b->options.clusters, number(value), unit, has_target ? number(target) : NULL);
     json_array_append_new(b->findings->results, row);
     return row;
 }

@@ -7,7 +7,11 @@
 static char *number_text(const json_t *number)
 {
     double value = json_number_value(number);
-    return format("%.*f", json_is_integer(number) || fabs(value) >= 100 ? 0 : fabs(value) >= 10 ? 1 : 2, value);
+    return format("%.*f",
+                  json_is_integer(number) || fabs(value) >= 100 ? 0
+                  : fabs(value) >= 10                           ? 1
+                                                                : 2,
+                  value);
 }
 
 static char *measured_text(const json_t *line, enum contender contender)
@@ -39,9 +43,9 @@ static void end_line(struct buffer *table)
 static void add_line(struct buffer *table, const json_t *line, const char *scenario)
 {
     const char *unit = string_at(line, "unit");
-    auto_free char *measure =
-        format("%s%s%s%s", string_at(line, "measure"), json_at(line, "judged") ? ", p50/p99/max" : "",
-               is_empty(unit) ? "" : ", ", unit ? unit : "");
+    auto_free char *measure = format("%s%s%s%s", string_at(line, "measure"),
+                                     json_at(line, "judged") ? ", p50/p99/max" : "",
+                                     is_empty(unit) ? "" : ", ", unit ? unit : "");
     auto_free char *ours = measured_text(line, DROVER);
     auto_free char *baseline = measured_text(line, BASELINE);
     auto_free char *floor = measured_text(line, FLOOR);

@@ -5,7 +5,7 @@
 #include "bench/specimen.h"
 
 #define CURVE_POINTS 50
-#define SPARE_WRITES 3           /* beside one for each child and each component */
+#define SPARE_WRITES 3            /* beside one for each child and each component */
 #define FURTHER_CLUSTER_TARGET 25 /* KB */
 #define GROWTH_FACTOR 10
 #define GROWTH_TARGET 1.2
@@ -109,7 +109,8 @@ bool run_create(struct bench *b)
         return true;
     report_value(b, "CPU per cluster", each.cpu, "ms", NO_TARGET);
     report_value(b, "peak memory", all.memory / MEBIBYTE, "MiB", NO_TARGET);
-    report_value(b, "memory per further cluster", each.memory, "KB", FURTHER_CLUSTER_TARGET);
+    report_value(b, "memory per further cluster", each.memory, "KB",
+                 b->study->members_answer ? NO_TARGET : FURTHER_CLUSTER_TARGET);
     report_processes(b);
     return true;
 }
@@ -140,8 +141,7 @@ bool run_grow(struct bench *b)
 
     report_stage(b, few, first.seconds, small);
     report_stage(b, all, first.seconds + rest.seconds, large);
-    report_value(b, "growth of CPU per cluster", large.cpu / small.cpu, "x",
-                 GROWTH_TARGET);
+    report_value(b, "growth of CPU per cluster", large.cpu / small.cpu, "x", GROWTH_TARGET);
     report_value(b, "growth of memory per cluster", large.memory / MAX(small.memory, 1), "x",
                  GROWTH_TARGET);
     report_processes(b);

@@ -30,7 +30,8 @@ bool run_edit(struct bench *b)
         return false;
     report_value(b, "throughput", count / seconds, "clusters/s", NO_TARGET);
     report_latencies(b, "edits", stream_latencies(b, EDIT, NULL), "max", NO_TARGET);
-    report_value(b, "API writes per cluster", (after.writes - before.writes) / count, "", NO_TARGET);
+    report_value(b, "API writes per cluster", (after.writes - before.writes) / count, "",
+                 NO_TARGET);
     report_value(b, "CPU per cluster", cpu * 1000 / count, "ms", NO_TARGET);
     observer_report(b);
     return true;
@@ -75,7 +76,7 @@ static bool drain_capped(struct bench *b, struct rung *rung)
 static bool climb(struct bench *b, int workers, struct rung *rung)
 {
     b->options.workers = workers;
-    if (!fleet_stop(b) || !fleet_restore(b) || !observer_await_calm(b))
+    if (!fleet_stop_workers(b) || !fleet_restore(b) || !observer_await_calm(b))
         return false;
     rung->bytes = MAX(fleet_worker_bytes(b) - b->fleet->idle_worker_bytes, 1);
     bool drained = drain_capped(b, rung);

@@ -4,9 +4,12 @@ static const struct workload seaweedfs = { "seaweedfs", "4.18", "-s3", "-master"
 static const struct workload etcd = { "etcd", "3.6.18", "", "-member" };
 
 static const struct scenario comparison[] = {
-    { "create", run_create, FLOOR }, { "rest", run_rest, BASELINE },
-    { "churn", run_churn, BASELINE }, { "edit", run_edit, BASELINE },
-    { "restart", run_restart, BASELINE }, { "scale", run_scale },
+    { "create", run_create, FLOOR },
+    { "rest", run_rest, BASELINE },
+    { "churn", run_churn, BASELINE },
+    { "edit", run_edit, BASELINE },
+    { "restart", run_restart, BASELINE },
+    { "scale", run_scale },
     { 0 },
 };
 

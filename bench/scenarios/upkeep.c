@@ -3,8 +3,8 @@
 #include "bench/scenarios/scenarios.h"
 #include "drover/pipeline.h"
 
-#define REST_TARGET 1  /* percent of a core */
-#define PROBE_TARGET 5 /* likewise, */
+#define REST_TARGET 1   /* percent of a core */
+#define PROBE_TARGET 5  /* likewise, */
 #define PROBE_FOR 10000 /* for so many clusters */
 
 /* The daemons' share of a core, in percent, over --window; negative if the run has failed. */
@@ -56,15 +56,21 @@ bool run_restart(struct bench *b)
     return true;
 }
 
-/* Fewer clusters are asked more often, so that the workers do the work of PROBE_FOR. */
+static struct progress are_checked(struct bench *b, void *unused)
+{
+    return (struct progress){ !fleet_metric(b, "drover_troubled_clusters{trouble=\"Unreachable\""),
+                              1 };
+}
+
+/*
+ * --probe-rate bounds the checks of any large fleet. These workers have a short --probe-interval,
+ * so that it bounds theirs too, and they do as many as they would for PROBE_FOR clusters.
+ */
 bool run_probe(struct bench *b)
 {
-    int clusters = b->options.clusters;
-    millis interval = MAX(default_environment.probe_interval * clusters / PROBE_FOR, 1 * SECONDS);
-    if (!fleet_stop(b))
-        return false;
-    b->fleet->worker_flag = format("--probe-interval=%ldms", (long)interval);
-    if (!restart(b) || !bench_pause(b, "the first checks to pass", interval))
+    struct environment large = default_environment;
+    large.fleet_clusters = PROBE_FOR;
+    if (!bench_await(b, "the first checks", are_checked, NULL) || !observer_await_calm(b))
         return false;
 
     struct traffic before = members_traffic(b);
@@ -76,13 +82,14 @@ bool run_probe(struct bench *b)
     if (!checks)
         return bench_fail(b, "no cluster was checked within --window");
     double seconds = (double)b->options.window / SECONDS;
-    double scale = (double)interval / (double)default_environment.probe_interval * PROBE_FOR / clusters;
     report_value(b, "TLS endpoints", (double)after.endpoints, "", NO_TARGET);
+    report_value(b, "interval for 10,000 clusters",
+                 (double)resting_probe_interval(&large) / MINUTES, "min", NO_TARGET);
     report_value(b, "health checks", checks / seconds, "a second", NO_TARGET);
     report_value(b, "connections per check",
                  (double)(after.connections - before.connections) / checks, "", NO_TARGET);
     report_value(b, "CPU per check", load * 10 * seconds / checks, "ms", NO_TARGET);
-    report_value(b, "CPU for 10,000 clusters", load * scale, "% of a core", PROBE_TARGET);
+    report_value(b, "CPU for 10,000 clusters", load, "% of a core", PROBE_TARGET);
     observer_report(b);
     return true;
 }

@@ -4,6 +4,7 @@
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 
+#include "common/io/parsed_tls.h"
 #include "common/io/tunnel.h"
 
 #define CONNECT_TIMEOUT (10 * SECONDS)
@@ -84,12 +85,18 @@ static void set_pem(CURL *easy, CURLoption option, const char *pem)
     curl_easy_setopt(easy, option, &blob);
 }
 
-static void set_tls(CURL *easy, const struct http_tls *tls)
+static void set_tls(struct http_call *call, const struct http_request *request)
 {
+    CURL *easy = call->easy;
+    const struct http_tls *tls = &request->tls;
     curl_easy_setopt(easy, CURLOPT_SSLVERSION, (long)CURL_SSLVERSION_TLSv1_2);
-    set_pem(easy, CURLOPT_CAINFO_BLOB, tls->ca);
-    set_pem(easy, CURLOPT_SSLCERT_BLOB, tls->cert);
-    set_pem(easy, CURLOPT_SSLKEY_BLOB, tls->key);
+    if (request->connection != CONNECTION_KEPT)
+        call->parsed_tls = parsed_tls_attach(easy, tls);
+    if (!call->parsed_tls) {
+        set_pem(easy, CURLOPT_CAINFO_BLOB, tls->ca);
+        set_pem(easy, CURLOPT_SSLCERT_BLOB, tls->cert);
+        set_pem(easy, CURLOPT_SSLKEY_BLOB, tls->key);
+    }
     if (tls->key) /* without one, OpenSSL would ask at the terminal about an encrypted key */
         curl_easy_setopt(easy, CURLOPT_KEYPASSWD, "");
     if (tls->ca || tls->insecure) { /* or the system's roots would count as well */
@@ -128,13 +135,18 @@ static void set_route(struct http_call *call, const struct http_request *request
 static void set_connection(struct http_call *call, const struct http_request *request)
 {
     CURL *easy = call->easy;
-    bool alone = request->fresh_connection || call->tunnel;
+    bool alone = request->connection == CONNECTION_OWN || call->tunnel;
     bool shared = call->client->http2 && !alone && starts_with(request->url, "https:");
     curl_easy_setopt(easy, CURLOPT_HTTP_VERSION,
                      (long)(shared ? CURL_HTTP_VERSION_2TLS : CURL_HTTP_VERSION_1_1));
     curl_easy_setopt(easy, CURLOPT_PIPEWAIT, (long)shared);
     curl_easy_setopt(easy, CURLOPT_FRESH_CONNECT, (long)alone);
     curl_easy_setopt(easy, CURLOPT_FORBID_REUSE, (long)(alone && !call->tunnel));
+    if (request->connection == CONNECTION_BRIEF) {
+        curl_easy_setopt(easy, CURLOPT_MAXLIFETIME_CONN, 1L);
+        /* Some systems put P-384 first, which takes OpenSSL 3.0 many times as long. */
+        curl_easy_setopt(easy, CURLOPT_SSL_EC_CURVES, "P-256:P-384:P-521");
+    }
     curl_easy_setopt(easy, CURLOPT_CONNECT_ONLY, (long)call->tunnel);
     curl_easy_setopt(easy, CURLOPT_CONNECTTIMEOUT_MS, (long)CONNECT_TIMEOUT);
     curl_easy_setopt(easy, CURLOPT_TCP_KEEPALIVE, 1L);
@@ -186,7 +198,7 @@ void http_easy_create(struct http_call *call, const struct http_request *request
     }
     set_route(call, request);
     set_connection(call, request);
-    set_tls(easy, &request->tls);
+    set_tls(call, request);
     set_message(call, request);
     curl_multi_add_handle(call->client->multi, easy);
 }
@@ -197,6 +209,7 @@ void http_easy_destroy(struct http_call *call)
         return;
     curl_multi_remove_handle(call->client->multi, call->easy);
     curl_easy_cleanup(TAKE(call->easy));
+    parsed_tls_release(TAKE(call->parsed_tls));
     curl_slist_free_all(TAKE(call->headers));
     curl_slist_free_all(TAKE(call->connect_to));
 }

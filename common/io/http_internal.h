@@ -21,6 +21,7 @@ struct http_call {
     struct http_client *client;
     CURL *easy; /* NULL once the call has finished, unless it is a tunnel */
     struct curl_slist *headers, *connect_to;
+    struct parsed_tls *parsed_tls;
     millis deadline;
     size_t reply_limit;
     bool repeatable, tunnel;

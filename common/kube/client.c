@@ -29,7 +29,7 @@ struct kube_call {
     uint64_t generation;
     bool counted;
 
-    char *refusal; /* the body of a first 401 */
+    struct buffer refusal; /* the body of a first 401 */
     struct kube_call *prev, *next;
 };
 
@@ -83,7 +83,7 @@ void kube_cancel(struct kube_call *call)
     free(call->content_type);
     free(call->accept);
     buffer_free(&call->body);
-    free(call->refusal);
+    buffer_free(&call->refusal);
     free(call);
 }
 
@@ -100,6 +100,12 @@ static void conclude_unsent(struct kube_call *call, enum http_outcome outcome, c
     conclude(call, &(struct http_reply){ outcome, .body = span_of(""), .error = why });
 }
 
+static char *host_of(const struct kube_call *call)
+{
+    struct span authority = call->client->config->url.authority;
+    return xstrndup(authority.data, authority.length);
+}
+
 static void count(struct kube_call *call, int status)
 {
     static struct metric requests = { "rest_client_requests_total", "Requests to the API server.",
@@ -107,8 +113,7 @@ static void count(struct kube_call *call, int status)
     if (call->counted)
         return;
     call->counted = true;
-    struct span authority = call->client->config->url.authority;
-    auto_free char *host = xstrndup(authority.data, authority.length);
+    auto_free char *host = host_of(call);
     const char *code = log_number(status);
     metric_add(&requests, 1, status ? code : "<error>", call->method, host);
     log_debug("request", "method", call->method, "path", call->path, "code", code, "ms",
@@ -125,8 +130,7 @@ static void time_call(const struct kube_call *call)
     };
     if (contains(call->path, "watch="))
         return;
-    struct span authority = call->client->config->url.authority;
-    auto_free char *host = xstrndup(authority.data, authority.length);
+    auto_free char *host = host_of(call);
     metric_observe(&duration, (double)(clock_now() - call->began) / SECONDS, call->method, host);
 }
 
@@ -163,11 +167,11 @@ static void on_http_reply(void *data, const struct http_reply *reply)
     time_call(call);
     channel_judge(call->channel, call->began, reply);
     channel_leave(call->channel, call->on_data != NULL);
-    if (reply->status != 401 || call->refusal) {
+    if (reply->status != 401 || call->refusal.data) {
         conclude(call, reply);
         return;
     }
-    call->refusal = xstrdup(reply->body.data);
+    buffer_add(&call->refusal, reply->body.data, reply->body.length);
     credentials_refused(call->client->config, call->generation);
     if (has_credentials(call))
         resume(call, NULL);
@@ -214,9 +218,11 @@ static void resume(void *data, const char *failure)
     timer_free(TAKE(call->timer));
     if (failure) {
         conclude_unsent(call, HTTP_NO_CONNECTION, failure);
-    } else if (call->refusal && call->generation == call->client->config->generation) {
-        auto_free char *body = TAKE(call->refusal);
-        conclude(call, &(struct http_reply){ HTTP_ANSWERED, 401, span_of(body), .sent = true });
+    } else if (call->refusal.data && call->generation == call->client->config->generation) {
+        auto_buffer body = call->refusal;
+        call->refusal = (struct buffer){ 0 };
+        conclude(call,
+                 &(struct http_reply){ HTTP_ANSWERED, 401, buffer_span(&body), .sent = true });
     } else {
         send_call(call);
     }

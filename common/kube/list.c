@@ -36,6 +36,7 @@ static void fail(struct kube_list *list, const struct kube_status *cause, millis
 static void on_piece(void *data, struct span input)
 {
     struct kube_list *list = data;
+    input = transcode_list(&list->reader.transcoder, input);
     struct span item;
     enum split split;
     while ((split = split_item(&list->reader.splitter, &input, &item)) == SPLIT_PIECE) {
@@ -118,10 +119,10 @@ static void ask_for_page(void *data)
             return;
     }
     list->page_delivered = false;
-    splitter_clear(&reader->splitter);
+    const char *accept = reader_begin(reader);
     auto_free char *path = page_path(list);
     struct kube_request request = { .path = path,
-                                    .accept = list->metadata_only ? ACCEPT_METADATA_LIST : NULL,
+                                    .accept = list->metadata_only ? ACCEPT_METADATA_LIST : accept,
                                     .timeout = PAGE_TIMEOUT };
     reader->call = kube_stream(reader->client, &request, on_piece, on_reply, list);
 }

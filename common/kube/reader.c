@@ -35,6 +35,7 @@ void reader_open(struct reader *reader, struct kube_client *client, const char *
     reader->may_be_missing = query->may_be_missing;
     reader->path = xstrdup(query->path);
     reader->selectors = buffer_take(&selectors);
+    reader->transcoder.fields = query->projection;
     reader->splitter.limit = KUBE_OBJECT_LIMIT;
     reader->timer = timer_new(attempt, reader);
     timer_start(reader->timer, 0);
@@ -46,9 +47,16 @@ void reader_set_version(struct reader *reader, const char *version)
     reader->version = is_empty(version) ? NULL : xstrdup(version);
 }
 
+const char *reader_begin(struct reader *reader)
+{
+    transcoder_clear(&reader->transcoder);
+    splitter_clear(&reader->splitter);
+    return reader->transcoder.fields ? KUBE_ACCEPT_PROTOBUF : NULL;
+}
+
 static void reader_free(struct reader *reader)
 {
-    splitter_clear(&reader->splitter);
+    reader_begin(reader);
     free(reader->path);
     free(reader->selectors);
     free(reader->version);

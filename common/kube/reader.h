@@ -3,6 +3,7 @@
 
 #include "common/kube/client.h"
 #include "common/kube/reply.h"
+#include "common/kube/transcoder.h"
 #include "drover/loop.h"
 
 /* The first member of a list or a watch, which is freed with it. */
@@ -14,6 +15,7 @@ struct reader {
     void *data;
 
     struct kube_call *call;
+    struct transcoder transcoder;
     struct splitter splitter;
     char *version;       /* the resourceVersion to ask for, or NULL */
     struct timer *timer; /* starts the next attempt */
@@ -25,6 +27,8 @@ struct reader {
 void reader_open(struct reader *reader, struct kube_client *client, const char *verb,
                  const struct kube_query *query, loop_fn *attempt);
 void reader_cancel(struct reader *reader);
+/* Forgets the bytes of the last attempt, and returns what the next accepts; NULL for JSON. */
+const char *reader_begin(struct reader *reader);
 void reader_set_version(struct reader *reader, const char *version);
 
 /* Calls the user. Gives false if they cancelled the reader, which is then gone. */

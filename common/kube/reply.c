@@ -2,6 +2,7 @@
 
 #include <stdio.h>
 
+#include "common/kube/transcoder.h"
 #include "drover/scan.h"
 
 #define FIRST_STEP 800
@@ -17,6 +18,9 @@ static void copy_printable(char *room, size_t size, struct span value)
 struct kube_status status_parse(struct span body, int code)
 {
     struct kube_status status = { .code = code };
+    auto_free char *transcoded = transcode_status(body);
+    if (transcoded)
+        body = span_of(transcoded);
     if (scan_is(scan_at(body, "kind"), "Status")) {
         int64_t own_code = scan_integer(scan_at(body, "code"));
         if (own_code >= 100 && own_code < 600)

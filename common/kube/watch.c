@@ -81,6 +81,7 @@ static void on_piece(void *data, struct span input)
         return;
     watch->heard_at = clock_now();
     watch->outages = kube_outages(watch->reader.client);
+    input = transcode_watch(&watch->reader.transcoder, input);
     struct span line;
     enum split split;
     while ((split = split_line(&watch->reader.splitter, &input, &line)) == SPLIT_PIECE)
@@ -117,11 +118,11 @@ static void connect_watch(struct kube_watch *watch)
     auto_free char *path =
         format("%s?watch=true&allowWatchBookmarks=true&timeoutSeconds=%d&resourceVersion=%s%s",
                reader->path, seconds, version, reader->selectors);
-    struct kube_request request = { .path = path,
-                                    .accept = watch->metadata_only ? KUBE_ACCEPT_METADATA : NULL,
-                                    .timeout = seconds * SECONDS + GRACE };
     kube_cancel(reader->call);
-    splitter_clear(&reader->splitter);
+    const char *accept = reader_begin(reader);
+    struct kube_request request = { .path = path,
+                                    .accept = watch->metadata_only ? KUBE_ACCEPT_METADATA : accept,
+                                    .timeout = seconds * SECONDS + GRACE };
     watch->began = watch->heard_at = clock_now();
     watch->established = watch->advanced = false;
     reader->call = kube_stream(reader->client, &request, on_piece, on_end, watch);

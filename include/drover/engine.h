@@ -125,6 +125,10 @@ struct engine {
     /* Asks the database how it is. Waits only for replies; any other trouble goes in the health. */
     enum verdict (*observe)(struct pass *, struct health *);
 
+    /* Optional, for fleets too large to observe often: a cheaper way to find that a healthy answer
+     * still holds. It waits for replies, and a bare STEP_FAILED says that it may not. */
+    enum verdict (*confirm)(struct pass *, const struct health *last);
+
     /* Refuses an illegal change of version, or picks its procedure (left NULL: a plain roll). */
     bool (*plan_upgrade)(const struct cluster *, struct version from, struct version to,
                          const struct phase **procedure, struct error *);

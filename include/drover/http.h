@@ -30,8 +30,14 @@ struct http_request {
 
     /* The earlier one ends the call, and nothing is sent after it. With neither: 30 s. */
     millis timeout, deadline;
-    size_t reply_limit;    /* default: HTTP_DEFAULT_REPLY_LIMIT */
-    bool fresh_connection; /* opens a connection for this call alone */
+    size_t reply_limit; /* default: HTTP_DEFAULT_REPLY_LIMIT */
+    enum {
+        CONNECTION_KEPT,
+        /* Shared for a second or two with other calls to the same host and address, which must
+         * therefore have the same `tls`. */
+        CONNECTION_BRIEF,
+        CONNECTION_OWN,
+    } connection;
 
     /*
      * If set, the body of a 200 reply comes here in pieces, without limit, and not in the reply.

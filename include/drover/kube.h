@@ -43,6 +43,7 @@ uint64_t kube_outages(const struct kube_client *client); /* how often it was los
 #define KUBE_APPLY_PATCH "application/apply-patch+yaml"
 #define KUBE_MERGE_PATCH "application/merge-patch+json"
 #define KUBE_JSON_PATCH "application/json-patch+json"
+#define KUBE_ACCEPT_PROTOBUF "application/vnd.kubernetes.protobuf, application/json"
 #define KUBE_ACCEPT_METADATA "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1"
 
 struct kube_request {
@@ -95,6 +96,8 @@ struct kube_query {
      */
     const char *not_older_than;
     bool may_be_missing; /* a 403 or 404 is then told to `trouble`, but not logged */
+    /* Objects may then have only these fields: for kinds that the server can send in protobuf. */
+    const struct proto_field *projection;
 };
 
 /*

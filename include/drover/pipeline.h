@@ -33,6 +33,7 @@ struct kind_info {
     const char *prefix;      /* "/apis/apps/v1" */
     const char *plural;      /* "statefulsets" */
     bool optional;           /* a worker runs on if it is not served, or not permitted */
+    const struct proto_field *projection; /* all that is read of it; NULL: everything is */
 };
 
 extern const struct kind_info kinds[KIND_COUNT];
@@ -45,11 +46,16 @@ struct environment {
     const char *job_image;             /* NULL: none was given */
     const struct budget_book *budgets; /* NULL: there are none */
     millis probe_interval;             /* between health checks of a cluster at rest */
+    int probe_rate;                    /* the most of those in a second, in the whole fleet */
+    long fleet_clusters;               /* an estimate */
     millis replace_after;              /* how long a member may be down before it is replaced */
     int settle_percent;                /* scales the engines' settling waits; 100 outside tests */
 };
 
 extern const struct environment default_environment;
+
+/* The least multiple of probe_interval that keeps the fleet within probe_rate. */
+millis resting_probe_interval(const struct environment *environment);
 
 struct instant {
     millis boot, unix_time;
@@ -79,6 +85,7 @@ struct request {
         int port;
         char *ca, *certificate, *key; /* PEM; no CA means plain HTTP */
         char **headers;               /* "Name: value", NULL-terminated, or NULL */
+        bool is_probe;                /* part of a health check */
     } http;
 
     struct {
@@ -141,7 +148,7 @@ bool tenant_has_references(const struct tenant *tenant);
 bool tenant_reference_changed(struct tenant *tenant, enum kind kind, const char *name);
 
 /* Every request is answered exactly once, unless the tenant is freed first. Returns whether a pass
- * is due, which it is unless reads that were sent with this one are still out. */
+ * is due, which it is unless reads or probes that were sent with this one are still out. */
 bool tenant_answer(struct tenant *tenant, const struct request *request, const struct reply *reply,
                    struct instant now);
 

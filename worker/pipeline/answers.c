@@ -262,7 +262,7 @@ bool tenant_answer(struct tenant *tenant, const struct request *request, const s
         accept_change(tenant, request, reply, now);
 
     struct round *round = NULL;
-    if (purpose == PURPOSE_CALL && request->type == REQUEST_API)
+    if (purpose == PURPOSE_CALL && (request->type == REQUEST_API || request->http.is_probe))
         LL_SEARCH_SCALAR(tenant->rounds, round, number, request->intent->round);
     return !round || !round_has_pending(round);
 }

@@ -22,6 +22,15 @@ void pass_expire_rounds(struct pass *p)
             tenant_drop_round(p->tenant, round);
 }
 
+void pass_drop_unused_rounds(struct pass *p)
+{
+    struct round *round, *next;
+    LL_FOREACH_SAFE(p->tenant->rounds, round, next)
+        if (!round->is_reference && round->used_in_pass != p->tenant->passes &&
+            !round_has_pending(round))
+            tenant_drop_round(p->tenant, round);
+}
+
 void pass_enter(struct pass *p, const char *step, uint64_t scope)
 {
     p->step = step;
@@ -48,7 +57,8 @@ enum verdict pass_await_calls(struct pass *p)
 {
     struct round *round;
     LL_SEARCH_SCALAR(p->tenant->rounds, round, scope, p->scope);
-    return round && round_has_pending(round) ? pass_await_reply(p, "asking the database") : STEP_DONE;
+    return round && round_has_pending(round) ? pass_await_reply(p, "asking the database")
+                                             : STEP_DONE;
 }
 
 static struct round *open_round(struct tenant *tenant, uint64_t scope)
@@ -60,6 +70,7 @@ static struct round *open_round(struct tenant *tenant, uint64_t scope)
         *round = (struct round){ .scope = scope, .number = ++tenant->rounds_begun };
         LL_PREPEND(tenant->rounds, round);
     }
+    round->used_in_pass = tenant->passes;
     return round;
 }
 
@@ -161,6 +172,7 @@ enum verdict pass_http(struct pass *p, const struct member *member, const struct
         request->http.address = xstrdup(member->pod->pod.ip);
         request->http.host = xstrdup(member_host(member));
         request->http.port = call->port;
+        request->http.is_probe = p->observing;
         request->http.ca = xstrdup(credentials.ca);
         request->http.certificate = xstrdup(credentials.certificate);
         request->http.key = xstrdup(credentials.key);

@@ -1,4 +1,5 @@
-/* Reads children with the scanner alone, so that nothing that the API server accepts can fail. */
+/* Reads children with the scanner alone, so that nothing that the API server accepts can fail.
+ * What is read of a pod or a claim must also be in projections.c. */
 #include "worker/pipeline/child.h"
 
 #include <stdio.h>
@@ -16,8 +17,9 @@ const struct kind_info kinds[KIND_COUNT] = {
     [KIND_STATEFULSET] = { "StatefulSet", "apps/v1", "/apis/apps/v1", "statefulsets" },
     [KIND_DISRUPTION_BUDGET] = { "PodDisruptionBudget", "policy/v1", "/apis/policy/v1",
                                  "poddisruptionbudgets" },
-    [KIND_POD] = { "Pod", "v1", "/api/v1", "pods" },
-    [KIND_CLAIM] = { "PersistentVolumeClaim", "v1", "/api/v1", "persistentvolumeclaims" },
+    [KIND_POD] = { "Pod", "v1", "/api/v1", "pods", .projection = pod_projection },
+    [KIND_CLAIM] = { "PersistentVolumeClaim", "v1", "/api/v1", "persistentvolumeclaims",
+                     .projection = claim_projection },
     [KIND_JOB] = { "Job", "batch/v1", "/apis/batch/v1", "jobs" },
     [KIND_NETWORK_POLICY] = { "NetworkPolicy", "networking.k8s.io/v1", "/apis/networking.k8s.io/v1",
                               "networkpolicies", .optional = true },
@@ -151,6 +153,14 @@ static void read_claim(struct claim_facts *claim, struct span spec, struct span 
     claim->capacity = read_quantity(scan_at(status, "capacity", "storage"));
 }
 
+static void read_secret(struct secret_facts *secret, struct span annotations, struct span data)
+{
+    secret->data = secret_read(data);
+    secret->seal = read_hex(scan_at(annotations, ANNOTATION_SEAL));
+    secret->renew_at_unix = read_time(scan_at(annotations, ANNOTATION_RENEW));
+    secret->renewed_unix = read_time(scan_at(annotations, ANNOTATION_RENEWED));
+}
+
 static void read_job(struct job_facts *job, struct span status)
 {
     struct span complete = find_condition(status, "Complete");
@@ -171,14 +181,8 @@ static void read_annotations(struct child *child, struct span rest)
             child->template_hash = read_hex(value);
         else if (span_is(key, ANNOTATION_CLAIM))
             child->claim_hash = read_hex(value);
-        else if (span_is(key, ANNOTATION_SEAL))
-            child->seal = read_hex(value);
         else if (span_is(key, ANNOTATION_GENERATION))
             child->generation = scan_integer(value);
-        else if (span_is(key, ANNOTATION_RENEW))
-            child->renew_at_unix = read_time(value);
-        else if (span_is(key, ANNOTATION_RENEWED))
-            child->renewed_unix = read_time(value);
     }
 }
 
@@ -200,8 +204,8 @@ static void read_managers(struct child *child, struct span entries)
     for (int index = 0; scan_next_element(&rest, &entry); index++) {
         struct span manager = scan_at(entry, "manager");
         if (scan_is(manager, FIELD_MANAGER)) {
-            if (scan_is(scan_at(entry, "operation"), "Update"))
-                child->creator_entry = index;
+            if (scan_is(scan_at(entry, "operation"), "Update") && index <= INT8_MAX)
+                child->creator_entry = (int8_t)index;
             continue;
         }
         struct span fields = scan_into(entry, "fieldsV1");
@@ -222,9 +226,7 @@ bool kind_is_applied(enum kind kind)
 static void read_metadata(struct child *child, struct span rest, const char *cluster, int shard)
 {
     for (struct span key, value; scan_next_field(&rest, &key, &value);) {
-        if (span_is(key, "name") && !child->name) {
-            child->name = scan_string(value);
-        } else if (span_is(key, "uid")) {
+        if (span_is(key, "uid")) {
             auto_free char *uid = scan_string(value);
             snprintf(child->uid, UID_SIZE, "%s", uid ? uid : "");
         } else if (span_is(key, "resourceVersion")) {
@@ -254,9 +256,9 @@ static void read_metadata(struct child *child, struct span rest, const char *clu
 
 struct child *child_unknown(enum kind kind, const char *name)
 {
-    struct child *child = xcalloc(1, sizeof(*child));
+    struct child *child = xcalloc(1, sizeof(*child) + strlen(name) + 1);
     child->kind = kind;
-    child->name = xstrdup(name);
+    memcpy(child->name, name, strlen(name) + 1);
     child->digest = HASH_START;
     child->creator_entry = -1;
     child->reread_at = NEVER;
@@ -265,7 +267,10 @@ struct child *child_unknown(enum kind kind, const char *name)
 
 struct child *child_read(enum kind kind, struct span text, const char *cluster, int shard)
 {
-    struct child *child = child_unknown(kind, NULL);
+    auto_free char *name = scan_string(scan_at(text, "metadata", "name"));
+    if (!name)
+        return NULL;
+    struct child *child = child_unknown(kind, name);
     struct span rest = text, key, value, content = { 0 }, status = { 0 };
     while (scan_next_field(&rest, &key, &value)) {
         if (span_is(key, "metadata"))
@@ -275,17 +280,13 @@ struct child *child_read(enum kind kind, struct span text, const char *cluster, 
         else if (span_is(key, "spec") || span_is(key, "data"))
             content = value;
     }
-    if (!child->name) {
-        child_free(child);
-        return NULL;
-    }
 
     if (kind_is_applied(kind)) {
         child->digest = hash_bytes(child->digest, content.data, content.length);
         child->text = scan_without_managed_fields(text);
     }
     if (kind == KIND_SECRET)
-        child->secret = secret_read(content);
+        read_secret(&child->secret, scan_at(text, "metadata", "annotations"), content);
     else if (kind == KIND_SERVICE)
         child->service_ip = scan_string(scan_at(content, "clusterIP"));
     else if (kind == KIND_POD)
@@ -302,7 +303,7 @@ void child_free(struct child *child)
     if (!child)
         return;
     if (child->kind == KIND_SECRET) {
-        free(child->secret);
+        free(child->secret.data);
     } else if (child->kind == KIND_SERVICE) {
         free(child->service_ip);
     } else if (child->kind == KIND_JOB) {
@@ -312,7 +313,6 @@ void child_free(struct child *child)
         free(child->pod.node);
         free(child->pod.problem);
     }
-    free(child->name);
     free(child->text);
     free(child->shared_fields);
     free(child);
@@ -320,5 +320,10 @@ void child_free(struct child *child)
 
 const char *child_secret_value(const struct child *child, const char *key)
 {
-    return secret_value(child ? child->secret : NULL, key);
+    return secret_value(child ? child->secret.data : NULL, key);
+}
+
+millis child_renewal_date(const struct child *child)
+{
+    return child && child->kind == KIND_SECRET ? child->secret.renew_at_unix : 0;
 }

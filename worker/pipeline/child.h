@@ -2,6 +2,7 @@
 #pragma once
 
 #include "drover/pipeline.h"
+#include "drover/protobuf.h"
 #include "worker/pipeline/secret.h"
 
 #define ANNOTATION_HASH "drover.dev/hash"             /* of the object as it was wanted */
@@ -33,55 +34,63 @@ struct claim_facts {
     double requested, capacity;
 };
 
+struct secret_facts {
+    struct secret *data;
+    uint64_t seal;
+    millis renew_at_unix, renewed_unix;
+};
+
 struct job_facts {
     bool succeeded;
     char *failure;
     millis finished_unix;
 };
 
+/* A worker holds dozens for each cluster, so the fields are ordered to leave no gaps. */
 struct child {
     struct child *next;
-    enum kind kind;
-    char *name;
     char uid[UID_SIZE]; /* empty: the name is taken, and we have yet to read by what */
+    enum kind kind : 8;
+    bool owner_is_named : 1; /* the controller is a DroverCluster of the tenant's name */
+    bool labelled : 1;       /* as the tenant's */
+    bool watched : 1;        /* its labels put it in the worker's watch */
+    bool edited_by_hand : 1; /* kubectl is among the writers in shared_fields */
+    int8_t creator_entry;    /* where managedFields records our POST; -1: nowhere */
+
     int64_t version;
     millis created_unix, deleting_since_unix;
+    uint64_t owner;   /* uid_hash of its controller; 0: none */
+    millis reread_at; /* NEVER while a watch keeps it fresh */
 
-    uint64_t owner;      /* uid_hash of its controller; 0: none */
-    bool owner_is_named; /* the controller is a DroverCluster of the tenant's name */
-    bool labelled;       /* as the tenant's */
-    bool watched;        /* its labels put it in the worker's watch */
-    millis reread_at;    /* NEVER while a watch keeps it fresh */
-
-    uint64_t applied_hash, template_hash, claim_hash, seal; /* from its annotations */
+    uint64_t applied_hash, template_hash, claim_hash; /* from its annotations */
     int64_t generation;
-    millis renew_at_unix, renewed_unix;
 
     uint64_t digest;     /* of everything but status and the server's own metadata */
     char *text;          /* kept only until it has been compared with what is wanted */
-    int creator_entry;   /* where managedFields records our POST; -1: nowhere */
     char *shared_fields; /* managedFields, if another writer has touched its spec or data */
-    bool edited_by_hand; /* and that writer is kubectl */
 
     /* What passes have found out. It outlives updates of the same object. */
     struct {
         uint64_t agreed_digest, drifted_digest;
         uint64_t stamp;         /* of the inputs from which the wanted object was last built */
-        uint64_t template_hash; /* of that object, for a pod */
-        uint64_t wanted_in_pass;
+        uint64_t template_hash; /* of that object, for a pod or a StatefulSet */
         millis repaired_at;
-        int repairs;
+        uint32_t wanted_in_pass;
+        uint8_t repairs;
         bool listed;
     } known;
 
     union {
-        struct secret *secret;
+        struct secret_facts secret;
         char *service_ip;
         struct pod_facts pod;
         struct claim_facts claim;
         struct job_facts job;
     };
+    char name[];
 };
+
+extern const struct proto_field pod_projection[], claim_projection[];
 
 /* Pods, claims and Jobs are made once and never applied again. */
 bool kind_is_applied(enum kind kind);
@@ -92,4 +101,5 @@ struct child *child_unknown(enum kind kind, const char *name);
 void child_free(struct child *child);
 
 const char *child_secret_value(const struct child *secret, const char *key); /* borrowed, or NULL */
+millis child_renewal_date(const struct child *child); /* 0 unless it has an issued certificate */
 uint64_t uid_hash(const char *uid);

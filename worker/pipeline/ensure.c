@@ -170,7 +170,7 @@ static enum verdict ensure(struct pass *p, const struct wanted *wanted)
     if (child) {
         child->known.wanted_in_pass = p->tenant->passes;
         TRY(check_ownership(p, child));
-        bool renewal_due = child->renew_at_unix && pass_has_come(p, child->renew_at_unix);
+        bool renewal_due = child_renewal_date(child) && pass_has_come(p, child_renewal_date(child));
         if (pass_is_current(p, child) && !renewal_due)
             return STEP_DONE;
         if (child->owner && child->generation > p->cluster->generation)

@@ -1,8 +1,9 @@
 /* The Observe stage: keeps an answer to "how is the database?" that fits the pods as they are. */
 #include "worker/pipeline/pass.h"
 
-#define FRESH (1500)                  /* young enough to act on */
-#define AILING_INTERVAL (5 * SECONDS) /* between probes while something is wrong */
+#define FRESH (1500)                     /* young enough to act on */
+#define LONGEST_CONFIRMATION (6 * HOURS) /* since the last whole answer */
+#define AILING_INTERVAL (5 * SECONDS)    /* between probes while something is wrong */
 
 void health_note_member(struct health *health, const struct member *member, json_t *facts)
 {
@@ -52,6 +53,41 @@ static bool is_beyond_asking(struct pass *p)
     return true;
 }
 
+millis resting_probe_interval(const struct environment *environment)
+{
+    millis step = environment->probe_interval;
+    millis least = environment->fleet_clusters * SECONDS / MAX(environment->probe_rate, 1);
+    return MAX((least + step - 1) / step, 1) * step;
+}
+
+static void schedule(struct pass *p, const struct health *health)
+{
+    struct tenant *tenant = p->tenant;
+    millis interval = resting_probe_interval(p->environment);
+    if (!is_healthy(health))
+        interval = p->environment->probe_interval;
+    if (!is_healthy(health) && health->availability != AVAILABILITY_UNKNOWN)
+        interval = MIN(interval, AILING_INTERVAL);
+    /* Each cluster has its own moment, so those that were first probed together part at once. */
+    uint64_t phase = hash_text(hash_text(HASH_START, tenant->namespace), tenant->name) >> 24;
+    tenant->health.due_at = p->now.boot + interval - (p->now.boot + (millis)phase) % interval;
+}
+
+static struct health load(struct pass *p)
+{
+    const json_t *stored = keep(p->cluster, json_parse(span_of(p->tenant->health.text), NULL));
+    return (struct health){
+        .availability = (enum availability)integer_at(stored, "availability"),
+        .problem = string_at(stored, "problem"),
+        .warning = string_at(stored, "warning"),
+        .database_id = string_at(stored, "id"),
+        .members = json_at(stored, "members"),
+        .facts = json_at(stored, "facts"),
+        .current = true,
+        .was_asked = true,
+    };
+}
+
 static void store(struct pass *p, const struct health *health, uint64_t subject)
 {
     struct tenant *tenant = p->tenant;
@@ -64,15 +100,27 @@ static void store(struct pass *p, const struct health *health, uint64_t subject)
     if (!is_healthy(health) || tenant->health.subject != subject || !tenant->health.was_healthy)
         tenant->health.healthy_since = p->now.boot;
     tenant->health.was_healthy = is_healthy(health);
+    tenant->health.is_wanted = false;
     tenant->health.subject = subject;
     tenant->health.observed_at = p->now.boot;
 
-    /* Clusters that were first probed together must not stay in step. */
-    millis interval = p->environment->probe_interval;
-    if (!is_healthy(health) && health->availability != AVAILABILITY_UNKNOWN)
-        interval = MIN(interval, AILING_INTERVAL);
-    millis jitter = (millis)(hash_number(subject, p->now.boot) % (uint64_t)(interval / 4 + 1));
-    tenant->health.due_at = p->now.boot + interval - jitter;
+    schedule(p, health);
+}
+
+/* It leaves observed_at alone, so whatever is about to act still gets a whole answer. */
+static enum verdict confirm(struct pass *p, uint64_t subject)
+{
+    const struct tenant *tenant = p->tenant;
+    bool is_routine = tenant->health.subject == subject && tenant->health.was_healthy &&
+                      !tenant->health.is_wanted &&
+                      p->now.boot < tenant->health.observed_at + LONGEST_CONFIRMATION;
+    if (!is_routine || !p->cluster->engine->confirm ||
+        resting_probe_interval(p->environment) == p->environment->probe_interval)
+        return STEP_FAILED;
+    struct health last = load(p);
+    TRY(p->cluster->engine->confirm(p, &last));
+    schedule(p, &last);
+    return STEP_DONE;
 }
 
 static void probe(struct pass *p, uint64_t subject)
@@ -83,13 +131,17 @@ static void probe(struct pass *p, uint64_t subject)
     };
     pass_enter(p, "observe", subject);
     p->observing = true;
-    enum verdict verdict = p->cluster->engine->observe(p, &health);
+    enum verdict verdict = confirm(p, subject);
+    bool is_confirmed = verdict == STEP_DONE;
+    if (verdict == STEP_FAILED)
+        verdict = p->cluster->engine->observe(p, &health);
     p->observing = false;
     if (verdict != STEP_DONE && p->asking)
         return;
     if (verdict != STEP_DONE)
         health = (struct health){ .problem = p->latest.message };
-    store(p, &health, subject);
+    if (!is_confirmed)
+        store(p, &health, subject);
     if (p->round)
         tenant_drop_round(p->tenant, TAKE(p->round));
 }
@@ -106,21 +158,10 @@ void observe(struct pass *p)
         return;
     if (tenant->health.due_at > p->now.boot)
         pass_wake_at(p, tenant->health.due_at);
-    if (p->now.boot - tenant->health.observed_at >
-        2 * p->environment->probe_interval + 30 * SECONDS)
+    if (p->now.boot > tenant->health.due_at + p->environment->probe_interval + 30 * SECONDS)
         return;
 
-    const json_t *stored = keep(p->cluster, json_parse(span_of(tenant->health.text), NULL));
-    p->health = (struct health){
-        .availability = (enum availability)integer_at(stored, "availability"),
-        .problem = string_at(stored, "problem"),
-        .warning = string_at(stored, "warning"),
-        .database_id = string_at(stored, "id"),
-        .members = json_at(stored, "members"),
-        .facts = json_at(stored, "facts"),
-        .current = true,
-        .was_asked = true,
-    };
+    p->health = load(p);
 }
 
 enum verdict require_fresh_health(struct pass *p)
@@ -133,6 +174,7 @@ enum verdict require_fresh_health(struct pass *p)
         pass_wake_at(p, stale_at); /* should the caller go on waiting */
         return STEP_DONE;
     }
+    tenant->health.is_wanted = true;
     if (p->health.current && tenant->health.due_at > p->now.boot) {
         tenant->health.due_at = p->now.boot;
         pass_wake_at(p, p->now.boot);

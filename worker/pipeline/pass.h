@@ -45,6 +45,7 @@ struct health {
 struct blocker {
     const char *step, *reason, *message;
     bool stalls;     /* only a person can cure it */
+    bool is_usual;   /* a pod is starting, and nothing is known to be wrong with it */
     bool is_passing; /* a request is out, and its reply will say more */
 };
 
@@ -191,6 +192,8 @@ void pass_enter(struct pass *p, const char *step, uint64_t scope);
 enum verdict pass_leave(struct pass *p, enum verdict verdict);
 enum verdict pass_await_calls(struct pass *p); /* of this scope, whoever made them */
 void pass_expire_rounds(struct pass *p);
+void pass_drop_unused_rounds(
+    struct pass *p); /* a settled cluster may have no pass to expire them */
 uint64_t reference_scope(enum kind kind, const char *name);
 
 struct request *pass_request(struct pass *p, enum purpose purpose, enum kind kind,

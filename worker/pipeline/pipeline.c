@@ -10,6 +10,7 @@ const struct environment default_environment = {
     .missing_kinds = 1U << KIND_POD_MONITOR,
     .distribution = "unknown",
     .probe_interval = 1 * MINUTES,
+    .probe_rate = 8,
     .replace_after = 15 * MINUTES,
     .settle_percent = 100,
 };
@@ -104,6 +105,8 @@ struct effects pipeline_pass(struct tenant *tenant, const struct environment *en
         p.effects.outcome = OUTCOME_WORKING;
     else
         run_stages(&p);
+    if (p.effects.outcome == OUTCOME_SETTLED)
+        pass_drop_unused_rounds(&p);
     take_vitals(&p);
     tenant->is_forming = !p.formed;
     pool_free(cluster.pool);

@@ -2,9 +2,10 @@
 #include "worker/ops/ops.h"
 #include "worker/pipeline/record.h"
 
-#define PROGRESS_INTERVAL (3 * SECONDS) /* between writes that only show progress */
-#define LONGEST_DEFERRAL (5 * SECONDS)  /* of a report, while replies keep coming */
-#define ANNOUNCE_AFTER (10 * SECONDS)   /* a shorter wait is not worth an event */
+#define PROGRESS_INTERVAL (3 * SECONDS)  /* between writes that only show progress */
+#define START_UP_INTERVAL (10 * SECONDS) /* likewise, while a new cluster's pods start as usual */
+#define LONGEST_DEFERRAL (5 * SECONDS)   /* of a report, while replies keep coming */
+#define ANNOUNCE_AFTER (10 * SECONDS)    /* a shorter wait is not worth an event */
 #define LONGEST_SUMMARY 120
 
 static void judge_availability(struct pass *p)
@@ -216,8 +217,9 @@ static millis write_due_at(struct pass *p, const json_t *status)
                    condition_flips(p, "Available") || condition_flips(p, "VersionChecked") ||
                    differs(json_at(status, "formed"), json_at(p->status, "formed")) ||
                    p->cluster->generation != integer_at(p->status, "observedGeneration");
+    millis interval = !p->formed && p->blocker.is_usual ? START_UP_INTERVAL : PROGRESS_INTERVAL;
     if (is_conclusive(p))
-        return is_news ? 0 : tenant->report.written_at + PROGRESS_INTERVAL;
+        return is_news ? 0 : tenant->report.written_at + interval;
     return deferral_ends_at(p);
 }
 

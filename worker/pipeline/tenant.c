@@ -233,7 +233,7 @@ void tenant_drop_child(struct tenant *tenant, struct child *child)
 {
     if (is_identity(tenant, child) && child->labelled && !child->deleting_since_unix) {
         free(tenant->lost_identity);
-        tenant->lost_identity = TAKE(child->secret);
+        tenant->lost_identity = TAKE(child->secret.data);
     }
     tenant->inputs += feeds_builders(child);
     LL_DELETE(tenant->children, child);

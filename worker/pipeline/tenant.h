@@ -43,6 +43,7 @@ struct round {
     uint64_t scope, number;
     struct answer *answers;
     millis began_unix, expires_at;
+    uint32_t used_in_pass;
     bool complete;
     bool is_reference; /* lasts until the object changes */
 };
@@ -81,7 +82,8 @@ struct tenant {
     bool reread_resource;
     char *reread_operation;
     struct secret *lost_identity; /* the data of N-identity, if that was deleted under us */
-    uint64_t passes, rounds_begun;
+    uint32_t passes;
+    uint64_t rounds_begun;
     uint64_t inputs;               /* counts changes to what builders read, other than the spec */
     uint64_t certificates_checked; /* the stamp at which the user's were found good */
     int64_t generation;
@@ -91,6 +93,7 @@ struct tenant {
         uint64_t subject; /* digest of the pods and members that it describes */
         millis observed_at, healthy_since, due_at;
         bool was_healthy;
+        bool is_wanted; /* something waits for a fresh answer */
     } health;
 
     struct {

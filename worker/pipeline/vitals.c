@@ -65,14 +65,14 @@ static void read_generated(struct pass *p, struct expiry *expiries)
 {
     expiries[EXPIRY_GENERATED] = expiries[EXPIRY_GENERATED_CA] = (struct expiry){ 0 };
     each_child(child, p->tenant) {
-        if (!child->renew_at_unix || pass_child(p, KIND_SECRET, child->name) != child)
+        if (!child_renewal_date(child) || pass_child(p, KIND_SECRET, child->name) != child)
             continue;
         const char *certificate = child_secret_value(child, "tls.crt");
         const char *signer_first = child_secret_value(child, "ca.crt");
         /* Its dates overstate a short life, being backdated. Renewal is due with a third left. */
         millis end = pki_validity(certificate).until_unix;
         if (end)
-            note_expiry(&expiries[EXPIRY_GENERATED], end, 3 * (end - child->renew_at_unix));
+            note_expiry(&expiries[EXPIRY_GENERATED], end, 3 * (end - child_renewal_date(child)));
         note_validity(&expiries[EXPIRY_GENERATED_CA], pki_validity(signer_first));
     }
 }

@@ -174,15 +174,15 @@ static uint64_t seal_of(const struct certificate_request *request, const char *s
 static millis renewal_date(const struct pass *p, const struct child *secret)
 {
     millis latest = p->now.unix_time + p->cluster->certificate_lifetime * 2 / 3;
-    millis renew_at = secret ? secret->renew_at_unix : 0;
+    millis renew_at = child_renewal_date(secret);
     return renew_at <= p->now.unix_time || renew_at > latest + 1 * HOURS ? latest : renew_at;
 }
 
 void assume_certificates_renewed(struct pass *p)
 {
     each_child(child, p->tenant)
-        if (child->renew_at_unix)
-            child->renew_at_unix = renewal_date(p, child);
+        if (child_renewal_date(child))
+            child->secret.renew_at_unix = renewal_date(p, child);
 }
 
 /* 0 if the pair is the first that its Secret has had, or cannot be read. */
@@ -195,7 +195,7 @@ static millis renewed_at(struct pass *p, const struct certificate *certificate)
                    : 0;
     const struct child *secret =
         pass_child(p, KIND_SECRET, certificate_secret(p->cluster, certificate));
-    return secret ? secret->renewed_unix : 0;
+    return secret ? secret->secret.renewed_unix : 0;
 }
 
 static bool mounts(struct pass *p, const struct member *m, const struct certificate *certificate)
@@ -233,7 +233,8 @@ static enum verdict certify(struct pass *p, const struct certificate *certificat
 
     if (p->preview) {
         pair.certificate = pair.key = PLACEHOLDER;
-    } else if (!secret || secret->seal != seal_of(&request, signer.certificate, &pair, renew_at)) {
+    } else if (!secret ||
+               secret->secret.seal != seal_of(&request, signer.certificate, &pair, renew_at)) {
         struct key_pair issued;
         struct error error;
         if (!pki_issue(&signer, &request, &issued, &error))
@@ -245,8 +246,8 @@ static enum verdict certify(struct pass *p, const struct certificate *certificat
     json_object_update_new(plain,
                            json_make("{ca.crt: %s, tls.crt: %s, tls.key: %s}",
                                      trust_bundle(p, certificate), pair.certificate, pair.key));
-    bool is_due = secret && secret->renew_at_unix && secret->renew_at_unix <= p->now.unix_time;
-    millis renewed = is_due ? p->now.unix_time : secret ? secret->renewed_unix : 0;
+    bool is_due = child_renewal_date(secret) && child_renewal_date(secret) <= p->now.unix_time;
+    millis renewed = is_due ? p->now.unix_time : secret ? secret->secret.renewed_unix : 0;
     if (renewed)
         json_put(annotations, json_string(keep_text(p->cluster, format_time(renewed))),
                  ANNOTATION_RENEWED);
@@ -379,7 +380,7 @@ enum verdict digest_certificate(struct pass *p, const struct certificate *certif
         pass_child(p, KIND_SECRET, certificate_secret(p->cluster, certificate));
     json_array_append_new(
         digest, provided ? json_make("%s", pair.certificate)
-                         : json_make("[%ld, %p]", secret->renew_at_unix,
+                         : json_make("[%ld, %p]", child_renewal_date(secret),
                                      json_share(json_at(p->cluster->spec, "tls", "extraSANs"))));
     return STEP_DONE;
 }

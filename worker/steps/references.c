@@ -30,7 +30,7 @@ static enum verdict read_data(struct pass *p, const struct component *c, enum ki
     const struct child *own = pass_child(p, kind, name);
     if (!own)
         return pass_reference(p, kind, name, data);
-    *data = kind == KIND_SECRET ? keep(p->cluster, secret_data(own->secret)) : json_null();
+    *data = kind == KIND_SECRET ? keep(p->cluster, secret_data(own->secret.data)) : json_null();
     return STEP_DONE;
 }
 

@@ -63,7 +63,7 @@ enum verdict step_statefulset(struct pass *p, const struct component *c)
     if (p->writing) {
         if (!pass_child(p, KIND_STATEFULSET, c->full_name))
             require_claim_names_free(p, c);
-        return STEP_WAIT;
+        return pass_wait(p, "Progressing", "StatefulSet %s is next", c->full_name);
     }
     return pass_ensure(
         p, &(struct wanted){ KIND_STATEFULSET, c->full_name, c, .build = build_statefulset });

@@ -57,6 +57,15 @@ static enum verdict wait_for_volume(struct pass *p, const struct member *m, cons
                      why ? ": " : "", why ? why : "");
 }
 
+static enum verdict wait_for_start(struct pass *p, const struct member *m, const char *state,
+                                   const char *why)
+{
+    bool is_first = !p->blocker.reason;
+    pass_wait(p, "PodsNotReady", "pod %s %s%s%s", m->name, state, why ? ": " : "", why ? why : "");
+    p->blocker.is_usual |= is_first && !why;
+    return STEP_WAIT;
+}
+
 enum verdict wait_for_pod(struct pass *p, const struct member *m)
 {
     const struct child *pod = m->pod;
@@ -64,13 +73,12 @@ enum verdict wait_for_pod(struct pass *p, const struct member *m)
     if (!pod) {
         TRY(explain_missing_pod(p, pass_child(p, KIND_STATEFULSET, m->component->full_name),
                                 textf(p->cluster, "pod %s", m->name)));
-        return pass_wait(p, "PodsNotReady", "pod %s does not exist yet", m->name);
+        return wait_for_start(p, m, "does not exist yet", NULL);
     }
     if (pod->deleting_since_unix)
         return pass_wait(p, "PodsNotReady", "pod %s is terminating", m->name);
     if (pod->pod.running)
-        return pass_wait(p, "PodsNotReady", "pod %s is running but not ready%s%s", m->name,
-                         pod->pod.problem ? ": " : "", pod->pod.problem ? pod->pod.problem : "");
+        return wait_for_start(p, m, "is running but not ready", pod->pod.problem);
 
     if (m->claim && !m->claim->claim.bound) {
         TRY(last_warning(p, m->claim, &why));
@@ -82,9 +90,7 @@ enum verdict wait_for_pod(struct pass *p, const struct member *m)
     why = pod->pod.problem;
     if (!why)
         TRY(last_warning(p, pod, &why));
-    return pass_wait(p, "PodsNotReady", "pod %s is %s%s%s", m->name,
-                     pod->pod.phase == POD_PENDING ? "Pending" : "failing", why ? ": " : "",
-                     why ? why : "");
+    return wait_for_start(p, m, pod->pod.phase == POD_PENDING ? "is Pending" : "is failing", why);
 }
 
 /* Counts against the wanted number, never against the pods that happen to be listed. */

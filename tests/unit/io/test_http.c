@@ -148,7 +148,7 @@ static void a_redirect_is_only_a_reply(void **state)
 static void connections_are_reused_unless_fresh(void **state)
 {
     play(OK, OK, OK);
-    assert_int_equal(outcome_of(.fresh_connection = true), HTTP_ANSWERED);
+    assert_int_equal(outcome_of(.connection = CONNECTION_OWN), HTTP_ANSWERED);
     assert_int_equal(outcome_of(0), HTTP_ANSWERED);
     assert_int_equal(outcome_of(0), HTTP_ANSWERED);
     assert_int_equal(server.connections, 2);
@@ -250,12 +250,20 @@ static void tls_checks_the_name_and_not_the_address(void **state)
     struct error error;
     assert_true(pki_issue(&authority, &wanted, &pair, &error));
     demand_mutual_tls(&pair, authority.certificate);
-    play(OK);
+    play(OK, OK);
 
     struct http_tls good = { authority.certificate, pair.certificate, pair.key };
     struct http_tls distrustful = { stranger.certificate, pair.certificate, pair.key };
     struct http_tls anonymous = { authority.certificate };
 #define DIAL .connect_to = "127.0.0.1", .connect_port = server.port
+#define OWN .connection = CONNECTION_OWN
+    /* These take parsed certificates: the roots of one call must not serve the next. */
+    assert_int_equal(outcome_of(.url = "https://db.test/", DIAL, OWN, .tls = good), HTTP_ANSWERED);
+    assert_int_equal(outcome_of(.url = "https://db.test/", DIAL, OWN, .tls = distrustful),
+                     HTTP_TLS_FAILED);
+    assert_int_equal(outcome_of(.url = "https://other.test/", DIAL, OWN, .tls = good),
+                     HTTP_TLS_FAILED);
+
     assert_int_equal(outcome_of(.url = "https://other.test/", DIAL, .tls = good), HTTP_TLS_FAILED);
     assert_int_equal(outcome_of(.url = "https://db.test/", DIAL, .tls = distrustful),
                      HTTP_TLS_FAILED);

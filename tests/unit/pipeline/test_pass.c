@@ -46,10 +46,22 @@ static void creates_children_in_order_with_one_write_each(void **state)
     each_element(write, w->writes)
         if (starts_with(json_string_value(write), "POST "))
             json_array_append(creations, write);
-    assert_json(creations,
-                "[POST Secret db-identity, POST Service db-member-peer, POST Secret db-server-tls,"
-                " POST Secret db-peer-tls, POST ConfigMap db-member, POST StatefulSet db-member,"
-                " POST Service db, POST PodDisruptionBudget db-member, POST Secret db-client]");
+    /* Those of one stage are sent together, and arrive in any order. */
+    json_auto_t *stages = json_make(
+        "[[POST Secret db-identity],"
+        " [POST Service db-member-peer, POST Secret db-server-tls,"
+        "  POST Secret db-peer-tls, POST ConfigMap db-member],"
+        " [POST StatefulSet db-member, POST Service db, POST PodDisruptionBudget db-member],"
+        " [POST Secret db-client]]");
+    size_t next = 0;
+    each_element(stage, stages) {
+        each_element(write, stage) {
+            assert_true(json_has_string(creations, json_string_value(write)));
+            assert_true(
+                json_has_string(stage, json_string_value(json_array_get(creations, next++))));
+        }
+    }
+    assert_int_equal(next, json_array_size(creations));
     world_free(w);
 }
 

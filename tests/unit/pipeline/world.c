@@ -57,14 +57,18 @@ static void drop_requests(struct world *w)
 static void show(struct world *w, int kind, const char *name, const char *text, bool is_gone)
 {
     struct tenant *tenant = w->tenant;
+    bool is_due;
     if (kind == KIND_RESOURCE)
-        is_gone ? tenant_remove_resource(tenant) : tenant_put_resource(tenant, span_of(text));
+        is_due =
+            is_gone ? tenant_remove_resource(tenant) : tenant_put_resource(tenant, span_of(text));
     else if (kind == KIND_OPERATION)
-        is_gone ? tenant_remove_operation(tenant, name)
-                : tenant_put_operation(tenant, span_of(text));
+        is_due = is_gone ? tenant_remove_operation(tenant, name)
+                         : tenant_put_operation(tenant, span_of(text));
     else
-        (is_gone ? tenant_remove_child : tenant_put_child)(tenant, (enum kind)kind, span_of(text));
-    w->wake_at = w->now.boot;
+        is_due = (is_gone ? tenant_remove_child : tenant_put_child)(tenant, (enum kind)kind,
+                                                                    span_of(text));
+    if (is_due)
+        w->wake_at = w->now.boot;
 }
 
 void world_restart_worker(struct world *w)
@@ -181,8 +185,8 @@ static void answer_one(struct world *w)
             .errors = buffer_span(&answer.errors),
             .watched_up_to = w->watched[request->kind],
         };
-        tenant_answer(w->tenant, request, &reply, w->now);
-        w->wake_at = w->now.boot;
+        if (tenant_answer(w->tenant, request, &reply, w->now))
+            w->wake_at = w->now.boot;
     }
     buffer_free(&answer.body);
     buffer_free(&answer.errors);

@@ -67,11 +67,11 @@ static enum verdict refuse_shrinking_to_one(struct pass *p, const struct compone
 static const struct step steps[] = {
     { "version-check", NULL, cockroach_check_version },
     { "distribution", NULL, cockroach_note_distribution },
-    { "certificates", NULL, step_certificates, .alongside = true },
-    { "peer-service", &cockroach_node, step_peer_service, .alongside = true },
-    { "client-service", &cockroach_node, step_client_service, .alongside = true },
-    { "statefulset", &cockroach_node, step_statefulset, .alongside = true },
-    { "disruption-budget", &cockroach_node, step_disruption_budget, .alongside = true },
+    { "certificates", NULL, step_certificates },
+    { "peer-service", &cockroach_node, step_peer_service },
+    { "client-service", &cockroach_node, step_client_service },
+    { "statefulset", &cockroach_node, step_statefulset },
+    { "disruption-budget", &cockroach_node, step_disruption_budget },
     { "size", NULL, refuse_shrinking_to_one },
     { "recommission", &cockroach_node, cockroach_keep_members },
     { "pods-running", &cockroach_node, step_pods_running }, /* none is Ready before `init` */

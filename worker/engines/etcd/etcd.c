@@ -82,7 +82,7 @@ static enum verdict note_first_quorum(struct pass *p, const struct component *no
 static const struct step steps[] = {
     { "peer-service", &etcd_member, step_peer_service, .alongside = true },
     { "certificates", NULL, step_certificates, .alongside = true },
-    { "recovery", &etcd_member, etcd_end_abandoned_recovery },
+    { "recovery", &etcd_member, etcd_end_abandoned_recovery, .alongside = true },
     { "config", &etcd_member, step_config_map, .alongside = true },
     { "statefulset", &etcd_member, step_statefulset, .alongside = true },
     { "client-service", &etcd_member, step_client_service, .alongside = true },
@@ -168,6 +168,7 @@ const struct engine etcd_engine = {
     .endpoints = endpoints,
     .client_data = client_data,
     .observe = etcd_observe,
+    .confirm = etcd_confirm,
     .plan_upgrade = plan_upgrade,
     .maintenance = etcd_maintenance,
     .needs_maintenance = etcd_needs_maintenance,

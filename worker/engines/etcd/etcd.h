@@ -37,6 +37,7 @@ const json_t *etcd_entry_of(const json_t *list, const struct member *m);
 /* A healthy voter other than `except` to send calls to, the leader if possible; or NULL. */
 const struct member *etcd_contact(struct pass *p, const struct member *except);
 
+enum verdict etcd_confirm(struct pass *p, const struct health *last);
 enum verdict etcd_observe(struct pass *p, struct health *health);
 bool etcd_needs_maintenance(struct pass *p);
 

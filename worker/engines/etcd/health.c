@@ -127,6 +127,41 @@ static bool anyone_answers(const struct survey *survey)
     return false;
 }
 
+/* Status and the member list are answered without quorum too: only a read proves it. */
+static enum verdict read_through_quorum(struct pass *p, const struct member *m,
+                                        struct etcd_reply *reply)
+{
+    return etcd_call(p, m, "kv/range", json_make("{key: AA==}"), reply);
+}
+
+static bool is_near(int64_t now, int64_t before)
+{
+    return llabs(now - before) <= before / 10;
+}
+
+/* The leader has every alarm. The others are Ready only while a read gets through them. */
+enum verdict etcd_confirm(struct pass *p, const struct health *last)
+{
+    const struct member *leader = NULL;
+    each_member(m, component_of(p->cluster, &etcd_member)) {
+        if (!member_is_ready(m))
+            return STEP_FAILED;
+        leader = health_says(last, m, "leader") ? m : leader;
+    }
+    if (!leader || last->warning)
+        return STEP_FAILED;
+    struct etcd_reply status, read;
+    TRY(etcd_call(p, leader, "maintenance/status", json_object(), &status));
+    const json_t *known = json_at(last->members, leader->name);
+    if (!equal(etcd_id_for_people(p, string_at(status.body, "leader")), string_at(known, "id")) ||
+        json_array_size(json_at(status.body, "errors")) ||
+        !is_near(number_at(status.body, "dbSize"), integer_at(known, "size")) ||
+        !is_near(number_at(status.body, "dbSizeInUse"), integer_at(known, "used")))
+        return STEP_FAILED;
+    TRY(read_through_quorum(p, leader, &read));
+    return read.body ? STEP_DONE : STEP_FAILED;
+}
+
 enum verdict etcd_observe(struct pass *p, struct health *health)
 {
     struct survey survey = { .component = component_of(p->cluster, &etcd_member) };
@@ -144,12 +179,10 @@ enum verdict etcd_observe(struct pass *p, struct health *health)
         return STEP_DONE;
     }
 
-    /* Status and the member list are answered without quorum too: only a read proves it. */
+    /* One after the other, so that they share a connection. */
     struct etcd_reply read, list;
-    enum verdict reading =
-        etcd_call(p, survey.witness, "kv/range", json_make("{key: AA==}"), &read);
+    TRY(read_through_quorum(p, survey.witness, &read));
     TRY(etcd_call(p, survey.witness, "cluster/member/list", json_object(), &list));
-    TRY(reading);
     /* With etcd's own authentication on, being turned away still comes after the quorum read. */
     bool turned_away =
         contains(read.error, "user name is empty") || contains(read.error, "permission denied");

@@ -1,0 +1,112 @@
+#include "common/io/parsed_tls.h"
+
+#include <openssl/err.h>
+#include <openssl/pem.h>
+#include <openssl/ssl.h>
+
+#include "common/pki/internal.h"
+
+#define KEPT 8
+
+struct parsed_tls {
+    int references;
+    char *ca, *certificate, *key; /* as they were given */
+    X509_STORE *roots;
+    STACK_OF(X509) * chain; /* without the leaf */
+    X509 *leaf;
+    EVP_PKEY *private_key;
+};
+
+static struct parsed_tls *kept[KEPT];
+
+void parsed_tls_release(struct parsed_tls *parsed)
+{
+    if (!parsed || --parsed->references)
+        return;
+    X509_STORE_free(parsed->roots);
+    sk_X509_pop_free(parsed->chain, X509_free);
+    X509_free(parsed->leaf);
+    EVP_PKEY_free(parsed->private_key);
+    free(parsed->ca);
+    free(parsed->certificate);
+    free(parsed->key);
+    free(parsed);
+}
+
+static STACK_OF(X509) * read_certificates(const char *pem)
+{
+    STACK_OF(X509) *all = sk_X509_new_null();
+    scoped(BIO) in = BIO_new_mem_buf(pem, -1);
+    for (X509 *one; (one = PEM_read_bio_X509(in, NULL, NULL, (void *)""));)
+        sk_X509_push(all, one);
+    return all;
+}
+
+static struct parsed_tls *parse(const struct http_tls *tls)
+{
+    struct parsed_tls *parsed = xmalloc(sizeof *parsed);
+    *parsed = (struct parsed_tls){ 1,
+                                   xstrdup(tls->ca),
+                                   xstrdup(tls->cert),
+                                   xstrdup(tls->key),
+                                   X509_STORE_new(),
+                                   read_certificates(tls->cert),
+                                   .private_key = pki_key_read(tls->key) };
+    parsed->leaf = sk_X509_shift(parsed->chain);
+    STACK_OF(X509) *roots = read_certificates(tls->ca);
+    bool is_usable = parsed->leaf && parsed->private_key && sk_X509_num(roots) > 0 &&
+                     X509_check_private_key(parsed->leaf, parsed->private_key);
+    for (int i = 0; i < sk_X509_num(roots); i++)
+        X509_STORE_add_cert(parsed->roots, sk_X509_value(roots, i));
+    /* As curl has it: an intermediate may be trusted without its root. */
+    X509_STORE_set_flags(parsed->roots, X509_V_FLAG_TRUSTED_FIRST | X509_V_FLAG_PARTIAL_CHAIN);
+    sk_X509_pop_free(roots, X509_free);
+    ERR_clear_error();
+    if (!is_usable)
+        parsed_tls_release(TAKE(parsed));
+    return parsed;
+}
+
+static struct parsed_tls *obtain(const struct http_tls *tls)
+{
+    static size_t oldest;
+    for (struct parsed_tls **one = kept; one < kept + KEPT && *one; one++)
+        if (equal((*one)->key, tls->key) && equal((*one)->certificate, tls->cert) &&
+            equal((*one)->ca, tls->ca))
+            return *one;
+    struct parsed_tls *parsed = parse(tls);
+    if (parsed) {
+        parsed_tls_release(kept[oldest]);
+        kept[oldest] = parsed;
+        oldest = (oldest + 1) % KEPT;
+    }
+    return parsed;
+}
+
+static CURLcode install(CURL *easy, void *context, void *data)
+{
+    const struct parsed_tls *parsed = data;
+    /* Not the context's own store: curl would keep that one, and use it for other calls. */
+    SSL_CTX_set1_verify_cert_store(context, parsed->roots);
+    SSL_CTX_set_mode(context, SSL_MODE_NO_AUTO_CHAIN); /* the server has the CA */
+    return SSL_CTX_use_cert_and_key(context, parsed->leaf, parsed->private_key, parsed->chain, 1)
+               ? CURLE_OK
+               : CURLE_SSL_CERTPROBLEM;
+}
+
+struct parsed_tls *parsed_tls_attach(CURL *easy, const struct http_tls *tls)
+{
+    static int has_our_openssl = -1;
+    if (has_our_openssl < 0)
+        has_our_openssl = starts_with(curl_version_info(CURLVERSION_NOW)->ssl_version, "OpenSSL/3");
+    struct parsed_tls *parsed =
+        has_our_openssl && tls->ca && tls->cert && tls->key ? obtain(tls) : NULL;
+    if (!parsed)
+        return NULL;
+    parsed->references++;
+    curl_easy_setopt(easy, CURLOPT_SSL_CTX_FUNCTION, install);
+    curl_easy_setopt(easy, CURLOPT_SSL_CTX_DATA, parsed);
+    curl_easy_setopt(easy, CURLOPT_SSL_SESSIONID_CACHE,
+                     0L); /* curl cannot tell whose a session is */
+    return parsed;
+}
