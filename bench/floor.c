@@ -121,6 +121,11 @@ static char *fill_in(const struct runner *runner, const char *text)
     return filled;
 }
 
+static bool is_of_resource(const json_t *line)
+{
+    return starts_with(string_at(line, "path"), CLUSTERS_PATH);
+}
+
 static bool on_answer(void *data, const struct http_reply *reply);
 
 static void send_line(struct runner *runner)
@@ -130,7 +135,8 @@ static void send_line(struct runner *runner)
     runner->floor->active++;
     writer_send(runner->floor->writer,
                 (struct write){ string_at(line, "method"), fill_in(runner, string_at(line, "path")),
-                                fill_in(runner, string_at(line, "body")), on_answer, runner });
+                                fill_in(runner, string_at(line, "body")), on_answer, runner,
+                                .ignores_reply = !is_of_resource(line) });
 }
 
 static void start_more(struct floor *floor)
@@ -146,8 +152,7 @@ static bool on_answer(void *data, const struct http_reply *reply)
     floor->active--;
     if (!kube_succeeded(reply))
         return false;
-    if (contains(string_at(json_array_get(floor->script, runner->line - 1), "path"),
-                 CLUSTERS_PATH)) {
+    if (is_of_resource(json_array_get(floor->script, runner->line - 1))) {
         struct span metadata = scan_at(reply->body, "metadata");
         free(runner->uid);
         free(runner->version);

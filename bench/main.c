@@ -182,7 +182,7 @@ int main(int argc, char **argv)
         .runs = 3,
         .namespaces = 20,
         .rate = 20,
-        .cap = 1,
+        .cap = 2,
         .window = 15 * SECONDS,
         .flood_time = 20 * SECONDS,
         .timeout = 3 * MINUTES,

@@ -68,6 +68,7 @@ static void slot_free(struct roster *roster, struct slot *slot)
     DL_DELETE2(roster->by_shard[slot->shard], slot, shard_prev, shard_next);
     DL_DELETE2(space->slots, slot, space_prev, space_next);
     space->referrers -= slot->has_references;
+    roster->probed -= slot->is_probed;
     if (!space->slots) {
         HASH_DEL(roster->spaces, space);
         free(space);
@@ -89,6 +90,8 @@ static void slot_review(struct roster *roster, struct slot *slot)
     bool has_references = tenant_has_references(slot->tenant);
     slot->space->referrers += has_references - slot->has_references;
     slot->has_references = has_references;
+    roster->probed += tenant_is_probed(slot->tenant) - slot->is_probed;
+    slot->is_probed = tenant_is_probed(slot->tenant);
 
     if (tenant_has_resource(slot->tenant)) {
         queue_hold(&roster->queue, &slot->ticket,

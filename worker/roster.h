@@ -31,7 +31,7 @@ struct slot {
     uint64_t incarnation; /* tells it from an earlier slot of the same name */
 
     int requests_out, blocking_out;
-    bool has_passed, has_references;
+    bool has_passed, has_references, is_probed;
     enum outcome outcome; /* of the last pass */
 
     struct fed_fact *staged; /* a snapshot, and whatever was fed after it */
@@ -56,6 +56,7 @@ struct roster {
     struct slot *slots, *by_shard[SHARD_COUNT];
     struct space *spaces;
     uint64_t incarnations;
+    long probed; /* slots whose databases get health checks */
 };
 
 void roster_free(struct roster *roster);

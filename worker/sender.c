@@ -10,7 +10,7 @@
 #include "worker/worker.h"
 
 #define BUSY_REQUESTS 4
-#define SLOWEST_PACE ((millis)40)
+#define SLOWEST_PACE ((millis)25)
 #define OVERDUE_AFTER (1 * SECONDS)
 #define PROBATION (15 * SECONDS)    /* longer than a request can last */
 #define LONGEST_PAUSE (5 * SECONDS) /* of a whole namespace, after a 429 */
@@ -44,7 +44,7 @@ struct sender {
     struct gate api, admin;
     struct call *calls[SHARD_COUNT];
     struct shard_set releasing;
-    millis latency; /* of API requests, as a moving average */
+    millis latency; /* of API requests: an average that falls faster than it rises */
 };
 
 static struct gate *gate_of(const struct call *call)
@@ -125,7 +125,8 @@ static void on_reply(void *data, const struct reply *reply)
     }
     if (call->request->type == REQUEST_API) {
         bool failed = reply->failure || reply->status >= 500;
-        sender->latency += (clock_now() - call->permit.admitted_at - sender->latency) / 4;
+        millis change = clock_now() - call->permit.admitted_at - sender->latency;
+        sender->latency += failed ? 0 : change / (change < 0 ? 2 : 8);
         gate_finish(&sender->api, &call->permit, failed, clock_now());
     }
     answer(call, reply);
@@ -168,7 +169,7 @@ millis sender_advance(struct sender *sender)
     millis api_at = drain(&sender->api), admin_at = drain(&sender->admin);
     /* A server that has a queue is not kept waiting by a pause that is short beside its own. */
     bool is_busy = sender->api.places_taken >= BUSY_REQUESTS;
-    loop_set_pace(is_busy ? MIN(sender->latency / 3, SLOWEST_PACE) : 0);
+    loop_set_pace(is_busy ? MIN(sender->latency / 2, SLOWEST_PACE) : 0);
     return MIN(api_at, admin_at);
 }
 

@@ -42,8 +42,8 @@ static void take_turn(void *data)
     informers_advance(worker->informers, began); /* first: an outage closes every shard */
 
     /* Shards are about equally full. */
-    worker->environment.fleet_clusters = (long)HASH_COUNT(worker->roster.slots) * SHARD_COUNT /
-                                         MAX(shards_count(&worker->roster.fed), 1);
+    worker->environment.fleet_clusters =
+        worker->roster.probed * SHARD_COUNT / MAX(shards_count(&worker->roster.fed), 1);
 
     millis send_at = sender_advance(worker->sender);
     while (clock_now() < began + TURN_LENGTH && run_pass(worker))

@@ -5,7 +5,7 @@
 #include "bench/scenarios/scenarios.h"
 
 #define MOST_WORKERS 8
-#define EDITS_PER_WORKER 128
+#define EDITS_PER_WORKER 64
 #define LINEAR_TARGET 0.85
 
 static bool finish(struct bench *b)
@@ -78,7 +78,7 @@ static bool climb(struct bench *b, int workers, struct rung *rung)
     b->options.workers = workers;
     if (!fleet_stop_workers(b) || !fleet_restore(b) || !observer_await_calm(b))
         return false;
-    rung->bytes = MAX(fleet_worker_bytes(b) - b->fleet->idle_worker_bytes, 1);
+    rung->bytes = fleet_worker_bytes(b) - b->fleet->idle_worker_bytes;
     bool drained = drain_capped(b, rung);
     for (const struct child_process *p = b->fleet->processes; p; p = p->next)
         cgroup_release(b, p);
@@ -97,7 +97,8 @@ static void report_rung(struct bench *b, struct rung rung, struct rung first)
         { "CPU of each", "% of a core", rung.used_percent },
         { "heap of each above idle", "MiB", rung.bytes / MEBIBYTE },
         { "throughput to linear", "x", rung.throughput / first.throughput / workers, true },
-        { "fall of heap to linear", "x", first.bytes / rung.bytes / workers, true },
+        { "fall of heap to linear", "x", rung.bytes > 0 ? first.bytes / rung.bytes / workers : 0,
+          true },
     };
     for (size_t i = 0; i < ARRAY_LEN(rows) && (workers > 1 || !rows[i].is_judged); i++) {
         auto_free char *measure = format("%s, %d", rows[i].measure, workers);

@@ -88,8 +88,10 @@ bool run_probe(struct bench *b)
     report_value(b, "health checks", checks / seconds, "a second", NO_TARGET);
     report_value(b, "connections per check",
                  (double)(after.connections - before.connections) / checks, "", NO_TARGET);
-    report_value(b, "CPU per check", load * 10 * seconds / checks, "ms", NO_TARGET);
-    report_value(b, "CPU for 10,000 clusters", load, "% of a core", PROBE_TARGET);
+    double each = load * 10 * seconds / checks;
+    double due = PROBE_FOR * SECONDS / (double)resting_probe_interval(&large);
+    report_value(b, "CPU per check", each, "ms", NO_TARGET);
+    report_value(b, "CPU for 10,000 clusters", each * due / 10, "% of a core", PROBE_TARGET);
     observer_report(b);
     return true;
 }

@@ -129,6 +129,9 @@ struct engine {
      * still holds. It waits for replies, and a bare STEP_FAILED says that it may not. */
     enum verdict (*confirm)(struct pass *, const struct health *last);
 
+    /* Its record takes from health checks what keeps data safe, so they are never spaced out. */
+    bool learns_from_health;
+
     /* Refuses an illegal change of version, or picks its procedure (left NULL: a plain roll). */
     bool (*plan_upgrade)(const struct cluster *, struct version from, struct version to,
                          const struct phase **procedure, struct error *);

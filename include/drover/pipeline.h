@@ -47,14 +47,14 @@ struct environment {
     const struct budget_book *budgets; /* NULL: there are none */
     millis probe_interval;             /* between health checks of a cluster at rest */
     int probe_rate;                    /* the most of those in a second, in the whole fleet */
-    long fleet_clusters;               /* an estimate */
+    long fleet_clusters;               /* that get such checks; an estimate */
     millis replace_after;              /* how long a member may be down before it is replaced */
     int settle_percent;                /* scales the engines' settling waits; 100 outside tests */
 };
 
 extern const struct environment default_environment;
 
-/* The least multiple of probe_interval that keeps the fleet within probe_rate. */
+/* The least multiple of probe_interval that keeps the fleet within probe_rate, up to an hour. */
 millis resting_probe_interval(const struct environment *environment);
 
 struct instant {
@@ -117,6 +117,7 @@ void tenant_free(struct tenant *tenant);
 bool tenant_has_resource(const struct tenant *tenant);
 bool tenant_has_unseen_spec(const struct tenant *tenant); /* its status is of an older one */
 bool tenant_is_forming(const struct tenant *tenant);      /* as its last pass found */
+bool tenant_is_probed(const struct tenant *tenant);       /* its database has been asked */
 bool tenant_is_empty(const struct tenant *tenant);        /* no resource, operation or child */
 
 /*

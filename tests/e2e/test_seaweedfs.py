@@ -96,25 +96,21 @@ def test_children_come_in_order_and_wait_for_the_masters(tenant: Namespace):
     cluster.edit(components=None)
     cluster.wait("Ready")
     created = [f"{w.resource}/{w.name}" for w in cluster.writes() if w.verb == "create" and w.resource != "events"]
-    assert created == [
-        "secrets/db-identity",
-        "secrets/db-server-tls",
-        "services/db-master-peer",
-        "services/db-master",
-        "configmaps/db-master",
-        "statefulsets/db-master",
-        "poddisruptionbudgets/db-master",
-        "services/db-volume-peer",
-        "statefulsets/db-volume",
-        "poddisruptionbudgets/db-volume",
-        "services/db-filer-peer",
-        "services/db-filer",
-        "statefulsets/db-filer",
-        "services/db-s3",
-        "statefulsets/db-s3",
-        "poddisruptionbudgets/db-s3",
-        "secrets/db-client",
+    # Those of one stage are sent together, and arrive in any order.
+    stages = [
+        {"secrets/db-identity"},
+        {"secrets/db-server-tls", "services/db-master-peer", "services/db-master", "configmaps/db-master"},
+        {"statefulsets/db-master", "poddisruptionbudgets/db-master"},
+        {"services/db-volume-peer"},
+        {"statefulsets/db-volume", "poddisruptionbudgets/db-volume"},
+        {"services/db-filer-peer", "services/db-filer"},
+        {"statefulsets/db-filer"},
+        {"services/db-s3"},
+        {"statefulsets/db-s3", "poddisruptionbudgets/db-s3"},
+        {"secrets/db-client"},
     ]
+    assert [{created.pop(0) for _ in stage} for stage in stages] == stages
+    assert not created
     assert cluster.status()["endpoints"] == {
         "master": f"http://db-master.{tenant.name}.svc:9333",
         "filer": f"http://db-filer.{tenant.name}.svc:8888",

@@ -124,7 +124,7 @@ static void accept_write(struct tenant *tenant, const struct request *request,
         child->known.agreed_digest = digest;
         child->known.stamp = request->intent->stamp;
         child->known.template_hash = child->template_hash;
-        free(TAKE(child->text));
+        child_drop_text(child);
     }
 }
 

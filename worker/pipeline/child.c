@@ -313,7 +313,7 @@ void child_free(struct child *child)
         free(child->pod.node);
         free(child->pod.problem);
     }
-    free(child->text);
+    child_drop_text(child);
     free(child->shared_fields);
     free(child);
 }

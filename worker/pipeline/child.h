@@ -55,7 +55,8 @@ struct child {
     bool labelled : 1;       /* as the tenant's */
     bool watched : 1;        /* its labels put it in the worker's watch */
     bool edited_by_hand : 1; /* kubectl is among the writers in shared_fields */
-    int8_t creator_entry;    /* where managedFields records our POST; -1: nowhere */
+    bool text_is_packed : 1;
+    int8_t creator_entry; /* where managedFields records our POST; -1: nowhere */
 
     int64_t version;
     millis created_unix, deleting_since_unix;
@@ -99,6 +100,10 @@ bool kind_is_applied(enum kind kind);
 struct child *child_read(enum kind kind, struct span text, const char *cluster, int shard);
 struct child *child_unknown(enum kind kind, const char *name);
 void child_free(struct child *child);
+
+void child_pack_text(struct child *child); /* for one of a list; see child_text.c */
+void child_end_packing(void);
+void child_drop_text(struct child *child);
 
 const char *child_secret_value(const struct child *secret, const char *key); /* borrowed, or NULL */
 millis child_renewal_date(const struct child *child); /* 0 unless it has an issued certificate */

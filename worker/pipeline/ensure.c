@@ -106,7 +106,7 @@ static enum verdict agree(struct pass *p, struct child *child, const json_t *obj
     child->known.agreed_digest = child->digest;
     child->known.stamp = p->stamp;
     child->known.template_hash = annotated_hash(object, ANNOTATION_TEMPLATE);
-    free(TAKE(child->text));
+    child_drop_text(child);
     tenant_clear_setback(p->tenant, child->kind, child->name);
     p->checks++;
     return STEP_DONE;

@@ -3,7 +3,9 @@
 
 #define FRESH (1500)                     /* young enough to act on */
 #define LONGEST_CONFIRMATION (6 * HOURS) /* since the last whole answer */
-#define AILING_INTERVAL (5 * SECONDS)    /* between probes while something is wrong */
+#define LONGEST_STRETCH (1 * HOURS)
+#define WATCH_AFTER_DISRUPTION (1 * DAYS)
+#define AILING_INTERVAL (5 * SECONDS) /* between probes while something is wrong */
 
 void health_note_member(struct health *health, const struct member *member, json_t *facts)
 {
@@ -57,15 +59,23 @@ millis resting_probe_interval(const struct environment *environment)
 {
     millis step = environment->probe_interval;
     millis least = environment->fleet_clusters * SECONDS / MAX(environment->probe_rate, 1);
-    return MAX((least + step - 1) / step, 1) * step;
+    return MAX((MIN(least, LONGEST_STRETCH) + step - 1) / step, 1) * step;
+}
+
+/* A rollout judges the clusters that it has disrupted by their health. */
+static millis healthy_interval(const struct pass *p)
+{
+    millis since = 0;
+    parse_time(string_at(p->disruption, "since"), &since);
+    bool is_watched = p->cluster->engine->learns_from_health || p->journal ||
+                      p->now.unix_time < since + WATCH_AFTER_DISRUPTION;
+    return is_watched ? p->environment->probe_interval : resting_probe_interval(p->environment);
 }
 
 static void schedule(struct pass *p, const struct health *health)
 {
     struct tenant *tenant = p->tenant;
-    millis interval = resting_probe_interval(p->environment);
-    if (!is_healthy(health))
-        interval = p->environment->probe_interval;
+    millis interval = is_healthy(health) ? healthy_interval(p) : p->environment->probe_interval;
     if (!is_healthy(health) && health->availability != AVAILABILITY_UNKNOWN)
         interval = MIN(interval, AILING_INTERVAL);
     /* Each cluster has its own moment, so those that were first probed together part at once. */
@@ -110,17 +120,22 @@ static void store(struct pass *p, const struct health *health, uint64_t subject)
 /* It leaves observed_at alone, so whatever is about to act still gets a whole answer. */
 static enum verdict confirm(struct pass *p, uint64_t subject)
 {
-    const struct tenant *tenant = p->tenant;
+    struct tenant *tenant = p->tenant;
     bool is_routine = tenant->health.subject == subject && tenant->health.was_healthy &&
                       !tenant->health.is_wanted &&
                       p->now.boot < tenant->health.observed_at + LONGEST_CONFIRMATION;
     if (!is_routine || !p->cluster->engine->confirm ||
-        resting_probe_interval(p->environment) == p->environment->probe_interval)
+        healthy_interval(p) == p->environment->probe_interval)
         return STEP_FAILED;
     struct health last = load(p);
-    TRY(p->cluster->engine->confirm(p, &last));
-    schedule(p, &last);
-    return STEP_DONE;
+    enum verdict verdict = p->cluster->engine->confirm(p, &last);
+    if (verdict == STEP_DONE)
+        schedule(p, &last);
+    /* Its answers are not to be mixed with the later ones of a whole check. */
+    tenant->health.is_wanted = verdict == STEP_FAILED;
+    if (verdict == STEP_FAILED && p->round)
+        tenant_drop_round(tenant, TAKE(p->round));
+    return verdict;
 }
 
 static void probe(struct pass *p, uint64_t subject)

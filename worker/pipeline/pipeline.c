@@ -10,7 +10,7 @@ const struct environment default_environment = {
     .missing_kinds = 1U << KIND_POD_MONITOR,
     .distribution = "unknown",
     .probe_interval = 1 * MINUTES,
-    .probe_rate = 8,
+    .probe_rate = 7,
     .replace_after = 15 * MINUTES,
     .settle_percent = 100,
 };

@@ -90,6 +90,11 @@ bool tenant_has_unseen_spec(const struct tenant *tenant)
            scan_integer(scan_at(text, "status", "observedGeneration"));
 }
 
+bool tenant_is_probed(const struct tenant *tenant)
+{
+    return tenant->health.text;
+}
+
 bool tenant_is_forming(const struct tenant *tenant)
 {
     return tenant->is_forming;
@@ -272,7 +277,7 @@ bool tenant_store_child(struct tenant *tenant, struct child *child, bool force)
         child_free(old);
     }
     if (child->digest == child->known.agreed_digest)
-        free(TAKE(child->text));
+        child_drop_text(child);
     if (is_identity(tenant, child) && child->labelled)
         free(TAKE(tenant->lost_identity));
     child->known.listed = true;
@@ -296,6 +301,8 @@ bool tenant_put_child(struct tenant *tenant, enum kind kind, struct span text)
     if (!tenant->in_list[kind] && tenant_child_as_of(tenant, kind, text))
         return false; /* the echo of our own write */
     struct child *child = child_read(kind, text, tenant->name, tenant->shard);
+    if (child && tenant->in_list[kind])
+        child_pack_text(child);
     return child && tenant_store_child(tenant, child, tenant->in_list[kind]);
 }
 
@@ -321,6 +328,7 @@ void tenant_begin_list(struct tenant *tenant, enum kind kind)
 void tenant_end_list(struct tenant *tenant, enum kind kind)
 {
     tenant->in_list[kind] = false;
+    child_end_packing();
     struct child *child, *next;
     LL_FOREACH_SAFE(tenant->children, child, next)
         if (child->kind == kind && !child->known.listed)

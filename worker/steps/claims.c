@@ -51,10 +51,7 @@ enum verdict require_claim_name_free(struct pass *p, const struct member *m)
     if (p->preview || m->claim || !m->component->role->data.name)
         return STEP_DONE;
     const struct answer *answer;
-    /* From the server's cache: the answer is out of date by the time that it is used, anyway. */
-    TRY(pass_get(
-        p, textf(p->cluster, "%s?resourceVersion=0", child_path(p, KIND_CLAIM, claim_name(m))),
-        &answer));
+    TRY(pass_get(p, child_path(p, KIND_CLAIM, claim_name(m)), &answer));
     struct span owner = scan_at(span_of(answer->body), "metadata", "labels", LABEL_CLUSTER);
     if (answer->status == 404 || scan_is(owner, p->cluster->name))
         return STEP_DONE;

@@ -51,7 +51,7 @@ enum verdict step_identity(struct pass *p, const struct component *none)
     struct child *child = tenant_child(p->tenant, KIND_SECRET, name);
     if (child) {
         TRY(check_ownership(p, child));
-        free(TAKE(child->text)); /* it is its own truth: there is nothing to compare it with */
+        child_drop_text(child); /* it is its own truth: there is nothing to compare it with */
         json_auto_t *missing = make_missing_secrets(p);
         if (p->cluster->initialised && makes_first_authority(p, missing) &&
             !true_at(p->cluster->spec, "hibernate"))

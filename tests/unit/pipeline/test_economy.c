@@ -4,13 +4,13 @@
 #include "worker/pipeline/tenant.h"
 
 static int calls;
-static const char *last_path;
+static unsigned called; /* a bit for each ordinal */
 
 static void count_call(struct world *w, const json_t *pod, const struct request *request,
                        struct model_reply *reply)
 {
     calls++;
-    last_path = ends_with(request->path, "member/list") ? "list" : "other";
+    called |= 1U << (strrchr(name_of(pod), '-')[1] - '0');
     etcd_model.call(w, pod, request, reply);
 }
 
@@ -24,7 +24,7 @@ static int settled_in_large_fleet(void **state)
     w->environment.fleet_clusters = 6000;
     world_settle(w);
     world_run(w, 1 * MINUTES);
-    calls = 0;
+    calls = called = 0;
     return 0;
 }
 
@@ -37,7 +37,9 @@ static int end_world(void **state)
 static void checks_stretch_to_keep_the_rate(void **state)
 {
     struct environment fleet = { .probe_interval = 1 * MINUTES, .probe_rate = 8 };
-    const long minutes_by_clusters[][2] = { { 0, 1 }, { 480, 1 }, { 481, 2 }, { 10000, 21 } };
+    const long minutes_by_clusters[][2] = {
+        { 0, 1 }, { 480, 1 }, { 481, 2 }, { 10000, 21 }, { 100000, 60 }
+    };
     for (size_t i = 0; i < ARRAY_LEN(minutes_by_clusters); i++) {
         fleet.fleet_clusters = minutes_by_clusters[i][0];
         assert_int_equal(resting_probe_interval(&fleet), minutes_by_clusters[i][1] * MINUTES);
@@ -47,7 +49,8 @@ static void checks_stretch_to_keep_the_rate(void **state)
 static void a_large_fleet_only_asks_the_leader(void **state)
 {
     world_run(*state, 30 * MINUTES);
-    assert_int_equal(calls, 3 * 2);
+    assert_int_equal(calls, 3 * 3);
+    assert_int_equal(__builtin_popcount(called), 1);
     assert_string_equal(string_at(world_condition(*state, "Available"), "reason"), "Healthy");
 }
 
@@ -65,10 +68,23 @@ static void a_restart_still_waits_for_a_whole_answer(void **state)
 {
     struct world *w = *state;
     world_edit(w, json_make("{podAnnotations: {a: b}}"));
-    for (int turn = 0; turn < 100 && calls < 5; turn++)
+    json_array_clear(w->writes);
+    for (int turn = 0; turn < 100 && called != 0x7; turn++) {
+        each_element(write, w->writes)
+            assert_false(starts_with(json_string_value(write), "DELETE"));
         world_run(w, 10);
-    assert_string_equal(last_path, "list");
+    }
+    assert_int_equal(called, 0x7);
     world_settle(w);
+}
+
+static void last_copies_are_looked_for_as_often_in_any_fleet(void **state)
+{
+    struct world *w = world_new(&seaweedfs_model, 1);
+    w->environment.fleet_clusters = 100000;
+    world_settle(w);
+    assert_true(w->tenant->health.due_at <= w->now.boot + w->environment.probe_interval);
+    world_free(w);
 }
 
 static void a_new_cluster_creates_what_it_can_at_once(void **state)
@@ -140,6 +156,7 @@ int main(void)
         IN_LARGE_FLEET(a_large_fleet_only_asks_the_leader),
         IN_LARGE_FLEET(a_new_leader_is_found_all_the_same),
         IN_LARGE_FLEET(a_restart_still_waits_for_a_whole_answer),
+        cmocka_unit_test(last_copies_are_looked_for_as_often_in_any_fleet),
         cmocka_unit_test(a_new_cluster_creates_what_it_can_at_once),
         IN_LARGE_FLEET(the_status_of_a_statefulset_is_no_news),
         IN_LARGE_FLEET(a_settled_cluster_keeps_no_answers),

@@ -150,7 +150,8 @@ enum verdict etcd_confirm(struct pass *p, const struct health *last)
     }
     if (!leader || last->warning)
         return STEP_FAILED;
-    struct etcd_reply status, read;
+    /* One after the other, so that they share a connection. */
+    struct etcd_reply status, read, list;
     TRY(etcd_call(p, leader, "maintenance/status", json_object(), &status));
     const json_t *known = json_at(last->members, leader->name);
     if (!equal(etcd_id_for_people(p, string_at(status.body, "leader")), string_at(known, "id")) ||
@@ -159,7 +160,10 @@ enum verdict etcd_confirm(struct pass *p, const struct health *last)
         !is_near(number_at(status.body, "dbSizeInUse"), integer_at(known, "used")))
         return STEP_FAILED;
     TRY(read_through_quorum(p, leader, &read));
-    return read.body ? STEP_DONE : STEP_FAILED;
+    TRY(etcd_call(p, leader, "cluster/member/list", json_object(), &list));
+    struct health membership = { 0 };
+    judge_membership(p, leader->component, list.body, &membership);
+    return read.body && !membership.problem ? STEP_DONE : STEP_FAILED;
 }
 
 enum verdict etcd_observe(struct pass *p, struct health *health)
@@ -179,10 +183,10 @@ enum verdict etcd_observe(struct pass *p, struct health *health)
         return STEP_DONE;
     }
 
-    /* One after the other, so that they share a connection. */
     struct etcd_reply read, list;
-    TRY(read_through_quorum(p, survey.witness, &read));
+    enum verdict reading = read_through_quorum(p, survey.witness, &read);
     TRY(etcd_call(p, survey.witness, "cluster/member/list", json_object(), &list));
+    TRY(reading);
     /* With etcd's own authentication on, being turned away still comes after the quorum read. */
     bool turned_away =
         contains(read.error, "user name is empty") || contains(read.error, "permission denied");

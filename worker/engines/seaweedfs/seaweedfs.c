@@ -171,6 +171,7 @@ const struct engine seaweedfs_engine = {
     .endpoints = endpoints,
     .client_data = client_data,
     .observe = seaweed_observe,
+    .learns_from_health = true, /* which servers hold a last copy */
     .plan_upgrade = plan_upgrade,
     .maintenance = seaweed_maintenance,
     .needs_maintenance = seaweed_needs_maintenance,
