@@ -1,4 +1,4 @@
-/* restart and replace: each creates a DroverOperation. */
+/* restart, replace and backup: each creates a DroverOperation. */
 #include <stdio.h>
 
 #include "cli/status/views.h"
@@ -13,7 +13,8 @@ static enum progress judge(const json_t *const *objects, const void *goal, const
     if (equal(phase, "Succeeded") || equal(phase, "Failed"))
         return equal(phase, "Failed") ? FAILED : SUCCEEDED;
     struct diagnosis cluster = diagnose(objects[1]);
-    *news = cluster.message;
+    if (!equal(string_at(objects[0], "spec", "type"), "Backup") || !equal(phase, "Running"))
+        *news = cluster.message;
     /* A replacement may be the very cure for any other stall. */
     const char *reason = string_at(condition_of(objects[1], "Stalled"), "reason");
     return equal(cluster.phase, "Stalled") && equal(reason, "InvalidSpec") ? FAILED : UNDER_WAY;
@@ -52,11 +53,27 @@ static int check_subject(const json_t *cluster, const json_t *spec)
     json_auto_t *components = json_array();
     each_field(key, counts, json_at(cluster, "status", "components"))
         json_array_append_new(components, json_string(key));
+    if (equal(string_at(spec, "type"), "Backup") && !json_at(cluster, "spec", "backup"))
+        return command_fail("%s has no spec.backup, so there is nowhere to put one", name);
     if (member && !json_has_string(pods, member))
         return refuse_name(name, "member", member, pods);
     if (component && !json_has_string(components, component))
         return refuse_name(name, "component", component, components);
     return EXIT_SUCCESS;
+}
+
+static void print_backup(struct invocation *call, const struct target *target)
+{
+    static const char *const fields[] = { "message", "location", "checksum" };
+    json_auto_t *operation = api_get(call, target, &(struct error){ 0 });
+    const json_t *status = json_at(operation, "status");
+    auto_screen screen = screen_for_stdout();
+    for (size_t i = 0; i < ARRAY_LEN(fields); i++)
+        if (string_at(status, fields[i]))
+            say_line(&screen, PLAIN, "  %-9s %s", fields[i], string_at(status, fields[i]));
+    if (json_at(status, "size"))
+        say_line(&screen, PLAIN, "  %-9s %lld bytes", "size", integer_at(status, "size"));
+    screen_show(&screen);
 }
 
 /* Steals `spec`. */
@@ -84,8 +101,12 @@ static int request(struct invocation *call, json_t *spec, struct waiting waiting
     if (true_at(cluster, "spec", "paused") || true_at(cluster, "spec", "hibernate"))
         fprintf(stderr, "It waits for as long as %s is paused or hibernated.\n", name);
     const struct target both[] = { target, { &CLUSTERS, target.namespace, name } };
-    return waiting.wanted ? await_objects(call, both, 2, waiting.timeout, judge, NULL)
-                          : EXIT_SUCCESS;
+    if (!waiting.wanted)
+        return EXIT_SUCCESS;
+    int code = await_objects(call, both, 2, waiting.timeout, judge, NULL);
+    if (code == EXIT_SUCCESS && equal(string_at(spec, "type"), "Backup"))
+        print_backup(call, &target);
+    return code;
 }
 
 static int run_restart(struct invocation *call)
@@ -123,6 +144,28 @@ static int run_replace(struct invocation *call)
         json_make("{cluster: %s, type: ReplaceMember, member: %s}", names.items[0], names.items[1]),
         waiting);
 }
+
+static int run_backup(struct invocation *call)
+{
+    CLEANUP(flag_list_free) struct flag_list names = { 0 };
+    struct waiting waiting = { .wanted = true };
+    const struct flag flags[] = { WAITING_FLAGS(waiting), { 0 } };
+    if (!command_parse(call, flags, &names))
+        return call->exit_code;
+    if (names.count != 1)
+        return command_fail("backup needs the name of one cluster (see drover backup --help)");
+    return request(call, json_make("{cluster: %s, type: Backup}", names.items[0]), waiting);
+}
+
+const struct command backup_command = {
+    .name = "backup",
+    .summary = "Take a backup now, and show its progress.",
+    .usage = "NAME [flags]",
+    .examples = "  drover backup orders\n"
+                "  drover backup orders --wait=false\n",
+    .argument = &CLUSTERS,
+    .run = run_backup,
+};
 
 const struct command restart_command = {
     .name = "restart",

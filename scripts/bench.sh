@@ -13,14 +13,19 @@ bench() {
     echo "Building Drover" >&2
     build_release
     if [[ " $* " == *" --help "* ]]; then exec "$DROVER_BIN/drover-bench" --help; fi
-    need_baseline
-
-    echo "Starting Kubernetes $kubernetes_version; results, charts and logs go to build/bench" >&2
-    rm -rf "$results"
-    mkdir "$results"
     BENCH_DIR=$(mktemp -d -t drover-bench-XXXXXX)
     export BENCH_DIR
     trap bench_exit EXIT
+    if [[ $* == snapshot ]]; then
+        need_packages time
+        "$lab/bench-snapshot"
+        return
+    fi
+
+    need_baseline
+    echo "Starting Kubernetes $kubernetes_version; results, charts and logs go to build/bench" >&2
+    rm -rf "$results"
+    mkdir "$results"
     "$lab/bench-server"
     "$DROVER_BIN/drover-bench" --kubeconfig "$BENCH_DIR/lab/kubeconfig" --baseline "$(command -v baseline)" \
         --reset "$lab/bench-server" --log-dir "$results" --json "$results/results.json" --charts "$results" "$@"

@@ -17,7 +17,9 @@ static struct metric
                         METRIC_GAUGE, .labels = { "trouble" } },
     first_expiry = { "drover_certificate_expiry_timestamp_seconds",
                      "When the first certificate of this kind expires.",
-                     METRIC_GAUGE, .labels = { "kind" } };
+                     METRIC_GAUGE, .labels = { "kind" } },
+    oldest_backup = { "drover_backup_oldest_success_timestamp_seconds",
+                      "The oldest of the clusters' last good backups.", METRIC_GAUGE };
 
 /* Prometheus setups keep `namespace` for the worker's pod, and `cluster` for Kubernetes. */
 static struct metric
@@ -29,6 +31,9 @@ static struct metric
                     METRIC_GAUGE, .labels = { "cluster_namespace", "cluster_name", "trouble" } },
     own_expiry = { "drover_cluster_certificate_expiry_timestamp_seconds",
                    "When the first of the cluster's certificates expires.",
+                   METRIC_GAUGE, .labels = { "cluster_namespace", "cluster_name" } },
+    own_backup = { "drover_cluster_backup_success_timestamp_seconds",
+                   "When the cluster's last good backup began.",
                    METRIC_GAUGE, .labels = { "cluster_namespace", "cluster_name" } };
 /* clang-format on */
 
@@ -46,7 +51,7 @@ static const char *const expiry_names[EXPIRY_COUNT] = {
 struct tally {
     int troubled[TROUBLE_COUNT];
     int64_t longest_seconds[TROUBLE_COUNT];
-    millis first_expiry_unix[EXPIRY_COUNT];
+    millis first_expiry_unix[EXPIRY_COUNT], oldest_backup_unix;
 };
 
 /* -1 if the cluster does not have it. */
@@ -68,6 +73,10 @@ static bool count_cluster(struct tally *tally, const struct vitals *vitals, mill
         if (at && (!*first || at < *first))
             *first = at;
     }
+
+    if (vitals->backed_up_unix &&
+        (!tally->oldest_backup_unix || vitals->backed_up_unix < tally->oldest_backup_unix))
+        tally->oldest_backup_unix = vitals->backed_up_unix;
 
     bool is_troubled = false;
     for (enum trouble_kind trouble = 0; trouble < TROUBLE_COUNT; trouble++) {
@@ -92,6 +101,9 @@ static void export_cluster(const struct slot *slot, const struct vitals *vitals,
     int64_t expiry = vitals->trouble_since_unix[TROUBLE_CERTIFICATE_EXPIRED] / SECONDS;
     if (expiry)
         metric_emit(&own_expiry, expiry, namespace, name);
+    int64_t backed_up = vitals->backed_up_unix / SECONDS;
+    if (backed_up)
+        metric_emit(&own_backup, backed_up, namespace, name);
 }
 
 static void export_tally(const struct tally *tally)
@@ -105,6 +117,9 @@ static void export_tally(const struct tally *tally)
         if (expiry)
             metric_emit(&first_expiry, expiry, expiry_names[kind]);
     }
+    int64_t oldest = tally->oldest_backup_unix / SECONDS;
+    if (oldest)
+        metric_emit(&oldest_backup, oldest);
 }
 
 void census_export(const struct roster *roster, enum cluster_series series, millis now_unix)

@@ -58,7 +58,7 @@ static void convert_druid(struct conversion *c)
     carry_scheduling(c, c->from, member);
     carry_scheduling(c, json_at(c->from, "schedulingConstraints"), member);
     convert_druid_settings(c, json_at(c->from, "etcd"), member);
-    leave(c, c->from, "backup", "Drover takes no backups");
+    leave(c, c->from, "backup", "the store and the format differ; see spec.backup");
     note(c, NEW_CERTIFICATES);
 }
 

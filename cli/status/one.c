@@ -129,6 +129,14 @@ static void draw_requests(struct screen *screen, const char *name, const json_t 
     }
 }
 
+static void draw_backup(struct screen *screen, const json_t *backup, millis now_unix)
+{
+    const json_t *last = json_at(backup, "lastSuccess");
+    if (string_at(last, "location"))
+        say_line(screen, FAINT, "  backup: %s, %s old", string_at(last, "location"),
+                 age_text(time_since(string_at(last, "startTime"), now_unix)));
+}
+
 static void draw_blocker(struct screen *screen, struct diagnosis diagnosis)
 {
     if (!diagnosis.cause)
@@ -149,6 +157,7 @@ void draw_cluster(struct screen *screen, const json_t *cluster, const json_t *op
     const json_t *status = json_at(cluster, "status");
     struct diagnosis diagnosis = diagnose(cluster);
     draw_heading(screen, cluster, diagnosis, now_unix);
+    draw_backup(screen, json_at(status, "backup"), now_unix);
     draw_steps(screen, cluster);
     draw_members(screen, json_at(status, "members"));
     draw_conditions(screen, json_at(status, "conditions"));

@@ -140,6 +140,7 @@ struct engine {
     /* Housekeeping that is due now, as a procedure. NULL: none. */
     const struct phase *maintenance;
     bool (*needs_maintenance)(struct pass *);
+    const struct backup_ops *backup; /* see worker/backup/backup.h */
     /* DroverOperations of these types. NULL refuses them. */
     const struct phase *finalize_upgrade, *recover_quorum;
 };

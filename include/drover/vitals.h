@@ -14,6 +14,8 @@ enum trouble_kind {
     TROUBLE_NOT_READY,
     TROUBLE_CERTIFICATE_EXPIRING,
     TROUBLE_CERTIFICATE_EXPIRED,
+    TROUBLE_BACKUP_OVERDUE,
+    TROUBLE_BACKUP_FAILED,
     TROUBLE_COUNT
 };
 
@@ -38,6 +40,8 @@ struct vitals {
 
     /* 0: no such trouble. A time to come makes it begin then, without a pass. */
     millis trouble_since_unix[TROUBLE_COUNT];
+
+    millis backed_up_unix; /* when the last good backup began; 0: there is none */
 
     struct expiry expiries[EXPIRY_COUNT];
     uint64_t expiries_stamp; /* of the pass that read the generated ones */

@@ -46,7 +46,7 @@ def require_service(clusters, note):
 @pytest.mark.heavy
 def test_life_of_a_helm_release(own_node):
     home, tenant = own_node.namespace(NAMESPACE), own_node.namespace()
-    own_node.load_image(chart.image())
+    own_node.load_image(paths.drover_image())
     chart.install(own_node, "worker.replicas=1")
     chart.wait_settled(own_node, 1)
 
@@ -106,7 +106,7 @@ def test_committed_manifests_are_current(monkeypatch):
 
 def test_chart_has_the_version_of_the_programs():
     about = yaml.safe_load((chart.CHART / "Chart.yaml").read_text())
-    assert chart.image().endswith(f":{about['appVersion']}")
+    assert paths.drover_image().endswith(f":{about['appVersion']}")
     output(paths.tool("helm"), "lint", "--strict", chart.CHART)
 
 

@@ -21,7 +21,9 @@ pack_image() {
         need_seaweedfs "${1##*:}"
         pack "$1" '["/usr/bin/weed"]' weed:/usr/bin/weed busybox:/bin/sh
         ;;
-    docker.io/foundationdb/foundationdb:7.*) pack_standin "$1" null foundationdb:/usr/bin/{fdbserver,fdbcli} ;;
+    docker.io/foundationdb/foundationdb:7.*)
+        pack_standin "$1" null foundationdb:/usr/bin/{fdbserver,fdbcli,fdbbackup,fdbrestore,backup_agent}
+        ;;
     ghcr.io/ytsaurus/ytsaurus:stable-2[45].[1-3].[0-9])
         pack_standin "$1" null ytsaurus:/usr/bin/{yt,init_operations_archive} \
             ytsaurus:/usr/bin/ytserver-{master,discovery,node,http-proxy,proxy,scheduler,controller-agent}

@@ -3,10 +3,11 @@
 
 #include "drover/scan.h"
 #include "worker/ops/ops.h"
+#include "worker/ops/requests.h"
 #include "worker/pipeline/record.h"
 
-/* Either of the last two may be what a stuck operation needs, so neither queues behind one. */
-enum lane { LANE_ORDINARY, LANE_REPLACEMENT, LANE_RECOVERY };
+/* Any but the first may be what a stuck operation needs, so none queues behind one. */
+enum lane { LANE_ORDINARY, LANE_REPLACEMENT, LANE_RECOVERY, LANE_BACKUP };
 
 /* Marks the pods by uid, so that each is restarted once however often the roll is resumed. */
 static enum verdict mark_for_restart(struct pass *p)
@@ -57,35 +58,48 @@ static const char *field_of(struct pass *p, const struct document *request, cons
     return keep_text(p->cluster, scan_string(scan_at(span_of(request->text), part, key)));
 }
 
-static enum verdict set_phase(struct pass *p, const struct document *request, const char *phase,
-                              const char *reason, const char *message)
+enum verdict set_request_phase(struct pass *p, const struct document *request, const char *phase,
+                               const char *reason, const char *message, const json_t *more)
 {
     if (equal(field_of(p, request, "status", "phase"), phase) &&
-        equal(field_of(p, request, "status", "reason"), reason))
+        equal(field_of(p, request, "status", "reason"), reason) &&
+        equal(field_of(p, request, "status", "message"), message))
         return STEP_DONE;
     const char *now = keep_text(p->cluster, format_time(p->now.unix_time));
     const char *started = field_of(p, request, "status", "startTime");
     bool is_end = equal(phase, "Succeeded") || equal(phase, "Failed");
     const char *condition = !is_end ? "Reconciling" : equal(phase, "Failed") ? "Stalled" : "Ready";
-    return pass_write_status(
-        p, request,
+    json_t *status =
         json_make("{phase: %s, reason: %s, message: %s, startTime: %s, completionTime: %s,"
                   " conditions: [{type: %s, status: 'True', reason: %s, message: %s}]}",
                   phase, reason, message, started || equal(phase, "Pending") ? started : now,
-                  is_end ? now : NULL, condition, reason, message));
+                  is_end ? now : NULL, condition, reason, message);
+    json_object_update(status, (json_t *)more);
+    return pass_write_status(p, request, status);
+}
+
+static enum verdict set_phase(struct pass *p, const struct document *request, const char *phase,
+                              const char *reason, const char *message)
+{
+    return set_request_phase(p, request, phase, reason, message, NULL);
+}
+
+const struct document *open_request(const struct pass *p, const char *name, const char *uid)
+{
+    const struct document *request = tenant_document(p->tenant, true, name);
+    return request && equal(request->uid, uid) && !has_ended(request->text) ? request : NULL;
 }
 
 static const struct document *journalled_request(const struct pass *p)
 {
-    const struct document *request =
-        tenant_document(p->tenant, true, string_at(p->journal, "request", "name"));
-    return request && equal(request->uid, string_at(p->journal, "request", "uid")) ? request : NULL;
+    return open_request(p, string_at(p->journal, "request", "name"),
+                        string_at(p->journal, "request", "uid"));
 }
 
 enum verdict finish_request(struct pass *p, const char *failure)
 {
     const struct document *request = journalled_request(p);
-    if (!request || has_ended(request->text))
+    if (!request)
         return STEP_DONE;
     return failure ? set_phase(p, request, "Failed", REASON_REFUSED, failure)
                    : set_phase(p, request, "Succeeded", "Completed", "the operation has finished");
@@ -96,6 +110,7 @@ static enum lane lane_of(struct pass *p, const struct document *request)
     const char *type = field_of(p, request, "spec", "type");
     return equal(type, "RecoverQuorum")   ? LANE_RECOVERY
            : equal(type, "ReplaceMember") ? LANE_REPLACEMENT
+           : equal(type, "Backup")        ? LANE_BACKUP
                                           : LANE_ORDINARY;
 }
 
@@ -117,9 +132,17 @@ static const struct document *oldest_request(struct pass *p, enum lane lane)
     return oldest;
 }
 
-static enum verdict accept(struct pass *p, const struct document *request)
+const struct document *oldest_backup_request(struct pass *p)
 {
-    TRY(set_phase(p, request, "Running", "Started", "see the cluster's status.operation"));
+    return oldest_request(p, LANE_BACKUP);
+}
+
+enum verdict accept_request(struct pass *p, const struct document *request)
+{
+    if (!equal(field_of(p, request, "status", "phase"), "Running"))
+        return set_phase(p, request, "Running", "Started",
+                         lane_of(p, request) == LANE_BACKUP ? "its Job is being made"
+                                                            : "see the cluster's status.operation");
     /* The feed may lag behind an earlier owner that has already seen this request through. */
     const struct answer *fresh;
     TRY(pass_get(p, document_path(p, request), &fresh));
@@ -140,7 +163,7 @@ static enum verdict begin_request(struct pass *p, const struct document *request
     if (equal(type, "RotateCA") ||
         (equal(type, "Restart") && (!p->health.current || is_healthy(&p->health))))
         TRY(require_permit(p));
-    TRY(accept(p, request));
+    TRY(accept_request(p, request));
     begin_procedure(p, type,
                     json_make("{request: {name: %s, uid: %s, member: %s, component: %s}}",
                               request->name, request->uid, field_of(p, request, "spec", "member"),
@@ -197,7 +220,7 @@ enum verdict serve_replacement_request(struct pass *p)
                    ? set_phase(p, request, "Succeeded", "Completed", "the member has been replaced")
                    : STEP_DONE;
 
-    TRY(accept(p, request));
+    TRY(accept_request(p, request));
     if (is_replacing(p->cluster) ||
         !(is_at_rest || (m->state == MEMBER_JOINING && m->component->role->ops->evict)))
         return STEP_DONE; /* its turn comes when that move has ended */

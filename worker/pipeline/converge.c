@@ -1,5 +1,5 @@
 /* The Converge stage: the engine's table, from the top, and the pruning of what it left out. */
-#include "worker/pipeline/pass.h"
+#include "worker/backup/backup.h"
 #include "worker/steps/steps.h"
 
 static enum verdict run_step(struct pass *p, const struct step *step, const struct component *c)
@@ -14,11 +14,15 @@ void converge(struct pass *p)
     static const struct step identity = { "identity", NULL, step_identity };
     static const struct step network_policy = { "network-policy", NULL, step_network_policy };
     static const struct step pod_monitor = { "pod-monitor", NULL, step_pod_monitor };
+    static const struct step find_backup = { "find-backup", NULL, step_find_backup };
     if (run_step(p, &identity, NULL) != STEP_DONE)
         return;
     /* First, so that no pod of a new cluster is ever open. */
     bool all_done = run_step(p, &network_policy, NULL) == STEP_DONE;
     if (!all_done && (p->writing || !p->formed))
+        return;
+
+    if (run_step(p, &find_backup, NULL) != STEP_DONE)
         return;
 
     /* Once a cluster has formed, one component's trouble must not keep another from healing. */
@@ -33,7 +37,7 @@ void converge(struct pass *p)
                 return;
             if (run_step(p, step, c) == STEP_DONE || pass_is_creating(p))
                 continue;
-            if (p->writing || !p->formed)
+            if (p->writing || !p->formed || is_restoring(p->cluster))
                 return;
             held[i] |= c != NULL;
             all_done = false;
@@ -52,7 +56,7 @@ static bool is_stray(const struct pass *p, const struct child *child)
     /* Claims and the identity have no owner, and the pods of members are for Operate to remove. */
     return child->owner == uid_hash(p->cluster->uid) &&
            !(child->kind == KIND_POD && member_named(p->cluster, child->name)) &&
-           !(child->kind == KIND_JOB && p->journal);
+           !(child->kind == KIND_JOB && (p->journal || json_at(p->status, "backup", "running")));
 }
 
 void prune(struct pass *p)

@@ -57,6 +57,7 @@ struct pass {
     const json_t *status; /* as stored */
     json_t *journal;      /* status.operation as it should be; NULL: none */
     json_t *disruption; /* status.disruption, likewise; replace it, for it may be the stored one */
+    json_t *backup;     /* status.backup, likewise */
     bool wants_permit;
     struct health health;
     const struct child *identity;

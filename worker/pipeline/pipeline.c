@@ -1,5 +1,6 @@
-/* A pass: observe, converge, operate, report. */
+/* A pass: observe, converge, operate, back up, report. */
 #include "drover/scan.h"
+#include "worker/backup/backup.h"
 #include "worker/ops/ops.h"
 #include "worker/pipeline/record.h"
 #include "worker/pipeline/vitals.h"
@@ -48,6 +49,7 @@ static void read_resource(struct pass *p)
     p->status = keep(cluster, json_parse(scan_at(text, "status"), NULL));
     p->journal = keep(cluster, json_deep_copy(json_at(p->status, "operation")));
     p->disruption = json_at(p->status, "disruption");
+    p->backup = json_at(p->status, "backup");
     p->formed = true_at(p->status, "formed");
     p->paused = span_is(scan_at(text, "spec", "paused"), "true");
 
@@ -88,6 +90,7 @@ static void run_stages(struct pass *p)
         observe(p);
         converge(p);
         operate(p);
+        back_up(p);
         prune(p);
     }
     close_disruption(p);

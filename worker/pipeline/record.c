@@ -1,6 +1,7 @@
 #include "worker/pipeline/record.h"
 
 #include "drover/pki.h"
+#include "worker/backup/backup.h"
 #include "worker/steps/claims.h"
 
 #define LARGEST_KEPT_SPEC (16 << 10)
@@ -123,6 +124,8 @@ static json_t *new_record(struct pass *p)
                                 " components: {}}",
                                 RECORD_FORMAT, cluster->engine->name,
                                 json_boolean(cluster->tls == TLS_DISABLED), token, cluster->domain);
+    const char *source = p->preview ? NULL : string_at(cluster->spec, "restore", "location");
+    json_put(cluster->record, source ? json_make("{source: %s}", source) : NULL, "restore");
     record_adopt_release(cluster, &cluster->wanted);
     return cluster->record;
 }
@@ -280,6 +283,7 @@ enum verdict record_attach(struct pass *p)
     cluster->release.image = textf(cluster, "%s", string_at(cluster->record, "image"));
     parse_version(cluster->release.text, &cluster->release.version);
 
+    restore_limit_members(p);
     TRY(attach_removed_pools(p));
     for (int i = 0; i < cluster->component_count; i++)
         attach_component(p, &cluster->components[i]);

@@ -8,6 +8,7 @@
  *   initialised, databaseId
  *   components: {C: {role, spec, storage, stopped, next,
  *                    members: [{ordinal, state, move, id, previousId, claim, restart, ...}]}}
+ *   restore                      see worker/backup/backup.h
  *   facts                        the engine's own
  *
  * Converge builds from the record. To change it, edit p->cluster->record and return record_save().

@@ -171,6 +171,7 @@ static json_t *build_status(struct pass *p)
     json_put(status, p->formed ? json_true() : NULL, "formed");
     json_put(status, json_share(p->journal), "operation");
     json_put(status, json_share(p->disruption), "disruption");
+    json_put(status, json_share(p->backup), "backup");
     json_put(status, describe_progress(p), "progress");
     return status;
 }
@@ -197,7 +198,8 @@ static bool is_conclusive(const struct pass *p)
 static bool has_promises(const struct pass *p)
 {
     return differs(p->journal, json_at(p->status, "operation")) ||
-           differs(p->disruption, json_at(p->status, "disruption"));
+           differs(p->disruption, json_at(p->status, "disruption")) ||
+           differs(p->backup, json_at(p->status, "backup"));
 }
 
 static millis deferral_ends_at(struct pass *p)

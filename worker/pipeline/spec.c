@@ -1,7 +1,7 @@
 /* Reads a spec into a cluster, with the checks that a schema cannot make or `render` cannot run. */
 #include <ctype.h>
 
-#include "worker/pipeline/cluster.h"
+#include "worker/backup/backup.h"
 #include "worker/steps/flags.h"
 
 /* A StatefulSet's name must leave room for the revision hash in its pods' label. */
@@ -232,6 +232,6 @@ bool cluster_parse(struct cluster *cluster, struct error *error)
     cluster->settings = json_at(cluster->spec, engine);
 
     return parse_release(cluster, error) && parse_tls(cluster, error) &&
-           parse_replace_after(cluster, error) && parse_components(cluster, error) &&
-           cluster->engine->validate(cluster, error);
+           parse_replace_after(cluster, error) && check_backup_spec(cluster, error) &&
+           parse_components(cluster, error) && cluster->engine->validate(cluster, error);
 }

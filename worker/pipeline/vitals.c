@@ -19,6 +19,8 @@ const char *const trouble_names[TROUBLE_COUNT] = {
     [TROUBLE_NOT_READY] = "NotReady",
     [TROUBLE_CERTIFICATE_EXPIRING] = "CertificateExpiring",
     [TROUBLE_CERTIFICATE_EXPIRED] = "CertificateExpired",
+    [TROUBLE_BACKUP_OVERDUE] = "BackupOverdue",
+    [TROUBLE_BACKUP_FAILED] = "BackupFailed",
 };
 
 const struct vitals *tenant_vitals(const struct tenant *tenant)
@@ -147,6 +149,22 @@ static void judge_progress(const struct pass *p, struct span metadata, millis *s
     parse_time(created, &since[TROUBLE_NOT_READY]); /* its status may be impossible to write */
 }
 
+static millis time_of(const char *text)
+{
+    millis time = 0;
+    parse_time(text, &time);
+    return time;
+}
+
+static void judge_backups(const struct pass *p, struct span spec, struct vitals *vitals)
+{
+    const json_t *backup = scan_into(spec, "backup").data ? json_at(p->status, "backup") : NULL;
+    vitals->backed_up_unix = time_of(string_at(backup, "lastSuccess", "startTime"));
+    vitals->trouble_since_unix[TROUBLE_BACKUP_OVERDUE] = time_of(string_at(backup, "overdueTime"));
+    vitals->trouble_since_unix[TROUBLE_BACKUP_FAILED] =
+        time_of(string_at(backup, "lastFailure", "time"));
+}
+
 static const char *engine_name(const struct pass *p, struct span spec)
 {
     if (p->cluster->engine)
@@ -176,5 +194,6 @@ void take_vitals(struct pass *p)
     copy_label(vitals->version, sizeof(vitals->version), string_at(p->status, "version"), "");
     judge_health(p, spec, vitals->trouble_since_unix);
     judge_progress(p, scan_at(text, "metadata"), vitals->trouble_since_unix);
+    judge_backups(p, spec, vitals);
     judge_certificates(p, vitals);
 }

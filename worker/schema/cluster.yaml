@@ -49,6 +49,11 @@ schema:
           self.version == 'v' + oldSelf.version
         fieldPath: .image
         message: an image with a tag or digest must change when version does
+      - rule: >-
+          has(self.restore) == has(oldSelf.restore) &&
+          (!has(self.restore) || self.restore == oldSelf.restore)
+        fieldPath: .restore
+        message: a restore is given when the cluster is created, and cannot be changed
       properties:
         engine:
           type: string
@@ -272,6 +277,92 @@ schema:
             labels:
               <<: *labels
               description: Added to it, for a Prometheus that selects monitors by label.
+        backup:
+          type: object
+          description: Backups to an S3 store, on a schedule or by a DroverOperation.
+          required: [s3]
+          properties:
+            schedule:
+              type: string
+              description: >-
+                When to take one: the five fields of cron, in UTC. Each cluster is late by its own
+                share of the time to the next slot, an hour at most, so that a fleet does not start at once.
+              maxLength: 256
+            keep:
+              type: integer
+              description: How many complete backups to keep; by default, all.
+              minimum: 1
+              maximum: 10000
+            verify:
+              type: boolean
+              description: >-
+                Prove each one before it counts: etcd's by restoring it, the others by reading it
+                back and checking its digests.
+            timeout:
+              type: string
+              description: How long one may take, from `10s` to `30d`; by default `12h`.
+              title: a duration such as 90m
+              maxLength: 32
+              pattern: '^([0-9]+(\.[0-9]+)?(ms|s|m|h|d))+$'
+            s3:
+              type: object
+              description: Where they go.
+              required: [endpoint, bucket, secretName]
+              properties:
+                endpoint: &endpoint
+                  type: string
+                  description: The store's URL. Buckets are addressed by path.
+                  title: a URL such as https://s3.example, without a path or credentials
+                  maxLength: 512
+                  pattern: '^https?://([-A-Za-z0-9.]+|\[[0-9A-Fa-f:]+\])(:[0-9]{1,5})?/?$'
+                bucket:
+                  type: string
+                  description: The bucket, which must exist.
+                  title: a bucket's name, of lower-case letters, digits, . and -
+                  pattern: '^[a-z0-9][-.a-z0-9]{1,61}[a-z0-9]$'
+                  maxLength: 63
+                prefix:
+                  type: string
+                  description: A path in the bucket. Drover adds the namespace, the name and the incarnation.
+                  title: a path of letters, digits, ., _ and -, such as prod/east
+                  maxLength: 256
+                  pattern: '^/?([-A-Za-z0-9_][-A-Za-z0-9_.]*(/|$))*$'
+                region: &region
+                  type: string
+                  description: The bucket's region; by default `us-east-1`.
+                  title: a region such as eu-west-1
+                  maxLength: 64
+                  pattern: '^[-A-Za-z0-9_]+$'
+                secretName: &s3Keys
+                  <<: *secretName
+                  description: A Secret with `access-key` and `secret-key`.
+                caSecretName: &s3Authority
+                  <<: *secretName
+                  description: A Secret whose `ca.crt` has signed the store's certificate; by default, public CAs count.
+        restore:
+          type: object
+          description: >-
+            A backup that a new cluster starts from. It cannot be added, changed or removed later,
+            and it never overwrites data.
+          required: [location, s3]
+          properties:
+            location:
+              type: string
+              description: >-
+                A backup, as it was reported. A cluster's `status.backup.location`, or that without
+                its last part, means the latest complete backup there.
+              title: a location such as s3://bucket/shop/orders
+              maxLength: 1024
+              pattern: '^s3://[a-z0-9][-.a-z0-9]{1,61}[a-z0-9](/[-A-Za-z0-9_][-A-Za-z0-9_.]*)+/?$'
+            s3:
+              type: object
+              description: How to reach it.
+              required: [endpoint, secretName]
+              properties:
+                endpoint: *endpoint
+                region: *region
+                secretName: *s3Keys
+                caSecretName: *s3Authority
         components:
           type: object
           description: >-
@@ -435,6 +526,51 @@ schema:
             generation: {type: integer, format: int64, description: The spec that it asks for.}
             ill: {type: boolean, description: "Done, but not healthy at present."}
             since: {type: string, description: When `state` or `ill` last changed.}
+        backup:
+          type: object
+          description: The cluster's backups.
+          properties:
+            location: {type: string, description: The prefix under which this incarnation writes.}
+            schedule: {type: string, description: The schedule in effect.}
+            nextTime: {type: string, format: date-time, description: When the schedule next fires.}
+            overdueTime:
+              type: string
+              format: date-time
+              description: When the last success will be too old, unless there is another.
+            running:
+              type: object
+              description: The backup under way.
+              properties:
+                location: {type: string, description: Where it goes.}
+                startTime: {type: string, format: date-time, description: When it began.}
+                message: {type: string, description: What it waits for.}
+                request: {type: string, description: The DroverOperation that asked for it.}
+                requestUID: {type: string, description: That operation's uid.}
+            lastSuccess:
+              type: object
+              description: The latest complete backup.
+              properties:
+                location: {type: string, description: Where it is.}
+                size: &backupSize {type: integer, format: int64, description: Its bytes.}
+                checksum: {type: string, description: "`sha256:` and its digest."}
+                verified: &verified {type: string, description: "How it was proved: Restore, Digests or No."}
+                startTime: {type: string, format: date-time, description: When it began.}
+                completionTime: {type: string, format: date-time, description: When it ended.}
+            lastFailure:
+              type: object
+              description: The latest attempt, if it failed.
+              properties:
+                time: {type: string, format: date-time, description: When it ended.}
+                message: {type: string, description: Why.}
+            recent:
+              type: array
+              description: The newest complete backups, at most 32.
+              items:
+                type: object
+                properties:
+                  id: {type: string, description: The last part of its location.}
+                  size: *backupSize
+                  verified: *verified
         progress:
           type: object
           description: How far the operation under way has come. For people; it may change.

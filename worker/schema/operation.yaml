@@ -45,7 +45,8 @@ schema:
             it from the others. RotateCA replaces the generated CA and its certificates.
             FinalizeUpgrade gives up the way back to the previous version. RecoverQuorum rebuilds a
             cluster that has lost its quorum from a surviving member, and may lose recent writes.
-          enum: [Restart, ReplaceMember, RotateCA, FinalizeUpgrade, RecoverQuorum]
+            Backup takes a backup now, as the cluster's `spec.backup` says.
+          enum: [Restart, ReplaceMember, RotateCA, FinalizeUpgrade, RecoverQuorum, Backup]
         member:
           <<: *name
           description: The name of a member's pod. ReplaceMember requires it.
@@ -77,3 +78,7 @@ schema:
         message: {type: string, description: "Why, for people."}
         startTime: {type: string, format: date-time, description: When it began to run.}
         completionTime: {type: string, format: date-time, description: When it ended.}
+        location: {type: string, description: "Of a Backup: where it is, as `spec.restore.location` takes it."}
+        size: {type: integer, format: int64, description: "Of a Backup: its bytes."}
+        checksum: {type: string, description: "Of a Backup: `sha256:` and the digest."}
+        verified: {type: string, description: "Of a Backup: how it was proved. Restore, Digests or No."}

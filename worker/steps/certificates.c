@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "drover/pki.h"
+#include "worker/backup/backup.h"
 #include "worker/pipeline/record.h"
 #include "worker/pipeline/vitals.h"
 #include "worker/steps/steps.h"
@@ -300,6 +301,8 @@ static json_t *build_client_secret(struct pass *p, const struct wanted *wanted)
 
 enum verdict step_client_secret(struct pass *p, const struct component *none)
 {
+    if (is_restoring(p->cluster))
+        return STEP_DONE; /* applications must not find it half full */
     return pass_ensure(p, &(struct wanted){ KIND_SECRET, client_secret(p->cluster),
                                             .context = p->cluster->engine->client_certificate,
                                             .build = build_client_secret });

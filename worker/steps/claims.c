@@ -46,6 +46,19 @@ json_t *build_claim_template(struct pass *p, const struct component *c)
     return claim;
 }
 
+static json_t *build_claim(struct pass *p, const struct wanted *wanted)
+{
+    json_t *claim = build_claim_template(p, wanted->component);
+    json_put(claim, json_string(wanted->name), "metadata", "name");
+    return claim;
+}
+
+enum verdict ensure_claim(struct pass *p, const struct member *m)
+{
+    return pass_ensure(
+        p, &(struct wanted){ KIND_CLAIM, claim_name(m), m->component, m, .build = build_claim });
+}
+
 enum verdict require_claim_name_free(struct pass *p, const struct member *m)
 {
     if (p->preview || m->claim || !m->component->role->data.name)

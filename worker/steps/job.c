@@ -4,6 +4,7 @@
 #include "worker/steps/steps.h"
 
 #define RETRY_PAUSE (30 * SECONDS)
+#define PROGRESS_PAUSE (3 * SECONDS)
 #define JOB_COMPONENT "job" /* no Service or budget selects it */
 
 static json_t *job_template(struct pass *p, const struct job *job)
@@ -42,7 +43,9 @@ static const char *name_prefix(struct pass *p, const char *name)
 
 static const char *job_name(struct pass *p, const struct job *job, const json_t *template)
 {
-    uint64_t hash = hash_text(hash_number(json_digest(template), p->scope), p->cluster->uid);
+    uint64_t hash = job->key
+                        ? job->key
+                        : hash_text(hash_number(json_digest(template), p->scope), p->cluster->uid);
     return textf(p->cluster, "%s%08x", name_prefix(p, job->name), (unsigned)(hash >> 32));
 }
 
@@ -60,22 +63,27 @@ static const struct child *pod_of(const struct pass *p, const struct child *job)
 }
 
 /* NULL if the pod or its log is gone. */
-static enum verdict read_log(struct pass *p, const struct job *job, const struct child *pod,
-                             const char **log)
+static enum verdict read_log(struct pass *p, const struct child *pod, const char *container,
+                             int lines, const char **log)
 {
     *log = NULL;
     if (!pod)
         return STEP_DONE;
     const struct answer *answer;
-    const char *container =
-        string_at(json_array_get(json_at(job->pod, "spec", "containers"), 0), "name");
     TRY(pass_get(p,
-                 textf(p->cluster, "%s/log?container=%s&tailLines=200&limitBytes=65536",
-                       child_path(p, KIND_POD, pod->name),
-                       container ? container : p->cluster->engine->name),
+                 textf(p->cluster, "%s/log?container=%s&tailLines=%d&limitBytes=65536",
+                       child_path(p, KIND_POD, pod->name), container, lines),
                  &answer));
     *log = answer->status == 200 ? answer->body : NULL;
     return STEP_DONE;
+}
+
+static enum verdict read_output(struct pass *p, const struct job *job, const struct child *pod,
+                                const char **log)
+{
+    const char *container =
+        string_at(json_array_get(json_at(job->pod, "spec", "containers"), 0), "name");
+    return read_log(p, pod, container ? container : p->cluster->engine->name, 200, log);
 }
 
 static const char *last_line(struct pass *p, const char *log)
@@ -85,7 +93,7 @@ static const char *last_line(struct pass *p, const char *log)
         end--;
     for (start = end; start && log[start - 1] != '\n';)
         start--;
-    return textf(p->cluster, "%.*s", (int)MIN(end - start, 300), log + start);
+    return textf(p->cluster, "%.*s", (int)MIN(end - start, 500), log + start);
 }
 
 static enum verdict retry(struct pass *p, const struct child *live, const char *why)
@@ -108,7 +116,7 @@ static enum verdict explain_failure(struct pass *p, const struct job *job, const
     const char *log = NULL, *why = pod && pod->pod.problem ? pod->pod.problem : live->job.failure;
     p->pause = RETRY_PAUSE;
     if (!job->shows_secrets)
-        TRY(read_log(p, job, pod, &log));
+        TRY(read_output(p, job, pod, &log));
     return retry(p, live, log && *log ? textf(p->cluster, "%s: %s", why, last_line(p, log)) : why);
 }
 
@@ -122,27 +130,47 @@ static enum verdict wait_for_job(struct pass *p, const struct child *live)
                      problem ? ": " : "", problem ? problem : "");
 }
 
-enum verdict pass_await_job(struct pass *p, const char *name)
+static const struct child *job_named(struct pass *p, const char *name, bool has_ended)
 {
     each_child(child, p->tenant)
         if (child->kind == KIND_JOB && child->owner == uid_hash(p->cluster->uid) &&
-            starts_with(child->name, name_prefix(p, name)) && !child->job.succeeded &&
-            !child->job.failure)
-            return wait_for_job(p, child);
-    return STEP_DONE;
+            starts_with(child->name, name_prefix(p, name)) &&
+            has_ended == (child->job.succeeded || child->job.failure))
+            return child;
+    return NULL;
 }
 
-enum verdict pass_job(struct pass *p, const struct job *job, const char **output)
+enum verdict pass_await_job(struct pass *p, const char *name)
 {
-    json_t *template = job_template(p, job);
+    const struct child *live = job_named(p, name, false);
+    return live ? wait_for_job(p, live) : STEP_DONE;
+}
+
+void pass_remove_ended_job(struct pass *p, const char *name)
+{
+    const struct child *ended = job_named(p, name, true);
+    if (ended && !ended->deleting_since_unix)
+        pass_delete(p, ended, NULL);
+}
+
+static enum verdict ensure_job(struct pass *p, const struct job *job, const struct child **live)
+{
+    json_t *template = job->pod ? job_template(p, job) : NULL;
     const char *name = job_name(p, job, template);
     json_auto_t *object =
         json_make("{spec: {backoffLimit: 0, activeDeadlineSeconds: %ld, template: %p}}",
                   job->deadline / SECONDS, json_share(template));
     TRY(pass_ensure(p, &(struct wanted){ KIND_JOB, name, .context = object, .build = build_job }));
+    *live = pass_child(p, KIND_JOB, name);
+    return STEP_DONE;
+}
+
+enum verdict pass_job(struct pass *p, const struct job *job, const char **output)
+{
+    const struct child *live;
+    TRY(ensure_job(p, job, &live));
     if (output)
         *output = NULL;
-    const struct child *live = pass_child(p, KIND_JOB, name);
     if (p->preview || !live)
         return p->preview ? STEP_DONE : STEP_WAIT; /* a quota has refused it, and has said so */
     if (live->job.failure)
@@ -151,6 +179,98 @@ enum verdict pass_job(struct pass *p, const struct job *job, const char **output
     if (!live->job.succeeded)
         return wait_for_job(p, live);
     if (output)
-        TRY(read_log(p, job, pod_of(p, live), output));
+        TRY(read_output(p, job, pod_of(p, live), output));
     return !output || *output ? STEP_DONE : retry(p, live, "its log cannot be read");
+}
+
+bool job_exists(struct pass *p, const struct job *job)
+{
+    return pass_child(p, KIND_JOB, job_name(p, job, NULL));
+}
+
+/* Of all its containers, in the order that they run. The cache keeps too little of a pod for this.
+ */
+static enum verdict read_containers(struct pass *p, const struct child *pod,
+                                    const json_t **statuses)
+{
+    const struct answer *answer;
+    *statuses = NULL;
+    if (!pod)
+        return STEP_DONE;
+    TRY(pass_get(p, child_path(p, KIND_POD, pod->name), &answer));
+    if (answer->status != 200 && answer->status != 404)
+        return pass_wait(p, "APIError", "cannot read pod %s: %s", pod->name,
+                         answer_summary(p, answer));
+    const json_t *status = json_at(answer_json(p, answer), "status");
+    json_t *all = keep(p->cluster, json_array());
+    json_array_extend(all, json_at(status, "initContainerStatuses"));
+    json_array_extend(all, json_at(status, "containerStatuses"));
+    *statuses = all;
+    return STEP_DONE;
+}
+
+static enum verdict wait_with_progress(struct pass *p, const struct child *live)
+{
+    const struct child *pod = pod_of(p, live);
+    const json_t *statuses;
+    p->pause = PROGRESS_PAUSE;
+    TRY(read_containers(p, pod, &statuses));
+    each_element(status, statuses) {
+        const char *name = string_at(status, "name"), *log;
+        if (!name || !json_at(status, "state", "running"))
+            continue;
+        TRY(read_log(p, pod, keep_text(p->cluster, url_escape(name)), 1, &log));
+        return pass_wait(p, "JobRunning", "Job %s: %s%s%s", live->name, name,
+                         is_empty(log) ? "" : ": ", is_empty(log) ? "" : last_line(p, log));
+    }
+    return wait_for_job(p, live);
+}
+
+/* A tool's own error may be followed by hints. */
+static const char *last_words(struct pass *p, const char *message)
+{
+    const char *error = strstr(message, "ERROR: ");
+    return last_line(p,
+                     error ? textf(p->cluster, "%.*s", (int)strcspn(error, "\n"), error) : message);
+}
+
+static const char *describe_failure(struct pass *p, const struct child *live,
+                                    const json_t *statuses)
+{
+    each_element(status, statuses) {
+        const json_t *ended = json_at(status, "state", "terminated");
+        const char *message = string_at(ended, "message"), *reason = string_at(ended, "reason");
+        if (!integer_at(ended, "exitCode"))
+            continue;
+        if (!is_empty(message) && equal(reason, "Error") && integer_at(ended, "exitCode") < 128)
+            return last_words(p, message);
+        return textf(p->cluster, "container %s of Job %s ended with code %lld (%s)",
+                     string_at(status, "name"), live->name, integer_at(ended, "exitCode"), reason);
+    }
+    return textf(p->cluster, "Job %s: %s", live->name, live->job.failure);
+}
+
+enum verdict pass_job_once(struct pass *p, const struct job *job, struct job_outcome *outcome)
+{
+    const struct child *live;
+    TRY(ensure_job(p, job, &live));
+    if (!live)
+        return STEP_WAIT; /* a quota has refused it, and has said so */
+    if (!live->job.succeeded && !live->job.failure)
+        return job->reports_progress ? wait_with_progress(p, live) : wait_for_job(p, live);
+
+    /* The answers that told of its progress are from before its end. */
+    pass_leave(p, STEP_DONE);
+    pass_enter(p, p->step, uid_hash(live->uid));
+    p->pause = RETRY_PAUSE;
+    const json_t *statuses;
+    TRY(read_containers(p, pod_of(p, live), &statuses));
+    const char *message = string_at(json_array_get(statuses, json_array_size(statuses) - 1),
+                                    "state", "terminated", "message");
+    *outcome = (struct job_outcome){
+        live,
+        live->job.succeeded ? NULL : describe_failure(p, live, statuses),
+        live->job.succeeded ? keep(p->cluster, json_parse(span_of(message), NULL)) : NULL,
+    };
+    return STEP_DONE;
 }

@@ -9,6 +9,10 @@ struct job {
     const json_t *pod;            /* a pod template; it gets the defaults of harden_pod */
     millis deadline;
     bool shows_secrets; /* its output must stay out of status and events */
+
+    /* For pass_job_once. */
+    uint64_t key;          /* it names the Job, whatever becomes of the template */
+    bool reports_progress; /* the wait quotes the last line of its log */
 };
 
 /*
@@ -24,3 +28,14 @@ enum verdict pass_await_job(struct pass *p, const char *name);
 
 /* For a Job that succeeded without reaching its goal: runs it again after a pause. Always waits. */
 enum verdict pass_job_again(struct pass *p, const struct job *job, const char *why);
+
+struct job_outcome {
+    const struct child *job;
+    const char *failure;  /* the last words of the container that failed; NULL after a success */
+    const json_t *result; /* the last container's termination message; may be NULL */
+};
+
+/* Done once the Job has ended, either way. `job->pod` is needed only while it does not exist. */
+enum verdict pass_job_once(struct pass *p, const struct job *job, struct job_outcome *outcome);
+void pass_remove_ended_job(struct pass *p, const char *name);
+bool job_exists(struct pass *p, const struct job *job);

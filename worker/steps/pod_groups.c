@@ -3,13 +3,6 @@
 #include "worker/steps/pod_template.h"
 #include "worker/steps/steps.h"
 
-static json_t *build_claim(struct pass *p, const struct wanted *wanted)
-{
-    json_t *claim = build_claim_template(p, wanted->component);
-    json_put(claim, json_string(wanted->name), "metadata", "name");
-    return claim;
-}
-
 static json_t *build_pod(struct pass *p, const struct wanted *wanted)
 {
     const struct component *c = wanted->component;
@@ -37,8 +30,7 @@ static enum verdict ensure_group(struct pass *p, const struct member *m)
     if (!member_wants_pod(m))
         return STEP_DONE;
     if (c->role->data.name) {
-        TRY(pass_ensure(p,
-                        &(struct wanted){ KIND_CLAIM, claim_name(m), c, m, .build = build_claim }));
+        TRY(ensure_claim(p, m));
         const struct child *claim = pass_child(p, KIND_CLAIM, claim_name(m));
         if (!m->pod && !claim)
             return STEP_DONE; /* a quota has refused it, and has said so */

@@ -73,13 +73,14 @@ spec:
                 pattern: "^[a-z0-9]([-a-z0-9]*[a-z0-9])?$"
               type:
                 type: string
-                description: Restart restarts pods one at a time. ReplaceMember gives up a member's disk and rebuilds it from the others. RotateCA replaces the generated CA and its certificates. FinalizeUpgrade gives up the way back to the previous version. RecoverQuorum rebuilds a cluster that has lost its quorum from a surviving member, and may lose recent writes.
+                description: Restart restarts pods one at a time. ReplaceMember gives up a member's disk and rebuilds it from the others. RotateCA replaces the generated CA and its certificates. FinalizeUpgrade gives up the way back to the previous version. RecoverQuorum rebuilds a cluster that has lost its quorum from a surviving member, and may lose recent writes. Backup takes a backup now, as the cluster's `spec.backup` says.
                 enum:
                 - Restart
                 - ReplaceMember
                 - RotateCA
                 - FinalizeUpgrade
                 - RecoverQuorum
+                - Backup
               member:
                 description: The name of a member's pod. ReplaceMember requires it.
                 type: string
@@ -142,3 +143,16 @@ spec:
                 type: string
                 format: date-time
                 description: When it ended.
+              location:
+                type: string
+                description: "Of a Backup: where it is, as `spec.restore.location` takes it."
+              size:
+                type: integer
+                format: int64
+                description: "Of a Backup: its bytes."
+              checksum:
+                type: string
+                description: "Of a Backup: `sha256:` and the digest."
+              verified:
+                type: string
+                description: "Of a Backup: how it was proved. Restore, Digests or No."

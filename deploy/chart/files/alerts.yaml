@@ -79,6 +79,13 @@ groups:
     annotations:
       summary: A cluster has been short of its spec for {{ $value | humanizeDuration }}.
       runbook: docs/monitoring.md#droverclusternotready
+  - alert: DroverBackupOverdue
+    expr: sum(drover_troubled_clusters{job="drover", trouble="BackupOverdue"}) > 0
+    for: 5m
+    labels: {severity: warning}
+    annotations:
+      summary: "Clusters whose last good backup is too old for their schedule: {{ $value }}."
+      runbook: docs/monitoring.md#droverbackupoverdue
   - alert: DroverCertificateExpiring
     expr: sum(drover_troubled_clusters{job="drover", trouble="CertificateExpiring"}) > 0
     for: 5m

@@ -3,7 +3,7 @@
 import json
 
 from harness import paths
-from harness.data import output, succeed
+from harness.data import succeed
 from harness.fleet import NAMESPACE
 from harness.kube import Object
 from harness.lab import Lab
@@ -11,10 +11,6 @@ from harness.namespace import Namespace
 from harness.wait import wait_for
 
 CHART = paths.ROOT / "deploy/chart"
-
-
-def image() -> str:
-    return "docker.io/library/" + output(paths.program("drover"), "--version").strip().replace(" ", ":")
 
 
 def install(lab: Lab, *settings: str) -> None:

@@ -78,6 +78,11 @@ def node_status(cluster: Cluster) -> list[dict[str, str]]:
     return _run(cluster.namespace, f"{cluster.name}-node-0", "/cockroach/cockroach", *command)
 
 
+def sql(cluster: Cluster, statement: str) -> list[dict[str, str]]:
+    command = ["sql", "--format=csv", "--certs-dir=/cockroach/cockroach-certs", "-e", statement]
+    return _run(cluster.namespace, f"{cluster.name}-node-0", "/cockroach/cockroach", *command)
+
+
 class Client:
     """A pod with nothing but Secret N-client, which writes a key every second until the namespace goes."""
 

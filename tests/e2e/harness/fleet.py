@@ -79,7 +79,12 @@ class Fleet:
         http = f"127.0.0.1:{self._lab.network.free_port()}"
         command = [*self._lab.network.command_prefix(), paths.program(f"drover-{role}")]
         command += ["--identity", identity, "--http", http, *flags]
-        env = {**_ENVIRONMENT, "KUBECONFIG": str(self._kubeconfigs.get(role, self._lab.kubeconfig)), **env}
+        env = {
+            **_ENVIRONMENT,
+            "DROVER_JOB_IMAGE": paths.drover_image(),
+            "KUBECONFIG": str(self._kubeconfigs.get(role, self._lab.kubeconfig)),
+            **env,
+        }
         daemon = _Daemon(Process(command, self._directory / f"{number}-{identity}.log", env), http)
         self._daemons[identity] = daemon
         self._history.append(daemon)

@@ -32,3 +32,10 @@ def tool(name: str, package: str = "") -> Path:
 def kubectl() -> Path:
     """The kubectl of the lab's Kubernetes version."""
     return tool("kubectl", "kubernetes")
+
+
+@functools.cache
+def drover_image() -> str:
+    """The name under which the lab packs Drover's programs."""
+    version = subprocess.run([program("drover"), "--version"], check=True, stdout=subprocess.PIPE, text=True).stdout
+    return "docker.io/library/" + version.strip().replace(" ", ":")

@@ -102,11 +102,27 @@ class S3:
 
     def request(self, method: str, path: str, body: bytes = b"", secret_key: str | None = None) -> tuple[int, bytes]:
         """An empty `secret_key` sends no signature."""
+        code, reply, _ = self._exchange(method, path, body, secret_key, {})
+        return code, reply
+
+    def put_with(self, key: str, value: bytes, headers: dict[str, str]) -> None:
+        code, reply, _ = self._exchange("PUT", f"/{BUCKET}/{key}", value, None, headers)
+        assert code == 200, reply
+
+    def describe(self, key: str) -> dict[str, str]:
+        """The headers that are about the object, and not about the request."""
+        code, _, headers = self._exchange("HEAD", f"/{BUCKET}/{key}", b"", None, {})
+        assert code == 200
+        return {name: value for name, value in headers.items() if name not in ("date", "x-amz-request-id")}
+
+    def _exchange(
+        self, method: str, path: str, body: bytes, secret_key: str | None, more: dict[str, str]
+    ) -> tuple[int, bytes, dict[str, str]]:
         namespace = self._cluster.namespace
         secret = namespace.secret(f"{self._cluster.name}-client")
         uri = urlsplit(secret["uri"])
         key = secret["secret-key"] if secret_key is None else secret_key
-        headers = _sign(method, uri.netloc, path, body, secret["access-key"], key) if key else {}
+        headers = sign(method, uri.netloc, path, body, secret["access-key"], key) if key else {}
         connection = http.client.HTTPConnection(uri.hostname, uri.port)
         try:
             connection.sock = namespace.lab.network.socket()
@@ -117,9 +133,9 @@ class S3:
             if uri.scheme == "https":
                 tls = ssl.create_default_context(cadata=secret["ca.crt"])
                 connection.sock = tls.wrap_socket(connection.sock, server_hostname=uri.hostname)
-            connection.request(method, path, body, headers)
+            connection.request(method, path, body, headers | more)
             reply = connection.getresponse()
-            return reply.status, reply.read()
+            return reply.status, reply.read(), {name.lower(): value for name, value in reply.getheaders()}
         finally:
             connection.close()
 
@@ -148,7 +164,7 @@ class S3:
         return self._until((200,), "GET", f"/{BUCKET}/{key}")
 
 
-def _sign(method: str, host: str, path: str, body: bytes, access_key: str, secret_key: str) -> dict[str, str]:
+def sign(method: str, host: str, path: str, body: bytes, access_key: str, secret_key: str) -> dict[str, str]:
     """AWS Signature Version 4, for a path that needs no escaping."""
     now = time.strftime("%Y%m%dT%H%M%SZ", time.gmtime())
     digest = hashlib.sha256(body).hexdigest()

@@ -1,5 +1,6 @@
 #include "worker/engines/cockroachdb/cockroachdb.h"
 
+#include "worker/backup/backup.h"
 #include "worker/steps/steps.h"
 
 #define TIER_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-"
@@ -77,6 +78,7 @@ static const struct step steps[] = {
     { "pods-running", &cockroach_node, step_pods_running }, /* none is Ready before `init` */
     { "init", NULL, cockroach_initialise },
     { "pods-ready", &cockroach_node, step_pods_ready },
+    { "restore", NULL, step_restore },
     { "client-secret", NULL, step_client_secret },
     { "license", NULL, cockroach_install_license },
     { "finalization", NULL, cockroach_report_finalization },
@@ -168,6 +170,7 @@ const struct engine cockroachdb_engine = {
     .endpoints = endpoints,
     .client_data = client_data,
     .observe = cockroach_observe,
+    .backup = &cockroach_backup,
     .plan_upgrade = cockroach_plan_upgrade,
     .release_is_vetted = cockroach_release_is_vetted,
     .finalize_upgrade = cockroach_finalize_upgrade,

@@ -11,6 +11,7 @@
 #define COCKROACH_COPIES 3 /* of each range, by default */
 
 extern const struct role cockroach_node;
+extern const struct backup_ops cockroach_backup;
 extern const struct certificate cockroach_node_certificate, cockroach_root_certificate;
 extern const struct member_ops cockroach_member_ops;
 extern const struct phase cockroach_finalize_upgrade[];

@@ -1,5 +1,6 @@
 #include "worker/engines/etcd/etcd.h"
 
+#include "worker/backup/backup.h"
 #include "worker/pipeline/record.h"
 #include "worker/steps/claims.h"
 #include "worker/steps/steps.h"
@@ -83,6 +84,7 @@ static const struct step steps[] = {
     { "peer-service", &etcd_member, step_peer_service, .alongside = true },
     { "certificates", NULL, step_certificates, .alongside = true },
     { "recovery", &etcd_member, etcd_end_abandoned_recovery, .alongside = true },
+    { "restore", NULL, step_restore, .alongside = true },
     { "config", &etcd_member, step_config_map, .alongside = true },
     { "statefulset", &etcd_member, step_statefulset, .alongside = true },
     { "client-service", &etcd_member, step_client_service, .alongside = true },
@@ -129,7 +131,7 @@ static bool plan_upgrade(const struct cluster *cluster, struct version from, str
     return true;
 }
 
-static const char *client_url(const struct cluster *cluster)
+const char *etcd_client_url(const struct cluster *cluster)
 {
     return textf(cluster, "%s://%s:%d", url_scheme(cluster),
                  client_service_host(component_of(cluster, &etcd_member)), ETCD_CLIENT_PORT);
@@ -137,13 +139,13 @@ static const char *client_url(const struct cluster *cluster)
 
 static json_t *endpoints(const struct cluster *cluster)
 {
-    return json_make("{client: %s}", client_url(cluster));
+    return json_make("{client: %s}", etcd_client_url(cluster));
 }
 
 static json_t *client_data(struct pass *p)
 {
     const struct cluster *cluster = p->cluster;
-    return json_make("{uri: %s, endpoints: %s}", client_url(cluster),
+    return json_make("{uri: %s, endpoints: %s}", etcd_client_url(cluster),
                      join_hosts(cluster, &etcd_member, textf(cluster, "%s://", url_scheme(cluster)),
                                 textf(cluster, ":%d", ETCD_CLIENT_PORT)));
 }
@@ -172,5 +174,6 @@ const struct engine etcd_engine = {
     .plan_upgrade = plan_upgrade,
     .maintenance = etcd_maintenance,
     .needs_maintenance = etcd_needs_maintenance,
+    .backup = &etcd_backup,
     .recover_quorum = etcd_recover_quorum,
 };

@@ -12,6 +12,10 @@ extern const struct certificate etcd_server_certificate, etcd_peer_certificate;
 extern const struct member_ops etcd_member_ops;
 extern const struct phase etcd_maintenance[], etcd_recover_quorum[];
 
+extern const struct backup_ops etcd_backup;
+
+const char *etcd_client_url(const struct cluster *cluster);
+const char *etcd_cluster_token(const struct cluster *cluster);
 const char *etcd_peer_url(const struct member *m);
 double etcd_quota(const struct component *c);
 json_t *etcd_pod(struct pass *p, const struct component *c, const struct member *none);

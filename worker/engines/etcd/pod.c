@@ -15,6 +15,11 @@ const char *etcd_peer_url(const struct member *m)
     return textf(cluster, "%s://%s:%d", url_scheme(cluster), member_host(m), ETCD_PEER_PORT);
 }
 
+const char *etcd_cluster_token(const struct cluster *cluster)
+{
+    return textf(cluster, "%016lx", hash_text(HASH_START, string_at(cluster->record, "token")));
+}
+
 double etcd_quota(const struct component *c)
 {
     const json_t *given = json_at(c->cluster->settings, "quota");
@@ -100,10 +105,11 @@ json_t *etcd_config(struct pass *p, const struct component *c)
             buffer_printf(&members, "%s%s=%s", members.length ? "," : "", m->name,
                           etcd_peer_url(m));
 
-    return json_make(
-        "{ETCD_INITIAL_CLUSTER: %s, ETCD_INITIAL_CLUSTER_STATE: %s,"
-        " ETCD_INITIAL_CLUSTER_TOKEN: %s, ETCD_FORCE_NEW_CLUSTER: %s}",
-        buffer_text(&members), c->cluster->initialised ? "existing" : "new",
-        textf(c->cluster, "%016lx", hash_text(HASH_START, string_at(c->cluster->record, "token"))),
-        record_fact(c->cluster, "forceNewCluster") ? "true" : NULL);
+    /* A member that has lost its restored disk must not found an empty cluster. */
+    bool has_existed = c->cluster->initialised || json_at(c->cluster->record, "restore");
+    return json_make("{ETCD_INITIAL_CLUSTER: %s, ETCD_INITIAL_CLUSTER_STATE: %s,"
+                     " ETCD_INITIAL_CLUSTER_TOKEN: %s, ETCD_FORCE_NEW_CLUSTER: %s}",
+                     buffer_text(&members), has_existed ? "existing" : "new",
+                     etcd_cluster_token(c->cluster),
+                     record_fact(c->cluster, "forceNewCluster") ? "true" : NULL);
 }

@@ -1,5 +1,6 @@
 #include "worker/engines/foundationdb/foundationdb.h"
 
+#include "worker/backup/backup.h"
 #include "worker/steps/steps.h"
 
 static const struct port ports[] = { { "tls", 4500 }, { "plain", 4501 }, { 0 } };
@@ -88,6 +89,7 @@ static const struct step steps[] = {
     { "client-secret", NULL, step_client_secret },
     EACH_CLASS("pods-ready", step_pods_ready),
     { "configure", NULL, fdb_step_configure },
+    { "restore", NULL, step_restore },
     { 0 },
 };
 
@@ -156,6 +158,7 @@ const struct engine foundationdb_engine = {
     .endpoints = endpoints,
     .client_data = client_data,
     .observe = fdb_observe,
+    .backup = &fdb_backup,
     .plan_upgrade = fdb_plan_upgrade,
     .maintenance = fdb_maintenance,
     .needs_maintenance = fdb_needs_maintenance,

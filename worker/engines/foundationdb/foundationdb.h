@@ -10,6 +10,7 @@
 #define FDB_CLUSTER_FILE_FACT "clusterFile"
 
 extern const struct role fdb_storage, fdb_log, fdb_stateless;
+extern const struct backup_ops fdb_backup;
 extern const struct certificate fdb_server_certificate;
 extern const struct member_ops fdb_member_ops;
 extern const struct phase fdb_maintenance[];

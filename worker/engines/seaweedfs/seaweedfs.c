@@ -1,5 +1,6 @@
 #include "worker/engines/seaweedfs/seaweedfs.h"
 
+#include "worker/backup/backup.h"
 #include "worker/pipeline/record.h"
 #include "worker/steps/steps.h"
 
@@ -111,6 +112,7 @@ static const struct step steps[] = {
     { "disruption-budget", &seaweed_s3, step_disruption_budget, .alongside = true },
     { "pods-ready", &seaweed_s3, step_pods_ready },
 
+    { "restore", NULL, step_restore },
     { "client-secret", NULL, step_client_secret },
     { 0 },
 };
@@ -172,6 +174,7 @@ const struct engine seaweedfs_engine = {
     .client_data = client_data,
     .observe = seaweed_observe,
     .learns_from_health = true, /* which servers hold a last copy */
+    .backup = &seaweed_backup,
     .plan_upgrade = plan_upgrade,
     .maintenance = seaweed_maintenance,
     .needs_maintenance = seaweed_needs_maintenance,

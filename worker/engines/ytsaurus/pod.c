@@ -94,25 +94,29 @@ static json_t *script_environment(const struct cluster *cluster, const struct yt
 }
 
 /* The script and all that it reads are in the template, so a Job can never run an old one. */
-enum verdict yt_run_script(struct pass *p, const struct yt_script *script)
+json_t *yt_script_pod(const struct cluster *cluster, const struct yt_script *script)
 {
-    const struct cluster *cluster = p->cluster;
     const char *text = textf(
         cluster, "printf %%s \"$DRIVER_CONFIG\" >\"$YT_DRIVER_CONFIG_PATH\"\n%s", script->text);
-    json_auto_t *pod =
-        json_make("{spec: {containers: [{image: %s, command: [/bin/sh, -euc, %s], env: %p,"
-                  "                      resources: {requests: {cpu: 50m, memory: 128Mi},"
-                  "                                  limits: {memory: 1Gi}},"
-                  "                      volumeMounts: [{name: scratch, mountPath: %s}, %p, %p]}],"
-                  "        volumes: [{name: scratch, emptyDir: {}}, %p, %p]}}",
-                  script->image, text, script_environment(cluster, script), YT_SCRATCH,
-                  certificate_mount(cluster, &yt_peer_certificate, YT_PEER_TLS),
-                  certificate_mount(cluster, &yt_server_certificate, YT_SERVER_TLS),
-                  certificate_volume(cluster, &yt_peer_certificate),
-                  certificate_volume(cluster, &yt_server_certificate));
+    return json_make(
+        "{spec: {containers: [{image: %s, command: [/bin/sh, -euc, %s], env: %p,"
+        "                      resources: {requests: {cpu: 50m, memory: 128Mi},"
+        "                                  limits: {memory: 1Gi}},"
+        "                      volumeMounts: [{name: scratch, mountPath: %s}, %p, %p]}],"
+        "        volumes: [{name: scratch, emptyDir: {}}, %p, %p]}}",
+        script->image, text, script_environment(cluster, script), YT_SCRATCH,
+        certificate_mount(cluster, &yt_peer_certificate, YT_PEER_TLS),
+        certificate_mount(cluster, &yt_server_certificate, YT_SERVER_TLS),
+        certificate_volume(cluster, &yt_peer_certificate),
+        certificate_volume(cluster, &yt_server_certificate));
+}
+
+enum verdict yt_run_script(struct pass *p, const struct yt_script *script)
+{
+    json_auto_t *pod = yt_script_pod(p->cluster, script);
     struct job job = {
         .name = script->name,
-        .like = component_of(cluster, &yt_master),
+        .like = component_of(p->cluster, &yt_master),
         .pod = pod,
         .deadline = script->deadline,
     };

@@ -136,5 +136,6 @@ const struct engine ytsaurus_engine = {
     .endpoints = endpoints,
     .client_data = client_data,
     .observe = yt_observe,
+    .backup = &yt_backup,
     .plan_upgrade = yt_plan_upgrade,
 };

@@ -26,6 +26,7 @@ bool yt_is_node(const struct role *role);
 
 /* ---- ytsaurus.c ---- */
 
+extern const struct backup_ops yt_backup;
 extern const struct certificate yt_server_certificate, yt_peer_certificate;
 const char *yt_client_url(const struct cluster *cluster);
 
@@ -51,6 +52,7 @@ struct yt_script {
     millis deadline;
 };
 
+json_t *yt_script_pod(const struct cluster *cluster, const struct yt_script *script);
 enum verdict yt_run_script(struct pass *p, const struct yt_script *script);
 
 /* ---- proxy.c: commands, through an HTTP proxy. Each waits, saying why, until one succeeds. ----

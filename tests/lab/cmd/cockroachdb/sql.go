@@ -32,6 +32,10 @@ var statements = map[string]func(m *model, groups []string) (result, error){
 		m.Set("row/"+groups[1], true)
 		return result{Note: "INSERT 0 1"}, nil
 	},
+	`SET CLUSTER SETTING cloudstorage\.http\.custom_ca = convert_from\(decode\('(\w+)', 'hex'\), 'UTF8'\)`: trustStore,
+	`SELECT status FROM \[SHOW JOBS\] WHERE job_type = 'RESTORE' AND description LIKE '%(.+)%' ORDER .*`:   showRestore,
+	`BACKUP INTO '([^']*)'`:            backUp,
+	`RESTORE FROM LATEST IN '([^']*)'`: restore,
 	`SELECT k FROM kv`: func(m *model, _ []string) (result, error) {
 		keys := slices.Sorted(maps.Keys(member.All[bool](m.State, "row/")))
 		return result{Table: slices.Collect(slices.Chunk(append([]string{"k"}, keys...), 1))}, nil

@@ -26,6 +26,13 @@ type client struct {
 	version      string
 }
 
+func connect(clusterFile, version string) (client, error) {
+	credentials, credentialsErr := loadCredentials()
+	connection, fileErr := readConnection(clusterFile)
+	coordinators, connectionErr := coordinatorsOf(connection, credentials != nil)
+	return client{credentials.Client(), coordinators, version}, errors.Join(credentialsErr, fileErr, connectionErr)
+}
+
 func runClient(version string, arguments []string) error {
 	flags := flag.NewFlagSet("fdbcli", flag.ContinueOnError)
 	clusterFile, commands := flags.String("C", "", "the cluster file"), flags.String("exec", "", "commands")
@@ -33,10 +40,8 @@ func runClient(version string, arguments []string) error {
 	if err := flags.Parse(arguments); err != nil {
 		return err
 	}
-	credentials, credentialsErr := loadCredentials()
-	connection, fileErr := readConnection(*clusterFile)
-	coordinators, connectionErr := coordinatorsOf(connection, credentials != nil)
-	if err := errors.Join(credentialsErr, fileErr, connectionErr); err != nil {
+	c, err := connect(*clusterFile, version)
+	if err != nil {
 		return err
 	}
 	if *timeout > 0 {
@@ -46,7 +51,7 @@ func runClient(version string, arguments []string) error {
 		})
 	}
 
-	c, mayWrite := client{credentials.Client(), coordinators, version}, false
+	mayWrite := false
 	for command := range strings.SplitSeq(*commands, ";") {
 		words := strings.Fields(command)
 		switch {

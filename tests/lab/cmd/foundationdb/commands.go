@@ -50,6 +50,12 @@ func (db *database) run(r request, version string) result {
 		return db.changeCoordinators(words)
 	case verb == "exclude" || verb == "include":
 		return db.changeExclusion(verb, words)
+	case verb == "dump": // these three serve the backup tools
+		return db.dumpRows()
+	case verb == "load" && len(words) == 1:
+		return db.loadRows(words[0])
+	case verb == "restore-status":
+		return db.restoreStatus()
 	case verb == "set" && len(words) == 2:
 		db.Set("row/"+words[0], words[1])
 		return result{Out: "Committed\n"}

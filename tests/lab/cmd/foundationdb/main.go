@@ -1,4 +1,4 @@
-// Command foundationdb stands in for fdbserver and fdbcli, by the name that it is called with. It keeps what an operator
+// Command foundationdb stands in for fdbserver and its tools, by the name that it is called with. It keeps what an operator
 // can observe of FoundationDB, traps included, and none of its storage or consensus.
 package main
 
@@ -17,12 +17,16 @@ import (
 func main() {
 	tag, err := os.ReadFile("/etc/standin-tag")
 	version := strings.TrimSpace(string(tag))
-	switch {
+	switch program := filepath.Base(os.Args[0]); {
 	case err != nil:
 	case len(os.Args) == 2 && os.Args[1] == "--version":
 		fmt.Printf("FoundationDB %s (v%s)\n", minorOf(version), version)
-	case filepath.Base(os.Args[0]) == "fdbcli":
+	case program == "fdbcli":
 		err = runClient(version, os.Args[1:])
+	case program == "backup_agent":
+		err = runAgent(os.Args[1:])
+	case program == "fdbbackup" || program == "fdbrestore":
+		err = runBackupTool(program, version, os.Args[1:])
 	default:
 		err = runServer(version, os.Args[1:])
 	}

@@ -3,12 +3,16 @@ package main
 // The commands that the leader executes. A node of the tree, or an attribute, is one key of the state.
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
+	"os"
 	"path"
+	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"drover.dev/lab/internal/member"
 )
@@ -110,7 +114,7 @@ func (m *master) execute(s *member.State, c command) (any, error) {
 	case "add_maintenance", "remove_maintenance":
 		return nil, maintain(s, p, c.Name == "add_maintenance")
 	case "build_master_snapshots":
-		return []any{map[string]any{"cell_id": m.config.Masters.ID, "snapshot_id": 1}}, buildSnapshots(s, p)
+		return []any{map[string]any{"cell_id": m.config.Masters.ID, "snapshot_id": 1}}, m.buildSnapshots(s, p)
 	case "master_exit_read_only":
 		s.Set(keyReign, majorVersion())
 		s.Set(keyReadOnly, false)
@@ -296,12 +300,14 @@ func maintain(s *member.State, p parameters, adds bool) error {
 	return nil
 }
 
-func buildSnapshots(s *member.State, p parameters) error {
+func (m *master) buildSnapshots(s *member.State, p parameters) error {
 	if p.SetReadOnly && (!isSet(s, keyCypress+safeMode) || len(children(s, cellsPath)) > 0) {
 		s.Violate("the masters turned read-only outside safe mode, or under tablet cells")
 	}
 	s.Set(keyReadOnly, p.SetReadOnly || isSet(s, keyReadOnly))
-	return nil
+	text, _ := json.Marshal(s)
+	name := fmt.Sprintf("%09d.snapshot", time.Now().Unix()%1e9)
+	return os.WriteFile(filepath.Join(m.config.Snapshots.Path, name), text, 0o600)
 }
 
 // allocateChunk prefers the nodes that a shrink takes first, so that tests have something to drain.

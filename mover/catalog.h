@@ -1,0 +1,54 @@
+/*
+ * Backups as a bucket holds them. docs/backups.md describes the format.
+ *
+ *   <prefix>/<namespace>/<name>/<incarnation>/<id>/
+ *       started.json    first; it says that Drover has made this folder
+ *       data.000000 …   a stream in pieces; or engine/…, which the database writes
+ *       index.jsonl     each of those, with its size and digest
+ *       manifest.json   last; without it the folder is no backup
+ */
+#pragma once
+
+#include "mover/s3.h"
+
+#define BACKUP_FORMAT 1
+#define PIECE_PREFIX "data."
+#define ENGINE_FOLDER "engine"
+
+struct backup {
+    struct bucket *bucket;
+    char *key;           /* of its folder */
+    json_t *manifest;    /* a draft, until it is committed */
+    struct buffer index; /* lines of {name, size, sha256} */
+};
+
+#define auto_backup CLEANUP(backup_free) struct backup
+void backup_free(struct backup *backup); /* not its bucket */
+char *backup_key(const struct backup *backup, const char *name);
+
+/* Writing. A folder is begun only once, so nothing is ever overwritten. */
+bool backup_begin(struct backup *backup, struct error *error);
+bool backup_add(struct backup *backup, const char *name, size_t size, const char *sha256,
+                struct error *error);
+bool backup_write_index(struct backup *backup, struct error *error);
+bool backup_commit(struct backup *backup, struct error *error);
+
+/* Reading. */
+bool backup_read_index(struct backup *backup, struct error *error);
+enum found backup_read_manifest(struct backup *backup, struct error *error);
+json_t *index_next(struct span *rest); /* NULL at the end */
+bool backup_check_sizes(struct backup *backup, struct error *error);
+bool backup_check_digests(struct backup *backup, struct error *error);
+bool check_file(const struct backup *backup, const json_t *entry, size_t size, const char *sha256,
+                struct error *error);
+
+/* The keys of the folders at or under the key of a backup, an incarnation or a name; newest first.
+ */
+json_t *catalog_folders(struct bucket *bucket, const char *key, struct error *error);
+bool catalog_find_latest(struct backup *backup,
+                         struct error *error); /* sets its key and manifest */
+
+/* Of the newest's incarnation: keeps so many complete ones (0: all), and no abandoned ones. */
+bool catalog_prune(const struct backup *newest, int keep, struct error *error);
+
+bool is_backup_id(const char *name);

@@ -1,0 +1,41 @@
+/*
+ * What a backup's stream holds, by the manifest's `content`. `options` is the order's part of that
+ * name; see order.h.
+ */
+#pragma once
+
+#include "drover/json.h"
+#include "mover/digest.h"
+#include "mover/transfer.h"
+
+typedef bool save_fn(const json_t *options, struct sink out, struct error *error);
+typedef bool load_fn(const json_t *options, struct source in, struct error *error);
+
+/* "etcd": a snapshot. Saved from {url, tls}, loaded to {path}. */
+save_fn etcd_save;
+load_fn file_load;
+
+/* "files": those under {path}, or only the one there that is {newest} with that ending. */
+save_fn files_save;
+load_fn files_load;
+
+/* "filer": all that a SeaweedFS filer has, through {url, grpc, tls, keyFile}; and {backupId} or
+ * {token}. */
+save_fn filer_save;
+load_fn filer_load;
+
+struct peer peer_with_tls(const json_t *options); /* {tls: {ca, certificate, key}}, as files */
+bool remove_tree(const char *path, struct error *error); /* done if there is none */
+bool write_file(const char *path, struct span content, struct error *error);
+char *read_key(const char *path, struct error *error); /* without a byte order mark or blanks */
+
+/* Takes etcd's reply to maintenance/snapshot. Starts zeroed but for `out`. */
+struct snapshot {
+    struct sink out;
+    struct buffer line, held; /* the last bytes may be its digest */
+    struct digest digest;
+};
+
+bool snapshot_take(void *snapshot, struct span reply, struct error *error);
+bool snapshot_end(struct snapshot *snapshot, struct error *error);
+void snapshot_free(struct snapshot *snapshot);

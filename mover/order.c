@@ -1,0 +1,286 @@
+#include "mover/order.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "drover/encoding.h"
+#include "mover/contents.h"
+#include "mover/pieces.h"
+
+#define LARGEST_FILE (1 << 20) /* of those read whole */
+
+struct work {
+    const json_t *order;
+    struct s3_options s3;
+    struct backup backup;
+    json_t *result;
+};
+
+static const struct content {
+    const char *name;
+    save_fn *save;
+    load_fn *load;
+} contents[] = {
+    { "etcd", etcd_save, file_load },
+    { "files", files_save, files_load },
+    { "filer", filer_save, filer_load },
+};
+
+/* NULL for what the engine writes itself. */
+static const struct content *content_of(const struct backup *backup)
+{
+    for (size_t i = 0; i < ARRAY_LEN(contents); i++)
+        if (equal(contents[i].name, string_at(backup->manifest, "content")))
+            return &contents[i];
+    return NULL;
+}
+
+static json_t *now_text(void)
+{
+    auto_free char *now = format_time(clock_unix());
+    return json_string(now);
+}
+
+/* Containers pass the draft of the manifest on through this file. */
+static char *draft_path(const struct work *work)
+{
+    return format("%s/draft.json", string_at(work->order, "scratch"));
+}
+
+static bool keep_draft(const struct work *work, struct error *error)
+{
+    auto_free char *path = draft_path(work);
+    auto_free char *text = json_text(work->backup.manifest);
+    return write_file(path, span_of(text), error);
+}
+
+static bool take_draft(struct work *work, struct error *error)
+{
+    auto_free char *path = draft_path(work);
+    auto_buffer text = { 0 };
+    if (!work->backup.manifest && read_file(path, LARGEST_FILE, &text, error))
+        work->backup.manifest = json_parse(buffer_span(&text), error);
+    return work->backup.manifest;
+}
+
+static bool begin(struct work *work, struct error *error)
+{
+    work->backup.manifest = json_make("{format: %d, location: %s, startTime: %p}", BACKUP_FORMAT,
+                                      string_at(work->order, "location"), now_text());
+    json_object_update(work->backup.manifest, json_at(work->order, "manifest"));
+    return backup_begin(&work->backup, error) && keep_draft(work, error);
+}
+
+static bool index_engine_files(struct backup *backup, struct error *error)
+{
+    json_auto_t *sizes = s3_list(backup->bucket, backup->key, false, error);
+    each_field(name, size, sizes) {
+        auto_free char *key = backup_key(backup, name);
+        auto_free char *digest = NULL;
+        if (starts_with(name, ENGINE_FOLDER "/") &&
+            !(s3_digest(backup->bucket, key, &digest, error) &&
+              backup_add(backup, name, json_integer_value(size), digest, error)))
+            return false;
+    }
+    return sizes;
+}
+
+static bool save_stream(struct work *work, const struct content *content, struct error *error)
+{
+    CLEANUP(piece_writer_free) struct piece_writer writer = { &work->backup };
+    json_auto_t *options = json_copy(json_at(work->order, "from"));
+    millis began = 0;
+    parse_time(string_at(work->backup.manifest, "startTime"), &began);
+    json_put(options, json_integer(began / SECONDS), "notBefore");
+    return content->save(options, pieces_sink(&writer), error) && pieces_finish(&writer, error);
+}
+
+static bool save(struct work *work, struct error *error)
+{
+    if (!take_draft(work, error))
+        return false;
+    const struct content *content = content_of(&work->backup);
+    return (content ? save_stream(work, content, error)
+                    : index_engine_files(&work->backup, error)) &&
+           backup_write_index(&work->backup, error) && keep_draft(work, error);
+}
+
+static bool load_as(struct backup *backup, load_fn *load, const json_t *options,
+                    struct error *error)
+{
+    CLEANUP(piece_reader_free) struct piece_reader reader = { backup };
+    return load(options, pieces_source(&reader), error);
+}
+
+/* It reads what the store has, and not what this process sent it. */
+static bool check(struct work *work, struct error *error)
+{
+    return take_draft(work, error) && backup_read_index(&work->backup, error) &&
+           backup_check_sizes(&work->backup, error) && backup_check_digests(&work->backup, error);
+}
+
+static bool load(struct work *work, struct error *error)
+{
+    if (!work->backup.manifest && backup_read_manifest(&work->backup, error) != FOUND)
+        return false;
+    const struct content *content = content_of(&work->backup);
+    if (!content)
+        return error_set(error, "this Drover cannot read a backup of that content");
+    return backup_read_index(&work->backup, error) &&
+           load_as(&work->backup, content->load, json_at(work->order, "to"), error);
+}
+
+static bool commit(struct work *work, struct error *error)
+{
+    struct backup *backup = &work->backup;
+    if (!take_draft(work, error) || !backup_read_index(backup, error) ||
+        !backup_check_sizes(backup, error))
+        return false;
+    json_put(backup->manifest, json_share(json_at(work->order, "verified")), "verified");
+    json_put(backup->manifest, now_text(), "completionTime");
+    if (!backup_commit(backup, error))
+        return false;
+    work->result = json_copy(backup->manifest);
+    struct error trouble;
+    if (!catalog_prune(backup, (int)integer_at(work->order, "keep"), &trouble))
+        json_put(work->result, json_make("%s", trouble.text), "warning");
+    return true;
+}
+
+static bool find(struct work *work, struct error *error)
+{
+    struct backup *backup = &work->backup;
+    if (!catalog_find_latest(backup, error))
+        return false;
+    const json_t *wanted = json_at(work->order, "manifest");
+    auto_free char *location = bucket_location(backup->bucket, backup->key);
+    struct version ours = { 0 }, theirs = { 0 };
+    parse_version(string_at(wanted, "version"), &ours);
+    parse_version(string_at(backup->manifest, "version"), &theirs);
+    if (!equal(string_at(backup->manifest, "engine"), string_at(wanted, "engine")) ||
+        !version_at_least(ours, theirs.major, theirs.minor, 0))
+        return error_set(error, "%s is a backup of %.32s %.32s, which %s %s cannot read", location,
+                         string_at(backup->manifest, "engine"),
+                         string_at(backup->manifest, "version"), string_at(wanted, "engine"),
+                         string_at(wanted, "version"));
+    work->result = json_make("{location: %s}", location);
+    return backup_read_index(backup, error) && backup_check_sizes(backup, error);
+}
+
+/* For a database that reaches the store by itself: the keys stay out of the Job's description. */
+static bool fill(struct work *work, struct error *error)
+{
+    auto_buffer authority = { 0 };
+    if (work->s3.ca_file && !read_file(work->s3.ca_file, LARGEST_FILE, &authority, error))
+        return false;
+    auto_free char *access_key = url_escape(work->s3.access_key);
+    auto_free char *secret_key = url_escape(work->s3.secret_key);
+    auto_free char *hexadecimal = hex_encode(buffer_span(&authority));
+    auto_free char *once =
+        replace_all(string_at(work->order, "template", "text"), "@ACCESS_KEY@", access_key);
+    auto_free char *twice = replace_all(once, "@SECRET_KEY@", secret_key);
+    auto_free char *text = replace_all(twice, "@CA_IN_HEX@", hexadecimal);
+    return write_file(string_at(work->order, "template", "path"), span_of(text), error);
+}
+
+static bool clear(struct work *work, struct error *error)
+{
+    return remove_tree(string_at(work->order, "folder", "temporary"), error);
+}
+
+/* The mark tells the folder of an attempt that succeeded unnoticed from any other data. */
+static bool place(struct work *work, struct error *error)
+{
+    const char *temporary = string_at(work->order, "folder", "temporary");
+    const char *final = string_at(work->order, "folder", "final");
+    const char *location = string_at(work->order, "location");
+    auto_free char *mark = format("%s.restored-from", final);
+    if (access(final, F_OK) == 0) {
+        auto_free char *source = read_key(mark, error);
+        return equal(source, location)
+                   ? clear(work, error)
+                   : error_set(error, "%s holds data, and a restore overwrites nothing", final);
+    }
+    if (!write_file(mark, span_of(location), error))
+        return false;
+    int disk = open(mark, O_RDONLY | O_CLOEXEC);
+    bool placed =
+        disk >= 0 && syncfs(disk) == 0 && rename(temporary, final) == 0 && syncfs(disk) == 0;
+    if (!placed)
+        error_set(error, "%s: %s", final, strerror(errno));
+    if (disk >= 0)
+        close(disk);
+    return placed;
+}
+
+static bool run_step(struct work *work, const char *name, struct error *error)
+{
+    static const struct {
+        const char *name;
+        bool (*run)(struct work *, struct error *);
+    } steps[] = {
+        { "begin", begin },   { "save", save },   { "check", check },
+        { "commit", commit }, { "find", find },   { "load", load },
+        { "fill", fill },     { "clear", clear }, { "place", place },
+    };
+    for (size_t i = 0; i < ARRAY_LEN(steps); i++)
+        if (equal(name, steps[i].name))
+            return steps[i].run(work, error);
+    return error_set(error, "this Drover has no step %s; --job-image is too old", name ? name : "");
+}
+
+static char *read_s3_key(const json_t *order, const char *name, struct error *error)
+{
+    auto_free char *path = format("%s/%s", string_at(order, "s3", "keys"), name);
+    return read_key(path, error);
+}
+
+static bool run_steps(struct work *work, struct error *error)
+{
+    const json_t *order = work->order;
+    if (integer_at(order, "format") != ORDER_FORMAT)
+        return error_set(error,
+                         "this Drover cannot read its order; --job-image is not the worker's");
+    auto_free char *access_key = read_s3_key(order, "access-key", error);
+    auto_free char *secret_key = access_key ? read_s3_key(order, "secret-key", error) : NULL;
+    if (!secret_key)
+        return false;
+    work->s3 =
+        (struct s3_options){ string_at(order, "s3", "endpoint"), string_at(order, "s3", "region"),
+                             access_key, secret_key, string_at(order, "s3", "ca") };
+    auto_bucket *bucket =
+        bucket_open(&work->s3, string_at(order, "location"), &work->backup.key, error);
+    work->backup.bucket = bucket;
+    each_element(step, bucket ? json_at(order, "steps") : NULL)
+        if (!run_step(work, json_string_value(step), error))
+            return false;
+    return bucket;
+}
+
+bool order_run(const json_t *order, struct error *error)
+{
+    struct work work = { order };
+    bool succeeded = run_steps(&work, error);
+    json_auto_t *result = work.result ? work.result : json_object();
+    backup_free(&work.backup);
+    if (!succeeded)
+        make_printable(error->text);
+    auto_free char *outcome = succeeded ? json_text(result) : xstrdup(error->text);
+    const char *path = string_at(order, "result");
+    return (!path ||
+            write_file(path, span_of(outcome), succeeded ? error : &(struct error){ 0 })) &&
+           succeeded;
+}
+
+bool backup_fetch(struct backup *backup, const char *folder, struct error *error)
+{
+    const struct content *content = content_of(backup);
+    if (!content || content->load == filer_load)
+        return error_set(error, "a backup of %.32s can only be restored into a cluster",
+                         string_at(backup->manifest, "engine"));
+    json_auto_t *options =
+        json_make("{path: %s%s}", folder, content->load == file_load ? "/snapshot.db" : "");
+    return backup_read_index(backup, error) && load_as(backup, content->load, options, error);
+}

@@ -1,0 +1,25 @@
+/*
+ * What a worker asks of one container of a Job. It holds no secret, only the names of files.
+ *
+ *   format
+ *   steps                         run in order; order.c has the table
+ *   location                      of a backup; for `find`, also of a cluster
+ *   s3: {endpoint, region, keys, ca}    `keys` is a folder with access-key and secret-key
+ *   scratch                       a folder that the Job's containers share
+ *   result                        a file for the outcome: JSON, or else the cause of a failure
+ *   manifest                      `begin` starts from it; `find` demands its engine and version
+ *   from, to                      for `save` and `load`; see contents.h
+ *   keep, verified                for `commit`
+ *   template: {path, text}        for `fill`
+ *   folder: {temporary, final}    for `clear` and `place`
+ */
+#pragma once
+
+#include "mover/catalog.h"
+
+#define ORDER_FORMAT 1
+
+bool order_run(const json_t *order, struct error *error);
+
+/* Writes an open backup's files into a folder, for people. */
+bool backup_fetch(struct backup *backup, const char *folder, struct error *error);

@@ -1,0 +1,219 @@
+#include "mover/s3.h"
+
+#include <unistd.h>
+
+#include "drover/encoding.h"
+#include "drover/pki.h"
+#include "mover/digest.h"
+
+#define ATTEMPTS 6
+#define FIRST_PAUSE 250 /* ms; it doubles */
+#define MOST_LISTED 500000
+
+struct bucket {
+    struct peer peer;
+    char *name, *url, *signing;
+};
+
+struct bucket *bucket_open(const struct s3_options *options, const char *location, char **key,
+                           struct error *error)
+{
+    const char *name = starts_with(location, "s3://") ? location + strlen("s3://") : "";
+    size_t length = strcspn(name, "/");
+    if (!length) {
+        error_set(error, "\"%s\" is no location such as s3://bucket/path", location);
+        return NULL;
+    }
+    *key = xstrdup(name + length + strspn(name + length, "/"));
+    while (ends_with(*key, "/"))
+        (*key)[strlen(*key) - 1] = '\0';
+
+    struct bucket *bucket = xmalloc(sizeof *bucket);
+    bucket->name = xstrndup(name, length);
+    bucket->url = format("%s%s%s", options->endpoint, ends_with(options->endpoint, "/") ? "" : "/",
+                         bucket->name);
+    bucket->signing =
+        format("aws:amz:%s:s3", is_empty(options->region) ? "us-east-1" : options->region);
+    bucket->peer = (struct peer){ options->ca_file, .signing = bucket->signing,
+                                  .access_key = options->access_key,
+                                  .secret_key = options->secret_key, .is_outside = true };
+    return bucket;
+}
+
+void bucket_close(struct bucket **bucket)
+{
+    if (!*bucket)
+        return;
+    peer_close(&(*bucket)->peer);
+    free((*bucket)->name);
+    free((*bucket)->url);
+    free((*bucket)->signing);
+    free(TAKE(*bucket));
+}
+
+char *bucket_location(const struct bucket *bucket, const char *key)
+{
+    return format("s3://%s/%s", bucket->name, key);
+}
+
+char *escape_path(const char *path)
+{
+    auto_free char *escaped = url_escape(path);
+    return replace_all(escaped, "%2F", "/");
+}
+
+/* The text of the next such element, unescaped, which `*xml` then moves past; or NULL. */
+static char *take_element(const char **xml, const char *name)
+{
+    static const char *const entities[][2] = { { "&lt;", "<" },    { "&gt;", ">" },
+                                               { "&quot;", "\"" }, { "&#34;", "\"" },
+                                               { "&apos;", "'" },  { "&#39;", "'" },
+                                               { "&amp;", "&" } };
+    auto_free char *opening = format("<%s>", name), *closing = format("</%s>", name);
+    const char *start = strstr(*xml, opening), *end = start ? strstr(start, closing) : NULL;
+    if (!end)
+        return NULL;
+    *xml = end;
+    char *text = xstrndup(start + strlen(opening), end - start - strlen(opening));
+    for (size_t i = 0; i < ARRAY_LEN(entities) && contains(text, "&"); i++) {
+        auto_free char *before = text;
+        text = replace_all(before, entities[i][0], entities[i][1]);
+    }
+    return text;
+}
+
+static char *element_of(const char *xml, const char *name)
+{
+    return take_element(&xml, name);
+}
+
+/* The store's own message is left out, since it may quote the access key. */
+static enum found explain(const struct bucket *bucket, const struct exchange *exchange,
+                          const char *key, struct error *error)
+{
+    auto_free char *code = element_of(buffer_text(&exchange->reply), "Code");
+    if (equal(code, "NoSuchBucket") || (exchange->status == 404 && !key))
+        error_set(error, "bucket %s does not exist", bucket->name);
+    else if (equal(code, "InvalidAccessKeyId") || equal(code, "SignatureDoesNotMatch"))
+        error_set(error, "the store refuses the %s (%s)",
+                  equal(code, "InvalidAccessKeyId") ? "access key" : "secret key", code);
+    else if (exchange->status == 404)
+        error_set(error, "s3://%s/%s is missing", bucket->name, key);
+    else
+        error_set(error, "%s s3://%s/%s: the store answers %d %.60s", exchange->method,
+                  bucket->name, key ? key : "", exchange->status, code ? code : "");
+    return key && exchange->status == 404 && !equal(code, "NoSuchBucket") ? ABSENT : UNKNOWN;
+}
+
+/* `query` is sorted and escaped, since curl signs it as it is. A sink must be a digest's. */
+static enum found request(struct bucket *bucket, struct exchange *exchange, const char *key,
+                          const char *query, struct error *error)
+{
+    auto_free char *path = escape_path(key ? key : "");
+    auto_free char *url = format("%s%s%s%s", bucket->url, key ? "/" : "", path, query);
+    auto_free char *digest = pki_sha256_hex(exchange->body.data ? exchange->body : span_of(""));
+    auto_free char *digest_header = format("x-amz-content-sha256: %s", digest);
+    const char *const headers[] = { digest_header, "Content-Type: application/octet-stream", NULL };
+    exchange->url = url;
+    exchange->headers = headers;
+    bool answered = false;
+    for (int attempt = 0; attempt < ATTEMPTS; attempt++) {
+        usleep(attempt ? (FIRST_PAUSE << (attempt - 1)) * 1000 : 0);
+        if (exchange->sink.write)
+            digest_free(exchange->sink.data);
+        answered = transfer(&bucket->peer, exchange, error);
+        if (answered ? exchange->status < 500 && exchange->status != 429 : !exchange->may_pass)
+            break;
+    }
+    exchange->url = NULL;
+    exchange->headers = NULL;
+    if (!answered) {
+        error_wrap(error, "%s", bucket->url);
+        return UNKNOWN;
+    }
+    return exchange->status / 100 == 2 ? FOUND : explain(bucket, exchange, key, error);
+}
+
+bool s3_put(struct bucket *bucket, const char *key, struct span bytes, struct error *error)
+{
+    struct exchange exchange = { "PUT", .body = bytes };
+    enum found found = request(bucket, &exchange, key, "", error);
+    buffer_free(&exchange.reply);
+    return found == FOUND;
+}
+
+bool s3_delete(struct bucket *bucket, const char *key, struct error *error)
+{
+    struct exchange exchange = { "DELETE" };
+    enum found found = request(bucket, &exchange, key, "", error);
+    buffer_free(&exchange.reply);
+    return found != UNKNOWN;
+}
+
+enum found s3_get(struct bucket *bucket, const char *key, size_t limit, struct buffer *content,
+                  struct error *error)
+{
+    struct exchange exchange = { "GET", .reply_limit = limit };
+    buffer_free(content);
+    enum found found = request(bucket, &exchange, key, "", error);
+    *content = exchange.reply;
+    return found;
+}
+
+static bool add_to_digest(void *digest, struct span bytes, struct error *error)
+{
+    digest_add(digest, bytes);
+    return true;
+}
+
+bool s3_digest(struct bucket *bucket, const char *key, char **sha256, struct error *error)
+{
+    auto_digest digest = { 0 };
+    struct exchange exchange = { "GET", .sink = { add_to_digest, &digest } };
+    enum found found = request(bucket, &exchange, key, "", error);
+    buffer_free(&exchange.reply);
+    *sha256 = digest_take(&digest);
+    return found == FOUND;
+}
+
+static void read_page(const char *xml, const char *prefix, bool only_folders, json_t *names)
+{
+    for (const char *at; (at = strstr(xml, only_folders ? "<CommonPrefixes>" : "<Contents>"));) {
+        auto_free char *key = element_of(at, only_folders ? "Prefix" : "Key");
+        auto_free char *size = only_folders ? NULL : element_of(at, "Size");
+        xml = at + 1;
+        if (only_folders && ends_with(key, "/"))
+            key[strlen(key) - 1] = '\0';
+        if (starts_with(key, prefix) && !ends_with(key, "/"))
+            json_object_set_new(names, key + strlen(prefix),
+                                json_integer(size ? strtoll(size, NULL, 10) : 0));
+    }
+}
+
+json_t *s3_list(struct bucket *bucket, const char *folder, bool only_folders, struct error *error)
+{
+    json_auto_t *names = json_object();
+    auto_free char *prefix = format("%s%s", folder, *folder ? "/" : "");
+    auto_free char *escaped_prefix = url_escape(prefix);
+    for (auto_free char *token = NULL;;) {
+        auto_free char *escaped = url_escape(token ? token : "");
+        auto_free char *query =
+            format("?%s%s%s%slist-type=2&prefix=%s", token ? "continuation-token=" : "", escaped,
+                   token ? "&" : "", only_folders ? "delimiter=%2F&" : "", escaped_prefix);
+        struct exchange exchange = { "GET" };
+        enum found found = request(bucket, &exchange, NULL, query, error);
+        auto_buffer page = exchange.reply;
+        if (found != FOUND)
+            return NULL;
+        auto_free char *before = token;
+        token = element_of(buffer_text(&page), "NextContinuationToken");
+        read_page(buffer_text(&page), prefix, only_folders, names);
+        if (contains(page.data, "<IsTruncated>false<"))
+            return json_share(names);
+        if (is_empty(token) || equal(token, before) || json_object_size(names) > MOST_LISTED) {
+            error_set(error, "s3://%s/%s: the store's answer is no list of at most %d objects",
+                      bucket->name, folder, MOST_LISTED);
+            return NULL;
+        }
+    }
+}

@@ -1,0 +1,136 @@
+#include "mover/transfer.h"
+
+#include <curl/curl.h>
+#include <stdio.h>
+
+#define CONNECT_SECONDS 15L
+#define SILENT_SECONDS 300L
+#define DEFAULT_REPLY_LIMIT (4 << 20)
+
+struct progress {
+    CURL *easy;
+    struct exchange *exchange;
+    struct error *error;
+    bool has_cause; /* a callback has set the error */
+};
+
+static size_t on_body(char *bytes, size_t size, size_t length, void *data)
+{
+    struct progress *progress = data;
+    struct exchange *exchange = progress->exchange;
+    size_t limit = exchange->reply_limit ? exchange->reply_limit : DEFAULT_REPLY_LIMIT;
+    long status = 0;
+    curl_easy_getinfo(progress->easy, CURLINFO_RESPONSE_CODE, &status);
+    if (status == 200 && exchange->sink.write)
+        progress->has_cause = !exchange->sink.write(
+            exchange->sink.data, (struct span){ bytes, length }, progress->error);
+    else if (exchange->reply.length + length > limit)
+        progress->has_cause = !error_set(progress->error, "the reply is over %zu bytes", limit);
+    else
+        buffer_add(&exchange->reply, bytes, length);
+    return progress->has_cause ? 0 : length;
+}
+
+static size_t on_upload(char *room, size_t size, size_t count, void *data)
+{
+    struct progress *progress = data;
+    const struct source *source = &progress->exchange->source;
+    ssize_t length = source->read(source->data, room, size * count, progress->error);
+    progress->has_cause = length < 0;
+    return length < 0 ? CURL_READFUNC_ABORT : (size_t)length;
+}
+
+/* Trailers come here too. */
+static size_t on_header(char *line, size_t size, size_t length, void *data)
+{
+    struct exchange *exchange = data;
+    auto_free char *text = xstrndup(line, length);
+    text[strcspn(text, "\r\n")] = '\0';
+    if (starts_with(text, "grpc-status:"))
+        exchange->grpc_status = (int)strtol(strchr(text, ':') + 1, NULL, 10);
+    if (starts_with(text, "grpc-message: "))
+        snprintf(exchange->grpc_message, sizeof exchange->grpc_message, "%s",
+                 strchr(text, ' ') + 1);
+    return length;
+}
+
+static void describe_peer(CURL *easy, const struct peer *peer, bool is_plain)
+{
+    curl_easy_setopt(easy, CURLOPT_PROTOCOLS_STR, "http,https");
+    curl_easy_setopt(easy, CURLOPT_PROXY, peer->is_outside ? NULL : "");
+    curl_easy_setopt(easy, CURLOPT_CONNECTTIMEOUT, CONNECT_SECONDS);
+    curl_easy_setopt(easy, CURLOPT_LOW_SPEED_LIMIT, 1L);
+    curl_easy_setopt(easy, CURLOPT_LOW_SPEED_TIME, SILENT_SECONDS);
+    curl_easy_setopt(easy, CURLOPT_USERAGENT, "drover/" DROVER_VERSION);
+    curl_easy_setopt(easy, CURLOPT_SSLCERT, peer->certificate_file);
+    curl_easy_setopt(easy, CURLOPT_SSLKEY, peer->key_file);
+    if (peer->ca_file) {
+        curl_easy_setopt(easy, CURLOPT_CAINFO, peer->ca_file);
+        curl_easy_setopt(easy, CURLOPT_CAPATH, NULL);
+    }
+    if (peer->signing) {
+        curl_easy_setopt(easy, CURLOPT_AWS_SIGV4, peer->signing);
+        curl_easy_setopt(easy, CURLOPT_USERNAME, peer->access_key);
+        curl_easy_setopt(easy, CURLOPT_PASSWORD, peer->secret_key);
+    }
+    curl_easy_setopt(easy, CURLOPT_HTTP_VERSION,
+                     (long)(!peer->speaks_grpc ? CURL_HTTP_VERSION_1_1
+                            : is_plain         ? CURL_HTTP_VERSION_2_PRIOR_KNOWLEDGE
+                                               : CURL_HTTP_VERSION_2TLS));
+    /* curl 7.88 cannot send a second request over HTTP/2 without TLS. */
+    curl_easy_setopt(easy, CURLOPT_FORBID_REUSE, (long)(peer->speaks_grpc && is_plain));
+}
+
+static void describe_exchange(struct progress *progress)
+{
+    CURL *easy = progress->easy;
+    struct exchange *exchange = progress->exchange;
+    curl_easy_setopt(easy, CURLOPT_URL, exchange->url);
+    curl_easy_setopt(easy, CURLOPT_PATH_AS_IS, 1L);
+    curl_easy_setopt(easy, CURLOPT_CUSTOMREQUEST, exchange->method);
+    curl_easy_setopt(easy, CURLOPT_WRITEFUNCTION, on_body);
+    curl_easy_setopt(easy, CURLOPT_WRITEDATA, progress);
+    curl_easy_setopt(easy, CURLOPT_HEADERFUNCTION, on_header);
+    curl_easy_setopt(easy, CURLOPT_HEADERDATA, exchange);
+    if (exchange->source.read) {
+        curl_easy_setopt(easy, CURLOPT_UPLOAD, 1L);
+        curl_easy_setopt(easy, CURLOPT_READFUNCTION, on_upload);
+        curl_easy_setopt(easy, CURLOPT_READDATA, progress);
+    } else if (exchange->body.data) {
+        curl_easy_setopt(easy, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)exchange->body.length);
+        curl_easy_setopt(easy, CURLOPT_POSTFIELDS, exchange->body.data);
+    }
+}
+
+bool transfer(struct peer *peer, struct exchange *exchange, struct error *error)
+{
+    peer->handle = peer->handle ? peer->handle : curl_easy_init();
+    struct progress progress = { peer->handle, exchange, error };
+    struct curl_slist *headers = curl_slist_append(NULL, "Expect:");
+    for (const char *const *header = exchange->headers; header && *header; header++)
+        headers = curl_slist_append(headers, *header);
+    char cause[CURL_ERROR_SIZE] = "";
+    curl_easy_setopt(peer->handle, CURLOPT_ERRORBUFFER, cause);
+    curl_easy_setopt(peer->handle, CURLOPT_HTTPHEADER, headers);
+    describe_peer(peer->handle, peer, starts_with(exchange->url, "http:"));
+    describe_exchange(&progress);
+    buffer_free(&exchange->reply);
+    exchange->grpc_status = -1;
+
+    CURLcode result = curl_easy_perform(peer->handle);
+    long status = 0;
+    curl_easy_getinfo(peer->handle, CURLINFO_RESPONSE_CODE, &status);
+    curl_easy_reset(peer->handle);
+    curl_slist_free_all(headers);
+    exchange->status = result == CURLE_OK ? (int)status : 0;
+    exchange->may_pass = !progress.has_cause && result != CURLE_PEER_FAILED_VERIFICATION &&
+                         result != CURLE_SSL_CACERT_BADFILE;
+    if (result != CURLE_OK && !progress.has_cause)
+        error_set(error, "%s", *cause ? cause : curl_easy_strerror(result));
+    return result == CURLE_OK;
+}
+
+void peer_close(struct peer *peer)
+{
+    curl_easy_cleanup(TAKE(peer->handle));
+}

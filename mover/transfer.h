@@ -1,0 +1,45 @@
+/* One HTTP request at a time, blocking, with bodies that may be streamed in both directions. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "drover/base.h"
+
+/* Each returns false, or -1, having set the error. A source returns 0 at its end. */
+struct sink {
+    bool (*write)(void *data, struct span bytes, struct error *error);
+    void *data;
+};
+
+struct source {
+    ssize_t (*read)(void *data, char *room, size_t size, struct error *error);
+    void *data;
+};
+
+/* Keeps a connection. Zeroed, it trusts the system's CAs. Its strings are borrowed. */
+struct peer {
+    const char *ca_file, *certificate_file, *key_file;
+    const char *signing, *access_key, *secret_key; /* "aws:amz:REGION:s3" */
+    bool speaks_grpc;
+    bool is_outside; /* of Kubernetes, perhaps: the proxy variables then count */
+    void *handle;
+};
+
+struct exchange {
+    const char *method, *url;
+    const char *const *headers; /* up to a NULL */
+    struct span body;
+    struct source source; /* in place of the body */
+    struct sink sink;     /* takes the body of a 200 */
+    size_t reply_limit;   /* of any other body; default: 4 MiB */
+
+    int status;          /* 0: no whole answer */
+    bool may_pass;       /* the failure to get one may not last */
+    struct buffer reply; /* the caller frees it */
+    int grpc_status;     /* -1 if there was none */
+    char grpc_message[200];
+};
+
+/* False if no whole answer came. */
+bool transfer(struct peer *peer, struct exchange *exchange, struct error *error);
+void peer_close(struct peer *peer);

@@ -1,0 +1,307 @@
+"""Backups and restores on the real node, into a SeaweedFS that Drover runs there."""
+
+import hashlib
+import json
+import random
+import re
+from datetime import datetime
+from pathlib import Path
+
+import pytest
+
+from harness import cockroachdb, etcd, foundationdb, paths, seaweedfs, standin, ytsaurus
+from harness.cluster import CLAIM, Cluster
+from harness.data import succeed
+from harness.etcd_traffic import Gateway
+from harness.fleet import Fleet
+from harness.kube import Object, condition
+from harness.namespace import Namespace
+from harness.store import Store, small_seaweedfs
+from harness.wait import wait_for
+
+ALONE = {"member": {"replicas": 1}}
+
+
+@pytest.fixture
+def store(node_tenant: Namespace) -> Store:
+    return Store(node_tenant.lab)
+
+
+@pytest.fixture
+def elsewhere(node_tenant: Namespace):
+    namespace = node_tenant.lab.namespace()
+    yield namespace
+    node_tenant.lab.kube.delete("Namespace", None, namespace.name)
+
+
+def destroy(cluster: Cluster) -> None:
+    cluster.edit(deletionPolicy="Delete")
+    wait_for("the finalizer", lambda: cluster.get()["metadata"].get("finalizers"))
+    cluster.delete()
+    wait_for("its disks to go", lambda: not cluster.children(CLAIM), timeout=300)
+
+
+def outside(store: Store, directory: Path, *command: str | Path, **variables: str) -> str:
+    """Runs a command that knows the store's keys and CA, and has drover and kubectl on its PATH."""
+    (directory / "ca.crt").write_text(store.keys["ca.crt"])
+    variables |= {"AWS_ACCESS_KEY_ID": store.keys["access-key"], "AWS_SECRET_ACCESS_KEY": store.keys["secret-key"]}
+    variables["PATH"] = f"{paths.program('drover').parent}:{paths.kubectl().parent}:/usr/bin:/bin"
+    settings = [f"{name}={value}" for name, value in {**variables, "no_proxy": "*"}.items()]
+    return succeed(store.cluster.namespace.lab.run("env", f"--chdir={directory}", *settings, *command))
+
+
+def fetch(store: Store, location: str, directory: Path) -> Path:
+    options = ["--endpoint", store.endpoint, "--ca-file", "ca.crt"]
+    outside(store, directory, "drover", "backup", "fetch", location, "fetched", *options)
+    return directory / "fetched"
+
+
+def assert_keys_are_not_shown(store: Store, namespace: Namespace, fleet: Fleet) -> None:
+    shown = json.dumps([namespace.list(kind) for kind in ("DroverCluster", "DroverOperation", "Event", "Job", "Pod")])
+    shown += "".join(fleet.log(worker) for worker in fleet.running("worker"))
+    assert store.keys["access-key"] not in shown
+    assert store.keys["secret-key"] not in shown
+
+
+def assert_not_ready(cluster: Cluster, reason: str, cause: str) -> None:
+    assert cause in cluster.wait("Stalled", reason=reason)["message"]
+    assert condition(cluster.get(), "Ready")["status"] == "False"
+    assert not cluster.namespace.find("Secret", f"{cluster.name}-client")
+    assert not cluster.children("StatefulSet")
+
+
+def contents(cluster: Cluster) -> Object:
+    return wait_for("a read", lambda: Gateway(cluster).call("kv/range", {"key": "AA==", "range_end": "AA=="}))
+
+
+@pytest.mark.heavy
+def test_etcd_is_recovered_as_the_manual_says(node_tenant: Namespace, store: Store, node_fleet: Fleet, tmp_path: Path):
+    cluster = etcd.create(node_tenant, "orders", backup=store.backup(node_tenant, verify=True))
+    cluster.wait("Ready")
+    gateway = Gateway(cluster)
+    for number in range(40):
+        wait_for("a write", lambda number=number: gateway.put(f"key-{number}", "é" * number * 500))
+    before = contents(cluster)
+
+    printed = succeed(node_tenant.lab.drover("backup", "orders", "-n", node_tenant.name))
+    (operation,) = node_tenant.list("DroverOperation")
+    taken = operation["status"]
+    assert taken["verified"] == "Restore"
+    assert taken["location"] in printed
+    snapshot = (fetch(store, taken["location"], tmp_path) / "snapshot.db").read_bytes()
+    assert (taken["size"], taken["checksum"]) == (len(snapshot), f"sha256:{hashlib.sha256(snapshot).hexdigest()}")
+    cluster.wait("BackedUp")
+    assert cluster.status()["backup"]["lastSuccess"]["location"] == taken["location"]
+    assert taken["location"] in succeed(node_tenant.lab.drover("backup", "list", "orders", "-n", node_tenant.name))
+    wait_for("its Job to go", lambda: not cluster.children("Job"))
+    destroy(cluster)
+
+    page = (paths.ROOT / "docs/disaster-recovery.md").read_text()
+    settings, *steps = re.findall(r"```sh\n(.*?)```", page, re.DOTALL)
+    recovered = Namespace(node_tenant.lab, f"{node_tenant.name}-again")
+    variables = {
+        "ENDPOINT": store.endpoint,
+        "LOCATION": f"s3://{seaweedfs.BUCKET}/safe/{node_tenant.name}/orders",
+        "NAMESPACE": recovered.name,
+        "VERSION": etcd.VERSIONS[etcd.DEFAULT],
+    }
+    assert set(re.findall(r"\b([A-Z_]+)=", settings)) == {*variables, "AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"}
+    try:
+        assert taken["location"] in outside(store, tmp_path, "bash", "-euc", "\n".join(steps), **variables)
+        restored = Cluster(recovered, "orders")
+        after = contents(restored)
+        assert after["kvs"] == before["kvs"]
+        assert int(after["header"]["revision"]) >= int(before["header"]["revision"]) + 10**9
+        assert len(Gateway(restored).voters()) == 3
+        assert not restored.status()["backup"]["location"].startswith(variables["LOCATION"])
+        assert_keys_are_not_shown(store, recovered, node_fleet)
+    finally:
+        recovered.lab.kubectl("delete", "namespace", recovered.name, "--wait=false")
+
+
+@pytest.mark.heavy
+def test_seaweedfs_comes_back_with_every_object(node_tenant: Namespace, elsewhere: Namespace, store: Store):
+    cluster = small_seaweedfs(node_tenant, backup=store.backup(node_tenant, verify=True))
+    seaweedfs.wait_healthy(cluster)
+    s3, dice = seaweedfs.S3(cluster), random.Random(8)
+    objects = {f"many/{number}": dice.randbytes(number * 7) for number in range(140)}  # more than a page
+    objects |= {"large": dice.randbytes(17 << 20), "deep/in/side/a%20b%2B%C3%A9%3F%23.txt": b"text " * 999}
+    s3.make_bucket()
+    for key, value in objects.items():
+        s3.put(key, value)
+    s3.put_with("tagged", b"x", {"x-amz-meta-owner": "shop", "content-type": "a/b"})
+    listing, tagged = s3.request("GET", "/photos"), s3.describe("tagged")
+    assert listing[1].count(b"<ETag>") == len(objects) + 1
+    assert (tagged["x-amz-meta-owner"], tagged["content-type"]) == ("shop", "a/b")
+
+    taken = cluster.operate("Backup")
+    assert taken["verified"] == "Digests"
+    assert "not restored" in taken["message"]
+    filer_disk = node_tenant.get(CLAIM, "data-db-filer-0")["metadata"]["uid"]
+    assert cluster.status()["backup"]["location"].endswith(filer_disk[:8])
+
+    itself = node_tenant.secret("db-client")["uri"]
+    cluster.edit(backup={"s3": {"endpoint": itself, "secretName": "db-client", "caSecretName": "db-client"}})
+    assert "cannot hold its own backup" in cluster.operate("Backup", "Failed")["message"]
+    destroy(cluster)
+
+    restored = small_seaweedfs(elsewhere, restore=store.restore(elsewhere, taken["location"]))
+    seaweedfs.wait_healthy(restored)
+    s3 = seaweedfs.S3(restored)
+    assert {key: s3.get(key) for key in objects} == objects
+    assert s3.request("GET", "/photos") == listing  # with sizes, times and ETags
+    assert s3.describe("tagged") == tagged
+    assert condition(restored.get(), "Restored")["status"] == "True"
+
+
+@pytest.mark.exclusive
+def test_a_schedule_fires_once_a_slot_though_its_worker_dies(node_tenant: Namespace, store: Store, node_fleet: Fleet):
+    cluster = etcd.create(node_tenant, components=ALONE, backup=store.backup(node_tenant, schedule="* * * * *", keep=2))
+    seen: dict[str, str] = {}
+
+    def running() -> Object | None:
+        state = cluster.status().get("backup", {})
+        assert "lastFailure" not in state
+        if now := state.get("running"):
+            seen[now["location"]] = state["nextTime"]
+        return now
+
+    first = wait_for("the first slot", running, timeout=400, explain=cluster.describe)["location"]
+    for worker in node_fleet.running("worker"):
+        node_fleet.kill(worker)
+    node_fleet.start(coordinators=0, workers=2)
+    wait_for("three backups", lambda: not running() and len(seen) >= 3, timeout=600, explain=cluster.describe)
+    cluster.edit(backup={"schedule": None})
+    wait_for("the last one", lambda: not running() and "nextTime" not in cluster.status()["backup"], timeout=300)
+
+    assert len(set(seen.values())) == len(seen)
+    assert len({time[-3:] for time in seen.values()}) == 1  # at its own second of the minute
+    made = [w.name for w in cluster.writes() if (w.verb, w.resource, w.code) == ("create", "jobs", 201)]
+    assert len(made) == len(set(made)) == len(seen)
+    assert [store.has(location, "manifest.json") for location in seen] == [False] * (len(seen) - 2) + [True] * 2
+    assert not store.has(first, "data.000000")
+    assert [backup["id"] for backup in cluster.status()["backup"]["recent"]] == [s[-23:] for s in seen][:-3:-1]
+    began = datetime.fromisoformat(cluster.status()["backup"]["lastSuccess"]["startTime"]).timestamp()
+    gauge = "drover_backup_oldest_success_timestamp_seconds"
+    wait_for("the metric", lambda: began in [node_fleet.metrics(w).get(gauge) for w in node_fleet.running("worker")])
+
+
+@pytest.mark.heavy
+def test_failures_are_named_and_never_give_an_empty_cluster(node_tenant: Namespace, store: Store, node_fleet: Fleet):
+    cluster = etcd.create(node_tenant, components=ALONE)
+    cluster.wait("Ready")
+    assert "spec.backup is not set" in cluster.operate("Backup", "Failed")["message"]
+    node_tenant.create("Secret", "wrong", stringData={**store.keys, "secret-key": "not-the-key"})
+    good = store.backup(node_tenant)["s3"]
+    for change, cause in [
+        ({"secretName": "absent"}, "Secret absent does not exist"),
+        ({"secretName": "wrong"}, "the store refuses the secret key"),
+        ({"bucket": "absent"}, "bucket absent does not exist"),
+    ]:
+        cluster.edit(backup={"s3": good | change})
+        assert cause in cluster.operate("Backup", "Failed")["message"]
+        assert cause in cluster.wait("BackedUp", "False", "BackupFailed")["message"]
+        assert condition(cluster.get(), "Ready")["status"] == "True"
+    node_tenant.create("ResourceQuota", "no-jobs", spec={"hard": {"count/jobs.batch": "0"}})
+    wait_for("the quota", lambda: node_tenant.get("ResourceQuota", "no-jobs").get("status"))
+    cluster.edit(backup={"s3": good, "timeout": "10s"})
+    assert "exceeded quota: no-jobs" in cluster.operate("Backup", "Failed")["message"]
+    node_tenant.delete("ResourceQuota", "no-jobs")
+    cluster.edit(backup={"timeout": None})
+    whole, short, spoilt = (cluster.operate("Backup")["location"] for _ in range(3))
+    data = store.s3.get(store.key(whole, "data.000000"))
+    store.s3.put(store.key(short, "data.000000"), data[:-512])
+    store.s3.put(store.key(spoilt, "data.000000"), store.s3.get(store.key(spoilt, "data.000000"))[::-1])
+
+    def restore(name: str, location: str, **s3: str) -> Cluster:
+        wanted = {"location": location, "s3": store.access(node_tenant) | s3}
+        return etcd.create(node_tenant, name, components=ALONE, restore=wanted)
+
+    cases = {
+        "the store refuses the secret key": restore("keyless", whole, secretName="wrong"),
+        "bucket absent does not exist": restore("nowhere", "s3://absent/shop/db"),
+        "data.000000 is truncated": restore("short", short),
+        "data.000000 is corrupted": restore("spoilt", spoilt),
+    }
+    for cause, failed in cases.items():
+        assert_not_ready(failed, "RestoreFailed", cause)
+        if failed.name != "keyless":
+            failed.delete()
+    assert_keys_are_not_shown(store, node_tenant, node_fleet)
+
+    node_tenant.patch("Secret", "wrong", {"stringData": store.keys})
+    cases["the store refuses the secret key"].wait("Ready")
+    refusal = node_tenant.lab.kubectl(
+        "-n", node_tenant.name, "patch", "drc/keyless", "--type=merge", '-p={"spec":{"restore":null}}'
+    )
+    assert "cannot be changed" in refusal.stderr
+
+    def delete(gone: Cluster) -> None:
+        gone.delete()
+        wait_for(
+            "its children to go",
+            lambda: not gone.children("StatefulSet") and not node_tenant.find("Secret", f"{gone.name}-client"),
+        )
+
+    delete(Cluster(node_tenant, "keyless"))
+    node_tenant.delete(CLAIM, "data-keyless-member-0")
+    wait_for("its disk to go", lambda: not node_tenant.find(CLAIM, "data-keyless-member-0"))
+    assert_not_ready(restore("keyless", whole), "RestoreFailed", "whose disks are gone")
+
+    delete(cluster)
+    assert_not_ready(restore("db", whole), "DataExists", "never overwrites")
+
+
+@pytest.mark.standin("cockroachdb")
+def test_cockroachdb_uses_its_own_backup(node_tenant: Namespace, elsewhere: Namespace, store: Store, node_fleet: Fleet):
+    cluster = cockroachdb.create(node_tenant, node={"replicas": 1}, backup=store.backup(node_tenant, verify=True))
+    cockroachdb.settle(cluster)
+    cockroachdb.sql(cluster, "UPSERT INTO kv VALUES ('kept')")
+    taken = cluster.operate("Backup")
+    assert taken["verified"] == "Digests"
+    assert store.has(taken["location"], "engine/metadata/latest/LATEST")
+
+    restored = cockroachdb.create(elsewhere, node={"replicas": 1}, restore=store.restore(elsewhere, taken["location"]))
+    cockroachdb.settle(restored)
+    assert cockroachdb.sql(restored, "SELECT k FROM kv") == [{"k": "kept"}]
+    assert standin.state(restored, "restore")
+
+    # OpenSSL reads this form of a CA and Go does not, so only the node fails. Its error quotes the keys.
+    node_tenant.create("Secret", "odd", stringData={"ca.crt": store.keys["ca.crt"].replace("CERT", "TRUSTED CERT")})
+    cluster.edit(backup={"s3": {"caSecretName": "odd"}})
+    assert "AWS_SECRET_ACCESS_KEY=redacted" in cluster.operate("Backup", "Failed")["message"]
+    assert_keys_are_not_shown(store, node_tenant, node_fleet)
+
+
+@pytest.mark.standin("foundationdb")
+def test_foundationdb_uses_its_own_backup(node_tenant: Namespace, elsewhere: Namespace, store: Store):
+    least = {
+        "foundationdb": {"redundancyMode": "single"},
+        "components": foundationdb.groups(storage=1, log=1, stateless=1),
+    }
+    cluster = foundationdb.create(node_tenant, backup=store.backup(node_tenant, verify=True), **least)
+    foundationdb.wait_serving(cluster)
+    foundationdb.put(cluster, "key", "kept")
+    taken = cluster.operate("Backup")
+    assert taken["verified"] == "Digests"
+
+    prefix = cluster.status()["backup"]["location"]
+    restored = foundationdb.create(elsewhere, restore=store.restore(elsewhere, prefix), **least)
+    foundationdb.wait_serving(restored)
+    assert foundationdb.get(restored, "key") == "kept"
+    assert taken["location"] in condition(restored.get(), "Restored")["message"]
+
+
+@pytest.mark.standin("ytsaurus")
+def test_ytsaurus_saves_its_masters_and_says_so(node_tenant: Namespace, store: Store, tmp_path: Path):
+    cluster = ytsaurus.create(node_tenant, backup=store.backup(node_tenant))
+    ytsaurus.wait_healthy(cluster)
+    ytsaurus.put(cluster, "//@kept", "a-value-to-find")
+    taken = cluster.operate("Backup")
+    assert "metadata only" in taken["message"]
+    (snapshot,) = fetch(store, taken["location"], tmp_path).glob("*.snapshot")
+    assert "a-value-to-find" in snapshot.read_text()
+    standin.assert_unharmed(cluster)
+
+    refused = ytsaurus.create(node_tenant, "again", restore=store.restore(node_tenant, taken["location"]))
+    assert_not_ready(refused, "InvalidSpec", "metadata only")

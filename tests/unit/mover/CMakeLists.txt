@@ -1,0 +1,1 @@
+drover_unit_tests(mover drover_mover)

@@ -1,0 +1,75 @@
+/* A snapshot through the gateway. It is restored offline, on one member, which the others join. */
+#include "worker/backup/backup.h"
+#include "worker/engines/etcd/etcd.h"
+
+#define SNAPSHOT SCRATCH "/snapshot.db"
+#define TRIAL SCRATCH "/trial"
+
+/* Watchers of the lost cluster must find their revisions compacted, and not silently reused. */
+#define REVISION_BUMP "1000000000"
+
+static const char *offline_tool(const struct cluster *cluster)
+{
+    return cluster->release.version.minor < 5 ? "/usr/local/bin/etcdctl" : "/usr/local/bin/etcdutl";
+}
+
+static void save(struct errand *errand, bool verify)
+{
+    const struct cluster *cluster = errand->pass->cluster;
+    json_t *order = json_make("{steps: [save, %p], from: {url: %s}, to: {path: " SNAPSHOT "}}",
+                              verify ? json_string("load") : NULL, etcd_client_url(cluster));
+    json_t *mover = errand_move(errand, "save", order);
+    json_put(order, errand_mount_tls(errand, mover, &etcd_server_certificate), "from", "tls");
+    if (!verify)
+        return;
+    errand_run(errand, "restore",
+               json_make("{command: [%s, snapshot, restore, " SNAPSHOT ", --data-dir=" TRIAL "]}",
+                         offline_tool(cluster)));
+    errand_run(errand, "read",
+               json_make("{command: [%s, snapshot, status, " TRIAL "/member/snap/db]}",
+                         offline_tool(cluster)));
+}
+
+static void mount_disk(struct errand *errand, json_t *container, const struct member *m)
+{
+    errand_mount(errand, container,
+                 json_make("{name: disk, persistentVolumeClaim: {claimName: %s}}", claim_name(m)),
+                 etcd_member.data.path);
+}
+
+static void load(struct errand *errand)
+{
+    const struct cluster *cluster = errand->pass->cluster;
+    const struct member *m = cluster->components->members;
+    const char *disk = etcd_member.data.path, *url = etcd_peer_url(m);
+    json_auto_t *folder = json_make("{temporary: %s/restoring, final: %s/data}", disk, disk);
+    json_t *fetch = json_make("{steps: [clear, load], folder: %p, to: {path: " SNAPSHOT "}}",
+                              json_share(folder));
+    json_t *tool = json_make(
+        "{command: [%s, snapshot, restore, " SNAPSHOT ", --data-dir=%s, --name=%s,"
+        "           --initial-cluster=%s=%s, --initial-advertise-peer-urls=%s, --initial-cluster-token=%s,"
+        "           --bump-revision=" REVISION_BUMP ", --mark-compacted]}",
+        offline_tool(cluster), string_at(folder, "temporary"), m->name, m->name, url, url,
+        etcd_cluster_token(cluster));
+    json_t *place = json_make("{steps: [place], folder: %p}", json_share(folder));
+    mount_disk(errand, errand_move(errand, "fetch", fetch), m);
+    mount_disk(errand, errand_run(errand, "restore", tool), m);
+    mount_disk(errand, errand_move(errand, "place", place), m);
+}
+
+static const char *why_not_restorable(const struct cluster *cluster)
+{
+    struct version version = cluster->wanted.version;
+    bool can_bump =
+        version_at_least(version, 3, 5, 10) || (version.minor == 4 && version.patch >= 27);
+    return can_bump ? NULL : "etcd can bump the revision only from 3.4.27 and 3.5.10 on";
+}
+
+const struct backup_ops etcd_backup = {
+    .content = "etcd",
+    .verified = "Restore",
+    .save = save,
+    .load = load,
+    .why_not_restorable = why_not_restorable,
+    .founds_alone = true,
+};

@@ -1,0 +1,78 @@
+/*
+ * fdbbackup and fdbrestore, with an agent in the Job's own pod and a folder between them and the
+ * store. Their own S3 client would write outside the cluster's prefix.
+ */
+#include "worker/backup/backup.h"
+#include "worker/engines/foundationdb/foundationdb.h"
+#include "worker/steps/flags.h"
+
+#define FILES SCRATCH "/files"
+#define SEED_PATH "/var/dynamic-conf"
+
+/* The tools rewrite their cluster file when coordinators change. */
+#define WITH_AGENT                                                                                 \
+    "cd " SCRATCH "\n"                                                                             \
+    "cp " SEED_PATH "/fdb.cluster .\n"                                                             \
+    "chmod u+w fdb.cluster\n"                                                                      \
+    "backup_agent -C fdb.cluster >agent.log 2>&1 &\n"
+
+static void run_tools(struct errand *errand, const char *name, const char *script)
+{
+    const struct cluster *cluster = errand->pass->cluster;
+    json_t *tool =
+        errand_run(errand, name,
+                   json_make("{command: [/bin/sh, -euc, %s]}", escape_variables(cluster, script)));
+    errand_mount(errand, tool,
+                 json_make("{name: seed, configMap: {name: %s}}",
+                           component_of(cluster, &fdb_storage)->full_name),
+                 SEED_PATH);
+    json_auto_t *tls = errand_mount_tls(errand, tool, &fdb_server_certificate);
+    if (tls)
+        json_put(
+            tool,
+            json_make(
+                "[{name: FDB_TLS_CA_FILE, value: %s}, {name: FDB_TLS_CERTIFICATE_FILE, value: %s},"
+                " {name: FDB_TLS_KEY_FILE, value: %s}]",
+                string_at(tls, "ca"), string_at(tls, "certificate"), string_at(tls, "key")),
+            "env");
+}
+
+/* One that is left running keeps a log of every write, so it is aborted before and after. */
+static void save(struct errand *errand, bool verify)
+{
+    run_tools(errand, "fdbbackup",
+              WITH_AGENT
+              "abort() { fdbbackup abort -C fdb.cluster -t drover >/dev/null 2>&1 || true; }\n"
+              "abort\n"
+              "trap abort EXIT\n"
+              "trap 'exit 1' TERM\n"
+              "mkdir files\n"
+              "fdbbackup start -C fdb.cluster -t drover -d file://" FILES " -w &\n"
+              "wait $!\n"
+              "fdbbackup describe -d file://" FILES "/`ls files` | grep -q 'Restorable: true' ||\n"
+              "  { echo 'fdbbackup says that the backup is not restorable'; exit 1; }\n");
+    errand_move(errand, "save", json_make("{steps: [save], from: {path: " FILES "}}"));
+}
+
+/* The restore is kept in the database, and goes on when there is an agent again. */
+static void load(struct errand *errand)
+{
+    errand_move(errand, "fetch", json_make("{steps: [load], to: {path: " FILES "}}"));
+    run_tools(errand, "fdbrestore",
+              WITH_AGENT
+              "restore() { fdbrestore \"$@\" -t drover --dest-cluster-file fdb.cluster; }\n"
+              "case `restore status` in\n"
+              "*'State: completed'*) ;;\n"
+              "*'State: queued'* | *'State: starting'* | *'State: running'*) restore wait ;;\n"
+              "*) restore start -w -r file://" FILES "/`ls files` ;;\n"
+              "esac\n"
+              "restore status | grep 'State: completed' ||\n"
+              "  { echo 'fdbrestore has not completed'; exit 1; }\n");
+}
+
+const struct backup_ops fdb_backup = {
+    .content = "files",
+    .verified = "Digests",
+    .save = save,
+    .load = load,
+};

@@ -1,0 +1,56 @@
+/* Names and content both, file by file through the filer. */
+#include "worker/backup/backup.h"
+#include "worker/engines/seaweedfs/seaweedfs.h"
+
+#define KEY_PATH "/var/run/filer"
+
+/* `side` is the order's "from" or "to". */
+static json_t *reach_filer(struct errand *errand, const char *step, const char *side)
+{
+    const struct cluster *cluster = errand->pass->cluster;
+    const char *host = client_service_host(component_of(cluster, &seaweed_filer));
+    json_t *filer =
+        json_make("{url: 'http://%s:%d', grpc: '%s://%s:%d', keyFile: " KEY_PATH "/key}", host,
+                  SEAWEED_FILER_PORT, url_scheme(cluster), host, SEAWEED_GRPC(SEAWEED_FILER_PORT));
+    json_t *mover =
+        errand_move(errand, step, json_make("{steps: [%s], %s: %p}", step, side, filer));
+    json_put(filer, errand_mount_tls(errand, mover, &seaweed_certificate), "tls");
+    errand_mount(errand, mover,
+                 json_make("{name: filer-key, secret: {secretName: %s" IDENTITY_SUFFIX
+                           ", defaultMode: %d,"
+                           " items: [{key: " SEAWEED_FILER_JWT ", path: key}]}}",
+                           cluster->name, 0440),
+                 KEY_PATH);
+    return filer;
+}
+
+static void save(struct errand *errand, bool verify)
+{
+    json_put(reach_filer(errand, "save", "from"), json_string(errand_id(errand)), "backupId");
+}
+
+/* A shared store may have served an earlier cluster, whose marks must not pass for this one's. */
+static void load(struct errand *errand)
+{
+    const struct cluster *cluster = errand->pass->cluster;
+    uint64_t token = hash_text(HASH_START, string_at(cluster->record, "token"));
+    json_put(reach_filer(errand, "load", "to"), json_string(textf(cluster, "%016lx", token)),
+             "token");
+}
+
+static const char *filer_disk(const struct cluster *cluster)
+{
+    const struct component *filers = component_of(cluster, &seaweed_filer);
+    if (seaweed_shared_store(cluster) || !filers->member_count)
+        return NULL;
+    const struct member *filer = filers->members;
+    return filer->claim ? filer->claim->uid : string_at(filer->record, "claim");
+}
+
+const struct backup_ops seaweed_backup = {
+    .content = "filer",
+    .verified = "Digests",
+    .save = save,
+    .load = load,
+    .sole_disk = filer_disk,
+};
