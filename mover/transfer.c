@@ -106,7 +106,8 @@ bool transfer(struct peer *peer, struct exchange *exchange, struct error *error)
 {
     peer->handle = peer->handle ? peer->handle : curl_easy_init();
     struct progress progress = { peer->handle, exchange, error };
-    struct curl_slist *headers = curl_slist_append(NULL, "Expect:");
+    /* curl 7.88 would sign the header that this only leaves out. */
+    struct curl_slist *headers = peer->signing ? NULL : curl_slist_append(NULL, "Expect:");
     for (const char *const *header = exchange->headers; header && *header; header++)
         headers = curl_slist_append(headers, *header);
     char cause[CURL_ERROR_SIZE] = "";

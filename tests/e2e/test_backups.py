@@ -137,7 +137,7 @@ def test_seaweedfs_comes_back_with_every_object(node_tenant: Namespace, elsewher
     taken = cluster.operate("Backup")
     assert taken["verified"] == "Digests"
     assert "not restored" in taken["message"]
-    filer_disk = node_tenant.get(CLAIM, "data-db-filer-0")["metadata"]["uid"]
+    filer_disk = cluster.claim_of("db-filer-0")["metadata"]["uid"]
     assert cluster.status()["backup"]["location"].endswith(filer_disk[:8])
 
     itself = node_tenant.secret("db-client")["uri"]
@@ -244,8 +244,8 @@ def test_failures_are_named_and_never_give_an_empty_cluster(node_tenant: Namespa
         )
 
     delete(Cluster(node_tenant, "keyless"))
-    node_tenant.delete(CLAIM, "data-keyless-member-0")
-    wait_for("its disk to go", lambda: not node_tenant.find(CLAIM, "data-keyless-member-0"))
+    node_tenant.delete(CLAIM, "etcd-data-keyless-member-0")
+    node_tenant.wait_gone(CLAIM, "etcd-data-keyless-member-0")
     assert_not_ready(restore("keyless", whole), "RestoreFailed", "whose disks are gone")
 
     delete(cluster)
@@ -296,7 +296,7 @@ def test_foundationdb_uses_its_own_backup(node_tenant: Namespace, elsewhere: Nam
 def test_ytsaurus_saves_its_masters_and_says_so(node_tenant: Namespace, store: Store, tmp_path: Path):
     cluster = ytsaurus.create(node_tenant, backup=store.backup(node_tenant))
     ytsaurus.wait_healthy(cluster)
-    ytsaurus.put(cluster, "//@kept", "a-value-to-find")
+    ytsaurus.put(cluster, "//sys/@kept", "a-value-to-find")
     taken = cluster.operate("Backup")
     assert "metadata only" in taken["message"]
     (snapshot,) = fetch(store, taken["location"], tmp_path).glob("*.snapshot")

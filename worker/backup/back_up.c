@@ -108,8 +108,8 @@ static const json_t *build_pod(struct pass *p, const char *location)
     bool checks_digests = verify && equal(ops->verified, "Digests");
     errand_move(&errand, "commit",
                 json_make("{steps: [%p, commit], keep: %ld, verified: %s}",
-                          checks_digests ? json_string("check") : NULL, (long)integer_at(spec_of(p), "keep"),
-                          verify ? ops->verified : "No"));
+                          checks_digests ? json_string("check") : NULL,
+                          (long)integer_at(spec_of(p), "keep"), verify ? ops->verified : "No"));
     return errand_pod(&errand);
 }
 
