@@ -42,8 +42,7 @@ bool backup_check_digests(struct backup *backup, struct error *error);
 bool check_file(const struct backup *backup, const json_t *entry, size_t size, const char *sha256,
                 struct error *error);
 
-/* The keys of the folders at or under the key of a backup, an incarnation or a name; newest first.
- */
+/* The keys of the folders at or under that of a backup, an incarnation or a name; newest first. */
 json_t *catalog_folders(struct bucket *bucket, const char *key, struct error *error);
 bool catalog_find_latest(struct backup *backup,
                          struct error *error); /* sets its key and manifest */

@@ -20,7 +20,7 @@ enum proto_type {
 
 /* Tables end in { 0 }. */
 struct proto_field {
-    unsigned number;
+    uint64_t number;
     const char *name;
     enum proto_type type;
     const struct proto_field *fields; /* of a message */

@@ -50,12 +50,18 @@ static enum verdict plan_resize(struct pass *p)
     return STEP_DONE;
 }
 
-static enum verdict plan_housekeeping(struct pass *p)
+static bool needs_maintenance(struct pass *p)
 {
     const struct engine *engine = p->cluster->engine;
+    return !p->paused && p->cluster->initialised && engine->needs_maintenance &&
+           p->health.current && engine->needs_maintenance(p);
+}
+
+static enum verdict plan_housekeeping(struct pass *p)
+{
     if (p->paused || !p->cluster->initialised)
         return STEP_DONE;
-    if (engine->needs_maintenance && p->health.current && engine->needs_maintenance(p))
+    if (needs_maintenance(p))
         begin_procedure(p, "Maintenance", NULL);
     else if (authorities_need_rotation(p))
         begin_procedure(p, "RotateCA", NULL);
@@ -91,7 +97,10 @@ static enum verdict choose(struct pass *p)
 
     run(p, "replace", plan_replacement);
     run(p, "replace-request", serve_replacement_request);
-    TRY(p->writing ? STEP_WAIT : run_moves(p, may_disrupt && !in_procedure(p, NULL)));
+    /* A shrink waits for health, so it must not keep back the maintenance that would bring it. */
+    bool awaits_cure = !is_healthy(&p->health) && needs_maintenance(p);
+    TRY(p->writing ? STEP_WAIT
+                   : run_moves(p, may_disrupt && !in_procedure(p, NULL) && !awaits_cure));
     if (in_procedure(p, NULL))
         return run_procedure(p);
     TRY(unless_held(p, run(p, "request", plan_request)));

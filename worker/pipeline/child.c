@@ -318,9 +318,9 @@ void child_free(struct child *child)
     free(child);
 }
 
-const char *child_secret_value(const struct child *child, const char *key)
+const char *child_secret_value(const struct child *secret, const char *key)
 {
-    return secret_value(child ? child->secret.data : NULL, key);
+    return secret_value(secret ? secret->secret.data : NULL, key);
 }
 
 millis child_renewal_date(const struct child *child)

@@ -1,5 +1,4 @@
-/* The fields of pods and claims that child.c and the roster read, with their numbers in protobuf.
- */
+/* The fields of pods and claims that child.c and the roster read, by their protobuf numbers. */
 #include "worker/pipeline/child.h"
 
 #define FIELDS(...) ((const struct proto_field[]){ __VA_ARGS__, { 0 } })

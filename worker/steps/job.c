@@ -188,8 +188,7 @@ bool job_exists(struct pass *p, const struct job *job)
     return pass_child(p, KIND_JOB, job_name(p, job, NULL));
 }
 
-/* Of all its containers, in the order that they run. The cache keeps too little of a pod for this.
- */
+/* Of all its containers, in the order that they run. The cache keeps too little for this. */
 static enum verdict read_containers(struct pass *p, const struct child *pod,
                                     const json_t **statuses)
 {
@@ -220,8 +219,9 @@ static enum verdict wait_with_progress(struct pass *p, const struct child *live)
         if (!name || !json_at(status, "state", "running"))
             continue;
         TRY(read_log(p, pod, keep_text(p->cluster, url_escape(name)), 1, &log));
-        return pass_wait(p, "JobRunning", "Job %s: %s%s%s", live->name, name,
-                         is_empty(log) ? "" : ": ", is_empty(log) ? "" : last_line(p, log));
+        const char *news = log ? last_line(p, log) : "";
+        return pass_wait(p, "JobRunning", "Job %s: %s%s%s", live->name, name, *news ? ": " : "",
+                         news);
     }
     return wait_for_job(p, live);
 }

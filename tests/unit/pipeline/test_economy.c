@@ -24,7 +24,8 @@ static int settled_in_large_fleet(void **state)
     w->environment.fleet_clusters = 6000;
     world_settle(w);
     world_run(w, 1 * MINUTES);
-    calls = called = 0;
+    calls = 0;
+    called = 0;
     return 0;
 }
 
