@@ -140,6 +140,8 @@ struct engine {
     /* Housekeeping that is due now, as a procedure. NULL: none. */
     const struct phase *maintenance;
     bool (*needs_maintenance)(struct pass *);
+    /* The part of it that restores health, and may run beside a procedure that waits for that. */
+    enum verdict (*cure)(struct pass *);
     const struct backup_ops *backup; /* see worker/backup/backup.h */
     /* DroverOperations of these types. NULL refuses them. */
     const struct phase *finalize_upgrade, *recover_quorum;

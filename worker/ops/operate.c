@@ -79,6 +79,16 @@ static bool is_exclusive(const struct pass *p)
     return false;
 }
 
+static enum verdict run_procedure_or_cure(struct pass *p)
+{
+    enum verdict verdict = run_procedure(p);
+    bool is_waiting =
+        verdict == STEP_WAIT && in_procedure(p, NULL) && !in_procedure(p, "Maintenance");
+    if (is_waiting && p->cluster->engine->cure && !is_moving(p->cluster) && needs_maintenance(p))
+        run(p, "maintenance", p->cluster->engine->cure);
+    return verdict;
+}
+
 static enum verdict choose(struct pass *p)
 {
     TRY(run(p, "upgrade", steer_upgrade));
@@ -90,7 +100,7 @@ static enum verdict choose(struct pass *p)
 
     TRY(run(p, "restart", restart_sick_pods));
     if (is_exclusive(p))
-        return run_procedure(p);
+        return run_procedure_or_cure(p);
     TRY(run(p, "hibernate", follow_hibernation));
     if (true_at(p->cluster->spec, "hibernate") && !in_procedure(p, NULL) && !is_moving(p->cluster))
         return STEP_DONE;
@@ -102,7 +112,7 @@ static enum verdict choose(struct pass *p)
     TRY(p->writing ? STEP_WAIT
                    : run_moves(p, may_disrupt && !in_procedure(p, NULL) && !awaits_cure));
     if (in_procedure(p, NULL))
-        return run_procedure(p);
+        return run_procedure_or_cure(p);
     TRY(unless_held(p, run(p, "request", plan_request)));
     TRY(run(p, "maintenance", plan_housekeeping));
     if (!may_disrupt)

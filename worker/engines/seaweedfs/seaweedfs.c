@@ -178,4 +178,5 @@ const struct engine seaweedfs_engine = {
     .plan_upgrade = plan_upgrade,
     .maintenance = seaweed_maintenance,
     .needs_maintenance = seaweed_needs_maintenance,
+    .cure = seaweed_repair,
 };

@@ -70,3 +70,4 @@ enum verdict seaweed_suspect_last_copy(struct pass *p, const struct member *m); 
 /* ---- volumes.c ---- */
 
 bool seaweed_needs_maintenance(struct pass *p);
+enum verdict seaweed_repair(struct pass *p);

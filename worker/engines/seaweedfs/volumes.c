@@ -211,7 +211,7 @@ bool seaweed_needs_maintenance(struct pass *p)
     return can_repair(p) && !seaweed_absent_server(p, NULL);
 }
 
-static enum verdict repair(struct pass *p)
+enum verdict seaweed_repair(struct pass *p)
 {
     if (!p->health.current)
         return require_fresh_health(p);
@@ -219,6 +219,6 @@ static enum verdict repair(struct pass *p)
 }
 
 const struct phase seaweed_maintenance[] = {
-    { "restore-copies", repair },
+    { "restore-copies", seaweed_repair },
     { 0 },
 };
