@@ -143,7 +143,10 @@ static bool is_whole(struct backup *backup)
 
 bool catalog_prune(const struct backup *newest, int keep, struct error *error)
 {
-    auto_free char *incarnation = xstrndup(newest->key, last_part(newest->key) - newest->key - 1);
+    const char *slash = strrchr(newest->key, '/');
+    if (!slash)
+        return true; /* what lies beside it in the bucket is of no incarnation */
+    auto_free char *incarnation = xstrndup(newest->key, slash - newest->key);
     json_auto_t *folders = json_array();
     json_auto_t *all = catalog_folders(newest->bucket, incarnation, error);
     each_element(folder, all)

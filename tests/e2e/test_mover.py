@@ -157,6 +157,13 @@ def test_retention_removes_only_its_own_and_counts_only_the_good(store: BareStor
     assert {store.request("GET", key) for key in strangers} == {(200, "mine")}
 
 
+def test_retention_leaves_the_top_of_a_bucket_alone(store: BareStore, files: Path):
+    keys = [folder("", hour).lstrip("/") for hour in (1, 2)]
+    for key in keys:
+        succeed(save(store, key, files, keep=1))
+    assert listed(store, "") == keys[::-1]
+
+
 def test_a_restored_folder_never_replaces_data(store: BareStore, home: str, tmp_path: Path):
     places = {"temporary": str(tmp_path / "new"), "final": str(tmp_path / "data")}
 
