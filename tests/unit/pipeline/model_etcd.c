@@ -1,7 +1,7 @@
 /*
  * etcd's membership rules.
  *
- *   database: {next, leader, corrupt, members: {pod name: {id, learner, started}}}
+ *   database: {next, leader, corrupt, members: {pod name: {id, learner, started, misses}}}
  *   disk:     {id}
  */
 #include "tests/unit/pipeline/world.h"
@@ -72,12 +72,34 @@ static void add_member(struct world *w, const char *url, bool learner)
              "members", name);
 }
 
+/* At its worst: all who saw a peer restart count it as down until they restart themselves. */
+static void note_restart(struct world *w, const char *name)
+{
+    each_field(other, member, members(w))
+        if (equal(other, name))
+            json_object_del(member, "misses");
+        else if (is_up(w, other))
+            json_put(member, json_true(), "misses", string_at(members(w), name, "id"));
+}
+
+static bool misses_a_voter(struct world *w, const json_t *self, const char *except_id)
+{
+    each_field(name, member, members(w))
+        if (true_at(self, "misses", string_at(member, "id")) && !true_at(member, "learner") &&
+            !equal(string_at(member, "id"), except_id))
+            return true;
+    return false;
+}
+
 static bool start(struct world *w, const json_t *pod)
 {
     const json_t *config = json_at(stored(w, KIND_CONFIG_MAP, "db-member"), "data");
     json_t *disk = disk_of(w, pod);
+    const char *known_as = name_with_id(w, string_at(disk, "id"));
+    if (config && known_as)
+        note_restart(w, known_as);
     if (!config || json_at(disk, "id"))
-        return config && name_with_id(w, string_at(disk, "id"));
+        return config && known_as;
 
     bool is_founder = equal(string_at(config, "ETCD_INITIAL_CLUSTER_STATE"), "new");
     bool founds = is_founder && !members(w);
@@ -152,6 +174,9 @@ static json_t *answer(struct world *w, const char *name, const char *path, const
     if (equal(path, "cluster/member/list"))
         return member_list(w);
     if (!leader(w))
+        return NULL;
+    if ((equal(path, "cluster/member/add") || equal(path, "cluster/member/remove")) &&
+        misses_a_voter(w, self, string_at(body, "ID")))
         return NULL;
     if (starts_with(path, "cluster/member/"))
         return change_members(w, path + strlen("cluster/member/"), body);

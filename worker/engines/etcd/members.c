@@ -33,6 +33,22 @@ static enum verdict look(struct pass *p, const struct member *m, struct view *vi
     return STEP_DONE;
 }
 
+/*
+ * etcd checks a change against the connections of the member that is asked, and a member can count
+ * a restarted peer as down for good (etcd-io/etcd#14523). The last to restart misses nobody.
+ */
+static enum verdict reconfigure(struct pass *p, const struct member *m, const struct view *view,
+                                const char *path, json_t *request, struct etcd_reply *reply)
+{
+    keep(p->cluster, request);
+    TRY(etcd_call(p, view->contact, path, json_incref(request), reply));
+    each_member(other, m->component)
+        if (contains(reply->error, "unhealthy cluster") && other != m && other != view->contact &&
+            health_says(&p->health, other, "healthy"))
+            TRY(etcd_call(p, other, path, json_incref(request), reply));
+    return STEP_DONE;
+}
+
 /* An alarm outlives the member that it names, and blocks the database until it is cleared. */
 static enum verdict clear_alarms_of(struct pass *p, const char *removed_id)
 {
@@ -58,8 +74,8 @@ static enum verdict add_learner(struct pass *p, const struct member *m)
     TRY(look(p, m, &view));
     if (!view.entry) {
         struct etcd_reply reply;
-        TRY(etcd_call(p, view.contact, "cluster/member/add",
-                      json_make("{peerURLs: [%s], isLearner: true}", etcd_peer_url(m)), &reply));
+        TRY(reconfigure(p, m, &view, "cluster/member/add",
+                        json_make("{peerURLs: [%s], isLearner: true}", etcd_peer_url(m)), &reply));
         view.entry = etcd_entry_of(reply.body, m);
         if (!view.entry)
             return reply.body ? STEP_WAIT : refused(p, m, "add", &reply);
@@ -125,8 +141,8 @@ static enum verdict remove_member(struct pass *p, const struct member *m)
                          m->name);
     TRY(hand_over_leadership(p, m));
     struct etcd_reply reply;
-    TRY(etcd_call(p, view.contact, "cluster/member/remove",
-                  json_make("{ID: %s}", string_at(view.entry, "ID")), &reply));
+    TRY(reconfigure(p, m, &view, "cluster/member/remove",
+                    json_make("{ID: %s}", string_at(view.entry, "ID")), &reply));
     return reply.body || contains(reply.error, "member not found")
                ? STEP_DONE
                : refused(p, m, "remove", &reply);
