@@ -107,10 +107,11 @@ bool run_create(struct bench *b)
     report_value(b, "API reads per cluster", (after.reads - before.reads) / count, "", NO_TARGET);
     if (b->contender == FLOOR)
         return true;
+    bool is_comparison = b->study->scenarios->last == FLOOR;
     report_value(b, "CPU per cluster", each.cpu, "ms", NO_TARGET);
     report_value(b, "peak memory", all.memory / MEBIBYTE, "MiB", NO_TARGET);
     report_value(b, "memory per further cluster", each.memory, "KB",
-                 b->study->members_answer ? NO_TARGET : FURTHER_CLUSTER_TARGET);
+                 is_comparison ? FURTHER_CLUSTER_TARGET : NO_TARGET);
     report_processes(b);
     return true;
 }
