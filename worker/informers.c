@@ -1,7 +1,5 @@
 /* Lists one batch of shards at a time, and keeps one watch for each kind over all that are listed.
  */
-#include <malloc.h>
-
 #include "drover/log.h"
 #include "drover/scan.h"
 #include "worker/worker.h"
@@ -213,15 +211,6 @@ static void start_batch(struct informers *informers)
         start_list(&informers->kinds[kind], batch);
 }
 
-/* The text of listed children is freed by now, in the middle of the heap. */
-static void give_back_memory(struct informers *informers)
-{
-    informers->trim_due = false;
-#ifdef __GLIBC__
-    malloc_trim(0);
-#endif
-}
-
 millis informers_advance(struct informers *informers, millis now)
 {
     /* The server may come back from a backup, and its watches would then skip changes silently. */
@@ -245,8 +234,11 @@ millis informers_advance(struct informers *informers, millis now)
         return NEVER;
 
     millis at = next_batch_at(informers);
-    if (at == NEVER && informers->trim_due && !informers->roster->queue.depth)
-        give_back_memory(informers);
+    if (at == NEVER && informers->trim_due && !informers->roster->queue.depth) {
+        /* The text of listed children is freed by now, in the middle of the heap. */
+        informers->trim_due = false;
+        give_back_memory();
+    }
     if (at > now)
         return at;
     start_batch(informers);

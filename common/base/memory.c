@@ -103,6 +103,17 @@ static void return_block(void *block)
     shelves[place] = (struct shelf){ block, shelves[place].count + 1 };
 }
 
+void give_back_memory(void)
+{
+    /* Spare blocks lie all over the heap, and each would keep a page. */
+    for (size_t place = 1; place < ARRAY_LEN(shelves); place++)
+        while (shelves[place].first)
+            free(take_block(place * GRAIN));
+#ifdef __GLIBC__
+    malloc_trim(0);
+#endif
+}
+
 /* jansson's hooks are global and must be set before its first use. */
 __attribute__((constructor)) static void hook_jansson(void)
 {

@@ -172,6 +172,9 @@ static void set_message(struct http_call *call, const struct http_request *reque
         curl_easy_setopt(easy, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)request->body.length);
         curl_easy_setopt(easy, CURLOPT_COPYPOSTFIELDS,
                          request->body.data ? request->body.data : "");
+        /* Each call in flight has its own, of 64 KiB by default and 16 at least. */
+        curl_easy_setopt(easy, CURLOPT_UPLOAD_BUFFERSIZE,
+                         (long)MIN(request->body.length, 64 << 10));
         /* A header without a value removes curl's own. */
         auto_free char *type =
             format("Content-Type: %s", request->content_type ? request->content_type : "");

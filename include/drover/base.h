@@ -41,6 +41,7 @@ char *xstrdup(const char *text); /* NULL stays NULL */
 char *xstrndup(const char *text, size_t length) __attribute__((returns_nonnull));
 char *format(const char *pattern, ...) PRINTF(1, 2) __attribute__((returns_nonnull));
 char *vformat(const char *pattern, va_list args) PRINTF(1, 0) __attribute__((returns_nonnull));
+void give_back_memory(void); /* to the system; it walks the whole heap */
 
 /* All accept NULL, which equals only NULL and has no parts. */
 bool equal(const char *a, const char *b);
@@ -72,6 +73,10 @@ struct span {
 
 struct span span_of(const char *text);
 bool span_is(struct span span, const char *text);
+
+/* Equal texts get one copy, with a NUL after it, until each is released. For one thread only. */
+const char *share_text(struct span text);
+void release_text(const char *text); /* accepts NULL */
 
 /* Growing bytes, always followed by a NUL once anything was added. Starts zeroed. */
 struct buffer {

@@ -38,8 +38,7 @@ static const char *why_lost(struct pass *p, const struct member *m)
         return NULL;
 
     const struct child *pod = m->pod;
-    millis since =
-        pod->pod.unready_since_unix ? pod->pod.unready_since_unix : pod->deleting_since_unix;
+    millis since = pod->pod.said_ready ? pod->deleting_since_unix : pod->pod.since_unix;
     if (known_claim && m->claim && !equal(known_claim, m->claim->uid) &&
         pass_has_come(p, since + pass_settling(p, NEW_DISK_GRACE)))
         return "its claim is not the one that held its data";

@@ -105,7 +105,7 @@ static bool is_sick(struct pass *p, const struct member *m)
     if (pod->ready)
         return (is_only_sick_member(p, m) || may_cause_outage(p, m)) &&
                require_fresh_health(p) == STEP_DONE;
-    if (!pass_has_come(p, pod->unready_since_unix + pass_settling(p, SICK_AFTER)) ||
+    if (!pass_has_come(p, pod_unready_since(pod) + pass_settling(p, SICK_AFTER)) ||
         !p->health.current)
         return false;
     /* Behind a failing sidecar it may be serving, and then the others must be able to spare it. */

@@ -14,15 +14,15 @@ static enum verdict renew_unbound_claim(struct pass *p, const struct member *m)
     const struct component *c = m->component;
     const struct child *claim = m->claim;
     if (!claim || claim->claim.bound || claim->claim.lost || claim->deleting_since_unix ||
-        !claim->claim_hash)
+        !claim->claim.hash)
         return STEP_DONE;
     const struct child *set = pass_child(p, KIND_STATEFULSET, c->full_name);
     if (c->role->workload == STATEFULSET &&
-        (!pass_is_current(p, set) || set->claim_hash == claim->claim_hash))
+        (!pass_is_current(p, set) || set->claim_hash == claim->claim.hash))
         return STEP_DONE;
     json_auto_t *template = build_claim_template(p, c);
     const char *hash = string_at(template, "metadata", "annotations", ANNOTATION_CLAIM);
-    return hash && strtoull(hash, NULL, 16) != claim->claim_hash ? pass_delete(p, claim, NULL)
+    return hash && strtoull(hash, NULL, 16) != claim->claim.hash ? pass_delete(p, claim, NULL)
                                                                  : STEP_DONE;
 }
 

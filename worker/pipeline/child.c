@@ -32,6 +32,12 @@ uint64_t uid_hash(const char *uid)
     return hash_text(HASH_START, uid);
 }
 
+static void read_text(char *text, size_t size, struct span value)
+{
+    auto_free char *whole = scan_string(value);
+    snprintf(text, size, "%s", whole ? whole : "");
+}
+
 static uint64_t read_hex(struct span value)
 {
     auto_free char *digits = scan_string(value);
@@ -129,13 +135,14 @@ static void read_pod(struct child *child, struct span text, struct span spec, st
                  : scan_is(phase, "Failed")    ? POD_FAILED
                                                : POD_PENDING;
     pod->running = pod->phase == POD_RUNNING;
-    pod->ready = is_true(ready) && !child->deleting_since_unix;
+    pod->said_ready = is_true(ready);
+    pod->ready = pod->said_ready && !child->deleting_since_unix;
     pod->ip = scan_string(scan_at(status, "podIP"));
-    pod->node = scan_string(scan_at(spec, "nodeName"));
+    auto_free char *node = scan_string(scan_at(spec, "nodeName"));
+    pod->node = node ? share_text(span_of(node)) : NULL;
     millis since = read_time(scan_at(ready, "lastTransitionTime"));
-    *(is_true(ready) ? &pod->ready_since_unix : &pod->unready_since_unix) =
-        MAX(since, child->created_unix);
-    if (is_true(ready))
+    pod->since_unix = MAX(since, child->created_unix);
+    if (pod->said_ready)
         return;
     auto_free char *engine =
         scan_string(scan_at(text, "metadata", "labels", "app.kubernetes.io/name"));
@@ -179,8 +186,10 @@ static void read_annotations(struct child *child, struct span rest)
             child->applied_hash = read_hex(value);
         else if (span_is(key, ANNOTATION_TEMPLATE))
             child->template_hash = read_hex(value);
-        else if (span_is(key, ANNOTATION_CLAIM))
+        else if (span_is(key, ANNOTATION_CLAIM) && child->kind == KIND_STATEFULSET)
             child->claim_hash = read_hex(value);
+        else if (span_is(key, ANNOTATION_CLAIM) && child->kind == KIND_CLAIM)
+            child->claim.hash = read_hex(value);
         else if (span_is(key, ANNOTATION_GENERATION))
             child->generation = scan_integer(value);
     }
@@ -227,8 +236,7 @@ static void read_metadata(struct child *child, struct span rest, const char *clu
 {
     for (struct span key, value; scan_next_field(&rest, &key, &value);) {
         if (span_is(key, "uid")) {
-            auto_free char *uid = scan_string(value);
-            snprintf(child->uid, UID_SIZE, "%s", uid ? uid : "");
+            read_text(child->uid, UID_SIZE, value);
         } else if (span_is(key, "resourceVersion")) {
             child->version = scan_integer(value);
         } else if (span_is(key, "creationTimestamp")) {
@@ -288,7 +296,7 @@ struct child *child_read(enum kind kind, struct span text, const char *cluster, 
     if (kind == KIND_SECRET)
         read_secret(&child->secret, scan_at(text, "metadata", "annotations"), content);
     else if (kind == KIND_SERVICE)
-        child->service_ip = scan_string(scan_at(content, "clusterIP"));
+        read_text(child->service_ip, IP_SIZE, scan_at(content, "clusterIP"));
     else if (kind == KIND_POD)
         read_pod(child, text, content, status);
     else if (kind == KIND_CLAIM)
@@ -303,19 +311,27 @@ void child_free(struct child *child)
     if (!child)
         return;
     if (child->kind == KIND_SECRET) {
-        free(child->secret.data);
-    } else if (child->kind == KIND_SERVICE) {
-        free(child->service_ip);
+        secret_free(child->secret.data);
     } else if (child->kind == KIND_JOB) {
         free(child->job.failure);
     } else if (child->kind == KIND_POD) {
         free(child->pod.ip);
-        free(child->pod.node);
+        release_text(child->pod.node);
         free(child->pod.problem);
     }
     child_drop_text(child);
     free(child->shared_fields);
     free(child);
+}
+
+millis pod_ready_since(const struct pod_facts *pod)
+{
+    return pod->said_ready ? pod->since_unix : 0;
+}
+
+millis pod_unready_since(const struct pod_facts *pod)
+{
+    return pod->said_ready ? 0 : pod->since_unix;
 }
 
 const char *child_secret_value(const struct child *secret, const char *key)

@@ -14,17 +14,20 @@
 #define ANNOTATION_SEAL "drover.dev/seal"
 
 #define UID_SIZE 37
+#define IP_SIZE 40
 
 enum pod_phase { POD_PENDING, POD_RUNNING, POD_SUCCEEDED, POD_FAILED };
 
 struct pod_facts {
-    enum pod_phase phase;
-    bool running; /* its main container is, whatever a sidecar does */
-    bool ready;   /* and it is not being deleted */
+    enum pod_phase phase : 8;
+    bool running;    /* its main container is, whatever a sidecar does */
+    bool said_ready; /* by its kubelet */
+    bool ready;      /* and it is not being deleted */
     bool unschedulable;
-    bool has_grace; /* it is being deleted, and waits for its node to confirm that */
-    millis ready_since_unix, unready_since_unix; /* one of them is 0 */
-    char *ip, *node;
+    bool has_grace;    /* it is being deleted, and waits for its node to confirm that */
+    millis since_unix; /* the last change of said_ready */
+    const char *node;  /* shared */
+    char *ip;
     char *problem; /* why it does not run, in the kubelet's or the scheduler's words */
 };
 
@@ -32,6 +35,7 @@ struct claim_facts {
     bool bound, lost;
     millis resized_unix; /* not 0: its volume has grown, but its file system not yet */
     double requested, capacity;
+    uint64_t hash; /* of the template that it was made from */
 };
 
 struct secret_facts {
@@ -63,7 +67,7 @@ struct child {
     uint64_t owner;   /* uid_hash of its controller; 0: none */
     millis reread_at; /* NEVER while a watch keeps it fresh */
 
-    uint64_t applied_hash, template_hash, claim_hash; /* from its annotations */
+    uint64_t applied_hash, template_hash; /* from its annotations */
     int64_t generation;
 
     uint64_t digest;     /* of everything but status and the server's own metadata */
@@ -83,7 +87,8 @@ struct child {
 
     union {
         struct secret_facts secret;
-        char *service_ip;
+        char service_ip[IP_SIZE];
+        uint64_t claim_hash; /* of a StatefulSet */
         struct pod_facts pod;
         struct claim_facts claim;
         struct job_facts job;
@@ -105,6 +110,8 @@ void child_pack_text(struct child *child); /* for one of a list; see child_text.
 void child_end_packing(void);
 void child_drop_text(struct child *child);
 
+millis pod_ready_since(const struct pod_facts *pod);   /* Unix time; 0 if it is not */
+millis pod_unready_since(const struct pod_facts *pod); /* likewise */
 const char *child_secret_value(const struct child *secret, const char *key); /* borrowed, or NULL */
 millis child_renewal_date(const struct child *child); /* 0 unless it has an issued certificate */
 uint64_t uid_hash(const char *uid);

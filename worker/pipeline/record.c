@@ -331,7 +331,7 @@ bool record_learn(struct pass *p)
             /* Caches lag apart: a claim made after the pod turned Ready is not the one that it
              * uses. */
             if (m->claim && member_is_ready(m) &&
-                m->claim->created_unix <= m->pod->pod.ready_since_unix)
+                m->claim->created_unix <= pod_ready_since(&m->pod->pod))
                 changed |= learn(m->record, "claim", m->claim->uid);
         }
     }

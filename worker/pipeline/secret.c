@@ -3,10 +3,19 @@
 #include "drover/encoding.h"
 #include "drover/scan.h"
 
-/* Entries follow one another up to an empty key: the key, a NUL, the length, the value, a NUL. */
+/*
+ * Entries follow one another up to an empty key: the key, a NUL, the length, and then the value and
+ * a NUL, or the address of a shared value.
+ */
 struct secret {
     char first;
 };
+
+/* A cluster has its CA in each of its Secrets. */
+static bool is_shared(const char *key)
+{
+    return ends_with(key, "ca.crt");
+}
 
 static bool next_entry(const char **at, const char **key, struct span *value)
 {
@@ -17,7 +26,9 @@ static bool next_entry(const char **at, const char **key, struct span *value)
     *at += strlen(*key) + 1;
     memcpy(&length, *at, sizeof length);
     *value = (struct span){ *at + sizeof length, length };
-    *at = value->data + length + 1;
+    *at = value->data + (is_shared(*key) ? sizeof value->data : length + 1);
+    if (is_shared(*key))
+        memcpy((void *)&value->data, value->data, sizeof value->data);
     return true;
 }
 
@@ -30,12 +41,26 @@ struct secret *secret_read(struct span data)
         if (!key.length || memchr(key.data, '\0', key.length) || !encoded ||
             !base64_decode(span_of(encoded), &value))
             continue;
-        buffer_add(&entries, key.data, key.length);
-        buffer_add(&entries, "", 1);
+        auto_free char *name = xstrndup(key.data, key.length);
+        buffer_add(&entries, name, key.length + 1);
         buffer_add(&entries, &(uint32_t){ value.length }, sizeof(uint32_t));
-        buffer_add(&entries, buffer_text(&value), value.length + 1);
+        if (is_shared(name)) {
+            const char *shared = share_text((struct span){ buffer_text(&value), value.length });
+            buffer_add(&entries, (const void *)&shared, sizeof shared);
+        } else {
+            buffer_add(&entries, buffer_text(&value), value.length + 1);
+        }
     }
     return (struct secret *)xstrndup(entries.data, entries.length);
+}
+
+void secret_free(struct secret *secret)
+{
+    struct span value;
+    for (const char *at = (const char *)secret, *key; next_entry(&at, &key, &value);)
+        if (is_shared(key))
+            release_text(value.data);
+    free(secret);
 }
 
 const char *secret_value(const struct secret *secret, const char *key)

@@ -54,7 +54,7 @@ static void forget_passes(struct tenant *tenant)
         tenant_drop_round(tenant, tenant->rounds);
     while (tenant->setbacks)
         drop_setback(tenant, tenant->setbacks);
-    free(TAKE(tenant->lost_identity));
+    secret_free(TAKE(tenant->lost_identity));
     free(TAKE(tenant->reread_operation));
     free(tenant->health.text);
     memset(&tenant->health, 0, sizeof(tenant->health));
@@ -237,7 +237,7 @@ static bool feeds_builders(const struct child *child)
 void tenant_drop_child(struct tenant *tenant, struct child *child)
 {
     if (is_identity(tenant, child) && child->labelled && !child->deleting_since_unix) {
-        free(tenant->lost_identity);
+        secret_free(tenant->lost_identity);
         tenant->lost_identity = TAKE(child->secret.data);
     }
     tenant->inputs += feeds_builders(child);
@@ -279,7 +279,7 @@ bool tenant_store_child(struct tenant *tenant, struct child *child, bool force)
     if (child->digest == child->known.agreed_digest)
         child_drop_text(child);
     if (is_identity(tenant, child) && child->labelled)
-        free(TAKE(tenant->lost_identity));
+        secret_free(TAKE(tenant->lost_identity));
     child->known.listed = true;
     LL_PREPEND(tenant->children, child);
     return matters;

@@ -139,13 +139,17 @@ static void a_settled_cluster_keeps_no_answers(void **state)
 
 static void a_secret_is_kept_exactly(void **state)
 {
-    const char *text = "{\"binary\":\"AAH/AA==\",\"empty\":\"\",\"word\":\"aGk=\"}";
-    auto_free struct secret *secret = secret_read(span_of(text));
+    const char *text =
+        "{\"binary\":\"AAH/AA==\",\"ca.crt\":\"AAH/AA==\",\"empty\":\"\",\"peer-ca.crt\":\"\",\"word\":\"aGk=\"}";
+    struct secret *twin = secret_read(span_of(text)), *secret = secret_read(span_of(text));
+    assert_ptr_equal(secret_value(secret, "ca.crt"), secret_value(twin, "ca.crt"));
+    secret_free(twin);
     json_auto_t *data = secret_data(secret);
     auto_free char *again = json_text(data);
     assert_string_equal(again, text);
     assert_string_equal(secret_value(secret, "word"), "hi");
     assert_null(secret_value(secret, "wor"));
+    secret_free(secret);
 }
 
 int main(void)

@@ -165,7 +165,7 @@ static enum verdict require_dispensable(struct pass *p, const struct member *m)
                             "%s is down and may hold the only copy of a volume; bring it back, or "
                             "delete claim %s to give that up",
                             m->name, m->claim->name);
-    millis since = m->pod ? MAX(m->pod->pod.unready_since_unix, m->pod->deleting_since_unix) : 0;
+    millis since = m->pod ? MAX(pod_unready_since(&m->pod->pod), m->pod->deleting_since_unix) : 0;
     bool may_be_restarting = !m->pod || !pass_has_come(p, since + pass_settling(p, RESTART_TIME));
     return may_be_restarting ? pass_wait(p, "LastCopy", "%s", why)
                              : pass_fail(p, "LastCopy", "%s", why);

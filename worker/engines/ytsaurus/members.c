@@ -143,7 +143,7 @@ static enum verdict require_chunks_safe(struct pass *p, const struct member *m)
 static enum verdict require_copies_elsewhere(struct pass *p, const struct member *m)
 {
     static const char *const faults[] = { "lost", "quorum_missing", NULL };
-    millis down_since = m->pod ? m->pod->pod.unready_since_unix : 0;
+    millis down_since = m->pod ? pod_unready_since(&m->pod->pod) : 0;
     if (member_is_ready(m) || !pass_has_come(p, down_since + pass_settling(p, RECOUNT_WAIT)))
         return pass_wait(p, "Settling", "%s is offline, but may yet come back", m->name);
     return yt_require_no_chunks(p, faults);
