@@ -38,7 +38,7 @@ struct study {
     const char *name;
     const struct workload *workload;
     int clusters, coordinators, workers;
-    bool members_answer;
+    const struct answers *answers; /* NULL: pods have no address */
     const struct scenario *scenarios;
 };
 

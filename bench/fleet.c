@@ -234,14 +234,15 @@ bool fleet_count_requests(struct bench *b, struct requests *requests)
         b->contender == DROVER ? "rest_client_requests_total{" : "baseline_requests_total{";
     *requests = (struct requests){ 0 };
     each_running(process, b) {
-        if (process->role == COORDINATOR)
-            continue;
         auto_free char *page = process_get(process, "/metrics");
         if (!contains(page, metric))
             return bench_fail(b, "%s does not serve its request metrics", process->identity);
-        double writes = metrics_sum(page, metric, "method=\"GET\"");
-        requests->writes += writes;
-        requests->reads += metrics_sum(page, metric, NULL) - writes;
+        double all = metrics_sum(page, metric, NULL);
+        double reads = all - metrics_sum(page, metric, "method=\"GET\"");
+        /* Without a DroverRollout, a coordinator updates only the Lease. */
+        const char *lease = process->role == COORDINATOR ? "method=\"PUT\"" : NULL;
+        requests->writes += metrics_sum(page, metric, lease) - reads;
+        requests->reads += reads;
     }
     return true;
 }

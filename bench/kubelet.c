@@ -94,7 +94,9 @@ static json_t *pod_status(const struct pod *pod)
                                            "ContainersReady", "PodScheduled" };
     const struct set *set = pod->set;
     auto_free char *now = format_time(clock_unix());
-    auto_free char *address = members_start(set->kubelet->bench, set->subject, pod->ordinal);
+    auto_free char *address =
+        members_start(set->kubelet->bench, set->subject, string_at(set->object, "metadata", "name"),
+                      pod->ordinal);
     json_t *conditions = json_array(), *containers = json_array();
     for (size_t i = 0; i < ARRAY_LEN(reached); i++)
         json_array_append_new(

@@ -70,7 +70,8 @@ static bool read_command(int argc, char **argv, struct command *command, int *ex
         { "alone", 0, NULL, "leave out the floor and the baseline", .boolean = &o->alone },
         { "reset", 0, "PROGRAM", "empties the API server after a trial, in place of deletions",
           .string = &o->reset },
-        { "real-pods", 0, NULL, "leave pods to the cluster's controllers; no floor, no probes",
+        { "real-pods", 0, NULL,
+          "leave pods to the cluster's controllers; implies --alone; no probes",
           .boolean = &o->real_pods },
         { "log-dir", 0, "DIR", "for the daemons' logs", .string = &o->log_dir },
         { "json", 0, "FILE", "also write the results there", .string = &o->json },
@@ -118,7 +119,7 @@ static bool read_command(int argc, char **argv, struct command *command, int *ex
 
 static bool takes_part(const struct bench *b)
 {
-    bool needs_own_pods = b->contender == FLOOR || b->study->members_answer;
+    bool needs_own_pods = b->contender != DROVER || b->study->answers;
     return b->contender <= (b->options.alone ? DROVER : b->study->scenarios->last) &&
            (b->contender != BASELINE || b->options.baseline) &&
            !(needs_own_pods && b->options.real_pods);

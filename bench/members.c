@@ -10,15 +10,14 @@
 #include <unistd.h>
 #include <utlist.h>
 
+#include "bench/answers.h"
 #include "drover/encoding.h"
 #include "drover/pipeline.h"
 #include "drover/scan.h"
 
-#define CLIENT_PORT 2379
-#define CLUSTER_SIZE 3
 #define BIND_TRIES 8
 
-/* A listening socket, or with `tls` a connection that one has accepted. */
+/* A listening socket, or a connection that one has accepted. */
 struct endpoint {
     struct endpoint *prev, *next;
     struct members *members;
@@ -55,48 +54,45 @@ static void endpoint_add(struct endpoint model, poller_fn *on_readable)
     DL_APPEND(model.members->endpoints, endpoint);
 }
 
-static json_t *member_list(const struct subject *subject)
+static const struct answers *answers_of(const struct members *members)
 {
-    json_t *list = json_array();
-    for (int i = 0; i < CLUSTER_SIZE; i++) {
-        auto_free char *url =
-            format("https://%s-member-%d.%s-member-peer.%s.svc.cluster.local:2380", subject->name,
-                   i, subject->name, subject->namespace);
-        json_array_append_new(list, json_make("{ID: '%d', name: %s-member-%d, peerURLs: [%s]}",
-                                              i + 1, subject->name, i, url));
-    }
-    return list;
+    return members->bench->study->answers;
 }
 
-static json_t *answer_to(struct endpoint *connection, const char *request)
+/* Returns whether it is still open. */
+static bool receive(struct endpoint *connection)
 {
-    json_t *answer = json_make("{header: {cluster_id: '7', member_id: '%d', revision: '1'}}",
-                               connection->ordinal + 1);
-    if (starts_with(request, "POST /v3/maintenance/status "))
-        json_object_update_new(answer,
-                               json_make("{leader: '1', dbSize: '20480', dbSizeInUse: '20480'}"));
-    else if (starts_with(request, "POST /v3/cluster/member/list "))
-        json_put(answer, member_list(connection->subject), "members");
-    else
-        connection->members->traffic.quorum_reads++;
-    return answer;
+    char bytes[4096];
+    SSL *tls = connection->tls;
+    int count;
+    while ((count = tls ? SSL_read(tls, bytes, sizeof bytes)
+                        : (int)recv(connection->fd, bytes, sizeof bytes, 0)) > 0)
+        buffer_add(&connection->request, bytes, count);
+    return tls ? SSL_get_error(tls, count) == SSL_ERROR_WANT_READ : count && errno == EAGAIN;
 }
 
-/* Every request of a health check has a JSON object for its body. */
+/* Every request of a health check has no body, or a JSON object. */
+static bool is_whole(const char *request)
+{
+    const char *gap = strstr(request, "\r\n\r\n");
+    return gap && (starts_with(request, "GET ") || scan_value(span_of(gap + strlen("\r\n\r\n"))));
+}
+
 static void on_request(void *data, int events)
 {
     struct endpoint *connection = data;
-    char bytes[4096];
-    int count;
-    while ((count = SSL_read(connection->tls, bytes, sizeof bytes)) > 0)
-        buffer_add(&connection->request, bytes, count);
-    bool is_open = SSL_get_error(connection->tls, count) == SSL_ERROR_WANT_READ;
-    const char *request = buffer_text(&connection->request), *gap = strstr(request, "\r\n\r\n");
-    if (is_open && gap && scan_value(span_of(gap + strlen("\r\n\r\n")))) {
-        auto_free char *body = body_of(answer_to(connection, request));
+    const struct answers *answers = answers_of(connection->members);
+    bool is_open = receive(connection);
+    const char *request = buffer_text(&connection->request);
+    if (is_open && is_whole(request)) {
+        connection->members->traffic.checks += starts_with(request, answers->once_a_check);
+        auto_free char *body =
+            body_of(answers->to(request, connection->subject, connection->ordinal));
         auto_free char *reply =
             format("HTTP/1.1 200 OK\r\nContent-Length: %zu\r\n\r\n%s", strlen(body), body);
-        is_open = SSL_write(connection->tls, reply, (int)strlen(reply)) > 0;
+        int length = (int)strlen(reply);
+        is_open = length == (connection->tls ? SSL_write(connection->tls, reply, length)
+                                             : send(connection->fd, reply, length, MSG_NOSIGNAL));
         buffer_free(&connection->request);
     }
     ERR_clear_error(); /* the queue is shared with libcurl */
@@ -121,9 +117,11 @@ static void on_connection(void *data, int events)
         return;
     }
     setsockopt(connection.fd, IPPROTO_TCP, TCP_NODELAY, &(int){ 1 }, sizeof(int));
-    connection.tls = SSL_new(context);
-    SSL_set_fd(connection.tls, connection.fd);
-    SSL_set_accept_state(connection.tls);
+    if (answers_of(connection.members)->has_tls) {
+        connection.tls = SSL_new(context);
+        SSL_set_fd(connection.tls, connection.fd);
+        SSL_set_accept_state(connection.tls);
+    }
     connection.members->traffic.connections++;
     endpoint_add(connection, on_request);
 }
@@ -176,16 +174,17 @@ static void on_secret_event(void *data, const struct kube_event *event)
     on_secret(data, event->object);
 }
 
-char *members_start(struct bench *b, const struct subject *subject, int ordinal)
+char *members_start(struct bench *b, const struct subject *subject, const char *set, int ordinal)
 {
-    if (!b->members)
+    if (!b->members || !ends_with(set, b->study->answers->set))
         return NULL;
+    int port = b->study->answers->port;
     int fd = socket(AF_INET, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
     for (int tries = 0; fd >= 0 && tries < BIND_TRIES; tries++) { /* another may have the address */
         unsigned char random[3];
         random_bytes(random, sizeof random);
         char *text = format("127.%d.%d.%d", 1 + random[0] % 254, random[1], 1 + random[2] % 254);
-        struct sockaddr_in address = { AF_INET, htons(CLIENT_PORT), { inet_addr(text) } };
+        struct sockaddr_in address = { AF_INET, htons(port), { inet_addr(text) } };
         if (bind(fd, (struct sockaddr *)&address, sizeof address) == 0 && listen(fd, 16) == 0) {
             endpoint_add((struct endpoint){ .members = b->members, subject, ordinal, fd },
                          on_connection);
@@ -194,7 +193,7 @@ char *members_start(struct bench *b, const struct subject *subject, int ordinal)
         }
         free(text);
     }
-    bench_fail(b, "listen on a loopback address, port %d: %s", CLIENT_PORT, strerror(errno));
+    bench_fail(b, "listen on a loopback address, port %d: %s", port, strerror(errno));
     if (fd >= 0)
         close(fd);
     return NULL;

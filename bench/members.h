@@ -1,6 +1,6 @@
 /*
- * Plays healthy etcd members: each listens on a loopback address of its own, with its cluster's
- * certificate, demands a client's, and answers the calls of a health check.
+ * Plays healthy members: each listens on a loopback address of its own, and answers the calls of a
+ * health check. With TLS it has its cluster's certificate, and demands a client's.
  */
 #pragma once
 
@@ -9,11 +9,11 @@
 struct members *members_new(struct bench *b);
 void members_free(struct members *members); /* accepts NULL */
 
-/* Returns its address, or NULL if the study has no members that answer. */
-char *members_start(struct bench *b, const struct subject *subject, int ordinal);
+/* Returns its address, or NULL unless the study has the pods of this StatefulSet answer. */
+char *members_start(struct bench *b, const struct subject *subject, const char *set, int ordinal);
 
 struct traffic {
-    long endpoints, connections, quorum_reads;
+    long endpoints, connections, checks;
 };
 
 struct traffic members_traffic(const struct bench *b); /* so far */

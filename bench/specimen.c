@@ -1,6 +1,7 @@
 #include "bench/specimen.h"
 
 #include "bench/tenants.h"
+#include "drover/encoding.h"
 #include "drover/pipeline.h"
 
 /* These must be there, but differ from one cluster to the next. */
@@ -57,7 +58,21 @@ static void blank_out(json_t *value)
     }
 }
 
-static json_t *generalise(const json_t *specimen)
+/* Its other values are random. The floor sends copies of ours, which name our namespace. */
+static void generalise_secret(json_t *data, const json_t *specimen, const json_t *ours)
+{
+    each_field(key, value, data) {
+        auto_buffer plain = { 0 };
+        if (equal(key, "uri") || equal(key, "endpoints"))
+            base64_decode(span_of(json_string_value(value)), &plain);
+        auto_free char *anywhere =
+            replace_all(buffer_text(&plain), string_at(specimen, "namespace"), "NAMESPACE");
+        auto_free char *general = replace_all(anywhere, string_at(ours, "namespace"), "NAMESPACE");
+        json_string_set(value, general);
+    }
+}
+
+static json_t *generalise(const json_t *specimen, const json_t *ours)
 {
     auto_free char *text = json_text(specimen);
     auto_free char *anywhere = replace_all(text, string_at(specimen, "namespace"), "NAMESPACE");
@@ -67,8 +82,8 @@ static json_t *generalise(const json_t *specimen)
     json_put(general, conditions, "status", "conditions");
     each_field(name, child, json_at(general, "children")) {
         json_put(child, NULL, "status");
-        each_field(key, secret, starts_with(name, "Secret ") ? json_at(child, "data") : NULL)
-            json_string_set(secret, "");
+        if (starts_with(name, "Secret "))
+            generalise_secret(json_at(child, "data"), specimen, ours);
     }
     blank_out(general);
     return general;
@@ -96,8 +111,8 @@ static char *describe_difference(const char *path, const json_t *ours, const jso
 
 char *specimen_difference(const json_t *ours, const json_t *theirs)
 {
-    json_auto_t *left = generalise(ours);
-    json_auto_t *right = generalise(theirs);
+    json_auto_t *left = generalise(ours, ours);
+    json_auto_t *right = generalise(theirs, ours);
     return json_equal(left, right) ? NULL : describe_difference("", left, right);
 }
 

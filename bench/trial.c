@@ -42,7 +42,7 @@ static void measure(struct bench *b, const struct flag_list *names)
     if (!tenants_prepare(b))
         return;
     b->fleet = fleet_new(b);
-    b->members = b->study->members_answer ? members_new(b) : NULL;
+    b->members = b->study->answers ? members_new(b) : NULL;
     b->kubelet = b->options.real_pods ? NULL : kubelet_new(b);
     b->stream = stream_new(b);
     b->observer = observer_new(b);

@@ -1,5 +1,5 @@
 // Baseline is what Drover is measured against: the creation pipeline of a default SeaweedFS cluster on
-// controller-runtime, tuned as docs/performance.md describes. It makes the same objects and status as Drover.
+// controller-runtime, tuned as docs/benchmark.md describes. It makes the same objects and status as Drover.
 package main
 
 import (

@@ -61,7 +61,7 @@ static double writes_target(const struct bench *b)
     const json_t *specimen = b->findings->specimen;
     size_t parts = json_object_size(json_at(specimen, "children")) +
                    json_object_size(json_at(specimen, "status", "components"));
-    return b->study->members_answer ? NO_TARGET : (double)parts + SPARE_WRITES;
+    return b->study->answers ? NO_TARGET : (double)parts + SPARE_WRITES;
 }
 
 struct cost {

@@ -1,3 +1,4 @@
+#include "bench/answers.h"
 #include "bench/scenarios/scenarios.h"
 
 static const struct workload seaweedfs = { "seaweedfs", "4.18", "-s3", "-master" };
@@ -34,7 +35,8 @@ static const struct scenario faults[] = {
 const struct study studies[] = {
     { "compare", &seaweedfs, 2000, 1, 2, .scenarios = comparison },
     { "growth", &etcd, 10000, 1, 2, .scenarios = growth },
-    { "probes", &etcd, 1000, 1, 2, .members_answer = true, .scenarios = probes },
+    { "probes", &etcd, 1000, 1, 2, &etcd_answers, probes },
+    { "masters", &seaweedfs, 100, 1, 2, &seaweedfs_answers, probes },
     { "faults", &etcd, 1000, 2, 3, .scenarios = faults },
     { 0 },
 };

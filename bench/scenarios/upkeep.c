@@ -1,4 +1,5 @@
 /* What clusters cost to keep: at rest, under health checks, and across a restart. */
+#include "bench/answers.h"
 #include "bench/members.h"
 #include "bench/scenarios/scenarios.h"
 #include "drover/pipeline.h"
@@ -56,21 +57,23 @@ bool run_restart(struct bench *b)
     return true;
 }
 
-static struct progress are_checked(struct bench *b, void *unused)
+static struct progress are_healthy(struct bench *b, void *unused)
 {
-    return (struct progress){ !fleet_metric(b, "drover_troubled_clusters{trouble=\"Unreachable\""),
-                              1 };
+    return (struct progress){ !fleet_metric(b, "drover_troubled_clusters{"), 1 };
 }
 
 /*
- * --probe-rate bounds the checks of any large fleet. These workers have a short --probe-interval,
- * so that it bounds theirs too, and they do as many as they would for PROBE_FOR clusters.
+ * These workers have a short --probe-interval, so that they make about as many checks as they would
+ * for PROBE_FOR clusters: where --probe-rate bounds those, it bounds theirs too.
  */
 bool run_probe(struct bench *b)
 {
     struct environment large = default_environment;
     large.fleet_clusters = PROBE_FOR;
-    if (!bench_await(b, "the first checks", are_checked, NULL) || !observer_await_calm(b))
+    millis interval =
+        b->study->answers->is_stretched ? resting_probe_interval(&large) : large.probe_interval;
+    if (!bench_await(b, "every cluster to be found healthy", are_healthy, NULL) ||
+        !observer_await_calm(b))
         return false;
 
     struct traffic before = members_traffic(b);
@@ -78,18 +81,18 @@ bool run_probe(struct bench *b)
     if (load < 0)
         return false;
     struct traffic after = members_traffic(b);
-    double checks = (double)(after.quorum_reads - before.quorum_reads);
+    double checks = (double)(after.checks - before.checks);
     if (!checks)
         return bench_fail(b, "no cluster was checked within --window");
     double seconds = (double)b->options.window / SECONDS;
-    report_value(b, "TLS endpoints", (double)after.endpoints, "", NO_TARGET);
-    report_value(b, "interval for 10,000 clusters",
-                 (double)resting_probe_interval(&large) / MINUTES, "min", NO_TARGET);
+    report_value(b, b->study->answers->has_tls ? "TLS endpoints" : "endpoints",
+                 (double)after.endpoints, "", NO_TARGET);
+    report_value(b, "interval for 10,000 clusters", (double)interval / MINUTES, "min", NO_TARGET);
     report_value(b, "health checks", checks / seconds, "a second", NO_TARGET);
     report_value(b, "connections per check",
                  (double)(after.connections - before.connections) / checks, "", NO_TARGET);
     double each = load * 10 * seconds / checks;
-    double due = PROBE_FOR * SECONDS / (double)resting_probe_interval(&large);
+    double due = PROBE_FOR * SECONDS / (double)interval;
     report_value(b, "CPU per check", each, "ms", NO_TARGET);
     report_value(b, "CPU for 10,000 clusters", each * due / 10, "% of a core", PROBE_TARGET);
     observer_report(b);

@@ -84,6 +84,8 @@ def test_drover_baseline_and_floor_do_the_same_work(api: ControlPlane, tmp_path:
     for agent in ("drover-worker", "drover-baseline", "drover-bench"):
         made = [w.code for w in api.audit.writes(agent) if w.verb == "create" and w.resource in kinds]
         assert made == [201] * count * children, agent
+    others = [(w.verb, w.resource) for w in api.audit.writes("drover-coordinator") if w.resource != "leases"]
+    assert others == [("create", "secrets")]
     pods = [w for w in api.audit.writes("drover-bench") if w.verb == "create" and w.resource == "pods"]
     assert len(pods) == 3 * count * 9
 
@@ -112,6 +114,16 @@ def test_members_are_checked_over_tls_and_growth_has_two_stages(api: ControlPlan
     assert found["probe", "TLS endpoints"]["value"] == 3 * CLUSTERS
     assert found["probe", "health checks"]["value"] > 0
     assert {("grow", "CPU per cluster at 1"), ("grow", f"CPU per cluster at {CLUSTERS}")} < found.keys()
+    assert_nothing_left(api)
+
+
+def test_masters_are_checked(api: ControlPlane, tmp_path: Path):
+    result = api.run(*command(api, tmp_path, "--clusters", "2", "--window", "3s", "masters"))
+    assert result.returncode == 0, result.stderr
+    found = rows(tmp_path)
+    assert found["probe", "endpoints"]["value"] == 6
+    assert found["probe", "health checks"]["value"] > 0
+    assert found["probe", "interval for 10,000 clusters"]["value"] == 1
     assert_nothing_left(api)
 
 

@@ -82,6 +82,12 @@ static void other_work_is_noticed(void **state)
                    "/children/Service a/spec/clusterIP is \"None\", and with Drover null");
     assert_differs(specimen("second", "2", 80, "other"),
                    "/children/Secret b/data/key is missing, and with Drover \"\"");
+    json_auto_t *ours = specimen("first", "Zmlyc3Q6MQ==", 80, "uri");
+    json_auto_t *theirs = specimen("second", "c2Vjb25kOjI=", 80, "uri");
+    auto_free char *difference = specimen_difference(ours, theirs);
+    assert_string_equal(
+        difference,
+        "/children/Secret b/data/uri is \"NAMESPACE:2\", and with Drover \"NAMESPACE:1\"");
 }
 
 int main(void)
