@@ -176,8 +176,10 @@ def test_a_schedule_fires_once_a_slot_though_its_worker_dies(node_tenant: Namesp
 
     assert len(set(seen.values())) == len(seen)
     assert len({time[-3:] for time in seen.values()}) == 1  # at its own second of the minute
-    made = [w.name for w in cluster.writes() if (w.verb, w.resource, w.code) == ("create", "jobs", 201)]
-    assert len(made) == len(set(made)) == len(seen)
+    jobs = [w for w in cluster.writes() if w.resource == "jobs"]
+    assert len({w.name for w in jobs if w.may_have_created}) == len(seen)
+    done = [(w.verb, w.name) for w in jobs if w.code < 300]
+    assert len(done) == len(set(done))  # none was made, or removed, a second time
     assert [store.has(location, "manifest.json") for location in seen] == [False] * (len(seen) - 2) + [True] * 2
     assert not store.has(first, "data.000000")
     assert [backup["id"] for backup in cluster.status()["backup"]["recent"]] == [s[-23:] for s in seen][:-3:-1]

@@ -26,9 +26,9 @@ static bool next_entry(const char **at, const char **key, struct span *value)
     *at += strlen(*key) + 1;
     memcpy(&length, *at, sizeof length);
     *value = (struct span){ *at + sizeof length, length };
-    *at = value->data + (is_shared(*key) ? sizeof value->data : length + 1);
+    *at = value->data + (is_shared(*key) ? sizeof(char *) : length + 1);
     if (is_shared(*key))
-        memcpy((void *)&value->data, value->data, sizeof value->data);
+        memcpy((void *)&value->data, value->data, sizeof(char *));
     return true;
 }
 

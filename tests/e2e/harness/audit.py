@@ -29,6 +29,11 @@ class Write:
         return "dryRun" in parse_qs(urlsplit(self.uri).query)
 
     @property
+    def may_have_created(self) -> bool:
+        """A request whose sender dies is logged with 504, whether it took effect or not."""
+        return self.verb == "create" and self.code in (201, 504)
+
+    @property
     def identity(self) -> str | None:
         """The --identity of the daemon that sent it."""
         match = _DROVER_AGENT.fullmatch(self.agent)

@@ -58,7 +58,7 @@ def wait_healthy(cluster: Cluster) -> None:
 def jobs_made(cluster: Cluster, purpose: str) -> int:
     """How many Jobs for that purpose Drover has ever created under the cluster's name."""
     writes = cluster.namespace.lab.audit.writes()
-    jobs = [w for w in writes if (w.namespace, w.resource, w.code) == (cluster.namespace.name, "jobs", 201)]
+    jobs = [w for w in writes if (w.namespace, w.resource) == (cluster.namespace.name, "jobs") and w.may_have_created]
     return sum(w.name.startswith(f"{cluster.name}-{purpose}-") for w in jobs)
 
 
