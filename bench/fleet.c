@@ -247,16 +247,6 @@ bool fleet_count_requests(struct bench *b, struct requests *requests)
     return true;
 }
 
-double fleet_metric(struct bench *b, const char *prefix)
-{
-    double sum = 0;
-    each_running(process, b) {
-        auto_free char *page = process->role == WORKER ? process_get(process, "/metrics") : NULL;
-        sum += page ? metrics_sum(page, prefix, NULL) : 0;
-    }
-    return sum;
-}
-
 double fleet_cpu_seconds(struct bench *b)
 {
     double sum = 0;

@@ -47,6 +47,5 @@ struct requests {
 bool fleet_count_requests(struct bench *b, struct requests *requests);
 
 double fleet_cpu_seconds(struct bench *b);
-double fleet_bytes(struct bench *b, const char *field);   /* as process_bytes, of all together */
-double fleet_worker_bytes(struct bench *b);               /* the mean of their heaps */
-double fleet_metric(struct bench *b, const char *prefix); /* the sum over all workers */
+double fleet_bytes(struct bench *b, const char *field); /* as process_bytes, of all together */
+double fleet_worker_bytes(struct bench *b);             /* the mean of their heaps */

@@ -60,16 +60,6 @@ static void note_change(struct bench *b, bool asked, const char *kind, struct sp
              "change", change);
 }
 
-static int64_t ready_generation(struct span status)
-{
-    for (struct span rest = scan_at(status, "conditions"), condition;
-         scan_next_element(&rest, &condition);)
-        if (scan_is(scan_at(condition, "type"), "Ready") &&
-            scan_is(scan_at(condition, "status"), "True"))
-            return scan_integer(scan_at(condition, "observedGeneration"));
-    return 0;
-}
-
 static void on_cluster(void *data, struct span object)
 {
     struct bench *b = data;
@@ -81,7 +71,12 @@ static void on_cluster(void *data, struct span object)
         return;
     }
     struct subject before = *subject;
-    subject->ready_generation = ready_generation(status);
+    struct span ready = scan_condition(status, "Ready"),
+                available = scan_condition(status, "Available");
+    subject->ready_generation = scan_is(scan_at(ready, "status"), "True")
+                                    ? scan_integer(scan_at(ready, "observedGeneration"))
+                                    : 0;
+    subject->awaits_check = b->study->answers && !scan_is(scan_at(available, "reason"), "Healthy");
     subject->metadata_digest = metadata_digest(metadata);
     subject->status_digest = digest_of(HASH_START, status);
     if (subject->namespace == flood_namespace(b))
@@ -91,8 +86,9 @@ static void on_cluster(void *data, struct span object)
     if (subject->metadata_digest != before.metadata_digest)
         note_change(b, false, "DroverCluster", metadata, "metadata");
     if (subject->status_digest != before.status_digest)
-        note_change(b, before.ready_generation <= before.edits || before.healing, "DroverCluster",
-                    metadata, "status");
+        note_change(
+            b, before.ready_generation <= before.edits || before.healing || before.awaits_check,
+            "DroverCluster", metadata, "status");
 }
 
 static void on_cluster_event(void *data, const struct kube_event *event)

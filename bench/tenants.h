@@ -20,6 +20,7 @@ struct subject {
     /* What the watches have shown. */
     int edit_in_effect;
     int64_t ready_generation; /* 0 while it is not Ready */
+    bool awaits_check;        /* its members answer, but its status has yet to say Healthy */
     uint64_t metadata_digest, status_digest;
     uint64_t children_digest; /* of their kinds and names, less the cluster's own name */
 

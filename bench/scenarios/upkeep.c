@@ -59,7 +59,10 @@ bool run_restart(struct bench *b)
 
 static struct progress are_healthy(struct bench *b, void *unused)
 {
-    return (struct progress){ !fleet_metric(b, "drover_troubled_clusters{"), 1 };
+    struct progress progress = { .total = b->options.clusters };
+    for (int i = 0; i < b->options.clusters; i++)
+        progress.done += !b->tenants->subjects[i].awaits_check;
+    return progress;
 }
 
 /*

@@ -181,3 +181,11 @@ char *scan_without_managed_fields(struct span object)
     }
     return xstrndup(object.data, object.length);
 }
+
+struct span scan_condition(struct span status, const char *type)
+{
+    for (struct span rest = scan_at(status, "conditions"), one; scan_next_element(&rest, &one);)
+        if (scan_is(scan_at(one, "type"), type))
+            return one;
+    return (struct span){ 0 };
+}

@@ -32,3 +32,6 @@ int64_t scan_integer(struct span value);             /* quoted or not; 0 if it i
 
 /* A copy of a Kubernetes object without metadata.managedFields. */
 char *scan_without_managed_fields(struct span object);
+
+/* The entry of that type in the conditions of a Kubernetes status. */
+struct span scan_condition(struct span status, const char *type);

@@ -124,6 +124,7 @@ def test_masters_are_checked(api: ControlPlane, tmp_path: Path):
     assert found["probe", "endpoints"]["value"] == 6
     assert found["probe", "health checks"]["value"] > 0
     assert found["probe", "interval for 10,000 clusters"]["value"] == 1
+    assert found["probe", "unasked changes"]["value"] == 0
     assert_nothing_left(api)
 
 

@@ -71,14 +71,6 @@ static char *read_complaint(struct span object)
     return complaint;
 }
 
-static struct span find_condition(struct span status, const char *type)
-{
-    for (struct span rest = scan_at(status, "conditions"), one; scan_next_element(&rest, &one);)
-        if (scan_is(scan_at(one, "type"), type))
-            return one;
-    return (struct span){ 0 };
-}
-
 static bool is_true(struct span condition)
 {
     return scan_is(scan_at(condition, "status"), "True");
@@ -109,7 +101,7 @@ static char *read_container_problem(struct span container)
 
 static void read_pod_trouble(struct pod_facts *pod, struct span status, const char *main_container)
 {
-    struct span scheduled = find_condition(status, "PodScheduled"), rest, one;
+    struct span scheduled = scan_condition(status, "PodScheduled"), rest, one;
     pod->unschedulable = scheduled.data && !is_true(scheduled);
     if (pod->unschedulable)
         pod->problem = read_complaint(scheduled);
@@ -129,7 +121,7 @@ static void read_pod_trouble(struct pod_facts *pod, struct span status, const ch
 static void read_pod(struct child *child, struct span text, struct span spec, struct span status)
 {
     struct pod_facts *pod = &child->pod;
-    struct span phase = scan_at(status, "phase"), ready = find_condition(status, "Ready");
+    struct span phase = scan_at(status, "phase"), ready = scan_condition(status, "Ready");
     pod->phase = scan_is(phase, "Running")     ? POD_RUNNING
                  : scan_is(phase, "Succeeded") ? POD_SUCCEEDED
                  : scan_is(phase, "Failed")    ? POD_FAILED
@@ -154,7 +146,7 @@ static void read_claim(struct claim_facts *claim, struct span spec, struct span 
     claim->bound =
         scan_at(spec, "volumeName").length > 2 || scan_is(scan_at(status, "phase"), "Bound");
     claim->lost = scan_is(scan_at(status, "phase"), "Lost");
-    struct span resized = find_condition(status, "FileSystemResizePending");
+    struct span resized = scan_condition(status, "FileSystemResizePending");
     claim->resized_unix = is_true(resized) ? read_time(scan_at(resized, "lastTransitionTime")) : 0;
     claim->requested = read_quantity(scan_at(spec, "resources", "requests", "storage"));
     claim->capacity = read_quantity(scan_at(status, "capacity", "storage"));
@@ -170,8 +162,8 @@ static void read_secret(struct secret_facts *secret, struct span annotations, st
 
 static void read_job(struct job_facts *job, struct span status)
 {
-    struct span complete = find_condition(status, "Complete");
-    struct span failed = find_condition(status, "Failed");
+    struct span complete = scan_condition(status, "Complete");
+    struct span failed = scan_condition(status, "Failed");
     job->succeeded = is_true(complete);
     if (is_true(failed))
         job->failure = read_complaint(failed);
