@@ -132,7 +132,7 @@ struct span scan_walk(struct span text, const char *const *keys)
 
 static struct span unquote(struct span value)
 {
-    bool quoted = value.length >= 2 && *value.data == '"';
+    bool quoted = value.data && value.length >= 2 && *value.data == '"';
     return quoted ? (struct span){ value.data + 1, value.length - 2 } : (struct span){ 0 };
 }
 
