@@ -70,7 +70,6 @@ const struct answers etcd_answers = {
     .set = "-member",
     .port = 2379,
     .has_tls = true,
-    .is_stretched = true,
     .once_a_check = "POST /v3/kv/range ",
     .to = answer_as_etcd,
 };

@@ -7,7 +7,6 @@ struct answers {
     const char *set; /* the end of the name of the StatefulSet whose pods answer */
     int port;
     bool has_tls;
-    bool is_stretched;        /* a large fleet checks it less often */
     const char *once_a_check; /* how one of a check's requests begins */
     json_t *(*to)(const char *request, const struct subject *subject, int ordinal);
 };

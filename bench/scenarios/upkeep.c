@@ -2,6 +2,7 @@
 #include "bench/answers.h"
 #include "bench/members.h"
 #include "bench/scenarios/scenarios.h"
+#include "drover/engine.h"
 #include "drover/pipeline.h"
 
 #define REST_TARGET 1   /* percent of a core */
@@ -73,8 +74,9 @@ bool run_probe(struct bench *b)
 {
     struct environment large = default_environment;
     large.fleet_clusters = PROBE_FOR;
-    millis interval =
-        b->study->answers->is_stretched ? resting_probe_interval(&large) : large.probe_interval;
+    millis interval = engine_named(b->study->workload->engine)->learns_from_health
+                          ? large.probe_interval
+                          : resting_probe_interval(&large);
     if (!bench_await(b, "every cluster to be found healthy", are_healthy, NULL) ||
         !observer_await_calm(b))
         return false;
