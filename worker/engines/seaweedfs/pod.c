@@ -1,4 +1,4 @@
-/* Command lines, probes and configuration of the four roles, and the pod of the admin shell. */
+/* What the pods of all roles share, the gateway's pod, and that of the admin shell. */
 #include "worker/engines/seaweedfs/seaweedfs.h"
 #include "worker/steps/certificates.h"
 #include "worker/steps/flags.h"
@@ -6,7 +6,6 @@
 
 #define CONFIG_PATH "/etc/seaweedfs" /* hides the image's own filer.toml */
 #define TLS_PATH "/etc/seaweedfs-tls"
-#define STORE_PATH "/etc/seaweedfs-store"
 
 /* A section that is missing means plain text. The JWT keys come from the environment. */
 static const char *security_toml(const struct cluster *cluster)
@@ -40,7 +39,7 @@ json_t *seaweed_config(struct pass *p, const struct component *c)
  * one of them, and that leads on to the leader. The Service would not do, since a server that has
  * once reached the leader through it takes it for the leader's address.
  */
-static const char *seed_masters(const struct cluster *cluster)
+const char *seaweed_seed_masters(const struct cluster *cluster)
 {
     const struct component *c = component_of(cluster, &seaweed_master);
     struct buffer list = { 0 };
@@ -72,8 +71,8 @@ static json_t *pod_around(const struct cluster *cluster, json_t *container)
                      certificate_volume(cluster, &seaweed_certificate));
 }
 
-/* Steals the role's own flags and variables. Liveness asks nothing that depends on another pod. */
-static json_t *server_pod(const struct component *c, json_t *flags, json_t *variables)
+/* Liveness asks nothing that depends on another pod. */
+json_t *seaweed_server_pod(const struct component *c, json_t *flags, json_t *variables)
 {
     const struct cluster *cluster = c->cluster;
     int port = c->role->ports->number;
@@ -98,99 +97,35 @@ static json_t *server_pod(const struct component *c, json_t *flags, json_t *vari
                                 http_probe(ready_path, port, is_https, 2, 3)));
 }
 
-json_t *seaweed_master_pod(struct pass *p, const struct component *c, const struct member *none)
-{
-    const struct cluster *cluster = c->cluster;
-    const char *peers =
-        join_hosts(cluster, c->role, "", textf(cluster, ":%d", SEAWEED_MASTER_PORT));
-    return server_pod(c,
-                      json_make("[-mdir=%s, -peers=%s, -resumeState=true, -telemetry=false,"
-                                " -volumeSizeLimitMB=%ld, -defaultReplication=%s]",
-                                c->role->data.path, peers, seaweed_volume_megabytes(cluster),
-                                seaweed_replication_text(cluster)),
-                      NULL);
-}
-
-static json_t *place_flag(const struct component *c, const char *setting)
-{
-    const char *name = string_at(c->spec, "settings", setting);
-    return name ? json_make("-%s=%s", setting, name) : NULL;
-}
-
-json_t *seaweed_volume_pod(struct pass *p, const struct component *c, const struct member *none)
-{
-    if (seaweed_require_same_format(p) != STEP_DONE)
-        return NULL;
-    bool by_zone = seaweed_rack_is_zone(c);
-    json_t *zone =
-        by_zone ? field_variable("ZONE", "metadata.labels['topology.kubernetes.io/zone']") : NULL;
-    return server_pod(c,
-                      json_make("[-dir=%s, -max=0, -master=%s, %p, %p]", c->role->data.path,
-                                seed_masters(c->cluster), place_flag(c, "dataCenter"),
-                                by_zone ? json_string("-rack=$(ZONE)") : place_flag(c, "rack")),
-                      json_make("[%p]", zone));
-}
-
-static json_t *filer_keys(const struct cluster *cluster)
+json_t *seaweed_filer_keys(const struct cluster *cluster)
 {
     return json_make(
         "[%p, %p]", identity_variable(cluster, "WEED_JWT_FILER_SIGNING_KEY", SEAWEED_FILER_JWT),
         identity_variable(cluster, "WEED_JWT_FILER_SIGNING_READ_KEY", SEAWEED_FILER_JWT));
 }
 
-/* Faced with a filer.toml that it cannot read, a filer would quietly use its own disk. */
-static void use_shared_store(json_t *pod, const char *secret)
-{
-    static const char *const embedded[] = { "LEVELDB", "LEVELDB2", "LEVELDB3", "ROCKSDB",
-                                            "SQLITE" };
-    json_t *container = json_array_get(json_at(pod, "spec", "containers"), 0);
-    for (size_t i = 0; i < ARRAY_LEN(embedded); i++)
-        json_array_append_new(json_at(container, "env"),
-                              json_make("{name: WEED_%s_ENABLED, value: 'false'}", embedded[i]));
-    json_array_append_new(json_at(container, "command"), json_string("-config_dir=" STORE_PATH));
-    json_array_append_new(json_at(container, "volumeMounts"),
-                          json_make("{name: store, mountPath: " STORE_PATH ", readOnly: true}"));
-    json_array_append_new(json_at(pod, "spec", "volumes"),
-                          json_make("{name: store, secret: {secretName: %s, defaultMode: %d,"
-                                    " items: [{key: filer.toml, path: filer.toml}]}}",
-                                    secret, 0440));
-}
-
-json_t *seaweed_filer_pod(struct pass *p, const struct component *c, const struct member *none)
-{
-    const struct cluster *cluster = c->cluster;
-    if (seaweed_require_same_store(p) != STEP_DONE)
-        return NULL;
-    json_t *pod = server_pod(
-        c,
-        json_make("[-defaultStoreDir=%s, -master=%s]", c->role->data.path, seed_masters(cluster)),
-        filer_keys(cluster));
-    if (seaweed_shared_store(cluster))
-        use_shared_store(pod, seaweed_shared_store(cluster));
-    return pod;
-}
-
 json_t *seaweed_s3_pod(struct pass *p, const struct component *c, const struct member *none)
 {
     const struct cluster *cluster = c->cluster;
     bool tls = cluster->tls != TLS_DISABLED;
-    json_t *env = filer_keys(cluster);
+    json_t *env = seaweed_filer_keys(cluster);
     json_array_append_new(env, identity_variable(cluster, "AWS_ACCESS_KEY_ID", SEAWEED_ACCESS_KEY));
     json_array_append_new(env,
                           identity_variable(cluster, "AWS_SECRET_ACCESS_KEY", SEAWEED_SECRET_KEY));
-    return server_pod(c,
-                      json_make("[-filer=%s:%d, -port.iceberg=0, %s, %s]",
-                                client_service_host(component_of(cluster, &seaweed_filer)),
-                                SEAWEED_FILER_PORT, tls ? "-cert.file=" TLS_PATH "/tls.crt" : NULL,
-                                tls ? "-key.file=" TLS_PATH "/tls.key" : NULL),
-                      env);
+    return seaweed_server_pod(c,
+                              json_make("[-filer=%s:%d, -port.iceberg=0, %s, %s]",
+                                        client_service_host(component_of(cluster, &seaweed_filer)),
+                                        SEAWEED_FILER_PORT,
+                                        tls ? "-cert.file=" TLS_PATH "/tls.crt" : NULL,
+                                        tls ? "-key.file=" TLS_PATH "/tls.key" : NULL),
+                              env);
 }
 
 json_t *seaweed_shell_pod(const struct cluster *cluster, const char *commands)
 {
     static const char script[] =
         "printf 'lock\\n%s\\nunlock\\n' \"$1\" | weed -logtostderr=true shell -master=\"$2\"";
-    return pod_around(cluster,
-                      json_make("{command: [sh, -c, %s, sh], args: [%s, %s]}", script,
-                                escape_variables(cluster, commands), seed_masters(cluster)));
+    return pod_around(cluster, json_make("{command: [sh, -c, %s, sh], args: [%s, %s]}", script,
+                                         escape_variables(cluster, commands),
+                                         seaweed_seed_masters(cluster)));
 }

@@ -4,76 +4,14 @@
 #include "worker/pipeline/record.h"
 #include "worker/steps/steps.h"
 
-/* clang-format off */
-/* The first port of a role is the one in its address. */
-#define PORTS(http, grpc_for_clients) (const struct port[]){                                       \
-    { "http", (http), .for_clients = true },                                                       \
-    { "grpc", SEAWEED_GRPC(http), .for_clients = (grpc_for_clients) },                             \
-    { "metrics", SEAWEED_METRICS_PORT },                                                           \
-    { 0 } }
-#define OWNED_FLAGS(...) (const char *const[]){                                                    \
-    "ip", "ip.bind", "port", "port.grpc", "metricsPort", "config_dir", "options", "disableHttp",   \
-    __VA_ARGS__, NULL }
-/* clang-format on */
-
-const struct role seaweed_master = {
-    .name = "master",
-    .summary = "Elects a leader, which knows where every volume is. An odd number.",
-    .replicas = 3,
-    .min_replicas = 1,
-    .one_pool = true,
-    .ports = PORTS(SEAWEED_MASTER_PORT, true),
-    .internal_service = true, /* its HTTP port asks for no credentials */
-    .data = { "master-data", "/data", "1Gi" },
-    .resources = { "100m", "192Mi", "1Gi" },
-    .owned_flags = OWNED_FLAGS("mdir", "peers", "resumeState", "raft*", "defaultReplication",
-                               "volumeSizeLimitMB"),
-    .pod = seaweed_master_pod,
-    .config = seaweed_config,
-    .ops = &seaweed_master_ops,
-};
-
-const struct role seaweed_volume = {
-    .name = "volume",
-    .summary = "Stores content. A pool may name its rack and data centre.",
-    .replicas = 3,
-    .min_replicas = 1,
-    .ports = PORTS(SEAWEED_VOLUME_PORT, false),
-    .data = { "volume-data", "/data", "30Gi" },
-    .resources = { "100m", "256Mi", "1Gi" },
-    .grace_seconds = 60,
-    .owned_flags = OWNED_FLAGS("dir", "dir.idx", "id", "master", "mserver", "dataCenter", "rack"),
-    .settings = (const char *const[]){ "dataCenter", "rack", NULL },
-    .pod = seaweed_volume_pod,
-    .ops = &seaweed_volume_ops,
-};
-
-/* Several exist only on a shared store, where their disks hold nothing: so they need no hooks. */
-static const struct member_ops filer_ops = { 0 };
-
-const struct role seaweed_filer = {
-    .name = "filer",
-    .summary = "Keeps the names of files and objects. More than one needs a shared store.",
-    .replicas = 1,
-    .min_replicas = 1,
-    .one_pool = true,
-    .ports = PORTS(SEAWEED_FILER_PORT, true),
-    .internal_service = true,
-    .data = { "filer-data", "/data", "10Gi" },
-    .resources = { "100m", "256Mi", "1Gi" },
-    .owned_flags = OWNED_FLAGS("defaultStoreDir", "master", "s3", "s3.*"),
-    .pod = seaweed_filer_pod,
-    .ops = &filer_ops,
-};
-
 const struct role seaweed_s3 = {
     .name = "s3",
     .summary = "The S3 gateway.",
     .replicas = 2,
     .one_pool = true,
-    .ports = PORTS(SEAWEED_S3_PORT, false),
+    .ports = SEAWEED_PORTS(SEAWEED_S3_PORT, false),
     .resources = { "100m", "256Mi", "1Gi" },
-    .owned_flags = OWNED_FLAGS("filer", "port.https", "cert.file", "key.file"),
+    .owned_flags = SEAWEED_OWNED_FLAGS("filer", "port.https", "cert.file", "key.file"),
     .pod = seaweed_s3_pod,
 };
 

@@ -12,6 +12,18 @@
 #define SEAWEED_GRPC(port) ((port) + 10000)
 #define SEAWEED_MOST_MASTERS 5
 
+/* clang-format off */
+/* The first port of a role is the one in its address. */
+#define SEAWEED_PORTS(http, grpc_for_clients) (const struct port[]){                               \
+    { "http", (http), .for_clients = true },                                                       \
+    { "grpc", SEAWEED_GRPC(http), .for_clients = (grpc_for_clients) },                             \
+    { "metrics", SEAWEED_METRICS_PORT },                                                           \
+    { 0 } }
+#define SEAWEED_OWNED_FLAGS(...) (const char *const[]){                                            \
+    "ip", "ip.bind", "port", "port.grpc", "metricsPort", "config_dir", "options", "disableHttp",   \
+    __VA_ARGS__, NULL }
+/* clang-format on */
+
 /* Keys of N-identity. */
 #define SEAWEED_ACCESS_KEY "access-key"
 #define SEAWEED_SECRET_KEY "secret-key"
@@ -35,10 +47,11 @@ bool seaweed_rack_is_zone(const struct component *c);
 
 /* ---- pod.c ---- */
 
+/* Steals the role's own flags and variables. */
+json_t *seaweed_server_pod(const struct component *c, json_t *flags, json_t *variables);
+const char *seaweed_seed_masters(const struct cluster *cluster);
+json_t *seaweed_filer_keys(const struct cluster *cluster); /* as variables */
 json_t *seaweed_config(struct pass *p, const struct component *c);
-json_t *seaweed_master_pod(struct pass *p, const struct component *c, const struct member *none);
-json_t *seaweed_volume_pod(struct pass *p, const struct component *c, const struct member *none);
-json_t *seaweed_filer_pod(struct pass *p, const struct component *c, const struct member *none);
 json_t *seaweed_s3_pod(struct pass *p, const struct component *c, const struct member *none);
 json_t *seaweed_shell_pod(const struct cluster *cluster, const char *commands);
 

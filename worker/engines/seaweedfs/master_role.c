@@ -1,0 +1,33 @@
+/* The master role and its pod. */
+#include "worker/engines/seaweedfs/seaweedfs.h"
+
+static json_t *build_pod(struct pass *p, const struct component *c, const struct member *none)
+{
+    const struct cluster *cluster = c->cluster;
+    const char *peers =
+        join_hosts(cluster, c->role, "", textf(cluster, ":%d", SEAWEED_MASTER_PORT));
+    return seaweed_server_pod(c,
+                              json_make("[-mdir=%s, -peers=%s, -resumeState=true, -telemetry=false,"
+                                        " -volumeSizeLimitMB=%ld, -defaultReplication=%s]",
+                                        c->role->data.path, peers,
+                                        seaweed_volume_megabytes(cluster),
+                                        seaweed_replication_text(cluster)),
+                              NULL);
+}
+
+const struct role seaweed_master = {
+    .name = "master",
+    .summary = "Elects a leader, which knows where every volume is. An odd number.",
+    .replicas = 3,
+    .min_replicas = 1,
+    .one_pool = true,
+    .ports = SEAWEED_PORTS(SEAWEED_MASTER_PORT, true),
+    .internal_service = true, /* its HTTP port asks for no credentials */
+    .data = { "master-data", "/data", "1Gi" },
+    .resources = { "100m", "192Mi", "1Gi" },
+    .owned_flags = SEAWEED_OWNED_FLAGS("mdir", "peers", "resumeState", "raft*",
+                                       "defaultReplication", "volumeSizeLimitMB"),
+    .pod = build_pod,
+    .config = seaweed_config,
+    .ops = &seaweed_master_ops,
+};

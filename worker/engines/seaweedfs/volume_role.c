@@ -1,0 +1,40 @@
+/* The volume role and its pod. */
+#include "worker/engines/seaweedfs/seaweedfs.h"
+#include "worker/steps/pod_template.h"
+
+static json_t *place_flag(const struct component *c, const char *setting)
+{
+    const char *name = string_at(c->spec, "settings", setting);
+    return name ? json_make("-%s=%s", setting, name) : NULL;
+}
+
+static json_t *build_pod(struct pass *p, const struct component *c, const struct member *none)
+{
+    if (seaweed_require_same_format(p) != STEP_DONE)
+        return NULL;
+    bool by_zone = seaweed_rack_is_zone(c);
+    json_t *zone =
+        by_zone ? field_variable("ZONE", "metadata.labels['topology.kubernetes.io/zone']") : NULL;
+    return seaweed_server_pod(
+        c,
+        json_make("[-dir=%s, -max=0, -master=%s, %p, %p]", c->role->data.path,
+                  seaweed_seed_masters(c->cluster), place_flag(c, "dataCenter"),
+                  by_zone ? json_string("-rack=$(ZONE)") : place_flag(c, "rack")),
+        json_make("[%p]", zone));
+}
+
+const struct role seaweed_volume = {
+    .name = "volume",
+    .summary = "Stores content. A pool may name its rack and data centre.",
+    .replicas = 3,
+    .min_replicas = 1,
+    .ports = SEAWEED_PORTS(SEAWEED_VOLUME_PORT, false),
+    .data = { "volume-data", "/data", "30Gi" },
+    .resources = { "100m", "256Mi", "1Gi" },
+    .grace_seconds = 60,
+    .owned_flags =
+        SEAWEED_OWNED_FLAGS("dir", "dir.idx", "id", "master", "mserver", "dataCenter", "rack"),
+    .settings = (const char *const[]){ "dataCenter", "rack", NULL },
+    .pod = build_pod,
+    .ops = &seaweed_volume_ops,
+};
