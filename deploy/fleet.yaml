@@ -129,9 +129,10 @@ metadata:
     app.kubernetes.io/instance: "drover"
     app.kubernetes.io/version: "0.1.0"
 rules:
+  # A cluster can own another: the etcd in which SeaweedFS's filers keep their names.
   - apiGroups: [drover.dev]
     resources: [droverclusters]
-    verbs: [get, patch]
+    verbs: [get, list, watch, create, patch, delete]
   - apiGroups: [drover.dev]
     resources: [droveroperations]
     verbs: [get]

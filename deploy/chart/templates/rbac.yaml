@@ -54,9 +54,10 @@ metadata:
   labels:
     {{- include "drover.labels" . | nindent 4 }}
 rules:
+  # A cluster can own another: the etcd in which SeaweedFS's filers keep their names.
   - apiGroups: [drover.dev]
     resources: [droverclusters]
-    verbs: [get, patch]
+    verbs: [get, list, watch, create, patch, delete]
   - apiGroups: [drover.dev]
     resources: [droveroperations]
     verbs: [get]
