@@ -76,7 +76,7 @@ check_lint() {
     "$venv/ruff" check --quiet || failed=1
     while IFS= read -rd '' module; do
         module=$(dirname "$module")
-        [[ -z $(git ls-files "$module/*.go") ]] || CGO_ENABLED=0 go vet -C "$module" -trimpath ./... || failed=1
+        [[ -z $(git ls-files "$module/*.go") ]] || GOGC=400 go vet -C "$module" ./... || failed=1
     done < <(sources '*go.mod')
     build_asan # for compile_commands.json and generated headers
     sources '*.c' | xargs -0 -n 4 -P "$(nproc)" clang-tidy -p build/asan --quiet 2>&1 |
@@ -107,7 +107,7 @@ prepare_e2e() {
 check_unit() {
     run_ctest --label-exclude soak --no-tests=error
     need_go
-    CGO_ENABLED=0 go test -C tests/lab -trimpath ./internal/member
+    go test -C tests/lab ./internal/member
 }
 
 check_e2e() {

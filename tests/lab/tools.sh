@@ -64,6 +64,8 @@ fetch_go() {
 
 need_go() {
     local found
+    # The same for build, vet and test, which then share compiled packages. Nothing here reads debugging information.
+    export CGO_ENABLED=0 GOFLAGS='-buildvcs=false -trimpath -gcflags=all=-dwarf=false'
     found=$(GOTOOLCHAIN=local go env GOVERSION 2>/dev/null) || found=go0
     printf '%s\n' "go${go_version%.*}" "$found" | sort --version-sort --check=quiet && return
     cached "go-$go_version" fetch_go
@@ -95,6 +97,7 @@ fetch_kubernetes() {
 }
 
 need_kubernetes() {
+    [[ $(type -P kubelet) != "$cache/kubernetes-$kubernetes_version"/* ]] || return 0
     kubernetes_on_path && return
     cached "kubernetes-$kubernetes_version" fetch_kubernetes
     PATH=$cache/kubernetes-$kubernetes_version/bin:$PATH
@@ -160,7 +163,7 @@ need_prometheus() {
 # build_go MODULE PATTERN: static programs, in ./bin.
 build_go() {
     need_go
-    CGO_ENABLED=0 go build -C "$1" -buildvcs=false -trimpath -ldflags '-s -w' -o "$PWD/bin/" "$2"
+    GOGC=400 go build -C "$1" -ldflags '-s -w' -o "$PWD/bin/" "$2"
 }
 
 build_etcd() {
