@@ -127,9 +127,10 @@ def assert_demands_credentials(cluster: Cluster) -> None:
     volume = seaweedfs.volumes_of(cluster, "db-volume-0")[0]["Id"]
     assert call(cluster, "db-volume-0", 8080, f"/{volume},ff01637037d6", "POST")[0] == 401
     # gRPC ports answer TLS, with the cluster's certificate, and take only clients that have one too.
+    secret = cluster.namespace.secret("db-client")
     for pod, port in (("db-master-0", 19333), ("db-volume-0", 18080), ("db-filer-0", 18888), ("db-s3-0", 18333)):
-        assert seaweedfs.grpc_accepts(cluster, pod, port, with_certificate=True)
-        assert not seaweedfs.grpc_accepts(cluster, pod, port, with_certificate=False)
+        assert seaweedfs.grpc_accepts(cluster, pod, port, secret)
+        assert not seaweedfs.grpc_accepts(cluster, pod, port, {"ca.crt": secret["ca.crt"]})
 
 
 def test_object_outlives_every_pod(node_tenant: Namespace):

@@ -18,6 +18,7 @@ from harness.wait import wait_for
 OLD = "4.09"
 NEW = "4.18"
 BUCKET = "photos"
+_ROLE_OF_PORT = {9333: "master", 8080: "volume", 8888: "filer"}
 
 # Only shorter waits: for an election, and before a volume server stops.
 _QUICK = {"master": {"electionTimeout": "2s"}, "volume": {"preStopSeconds": "0"}}
@@ -48,21 +49,34 @@ def wait_healthy(cluster: Cluster, timeout: float = 600) -> None:
     cluster.wait("Available", reason="Healthy", timeout=timeout)
 
 
-def call(cluster: Cluster, pod: str, port: int, path: str, method: str = "GET") -> tuple[int, str]:
-    """Plain HTTP without credentials, to a pod of the cluster."""
-    address = cluster.namespace.get("Pod", pod)["status"]["podIP"]
-    return cluster.namespace.lab.network.request(method, f"http://{address}:{port}{path}")
-
-
-def grpc_accepts(cluster: Cluster, pod: str, port: int, with_certificate: bool) -> bool:
-    """Whether the port, after a TLS handshake, greets the client as HTTP/2 servers do."""
-    secret = cluster.namespace.secret(f"{cluster.name}-client")
+def client_tls(secret: dict[str, str]) -> ssl.SSLContext:
+    """Trusts the Secret's CA, and shows its certificate if it has one."""
     tls = ssl.create_default_context(cadata=secret["ca.crt"])
-    tls.set_alpn_protocols(["h2"])
-    if with_certificate:
+    tls.check_hostname = False  # pods are reached by their addresses
+    if "tls.crt" in secret:
         with tempfile.NamedTemporaryFile("w") as pair:
             print(secret["tls.crt"], secret["tls.key"], sep="\n", file=pair, flush=True)
             tls.load_cert_chain(pair.name)
+    return tls
+
+
+def call(
+    cluster: Cluster, pod: str, port: int, path: str, method: str = "GET", body: bytes | None = None
+) -> tuple[int, str]:
+    """HTTP to a pod of the cluster, without a token. Where the port speaks TLS, with the servers' own certificate."""
+    namespace = cluster.namespace
+    address = namespace.get("Pod", pod)["status"]["podIP"]
+    security = namespace.get("ConfigMap", f"{cluster.name}-master")["data"].get("security.toml", "")
+    tls = None
+    if f"[https.{_ROLE_OF_PORT.get(port)}]" in security:
+        tls = client_tls(namespace.secret(f"{cluster.name}-server-tls"))
+    return namespace.lab.network.request(method, f"http://{address}:{port}{path}", body, tls=tls)
+
+
+def grpc_accepts(cluster: Cluster, pod: str, port: int, secret: dict[str, str]) -> bool:
+    """Whether the port, after a TLS handshake, greets the holder of that Secret as HTTP/2 servers do."""
+    tls = client_tls(secret)
+    tls.set_alpn_protocols(["h2"])
     with cluster.namespace.lab.network.socket() as plain:
         plain.settimeout(60)
         plain.connect((cluster.namespace.get("Pod", pod)["status"]["podIP"], port))

@@ -65,11 +65,7 @@ static bool plan_upgrade(const struct cluster *cluster, struct version from, str
 
 static const char *service_url(const struct cluster *cluster, const struct role *role)
 {
-    const struct component *c = component_of(cluster, role);
-    if (!c->replicas)
-        return NULL;
-    return textf(cluster, "%s://%s:%d", role == &seaweed_s3 ? url_scheme(cluster) : "http",
-                 client_service_host(c), role->ports->number);
+    return component_of(cluster, role)->replicas ? seaweed_url(cluster, role) : NULL;
 }
 
 static json_t *endpoints(const struct cluster *cluster)

@@ -45,6 +45,15 @@ long seaweed_volume_megabytes(const struct cluster *cluster);
 const char *seaweed_shared_store(const struct cluster *cluster); /* its Secret; NULL: embedded */
 bool seaweed_rack_is_zone(const struct component *c);
 
+/* ---- http.c ---- */
+
+bool seaweed_http_is_tls(const struct cluster *cluster, const struct role *role);
+const char *seaweed_url(const struct cluster *cluster, const struct role *role); /* its Service's */
+
+/* pass_http to the member's HTTP port. Fills in the port, the scheme and the credentials. */
+enum verdict seaweed_http(struct pass *p, const struct member *m, struct http_call call,
+                          const struct answer **answer);
+
 /* ---- pod.c ---- */
 
 /* Steals the role's own flags and variables. */
