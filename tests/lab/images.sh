@@ -19,7 +19,7 @@ pack_image() {
         ;;
     docker.io/chrislusf/seaweedfs:4.09 | docker.io/chrislusf/seaweedfs:4.18)
         need_seaweedfs "${1##*:}"
-        pack "$1" '["/usr/bin/weed"]' weed:/usr/bin/weed busybox:/bin/sh
+        pack "$1" '["/usr/bin/weed"]' weed:/usr/bin/weed curl:/usr/bin/curl busybox:/bin/sh
         ;;
     docker.io/foundationdb/foundationdb:7.*)
         pack_standin "$1" null foundationdb:/usr/bin/{fdbserver,fdbcli,fdbbackup,fdbrestore,backup_agent}
