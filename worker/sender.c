@@ -152,7 +152,7 @@ static void launch(struct call *call)
         return;
     }
     flight_start(&call->flight, &sender->transport, request, call->namespace,
-                 now + MIN(timeout, grant));
+                 now + (request_is_long(request) ? timeout : MIN(timeout, grant)));
     review_lane(sender, call->namespace);
 }
 

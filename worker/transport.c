@@ -1,5 +1,7 @@
 #include "worker/transport.h"
 
+#include "worker/pipeline/pass.h"
+
 static bool is_get(const struct request *request)
 {
     return !request->method || equal(request->method, "GET");
@@ -8,6 +10,11 @@ static bool is_get(const struct request *request)
 bool request_is_write(const struct request *request)
 {
     return request->type == REQUEST_API ? !is_get(request) : request->blocking;
+}
+
+bool request_is_long(const struct request *request)
+{
+    return request->type != REQUEST_API && request->timeout > LONGEST_SHORT_CALL;
 }
 
 char *request_target(const struct request *request, millis time_left)

@@ -122,3 +122,35 @@ bool pki_expiry(const char *pem, millis *not_after_unix)
         *not_after_unix = end;
     return end != 0;
 }
+
+/* NULL if it has a NUL in it, which could make one name pass for another. */
+static char *text_of(const ASN1_STRING *string)
+{
+    unsigned char *utf8 = NULL;
+    int length = ASN1_STRING_to_UTF8(&utf8, string);
+    char *text = length > 0 && !memchr(utf8, 0, length) ? xstrndup((char *)utf8, length) : NULL;
+    OPENSSL_free(utf8);
+    return text;
+}
+
+struct certificate_names pki_names(const char *pem)
+{
+    struct certificate_names names = { 0 };
+    scoped(CERTIFICATE_BODY) body = pki_body_read(pem);
+    if (!body)
+        return names;
+    /* Of several, Go programs take the last. */
+    int last = -1;
+    for (int at; (at = X509_NAME_get_index_by_NID(body->subject, NID_commonName, last)) >= 0;)
+        last = at;
+    if (last >= 0)
+        names.common_name =
+            text_of(X509_NAME_ENTRY_get_data(X509_NAME_get_entry(body->subject, last)));
+    GENERAL_NAMES *list = X509V3_get_d2i(body->extensions, NID_subject_alt_name, NULL, NULL);
+    for (int i = 0; i < sk_GENERAL_NAME_num(list) && !names.dns_name; i++)
+        if (sk_GENERAL_NAME_value(list, i)->type == GEN_DNS)
+            names.dns_name = text_of(sk_GENERAL_NAME_value(list, i)->d.dNSName);
+    GENERAL_NAMES_free(list);
+    ERR_clear_error();
+    return names;
+}

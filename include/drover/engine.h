@@ -52,6 +52,9 @@ struct port {
     const char *name;
     int number;
     bool for_clients; /* in the client Service too */
+    /* What a service mesh is told. NULL: opaque TCP. */
+    const char *speaks; /* "http" or "grpc" */
+    int tls_from;       /* the revision from which it is inside TLS, if the cluster has; 0: never */
 };
 
 struct role {
@@ -84,6 +87,8 @@ struct role {
     bool config_is_live;                                        /* a change to it restarts no pod */
 
     const struct member_ops *ops; /* NULL: stateless */
+    /* By the record alone: whether no working pod may be evicted just now. NULL: one may. */
+    bool (*can_spare_none)(const struct cluster *);
 };
 
 bool role_owns_flag(const struct role *role, const char *name); /* "-" and "_" count alike */
@@ -94,6 +99,7 @@ struct certificate {
     const char *authority; /* the CA that signs it, by its name in N-identity */
     const char *common_name, *organization;
     bool server, client; /* its usages; a server's has the names of every pod and Service */
+    int named_from;      /* not 0: it has its common name only from this revision on */
 };
 
 struct engine {
@@ -137,6 +143,15 @@ struct engine {
                          const struct phase **procedure, struct error *);
     /* Whether pods may be built for the wanted release yet; a step says why not. NULL: always. */
     bool (*release_is_vetted)(const struct cluster *);
+    /*
+     * The newest revision of the builders that mends a default which exposes or endangers data. An
+     * older cluster moves to it unasked, under a budget. See worker/pipeline/record.h.
+     */
+    struct {
+        int revision;
+        const char *what;              /* it mends; completes "a safety revision that ..." */
+        const struct phase *procedure; /* with phase_adopt_revision; NULL: that and a plain roll */
+    } safety;
     /* Housekeeping that is due now, as a procedure. NULL: none. */
     const struct phase *maintenance;
     bool (*needs_maintenance)(struct pass *);
@@ -144,7 +159,7 @@ struct engine {
     enum verdict (*cure)(struct pass *);
     const struct backup_ops *backup; /* see worker/backup/backup.h */
     /* DroverOperations of these types. NULL refuses them. */
-    const struct phase *finalize_upgrade, *recover_quorum;
+    const struct phase *finalize_upgrade, *recover_quorum, *move_store;
 };
 
 extern const struct engine *const engines[]; /* NULL-terminated */

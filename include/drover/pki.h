@@ -35,6 +35,14 @@ struct validity {
 struct validity pki_validity(const char *pem);            /* of the first certificate */
 struct validity pki_longest_validity(const char *bundle); /* of the one that expires last */
 
+/* What the first certificate calls its holder. Each is the caller's to free, or NULL. */
+struct certificate_names {
+    char *common_name;
+    char *dns_name; /* the first */
+};
+
+struct certificate_names pki_names(const char *pem);
+
 /* When the first certificate of `pem` expires. */
 bool pki_expiry(const char *pem, millis *not_after_unix);
 

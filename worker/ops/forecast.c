@@ -50,7 +50,7 @@ static void foresee_pods(struct pass *p, json_t *actions)
                 textf(cluster, "from %s to %s", cluster->release.text, cluster->wanted.text));
     } else if (!equal(cluster->wanted.image, cluster->release.image)) {
         cluster->release = cluster->wanted;
-        cluster->revision = BUILDER_REVISION;
+        cluster->revision = revision_after_restart(cluster);
     }
     assume_certificates_renewed(p);
     each_component(c, cluster) {

@@ -31,7 +31,9 @@ static const char *summarise(const json_t *journal)
         return string_at(journal, "procedure");
     if (move)
         return string_at(move, "type");
-    return json_at(journal, "restart") ? "Restart" : NULL;
+    if (json_at(journal, "restart"))
+        return "Restart";
+    return json_at(journal, "calls") ? "Call" : NULL;
 }
 
 void journal_close(struct pass *p)
@@ -63,6 +65,27 @@ enum verdict journal_note(struct pass *p, const char *key, json_t *value)
 const json_t *journal_noted(const struct pass *p, const char *key)
 {
     return json_at(p->journal, "notes", key);
+}
+
+enum verdict journal_long_call(struct pass *p, const struct member *m)
+{
+    const char *call = textf(p->cluster, "%s on %s", p->step, m->name);
+    if (!p->long_calls)
+        p->long_calls = keep(p->cluster, json_array());
+    if (!json_has_string(p->long_calls, call))
+        json_array_append_new(p->long_calls, json_string(call));
+    if (json_has_string(json_at(p->status, "operation", "calls"), call) &&
+        json_has_string(json_at(p->journal, "calls"), call))
+        return STEP_DONE;
+    json_put(journal_open(p), json_deep_copy(p->long_calls), "calls");
+    return require_journalled(p);
+}
+
+void journal_end_long_calls(struct pass *p)
+{
+    /* A pass that was cut short may not have come to them. */
+    if (!p->writing && !p->blocker.is_passing && (!p->long_calls || !p->blocker.reason))
+        json_put(p->journal, NULL, "calls");
 }
 
 bool in_procedure(const struct pass *p, const char *type)

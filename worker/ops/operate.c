@@ -103,7 +103,7 @@ static enum verdict choose(struct pass *p)
         return run_procedure_or_cure(p);
     TRY(run(p, "hibernate", follow_hibernation));
     if (true_at(p->cluster->spec, "hibernate") && !in_procedure(p, NULL) && !is_moving(p->cluster))
-        return STEP_DONE;
+        return run(p, "revise", revise_in_sleep);
 
     run(p, "replace", plan_replacement);
     run(p, "replace-request", serve_replacement_request);
@@ -119,7 +119,8 @@ static enum verdict choose(struct pass *p)
         return STEP_FAILED;
     TRY(run(p, "scale", plan_resize));
     TRY(unless_held(p, run(p, "upgrade", plan_upgrade)));
-    return run(p, "restart", phase_roll);
+    TRY(run(p, "restart", phase_roll));
+    return run(p, "revise", plan_revision);
 }
 
 static bool was_ready(const struct pass *p)
@@ -138,6 +139,7 @@ void operate(struct pass *p)
     bool was_housekeeping = in_procedure(p, "Maintenance");
     struct blocker before = p->blocker;
     choose(p);
+    journal_end_long_calls(p);
     /* Housekeeping changes nothing that the spec asks for, so the cluster stays Ready. */
     if ((was_housekeeping || in_procedure(p, "Maintenance")) && was_ready(p) &&
         !p->blocker.stalls && !is_moving(p->cluster))

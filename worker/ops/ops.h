@@ -7,6 +7,7 @@
  *   format, type, startTime
  *   moves: [{member, state, id, claim}]    members that come, go or are replaced
  *   restart: {member, pod}                 the pod to delete next, by uid
+ *   calls: ["STEP on MEMBER"]              long calls that may be under way
  *   procedure, phase, request, ...         a table of phases under way, and who asked for it
  */
 #pragma once
@@ -48,6 +49,9 @@ struct release upgrade_target(const struct pass *p);
 enum verdict phase_adopt_release(struct pass *p); /* pods are built for the target from here on */
 enum verdict phase_commit(struct pass *p);
 
+/* For engine.safety: pods are built for the newest revision from here on. */
+enum verdict phase_adopt_revision(struct pass *p);
+
 /* For member_ops.resize, with the component stopped: takes the wanted count in one go. */
 const struct component *resized_component(const struct pass *p);
 enum verdict phase_adopt_count(struct pass *p);
@@ -61,11 +65,15 @@ bool journal_is_sound(const json_t *journal); /* status can be edited, or restor
 json_t *journal_open(struct pass *p);
 enum verdict require_journalled(struct pass *p);
 void journal_close(struct pass *p); /* drops a journal that has nothing left to say */
+enum verdict journal_long_call(struct pass *p, const struct member *m);
+void journal_end_long_calls(struct pass *p); /* once no step asks for them */
 void enter_operation(struct pass *p, const char *step, const char *subject);
 bool in_procedure(const struct pass *p, const char *type); /* NULL: any */
 
 /* Before a restart or an upgrade. Done at once if no DroverRollout selects the cluster. */
 enum verdict require_permit(struct pass *p);
+/* Before one that nobody asked for, which waits until `latest_unix` at most (NEVER: for ever). */
+enum verdict require_unasked_permit(struct pass *p, const char *change, millis latest_unix);
 void check_spec_is_safe(struct pass *p); /* else it stalls the pass */
 enum verdict follow_spec(struct pass *p);
 enum verdict run_moves(struct pass *p, bool may_shrink);
@@ -90,6 +98,10 @@ enum verdict check_upgrade(struct pass *p);
 enum verdict plan_upgrade(struct pass *p);
 enum verdict steer_upgrade(struct pass *p);
 const struct phase *upgrade_procedure(const struct pass *p);
+const struct phase *revision_procedure(const struct engine *engine);
+enum verdict plan_revision(struct pass *p);
+enum verdict revise_in_sleep(struct pass *p);
+void judge_revision(struct pass *p);
 enum verdict plan_request(struct pass *p);
 enum verdict plan_recovery(struct pass *p);
 enum verdict serve_replacement_request(struct pass *p);

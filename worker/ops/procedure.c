@@ -10,6 +10,8 @@ const struct phase *procedure_table(const struct pass *p)
         return upgrade_procedure(p);
     if (equal(type, "Maintenance"))
         return p->cluster->engine->maintenance;
+    if (equal(type, "Revise"))
+        return revision_procedure(p->cluster->engine);
     if (!equal(type, "Resize"))
         return request_procedure(p, type);
     const struct component *c = resized_component(p);

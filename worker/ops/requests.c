@@ -42,6 +42,7 @@ const struct phase *request_procedure(const struct pass *p, const char *type)
 
            : equal(type, "RotateCA")        ? rotate_authorities
            : equal(type, "FinalizeUpgrade") ? engine->finalize_upgrade
+           : equal(type, "MoveFilerStore")  ? engine->move_store
            : equal(type, "RecoverQuorum")   ? engine->recover_quorum
                                             : NULL;
 }

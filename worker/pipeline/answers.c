@@ -206,7 +206,7 @@ static void accept_call(struct tenant *tenant, const struct intent *intent,
     LL_SEARCH_SCALAR(tenant->rounds, round, number, intent->round);
     if (round)
         LL_SEARCH_SCALAR(round->answers, answer, key, intent->key);
-    if (!answer)
+    if (!answer || !answer->pending)
         return;
 
     struct span body = reply->body;

@@ -2,7 +2,7 @@
 #include <utlist.h>
 
 #include "drover/scan.h"
-#include "worker/pipeline/pass.h"
+#include "worker/ops/ops.h"
 #include "worker/steps/certificates.h"
 
 #define DEFAULT_REPLY_LIMIT (256 << 10)
@@ -14,9 +14,34 @@ bool round_has_pending(const struct round *round)
     return answer;
 }
 
+static bool pod_still_runs(const struct tenant *tenant, uint64_t uid)
+{
+    each_child(child, tenant)
+        if (child->kind == KIND_POD && uid_hash(child->uid) == uid)
+            return child->pod.running && !child->deleting_since_unix;
+    return false;
+}
+
+/* A pod that has gone with its node closes no connection, and the timeout may be hours away. */
+static void give_up_orphaned_calls(const struct tenant *tenant, struct round *round, millis now)
+{
+    struct answer *answer;
+    LL_FOREACH(round->answers, answer) {
+        if (!answer->pending || !answer->pod || pod_still_runs(tenant, answer->pod))
+            continue;
+        answer->pending = false;
+        answer->failure = xstrdup("its pod has stopped");
+        answer->body = xstrdup("");
+        answer->errors = xstrdup("");
+        round->expires_at = now + ROUND_PAUSE;
+    }
+}
+
 void pass_expire_rounds(struct pass *p)
 {
     struct round *round, *next;
+    LL_FOREACH(p->tenant->rounds, round)
+        give_up_orphaned_calls(p->tenant, round, p->now.boot);
     LL_FOREACH_SAFE(p->tenant->rounds, round, next)
         if (p->now.boot >= round->expires_at && !round_has_pending(round))
             tenant_drop_round(p->tenant, round);
@@ -148,12 +173,28 @@ static enum verdict check_callable(struct pass *p, const struct member *member,
     return STEP_DONE;
 }
 
+static enum verdict announce(struct pass *p, const struct member *member, millis timeout)
+{
+    return timeout > LONGEST_SHORT_CALL && !p->observing ? journal_long_call(p, member) : STEP_DONE;
+}
+
+static enum verdict await_member(struct pass *p, const struct member *member, millis timeout,
+                                 const struct answer *answer)
+{
+    if (timeout <= LONGEST_SHORT_CALL || !answer->pending)
+        return await(p, answer, member->name);
+    ((struct answer *)answer)->pod = uid_hash(member->pod->uid);
+    p->asking = true; /* but it may be long, so status must not wait for the answer */
+    return pass_wait(p, "Progressing", "%s is at work on %s", member->name, p->step);
+}
+
 enum verdict pass_http(struct pass *p, const struct member *member, const struct http_call *call,
                        const struct answer **answer)
 {
     TRY(check_callable(p, member, answer));
     if (*answer)
         return STEP_DONE;
+    TRY(announce(p, member, call->timeout));
     struct credentials credentials = { 0 };
     if (!call->plain && p->cluster->tls != TLS_DISABLED)
         TRY(read_credentials(p, p->cluster->engine->probe_certificate, &credentials));
@@ -178,7 +219,7 @@ enum verdict pass_http(struct pass *p, const struct member *member, const struct
         request->http.key = xstrdup(credentials.key);
         request->http.headers = copy_strings(call->headers);
     }
-    return await(p, *answer, member->name);
+    return await_member(p, member, call->timeout, *answer);
 }
 
 enum verdict pass_exec(struct pass *p, const struct member *member, const struct exec_call *call,
@@ -187,18 +228,19 @@ enum verdict pass_exec(struct pass *p, const struct member *member, const struct
     TRY(check_callable(p, member, answer));
     if (*answer)
         return STEP_DONE;
+    TRY(announce(p, member, call->timeout));
     uint64_t key = hash_strings(hash_text(uid_hash(member->pod->uid), call->input), call->argv);
     struct request *request = ask_in_scope(p, key, answer);
     if (request) {
         request->type = REQUEST_EXEC;
-        request->timeout = call->timeout ? call->timeout : 8 * SECONDS;
+        request->timeout = call->timeout ? call->timeout : LONGEST_SHORT_CALL;
         request->reply_limit = call->reply_limit ? call->reply_limit : DEFAULT_REPLY_LIMIT;
         request->body = xstrdup(call->input);
         request->exec.pod = xstrdup(member->name);
         request->exec.container = xstrdup(p->cluster->engine->name);
         request->exec.argv = copy_strings(call->argv);
     }
-    return await(p, *answer, member->name);
+    return await_member(p, member, call->timeout, *answer);
 }
 
 enum verdict pass_get(struct pass *p, const char *api_path, const struct answer **answer)

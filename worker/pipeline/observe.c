@@ -75,8 +75,9 @@ static millis healthy_interval(const struct pass *p)
 static void schedule(struct pass *p, const struct health *health)
 {
     struct tenant *tenant = p->tenant;
-    millis interval = is_healthy(health) ? healthy_interval(p) : p->environment->probe_interval;
-    if (!is_healthy(health) && health->availability != AVAILABILITY_UNKNOWN)
+    bool is_well = is_healthy(health) && !health->outage;
+    millis interval = is_well ? healthy_interval(p) : p->environment->probe_interval;
+    if (!is_well && health->availability != AVAILABILITY_UNKNOWN)
         interval = MIN(interval, AILING_INTERVAL);
     /* Each cluster has its own moment, so those that were first probed together part at once. */
     uint64_t phase = hash_text(hash_text(HASH_START, tenant->namespace), tenant->name) >> 24;
@@ -90,6 +91,7 @@ static struct health load(struct pass *p)
         .availability = (enum availability)integer_at(stored, "availability"),
         .problem = string_at(stored, "problem"),
         .warning = string_at(stored, "warning"),
+        .outage = string_at(stored, "outage"),
         .database_id = string_at(stored, "id"),
         .members = json_at(stored, "members"),
         .facts = json_at(stored, "facts"),
@@ -102,9 +104,10 @@ static void store(struct pass *p, const struct health *health, uint64_t subject)
 {
     struct tenant *tenant = p->tenant;
     json_auto_t *stored =
-        json_make("{availability: %d, problem: %s, warning: %s, id: %s, members: %p, facts: %p}",
-                  (int)health->availability, health->problem, health->warning, health->database_id,
-                  json_share(health->members), json_share(health->facts));
+        json_make("{availability: %d, problem: %s, warning: %s, outage: %s, id: %s,"
+                  " members: %p, facts: %p}",
+                  (int)health->availability, health->problem, health->warning, health->outage,
+                  health->database_id, json_share(health->members), json_share(health->facts));
     free(tenant->health.text);
     tenant->health.text = json_text(stored);
     if (!is_healthy(health) || tenant->health.subject != subject || !tenant->health.was_healthy)
@@ -128,7 +131,7 @@ static enum verdict confirm(struct pass *p, uint64_t subject)
         healthy_interval(p) == p->environment->probe_interval)
         return STEP_FAILED;
     struct health last = load(p);
-    enum verdict verdict = p->cluster->engine->confirm(p, &last);
+    enum verdict verdict = last.outage ? STEP_FAILED : p->cluster->engine->confirm(p, &last);
     if (verdict == STEP_DONE)
         schedule(p, &last);
     /* Its answers are not to be mixed with the later ones of a whole check. */

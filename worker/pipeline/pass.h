@@ -31,6 +31,9 @@ struct health {
     enum availability availability; /* unknown: it could not be asked */
     const char *problem;            /* NULL, with AVAILABLE: fit to lose a member */
     const char *warning;            /* worth saying, but no reason to hold back a restart */
+    /* With AVAILABLE: it takes admin calls, and yet a client cannot both read and write. Status
+     * then says that it is unavailable, but what may be the cure is not held back. */
+    const char *outage;
     const char *database_id;
     /*
      * By pod name: {id, healthy, leader, lost, reborn}. Lost: its disk is useless. Reborn: it has
@@ -58,6 +61,7 @@ struct pass {
     json_t *journal;      /* status.operation as it should be; NULL: none */
     json_t *disruption; /* status.disruption, likewise; replace it, for it may be the stored one */
     json_t *backup;     /* status.backup, likewise */
+    json_t *long_calls; /* those that this pass has asked for; may be NULL */
     bool wants_permit;
     struct health health;
     const struct child *identity;
@@ -131,6 +135,14 @@ enum verdict pass_patch(struct pass *p, const struct child *child, json_t *merge
 
 /* ---- Asking (calls.c). Answers are untrusted, and bounded in size and time. ---- */
 
+/*
+ * A call with a longer timeout than this is a long one. It goes on from pass to pass for as long as
+ * the grant is renewed and its pod runs, and is journalled unless it is part of a health check. It
+ * may be cut off, and made again by another worker while the database is still at it: so it must be
+ * safe to repeat, and its result must be read from the database.
+ */
+#define LONGEST_SHORT_CALL (8 * SECONDS)
+
 struct http_call {
     const char *method; /* default: POST with a body, else GET */
     int port;
@@ -146,7 +158,7 @@ struct exec_call {
     const char *const *argv; /* NULL-terminated; run in the main container, without a shell */
     const char *input;
     size_t reply_limit; /* default 256 KiB */
-    millis timeout;     /* default 8 s; a grant lasts 10 s, so longer work belongs in a Job */
+    millis timeout;     /* default LONGEST_SHORT_CALL */
 };
 
 /*

@@ -109,11 +109,21 @@ void record_remember_pool(const struct component *c)
     json_put(c->record, strlen(text) <= LARGEST_KEPT_SPEC ? json_share(c->spec) : NULL, "spec");
 }
 
+bool lacks_safety_revision(const struct cluster *cluster)
+{
+    return cluster->revision < cluster->engine->safety.revision;
+}
+
+int revision_after_restart(const struct cluster *cluster)
+{
+    return lacks_safety_revision(cluster) ? cluster->revision : BUILDER_REVISION;
+}
+
 void record_adopt_release(struct cluster *cluster, const struct release *release)
 {
     json_put(cluster->record, json_string(release->text), "version");
     json_put(cluster->record, json_string(release->image), "image");
-    json_put(cluster->record, json_integer(BUILDER_REVISION), "revision");
+    json_put(cluster->record, json_integer(revision_after_restart(cluster)), "revision");
 }
 
 static json_t *new_record(struct pass *p)
@@ -126,6 +136,7 @@ static json_t *new_record(struct pass *p)
                                 json_boolean(cluster->tls == TLS_DISABLED), token, cluster->domain);
     const char *source = p->preview ? NULL : string_at(cluster->spec, "restore", "location");
     json_put(cluster->record, source ? json_make("{source: %s}", source) : NULL, "restore");
+    cluster->revision = BUILDER_REVISION;
     record_adopt_release(cluster, &cluster->wanted);
     return cluster->record;
 }

@@ -23,8 +23,13 @@
 /*
  * A builder whose output changes must keep the old output for `cluster->revision` below the new
  * number. A cluster moves on only when its pods restart anyway, so upgrading Drover restarts none.
+ * The exception is a safety revision (struct engine), which has a procedure of its own.
  */
-#define BUILDER_REVISION 1
+#define BUILDER_REVISION 2
+#define ANNOTATION_REVISION "drover.dev/revision" /* on pods that have a safety revision */
+
+bool lacks_safety_revision(const struct cluster *cluster);
+int revision_after_restart(const struct cluster *cluster); /* of one for a new release */
 
 const struct child *find_identity(const struct pass *p);
 

@@ -14,7 +14,9 @@ static void judge_availability(struct pass *p)
     if (!health->current && status_condition(p->status, "Available"))
         return; /* the last answer stands for the moment that the next one takes */
     const char *problem = health->problem ? health->problem : health->warning;
-    if (health->availability == AVAILABLE)
+    if (health->availability == AVAILABLE && health->outage)
+        pass_condition(p, "Available", false, "Unavailable", health->outage);
+    else if (health->availability == AVAILABLE)
         pass_condition(p, "Available", true, problem ? "Degraded" : "Healthy",
                        problem ? problem : "the database answers and has quorum");
     else
@@ -154,6 +156,7 @@ static json_t *build_status(struct pass *p)
     if (p->is_attached) {
         judge_availability(p);
         judge_spread(p);
+        judge_revision(p);
         describe_cluster(p, status);
     }
     judge_readiness(p);

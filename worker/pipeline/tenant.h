@@ -28,6 +28,7 @@ struct setback {
 struct answer {
     struct answer *next;
     uint64_t key;
+    uint64_t pod; /* of a long call: the uid_hash of the pod that it went to */
     bool pending;
     int status;
     char *failure, *body, *errors;

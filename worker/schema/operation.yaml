@@ -42,11 +42,14 @@ schema:
           type: string
           description: >-
             Restart restarts pods one at a time. ReplaceMember gives up a member's disk and rebuilds
-            it from the others. RotateCA replaces the generated CA and its certificates.
+            it from the others. RotateCA replaces the generated CA and its certificates, and
+            FinishCARotation then ends the trust in the old one.
             FinalizeUpgrade gives up the way back to the previous version. RecoverQuorum rebuilds a
             cluster that has lost its quorum from a surviving member, and may lose recent writes.
-            Backup takes a backup now, as the cluster's `spec.backup` says.
-          enum: [Restart, ReplaceMember, RotateCA, FinalizeUpgrade, RecoverQuorum, Backup]
+            Backup takes a backup now, as the cluster's `spec.backup` says. MoveFilerStore moves
+            SeaweedFS's names from the filer's one disk to a replicated store.
+          enum: [Restart, ReplaceMember, RotateCA, FinishCARotation, FinalizeUpgrade, RecoverQuorum,
+                 Backup, MoveFilerStore]
         member:
           <<: *name
           description: The name of a member's pod. ReplaceMember requires it.
@@ -76,6 +79,7 @@ schema:
           enum: [Pending, Running, Succeeded, Failed]
         reason: {type: string, description: "Why it is in that phase, as a stable word for scripts."}
         message: {type: string, description: "Why, for people."}
+        clusterUID: {type: string, description: "Of the cluster that took it up. No namesake does so again."}
         startTime: {type: string, format: date-time, description: When it began to run.}
         completionTime: {type: string, format: date-time, description: When it ended.}
         location: {type: string, description: "Of a Backup: where it is, as `spec.restore.location` takes it."}

@@ -149,8 +149,9 @@ static json_t *server_names(const struct cluster *cluster)
 
 static struct certificate_request request_for(struct pass *p, const struct certificate *certificate)
 {
+    bool is_named = p->cluster->revision >= certificate->named_from;
     return (struct certificate_request){
-        .common_name = certificate->common_name,
+        .common_name = is_named ? certificate->common_name : NULL,
         .organization = certificate->organization,
         .names = certificate->server ? as_strings(p->cluster, server_names(p->cluster)) : NULL,
         .server = certificate->server,
@@ -161,14 +162,16 @@ static struct certificate_request request_for(struct pass *p, const struct certi
 }
 
 /* Says that this very pair was issued for this request by this CA, without parsing either. */
-static uint64_t seal_of(const struct certificate_request *request, const char *signer,
+static uint64_t seal_of(const struct certificate *certificate,
+                        const struct certificate_request *request, const char *signer,
                         const struct credentials *issued, millis renew_at)
 {
     uint64_t seal = hash_text(hash_text(HASH_START, issued->certificate), issued->key);
     seal = hash_number(hash_number(hash_text(seal, signer), request->lifetime), renew_at / SECONDS);
     for (const char *const *name = request->names; name && *name; name++)
         seal = hash_text(seal, *name);
-    return seal;
+    return certificate->named_from && request->common_name ? hash_text(seal, request->common_name)
+                                                           : seal;
 }
 
 /* A pair that is replaced early keeps its date, since the date is what restarts pods. */
@@ -234,8 +237,8 @@ static enum verdict certify(struct pass *p, const struct certificate *certificat
 
     if (p->preview) {
         pair.certificate = pair.key = PLACEHOLDER;
-    } else if (!secret ||
-               secret->secret.seal != seal_of(&request, signer.certificate, &pair, renew_at)) {
+    } else if (!secret || secret->secret.seal !=
+                              seal_of(certificate, &request, signer.certificate, &pair, renew_at)) {
         struct key_pair issued;
         struct error error;
         if (!pki_issue(&signer, &request, &issued, &error))
@@ -254,10 +257,11 @@ static enum verdict certify(struct pass *p, const struct certificate *certificat
                  ANNOTATION_RENEWED);
     if (!p->preview)
         json_object_update_new(
-            annotations, json_make("{" ANNOTATION_RENEW ": %s, " ANNOTATION_SEAL ": %s}",
-                                   keep_text(p->cluster, format_time(renew_at)),
-                                   textf(p->cluster, "%016" PRIx64,
-                                         seal_of(&request, signer.certificate, &pair, renew_at))));
+            annotations,
+            json_make("{" ANNOTATION_RENEW ": %s, " ANNOTATION_SEAL ": %s}",
+                      keep_text(p->cluster, format_time(renew_at)),
+                      textf(p->cluster, "%016" PRIx64,
+                            seal_of(certificate, &request, signer.certificate, &pair, renew_at))));
     return STEP_DONE;
 }
 

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "drover/patch.h"
+#include "worker/pipeline/record.h"
 #include "worker/steps/claims.h"
 #include "worker/steps/flags.h"
 #include "worker/steps/steps.h"
@@ -170,6 +171,10 @@ json_t *build_pod_template(struct pass *p, const struct component *c, const stru
     json_auto_t *labels =
         json_make("{metadata: {labels: %p}}", standard_labels(p->cluster, c->name));
     json_object_update_recursive(template, labels);
+    int safety = p->cluster->engine->safety.revision;
+    if (safety && p->cluster->revision >= safety) /* so that an older record cannot take it back */
+        json_put(template, json_make("'%d'", safety), "metadata", "annotations",
+                 ANNOTATION_REVISION);
 
     const char *references;
     if (digest_references(p, c, template, &references) != STEP_DONE)

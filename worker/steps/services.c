@@ -6,14 +6,24 @@ json_t *selector_of(const struct component *c)
     return json_make("{" LABEL_CLUSTER ": %s, " LABEL_COMPONENT ": %s}", c->cluster->name, c->name);
 }
 
-static json_t *service_ports(const struct role *role, bool for_clients)
+/* Without it a service mesh goes by the port's name, and takes TLS for HTTP. */
+static const char *application_protocol(const struct cluster *cluster, const struct port *port)
+{
+    if (cluster->tls != TLS_DISABLED && port->tls_from && cluster->revision >= port->tls_from)
+        return equal(port->speaks, "http") ? "https" : "tls";
+    return port->speaks ? port->speaks : "tcp";
+}
+
+static json_t *service_ports(const struct component *c, bool for_clients)
 {
     json_t *ports = json_array();
-    for (const struct port *port = role->ports; port->name; port++)
+    for (const struct port *port = c->role->ports; port->name; port++)
         if (port->for_clients || !for_clients)
             json_array_append_new(ports,
-                                  json_make("{name: %s, port: %d, targetPort: %d, protocol: TCP}",
-                                            port->name, port->number, port->number));
+                                  json_make("{name: %s, port: %d, targetPort: %d, protocol: TCP,"
+                                            " appProtocol: %s}",
+                                            port->name, port->number, port->number,
+                                            application_protocol(c->cluster, port)));
     return ports;
 }
 
@@ -22,7 +32,7 @@ static json_t *build_peer_service(struct pass *p, const struct wanted *wanted)
     /* Members find each other by name before any of them can be Ready. */
     return json_make(
         "{spec: {clusterIP: None, publishNotReadyAddresses: true, selector: %p, ports: %p}}",
-        selector_of(wanted->component), service_ports(wanted->component->role, false));
+        selector_of(wanted->component), service_ports(wanted->component, false));
 }
 
 enum verdict step_peer_service(struct pass *p, const struct component *c)
@@ -38,7 +48,7 @@ static json_t *build_client_service(struct pass *p, const struct wanted *wanted)
     const char *type = string_at(options, "type");
     return json_make("{metadata: {annotations: %p}, spec: {type: %s, selector: %p, ports: %p}}",
                      json_deep_copy(json_at(options, "annotations")), type ? type : "ClusterIP",
-                     selector_of(c), service_ports(c->role, true));
+                     selector_of(c), service_ports(c, true));
 }
 
 enum verdict step_client_service(struct pass *p, const struct component *c)
@@ -59,20 +69,47 @@ enum verdict step_config_map(struct pass *p, const struct component *c)
         p, &(struct wanted){ KIND_CONFIG_MAP, c->full_name, c, .build = build_config_map });
 }
 
+/* Of all pools of the role: a budget for each would let one drain take a pod from each. */
+static int members_of_role(const struct component *c, json_t *pools)
+{
+    int count = 0;
+    each_component(pool, c->cluster) {
+        if (pool->role != c->role || !pool->member_count)
+            continue;
+        count += pool->member_count;
+        json_array_append_new(pools, json_string(pool->name));
+    }
+    return count;
+}
+
 static json_t *build_disruption_budget(struct pass *p, const struct wanted *wanted)
 {
     const struct component *c = wanted->component;
+    json_auto_t *pools = json_array();
+    int count = members_of_role(c, pools);
+    int spare = !(c->role->can_spare_none && c->role->can_spare_none(p->cluster));
+    json_t *selector = json_array_size(pools) == 1 && c->member_count
+                           ? json_make("{matchLabels: %p}", selector_of(c))
+                           : json_make("{matchLabels: {" LABEL_CLUSTER ": %s},"
+                                       " matchExpressions: [{key: " LABEL_COMPONENT
+                                       ", operator: In, values: %p}]}",
+                                       p->cluster->name, json_share(pools));
     /* Kubernetes cannot work out maxUnavailable for pods that no scalable controller owns. */
     bool is_bare = c->role->workload == POD_GROUPS;
-    return json_make("{spec: {%s: %d, selector: {matchLabels: %p}}}",
-                     is_bare ? "minAvailable" : "maxUnavailable", is_bare ? c->member_count - 1 : 1,
-                     selector_of(c));
+    /* A pod that is not Ready keeps its disk when it is evicted, and would else block for ever. */
+    return json_make("{spec: {%s: %d, selector: %p, unhealthyPodEvictionPolicy: AlwaysAllow}}",
+                     is_bare ? "minAvailable" : "maxUnavailable", is_bare ? count - spare : spare,
+                     selector);
 }
 
 enum verdict step_disruption_budget(struct pass *p, const struct component *c)
 {
-    if (c->member_count < 2)
-        return STEP_DONE; /* a lone pod's budget would allow everything, or block every drain */
-    return pass_ensure(p, &(struct wanted){ KIND_DISRUPTION_BUDGET, c->full_name, c,
+    json_auto_t *pools = json_array();
+    /* A lone pod's budget would allow everything, or block every drain. */
+    if (members_of_role(c, pools) < 2 ||
+        !equal(json_string_value(json_array_get(pools, 0)), c->name))
+        return STEP_DONE;
+    const struct component *first = component_of(p->cluster, c->role);
+    return pass_ensure(p, &(struct wanted){ KIND_DISRUPTION_BUDGET, first->full_name, first,
                                             .build = build_disruption_budget });
 }

@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <utlist.h>
 
+#include "drover/encoding.h"
 #include "tests/unit/unit.h"
 
 #define DEAD_END (45 * MINUTES)
@@ -48,8 +49,26 @@ void world_fail(struct world *w, const char *pattern, ...)
     fail_msg("%s (SEED=%" PRIu64 " shows it all)", cause, w->seed);
 }
 
+struct slow_reply {
+    struct slow_reply *next;
+    struct request *request;
+    struct model_reply answer;
+    millis due_at;
+};
+
+static void free_exchange(struct request *request, struct model_reply *answer)
+{
+    buffer_free(&answer->body);
+    buffer_free(&answer->errors);
+    request_free(request);
+}
+
 static void drop_requests(struct world *w)
 {
+    for (struct slow_reply *slow; (slow = w->slow_replies); free(slow)) {
+        w->slow_replies = slow->next;
+        free_exchange(slow->request, &slow->answer);
+    }
     for (struct request *request; (request = w->in_flight); request_free(request))
         w->in_flight = request->next;
 }
@@ -167,6 +186,35 @@ static bool serve(struct world *w, const struct request *request, struct model_r
     return changed;
 }
 
+static void deliver(struct world *w, struct request *request, struct model_reply *answer)
+{
+    bool is_late = answer->takes > request->timeout;
+    struct reply reply = {
+        .failure = is_late              ? "timed out"
+                   : answer->status < 0 ? "no connection"
+                                        : NULL,
+        .status = is_late ? 0 : MAX(answer->status, 0),
+        .body = is_late ? span_of("") : buffer_span(&answer->body),
+        .errors = is_late ? span_of("") : buffer_span(&answer->errors),
+        .watched_up_to = w->watched[request->kind],
+    };
+    if (tenant_answer(w->tenant, request, &reply, w->now))
+        w->wake_at = w->now.boot;
+    free_exchange(request, answer);
+}
+
+static void deliver_slow_replies(struct world *w)
+{
+    struct slow_reply *slow, *next;
+    LL_FOREACH_SAFE(w->slow_replies, slow, next) {
+        if (slow->due_at > w->now.boot)
+            continue;
+        LL_DELETE(w->slow_replies, slow);
+        deliver(w, slow->request, &slow->answer);
+        free(slow);
+    }
+}
+
 static void answer_one(struct world *w)
 {
     struct request *request = w->in_flight;
@@ -177,20 +225,15 @@ static void answer_one(struct world *w)
     struct model_reply answer = { 0 };
     if (serve(w, request, &answer) && w->restarts_after_requests) {
         world_restart_worker(w); /* it never sees the reply */
+        free_exchange(request, &answer);
+    } else if (answer.takes) {
+        struct slow_reply *slow = xmalloc(sizeof(*slow));
+        *slow = (struct slow_reply){ NULL, request, answer,
+                                     w->now.boot + MIN(answer.takes, request->timeout) };
+        LL_APPEND(w->slow_replies, slow);
     } else {
-        struct reply reply = {
-            .failure = answer.status < 0 ? "no connection" : NULL,
-            .status = MAX(answer.status, 0),
-            .body = buffer_span(&answer.body),
-            .errors = buffer_span(&answer.errors),
-            .watched_up_to = w->watched[request->kind],
-        };
-        if (tenant_answer(w->tenant, request, &reply, w->now))
-            w->wake_at = w->now.boot;
+        deliver(w, request, &answer);
     }
-    buffer_free(&answer.body);
-    buffer_free(&answer.errors);
-    request_free(request);
 }
 
 static bool is_blocked(const struct world *w)
@@ -211,6 +254,7 @@ static void run_worker(struct world *w, millis until)
 {
     while (w->now.boot < until) {
         deliver_changes(w);
+        deliver_slow_replies(w);
         if (w->now.boot >= w->wake_at && !is_blocked(w) && tenant_has_resource(w->tenant)) {
             struct effects effects = pipeline_pass(w->tenant, &w->environment, w->now);
             each_element(event, effects.events)
@@ -301,4 +345,38 @@ void world_request(struct world *w, const char *type, const char *member)
         w, KIND_OPERATION,
         json_make("{metadata: {name: request-%ld}, spec: {cluster: db, type: %s, member: %s}}",
                   w->version, type, member));
+}
+
+json_t *world_record(const struct world *w)
+{
+    auto_buffer text = { 0 };
+    base64_decode(span_of(string_at(stored(w, KIND_SECRET, "db-identity"), "data", "record")),
+                  &text);
+    return json_parse(buffer_span(&text), NULL);
+}
+
+void world_put_record(struct world *w, json_t *record)
+{
+    json_t *identity = stored(w, KIND_SECRET, "db-identity");
+    auto_free char *text = json_text(record);
+    auto_free char *encoded = base64_encode(span_of(text));
+    world_note(w, "RECORD %s", text);
+    json_put(identity, json_string(encoded), "data", "record");
+    store_touch(w, KIND_SECRET, identity);
+    json_decref(record);
+}
+
+/* As an earlier Drover would have begun it: nothing but its identity exists yet. */
+struct world *world_new_at_revision(const struct model *model, uint64_t seed, int revision)
+{
+    struct world *w = world_new(model, seed);
+    for (int turn = 0; !stored(w, KIND_SECRET, "db-identity"); turn++) {
+        assert_in_range(turn, 0, 100);
+        run_worker(w, w->now.boot + 1);
+    }
+    json_t *record = world_record(w);
+    json_put(record, json_integer(revision), "revision");
+    world_put_record(w, record);
+    world_restart_worker(w);
+    return w;
 }

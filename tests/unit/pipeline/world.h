@@ -16,6 +16,7 @@ struct world;
 struct model_reply {
     int status;
     struct buffer body, errors;
+    millis takes; /* until the reply comes; past the request's timeout, none does */
 };
 
 struct scalable {
@@ -53,6 +54,7 @@ struct world {
     struct environment environment;
     struct tenant *tenant;
     struct request *in_flight;
+    struct slow_reply *slow_replies;
     millis wake_at;
     bool restarts_after_requests;
     bool starts_go_unreported; /* a process starts, but the kubelet has yet to say so */
@@ -64,6 +66,9 @@ struct world {
 
 /* world.c */
 struct world *world_new(const struct model *model, uint64_t seed);
+struct world *world_new_at_revision(const struct model *model, uint64_t seed, int revision);
+json_t *world_record(const struct world *w);            /* a copy */
+void world_put_record(struct world *w, json_t *record); /* stolen; as a restore or an edit would */
 void world_free(struct world *w);
 uint64_t world_random(struct world *w, uint64_t bound);
 void world_note(struct world *w, const char *pattern, ...) PRINTF(2, 3);
