@@ -1,5 +1,7 @@
 #include "worker/transport.h"
 
+#include <arpa/inet.h>
+
 #include "worker/pipeline/pass.h"
 
 static bool is_get(const struct request *request)
@@ -46,6 +48,15 @@ static void on_http_reply(void *data, const struct http_reply *answer)
                                                     .retry_after = answer->retry_after });
 }
 
+/* gRPC answers 200 to everything, but sends a message only if the call has succeeded. */
+static void on_grpc_reply(void *data, const struct http_reply *answer)
+{
+    struct http_reply judged = *answer;
+    if (answer->status == 200 && !answer->body.length)
+        judged.error = "the call was refused";
+    on_http_reply(data, &judged);
+}
+
 static void on_exec_result(void *data, const struct kube_exec_result *result)
 {
     struct flight *flight = data;
@@ -89,7 +100,17 @@ static void start_http(struct flight *flight, const struct transport *transport,
         /* Members are far too many to keep one for each. */
         .connection = request->http.is_probe ? CONNECTION_BRIEF : CONNECTION_OWN,
     };
-    flight->http = http_send(transport->databases, &call, on_http_reply, flight);
+    bool is_grpc = equal(request->content_type, HTTP_GRPC);
+    auto_buffer frame = { 0 };
+    if (is_grpc) {
+        uint32_t length = htonl((uint32_t)call.body.length);
+        buffer_add(&frame, "", 1); /* not compressed */
+        buffer_add(&frame, &length, sizeof(length));
+        buffer_add_text(&frame, request->body);
+        call.body = buffer_span(&frame);
+    }
+    flight->http =
+        http_send(transport->databases, &call, is_grpc ? on_grpc_reply : on_http_reply, flight);
 }
 
 static void start_exec(struct flight *flight, const struct transport *transport,

@@ -137,8 +137,10 @@ static void set_connection(struct http_call *call, const struct http_request *re
     CURL *easy = call->easy;
     bool alone = request->connection == CONNECTION_OWN || call->tunnel;
     bool shared = call->client->http2 && !alone && starts_with(request->url, "https:");
-    curl_easy_setopt(easy, CURLOPT_HTTP_VERSION,
-                     (long)(shared ? CURL_HTTP_VERSION_2TLS : CURL_HTTP_VERSION_1_1));
+    long version = shared ? CURL_HTTP_VERSION_2TLS : CURL_HTTP_VERSION_1_1;
+    if (equal(request->content_type, HTTP_GRPC))
+        version = CURL_HTTP_VERSION_2_PRIOR_KNOWLEDGE;
+    curl_easy_setopt(easy, CURLOPT_HTTP_VERSION, version);
     curl_easy_setopt(easy, CURLOPT_PIPEWAIT, (long)shared);
     curl_easy_setopt(easy, CURLOPT_FRESH_CONNECT, (long)alone);
     curl_easy_setopt(easy, CURLOPT_FORBID_REUSE, (long)(alone && !call->tunnel));

@@ -121,6 +121,8 @@ struct engine {
     struct {
         const char *port, *path; /* the port by its name; NULL: the engine serves no metrics */
         bool has_tls;            /* if the cluster has */
+        bool is_private; /* the port serves more than metrics, so a default NetworkPolicy guards it
+                          */
     } metrics;
 
     /* Checks what the schema cannot. The error is "path.of.field: cause". */

@@ -8,6 +8,7 @@
 #include "drover/base.h"
 
 #define HTTP_DEFAULT_REPLY_LIMIT ((size_t)1 << 20)
+#define HTTP_GRPC "application/grpc" /* a request of this type goes by HTTP/2, even without TLS */
 
 /* PEM text. */
 struct http_tls {

@@ -1,6 +1,7 @@
 /* Questions to the API server and the database, remembered by round (see tenant.h). */
 #include <utlist.h>
 
+#include "drover/http.h"
 #include "drover/scan.h"
 #include "worker/ops/ops.h"
 #include "worker/steps/certificates.h"
@@ -198,6 +199,8 @@ enum verdict pass_http(struct pass *p, const struct member *member, const struct
     struct credentials credentials = { 0 };
     if (!call->plain && p->cluster->tls != TLS_DISABLED)
         TRY(read_credentials(p, p->cluster->engine->probe_certificate, &credentials));
+    if (call->certificate)
+        credentials = (struct credentials){ credentials.ca, call->certificate, call->key };
 
     uint64_t key = hash_text(hash_number(uid_hash(member->pod->uid), call->port), call->path);
     key = hash_strings(hash_text(hash_text(key, call->method), call->body), call->headers);
@@ -207,7 +210,7 @@ enum verdict pass_http(struct pass *p, const struct member *member, const struct
         request->timeout = call->timeout ? call->timeout : 3 * SECONDS;
         request->reply_limit = call->reply_limit ? call->reply_limit : DEFAULT_REPLY_LIMIT;
         request->method = call->method ? call->method : call->body ? "POST" : "GET";
-        request->content_type = call->body ? "application/json" : NULL;
+        request->content_type = call->grpc ? HTTP_GRPC : call->body ? "application/json" : NULL;
         request->path = xstrdup(call->path);
         request->body = xstrdup(call->body);
         request->http.address = xstrdup(member->pod->pod.ip);

@@ -84,7 +84,7 @@ static void schedule(struct pass *p, const struct health *health)
     tenant->health.due_at = p->now.boot + interval - (p->now.boot + (millis)phase) % interval;
 }
 
-static struct health load(struct pass *p)
+struct health last_health(struct pass *p)
 {
     const json_t *stored = keep(p->cluster, json_parse(span_of(p->tenant->health.text), NULL));
     return (struct health){
@@ -130,7 +130,7 @@ static enum verdict confirm(struct pass *p, uint64_t subject)
     if (!is_routine || !p->cluster->engine->confirm ||
         healthy_interval(p) == p->environment->probe_interval)
         return STEP_FAILED;
-    struct health last = load(p);
+    struct health last = last_health(p);
     enum verdict verdict = last.outage ? STEP_FAILED : p->cluster->engine->confirm(p, &last);
     if (verdict == STEP_DONE)
         schedule(p, &last);
@@ -179,7 +179,7 @@ void observe(struct pass *p)
     if (p->now.boot > tenant->health.due_at + p->environment->probe_interval + 30 * SECONDS)
         return;
 
-    p->health = load(p);
+    p->health = last_health(p);
 }
 
 enum verdict require_fresh_health(struct pass *p)

@@ -150,8 +150,11 @@ struct http_call {
     const char *body;           /* sent as JSON */
     const char *const *headers; /* "Name: value", NULL-terminated */
     bool plain;                 /* no TLS, even if the cluster has it */
-    size_t reply_limit;         /* default 256 KiB */
-    millis timeout;             /* default 3 s */
+    /* The body is protobuf without a zero byte, and the answer tells only whether it failed. */
+    bool grpc;
+    const char *certificate, *key; /* shown instead of the engine's probe certificate */
+    size_t reply_limit;            /* default 256 KiB */
+    millis timeout;                /* default 3 s */
 };
 
 struct exec_call {
@@ -189,7 +192,8 @@ enum verdict pass_secret_key(struct pass *p, const char *name, const char *key, 
 
 void health_note_member(struct health *health, const struct member *member, json_t *facts);
 void health_complain(struct pass *p, struct health *health, const char *pattern, ...)
-    PRINTF(3, 4); /* the first complaint stands */
+    PRINTF(3, 4);                          /* the first complaint stands */
+struct health last_health(struct pass *p); /* for `observe`: the answer before, however old */
 bool is_healthy(const struct health *health);
 bool health_says(const struct health *health, const struct member *member, const char *fact);
 
