@@ -116,6 +116,20 @@ rules:
   - apiGroups: [drover.dev]
     resources: [droverrollouts/status]
     verbs: [update]
+  # The built-in budget is a DroverRollout that the leader makes when it is first needed.
+  - apiGroups: [drover.dev]
+    resources: [droverrollouts]
+    verbs: [create]
+  # Which fleet has the clusters. It is created by a PUT, which RBAC can limit to a name.
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    resourceNames: [drover-owner]
+    verbs: [get, create, update]
+  # Whether that fleet still runs.
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    resourceNames: [drover]
+    verbs: [get]
   - apiGroups: [""]
     resources: [namespaces]
     verbs: [list, watch]
@@ -487,5 +501,5 @@ spec:
       resourceRules:
         - apiGroups: [coordination.k8s.io]
           resources: [leases]
-          namespaces: ["drover-system"]
+          namespaces: ["drover-system", kube-system]
           verbs: [get, create, update]

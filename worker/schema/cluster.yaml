@@ -285,7 +285,7 @@ schema:
             schedule:
               type: string
               description: >-
-                When to take one: the five fields of cron, in UTC. Each cluster is late by its own
+                When to take one, written as for a CronJob, in UTC. Each cluster is late by its own
                 share of the time to the next slot, an hour at most, so that a fleet does not start at once.
               maxLength: 256
             keep:
@@ -518,11 +518,12 @@ schema:
           description: The step at which it waits. For people; the names may change.
         disruption:
           type: object
-          description: Its latest request for a permit, if a DroverRollout selects it.
+          description: Its latest request for a permit to restart.
           properties:
             id: {type: string, description: What the permit names.}
             state: {type: string, description: "Waiting, Started, Done, Superseded or Withdrawn."}
             change: {type: string, description: What it asks for. Canaries stand for those that ask for the same.}
+            unasked: {type: boolean, description: "Drover wants the restart, and no user: a safety revision or a renewal."}
             generation: {type: integer, format: int64, description: The spec that it asks for.}
             ill: {type: boolean, description: "Done, but not healthy at present."}
             since: {type: string, description: When `state` or `ill` last changed.}
@@ -546,6 +547,13 @@ schema:
                 message: {type: string, description: What it waits for.}
                 request: {type: string, description: The DroverOperation that asked for it.}
                 requestUID: {type: string, description: That operation's uid.}
+            upgrade:
+              type: object
+              description: The upgrade that waits for a backup.
+              properties:
+                version: {type: string, description: The version that it leads to.}
+                since: {type: string, format: date-time, description: A backup counts if it began then or later.}
+                generation: {type: integer, format: int64, description: The spec's generation at that time.}
             lastSuccess:
               type: object
               description: The latest complete backup.
@@ -562,6 +570,7 @@ schema:
               properties:
                 time: {type: string, format: date-time, description: When it ended.}
                 message: {type: string, description: Why.}
+                location: {type: string, description: "Where the rest is, if only some files could not be read."}
             recent:
               type: array
               description: The newest complete backups, at most 32.
@@ -571,6 +580,7 @@ schema:
                   id: {type: string, description: The last part of its location.}
                   size: *backupSize
                   verified: *verified
+                  unreadable: {type: integer, format: int64, description: How many files it lacks.}
         progress:
           type: object
           description: How far the operation under way has come. For people; it may change.

@@ -19,6 +19,6 @@ spec:
       resourceRules:
         - apiGroups: [coordination.k8s.io]
           resources: [leases]
-          namespaces: [{{ .Release.Namespace | quote }}]
+          namespaces: [{{ .Release.Namespace | quote }}, kube-system]
           verbs: [get, create, update]
 {{- end }}
