@@ -509,6 +509,11 @@ schema:
               health: {type: string, description: What the database says of it.}
               leader: {type: boolean, description: Whether it leads.}
               state: {type: string, description: Where it is in joining or leaving.}
+        acceptedSpec:
+          type: string
+          description: >-
+            The last spec that Drover could use, as JSON. While a later one is refused, the cluster
+            is kept running by this one.
         formed: {type: boolean, description: Whether the cluster has ever come up.}
         phase: {type: string, description: The conditions in one word.}
         readyPods: {type: string, description: "Ready and wanted pods, such as `2/3`."}
