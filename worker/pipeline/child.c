@@ -118,6 +118,19 @@ static void read_pod_trouble(struct pod_facts *pod, struct span status, const ch
     }
 }
 
+static void read_main_container(struct pod_facts *pod, struct span text, struct span status)
+{
+    auto_free char *main = scan_string(scan_at(text, "metadata", "annotations", ANNOTATION_MAIN));
+    struct span rest = scan_at(status, "containerStatuses"), one;
+    while (main && scan_next_element(&rest, &one)) {
+        struct span ended = scan_at(one, "state", "terminated");
+        if (!ended.data || !scan_is(scan_at(one, "name"), main))
+            continue;
+        pod->main_has_ended = true;
+        pod->main_has_failed = scan_integer(scan_at(ended, "exitCode")) != 0;
+    }
+}
+
 static void read_pod(struct child *child, struct span text, struct span spec, struct span status)
 {
     struct pod_facts *pod = &child->pod;
@@ -139,6 +152,7 @@ static void read_pod(struct child *child, struct span text, struct span spec, st
     auto_free char *engine =
         scan_string(scan_at(text, "metadata", "labels", "app.kubernetes.io/name"));
     read_pod_trouble(pod, status, engine ? engine : "");
+    read_main_container(pod, text, status);
 }
 
 static void read_claim(struct claim_facts *claim, struct span spec, struct span status)

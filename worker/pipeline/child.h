@@ -12,6 +12,7 @@
 #define ANNOTATION_RENEW "drover.dev/renew-after"
 #define ANNOTATION_RENEWED "drover.dev/renewed" /* when that last came */
 #define ANNOTATION_SEAL "drover.dev/seal"
+#define ANNOTATION_MAIN "drover.dev/main-container" /* of a Job's pod */
 
 #define UID_SIZE 37
 #define IP_SIZE 40
@@ -24,6 +25,7 @@ struct pod_facts {
     bool said_ready; /* by its kubelet */
     bool ready;      /* and it is not being deleted */
     bool unschedulable;
+    bool main_has_ended : 1, main_has_failed : 1; /* only a Job's pod says */
     bool has_grace;    /* it is being deleted, and waits for its node to confirm that */
     millis since_unix; /* the last change of said_ready */
     const char *node;  /* shared */
