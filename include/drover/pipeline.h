@@ -24,6 +24,7 @@ enum kind {
     KIND_JOB,
     KIND_NETWORK_POLICY,
     KIND_POD_MONITOR,
+    KIND_DEPENDENT, /* a DroverCluster that serves its owner; see worker/steps/dependent.h */
     KIND_COUNT
 };
 

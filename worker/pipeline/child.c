@@ -25,6 +25,8 @@ const struct kind_info kinds[KIND_COUNT] = {
                               "networkpolicies", .optional = true },
     [KIND_POD_MONITOR] = { "PodMonitor", "monitoring.coreos.com/v1",
                            "/apis/monitoring.coreos.com/v1", "podmonitors", .optional = true },
+    [KIND_DEPENDENT] = { "DroverCluster", "drover.dev/v1", "/apis/drover.dev/v1", "droverclusters",
+                         .optional = true },
 };
 
 uint64_t uid_hash(const char *uid)
@@ -99,6 +101,15 @@ static char *read_container_problem(struct span container)
     return waiting.data && !starting ? read_complaint(waiting) : NULL;
 }
 
+/* The last exit says nothing of a successor that has got through its start. */
+static uint8_t read_failed_start(struct span container)
+{
+    struct span ended = scan_at(container, "state", "terminated");
+    if (!ended.data && !span_is(scan_at(container, "started"), "true"))
+        ended = scan_at(container, "lastState", "terminated");
+    return (uint8_t)scan_integer(scan_at(ended, "exitCode"));
+}
+
 static void read_pod_trouble(struct pod_facts *pod, struct span status, const char *main_container)
 {
     struct span scheduled = scan_condition(status, "PodScheduled"), rest, one;
@@ -111,8 +122,10 @@ static void read_pod_trouble(struct pod_facts *pod, struct span status, const ch
             pod->problem = read_container_problem(one);
     }
     for (rest = scan_at(status, "containerStatuses"); scan_next_element(&rest, &one);) {
-        if (scan_is(scan_at(one, "name"), main_container))
+        if (scan_is(scan_at(one, "name"), main_container)) {
             pod->running &= scan_at(one, "state", "running").data != NULL;
+            pod->exit_code = read_failed_start(one);
+        }
         if (!pod->problem)
             pod->problem = read_container_problem(one);
     }
@@ -185,6 +198,36 @@ static void read_job(struct job_facts *job, struct span status)
         read_time(scan_at(job->succeeded ? complete : failed, "lastTransitionTime"));
 }
 
+static char *read_printable(struct span value)
+{
+    auto_free char *whole = scan_string(value);
+    char *text = whole ? format("%.*s", 2 * LONGEST_PROBLEM, whole) : NULL;
+    if (text)
+        make_printable(text);
+    return text;
+}
+
+static void read_dependent(struct dependent_facts *facts, struct span text, struct span spec,
+                           struct span status)
+{
+    struct span ready = scan_condition(status, "Ready");
+    struct span available = scan_condition(status, "Available");
+    facts->paused = span_is(scan_at(spec, "paused"), "true");
+    facts->unavailable = scan_is(scan_at(available, "status"), "False");
+    if (facts->unavailable || scan_is(scan_at(available, "reason"), "Degraded"))
+        facts->ailment = read_printable(scan_at(available, "message"));
+    if (scan_integer(scan_at(status, "observedGeneration")) !=
+        scan_integer(scan_at(text, "metadata", "generation")))
+        return;
+    facts->ready = is_true(ready);
+    facts->stalled = is_true(scan_condition(status, "Stalled"));
+    facts->updating = scan_is(scan_at(status, "phase"), "Updating");
+    if (facts->ready)
+        return;
+    facts->reason = read_printable(scan_at(ready, "reason"));
+    facts->message = read_printable(scan_at(ready, "message"));
+}
+
 static void read_annotations(struct child *child, struct span rest)
 {
     for (struct span key, value; scan_next_field(&rest, &key, &value);) {
@@ -219,7 +262,8 @@ static void read_managers(struct child *child, struct span entries)
     for (int index = 0; scan_next_element(&rest, &entry); index++) {
         struct span manager = scan_at(entry, "manager");
         if (scan_is(manager, FIELD_MANAGER)) {
-            if (scan_is(scan_at(entry, "operation"), "Update") && index <= INT8_MAX)
+            if (scan_is(scan_at(entry, "operation"), "Update") &&
+                !scan_at(entry, "subresource").data && index <= INT8_MAX)
                 child->creator_entry = (int8_t)index;
             continue;
         }
@@ -307,6 +351,8 @@ struct child *child_read(enum kind kind, struct span text, const char *cluster, 
         read_pod(child, text, content, status);
     else if (kind == KIND_CLAIM)
         read_claim(&child->claim, content, status);
+    else if (kind == KIND_DEPENDENT)
+        read_dependent(&child->dependent, text, content, status);
     else if (kind == KIND_JOB)
         read_job(&child->job, status);
     return child;
@@ -320,6 +366,10 @@ void child_free(struct child *child)
         secret_free(child->secret.data);
     } else if (child->kind == KIND_JOB) {
         free(child->job.failure);
+    } else if (child->kind == KIND_DEPENDENT) {
+        free(child->dependent.ailment);
+        free(child->dependent.reason);
+        free(child->dependent.message);
     } else if (child->kind == KIND_POD) {
         free(child->pod.ip);
         release_text(child->pod.node);

@@ -27,6 +27,7 @@ struct pod_facts {
     bool unschedulable;
     bool main_has_ended : 1, main_has_failed : 1; /* only a Job's pod says */
     bool has_grace;    /* it is being deleted, and waits for its node to confirm that */
+    uint8_t exit_code; /* of its main container, until that has started again; else 0 */
     millis since_unix; /* the last change of said_ready */
     const char *node;  /* shared */
     char *ip;
@@ -50,6 +51,13 @@ struct job_facts {
     bool succeeded;
     char *failure;
     millis finished_unix;
+};
+
+struct dependent_facts {
+    bool paused, unavailable;
+    bool ready, stalled, updating; /* none of them while its status is of an older spec */
+    char *reason, *message;        /* what it waits for; likewise */
+    char *ailment;                 /* why it is unavailable or degraded */
 };
 
 /* A worker holds dozens for each cluster, so the fields are ordered to leave no gaps. */
@@ -94,6 +102,7 @@ struct child {
         struct pod_facts pod;
         struct claim_facts claim;
         struct job_facts job;
+        struct dependent_facts dependent;
     };
     char name[];
 };

@@ -40,6 +40,7 @@ static const struct proto_field container_status[] = {
     { 2, "state", PROTO_MESSAGE, container_state },
     { 3, "lastState", PROTO_MESSAGE, container_state },
     { 6, "image" },
+    { 9, "started", PROTO_BOOLEAN },
     { 0 },
 };
 

@@ -1,5 +1,5 @@
 # field: spec.components.filer.replicas
-# cause: several filers need
+# cause: embedded stores drift apart
 apiVersion: drover.dev/v1
 kind: DroverCluster
 metadata:
@@ -7,5 +7,6 @@ metadata:
 spec:
   engine: seaweedfs
   version: "4.18"
+  seaweedfs: {embeddedStore: true}
   components:
     filer: {replicas: 2}

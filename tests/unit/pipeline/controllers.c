@@ -180,6 +180,41 @@ static void run_claim(struct world *w, json_t *claim)
     }
 }
 
+/* Makes one of a dependent's own objects, unless it is there. */
+static void give_dependent(struct world *w, const json_t *dependent, int kind, const char *pattern,
+                           json_t *object)
+{
+    auto_free char *name = replace_all(pattern, "NAME", name_of(dependent));
+    json_put(object, json_string(name), "metadata", "name");
+    json_put(object, json_string(name_of(dependent)), "metadata", "labels", LABEL_CLUSTER);
+    if (stored(w, kind, name))
+        json_decref(object);
+    else
+        store_create(w, kind, object);
+}
+
+/* Its own worker's part. A test plays that itself by setting `scripted` in its status. */
+static void run_dependent(struct world *w, json_t *dependent)
+{
+    if (true_at(dependent, "status", "scripted"))
+        return;
+    give_dependent(w, dependent, KIND_SECRET, "NAME-identity", json_object());
+    give_dependent(w, dependent, KIND_SECRET, "NAME-client", json_make("{data: {}}"));
+    give_dependent(
+        w, dependent, KIND_CLAIM, "data-NAME-0",
+        json_deep_copy(json_at(dependent, "spec", "components", "member", "claimTemplate")));
+    bool sleeps = true_at(dependent, "spec", "hibernate");
+    json_auto_t *status =
+        json_make("{observedGeneration: %ld, conditions: [{type: Ready, status: 'True'},"
+                  " {type: Available, status: %s, message: %s}]}",
+                  (long)integer_at(dependent, "metadata", "generation"), sleeps ? "False" : "True",
+                  sleeps ? "no pod is running" : NULL);
+    if (json_equal(status, json_at(dependent, "status")))
+        return;
+    json_put(dependent, json_share(status), "status");
+    store_touch(w, KIND_DEPENDENT, dependent);
+}
+
 /* Each object gets its turn only now and then, so that every order comes up. */
 static bool has_turn(struct world *w)
 {
@@ -199,6 +234,8 @@ void run_controllers(struct world *w)
                 store_remove(w, kind, object);
             else if (kind == KIND_CLAIM)
                 run_claim(w, object);
+            else if (kind == KIND_DEPENDENT)
+                run_dependent(w, object);
             else if (kind == KIND_JOB)
                 run_job(w, object);
             else if (kind == KIND_STATEFULSET)

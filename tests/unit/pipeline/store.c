@@ -97,6 +97,8 @@ static struct target parse_path(const char *path)
             target.kind = kind;
     if (plural[word.length] == '/')
         target.name = xstrndup(plural + word.length + 1, strcspn(plural + word.length + 1, "/?"));
+    if (target.kind == KIND_RESOURCE && !equal(target.name, "db"))
+        target.kind = KIND_DEPENDENT;
     return target;
 }
 
@@ -136,6 +138,9 @@ static void update(const struct request *request, json_t *object, const json_t *
             json_put(object, NULL, "spec");
     }
     merge_patch(object, body);
+    if (equal(string_at(body, "kind"), "DroverCluster"))
+        json_put(object, json_integer(integer_at(object, "metadata", "generation") + 1), "metadata",
+                 "generation");
 }
 
 static int write_object(struct world *w, const struct request *request, int kind, const char *name,
@@ -169,6 +174,15 @@ static int write_object(struct world *w, const struct request *request, int kind
     return 200;
 }
 
+static json_t *list_by_cluster(const struct world *w, int kind, const char *cluster)
+{
+    json_t *items = json_array();
+    each_field(name, object, w->stored[kind])
+        if (equal(string_at(object, "metadata", "labels", LABEL_CLUSTER), cluster))
+            json_array_append(items, object);
+    return json_make("{items: %p}", items);
+}
+
 void store_serve(struct world *w, const struct request *request, struct model_reply *reply)
 {
     struct target target = parse_path(request->path);
@@ -181,6 +195,9 @@ void store_serve(struct world *w, const struct request *request, struct model_re
     }
     if (target.kind < 0 || target.is_log) {
         reply->status = 404;
+    } else if (contains(request->path, "?labelSelector=")) {
+        result = list_by_cluster(w, target.kind, strstr(request->path, "%3D") + strlen("%3D"));
+        reply->status = 200;
     } else if (equal(request->method, "GET")) {
         result = json_share(stored(w, target.kind, name));
         reply->status = result ? 200 : 404;

@@ -1,6 +1,6 @@
 /* Names and content both, file by file through the filer. */
 #include "worker/backup/backup.h"
-#include "worker/engines/seaweedfs/seaweedfs.h"
+#include "worker/engines/seaweedfs/filer.h"
 
 #define KEY_PATH "/var/run/filer"
 
@@ -9,9 +9,9 @@ static json_t *reach_filer(struct errand *errand, const char *step, const char *
 {
     const struct cluster *cluster = errand->pass->cluster;
     const char *host = client_service_host(component_of(cluster, &seaweed_filer));
-    json_t *filer =
-        json_make("{url: 'http://%s:%d', grpc: '%s://%s:%d', keyFile: " KEY_PATH "/key}", host,
-                  SEAWEED_FILER_PORT, url_scheme(cluster), host, SEAWEED_GRPC(SEAWEED_FILER_PORT));
+    json_t *filer = json_make("{url: %s, grpc: '%s://%s:%d', keyFile: " KEY_PATH "/key}",
+                              seaweed_url(cluster, &seaweed_filer), url_scheme(cluster), host,
+                              SEAWEED_GRPC(SEAWEED_FILER_PORT));
     json_t *mover =
         errand_move(errand, step, json_make("{steps: [%s], %s: %p}", step, side, filer));
     json_put(filer, errand_mount_tls(errand, mover, &seaweed_certificate), "tls");
@@ -24,9 +24,14 @@ static json_t *reach_filer(struct errand *errand, const char *step, const char *
     return filer;
 }
 
+/* A store that is emptied meanwhile loses its mark, and the backup then fails. */
 static void save(struct errand *errand, bool verify)
 {
-    json_put(reach_filer(errand, "save", "from"), json_string(errand_id(errand)), "backupId");
+    const struct cluster *cluster = errand->pass->cluster;
+    json_t *filer = reach_filer(errand, "save", "from");
+    json_put(filer, json_string(errand_id(errand)), "backupId");
+    if (true_at(seaweed_store_fact(cluster), "marked"))
+        json_put(filer, json_string(seaweed_store_mark(cluster)), "mark");
 }
 
 /* A shared store may have served an earlier cluster, whose marks must not pass for this one's. */
@@ -38,19 +43,10 @@ static void load(struct errand *errand)
              "token");
 }
 
-static const char *filer_disk(const struct cluster *cluster)
-{
-    const struct component *filers = component_of(cluster, &seaweed_filer);
-    if (seaweed_shared_store(cluster) || !filers->member_count)
-        return NULL;
-    const struct member *filer = filers->members;
-    return filer->claim ? filer->claim->uid : string_at(filer->record, "claim");
-}
-
 const struct backup_ops seaweed_backup = {
     .content = "filer",
     .verified = "Digests",
     .save = save,
     .load = load,
-    .sole_disk = filer_disk,
+    .sole_disk = seaweed_store_disk,
 };

@@ -1,24 +1,72 @@
 /* The filer role and its pod. */
-#include "worker/engines/seaweedfs/seaweedfs.h"
+#include "worker/engines/seaweedfs/filer.h"
+#include "worker/steps/dependent.h"
 
 #define STORE_PATH "/etc/seaweedfs-store"
 
-/* Faced with a filer.toml that it cannot read, a filer would quietly use its own disk. */
-static void use_shared_store(json_t *pod, const char *secret)
+static json_t *main_part(const json_t *pod, const char *key)
+{
+    return json_at(json_array_get(json_at(pod, "spec", "containers"), 0), key);
+}
+
+static void add_variable(json_t *pod, const char *name, const char *value)
+{
+    json_array_append_new(main_part(pod, "env"), json_make("{name: %s, value: %s}", name, value));
+}
+
+/* Faced with settings that it cannot read, a filer would quietly use its own disk. */
+static void forbid_embedded_stores(json_t *pod)
 {
     static const char *const embedded[] = { "LEVELDB", "LEVELDB2", "LEVELDB3", "ROCKSDB",
                                             "SQLITE" };
-    json_t *container = json_array_get(json_at(pod, "spec", "containers"), 0);
     for (size_t i = 0; i < ARRAY_LEN(embedded); i++)
-        json_array_append_new(json_at(container, "env"),
+        json_array_append_new(main_part(pod, "env"),
                               json_make("{name: WEED_%s_ENABLED, value: 'false'}", embedded[i]));
-    json_array_append_new(json_at(container, "command"), json_string("-config_dir=" STORE_PATH));
-    json_array_append_new(json_at(container, "volumeMounts"),
+}
+
+static void use_shared_store(json_t *pod, const char *secret)
+{
+    forbid_embedded_stores(pod);
+    json_array_append_new(main_part(pod, "command"), json_string("-config_dir=" STORE_PATH));
+    json_array_append_new(main_part(pod, "volumeMounts"),
                           json_make("{name: store, mountPath: " STORE_PATH ", readOnly: true}"));
     json_array_append_new(json_at(pod, "spec", "volumes"),
                           json_make("{name: store, secret: {secretName: %s, defaultMode: %d,"
                                     " items: [{key: filer.toml, path: filer.toml}]}}",
                                     secret, 0440));
+}
+
+/* The etcd may have been retained from a namesake whose content is gone, and so are its names. */
+const char *seaweed_etcd_prefix(const struct cluster *cluster)
+{
+    return textf(cluster, "%s.%ld:", seaweed_store_mark(cluster) + strlen("store-"),
+                 (long)integer_at(seaweed_store_fact(cluster), "etcd", "copies"));
+}
+
+/* By its Service: a filer does not start unless the first address on its list answers. */
+void seaweed_mount_etcd(const struct cluster *cluster, json_t *pod)
+{
+    const char *secret = textf(cluster, "%s-client", dependent_name(cluster));
+    json_array_append_new(
+        main_part(pod, "env"),
+        json_make("{name: ETCD_URI, valueFrom: {secretKeyRef: {name: %s, key: uri}}}", secret));
+    json_array_append_new(main_part(pod, "volumeMounts"),
+                          json_make("{name: etcd, mountPath: " ETCD_TLS_PATH ", readOnly: true}"));
+    json_array_append_new(
+        json_at(pod, "spec", "volumes"),
+        json_make("{name: etcd, secret: {secretName: %s, defaultMode: %d}}", secret, 0440));
+}
+
+static void use_etcd(const struct cluster *cluster, json_t *pod)
+{
+    forbid_embedded_stores(pod);
+    seaweed_mount_etcd(cluster, pod);
+    add_variable(pod, "WEED_ETCD_ENABLED", "true");
+    add_variable(pod, "WEED_ETCD_SERVERS", "$(ETCD_URI)");
+    add_variable(pod, "WEED_ETCD_KEY_PREFIX", seaweed_etcd_prefix(cluster));
+    add_variable(pod, "WEED_ETCD_TLS_CA_FILE", ETCD_TLS_PATH "/ca.crt");
+    add_variable(pod, "WEED_ETCD_TLS_CLIENT_CRT_FILE", ETCD_TLS_PATH "/tls.crt");
+    add_variable(pod, "WEED_ETCD_TLS_CLIENT_KEY_FILE", ETCD_TLS_PATH "/tls.key");
 }
 
 static json_t *build_pod(struct pass *p, const struct component *c, const struct member *none)
@@ -30,17 +78,21 @@ static json_t *build_pod(struct pass *p, const struct component *c, const struct
                                      json_make("[-defaultStoreDir=%s, -master=%s]",
                                                c->role->data.path, seaweed_seed_masters(cluster)),
                                      seaweed_filer_keys(cluster));
-    if (seaweed_shared_store(cluster))
+    if (seaweed_store_kind(cluster) == STORE_SHARED)
         use_shared_store(pod, seaweed_shared_store(cluster));
+    else if (seaweed_store_kind(cluster) == STORE_ETCD)
+        use_etcd(cluster, pod);
+    if (seaweed_store_is_guarded(cluster))
+        seaweed_guard_pod(c, pod);
     return pod;
 }
 
-/* Several exist only on a shared store, where their disks hold nothing: so they need no hooks. */
+/* Only a lone filer has names on its disk, and nothing can drain that: so they need no hooks. */
 static const struct member_ops filer_ops = { 0 };
 
 const struct role seaweed_filer = {
     .name = "filer",
-    .summary = "Keeps the names of files and objects. More than one needs a shared store.",
+    .summary = "Serves the names of files and objects. With the embedded store, only one.",
     .replicas = 1,
     .min_replicas = 1,
     .one_pool = true,
@@ -50,5 +102,7 @@ const struct role seaweed_filer = {
     .resources = { "100m", "256Mi", "1Gi" },
     .owned_flags = SEAWEED_OWNED_FLAGS("defaultStoreDir", "master", "s3", "s3.*"),
     .pod = build_pod,
+    .config = seaweed_guard_config,
+    .config_is_live = true,
     .ops = &filer_ops,
 };

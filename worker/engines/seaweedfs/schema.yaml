@@ -20,11 +20,24 @@ properties:
     description: >-
       How many volumes a bucket gets when it needs more; 1 by default. More of them spread a
       bucket's writes over more servers.
+  volumeTLS:
+    type: boolean
+    description: >-
+      Whether volume servers' HTTP port wants mutual TLS; true by default. Set it to false if S3
+      clients use server-side encryption, since the gateway reads such objects only over plain
+      HTTP. Every read then needs a signed token instead. Reads and writes fail while a change
+      restarts the pods.
+  acceptLostVolumes:
+    type: array
+    maxItems: 10000
+    items: {type: integer, minimum: 1}
+    description: >-
+      The ids of volumes that have lost every copy, and that status need no longer report.
   filerStore:
     type: object
     description: >-
-      A database that all filers share, instead of the store on the one filer's disk. It cannot be
-      added or removed once the cluster has formed.
+      A database of yours for the names of files, instead of the etcd that Drover runs for them. It
+      cannot be added or removed once the cluster has formed.
     required: [secretName]
     properties:
       secretName:
@@ -32,3 +45,40 @@ properties:
         minLength: 1
         maxLength: 253
         description: A Secret whose key filer.toml enables the store.
+  embeddedStore:
+    type: boolean
+    description: >-
+      Keeps the names of files on the one filer's disk, instead of in an etcd. That saves three
+      pods, but losing that disk loses every name. To leave it later, remove this field and run the
+      operation MoveFilerStore.
+  etcdStore:
+    type: object
+    description: The etcd that Drover runs for the names of files, as DroverCluster `<name>-names`.
+    properties:
+      version:
+        type: string
+        description: Its version. By default it stays at the one that it was created with.
+        title: a version such as "3.6.5"
+        maxLength: 64
+        pattern: '^v?[0-9]{1,6}\.[0-9]{1,6}(\.[0-9]{1,6})?([-_][-_.0-9A-Za-z]+)?$'
+      image:
+        type: string
+        description: Its image, as in `spec.image`; by default the official one.
+        title: an image such as registry.example/etcd
+        maxLength: 512
+        pattern: '^[A-Za-z0-9][-A-Za-z0-9._:/@]*$'
+      quota:
+        x-kubernetes-int-or-string: true
+        description: How large it may grow, as in `spec.etcd.quota`.
+      member:
+        type: object
+        description: >-
+          Its `spec.components.member`, such as `replicas`, `storage` and `resources`. The filer's
+          storage class and scheduling are the defaults.
+        x-kubernetes-preserve-unknown-fields: true
+  acceptStore:
+    type: string
+    maxLength: 32
+    description: >-
+      Lets a cluster that is stalled with `FilerStoreLost` go on with its store as it is, even if
+      that is empty. The condition's message gives the value, which is good for that one loss.

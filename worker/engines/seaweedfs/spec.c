@@ -57,9 +57,18 @@ static bool check_counts(const struct cluster *cluster, struct error *error)
     if (masters % 2 == 0 || masters > SEAWEED_MOST_MASTERS)
         return error_set(error, "spec.components.master.replicas: must be odd, and at most %d",
                          SEAWEED_MOST_MASTERS);
-    if (replicas_of(cluster, &seaweed_filer) > 1 && !seaweed_shared_store(cluster))
-        return error_set(error, "spec.components.filer.replicas: several filers need "
-                                "spec.seaweedfs.filerStore; embedded stores drift apart");
+    return true;
+}
+
+static bool check_store(const struct cluster *cluster, struct error *error)
+{
+    bool is_embedded = true_at(cluster->settings, "embeddedStore");
+    if (is_embedded && replicas_of(cluster, &seaweed_filer) > 1)
+        return error_set(error, "spec.components.filer.replicas: must be 1 with "
+                                "spec.seaweedfs.embeddedStore; embedded stores drift apart");
+    if (seaweed_shared_store(cluster) && (is_embedded || json_at(cluster->settings, "etcdStore")))
+        return error_set(error, "spec.seaweedfs.%s: not allowed with filerStore",
+                         is_embedded ? "embeddedStore" : "etcdStore");
     return true;
 }
 
@@ -123,5 +132,5 @@ bool seaweed_validate(const struct cluster *cluster, struct error *error)
         return error_set(error,
                          "spec.seaweedfs.volumeSize: must be a quantity from 1Mi to 30000Mi");
     return check_version(cluster, error) && check_counts(cluster, error) &&
-           check_replication(cluster, error);
+           check_store(cluster, error) && check_replication(cluster, error);
 }

@@ -1,0 +1,195 @@
+/*
+ * MoveFilerStore: from the filer's disk to Drover's etcd. The filer is stopped meanwhile. Its disk
+ * is only read, and stays the store until one write of the record, so the move can break off
+ * anywhere.
+ */
+#include "worker/engines/seaweedfs/filer.h"
+#include "worker/ops/ops.h"
+#include "worker/pipeline/record.h"
+#include "worker/steps/dependent.h"
+#include "worker/steps/job.h"
+#include "worker/steps/pod_template.h"
+#include "worker/steps/steps.h"
+
+#define MOST_TRIES 3
+#define DEADLINE (24 * HOURS)
+
+/* clang-format off */
+
+/*
+ * filer.meta.backup writes entries as they are, straight into the store, and never ends by itself.
+ * (fs.meta.load would not wait for its last entries, or report their failure.) The copy is counted
+ * before its source, from which names may expire.
+ */
+static const char copy_script[] =
+    "fail() { echo \"ERROR: $*\" >&2; exit 1; }\n"
+    "count() {\n"
+    "  ask 'fs.meta.save -o /dev/null /' |"
+    " awk '/total [0-9]+ directories, [0-9]+ files$/ { print $(NF - 3) + $(NF - 1) }'\n"
+    "}\n"
+    "tls=" ETCD_TLS_PATH "\n"
+    "mkdir -p /tmp/etcd && mkfifo /tmp/etcd/log || exit\n"
+    "printf '%s\\n' '[etcd]' 'enabled = true' \"servers = '$ETCD_URI'\""
+    " \"key_prefix = '$ETCD_PREFIX'\" \"tls_ca_file = '$tls/ca.crt'\""
+    " \"tls_client_crt_file = '$tls/tls.crt'\" \"tls_client_key_file = '$tls/tls.key'\""
+    " >/tmp/etcd/filer.toml\n"
+
+    "begin_trial \"$@\" || fail \"the filer's disk cannot be opened\"\n"
+    "case $DROVER_STORE_IS_NEW:$(read_mark) in true:* | *MARKED*) ;;"
+    " *) fail \"the filer's disk lacks the cluster's mark\" ;; esac\n"
+    "weed -logtostderr=true filer.meta.backup -restart -filer=127.0.0.1:8887"
+    " -config=/tmp/etcd/filer.toml 2>/tmp/etcd/log &\n"
+    "copier=$! copied=false trouble='the copy broke off'\n"
+    "while read -r line; do\n"
+    "  case $line in\n"
+    "  I*' metadata copied up to '*) copied=true; break ;;\n"
+    "  [EF][0-9]* | I*'init backup filer store'*) trouble=${line#*.go:* }; break ;;\n"
+    "  esac\n"
+    "done </tmp/etcd/log\n"
+    "kill -9 $copier 2>/dev/null\n"
+    "$copied || fail \"$trouble\"\n"
+    "end_trial\n"
+
+    "begin_trial env WEED_LEVELDB2_ENABLED=false sh -c 'cd /tmp/etcd && exec \"$@\"' sh \"$@\" ||"
+    " fail 'no filer starts on the copy'\n"
+    "arrived=$(count)\n"
+    "case $(write_mark; read_mark) in *MARKED*) ;; *) fail 'the copy cannot be marked' ;; esac\n"
+    "end_trial\n"
+
+    "begin_trial \"$@\" || fail \"the filer's disk cannot be opened\"\n"
+    "names=$(count)\n"
+    "end_trial\n"
+    "[ \"$arrived\" -ge \"$names\" ] ||"
+    " fail \"the disk has ${names:-unreadable} names, and the copy ${arrived:-none}\"\n"
+    "echo \"$names names have been copied\"\n";
+
+/* clang-format on */
+
+static const struct component *filers_of(const struct pass *p)
+{
+    return component_of(p->cluster, &seaweed_filer);
+}
+
+static json_t *etcd_fact(const struct pass *p)
+{
+    return json_at(seaweed_store_fact(p->cluster), "etcd");
+}
+
+static enum verdict require_movable(struct pass *p)
+{
+    if (seaweed_shared_store(p->cluster))
+        return pass_fail(p, REASON_REFUSED,
+                         "the names are in the store of spec.seaweedfs.filerStore");
+    if (true_at(p->cluster->settings, "embeddedStore"))
+        return pass_fail(p, REASON_REFUSED,
+                         "spec.seaweedfs.embeddedStore asks for the names to stay where they are");
+    const char *lost = seaweed_why_store_lost(p->cluster);
+    if (lost)
+        return pass_fail(p, REASON_REFUSED, "%s", lost);
+    if (string_at(etcd_fact(p), "version"))
+        return STEP_DONE;
+    seaweed_want_etcd(p->cluster);
+    return record_save(p);
+}
+
+static bool has_moved(const struct pass *p)
+{
+    return seaweed_store_kind(p->cluster) == STORE_ETCD;
+}
+
+/* The filer goes on serving until all else is ready. */
+static enum verdict prepare(struct pass *p)
+{
+    if (has_moved(p))
+        return STEP_DONE;
+    TRY(require_movable(p));
+    TRY(await_dependent(p));
+    return require_available(p);
+}
+
+/* The filer's own container, since an override may bear on its store, with its disk mounted. */
+static const json_t *build_copier(struct pass *p, const struct component *filers)
+{
+    const struct cluster *cluster = p->cluster;
+    const json_t *template = keep(cluster, build_pod_template(p, filers, NULL));
+    if (!template)
+        return NULL;
+    json_t *container =
+        json_find(json_at(template, "spec", "containers"), "name", cluster->engine->name);
+    static const char *const unwanted[] = { "startupProbe", "livenessProbe", "readinessProbe",
+                                            "lifecycle", "ports" };
+    for (size_t i = 0; i < ARRAY_LEN(unwanted); i++)
+        json_put(container, NULL, unwanted[i]);
+    json_object_update_new(container,
+                           json_make("{command: [weed, -logtostderr=true],"
+                                     " terminationMessagePolicy: FallbackToLogsOnError}"));
+    json_t *pod =
+        keep(cluster, json_make("{spec: {containers: [%p], volumes: %p}}", json_share(container),
+                                json_share(json_at(template, "spec", "volumes"))));
+    json_array_append_new(json_at(pod, "spec", "volumes"),
+                          json_make("{name: %s, persistentVolumeClaim: {claimName: %s}}",
+                                    filers->role->data.name, claim_name(filers->members)));
+    json_array_append_new(json_at(container, "env"), json_make("{name: ETCD_PREFIX, value: %s}",
+                                                               seaweed_etcd_prefix(cluster)));
+    seaweed_mount_etcd(cluster, pod);
+    seaweed_run_script(filers, pod, copy_script);
+    return pod;
+}
+
+/*
+ * Each stop of the filer begins a copy under keys of its own. In an earlier one, names that have
+ * been deleted since would come back.
+ */
+static enum verdict stop_filer(struct pass *p, const struct component *filers)
+{
+    if (!filers->stopped)
+        json_put(etcd_fact(p), json_integer(integer_at(etcd_fact(p), "copies") + 1), "copies");
+    return stop_component(p, filers);
+}
+
+static enum verdict copy(struct pass *p)
+{
+    const struct component *filers = filers_of(p);
+    if (has_moved(p))
+        return STEP_DONE;
+    TRY(require_movable(p));
+    TRY(stop_filer(p, filers));
+    if (!filers->member_count || !filers->members->claim)
+        return pass_fail(p, REASON_REFUSED, "the filer has no disk");
+
+    long tries = (long)json_integer_value(journal_noted(p, "tries"));
+    struct job job = { "move-store", filers, build_copier(p, filers), DEADLINE,
+                       .key = hash_number(hash_text(uid_hash(filers->members->claim->uid),
+                                                    seaweed_etcd_prefix(p->cluster)),
+                                          tries) };
+    if (!job.pod)
+        return p->verdict;
+    struct job_outcome outcome;
+    TRY(pass_job_once(p, &job, &outcome));
+    if (outcome.failure && tries + 1 >= MOST_TRIES)
+        return pass_fail(p, REASON_REFUSED, "the names stay on the filer's disk: %s",
+                         outcome.failure);
+    if (outcome.failure) {
+        TRY(await_dependent(p));
+        journal_note(p, "tries", json_integer(tries + 1));
+        return STEP_WAIT;
+    }
+    seaweed_pin_store_disk(p->cluster);
+    json_put(etcd_fact(p), json_true(), "inUse");
+    json_put(p->cluster->record, json_true(), "facts", STORE_FACT, "marked");
+    return record_save(p);
+}
+
+static enum verdict start(struct pass *p)
+{
+    const struct component *filers = filers_of(p);
+    TRY(start_component(p, filers));
+    return step_pods_ready(p, filers);
+}
+
+const struct phase seaweed_move_store[] = {
+    { "prepare", prepare },
+    { "copy", copy },
+    { "start", start },
+    { 0 },
+};

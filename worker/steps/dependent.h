@@ -1,0 +1,27 @@
+/*
+ * A dependent is a DroverCluster that another one owns and keeps data in. It is a cluster like any
+ * other, perhaps on another worker, so all of its engine's day two applies to it.
+ *
+ * It always retains its data, so that deleting it loses nothing: its owner makes it again. Only the
+ * owner's `deletionPolicy: Delete` destroys that data.
+ */
+#pragma once
+
+#include "worker/pipeline/pass.h"
+
+#define DEPENDENT_FACT "dependent"       /* true in the record of a cluster that has ever had one */
+#define LABEL_OWNER "drover.dev/part-of" /* on its claims, which outlive it */
+
+const char *dependent_name(const struct cluster *owner);
+
+/*
+ * `spec` (stolen) gets what the owner's spec says of all its pods. It hibernates only once the pods
+ * of `user` are gone, and is placed and stored as they are unless it says otherwise for `role`.
+ */
+enum verdict ensure_dependent(struct pass *p, json_t *spec, const char *role,
+                              const struct component *user);
+
+enum verdict await_dependent(struct pass *p); /* until it is Ready; it stalls if that one does */
+void share_dependent_health(struct pass *p);  /* adds it to p->health */
+
+enum verdict delete_dependent_data(struct pass *p, const json_t *record); /* for the finalizer */
