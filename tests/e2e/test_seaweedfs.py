@@ -163,9 +163,9 @@ def test_object_outlives_every_pod(node_tenant: Namespace):
 
     # Neither may change under data, and neither touches a pod.
     pods = uids(cluster.children("Pod"))
-    cluster.edit(seaweedfs={"filerStore": {"secretName": "store"}})
+    cluster.edit(seaweedfs={"filerStore": {"secretName": "store"}, "embeddedStore": None})
     assert "filerStore: cannot be added" in cluster.wait("Stalled")["message"]
-    cluster.edit(seaweedfs={"filerStore": None}, version=seaweedfs.OLD)
+    cluster.edit(seaweedfs={"filerStore": None, "embeddedStore": True}, version=seaweedfs.OLD)
     cluster.wait("Stalled", reason="UpgradeRefused")
     cluster.edit(version=seaweedfs.NEW)
     wait_healthy(cluster)

@@ -1,6 +1,9 @@
 /* What every engine gets beside its table: who may reach its pods, and who scrapes them. */
 #include "worker/steps/steps.h"
 
+#define LABEL_SCRAPER "drover.dev/scraper" /* of a namespace */
+#define DEFAULT_POLICY_REVISION 2
+
 static bool is_missing(const struct pass *p, enum kind kind)
 {
     return p->environment->missing_kinds & 1U << kind;
@@ -19,6 +22,11 @@ static bool is_for_clients(const struct engine *engine, const struct port *port)
 static bool is_for_scrapers(const struct engine *engine, const struct port *port)
 {
     return equal(port->name, engine->metrics.port);
+}
+
+static bool is_not_for_scrapers(const struct engine *engine, const struct port *port)
+{
+    return !is_for_scrapers(engine, port);
 }
 
 static json_t *ports_of(const struct engine *engine,
@@ -45,16 +53,28 @@ static void admit(json_t *rules, const json_t *peers, json_t *ports)
                                                json_array_size(ports) ? json_share(ports) : NULL));
 }
 
+/* The cluster's own pods and Drover's workers may use every port. */
+static json_t *rules_for_insiders(const struct pass *p)
+{
+    return json_make(
+        "[{from: [{podSelector: %p},"
+        "         {namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: %s}},"
+        "          podSelector: {matchLabels: {app.kubernetes.io/name: drover,"
+        "                                      app.kubernetes.io/component: worker}}}]}]",
+        own_pods(p->cluster), p->environment->fleet_namespace);
+}
+
+static json_t *policy_of(const struct cluster *cluster, json_t *rules)
+{
+    return json_make("{spec: {podSelector: %p, policyTypes: [Ingress], ingress: %p}}",
+                     own_pods(cluster), rules);
+}
+
 static json_t *build_network_policy(struct pass *p, const struct wanted *wanted)
 {
     const struct cluster *cluster = p->cluster;
     const json_t *options = json_at(cluster->spec, "networkPolicy");
-    json_t *rules =
-        json_make("[{from: [{podSelector: %p},"
-                  "         {namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: %s}},"
-                  "          podSelector: {matchLabels: {app.kubernetes.io/name: drover,"
-                  "                                      app.kubernetes.io/component: worker}}}]}]",
-                  own_pods(cluster), p->environment->fleet_namespace);
+    json_t *rules = rules_for_insiders(p);
 
     const json_t *clients = json_at(options, "clients");
     /* Where no port is set apart for clients, they speak to every server, as in FoundationDB. */
@@ -63,12 +83,78 @@ static json_t *build_network_policy(struct pass *p, const struct wanted *wanted)
     if (cluster->engine->metrics.port)
         admit(rules, json_at(options, "scrapers"),
               keep(cluster, ports_of(cluster->engine, is_for_scrapers)));
-    return json_make("{spec: {podSelector: %p, policyTypes: [Ingress], ingress: %p}}",
-                     own_pods(cluster), rules);
+    return policy_of(cluster, rules);
+}
+
+/* Guards the metrics port, and leaves every other open to all. */
+static json_t *build_default_policy(struct pass *p, const struct wanted *wanted)
+{
+    const struct cluster *cluster = p->cluster;
+    json_t *guarded = keep(cluster, ports_of(cluster->engine, is_for_scrapers));
+    int number = (int)integer_at(json_array_get(guarded, 0), "port");
+
+    /* The ranges are for sidecars and meshes; not every network knows ranges, so ours are named. */
+    json_t *open = ports_of(cluster->engine, is_not_for_scrapers);
+    json_array_append_new(open, json_make("{protocol: TCP, port: 1, endPort: %d}", number - 1));
+    json_array_append_new(open, json_make("{protocol: TCP, port: %d, endPort: 65535}", number + 1));
+    json_t *rules = rules_for_insiders(p);
+    json_array_append_new(rules, json_make("{ports: %p}", open));
+
+    const json_t *scrapers = json_at(cluster->spec, "networkPolicy", "scrapers");
+    if (!scrapers)
+        scrapers = keep(cluster, json_make("[{podSelector: {}}, {namespaceSelector: {matchLabels:"
+                                           " {" LABEL_SCRAPER ": 'true'}}}]"));
+    admit(rules, scrapers, guarded);
+    return policy_of(cluster, rules);
+}
+
+/*
+ * Policies add up, so this one also opens what a namespace's own have closed. It therefore comes
+ * only where those ports ask for credentials: with TLS, and after the engine's safety revision.
+ */
+static bool wants_default_policy(const struct cluster *cluster)
+{
+    return cluster->engine->metrics.is_private && cluster->tls != TLS_DISABLED &&
+           cluster->revision >= DEFAULT_POLICY_REVISION &&
+           !json_at(cluster->spec, "networkPolicy", "enabled");
+}
+
+/* For a child that nobody asked for by name: its trouble must not hold up the database. */
+static enum verdict ensure_aside(struct pass *p, const struct wanted *wanted,
+                                 struct blocker *trouble)
+{
+    struct blocker before = p->blocker;
+    p->blocker = (struct blocker){ 0 };
+    pass_ensure(p, wanted);
+    *trouble = p->blocker;
+    if (!p->writing || before.reason)
+        p->blocker = before;
+    return p->writing ? STEP_WAIT : STEP_DONE;
+}
+
+static enum verdict ensure_default_policy(struct pass *p)
+{
+    struct blocker trouble = { .reason = "Forbidden",
+                               .message = "the worker may not list and watch networkpolicies" };
+    if (!wants_default_policy(p->cluster))
+        trouble.reason = NULL;
+    else if (!is_missing(p, KIND_NETWORK_POLICY))
+        TRY(ensure_aside(p,
+                         &(struct wanted){ KIND_NETWORK_POLICY, p->cluster->name,
+                                           .build = build_default_policy },
+                         &trouble));
+    if (trouble.reason)
+        pass_condition(p, "MetricsGuarded", false, trouble.reason,
+                       textf(p->cluster, "no NetworkPolicy of Drover's guards the metrics port: %s",
+                             trouble.message));
+    else if (status_condition(p->status, "MetricsGuarded"))
+        pass_condition(p, "MetricsGuarded", true, "AsSpecified", "spec.networkPolicy is in effect");
+    return STEP_DONE;
 }
 
 enum verdict step_network_policy(struct pass *p, const struct component *none)
 {
+    TRY(ensure_default_policy(p));
     if (!true_at(p->cluster->spec, "networkPolicy", "enabled"))
         return STEP_DONE;
     if (is_missing(p, KIND_NETWORK_POLICY))
@@ -114,16 +200,10 @@ enum verdict step_pod_monitor(struct pass *p, const struct component *none)
         return STEP_DONE;
     }
 
-    /* Nobody asked for it by name, so its trouble must not hold up the database. */
-    struct blocker before = p->blocker;
-    p->blocker = (struct blocker){ 0 };
-    pass_ensure(p,
-                &(struct wanted){ KIND_POD_MONITOR, p->cluster->name, .build = build_pod_monitor });
-    struct blocker trouble = p->blocker;
-    if (!p->writing || before.reason)
-        p->blocker = before;
-    if (p->writing)
-        return STEP_WAIT;
+    struct blocker trouble;
+    TRY(ensure_aside(
+        p, &(struct wanted){ KIND_POD_MONITOR, p->cluster->name, .build = build_pod_monitor },
+        &trouble));
     pass_condition(p, "Monitored", !trouble.reason, trouble.reason ? trouble.reason : "PodMonitor",
                    trouble.reason ? trouble.message : "a PodMonitor selects its pods");
     return STEP_DONE;

@@ -39,7 +39,9 @@ def create(namespace: Namespace, version: str = NEW, components: Object | None =
     for name, component in components.items():
         if flags := _QUICK.get(component.get("role", name)):
             components[name] = {**component, "flags": flags}
-    fields["seaweedfs"] = {"volumeSize": "16Mi", **fields.get("seaweedfs", {})}
+    settings = fields.get("seaweedfs", {})
+    store = {} if "filerStore" in settings else {"embeddedStore": True}  # the default is a further cluster
+    fields["seaweedfs"] = {"volumeSize": "16Mi", **store, **settings}
     return Cluster.create(namespace, "db", spec(version, components=components, **fields))
 
 
@@ -60,17 +62,47 @@ def client_tls(secret: dict[str, str]) -> ssl.SSLContext:
     return tls
 
 
+def _tls_for(cluster: Cluster, port: int) -> ssl.SSLContext | None:
+    """With the certificate that the cluster's own pods show to that port, if it speaks TLS."""
+    namespace = cluster.namespace
+    security = namespace.get("ConfigMap", f"{cluster.name}-master")["data"].get("security.toml", "")
+    if f"[https.{_ROLE_OF_PORT.get(port)}]" not in security:
+        return None
+    if not namespace.find("Secret", f"{cluster.name}-http-tls"):
+        return client_tls(namespace.secret(f"{cluster.name}-server-tls"))
+    authority = namespace.secret(cluster.get()["spec"]["tls"]["server"]["secretName"])["ca.crt"]
+    return client_tls(namespace.secret(f"{cluster.name}-http-tls") | {"ca.crt": authority})
+
+
+def call_for_bytes(
+    cluster: Cluster, pod: str, port: int, path: str, method: str = "GET", body: bytes | None = None
+) -> tuple[int, bytes]:
+    """HTTP to a pod of the cluster, without a token."""
+    tls = _tls_for(cluster, port)
+    connection = http.client.HTTPConnection(cluster.namespace.get("Pod", pod)["status"]["podIP"], port)
+    try:
+        connection.sock = cluster.namespace.lab.network.socket()
+        connection.sock.settimeout(60)
+        connection.sock.connect((connection.host, port))
+        if tls:
+            connection.sock = tls.wrap_socket(connection.sock)
+        connection.request(method, path, body)
+        reply = connection.getresponse()
+        return reply.status, reply.read()
+    finally:
+        connection.close()
+
+
 def call(
     cluster: Cluster, pod: str, port: int, path: str, method: str = "GET", body: bytes | None = None
 ) -> tuple[int, str]:
-    """HTTP to a pod of the cluster, without a token. Where the port speaks TLS, with the servers' own certificate."""
-    namespace = cluster.namespace
-    address = namespace.get("Pod", pod)["status"]["podIP"]
-    security = namespace.get("ConfigMap", f"{cluster.name}-master")["data"].get("security.toml", "")
-    tls = None
-    if f"[https.{_ROLE_OF_PORT.get(port)}]" in security:
-        tls = client_tls(namespace.secret(f"{cluster.name}-server-tls"))
-    return namespace.lab.network.request(method, f"http://{address}:{port}{path}", body, tls=tls)
+    code, reply = call_for_bytes(cluster, pod, port, path, method, body)
+    return code, reply.decode(errors="replace")
+
+
+def read_needle(cluster: Cluster, pod: str, file_id: str) -> tuple[int, bytes]:
+    """From that volume server. One that lacks the volume fetches it from another."""
+    return call_for_bytes(cluster, pod, 8080, f"/{file_id}")
 
 
 def grpc_accepts(cluster: Cluster, pod: str, port: int, secret: dict[str, str]) -> bool:

@@ -1,9 +1,19 @@
-/* How Drover and clients reach the HTTP port of each role. */
+/* How Drover, its Jobs, the kubelet and clients reach the HTTP port of each role. */
+#include "worker/backup/backup.h"
 #include "worker/engines/seaweedfs/seaweedfs.h"
+#include "worker/ops/ops.h"
+#include "worker/pipeline/record.h"
+#include "worker/steps/pod_template.h"
+
+#define READ_KEY_PATH "/var/run/volume"
 
 bool seaweed_http_is_tls(const struct cluster *cluster, const struct role *role)
 {
-    return cluster->tls != TLS_DISABLED && role == &seaweed_s3;
+    if (cluster->tls == TLS_DISABLED)
+        return false;
+    if (role == &seaweed_s3)
+        return true;
+    return seaweed_is_closed(cluster) && !(role == &seaweed_volume && seaweed_signs_reads(cluster));
 }
 
 const char *seaweed_url(const struct cluster *cluster, const struct role *role)
@@ -18,5 +28,62 @@ enum verdict seaweed_http(struct pass *p, const struct member *m, struct http_ca
     const struct role *role = m->component->role;
     call.port = role->ports->number;
     call.plain = !seaweed_http_is_tls(p->cluster, role);
-    return pass_http(p, m, &call, answer);
+    if (seaweed_has_http_pair(p->cluster)) {
+        call.certificate = identity_value(p, SEAWEED_HTTP_CERTIFICATE);
+        call.key = identity_value(p, SEAWEED_HTTP_KEY);
+    }
+    TRY(pass_http(p, m, &call, answer));
+
+    /* After a change of volumeTLS, a server speaks as before until it has restarted. */
+    bool is_refused = (*answer)->failure || (*answer)->status == 400;
+    if (!is_refused || role != &seaweed_volume || !seaweed_is_closed(p->cluster) ||
+        p->cluster->tls == TLS_DISABLED || !member_is_outdated(p, m))
+        return STEP_DONE;
+    const struct answer *other;
+    call.plain = !call.plain;
+    TRY(pass_http(p, m, &call, &other));
+    if (!other->failure && other->status != 400)
+        *answer = other;
+    return STEP_DONE;
+}
+
+void seaweed_equip_mover(struct errand *errand, json_t *mover, json_t *filer)
+{
+    const struct cluster *cluster = errand->pass->cluster;
+    json_put(filer, errand_mount_tls(errand, mover, &seaweed_certificate), "tls");
+    if (seaweed_has_http_pair(cluster)) {
+        errand_mount(errand, mover, seaweed_http_pair_volume(cluster), SEAWEED_HTTP_PATH);
+        json_put(filer,
+                 json_make("{certificate: " SEAWEED_HTTP_PATH "/tls.crt,"
+                           " key: " SEAWEED_HTTP_PATH "/tls.key}"),
+                 "tls", "http");
+    }
+    if (seaweed_signs_reads(cluster)) {
+        errand_mount(errand, mover,
+                     json_make("{name: volume-key, secret: {secretName: %s" IDENTITY_SUFFIX
+                               ", defaultMode: %d, items: [{key: " SEAWEED_READ_JWT
+                               ", path: key}]}}",
+                               cluster->name, 0440),
+                     READ_KEY_PATH);
+        json_put(filer, json_string(READ_KEY_PATH "/key"), "volumeKeyFile");
+    }
+}
+
+/*
+ * The kubelet has no certificate, so behind mutual TLS the pod asks itself. That starts a process,
+ * and is therefore done less often; a master holds the request until there is a leader.
+ */
+json_t *seaweed_readiness_probe(const struct component *c)
+{
+    static const char script[] =
+        "command -v curl >/dev/null || exit 0; exec curl -fksS -m 9 -o /dev/null --noproxy '*'"
+        " --cert \"$1/tls.crt\" --key \"$1/tls.key\" \"$2\"";
+    const char *path = c->role == &seaweed_master ? "/cluster/status" : "/healthz";
+    int port = c->role->ports->number;
+    bool is_tls = seaweed_http_is_tls(c->cluster, c->role);
+    if (!is_tls || c->role == &seaweed_s3)
+        return http_probe(path, port, is_tls, 2, 3);
+    return json_make("{exec: {command: [sh, -c, %s, sh, %s, 'https://127.0.0.1:%d%s']},"
+                     " periodSeconds: 10, timeoutSeconds: 10, failureThreshold: 2}",
+                     script, seaweed_http_pair_path(c->cluster), port, path);
 }

@@ -5,33 +5,19 @@
 #include "worker/steps/pod_template.h"
 
 #define CONFIG_PATH "/etc/seaweedfs" /* hides the image's own filer.toml */
-#define TLS_PATH "/etc/seaweedfs-tls"
-
-/* A section that is missing means plain text. The JWT keys come from the environment. */
-static const char *security_toml(const struct cluster *cluster)
-{
-    static const char *const sections[] = { "master", "volume", "filer", "s3", "client" };
-    if (cluster->tls == TLS_DISABLED)
-        return NULL;
-    struct buffer toml = { 0 };
-    buffer_add_text(&toml, "[grpc]\nca = \"" TLS_PATH "/ca.crt\"\n");
-    for (size_t i = 0; i < ARRAY_LEN(sections); i++)
-        buffer_printf(
-            &toml, "[grpc.%s]\ncert = \"" TLS_PATH "/tls.crt\"\nkey = \"" TLS_PATH "/tls.key\"\n",
-            sections[i]);
-    return keep_text(cluster, buffer_take(&toml));
-}
 
 /* ConfigMap N-master serves every role. */
 json_t *seaweed_config(struct pass *p, const struct component *c)
 {
+    const char *security_toml;
+    if (seaweed_security_toml(p, &security_toml) != STEP_DONE)
+        return NULL;
     long growth = MAX(integer_at(c->cluster->settings, "volumeGrowth"), 1);
     const char *master_toml = textf(
         c->cluster,
         "[master.volume_growth]\ncopy_1 = %ld\ncopy_2 = %ld\ncopy_3 = %ld\ncopy_other = %ld\n",
         growth, growth, growth, growth);
-    return json_make("{master.toml: %s, security.toml: %s}", master_toml,
-                     security_toml(c->cluster));
+    return json_make("{master.toml: %s, security.toml: %s}", master_toml, security_toml);
 }
 
 /*
@@ -59,16 +45,38 @@ static json_t *identity_variable(const struct cluster *cluster, const char *name
 /* Steals the container. */
 static json_t *pod_around(const struct cluster *cluster, json_t *container)
 {
+    json_t *http_pair = seaweed_http_pair_volume(cluster);
     json_put(container,
              json_make("[{name: config, mountPath: " CONFIG_PATH ", readOnly: true},"
-                       " {name: tmp, mountPath: /tmp}, %p]",
-                       certificate_mount(cluster, &seaweed_certificate, TLS_PATH)),
+                       " {name: tmp, mountPath: /tmp}, %p, %p]",
+                       certificate_mount(cluster, &seaweed_certificate, SEAWEED_TLS_PATH),
+                       http_pair ? json_make("{name: http-tls, mountPath: " SEAWEED_HTTP_PATH
+                                             ", readOnly: true}")
+                                 : NULL),
              "volumeMounts");
+    if (seaweed_signs_reads(cluster)) {
+        json_object_update_missing_new(container, json_make("{env: []}"));
+        json_array_append_new(
+            json_at(container, "env"),
+            identity_variable(cluster, "WEED_JWT_SIGNING_READ_KEY", SEAWEED_READ_JWT));
+    }
     return json_make("{spec: {containers: [%p],"
                      "        volumes: [{name: config, configMap: {name: %s}},"
-                     "                  {name: tmp, emptyDir: {}}, %p]}}",
+                     "                  {name: tmp, emptyDir: {}}, %p, %p]}}",
                      container, component_of(cluster, &seaweed_master)->full_name,
-                     certificate_volume(cluster, &seaweed_certificate));
+                     certificate_volume(cluster, &seaweed_certificate), http_pair);
+}
+
+/* What a role would serve beside its own API: resumable uploads ask for no token, Lance has no TLS.
+ */
+static json_t *closing_flag(const struct component *c)
+{
+    if (!seaweed_is_closed(c->cluster))
+        return NULL;
+    if (c->role == &seaweed_filer)
+        return json_string("-tusBasePath=");
+    bool has_lance = c->role == &seaweed_s3 && c->cluster->release.version.minor >= 43;
+    return has_lance ? json_string("-port.lance=0") : NULL;
 }
 
 /* Liveness asks nothing that depends on another pod. */
@@ -76,8 +84,8 @@ json_t *seaweed_server_pod(const struct component *c, json_t *flags, json_t *var
 {
     const struct cluster *cluster = c->cluster;
     int port = c->role->ports->number;
-    json_t *args = json_make("[-v=0, %s, -ip.bind=0.0.0.0, -metricsPort=%d]", c->role->name,
-                             SEAWEED_METRICS_PORT);
+    json_t *args = json_make("[-v=0, %s, -ip.bind=0.0.0.0, -metricsPort=%d, %p]", c->role->name,
+                             SEAWEED_METRICS_PORT, closing_flag(c));
     json_t *env =
         json_make("[%p]", identity_variable(cluster, "WEED_JWT_SIGNING_KEY", SEAWEED_VOLUME_JWT));
     if (c->role != &seaweed_s3) {
@@ -87,14 +95,12 @@ json_t *seaweed_server_pod(const struct component *c, json_t *flags, json_t *var
     json_array_extend(args, keep(cluster, flags));
     json_array_extend(env, keep(cluster, variables));
 
-    const char *ready_path = c->role == &seaweed_master ? "/cluster/status" : "/healthz";
-    bool is_https = c->role == &seaweed_s3 && cluster->tls != TLS_DISABLED;
     /* All but the masters listen only once they have reached the role before them. */
     return pod_around(cluster,
                       json_make("{command: [weed, -logtostderr=true], args: %p, env: %p,"
                                 " startupProbe: %p, livenessProbe: %p, readinessProbe: %p}",
                                 args, env, tcp_probe(port, 1, 1800), tcp_probe(port, 10, 6),
-                                http_probe(ready_path, port, is_https, 2, 3)));
+                                seaweed_readiness_probe(c)));
 }
 
 json_t *seaweed_filer_keys(const struct cluster *cluster)
@@ -116,8 +122,8 @@ json_t *seaweed_s3_pod(struct pass *p, const struct component *c, const struct m
                               json_make("[-filer=%s:%d, -port.iceberg=0, %s, %s]",
                                         client_service_host(component_of(cluster, &seaweed_filer)),
                                         SEAWEED_FILER_PORT,
-                                        tls ? "-cert.file=" TLS_PATH "/tls.crt" : NULL,
-                                        tls ? "-key.file=" TLS_PATH "/tls.key" : NULL),
+                                        tls ? "-cert.file=" SEAWEED_TLS_PATH "/tls.crt" : NULL,
+                                        tls ? "-key.file=" SEAWEED_TLS_PATH "/tls.key" : NULL),
                               env);
 }
 

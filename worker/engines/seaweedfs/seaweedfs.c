@@ -1,6 +1,7 @@
 #include "worker/engines/seaweedfs/seaweedfs.h"
 
 #include "worker/backup/backup.h"
+#include "worker/engines/seaweedfs/filer.h"
 #include "worker/pipeline/record.h"
 #include "worker/steps/steps.h"
 
@@ -15,14 +16,16 @@ const struct role seaweed_s3 = {
     .pod = seaweed_s3_pod,
 };
 
-/* SeaweedFS checks no names over gRPC, so a certificate for each role would separate nothing. */
+/* Every role calls every other, so a certificate for each role would separate nothing. */
 const struct certificate seaweed_certificate = { "server", "server", "server", .server = true,
                                                  .client = true };
 static const struct certificate client_certificate = { "client", "client", "server",
                                                        .client = true };
 
 static const struct step steps[] = {
+    { "filer-store", NULL, seaweed_provide_store },
     { "certificates", NULL, step_certificates, .alongside = true },
+    { "keys", NULL, seaweed_keep_keys, .alongside = true },
 
     { "peer-service", &seaweed_master, step_peer_service, .alongside = true },
     { "service", &seaweed_master, step_client_service, .alongside = true },
@@ -36,10 +39,13 @@ static const struct step steps[] = {
     { "disruption-budget", &seaweed_volume, step_disruption_budget, .alongside = true },
     { "pods-ready", &seaweed_volume, step_pods_ready },
 
+    { "filer-store-ready", NULL, seaweed_await_store },
     { "peer-service", &seaweed_filer, step_peer_service, .alongside = true },
     { "service", &seaweed_filer, step_client_service, .alongside = true },
+    { "config", &seaweed_filer, step_config_map, .alongside = true },
     { "statefulset", &seaweed_filer, step_statefulset, .alongside = true },
     { "disruption-budget", &seaweed_filer, step_disruption_budget, .alongside = true },
+    { "filer-store-intact", NULL, seaweed_watch_store },
     { "pods-ready", &seaweed_filer, step_pods_ready },
 
     { "facts", NULL, seaweed_keep_facts },
@@ -78,12 +84,14 @@ static json_t *client_data(struct pass *p)
 {
     const struct cluster *cluster = p->cluster;
     const char *s3 = service_url(cluster, &seaweed_s3);
-    return json_make(
+    json_t *data = json_make(
         "{uri: %s, endpoints: %s, access-key: %s, secret-key: %s, filer-jwt-key: %s}",
         s3 ? s3 : service_url(cluster, &seaweed_filer),
         join_hosts(cluster, &seaweed_master, "", textf(cluster, ":%d", SEAWEED_MASTER_PORT)),
         identity_value(p, SEAWEED_ACCESS_KEY), identity_value(p, SEAWEED_SECRET_KEY),
         identity_value(p, SEAWEED_FILER_JWT));
+    json_object_update_new(data, seaweed_client_keys(p));
+    return data;
 }
 
 const struct engine seaweedfs_engine = {
@@ -112,5 +120,6 @@ const struct engine seaweedfs_engine = {
     .plan_upgrade = plan_upgrade,
     .maintenance = seaweed_maintenance,
     .needs_maintenance = seaweed_needs_maintenance,
+    .move_store = seaweed_move_store,
     .cure = seaweed_repair,
 };

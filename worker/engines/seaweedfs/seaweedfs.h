@@ -11,13 +11,18 @@
 #define SEAWEED_METRICS_PORT 9327
 #define SEAWEED_GRPC(port) ((port) + 10000)
 #define SEAWEED_MOST_MASTERS 5
+#define SEAWEED_CLOSED_REVISION 3
+
+#define SEAWEED_TLS_PATH "/etc/seaweedfs-tls"
+#define SEAWEED_HTTP_PATH "/etc/seaweedfs-http"
 
 /* clang-format off */
 /* The first port of a role is the one in its address. */
 #define SEAWEED_PORTS(http, grpc_for_clients) (const struct port[]){                               \
-    { "http", (http), .for_clients = true },                                                       \
-    { "grpc", SEAWEED_GRPC(http), .for_clients = (grpc_for_clients) },                             \
-    { "metrics", SEAWEED_METRICS_PORT },                                                           \
+    { "http", (http), .for_clients = true, .speaks = "http",                                       \
+      .tls_from = (http) == SEAWEED_S3_PORT ? 1 : SEAWEED_CLOSED_REVISION },                       \
+    { "grpc", SEAWEED_GRPC(http), (grpc_for_clients), .speaks = "grpc", .tls_from = 1 },           \
+    { "metrics", SEAWEED_METRICS_PORT, .speaks = "http" },                                         \
     { 0 } }
 #define SEAWEED_OWNED_FLAGS(...) (const char *const[]){                                            \
     "ip", "ip.bind", "port", "port.grpc", "metricsPort", "config_dir", "options", "disableHttp",   \
@@ -29,6 +34,11 @@
 #define SEAWEED_SECRET_KEY "secret-key"
 #define SEAWEED_VOLUME_JWT "volume-jwt-key"
 #define SEAWEED_FILER_JWT "filer-jwt-key"
+#define SEAWEED_READ_JWT "volume-read-jwt-key" /* only with volumeTLS: false */
+#define SEAWEED_HTTP_CERTIFICATE "http.crt"    /* these two only with tls.mode Provided */
+#define SEAWEED_HTTP_KEY "http.key"
+
+struct errand;
 
 extern const struct role seaweed_master, seaweed_volume, seaweed_filer, seaweed_s3;
 extern const struct backup_ops seaweed_backup;
@@ -45,6 +55,19 @@ long seaweed_volume_megabytes(const struct cluster *cluster);
 const char *seaweed_shared_store(const struct cluster *cluster); /* its Secret; NULL: embedded */
 bool seaweed_rack_is_zone(const struct component *c);
 
+/* ---- security.c ---- */
+
+extern const struct phase seaweed_closing[]; /* takes a cluster to SEAWEED_CLOSED_REVISION */
+
+bool seaweed_is_closed(const struct cluster *cluster);
+bool seaweed_signs_reads(const struct cluster *cluster);   /* volume servers: tokens, not TLS */
+bool seaweed_has_http_pair(const struct cluster *cluster); /* HTTP ports trust that pair alone */
+const char *seaweed_http_pair_path(const struct cluster *cluster); /* of what pods show to them */
+json_t *seaweed_http_pair_volume(const struct cluster *cluster);   /* NULL if there is none */
+enum verdict seaweed_security_toml(struct pass *p, const char **text); /* NULL without TLS */
+enum verdict seaweed_keep_keys(struct pass *p, const struct component *none);
+json_t *seaweed_client_keys(struct pass *p); /* those of them that N-client gets */
+
 /* ---- http.c ---- */
 
 bool seaweed_http_is_tls(const struct cluster *cluster, const struct role *role);
@@ -53,6 +76,10 @@ const char *seaweed_url(const struct cluster *cluster, const struct role *role);
 /* pass_http to the member's HTTP port. Fills in the port, the scheme and the credentials. */
 enum verdict seaweed_http(struct pass *p, const struct member *m, struct http_call call,
                           const struct answer **answer);
+
+/* Mounts the certificates and keys that the servers want, and names them in the order's `filer`. */
+void seaweed_equip_mover(struct errand *errand, json_t *mover, json_t *filer);
+json_t *seaweed_readiness_probe(const struct component *c);
 
 /* ---- pod.c ---- */
 

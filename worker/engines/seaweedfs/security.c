@@ -1,0 +1,239 @@
+/*
+ * Whom the servers let in. From revision 2, gRPC and HTTP both want a client certificate.
+ *
+ * A provided CA also signs for others. gRPC can tell them apart by common name, but HTTP checks
+ * only the issuer: so there the servers trust one self-signed pair, which N-identity keeps.
+ */
+#include "drover/pki.h"
+#include "worker/engines/seaweedfs/seaweedfs.h"
+#include "worker/ops/ops.h"
+#include "worker/pipeline/record.h"
+#include "worker/steps/certificates.h"
+
+/* It is never renewed: only its holders trust it, and they would all have to stop. */
+#define HTTP_PAIR_LIFETIME (36500 * DAYS)
+
+bool seaweed_is_closed(const struct cluster *cluster)
+{
+    return cluster->revision >= SEAWEED_CLOSED_REVISION;
+}
+
+static bool wants_plain_volumes(const struct cluster *cluster)
+{
+    return cluster->tls != TLS_DISABLED && json_is_false(json_at(cluster->settings, "volumeTLS"));
+}
+
+bool seaweed_signs_reads(const struct cluster *cluster)
+{
+    return seaweed_is_closed(cluster) && wants_plain_volumes(cluster);
+}
+
+bool seaweed_has_http_pair(const struct cluster *cluster)
+{
+    return seaweed_is_closed(cluster) && cluster->tls == TLS_PROVIDED;
+}
+
+const char *seaweed_http_pair_path(const struct cluster *cluster)
+{
+    return seaweed_has_http_pair(cluster) ? SEAWEED_HTTP_PATH : SEAWEED_TLS_PATH;
+}
+
+static const char *http_pair_secret(const struct cluster *cluster)
+{
+    return textf(cluster, "%s-http-tls", cluster->name);
+}
+
+json_t *seaweed_http_pair_volume(const struct cluster *cluster)
+{
+    if (!seaweed_has_http_pair(cluster))
+        return NULL;
+    return json_make("{name: http-tls, secret: {secretName: %s, defaultMode: %d}}",
+                     http_pair_secret(cluster), 0440);
+}
+
+/* SeaweedFS splits its list at commas, and to it an empty name is that of everyone without one. */
+static bool can_be_listed(const char *name)
+{
+    for (const char *at = name; at && *at; at++)
+        if (*at == ',' || (unsigned char)*at < ' ' || *at == 0x7f)
+            return false;
+    return !is_empty(name);
+}
+
+struct admitted {
+    const char *names;   /* the common names of the provided certificates, with commas */
+    const char *trouble; /* or why there is no such list */
+};
+
+static enum verdict read_admitted(struct pass *p, struct admitted *admitted)
+{
+    const struct cluster *cluster = p->cluster;
+    const struct certificate *const own[] = { &seaweed_certificate,
+                                              cluster->engine->client_certificate };
+    const char *names[ARRAY_LEN(own)];
+    for (size_t i = 0; i < ARRAY_LEN(own); i++) {
+        struct credentials pair;
+        TRY(read_credentials(p, own[i], &pair));
+        struct certificate_names found = pki_names(pair.certificate);
+        free(found.dns_name);
+        names[i] = keep_text(cluster, found.common_name);
+        if (p->preview)
+            names[i] = textf(cluster, "<the common name of spec.tls.%s>", own[i]->provided);
+        if (can_be_listed(names[i]))
+            continue;
+        admitted->trouble =
+            textf(cluster,
+                  "spec.tls.%s: Secret %s: the certificate needs a common name without commas, "
+                  "or SeaweedFS cannot tell it from the others of its CA",
+                  own[i]->provided, certificate_secret(cluster, own[i]));
+        return STEP_DONE;
+    }
+    admitted->names = textf(cluster, "%s,%s", names[0], names[1]);
+    return STEP_DONE;
+}
+
+static void add_section(struct buffer *toml, const char *protocol, const char *name,
+                        const char *pair_path)
+{
+    buffer_printf(toml, "[%s.%s]\ncert = \"%s/tls.crt\"\nkey = \"%s/tls.key\"\n", protocol, name,
+                  pair_path, pair_path);
+}
+
+static void add_grpc(struct buffer *toml, const char *admitted_names)
+{
+    static const char *const servers[] = { "master", "volume", "filer", "s3" };
+    json_auto_t *names = admitted_names ? json_string(admitted_names) : NULL;
+    auto_free char *quoted = names ? json_dumps(names, JSON_ENCODE_ANY) : NULL; /* TOML's too */
+    buffer_add_text(toml, "[grpc]\nca = \"" SEAWEED_TLS_PATH "/ca.crt\"\n");
+    for (size_t i = 0; i < ARRAY_LEN(servers); i++) {
+        add_section(toml, "grpc", servers[i], SEAWEED_TLS_PATH);
+        if (quoted)
+            buffer_printf(toml, "allowed_commonNames = %s\n", quoted);
+    }
+    add_section(toml, "grpc", "client", SEAWEED_TLS_PATH);
+}
+
+static void add_https(struct buffer *toml, const struct cluster *cluster)
+{
+    static const struct role *const servers[] = { &seaweed_master, &seaweed_volume,
+                                                  &seaweed_filer };
+    for (size_t i = 0; i < ARRAY_LEN(servers); i++) {
+        if (!seaweed_http_is_tls(cluster, servers[i]))
+            continue;
+        add_section(toml, "https", servers[i]->name, SEAWEED_TLS_PATH);
+        buffer_printf(toml, "ca = \"%s\"\n",
+                      seaweed_has_http_pair(cluster) ? SEAWEED_HTTP_PATH "/tls.crt"
+                                                     : SEAWEED_TLS_PATH "/ca.crt");
+    }
+    /* One client serves for all roles, and it is the volume servers that it must reach. */
+    if (!seaweed_http_is_tls(cluster, &seaweed_volume))
+        return;
+    add_section(toml, "https", "client", seaweed_http_pair_path(cluster));
+    buffer_add_text(toml, "ca = \"" SEAWEED_TLS_PATH "/ca.crt\"\nenabled = true\n");
+}
+
+/* A section that is missing means plain text. The JWT keys come from the environment. */
+enum verdict seaweed_security_toml(struct pass *p, const char **text)
+{
+    const struct cluster *cluster = p->cluster;
+    *text = NULL;
+    if (cluster->tls == TLS_DISABLED)
+        return STEP_DONE;
+    struct admitted admitted = { 0 };
+    if (seaweed_has_http_pair(cluster))
+        TRY(read_admitted(p, &admitted));
+    struct buffer toml = { 0 };
+    add_grpc(&toml, admitted.names);
+    add_https(&toml, cluster);
+    *text = keep_text(cluster, buffer_take(&toml));
+    return STEP_DONE;
+}
+
+static const char *kept_value(struct pass *p, const char *key)
+{
+    return p->preview ? PLACEHOLDER : identity_value(p, key);
+}
+
+json_t *seaweed_client_keys(struct pass *p)
+{
+    bool has_pair = seaweed_has_http_pair(p->cluster);
+    return json_make("{" SEAWEED_HTTP_CERTIFICATE ": %s, " SEAWEED_HTTP_KEY
+                     ": %s, " SEAWEED_READ_JWT ": %s}",
+                     has_pair ? kept_value(p, SEAWEED_HTTP_CERTIFICATE) : NULL,
+                     has_pair ? kept_value(p, SEAWEED_HTTP_KEY) : NULL,
+                     seaweed_signs_reads(p->cluster) ? kept_value(p, SEAWEED_READ_JWT) : NULL);
+}
+
+/* An identity restored from before it had the pair takes the one that the pods trust. */
+static json_t *http_pair(struct pass *p)
+{
+    const struct child *mounted = pass_child(p, KIND_SECRET, http_pair_secret(p->cluster));
+    struct key_pair pair = { (char *)child_secret_value(mounted, "tls.crt"),
+                             (char *)child_secret_value(mounted, "tls.key") };
+    auto_key_pair made = { 0 };
+    if (!pair.certificate || !pair.key)
+        pair = made = pki_new_authority(&(struct certificate_request){
+            .common_name = textf(p->cluster, "%s HTTP", p->cluster->name),
+            .organization = "Drover",
+            .now_unix = p->now.unix_time,
+            .lifetime = HTTP_PAIR_LIFETIME,
+        });
+    return json_make("{" SEAWEED_HTTP_CERTIFICATE ": %s, " SEAWEED_HTTP_KEY ": %s}",
+                     pair.certificate, pair.key);
+}
+
+/* Pods mount a copy, since they would restart with every change to N-identity. */
+static json_t *build_http_pair(struct pass *p, const struct wanted *wanted)
+{
+    json_auto_t *plain =
+        json_make("{tls.crt: %s, tls.key: %s}", kept_value(p, SEAWEED_HTTP_CERTIFICATE),
+                  kept_value(p, SEAWEED_HTTP_KEY));
+    return json_make("{type: Opaque, data: %p}", encode_secret_data(plain));
+}
+
+/* A cluster that serves already is better off with the rest of the revision than with none of it.
+ */
+static enum verdict check_admitted(struct pass *p)
+{
+    struct admitted admitted = { 0 };
+    if (p->cluster->tls == TLS_PROVIDED)
+        TRY(read_admitted(p, &admitted));
+    if (admitted.trouble && !p->cluster->initialised)
+        return pass_fail(p, "BadCertificate", "%s", admitted.trouble);
+    if (admitted.trouble)
+        pass_condition(p, "Closed", false, "NoCommonName", admitted.trouble);
+    else if (status_condition(p->status, "Closed"))
+        pass_condition(p, "Closed", true, "OwnCertificates", "it admits no other certificates");
+    return STEP_DONE;
+}
+
+/* At any revision, so that the keys are there when the pods of the next one start. */
+enum verdict seaweed_keep_keys(struct pass *p, const struct component *none)
+{
+    const struct cluster *cluster = p->cluster;
+    if (wants_plain_volumes(cluster) && !kept_value(p, SEAWEED_READ_JWT)) {
+        auto_free char *token = pki_random_token(40);
+        return record_save_with(p, json_make("{" SEAWEED_READ_JWT ": %s}", token));
+    }
+    if (cluster->tls == TLS_PROVIDED) {
+        if (!kept_value(p, SEAWEED_HTTP_CERTIFICATE) || !kept_value(p, SEAWEED_HTTP_KEY))
+            return record_save_with(p, http_pair(p));
+        TRY(pass_ensure(p, &(struct wanted){ KIND_SECRET, http_pair_secret(cluster),
+                                             .build = build_http_pair }));
+    }
+    return check_admitted(p);
+}
+
+/* Pods that speak TLS cannot reach those that do not. Without TLS a roll is enough. */
+static enum verdict stop_unless_plain(struct pass *p)
+{
+    return p->cluster->tls == TLS_DISABLED ? STEP_DONE : phase_stop_all(p);
+}
+
+const struct phase seaweed_closing[] = {
+    { "stop", stop_unless_plain },
+    { "adopt-revision", phase_adopt_revision },
+    { "start", phase_start_all },
+    { "roll", phase_roll },
+    { 0 },
+};
