@@ -1,7 +1,11 @@
 """Real etcd clusters through every operation, most of them under a client's writes."""
 
+from contextlib import ExitStack
+from functools import partial
+
 from harness import etcd
 from harness.cluster import CLAIM, Cluster
+from harness.etcd_hold import held_down
 from harness.etcd_traffic import Gateway, Traffic, encode
 from harness.kube import uids
 from harness.namespace import Namespace
@@ -201,6 +205,33 @@ def test_space_alarm_is_cleared(node_tenant: Namespace):
     assert not alarms()
     assert gateway.keys() == {"large", "after"}
     assert gateway.call("kv/range", {"key": encode("after")})["kvs"][0]["value"] == encode("yes")
+
+
+def test_member_without_its_data_elects_nobody(node_tenant: Namespace):
+    cluster = start(node_tenant)
+    gateway, before = Gateway(cluster), ids(cluster)
+    keys = {f"key-{i}" for i in range(5)}
+    with ExitStack() as intact:
+        with held_down(node_tenant, "db-member-2"):
+            for key in keys:
+                wait_for("a write", partial(gateway.put, key, "value"))
+            intact.enter_context(held_down(node_tenant, "db-member-0"))
+            cluster.lose_disk("db-member-1")
+
+        def restarts() -> int:
+            pod = node_tenant.find("Pod", "db-member-1") or {"status": {}}
+            return sum(c["restartCount"] for c in pod["status"].get("containerStatuses", []))
+
+        wait_for("the lagging member", lambda: "db-member-2" in gateway.running_pods(), explain=cluster.describe)
+        tried = restarts()
+        wait_for("the empty member to give up", lambda: restarts() > tried, explain=cluster.describe)
+        assert gateway.call("kv/range", {"key": encode("key-0")}) is None
+        cluster.wait("Available", "False")
+
+    wait_for("a new id", lambda: ids(cluster)["db-member-1"] not in (None, before["db-member-1"]), timeout=300)
+    settle(cluster)
+    assert gateway.keys() == keys
+    assert {m["name"] for m in gateway.call("cluster/member/list", {})["members"]} == set(before)
 
 
 def test_quorum_is_recovered_only_on_request(node_tenant: Namespace):

@@ -96,6 +96,9 @@ static bool start(struct world *w, const json_t *pod)
     const json_t *config = json_at(stored(w, KIND_CONFIG_MAP, "db-member"), "data");
     json_t *disk = disk_of(w, pod);
     const char *known_as = name_with_id(w, string_at(disk, "id"));
+    json_put(w->logs, NULL, name_of(pod));
+    if (true_at(w->database, "held", name_of(pod)))
+        return false;
     if (config && known_as)
         note_restart(w, known_as);
     if (!config || json_at(disk, "id"))
@@ -111,8 +114,15 @@ static bool start(struct world *w, const json_t *pod)
     json_t *member = json_at(members(w), name_of(pod));
     if (is_founder && (!member || true_at(member, "started") || true_at(member, "learner")))
         world_fail(w, "%s would found a second cluster", name_of(pod));
-    if (!member || true_at(member, "started") || listed != json_object_size(members(w)))
+    auto_free char *own_entry = format("%s=", name_of(pod));
+    if (!contains(string_at(config, "ETCD_INITIAL_CLUSTER"), own_entry)) {
+        json_put(w->logs, json_string("couldn't find local name"), name_of(pod));
         return false;
+    }
+    if (!member || listed != json_object_size(members(w)))
+        return false;
+    if (true_at(member, "started") && !true_at(member, "learner"))
+        world_fail(w, "%s would vote under its old id without its data", name_of(pod));
     json_put(member, json_true(), "started");
     json_put(disk, json_share(json_at(member, "id")), "id");
     return true;

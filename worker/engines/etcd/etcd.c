@@ -69,17 +69,6 @@ const struct certificate etcd_peer_certificate = { "peer", "peer", "peer", .serv
 static const struct certificate client_certificate = { "client", "client", "server",
                                                        .client = true };
 
-/* From the first quorum on, a member without data may only join, never found a cluster anew. */
-static enum verdict note_first_quorum(struct pass *p, const struct component *none)
-{
-    if (p->cluster->initialised || !p->health.current)
-        return STEP_DONE;
-    /* A member is Ready only with quorum, so its pod can vouch when we cannot ask it. */
-    const struct member *m = reachable_member(p->cluster, NULL);
-    bool vouched = p->health.availability == AVAILABILITY_UNKNOWN && m && member_is_ready(m);
-    return p->health.availability == AVAILABLE || vouched ? record_initialised(p) : STEP_DONE;
-}
-
 static const struct step steps[] = {
     { "peer-service", &etcd_member, step_peer_service, .alongside = true },
     { "certificates", NULL, step_certificates, .alongside = true },
@@ -89,8 +78,9 @@ static const struct step steps[] = {
     { "statefulset", &etcd_member, step_statefulset, .alongside = true },
     { "client-service", &etcd_member, step_client_service, .alongside = true },
     { "disruption-budget", &etcd_member, step_disruption_budget, .alongside = true },
-    { "first-quorum", NULL, note_first_quorum },
+    { "first-quorum", NULL, etcd_note_first_quorum },
     { "pods-ready", &etcd_member, step_pods_ready },
+    { "end-founding", NULL, etcd_end_founding },
     { "client-secret", NULL, step_client_secret },
     { 0 },
 };

@@ -19,7 +19,24 @@ const char *etcd_cluster_token(const struct cluster *cluster);
 const char *etcd_peer_url(const struct member *m);
 double etcd_quota(const struct component *c);
 json_t *etcd_pod(struct pass *p, const struct component *c, const struct member *none);
+
+/* ---- Who may start without data (bootstrap.c) ---- */
+
 json_t *etcd_config(struct pass *p, const struct component *c);
+
+/* From the first quorum on, a member without data may only join, never found a cluster anew. */
+enum verdict etcd_note_first_quorum(struct pass *p, const struct component *none);
+
+/* Before clients get their Secret. A founder that has still not started then joins as a learner. */
+enum verdict etcd_end_founding(struct pass *p, const struct component *none);
+
+/* Before a learner with this id may vote: done once it can no longer start on an empty disk. */
+enum verdict etcd_bind_to_disk(struct pass *p, const struct member *m, const char *id);
+
+/* Whether it exits because it has no data. Its claim may be the same, so only its log tells. */
+enum verdict etcd_is_turned_away(struct pass *p, const struct member *m, bool *turned_away);
+
+/* ---- Calls (gateway.c) ---- */
 
 struct etcd_reply {
     const json_t *body; /* NULL unless the call succeeded */

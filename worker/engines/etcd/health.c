@@ -171,6 +171,11 @@ enum verdict etcd_observe(struct pass *p, struct health *health)
     struct survey survey = { .component = component_of(p->cluster, &etcd_member) };
     TRY(ask_everyone(p, &survey));
     if (!anyone_answers(&survey)) {
+        bool any_ready = false;
+        each_member(m, survey.component)
+            any_ready |= member_is_ready(m);
+        if (!any_ready && p->cluster->initialised)
+            health->availability = UNAVAILABLE;
         const struct member *m = reachable_member(p->cluster, NULL);
         m = m ? m : survey.component->members;
         health_complain(p, health, "%s %s", m->name, judge_member(p, &survey, m));
@@ -197,6 +202,12 @@ enum verdict etcd_observe(struct pass *p, struct health *health)
         health_complain(p, health, "a read fails: %s", read.error);
     health->database_id = etcd_id_for_people(p, survey.cluster_id);
     judge_members(p, &survey, health);
+    each_member(m, survey.component) {
+        bool is_empty_handed;
+        TRY(etcd_is_turned_away(p, m, &is_empty_handed));
+        if (is_empty_handed)
+            json_put(health->members, json_true(), m->name, "lost");
+    }
     if (list.body)
         judge_membership(p, survey.component, list.body, health);
     else if (!turned_away)

@@ -91,6 +91,7 @@ static enum verdict promote(struct pass *p, const struct member *m)
     TRY(look(p, m, &view));
     if (!view.entry)
         return pass_wait(p, "MembershipChange", "%s is no longer in etcd's member list", m->name);
+    TRY(etcd_bind_to_disk(p, m, string_at(view.entry, "ID")));
     if (!true_at(view.entry, "isLearner"))
         return STEP_DONE;
     struct etcd_reply reply;

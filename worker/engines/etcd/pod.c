@@ -94,22 +94,3 @@ json_t *etcd_pod(struct pass *p, const struct component *c, const struct member 
         certificate_volume(cluster, &etcd_server_certificate),
         certificate_volume(cluster, &etcd_peer_certificate));
 }
-
-json_t *etcd_config(struct pass *p, const struct component *c)
-{
-    /* A joiner's list must equal the membership, which lacks those that await readmission. */
-    auto_buffer members = { 0 };
-    each_member(m, c)
-        if (m->state == MEMBER_ACTIVE || m->state == MEMBER_JOINING ||
-            m->state == MEMBER_DRAINING || m->state == MEMBER_EVICTING)
-            buffer_printf(&members, "%s%s=%s", members.length ? "," : "", m->name,
-                          etcd_peer_url(m));
-
-    /* A member that has lost its restored disk must not found an empty cluster. */
-    bool has_existed = c->cluster->initialised || json_at(c->cluster->record, "restore");
-    return json_make("{ETCD_INITIAL_CLUSTER: %s, ETCD_INITIAL_CLUSTER_STATE: %s,"
-                     " ETCD_INITIAL_CLUSTER_TOKEN: %s, ETCD_FORCE_NEW_CLUSTER: %s}",
-                     buffer_text(&members), has_existed ? "existing" : "new",
-                     etcd_cluster_token(c->cluster),
-                     record_fact(c->cluster, "forceNewCluster") ? "true" : NULL);
-}
