@@ -30,8 +30,10 @@ static struct bucket *open_store(struct s3_options *s3, const char *location, ch
 
 static json_t *describe(const char *location, const json_t *facts)
 {
-    return json_make("{location: %s, size: %p, verified: %s}", location,
-                     json_share(json_at(facts, "size")), string_at(facts, "verified"));
+    const json_t *lack = json_at(facts, "unreadable"); /* a manifest has more than the number */
+    return json_make("{location: %s, size: %p, verified: %s, unreadable: %p}", location,
+                     json_share(json_at(facts, "size")), string_at(facts, "verified"),
+                     json_share(json_is_object(lack) ? json_at(lack, "count") : lack));
 }
 
 static json_t *list_in_store(struct s3_options *s3, const char *location, struct error *error)
@@ -69,11 +71,17 @@ static json_t *list_in_status(struct invocation *call, const char *name, struct 
 static void draw_backups(const json_t *backups)
 {
     auto_screen screen = screen_for_stdout();
-    auto_table table = table_new("LOCATION", "SIZE", "VERIFIED");
+    bool any_lacks = false;
+    each_element(backup, backups)
+        any_lacks |= integer_at(backup, "unreadable") > 0;
+    auto_table table = any_lacks ? table_new("LOCATION", "SIZE", "VERIFIED", "FILES MISSING")
+                                 : table_new("LOCATION", "SIZE", "VERIFIED");
     each_element(backup, backups) {
         text_cell(&table, PLAIN, string_at(backup, "location"));
         cell(&table, PLAIN, "%.1f MiB", (double)integer_at(backup, "size") / (1 << 20));
         text_cell(&table, PLAIN, string_at(backup, "verified"));
+        if (any_lacks)
+            cell(&table, PLAIN, "%lld", integer_at(backup, "unreadable"));
     }
     if (json_array_size(backups))
         say_table(&screen, &table);

@@ -4,6 +4,7 @@
 
 #define LARGEST_MANIFEST (64 << 10)
 #define LARGEST_INDEX (32 << 20)
+#define NAMED_IN_MANIFEST 5
 
 void backup_free(struct backup *backup)
 {
@@ -57,6 +58,34 @@ bool backup_write_index(struct backup *backup, struct error *error)
     return s3_put(backup->bucket, key, buffer_span(&backup->index), error);
 }
 
+/* The manifest, which is also the Job's result, has room for only a few. */
+bool backup_note_unreadable(struct backup *backup, const json_t *unreadable, struct error *error)
+{
+    json_int_t count = integer_at(unreadable, "count");
+    if (!count)
+        return true;
+    auto_buffer lines = { 0 };
+    auto_buffer first = { 0 };
+    each_element(file, json_at(unreadable, "files")) {
+        auto_free char *line = json_text(file);
+        buffer_printf(&lines, "%s\n", line);
+        if (file_index < NAMED_IN_MANIFEST)
+            buffer_printf(&first, "%s%.120s", file_index ? ", " : "", string_at(file, "path"));
+    }
+    if (count > NAMED_IN_MANIFEST)
+        buffer_add_text(&first, ", and those in " UNREADABLE_FILE);
+    make_printable(first.data);
+    json_put(backup->manifest, json_make("{count: %ld, first: %s}", (long)count, first.data),
+             "unreadable");
+    auto_free char *key = backup_key(backup, UNREADABLE_FILE);
+    return s3_put(backup->bucket, key, buffer_span(&lines), error);
+}
+
+json_int_t backup_lacks(const struct backup *backup)
+{
+    return integer_at(backup->manifest, "unreadable", "count");
+}
+
 bool backup_commit(struct backup *backup, struct error *error)
 {
     return put_manifest_as(backup, "manifest.json", error);
@@ -69,13 +98,23 @@ static bool complain(const struct backup *backup, const char *name, const char *
     return error_set(error, "%s/%s is %s", location, name, fault);
 }
 
+/* A folder without a manifest is passed over, and removed in the end. One answer is too little. */
+static enum found confirm_absence(const struct backup *backup, struct error *error)
+{
+    json_auto_t *present = s3_list(backup->bucket, backup->key, false, error);
+    if (!json_at(present, "manifest.json"))
+        return present ? ABSENT : UNKNOWN;
+    complain(backup, "manifest.json", "listed, but the store does not give it", error);
+    return UNKNOWN;
+}
+
 enum found backup_read_manifest(struct backup *backup, struct error *error)
 {
     auto_free char *key = backup_key(backup, "manifest.json");
     auto_buffer text = { 0 };
     enum found found = s3_get(backup->bucket, key, LARGEST_MANIFEST, &text, error);
     if (found != FOUND)
-        return found;
+        return found == ABSENT ? confirm_absence(backup, error) : found;
     json_decref(backup->manifest);
     json_t *manifest = backup->manifest = json_parse(buffer_span(&text), NULL);
     if (integer_at(manifest, "format") > BACKUP_FORMAT)

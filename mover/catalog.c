@@ -2,11 +2,13 @@
 #include "mover/catalog.h"
 
 #include <fnmatch.h>
+#include <time.h>
 
 #define DIGIT "[0-9]"
 #define DATE DIGIT DIGIT DIGIT DIGIT DIGIT DIGIT DIGIT DIGIT
 #define CLOCK DIGIT DIGIT DIGIT DIGIT DIGIT DIGIT
-#define SEARCHED_FOR_ABANDONED 32 /* of the newest folders, where all complete ones are kept */
+#define LONGEST_JOB (31 * DAYS)   /* spec.backup.timeout at its most, and a day for clocks */
+#define SEARCHED_FOR_ABANDONED 32 /* of the folders just older than that, where all are kept */
 
 static const char *last_part(const char *key)
 {
@@ -60,6 +62,26 @@ json_t *catalog_folders(struct bucket *bucket, const char *key, struct error *er
     return sorted;
 }
 
+/* Either of the two may be what is wanted, so a person must choose. */
+static bool check_none_lacks_less(const struct backup *newest, const json_t *folders,
+                                  struct error *error)
+{
+    each_element(folder, backup_lacks(newest) ? folders : NULL) {
+        auto_backup older = { newest->bucket, xstrdup(json_string_value(folder)) };
+        enum found found = backup_read_manifest(&older, error);
+        if (found == UNKNOWN)
+            return false;
+        if (found == FOUND && backup_lacks(&older) < backup_lacks(newest))
+            return error_set(
+                error,
+                "the newest backup, %s, lacks %lld files, and the older %s lacks %lld; "
+                "give the full location of one",
+                last_part(newest->key), backup_lacks(newest), last_part(older.key),
+                backup_lacks(&older));
+    }
+    return true;
+}
+
 /* One that is damaged is an error: to fall back on an older one would lose data in silence. */
 bool catalog_find_latest(struct backup *backup, struct error *error)
 {
@@ -70,7 +92,7 @@ bool catalog_find_latest(struct backup *backup, struct error *error)
         backup->key = xstrdup(json_string_value(folder));
         enum found found = backup_read_manifest(backup, error);
         if (found != ABSENT)
-            return found == FOUND;
+            return found == FOUND && check_none_lacks_less(backup, folders, error);
     }
     return folders && error_set(error, "there is no complete backup at %s", location);
 }
@@ -114,7 +136,8 @@ static json_t *own_files(struct backup *backup, struct error *error)
     each_field(name, size, present) {
         bool has_our_name =
             fnmatch(PIECE_PREFIX CLOCK, name, 0) == 0 || starts_with(name, ENGINE_FOLDER "/");
-        if (has_our_name && (found == ABSENT || json_at(indexed, name)))
+        if (equal(name, UNREADABLE_FILE) ||
+            (has_our_name && (found == ABSENT || json_at(indexed, name))))
             json_array_append_new(names, json_string(name));
     }
     return names;
@@ -141,6 +164,23 @@ static bool is_whole(struct backup *backup)
     return backup_read_index(backup, &ignored) && backup_check_sizes(backup, &ignored);
 }
 
+/* By its id, which is the time at which it was promised. */
+static bool may_be_written(const char *key)
+{
+    struct tm began = { 0 };
+    return !strptime(last_part(key), "%Y%m%dT%H%M%SZ", &began) ||
+           timegm(&began) * SECONDS + LONGEST_JOB > clock_unix();
+}
+
+/* `kept` has what each of the newer backups lacks. */
+static bool has_place(const struct backup *backup, const json_t *kept, int keep)
+{
+    int rivals = 0;
+    each_element(lack, kept)
+        rivals += json_integer_value(lack) <= backup_lacks(backup);
+    return rivals < keep;
+}
+
 bool catalog_prune(const struct backup *newest, int keep, struct error *error)
 {
     const char *slash = strrchr(newest->key, '/');
@@ -149,22 +189,26 @@ bool catalog_prune(const struct backup *newest, int keep, struct error *error)
     auto_free char *incarnation = xstrndup(newest->key, slash - newest->key);
     json_auto_t *folders = json_array();
     json_auto_t *all = catalog_folders(newest->bucket, incarnation, error);
-    each_element(folder, all)
-        if (strcmp(json_string_value(folder), newest->key) < 0 &&
-            (keep || json_array_size(folders) < SEARCHED_FOR_ABANDONED))
+    each_element(folder, all) {
+        const char *key = json_string_value(folder);
+        if (strcmp(key, newest->key) < 0 &&
+            (keep || (!may_be_written(key) && json_array_size(folders) < SEARCHED_FOR_ABANDONED)))
             json_array_append(folders, folder);
+    }
 
-    int kept = 1;
+    json_auto_t *kept = json_make("[%ld]", (long)backup_lacks(newest));
     each_element(folder, folders) {
         auto_backup backup = { newest->bucket, xstrdup(json_string_value(folder)) };
         enum found found = backup_read_manifest(&backup, error);
         /* One that cannot be read is left to a person; one that is damaged takes no place. */
-        if (found == UNKNOWN || (found == FOUND && !keep))
+        if (found == UNKNOWN || (found == FOUND ? !keep : may_be_written(backup.key)))
             continue;
-        if (found == FOUND && kept < keep)
-            kept += is_whole(&backup);
-        else if (!remove_backup(&backup, error))
-            return false;
+        if (found == ABSENT || !has_place(&backup, kept, keep)) {
+            if (!remove_backup(&backup, error))
+                return false;
+        } else if (is_whole(&backup)) {
+            json_array_append_new(kept, json_integer(backup_lacks(&backup)));
+        }
     }
     return all;
 }

@@ -5,13 +5,15 @@
  *       started.json    first; it says that Drover has made this folder
  *       data.000000 …   a stream in pieces; or engine/…, which the database writes
  *       index.jsonl     each of those, with its size and digest
+ *       unreadable.jsonl    the database's files that the backup lacks, if any
  *       manifest.json   last; without it the folder is no backup
  */
 #pragma once
 
 #include "mover/s3.h"
 
-#define BACKUP_FORMAT 1
+#define BACKUP_FORMAT 2 /* the newest */
+#define UNREADABLE_FILE "unreadable.jsonl"
 #define PIECE_PREFIX "data."
 #define ENGINE_FOLDER "engine"
 
@@ -31,12 +33,14 @@ bool backup_begin(struct backup *backup, struct error *error);
 bool backup_add(struct backup *backup, const char *name, size_t size, const char *sha256,
                 struct error *error);
 bool backup_write_index(struct backup *backup, struct error *error);
+bool backup_note_unreadable(struct backup *backup, const json_t *unreadable, struct error *error);
 bool backup_commit(struct backup *backup, struct error *error);
 
 /* Reading. */
 bool backup_read_index(struct backup *backup, struct error *error);
 enum found backup_read_manifest(struct backup *backup, struct error *error);
-json_t *index_next(struct span *rest); /* NULL at the end */
+json_int_t backup_lacks(const struct backup *backup); /* how many files, by its manifest */
+json_t *index_next(struct span *rest);                /* NULL at the end */
 bool backup_check_sizes(struct backup *backup, struct error *error);
 bool backup_check_digests(struct backup *backup, struct error *error);
 bool check_file(const struct backup *backup, const json_t *entry, size_t size, const char *sha256,
@@ -47,7 +51,10 @@ json_t *catalog_folders(struct bucket *bucket, const char *key, struct error *er
 bool catalog_find_latest(struct backup *backup,
                          struct error *error); /* sets its key and manifest */
 
-/* Of the newest's incarnation: keeps so many complete ones (0: all), and no abandoned ones. */
+/*
+ * Of the newest's incarnation, keeps so many (0: all), and none that was abandoned long ago. A
+ * backup takes no place from one that lacks fewer files.
+ */
 bool catalog_prune(const struct backup *newest, int keep, struct error *error);
 
 bool is_backup_id(const char *name);

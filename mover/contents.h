@@ -19,8 +19,11 @@ load_fn file_load;
 save_fn files_save;
 load_fn files_load;
 
-/* "filer": all that a SeaweedFS filer has, through {url, grpc, tls, keyFile}; and {backupId} or
- * {token}. */
+/*
+ * "filer": all that a SeaweedFS filer has, through {url, grpc, tls, keyFile, volumeKeyFile}.
+ * Loading takes {token}. Saving takes {backupId}, waits {patience} seconds for content that it
+ * cannot read, and then adds that file to {unreadable: {count, files: [{path, cause}]}}.
+ */
 save_fn filer_save;
 load_fn filer_load;
 

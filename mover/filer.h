@@ -6,16 +6,27 @@
 
 #include "drover/protobuf.h"
 #include "mover/s3.h"
+#include "mover/spool.h"
 
 /* Fields of filer_pb.Entry, and of its attributes and chunks. */
 enum { ENTRY_NAME = 1, ENTRY_IS_FOLDER = 2, ENTRY_CHUNK = 3, ENTRY_ATTRIBUTES = 4 };
 enum { ENTRY_HARD_LINK = 7, ENTRY_HARD_LINK_COUNT = 8, ENTRY_CONTENT = 9 };
-enum { ATTRIBUTE_SIZE = 1, CHUNK_ENCRYPTION = 12 };
+enum { ATTRIBUTE_SIZE = 1, ATTRIBUTE_TTL = 10 };
+enum {
+    CHUNK_ID_TEXT = 1,
+    CHUNK_SIZE = 3,
+    CHUNK_SOURCE_ID_TEXT = 6,
+    CHUNK_ID = 7,
+    CHUNK_SOURCE_ID = 8
+};
+enum { CHUNK_CIPHER_KEY = 9, CHUNK_IS_LIST = 11, LIST_CHUNK = 1 };
 
 struct filer {
     const char *url, *grpc_url;
     struct peer http, grpc;
-    char *key; /* signs its tokens */
+    char *key;          /* signs its tokens */
+    char *volume_key;   /* likewise for reading from volume servers; may be NULL */
+    struct spool spool; /* holds one chunk */
 };
 
 bool filer_open(struct filer *filer, const json_t *options, struct error *error);
@@ -24,6 +35,17 @@ void filer_close(struct filer *filer);
 /* ABSENT on a 404. The exchange comes with its method, and a source or a sink. */
 enum found filer_request(struct filer *filer, const char *path, struct exchange exchange,
                          struct error *error);
+
+/*
+ * One try to read a chunk into the spool, through the filer. ABSENT if the filer answers, but does
+ * not get it. With `is_gzipped` it comes as it is stored, and without it unpacked.
+ */
+enum found filer_get_chunk(struct filer *filer, struct span chunk, bool *is_gzipped,
+                           struct error *error);
+
+/* Stores the spool where a chunk of `path` belongs, and adds that address to `chunk`. */
+bool filer_put_chunk(struct filer *filer, const char *path, uint64_t ttl_seconds, bool is_gzipped,
+                     struct buffer *chunk, struct error *error);
 
 /* A page of the entries after that name, each as field 1 of `page`. It is empty at the end. */
 bool filer_list(struct filer *filer, const char *folder, const char *after, struct buffer *page,

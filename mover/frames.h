@@ -12,8 +12,15 @@ enum frame_type {
     FRAME_PATH = 'P', /* begins a file's content, in place of any that it had */
     FRAME_DATA = 'D',
     FRAME_ENTRY = 'E',  /* the filer's own description: a folder, a NUL, and its Entry */
-    FRAME_REMOVE = 'X', /* a path whose file went while it was read */
+    FRAME_REMOVE = 'X', /* a path whose file went while it was read; only in format 1 */
     FRAME_END = 'Z',
+
+    /* A filer's file, from format 2 on: F, its chunks, and K or A. */
+    FRAME_FILE = 'F',          /* as FRAME_ENTRY */
+    FRAME_CHUNK = 'C',         /* a FileChunk without its address; its data follows */
+    FRAME_GZIPPED_CHUNK = 'G', /* likewise, where the volume server held it compressed */
+    FRAME_KEEP = 'K',
+    FRAME_ABANDON = 'A', /* it could not be read to its end */
 };
 
 bool frame_write(struct sink sink, enum frame_type type, struct span payload, struct error *error);
@@ -29,5 +36,5 @@ struct frame_reader {
 bool frame_next(struct frame_reader *reader, struct error *error);
 void frame_reader_free(struct frame_reader *reader);
 
-/* After a FRAME_PATH: the content. At its end, the reader has the frame that follows it. */
+/* After a path or a chunk: the content. At its end, the reader has the frame that follows it. */
 struct source frame_content(struct frame_reader *reader);

@@ -22,10 +22,11 @@ static const struct content {
     const char *name;
     save_fn *save;
     load_fn *load;
+    int format; /* the oldest that can hold it, so that an older Drover reads what it can */
 } contents[] = {
-    { "etcd", etcd_save, file_load },
-    { "files", files_save, files_load },
-    { "filer", filer_save, filer_load },
+    { "etcd", etcd_save, file_load, 1 },
+    { "files", files_save, files_load, 1 },
+    { "filer", filer_save, filer_load, 2 },
 };
 
 /* NULL for what the engine writes itself. */
@@ -67,9 +68,12 @@ static bool take_draft(struct work *work, struct error *error)
 
 static bool begin(struct work *work, struct error *error)
 {
-    work->backup.manifest = json_make("{format: %d, location: %s, startTime: %p}", BACKUP_FORMAT,
+    work->backup.manifest = json_make("{format: 1, location: %s, startTime: %p}",
                                       string_at(work->order, "location"), now_text());
     json_object_update(work->backup.manifest, json_at(work->order, "manifest"));
+    const struct content *content = content_of(&work->backup);
+    if (content)
+        json_put(work->backup.manifest, json_integer(content->format), "format");
     return backup_begin(&work->backup, error) && keep_draft(work, error);
 }
 
@@ -87,14 +91,23 @@ static bool index_engine_files(struct backup *backup, struct error *error)
     return sizes;
 }
 
+static json_t *options_of(const struct work *work, const char *side)
+{
+    json_t *options = json_make("{scratch: %s}", string_at(work->order, "scratch"));
+    json_object_update(options, json_at(work->order, side));
+    return options;
+}
+
 static bool save_stream(struct work *work, const struct content *content, struct error *error)
 {
     CLEANUP(piece_writer_free) struct piece_writer writer = { &work->backup };
-    json_auto_t *options = json_copy(json_at(work->order, "from"));
+    json_auto_t *options = options_of(work, "from");
+    json_put(options, json_make("{count: 0, files: []}"), "unreadable");
     millis began = 0;
     parse_time(string_at(work->backup.manifest, "startTime"), &began);
     json_put(options, json_integer(began / SECONDS), "notBefore");
-    return content->save(options, pieces_sink(&writer), error) && pieces_finish(&writer, error);
+    return content->save(options, pieces_sink(&writer), error) && pieces_finish(&writer, error) &&
+           backup_note_unreadable(&work->backup, json_at(options, "unreadable"), error);
 }
 
 static bool save(struct work *work, struct error *error)
@@ -128,8 +141,9 @@ static bool load(struct work *work, struct error *error)
     const struct content *content = content_of(&work->backup);
     if (!content)
         return error_set(error, "this Drover cannot read a backup of that content");
+    json_auto_t *options = options_of(work, "to");
     return backup_read_index(&work->backup, error) &&
-           load_as(&work->backup, content->load, json_at(work->order, "to"), error);
+           load_as(&work->backup, content->load, options, error);
 }
 
 static bool commit(struct work *work, struct error *error)
@@ -165,7 +179,8 @@ static bool find(struct work *work, struct error *error)
                          string_at(backup->manifest, "engine"),
                          string_at(backup->manifest, "version"), string_at(wanted, "engine"),
                          string_at(wanted, "version"));
-    work->result = json_make("{location: %s}", location);
+    work->result = json_make("{location: %s, unreadable: %p}", location,
+                             json_share(json_at(backup->manifest, "unreadable")));
     return backup_read_index(backup, error) && backup_check_sizes(backup, error);
 }
 

@@ -92,17 +92,19 @@ static enum found explain(const struct bucket *bucket, const struct exchange *ex
                           const char *key, struct error *error)
 {
     auto_free char *code = element_of(buffer_text(&exchange->reply), "Code");
+    /* A proxy on the way may answer 404 as well, and knows nothing of the key. */
+    bool is_absent = key && exchange->status == 404 && equal(code, "NoSuchKey");
     if (equal(code, "NoSuchBucket") || (exchange->status == 404 && !key))
         error_set(error, "bucket %s does not exist", bucket->name);
     else if (equal(code, "InvalidAccessKeyId") || equal(code, "SignatureDoesNotMatch"))
         error_set(error, "the store refuses the %s (%s)",
                   equal(code, "InvalidAccessKeyId") ? "access key" : "secret key", code);
-    else if (exchange->status == 404)
+    else if (is_absent)
         error_set(error, "s3://%s/%s is missing", bucket->name, key);
     else
         error_set(error, "%s s3://%s/%s: the store answers %d %.60s", exchange->method,
                   bucket->name, key ? key : "", exchange->status, code ? code : "");
-    return key && exchange->status == 404 && !equal(code, "NoSuchBucket") ? ABSENT : UNKNOWN;
+    return is_absent ? ABSENT : UNKNOWN;
 }
 
 /* `query` is sorted and escaped, since curl signs it as it is. A sink must be a digest's. */

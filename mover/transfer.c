@@ -2,6 +2,7 @@
 
 #include <curl/curl.h>
 #include <stdio.h>
+#include <strings.h>
 
 #define CONNECT_SECONDS 15L
 #define SILENT_SECONDS 300L
@@ -25,7 +26,8 @@ static size_t on_body(char *bytes, size_t size, size_t length, void *data)
         progress->has_cause = !exchange->sink.write(
             exchange->sink.data, (struct span){ bytes, length }, progress->error);
     else if (exchange->reply.length + length > limit)
-        progress->has_cause = !error_set(progress->error, "the reply is over %zu bytes", limit);
+        progress->has_cause = exchange->is_too_large =
+            !error_set(progress->error, "the reply is over %zu bytes", limit);
     else
         buffer_add(&exchange->reply, bytes, length);
     return progress->has_cause ? 0 : length;
@@ -46,6 +48,7 @@ static size_t on_header(char *line, size_t size, size_t length, void *data)
     struct exchange *exchange = data;
     auto_free char *text = xstrndup(line, length);
     text[strcspn(text, "\r\n")] = '\0';
+    exchange->is_gzipped |= strcasecmp(text, "Content-Encoding: gzip") == 0;
     if (starts_with(text, "grpc-status:"))
         exchange->grpc_status = (int)strtol(strchr(text, ':') + 1, NULL, 10);
     if (starts_with(text, "grpc-message: "))
@@ -117,6 +120,7 @@ bool transfer(struct peer *peer, struct exchange *exchange, struct error *error)
     describe_exchange(&progress);
     buffer_free(&exchange->reply);
     exchange->grpc_status = -1;
+    exchange->is_gzipped = exchange->is_too_large = false;
 
     CURLcode result = curl_easy_perform(peer->handle);
     long status = 0;

@@ -36,6 +36,8 @@ struct exchange {
     int status;          /* 0: no whole answer */
     bool may_pass;       /* the failure to get one may not last */
     struct buffer reply; /* the caller frees it */
+    bool is_gzipped;     /* the body, which is passed on as it came */
+    bool is_too_large;   /* for reply_limit */
     int grpc_status;     /* -1 if there was none */
     char grpc_message[200];
 };

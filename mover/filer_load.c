@@ -1,0 +1,159 @@
+/* Loads a filer's tree. Each chunk gets a new place, so any number of volume servers will do. */
+#include "mover/contents.h"
+#include "mover/filer_tree.h"
+#include "mover/frames.h"
+#include "mover/pieces.h"
+
+#define ABANDONED "abandoned" /* among the marks */
+
+static bool is_content(uint64_t field)
+{
+    return field == ENTRY_CHUNK || field == ENTRY_CONTENT;
+}
+
+/* A frame has the folder, a NUL, and the entry. */
+static struct span entry_within(struct span payload)
+{
+    size_t skipped = MIN(strlen(payload.data) + 1, payload.length);
+    return (struct span){ payload.data + skipped, payload.length - skipped };
+}
+
+/* An entry among Drover's own; `chunks` are its fields of that name. */
+static bool set_mark(struct filer *filer, const char *name, struct span chunks, struct error *error)
+{
+    auto_buffer entry = { 0 };
+    auto_buffer attributes = { 0 };
+    proto_add_integer(&attributes, ATTRIBUTE_SIZE, 0);
+    proto_add_bytes(&entry, ENTRY_NAME, span_of(name));
+    proto_add_bytes(&entry, ENTRY_ATTRIBUTES, buffer_span(&attributes));
+    buffer_add(&entry, chunks.data, chunks.length);
+    return filer_create(filer, MARKS, buffer_span(&entry), error);
+}
+
+/* The filer frees chunks only along with an entry. */
+static bool discard(struct filer *filer, struct span chunks, struct error *error)
+{
+    return !chunks.length || (set_mark(filer, ABANDONED, chunks, error) &&
+                              filer_request(filer, MARKS "/" ABANDONED,
+                                            (struct exchange){ "DELETE" }, error) != UNKNOWN);
+}
+
+/* From a FRAME_FILE to the frame that ends it. */
+static bool load_file(struct filer *filer, struct frame_reader *reader, struct error *error)
+{
+    auto_free char *folder = xstrdup(reader->payload.data);
+    auto_buffer entry = { 0 };
+    auto_buffer chunks = { 0 };
+    struct span saved = entry_within(buffer_span(&reader->payload));
+    buffer_add(&entry, saved.data, saved.length);
+    auto_free char *path = entry_path(folder, saved);
+    uint64_t lifetime =
+        proto_find(proto_find(saved, ENTRY_ATTRIBUTES).bytes, ATTRIBUTE_TTL).integer;
+    if (!frame_next(reader, error))
+        return false;
+    while (reader->type == FRAME_CHUNK || reader->type == FRAME_GZIPPED_CHUNK) {
+        bool is_gzipped = reader->type == FRAME_GZIPPED_CHUNK;
+        auto_buffer chunk = { 0 };
+        buffer_add(&chunk, reader->payload.data, reader->payload.length);
+        if (!pour(frame_content(reader), spool_sink(&filer->spool), error) ||
+            !filer_put_chunk(filer, path, lifetime, is_gzipped, &chunk, error))
+            return false;
+        proto_add_bytes(&chunks, ENTRY_CHUNK, buffer_span(&chunk));
+    }
+    if (reader->type == FRAME_ABANDON)
+        return discard(filer, buffer_span(&chunks), error);
+    if (reader->type != FRAME_KEEP)
+        return error_set(error, "the backup is corrupted: %.200s has no end", path);
+    buffer_add(&entry, chunks.data, chunks.length);
+    return filer_create(filer, folder, buffer_span(&entry), error);
+}
+
+/* With `has_content`, as in format 1, the entry takes the chunks that its upload was just given. */
+static bool load_entry(struct filer *filer, struct span payload, bool has_content,
+                       struct error *error)
+{
+    const char *folder = payload.data;
+    struct span saved = entry_within(payload);
+    if (!has_content)
+        return filer_create(filer, folder, saved, error);
+
+    auto_free char *name = entry_name(saved);
+    auto_buffer uploaded = { 0 };
+    if (filer_look_up(filer, folder, name, &uploaded, error) != FOUND)
+        return false;
+    auto_buffer entry = { 0 };
+    auto_buffer size = { 0 };
+    copy_fields(&entry, saved, is_content, false);
+    copy_fields(&entry, buffer_span(&uploaded), is_content, true);
+    /* Of a field that comes twice, protobuf merges the parts. */
+    struct span attributes = proto_find(buffer_span(&uploaded), ENTRY_ATTRIBUTES).bytes;
+    proto_add_integer(&size, ATTRIBUTE_SIZE, proto_find(attributes, ATTRIBUTE_SIZE).integer);
+    proto_add_bytes(&entry, ENTRY_ATTRIBUTES, buffer_span(&size));
+    return filer_create(filer, folder, buffer_span(&entry), error);
+}
+
+static bool load_tree(struct filer *filer, struct source in, struct error *error)
+{
+    CLEANUP(frame_reader_free) struct frame_reader reader = { in };
+    bool going = frame_next(&reader, error), has_content = false;
+    while (going && reader.type != FRAME_END) {
+        auto_free char *path = xstrdup(reader.payload.data);
+        enum frame_type type = reader.type;
+        if (!strchr("PXEF", (int)type) || *path != '/')
+            return error_set(error, "the backup is corrupted: it has a file without a path");
+        if (type == FRAME_PATH)
+            going = filer_request(filer, path,
+                                  (struct exchange){ "PUT", .source = frame_content(&reader) },
+                                  error) == FOUND;
+        else if (type == FRAME_REMOVE)
+            going = filer_request(filer, path, (struct exchange){ "DELETE" }, error) != UNKNOWN;
+        else if (type == FRAME_FILE)
+            going = load_file(filer, &reader, error);
+        else
+            going = load_entry(filer, buffer_span(&reader.payload), has_content, error);
+        has_content = type == FRAME_PATH;
+        going = going && (has_content || frame_next(&reader, error));
+    }
+    return going;
+}
+
+static bool refuse_files(void *filer, const char *folder, struct span entry, int depth,
+                         struct error *error)
+{
+    auto_free char *path = entry_path(folder, entry);
+    if (!entry_is_folder(entry))
+        return error_set(error, "the filer already has %.200s, and a restore overwrites nothing",
+                         path);
+    return equal(path, "/etc") || each_entry(filer, path, refuse_files, filer, depth + 1, error);
+}
+
+static enum found find_mark(struct filer *filer, const char *name, struct error *error)
+{
+    auto_buffer entry = { 0 };
+    return filer_look_up(filer, MARKS, name, &entry, error);
+}
+
+/* The marks let an attempt that broke off be repeated, and keep a late one from undoing writes. */
+static bool load_once(struct filer *filer, const char *token, struct source in, struct error *error)
+{
+    auto_free char *begun = format("restoring-%s", token);
+    auto_free char *ended = format("restored-%s", token);
+    enum found found = find_mark(filer, ended, error);
+    if (found != ABSENT)
+        return found == FOUND;
+    found = find_mark(filer, begun, error);
+    if (found == UNKNOWN ||
+        (found == ABSENT && !each_entry(filer, "/", refuse_files, filer, 0, error)))
+        return false;
+    return set_mark(filer, begun, span_of(""), error) && load_tree(filer, in, error) &&
+           set_mark(filer, ended, span_of(""), error);
+}
+
+bool filer_load(const json_t *options, struct source in, struct error *error)
+{
+    struct filer filer;
+    bool loaded = filer_open(&filer, options, error) &&
+                  load_once(&filer, string_at(options, "token"), in, error);
+    filer_close(&filer);
+    return loaded;
+}
