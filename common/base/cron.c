@@ -4,9 +4,12 @@
 #include <strings.h>
 #include <time.h>
 
+#include "drover/encoding.h"
+
 #define BLANKS " \t\r\n"
-#define LONGEST_WAIT (8 * 366) /* days from one 29 February to the next, at most */
+#define LONGEST_WAIT (8L * 366) /* days from one 29 February to the next, at most */
 #define WIDEST_SPREAD (1 * HOURS)
+#define SUNDAY_AGAIN 7 /* may be named, but is not part of * */
 
 static const struct field {
     const char *name;
@@ -17,24 +20,8 @@ static const struct field {
     { "hour", 0, 23 },
     { "day of the month", 1, 31 },
     { "month", 1, 12, "janfebmaraprmayjunjulaugsepoctnovdec" },
-    { "day of the week", 0, 7, "sunmontuewedthufrisat" },
+    { "day of the week", 0, SUNDAY_AGAIN, "sunmontuewedthufrisat" },
 };
-
-static bool take_number(const char **at, const char *words, int least, int most, int *number)
-{
-    for (size_t i = 0; words && words[3 * i]; i++) {
-        if (strncasecmp(*at, words + 3 * i, 3) == 0) {
-            *at += 3;
-            *number = least + (int)i;
-            return true;
-        }
-    }
-    if (!isdigit((unsigned char)**at))
-        return false;
-    long value = strtol(*at, (char **)at, 10);
-    *number = (int)MIN(value, most + 1);
-    return value >= least && value <= most;
-}
 
 static bool take(const char **at, char wanted)
 {
@@ -43,32 +30,69 @@ static bool take(const char **at, char wanted)
     return is_there;
 }
 
-static bool take_item(const char **at, const struct field *field, uint64_t *values)
+static bool take_number(const char **at, int *number)
 {
-    int from = field->least, to = field->most, step = 1;
-    if (!take(at, '*')) {
-        if (!take_number(at, field->words, field->least, field->most, &from))
-            return false;
-        if (take(at, '-')) {
-            if (!take_number(at, field->words, field->least, field->most, &to))
-                return false;
-        } else if (**at != '/') {
-            to = from;
+    take(at, '+');
+    if (!isdigit((unsigned char)**at))
+        return false;
+    long value = strtol(*at, (char **)at, 10);
+    *number = (int)MIN(value, 1000); /* beyond every field */
+    return true;
+}
+
+static bool take_value(const char **at, const struct field *field, int *value)
+{
+    for (size_t i = 0; field->words && field->words[3 * i]; i++) {
+        if (strncasecmp(*at, field->words + 3 * i, 3) == 0) {
+            *at += 3;
+            *value = field->least + (int)i;
+            return true;
         }
     }
-    if (take(at, '/') && !take_number(at, NULL, 1, field->most, &step))
+    return take_number(at, value) && *value >= field->least && *value <= field->most;
+}
+
+static bool take_item(const char **at, const struct field *field, uint64_t *values, bool *is_any)
+{
+    int from = field->least, to = field->most - (field->most == SUNDAY_AGAIN), step = 1;
+    bool is_star = take(at, '*') || take(at, '?');
+    if (!is_star) {
+        if (!take_value(at, field, &from))
+            return false;
+        to = **at == '/' ? MAX(to, from) : from;
+        if (take(at, '-') && !take_value(at, field, &to))
+            return false;
+    }
+    if (take(at, '/') && (!take_number(at, &step) || !step))
         return false;
     for (int value = from; value <= to; value += step)
         *values |= UINT64_C(1) << value;
+    *is_any |= is_star && step == 1;
     return from <= to;
+}
+
+static bool ends_field(const char *at)
+{
+    return !*at || strchr(BLANKS, *at);
+}
+
+/* Empty items of a list are passed over. */
+static bool take_field(const char **at, const struct field *field, uint64_t *values, bool *is_any)
+{
+    do {
+        if (**at != ',' && !ends_field(*at) && !take_item(at, field, values, is_any))
+            return false;
+    } while (take(at, ','));
+    return *values && ends_field(*at);
 }
 
 static const char *expand(const char *text)
 {
-    static const char *const shorthands[][2] = { { "@hourly", "0 * * * *" },
-                                                 { "@daily", "0 0 * * *" },
-                                                 { "@weekly", "0 0 * * 0" },
-                                                 { "@monthly", "0 0 1 * *" } };
+    static const char *const shorthands[][2] = {
+        { "@hourly", "0 * * * *" },   { "@daily", "0 0 * * *" },   { "@midnight", "0 0 * * *" },
+        { "@weekly", "0 0 * * 0" },   { "@monthly", "0 0 1 * *" }, { "@yearly", "0 0 1 1 *" },
+        { "@annually", "0 0 1 1 *" },
+    };
     for (size_t i = 0; i < ARRAY_LEN(shorthands); i++) {
         const char *word = shorthands[i][0];
         if (starts_with(text, word) && !text[strlen(word) + strspn(text + strlen(word), BLANKS)])
@@ -77,31 +101,40 @@ static const char *expand(const char *text)
     return text;
 }
 
+static bool parse_period(const char *text, struct cron *cron, struct error *error)
+{
+    millis period;
+    if (!parse_duration(text, &period))
+        return error_set(error, "@every needs a duration, such as 6h or 1h30m");
+    *cron = (struct cron){ .period = MAX(period - period % SECONDS, SECONDS) };
+    return true;
+}
+
 bool cron_parse(const char *text, struct cron *cron, struct error *error)
 {
     struct cron parsed = { 0 };
     uint64_t *values[] = { &parsed.minutes, &parsed.hours, &parsed.days, &parsed.months,
                            &parsed.weekdays };
     const char *at = expand(text + strspn(text, BLANKS));
-    for (size_t i = 0; i < ARRAY_LEN(fields); i++) {
-        if (!*at)
-            break;
-        parsed.needs_both_days |=
-            *at == '*' && (values[i] == &parsed.days || values[i] == &parsed.weekdays);
-        bool is_sound;
-        do {
-            is_sound = take_item(&at, &fields[i], values[i]);
-        } while (is_sound && take(&at, ','));
-        if (!is_sound || (*at && !strchr(BLANKS, *at)))
+    if (starts_with(at, "@every "))
+        return parse_period(at + strlen("@every "), cron, error);
+    if (starts_with(at, "TZ=") || starts_with(at, "CRON_TZ="))
+        return error_set(error, "cannot name a time zone: it is in UTC");
+    if (*at == '@')
+        return error_set(error, "must be one of @hourly, @daily, @weekly, @monthly, @yearly and "
+                                "@every, or have five fields");
+    for (size_t i = 0; i < ARRAY_LEN(fields) && *at; i++) {
+        bool is_any = false;
+        if (!take_field(&at, &fields[i], values[i], &is_any))
             return error_set(error, "the %s must be *, or numbers from %d to %d", fields[i].name,
                              fields[i].least, fields[i].most);
+        parsed.needs_both_days |=
+            is_any && (values[i] == &parsed.days || values[i] == &parsed.weekdays);
         at += strspn(at, BLANKS);
     }
     if (*at || !parsed.weekdays)
         return error_set(error, "must have five fields, as \"0 * * * *\" has");
-    parsed.weekdays |= parsed.weekdays >> 7; /* 7 is Sunday too */
-    if (cron_next(&parsed, 0) == NEVER)
-        return error_set(error, "names a day that never comes");
+    parsed.weekdays |= parsed.weekdays >> SUNDAY_AGAIN;
     *cron = parsed;
     return true;
 }
@@ -117,8 +150,9 @@ static bool has_day(const struct cron *cron, int64_t day)
 
 millis cron_next(const struct cron *cron, millis after_unix)
 {
-    /* A date on a given weekday may take five times as long. */
-    for (int64_t today = after_unix / DAYS, day = today; day <= today + 5L * LONGEST_WAIT; day++) {
+    if (cron->period)
+        return (after_unix / cron->period + 1) * cron->period;
+    for (int64_t today = after_unix / DAYS, day = today; day <= today + LONGEST_WAIT; day++) {
         if (!has_day(cron, day))
             continue;
         for (int64_t minute = day == today ? after_unix % DAYS / MINUTES + 1 : 0;
@@ -133,6 +167,8 @@ millis cron_next_spread(const struct cron *cron, uint64_t seed, millis after_uni
 {
     const int64_t shares = WIDEST_SPREAD / SECONDS;
     for (millis slot = cron_next(cron, MAX(after_unix - WIDEST_SPREAD, 0)), next;; slot = next) {
+        if (slot == NEVER)
+            return NEVER;
         next = cron_next(cron, slot);
         millis seconds = MIN(next - slot, WIDEST_SPREAD) / SECONDS;
         millis at = slot + seconds * (int64_t)(seed % shares) / shares * SECONDS;

@@ -1,17 +1,18 @@
-/* Schedules in the five fields of cron, in UTC. */
+/* Schedules as a CronJob takes them, in UTC. */
 #pragma once
 
 #include "drover/base.h"
 
 struct cron {
     uint64_t minutes, hours, days, months, weekdays; /* a bit for each value */
-    bool needs_both_days; /* one of the two fields for days begins with * */
+    bool needs_both_days; /* one of the two fields for days has * or ?, without a step */
+    millis period;        /* of @every, in place of all the above; slots count from 1970 */
 };
 
-/* Takes lists, ranges, steps, names of months and days, and @hourly, @daily, @weekly, @monthly. */
+/* Takes five fields with lists, ranges, steps and names; or a word such as @daily or @every 6h. */
 bool cron_parse(const char *text, struct cron *cron, struct error *error);
 
-millis cron_next(const struct cron *cron, millis after_unix); /* a parsed one always has a next */
+millis cron_next(const struct cron *cron, millis after_unix); /* NEVER for 30 February */
 
 /*
  * The first time after `after_unix` at which one user of the schedule acts. It is late for each

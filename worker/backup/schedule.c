@@ -24,20 +24,22 @@ bool check_backup_spec(const struct cluster *cluster, struct error *error)
 static millis next_time(struct pass *p)
 {
     struct cron cron;
-    cron_parse(schedule_of(p->cluster), &cron, &(struct error){ 0 });
+    if (!cron_parse(schedule_of(p->cluster), &cron, &(struct error){ 0 }))
+        return NEVER;
     uint64_t seed = hash_text(hash_text(HASH_START, p->cluster->namespace), p->cluster->name);
     return cron_next_spread(&cron, seed >> 24, p->now.unix_time);
 }
 
 static void put_time(struct pass *p, json_t *state, const char *key, millis time)
 {
-    json_put(state, json_string(keep_text(p->cluster, format_time(time))), key);
+    json_put(state, time == NEVER ? NULL : json_string(keep_text(p->cluster, format_time(time))),
+             key);
 }
 
 void schedule_expect_next(struct pass *p, json_t *state, millis last_duration)
 {
-    if (schedule_of(p->cluster))
-        put_time(p, state, "overdueTime", next_time(p) + GRACE + 2 * last_duration);
+    millis next = schedule_of(p->cluster) ? next_time(p) : NEVER;
+    put_time(p, state, "overdueTime", next == NEVER ? NEVER : next + GRACE + 2 * last_duration);
 }
 
 /* A database that sleeps does not change, so it needs no backups. */
