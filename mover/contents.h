@@ -21,8 +21,8 @@ load_fn files_load;
 
 /*
  * "filer": all that a SeaweedFS filer has, through {url, grpc, tls, keyFile, volumeKeyFile}.
- * Loading takes {token}. Saving takes {backupId}, waits {patience} seconds for content that it
- * cannot read, and then adds that file to {unreadable: {count, files: [{path, cause}]}}.
+ * Loading takes {token}. Saving takes {backupId, mark}, waits {patience} seconds for content that
+ * it cannot read, and then adds that file to {unreadable: {count, files: [{path, cause}]}}.
  */
 save_fn filer_save;
 load_fn filer_load;

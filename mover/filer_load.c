@@ -127,12 +127,6 @@ static bool refuse_files(void *filer, const char *folder, struct span entry, int
     return equal(path, "/etc") || each_entry(filer, path, refuse_files, filer, depth + 1, error);
 }
 
-static enum found find_mark(struct filer *filer, const char *name, struct error *error)
-{
-    auto_buffer entry = { 0 };
-    return filer_look_up(filer, MARKS, name, &entry, error);
-}
-
 /* The marks let an attempt that broke off be repeated, and keep a late one from undoing writes. */
 static bool load_once(struct filer *filer, const char *token, struct source in, struct error *error)
 {

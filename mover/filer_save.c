@@ -249,6 +249,15 @@ static bool save_entry(void *data, const char *folder, struct span entry, int de
            (!is_folder || each_entry(&copy->filer, path, save_entry, copy, depth + 1, error));
 }
 
+static bool require_mark(struct filer *filer, const char *mark, struct error *error)
+{
+    enum found found = mark ? find_mark(filer, mark, error) : FOUND;
+    if (found == ABSENT)
+        error_set(error, "the filer's store lacks the cluster's mark, so it has lost its names");
+    return found == FOUND;
+}
+
+/* A store may be lost during the walk, which would then end early and without an error. */
 bool filer_save(const json_t *options, struct sink out, struct error *error)
 {
     struct copy copy = {
@@ -257,9 +266,11 @@ bool filer_save(const json_t *options, struct sink out, struct error *error)
         .unreadable = json_at(options, "unreadable"),
         .patience = json_at(options, "patience") ? (int)integer_at(options, "patience") : PATIENCE,
     };
-    bool saved = filer_open(&copy.filer, options, error) &&
-                 each_entry(&copy.filer, "/", save_entry, &copy, 0, error) &&
-                 frame_write(out, FRAME_END, span_of(""), error);
+    const char *mark = string_at(options, "mark");
+    bool saved =
+        filer_open(&copy.filer, options, error) && require_mark(&copy.filer, mark, error) &&
+        each_entry(&copy.filer, "/", save_entry, &copy, 0, error) &&
+        require_mark(&copy.filer, mark, error) && frame_write(out, FRAME_END, span_of(""), error);
     filer_close(&copy.filer);
     return saved;
 }

@@ -28,6 +28,12 @@ void copy_fields(struct buffer *to, struct span from, bool (*is_meant)(uint64_t)
             buffer_add(to, start, from.data - start);
 }
 
+enum found find_mark(struct filer *filer, const char *name, struct error *error)
+{
+    auto_buffer entry = { 0 };
+    return filer_look_up(filer, MARKS, name, &entry, error);
+}
+
 bool each_entry(struct filer *filer, const char *folder, visit_fn *visit, void *data, int depth,
                 struct error *error)
 {

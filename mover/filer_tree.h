@@ -3,7 +3,7 @@
 
 #include "mover/filer.h"
 
-#define MARKS "/etc/drover" /* of a restore */
+#define MARKS "/etc/drover" /* of a restore, and of the cluster that the store belongs to */
 
 char *entry_name(struct span entry);
 char *entry_path(const char *folder, struct span entry);
@@ -11,6 +11,8 @@ bool entry_is_folder(struct span entry);
 
 /* Appends those fields of a message for which `is_meant` gives `wanted`. */
 void copy_fields(struct buffer *to, struct span from, bool (*is_meant)(uint64_t), bool wanted);
+
+enum found find_mark(struct filer *filer, const char *name, struct error *error);
 
 /* A visitor descends by calling each_entry, with `depth` one greater. */
 typedef bool visit_fn(void *data, const char *folder, struct span entry, int depth, struct error *);

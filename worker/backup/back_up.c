@@ -9,7 +9,9 @@
 #define JOB_NAME "backup"
 #define DEFAULT_TIMEOUT (12 * HOURS)
 #define PATIENCE (15 * MINUTES) /* with a quota or a webhook that refuses the Job */
+#define BREATHER (20 * SECONDS)
 #define MOST_LISTED 32
+#define REASON_INCOMPLETE "BackupIncomplete"
 
 static const json_t *spec_of(const struct pass *p)
 {
@@ -71,6 +73,15 @@ static bool can_start(const struct pass *p)
     return p->formed && !is_restoring(p->cluster);
 }
 
+/* Slots that follow without a gap would starve the work that waits for a backup's end. */
+static bool gives_way(struct pass *p, const json_t *state)
+{
+    millis ended = 0;
+    if (!parse_time(string_at(state, "lastFailure", "time"), &ended))
+        parse_time(string_at(state, "lastSuccess", "completionTime"), &ended);
+    return (p->journal || p->blocker.reason) && !pass_has_come(p, ended + BREATHER);
+}
+
 static enum verdict start(struct pass *p, json_t *state)
 {
     /* Pruning waits for the cluster to converge, which may wait for a claim that the Job's pod
@@ -82,13 +93,19 @@ static enum verdict start(struct pass *p, json_t *state)
     if (request && !spec_of(p))
         return set_request_phase(p, request, "Failed", "Refused",
                                  "spec.backup is not set, so there is nowhere to put it", NULL);
+    const struct backup_ops *ops = p->cluster->engine->backup;
+    const char *refusal = spec_of(p) && ops->why_not_now ? ops->why_not_now(p->cluster) : NULL;
+    if (refusal)
+        return request ? set_request_phase(p, request, "Failed", "Refused", refusal, NULL)
+                       : STEP_DONE;
     if (!spec_of(p) || !can_start(p))
         return request ? set_request_phase(p, request, "Pending", "Queued",
                                            "the database is not running", NULL)
                        : STEP_DONE;
     if (request)
         TRY(accept_request(p, request));
-    if (request || schedule_take_slot(p, state))
+    if (request || (!gives_way(p, state) && schedule_take_slot(p, state)) ||
+        upgrade_wants_backup(p, state))
         promise(p, state, request);
     return STEP_DONE;
 }
@@ -118,6 +135,19 @@ static const char *id_of(const json_t *running)
     const char *slash = string_at(running, "location");
     slash = slash ? strrchr(slash, '/') : NULL;
     return slash ? slash + 1 : NULL;
+}
+
+bool is_backing_up(const struct pass *p)
+{
+    return id_of(json_at(p->backup, "running"));
+}
+
+enum verdict await_backup(struct pass *p)
+{
+    if (!is_backing_up(p))
+        return STEP_DONE;
+    return pass_wait(p, REASON_BACKUP, "backup %s has yet to end",
+                     id_of(json_at(p->backup, "running")));
 }
 
 static millis start_of(const struct pass *p, const json_t *running)
@@ -180,6 +210,30 @@ static const char *describe_success(struct pass *p, const json_t *success)
                  caveat ? "; " : "", caveat ? caveat : "");
 }
 
+/* As the Job's retention does: a backup takes no place from one that lacks fewer files. */
+static bool is_kept(const struct pass *p, const json_t *newer, const json_t *backup)
+{
+    json_int_t keep = integer_at(spec_of(p), "keep"), rivals = 0;
+    each_element(other, newer)
+        rivals += integer_at(other, "unreadable") <= integer_at(backup, "unreadable");
+    return json_array_size(newer) < MOST_LISTED && (!keep || rivals < keep);
+}
+
+static void note_recent(struct pass *p, json_t *state, const json_t *saved, json_int_t unreadable)
+{
+    const json_t *running = json_at(state, "running");
+    if (!starts_with(string_at(running, "location"),
+                     textf(p->cluster, "%s/", string_at(state, "location"))))
+        return;
+    json_t *recent = json_make("[{id: %s, size: %p, verified: %s, unreadable: %p}]", id_of(running),
+                               json_share(json_at(saved, "size")), string_at(saved, "verified"),
+                               unreadable ? json_integer(unreadable) : NULL);
+    each_element(older, json_at(state, "recent"))
+        if (is_kept(p, recent, older))
+            json_array_append(recent, older);
+    json_put(state, recent, "recent");
+}
+
 static void note_success(struct pass *p, json_t *state, json_t *success)
 {
     const json_t *running = json_at(state, "running");
@@ -188,18 +242,39 @@ static void note_success(struct pass *p, json_t *state, json_t *success)
     json_put(state, json_share(success), "lastSuccess");
     json_put(state, NULL, "lastFailure");
     schedule_expect_next(p, state, MAX(p->now.unix_time - start_of(p, running), 0));
-    if (!starts_with(string_at(running, "location"),
-                     textf(p->cluster, "%s/", string_at(state, "location"))))
-        return;
+}
 
-    json_int_t keep = integer_at(spec_of(p), "keep");
-    json_t *recent =
-        json_make("[{id: %s, size: %p, verified: %s}]", id_of(running),
-                  json_share(json_at(success, "size")), string_at(success, "verified"));
-    each_element(older, json_at(state, "recent"))
-        if ((json_int_t)json_array_size(recent) < MIN(keep ? keep : MOST_LISTED, MOST_LISTED))
-            json_array_append(recent, older);
-    json_put(state, recent, "recent");
+/* A backup that lacks files is kept, but is no success: the alerts go on. */
+static enum verdict conclude(struct pass *p, json_t *state, const struct document *request,
+                             const struct job_outcome *outcome)
+{
+    const json_t *running = json_at(state, "running");
+    const char *location = string_at(running, "location");
+    json_t *saved = outcome->failure ? NULL : read_success(p, running, outcome->result);
+    const char *lack = describe_lack(p, outcome->result);
+    const char *message = !saved ? outcome->failure
+                          : lack ? textf(p->cluster, "the backup %s; the rest is saved", lack)
+                                 : describe_success(p, saved);
+    const char *trouble = !saved ? REASON_BACKUP_FAILED : lack ? REASON_INCOMPLETE : NULL;
+    if (request)
+        TRY(set_request_phase(p, request, saved ? "Succeeded" : "Failed",
+                              trouble ? trouble : "Completed", message, saved));
+    pass_event(p, trouble ? "Warning" : "Normal", trouble ? trouble : "BackedUp", "%s: %s",
+               location, message);
+    if (string_at(outcome->result, "warning"))
+        pass_event(p, "Warning", "RetentionFailed", "%.600s",
+                   string_at(outcome->result, "warning"));
+    if (saved)
+        note_recent(p, state, saved, lack ? integer_at(outcome->result, "unreadable", "count") : 0);
+    if (trouble)
+        json_put(state,
+                 json_make("{time: %p, message: %s, location: %s}", now_text(p), message,
+                           saved ? location : NULL),
+                 "lastFailure");
+    else
+        note_success(p, state, saved);
+    json_put(state, NULL, "running");
+    return STEP_DONE;
 }
 
 static enum verdict follow(struct pass *p, json_t *state)
@@ -218,35 +293,34 @@ static enum verdict follow(struct pass *p, json_t *state)
             set_request_phase(p, request, "Running", "Started", p->latest.message, NULL);
         return STEP_WAIT;
     }
-
-    json_t *success = outcome.failure ? NULL : read_success(p, running, outcome.result);
-    const char *message = success ? describe_success(p, success) : outcome.failure;
-    if (request)
-        TRY(set_request_phase(p, request, success ? "Succeeded" : "Failed",
-                              success ? "Completed" : "BackupFailed", message, success));
-    pass_event(p, success ? "Normal" : "Warning", success ? "BackedUp" : "BackupFailed", "%s: %s",
-               string_at(running, "location"), message);
-    if (string_at(outcome.result, "warning"))
-        pass_event(p, "Warning", "RetentionFailed", "%.600s", string_at(outcome.result, "warning"));
-    if (success)
-        note_success(p, state, success);
-    else
-        json_put(state, json_make("{time: %p, message: %s}", now_text(p), message), "lastFailure");
-    json_put(state, NULL, "running");
-    return STEP_DONE;
+    return conclude(p, state, request, &outcome);
 }
 
+/* The Secrets are looked up long before a slot needs them. Until they are, the condition stands. */
 static void judge(struct pass *p, const json_t *state)
 {
-    const char *failure = string_at(state, "lastFailure", "message");
-    const json_t *success = json_at(state, "lastSuccess");
-    if (!spec_of(p))
+    const json_t *failure = json_at(state, "lastFailure"), *success = json_at(state, "lastSuccess");
+    if (!spec_of(p)) {
         pass_condition(p, "BackedUp", false, "NotConfigured", "spec.backup is not set");
-    else if (failure)
-        pass_condition(p, "BackedUp", false, "BackupFailed", failure);
-    else
-        pass_condition(p, "BackedUp", success, success ? "Completed" : "NoBackupYet",
-                       success ? describe_success(p, success) : "no backup has been taken yet");
+        return;
+    }
+    pass_enter(p, "backup", HASH_START);
+    if (pass_leave(p, require_means(p, json_at(spec_of(p), "s3"), &(uint64_t){ 0 })) != STEP_DONE) {
+        if (equal(p->latest.reason, "MissingReference"))
+            pass_condition(p, "BackedUp", false, "MissingReference",
+                           textf(p->cluster, "spec.backup: %s", p->latest.message));
+    } else if (failure) {
+        pass_condition(p, "BackedUp", false,
+                       json_at(failure, "location") ? REASON_INCOMPLETE : REASON_BACKUP_FAILED,
+                       string_at(failure, "message"));
+    } else if (success) {
+        pass_condition(p, "BackedUp", true, "Completed", describe_success(p, success));
+    } else {
+        bool never = json_at(state, "schedule") && !json_at(state, "nextTime");
+        pass_condition(p, "BackedUp", false, "NoBackupYet",
+                       never ? "no backup has been taken, and the schedule's day never comes"
+                             : "no backup has been taken yet");
+    }
 }
 
 static void run_stage(struct pass *p, json_t *state)
@@ -257,6 +331,7 @@ static void run_stage(struct pass *p, json_t *state)
     }
     if (p->formed)
         schedule_follow(p, state);
+    upgrade_follow(p, state);
     if (!id_of(json_at(state, "running"))) {
         json_put(state, NULL, "running");
         pass_enter(p, "backup", HASH_START);
@@ -276,9 +351,9 @@ void back_up(struct pass *p)
         keep(p->cluster, json_is_object(p->backup) ? json_deep_copy(p->backup) : json_object());
     struct blocker before = p->blocker;
     run_stage(p, state);
-    p->blocker = before;
     if (json_object_size(state))
         p->backup = state; /* Report stores it at once */
     if (p->backup || spec_of(p))
         judge(p, state);
+    p->blocker = before;
 }

@@ -114,6 +114,16 @@ const json_t *errand_pod(const struct errand *errand)
     return errand->pod;
 }
 
+const char *describe_lack(struct pass *p, const json_t *result)
+{
+    json_int_t count = integer_at(result, "unreadable", "count");
+    const char *names = string_at(result, "unreadable", "first");
+    if (count <= 0)
+        return NULL;
+    return textf(p->cluster, "lacks %lld file%s that could not be read: %s", count,
+                 count == 1 ? "" : "s", names && strlen(names) < 800 ? names : "");
+}
+
 enum verdict require_means(struct pass *p, const json_t *s3, uint64_t *digest)
 {
     const char *secret = string_at(s3, "secretName"), *authority = string_at(s3, "caSecretName");

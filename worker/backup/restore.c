@@ -38,7 +38,7 @@ static enum verdict run_job(struct pass *p, const struct job *job, struct job_ou
     if (!outcome->failure)
         return STEP_DONE;
     pass_fail(p, "RestoreFailed", "spec.restore: %s", outcome->failure);
-    if (pass_has_come(p, outcome->job->job.finished_unix + pass_settling(p, RETRY_PAUSE)))
+    if (pass_has_come(p, outcome->finished_unix + pass_settling(p, RETRY_PAUSE)))
         pass_delete(p, outcome->job, NULL);
     return STEP_FAILED;
 }
@@ -69,6 +69,7 @@ static enum verdict find(struct pass *p, const char *source)
         return STEP_WAIT;
     }
     json_put(state_of(cluster), json_string(found), "backup");
+    json_put(state_of(cluster), json_string(describe_lack(p, outcome.result)), "lack");
     return record_save(p);
 }
 
@@ -122,8 +123,10 @@ enum verdict step_find_backup(struct pass *p, const struct component *none)
         return pass_fail(
             p, "RestoreFailed",
             "spec.restore: the identity Secret is of an earlier restore, whose disks are gone; " START_ANEW);
+    const char *lack = string_at(state_of(cluster), "lack");
     pass_condition(p, "Restored", is_done, is_done ? "Restored" : "Restoring",
-                   textf(cluster, "from %s", backup ? backup : source));
+                   textf(cluster, "from %s%s%s", backup ? backup : source, lack ? ", which " : "",
+                         lack ? lack : ""));
     return backup ? STEP_DONE : find(p, source);
 }
 
@@ -132,8 +135,12 @@ enum verdict step_restore(struct pass *p, const struct component *none)
     const struct cluster *cluster = p->cluster;
     const struct backup_ops *ops = cluster->engine->backup;
     const char *backup = string_at(state_of(cluster), "backup");
-    if (!is_restoring(cluster))
-        return STEP_DONE;
+    if (!is_restoring(cluster)) {
+        /* A sidecar would keep its pod running, and so the disk from the member's node. */
+        if (state_of(cluster) && !p->formed)
+            pass_remove_ended_job(p, "restore");
+        return p->writing ? STEP_WAIT : STEP_DONE;
+    }
     if (!contains(backup, "/") || !store_of(p) || true_at(cluster->spec, "hibernate"))
         return pass_wait(p, "Restoring", "the restore waits for the cluster to run");
     if (ops->founds_alone)

@@ -1,5 +1,6 @@
 #include "worker/steps/job.h"
 
+#include "drover/patch.h"
 #include "worker/steps/pod_template.h"
 #include "worker/steps/steps.h"
 
@@ -7,33 +8,46 @@
 #define PROGRESS_PAUSE (3 * SECONDS)
 #define JOB_COMPONENT "job" /* no Service or budget selects it */
 
-static json_t *job_template(struct pass *p, const struct job *job)
+/* The part of the component's podTemplate that says where a pod may run, and as whom. */
+static json_t *inherited_patch(const struct component *c)
 {
     static const char *const inherited[] = {
-        "nodeSelector",     "tolerations",        "imagePullSecrets", "priorityClassName",
-        "runtimeClassName", "serviceAccountName", "schedulerName",    "dnsConfig",
+        "nodeSelector",      "tolerations",      "imagePullSecrets",
+        "priorityClassName", "runtimeClassName", "serviceAccountName",
+        "schedulerName",     "dnsConfig",        "securityContext",
     };
-    const json_t *theirs = json_at(job->like->spec, "podTemplate", "spec");
-    json_t *template = keep(p->cluster, json_deep_copy(job->pod));
-    harden_pod(job->like, template);
-    json_t *spec = json_make("{restartPolicy: Never, securityContext: %p}",
-                             json_deep_copy(json_at(theirs, "securityContext")));
+    const json_t *theirs = json_at(c->spec, "podTemplate", "spec");
+    json_t *patch = json_make("{spec: {}}");
     for (size_t i = 0; i < ARRAY_LEN(inherited); i++)
-        json_put(spec, json_deep_copy(json_at(theirs, inherited[i])), inherited[i]);
-    json_put(spec, json_deep_copy(json_at(theirs, "affinity", "nodeAffinity")), "affinity",
-             "nodeAffinity");
-    each_element(secret, json_at(p->cluster->spec, "imagePullSecrets"))
-        if (!json_find(json_at(spec, "imagePullSecrets"), "name", string_at(secret, "name")))
-            json_array_append(json_at(spec, "imagePullSecrets"), secret);
+        json_put(patch, json_share(json_at(theirs, inherited[i])), "spec", inherited[i]);
+    if (json_at(theirs, "affinity", "nodeAffinity"))
+        json_put(patch, json_share(json_at(theirs, "affinity", "nodeAffinity")), "spec", "affinity",
+                 "nodeAffinity");
+    return patch;
+}
+
+static json_t *job_template(struct pass *p, const struct job *job)
+{
+    json_t *base = keep(p->cluster, json_deep_copy(job->pod));
+    harden_pod(job->like, base);
+    json_auto_t *patch = inherited_patch(job->like);
+    json_t *merged = strategic_merge(PATCH_POD_TEMPLATE, base, patch, &(struct error){ 0 });
+    json_t *template =
+        merged ? keep(p->cluster, merged) : base; /* the component has stalled on it */
 
     json_t *labels = json_make("{}");
     json_object_update(labels, json_at(p->cluster->spec, "podLabels"));
     json_object_update_new(labels, standard_labels(p->cluster, JOB_COMPONENT));
     json_auto_t *more =
-        json_make("{metadata: {labels: %p, annotations: %p}, spec: %p}", labels,
-                  json_deep_copy(json_at(p->cluster->spec, "podAnnotations")), spec);
+        json_make("{metadata: {labels: %p, annotations: %p}, spec: {restartPolicy: Never}}", labels,
+                  json_deep_copy(json_at(p->cluster->spec, "podAnnotations")));
     json_object_update_recursive(template, more);
     return template;
+}
+
+static const char *main_container(const json_t *template)
+{
+    return string_at(json_array_get(json_at(template, "spec", "containers"), 0), "name");
 }
 
 static const char *name_prefix(struct pass *p, const char *name)
@@ -62,6 +76,23 @@ static const struct child *pod_of(const struct pass *p, const struct child *job)
     return NULL;
 }
 
+/* An injected sidecar keeps a Job from ever ending, so its main container's end counts as well. */
+static struct job_facts facts_of(const struct pass *p, const struct child *job)
+{
+    const struct child *pod = pod_of(p, job);
+    if (!pod || !pod->pod.main_has_ended || pod->deleting_since_unix || job->job.succeeded ||
+        (job->job.failure && pod->pod.main_has_failed))
+        return job->job;
+    return (struct job_facts){ !pod->pod.main_has_failed,
+                               pod->pod.main_has_failed ? "its container has failed" : NULL,
+                               pod->pod.since_unix };
+}
+
+static bool has_ended(struct job_facts facts)
+{
+    return facts.succeeded || facts.failure;
+}
+
 /* NULL if the pod or its log is gone. */
 static enum verdict read_log(struct pass *p, const struct child *pod, const char *container,
                              int lines, const char **log)
@@ -81,8 +112,7 @@ static enum verdict read_log(struct pass *p, const struct child *pod, const char
 static enum verdict read_output(struct pass *p, const struct job *job, const struct child *pod,
                                 const char **log)
 {
-    const char *container =
-        string_at(json_array_get(json_at(job->pod, "spec", "containers"), 0), "name");
+    const char *container = main_container(job->pod);
     return read_log(p, pod, container ? container : p->cluster->engine->name, 200, log);
 }
 
@@ -99,7 +129,7 @@ static const char *last_line(struct pass *p, const char *log)
 static enum verdict retry(struct pass *p, const struct child *live, const char *why)
 {
     pass_wait(p, "JobFailed", "Job %s: %s", live->name, why);
-    if (pass_has_come(p, live->job.finished_unix + pass_settling(p, RETRY_PAUSE)))
+    if (pass_has_come(p, facts_of(p, live).finished_unix + pass_settling(p, RETRY_PAUSE)))
         pass_delete(p, live, NULL);
     return STEP_WAIT;
 }
@@ -113,7 +143,8 @@ enum verdict pass_job_again(struct pass *p, const struct job *job, const char *w
 static enum verdict explain_failure(struct pass *p, const struct job *job, const struct child *live)
 {
     const struct child *pod = pod_of(p, live);
-    const char *log = NULL, *why = pod && pod->pod.problem ? pod->pod.problem : live->job.failure;
+    const char *log = NULL,
+               *why = pod && pod->pod.problem ? pod->pod.problem : facts_of(p, live).failure;
     p->pause = RETRY_PAUSE;
     if (!job->shows_secrets)
         TRY(read_output(p, job, pod, &log));
@@ -130,12 +161,12 @@ static enum verdict wait_for_job(struct pass *p, const struct child *live)
                      problem ? ": " : "", problem ? problem : "");
 }
 
-static const struct child *job_named(struct pass *p, const char *name, bool has_ended)
+static const struct child *job_named(struct pass *p, const char *name, bool ended)
 {
     each_child(child, p->tenant)
         if (child->kind == KIND_JOB && child->owner == uid_hash(p->cluster->uid) &&
             starts_with(child->name, name_prefix(p, name)) &&
-            has_ended == (child->job.succeeded || child->job.failure))
+            ended == has_ended(facts_of(p, child)))
             return child;
     return NULL;
 }
@@ -157,6 +188,9 @@ static enum verdict ensure_job(struct pass *p, const struct job *job, const stru
 {
     json_t *template = job->pod ? job_template(p, job) : NULL;
     const char *name = job_name(p, job, template);
+    if (template)
+        json_put(template, json_string(main_container(template)), "metadata", "annotations",
+                 ANNOTATION_MAIN);
     json_auto_t *object =
         json_make("{spec: {backoffLimit: 0, activeDeadlineSeconds: %ld, template: %p}}",
                   job->deadline / SECONDS, json_share(template));
@@ -173,10 +207,10 @@ enum verdict pass_job(struct pass *p, const struct job *job, const char **output
         *output = NULL;
     if (p->preview || !live)
         return p->preview ? STEP_DONE : STEP_WAIT; /* a quota has refused it, and has said so */
-    if (live->job.failure)
+    if (facts_of(p, live).failure)
         return explain_failure(p, job, live);
 
-    if (!live->job.succeeded)
+    if (!facts_of(p, live).succeeded)
         return wait_for_job(p, live);
     if (output)
         TRY(read_output(p, job, pod_of(p, live), output));
@@ -188,7 +222,7 @@ bool job_exists(struct pass *p, const struct job *job)
     return pass_child(p, KIND_JOB, job_name(p, job, NULL));
 }
 
-/* Of all its containers, in the order that they run. The cache keeps too little for this. */
+/* Of its containers but sidecars, in the order that they run. The cache keeps too little. */
 static enum verdict read_containers(struct pass *p, const struct child *pod,
                                     const json_t **statuses)
 {
@@ -200,10 +234,16 @@ static enum verdict read_containers(struct pass *p, const struct child *pod,
     if (answer->status != 200 && answer->status != 404)
         return pass_wait(p, "APIError", "cannot read pod %s: %s", pod->name,
                          answer_summary(p, answer));
-    const json_t *status = json_at(answer_json(p, answer), "status");
+    const json_t *object = answer_json(p, answer);
+    const json_t *first = json_at(object, "spec", "initContainers");
+    const char *main = string_at(object, "metadata", "annotations", ANNOTATION_MAIN);
     json_t *all = keep(p->cluster, json_array());
-    json_array_extend(all, json_at(status, "initContainerStatuses"));
-    json_array_extend(all, json_at(status, "containerStatuses"));
+    each_element(status, json_at(object, "status", "initContainerStatuses"))
+        if (!json_at(json_find(first, "name", string_at(status, "name")), "restartPolicy"))
+            json_array_append(all, status);
+    each_element(status, json_at(object, "status", "containerStatuses"))
+        if (!main || equal(string_at(status, "name"), main))
+            json_array_append(all, status);
     *statuses = all;
     return STEP_DONE;
 }
@@ -247,7 +287,7 @@ static const char *describe_failure(struct pass *p, const struct child *live,
         return textf(p->cluster, "container %s of Job %s ended with code %lld (%s)",
                      string_at(status, "name"), live->name, integer_at(ended, "exitCode"), reason);
     }
-    return textf(p->cluster, "Job %s: %s", live->name, live->job.failure);
+    return textf(p->cluster, "Job %s: %s", live->name, facts_of(p, live).failure);
 }
 
 enum verdict pass_job_once(struct pass *p, const struct job *job, struct job_outcome *outcome)
@@ -256,7 +296,8 @@ enum verdict pass_job_once(struct pass *p, const struct job *job, struct job_out
     TRY(ensure_job(p, job, &live));
     if (!live)
         return STEP_WAIT; /* a quota has refused it, and has said so */
-    if (!live->job.succeeded && !live->job.failure)
+    struct job_facts facts = facts_of(p, live);
+    if (!has_ended(facts))
         return job->reports_progress ? wait_with_progress(p, live) : wait_for_job(p, live);
 
     /* The answers that told of its progress are from before its end. */
@@ -269,8 +310,9 @@ enum verdict pass_job_once(struct pass *p, const struct job *job, struct job_out
                                     "state", "terminated", "message");
     *outcome = (struct job_outcome){
         live,
-        live->job.succeeded ? NULL : describe_failure(p, live, statuses),
-        live->job.succeeded ? keep(p->cluster, json_parse(span_of(message), NULL)) : NULL,
+        facts.succeeded ? NULL : describe_failure(p, live, statuses),
+        facts.succeeded ? keep(p->cluster, json_parse(span_of(message), NULL)) : NULL,
+        facts.finished_unix,
     };
     return STEP_DONE;
 }

@@ -1,4 +1,4 @@
-/* Work that outlasts a grant runs in a Job. */
+/* Work that outlasts a grant runs in a Job. It ends with its main container, the first. */
 #pragma once
 
 #include "worker/pipeline/pass.h"
@@ -32,7 +32,8 @@ enum verdict pass_job_again(struct pass *p, const struct job *job, const char *w
 struct job_outcome {
     const struct child *job;
     const char *failure;  /* the last words of the container that failed; NULL after a success */
-    const json_t *result; /* the last container's termination message; may be NULL */
+    const json_t *result; /* the main container's termination message; may be NULL */
+    millis finished_unix;
 };
 
 /* Done once the Job has ended, either way. `job->pod` is needed only while it does not exist. */
