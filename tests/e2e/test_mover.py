@@ -1,16 +1,24 @@
 """`drover mover` and `drover backup list|fetch`, against a real SeaweedFS on loopback."""
 
+import contextlib
+import copy
 import json
 import os
 import random
 import subprocess
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from datetime import UTC, datetime, timedelta
+from hashlib import sha256
 from pathlib import Path
+from typing import Any
 
 import pytest
 
+from harness import seaweedfs
+from harness.bare_seaweedfs import BareSeaweedFS
 from harness.data import drover, succeed
+from harness.detour import detour
 from harness.store import BareStore
 
 pytestmark = pytest.mark.xdist_group("mover")
@@ -107,7 +115,7 @@ def test_a_wrong_key_and_a_missing_bucket_are_named(store: BareStore, home: str,
         ("data.000000", None, "data.000000 is missing"),
         ("index.jsonl", lambda text: text[:-9], "index.jsonl is corrupted"),
         ("manifest.json", lambda text: text[:-9], "manifest.json is corrupted"),
-        ("manifest.json", lambda text: text.replace('"format": 1', '"format": 2'), "of a newer Drover"),
+        ("manifest.json", lambda text: text.replace('"format": 1', '"format": 3'), "of a newer Drover"),
     ],
 )
 def test_damage_is_named_and_no_older_backup_stands_in(store, home, tmp_path, name, damage, cause):
@@ -157,6 +165,28 @@ def test_retention_removes_only_its_own_and_counts_only_the_good(store: BareStor
     assert {store.request("GET", key) for key in strangers} == {(200, "mine")}
 
 
+@pytest.mark.parametrize("reply", [b"<html>no such page</html>", b"<Error><Code>NoSuchKey</Code></Error>"])
+def test_a_stray_404_neither_removes_a_backup_nor_hides_it(store: BareStore, home: str, files: Path, reply: bytes):
+    for hour in (1, 2):
+        succeed(save(store, folder(home, hour), files))
+    hidden, behind = f"{folder(home, 2)}/manifest.json", copy.copy(store)
+    with detour(store.endpoint, lambda verb, path: (404, reply) if verb == "GET" and hidden in path else None) as url:
+        behind.endpoint = url
+        assert_fails(drover("mover", behind.order(f"s3://safe/{home}", "find", manifest=MANIFEST)), hidden)
+        succeed(save(behind, folder(home, 3), files))
+        succeed(save(behind, folder(home, 4), files, keep=9))
+    assert listed(store, home) == [folder(home, hour) for hour in (4, 3, 2, 1)]
+
+
+@pytest.mark.parametrize("keep", [0, 1])
+def test_a_folder_is_abandoned_only_once_no_job_can_write_it(store: BareStore, home: str, files: Path, keep: int):
+    old, young, newest = (f"{home}/{datetime.now(UTC) - timedelta(days):%Y%m%dT%H%M%SZ}-abcdef" for days in (32, 29, 0))
+    for key in (old, young):
+        succeed(save(store, key, files, commit=False))
+    succeed(save(store, newest, files, keep=keep))
+    assert [store.request("GET", f"{key}/data.000000")[0] for key in (old, young)] == [404, 200]
+
+
 def test_retention_leaves_the_top_of_a_bucket_alone(store: BareStore, files: Path):
     keys = [folder("", hour).lstrip("/") for hour in (1, 2)]
     for key in keys:
@@ -176,3 +206,125 @@ def test_a_restored_folder_never_replaces_data(store: BareStore, home: str, tmp_
     succeed(place(1, "a late repeat"))
     assert_fails(place(2, "another"), "a restore overwrites nothing")
     assert (tmp_path / "data/db").read_text() == "first"
+
+
+MIB = 1 << 20
+OWN_KEY = {"SSECustomerAlgorithm": "AES256", "SSECustomerKey": "k" * 32}
+
+
+def put_in_parts(s3: Any, key: str, parts: list[bytes], **options: str) -> None:
+    upload = {"Bucket": "photos", "Key": key}
+    upload["UploadId"] = s3.create_multipart_upload(**upload, **options)["UploadId"]
+    own_key = {name: value for name, value in options.items() if name in OWN_KEY}
+    done = [
+        {"PartNumber": number, "ETag": s3.upload_part(**upload, **own_key, PartNumber=number, Body=part)["ETag"]}
+        for number, part in enumerate(parts, 1)
+    ]
+    s3.complete_multipart_upload(**upload, MultipartUpload={"Parts": done})
+
+
+def fill(s3: Any) -> dict[str, bytes]:
+    """Returns what the current objects of bucket `photos` hold."""
+    dice = random.Random(2)
+    parts = [dice.randbytes(size) for size in (5 * MIB, 9 * MIB, MIB)]  # the second has two chunks
+    single = {"logs": dice.randbytes(9000), "logs/1": b"first", "text": b"it compresses " * 9999, "empty": b""}
+    for bucket in ("photos", "history"):
+        s3.create_bucket(Bucket=bucket)
+    for key, value in single.items():
+        s3.put_object(Bucket="photos", Key=key, Body=value, Tagging="team=shop", Metadata={"owner": "me"})
+    put_in_parts(s3, "parts", parts)
+    expected = single | {"parts": b"".join(parts)}
+    for name, options in {"store-key": {"ServerSideEncryption": "AES256"}, "own-key": OWN_KEY}.items():
+        s3.put_object(Bucket="photos", Key=name, Body=parts[2], **options)
+        put_in_parts(s3, f"{name}-parts", parts[::2], **options)
+        expected |= {name: parts[2], f"{name}-parts": b"".join(parts[::2])}
+    s3.put_bucket_versioning(Bucket="history", VersioningConfiguration={"Status": "Enabled"})
+    for number in range(3):
+        s3.put_object(Bucket="history", Key="draft", Body=dice.randbytes(2000), Tagging=f"number={number}")
+    s3.delete_object(Bucket="history", Key="draft")
+    return expected
+
+
+def read_everything(s3: Any, keys: Iterable[str]) -> dict[object, Any]:
+    def ask(call: str, **request: object) -> dict[str, Any]:
+        reply = getattr(s3, call)(**request)
+        del reply["ResponseMetadata"]
+        return reply | ({"Body": sha256(reply["Body"].read()).hexdigest()} if "Body" in reply else {})
+
+    seen: dict[object, Any] = {"list": ask("list_objects_v2", Bucket="photos")}
+    for key in keys:
+        request = {"Bucket": "photos", "Key": key, **(OWN_KEY if key.startswith("own-key") else {})}
+        seen[key] = ask("get_object", **request)
+        seen[key, "tags"] = ask("get_object_tagging", Bucket="photos", Key=key)
+        for number in range(1, int(seen[key]["ETag"].strip('"').partition("-")[2] or 0) + 1):
+            seen[key, number] = ask("get_object", **request, PartNumber=number)
+    seen["versions"] = ask("list_object_versions", Bucket="history")
+    for version in seen["versions"]["Versions"]:
+        request = {"Bucket": "history", "Key": "draft", "VersionId": version["VersionId"]}
+        seen[version["VersionId"]] = ask("get_object", **request), ask("get_object_tagging", **request)
+    return seen
+
+
+@pytest.mark.parametrize(
+    "setup",
+    [
+        pytest.param([seaweedfs.NEW], id="default"),
+        pytest.param([seaweedfs.NEW, "-filer.encryptVolumeData"], id="encrypted-volumes", marks=pytest.mark.soak),
+    ],
+)
+def test_a_restored_filer_answers_as_before_and_losses_are_named(store: BareStore, home: str, tmp_path: Path, setup):
+    with (
+        contextlib.closing(BareSeaweedFS(tmp_path / "source", *setup)) as source,
+        contextlib.closing(BareSeaweedFS(tmp_path / "target", *setup)) as target,
+    ):
+        s3 = source.gateway()
+        expected = fill(s3)
+        before = read_everything(s3, expected)
+        assert {key: before[key]["Body"] for key in expected} == {k: sha256(v).hexdigest() for k, v in expected.items()}
+        assert [before["parts", number]["ContentLength"] for number in (1, 2, 3)] == [5 * MIB, 9 * MIB, MIB]
+        assert len(before["versions"]["Versions"]) == 3
+
+        def back_up(hour: int, **access: object) -> dict[str, Any]:
+            manifest = {"engine": "seaweedfs", "version": "4.18", "content": "filer"}
+            fields = {"from": source.access(patience=0) | access, "keep": 1, "result": str(tmp_path / "result")}
+            location = f"s3://safe/{folder(home, hour)}"
+            succeed(drover("mover", store.order(location, "begin", "save", "commit", manifest=manifest, **fields)))
+            return json.loads((tmp_path / "result").read_text())
+
+        assert "unreadable" not in back_up(1)
+
+        s3.create_bucket(Bucket="lost")
+        s3.put_object(Bucket="lost", Key="whole", Body=b"x" * 9999)
+        source.lose_bucket("lost")
+        assert source.filer("PUT", "/half?maxMB=1", random.Random(3).randbytes(2 * MIB))[0] == 201
+        source.lose_chunk("/half", 1)
+        assert back_up(2)["unreadable"] == {"count": 2, "first": "/buckets/lost/whole, /half"}
+
+        # One file is replaced while it is read, and one copy of another fails a few times.
+        assert source.filer("PUT", "/changing", b"old" * 999)[0] == 201
+        old_chunk, failures = source.chunk("/changing", 0), iter(range(5))
+        flaky_chunk = source.chunk("/buckets/photos/text", 0)
+
+        def interfere(verb: str, path: str) -> tuple[int, bytes] | None:
+            if path.endswith(old_chunk):
+                assert source.filer("PUT", "/changing", b"new" * 999)[0] == 201
+                return 404, b""
+            return (500, b"") if path.endswith(flaky_chunk) and next(failures, None) is not None else None
+
+        with detour(source.access()["url"], interfere) as url:
+            assert back_up(3, url=url)["unreadable"]["count"] == 2
+        assert listed(store, home) == [folder(home, 3), folder(home, 1)]
+        assert store.request("GET", f"{folder(home, 2)}/unreadable.jsonl")[0] == 404
+        named = store.request("GET", f"{folder(home, 3)}/unreadable.jsonl")[1].splitlines()
+        assert [json.loads(line)["path"] for line in named] == ["/buckets/lost/whole", "/half"]
+        assert "FILES MISSING" in succeed(store.drover("backup", "list", f"s3://safe/{home}"))
+
+        def restore(key: str) -> subprocess.CompletedProcess[str]:
+            wanted, to = {"engine": "seaweedfs", "version": "4.18"}, target.access(token="t")
+            return drover("mover", store.order(f"s3://safe/{key}", "find", "load", manifest=wanted, to=to))
+
+        assert_fails(restore(home), "lacks 2 files")
+        succeed(restore(folder(home, 3)))
+        assert read_everything(target.gateway(), expected) == before
+        assert target.filer("GET", "/changing") == (200, "new" * 999)
+        assert [target.filer("GET", path)[0] for path in ("/buckets/lost/whole", "/half")] == [404, 404]
