@@ -144,6 +144,17 @@ static void read_main_container(struct pod_facts *pod, struct span text, struct 
     }
 }
 
+static const char *read_image(struct span spec, const char *main_container)
+{
+    for (struct span rest = scan_at(spec, "containers"), one; scan_next_element(&rest, &one);) {
+        if (!scan_is(scan_at(one, "name"), main_container))
+            continue;
+        auto_free char *image = scan_string(scan_at(one, "image"));
+        return image ? share_text(span_of(image)) : NULL;
+    }
+    return NULL;
+}
+
 static void read_pod(struct child *child, struct span text, struct span spec, struct span status)
 {
     struct pod_facts *pod = &child->pod;
@@ -160,10 +171,11 @@ static void read_pod(struct child *child, struct span text, struct span spec, st
     pod->node = node ? share_text(span_of(node)) : NULL;
     millis since = read_time(scan_at(ready, "lastTransitionTime"));
     pod->since_unix = MAX(since, child->created_unix);
-    if (pod->said_ready)
-        return;
     auto_free char *engine =
         scan_string(scan_at(text, "metadata", "labels", "app.kubernetes.io/name"));
+    pod->image = read_image(spec, engine ? engine : "");
+    if (pod->said_ready)
+        return;
     read_pod_trouble(pod, status, engine ? engine : "");
     read_main_container(pod, text, status);
 }
@@ -184,6 +196,7 @@ static void read_secret(struct secret_facts *secret, struct span annotations, st
     secret->data = secret_read(data);
     secret->seal = read_hex(scan_at(annotations, ANNOTATION_SEAL));
     secret->renew_at_unix = read_time(scan_at(annotations, ANNOTATION_RENEW));
+    secret->restart_by_unix = read_time(scan_at(annotations, ANNOTATION_RESTART_BY));
     secret->renewed_unix = read_time(scan_at(annotations, ANNOTATION_RENEWED));
 }
 
@@ -239,6 +252,8 @@ static void read_annotations(struct child *child, struct span rest)
             child->claim_hash = read_hex(value);
         else if (span_is(key, ANNOTATION_CLAIM) && child->kind == KIND_CLAIM)
             child->claim.hash = read_hex(value);
+        else if (span_is(key, "drover.dev/revision") && child->kind == KIND_POD)
+            child->pod.revision = (int8_t)MIN(MAX(scan_integer(value), 0), INT8_MAX);
         else if (span_is(key, ANNOTATION_GENERATION))
             child->generation = scan_integer(value);
     }
@@ -373,6 +388,7 @@ void child_free(struct child *child)
     } else if (child->kind == KIND_POD) {
         free(child->pod.ip);
         release_text(child->pod.node);
+        release_text(child->pod.image);
         free(child->pod.problem);
     }
     child_drop_text(child);

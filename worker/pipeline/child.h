@@ -10,7 +10,8 @@
 #define ANNOTATION_TEMPLATE "drover.dev/template"     /* hash of a pod template */
 #define ANNOTATION_CLAIM "drover.dev/claim"           /* hash of a claim template */
 #define ANNOTATION_RENEW "drover.dev/renew-after"
-#define ANNOTATION_RENEWED "drover.dev/renewed" /* when that last came */
+#define ANNOTATION_RENEWED "drover.dev/renewed"       /* when that last came */
+#define ANNOTATION_RESTART_BY "drover.dev/restart-by" /* no budget holds a renewal past it */
 #define ANNOTATION_SEAL "drover.dev/seal"
 #define ANNOTATION_MAIN "drover.dev/main-container" /* of a Job's pod */
 
@@ -28,8 +29,10 @@ struct pod_facts {
     bool main_has_ended : 1, main_has_failed : 1; /* only a Job's pod says */
     bool has_grace;    /* it is being deleted, and waits for its node to confirm that */
     uint8_t exit_code; /* of its main container, until that has started again; else 0 */
+    int8_t revision;   /* of the builders, by its annotation; 0: it has none */
     millis since_unix; /* the last change of said_ready */
     const char *node;  /* shared */
+    const char *image; /* shared; of its main container */
     char *ip;
     char *problem; /* why it does not run, in the kubelet's or the scheduler's words */
 };
@@ -44,7 +47,7 @@ struct claim_facts {
 struct secret_facts {
     struct secret *data;
     uint64_t seal;
-    millis renew_at_unix, renewed_unix;
+    millis renew_at_unix, renewed_unix, restart_by_unix;
 };
 
 struct job_facts {

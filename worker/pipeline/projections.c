@@ -46,7 +46,9 @@ static const struct proto_field container_status[] = {
 
 const struct proto_field pod_projection[] = {
     { 1, "metadata", PROTO_MESSAGE, metadata },
-    { 2, "spec", PROTO_MESSAGE, FIELDS({ 10, "nodeName" }) },
+    { 2, "spec", PROTO_MESSAGE,
+      FIELDS({ 2, "containers", PROTO_MESSAGES, FIELDS({ 1, "name" }, { 2, "image" }) },
+             { 10, "nodeName" }) },
     { 3, "status", PROTO_MESSAGE,
       FIELDS({ 1, "phase" },
              { 2, "conditions", PROTO_MESSAGES, condition },

@@ -143,6 +143,15 @@ enum verdict await_dependent(struct pass *p)
         facts->message ? facts->message : "it has yet to take up its spec");
 }
 
+void note_outage(struct pass *p, const char *cause)
+{
+    p->health.outage = cause;
+    if (p->health.availability != AVAILABILITY_UNKNOWN)
+        return;
+    p->health.availability = UNAVAILABLE;
+    p->health.problem = cause;
+}
+
 void share_dependent_health(struct pass *p)
 {
     const char *name = dependent_name(p->cluster);
@@ -150,12 +159,10 @@ void share_dependent_health(struct pass *p)
     if (!live || !live->dependent.ailment)
         return;
     const char *text = textf(p->cluster, "DroverCluster %s: %s", name, live->dependent.ailment);
-    if (live->dependent.unavailable) {
-        p->health.availability = UNAVAILABLE;
-        p->health.problem = text;
-    } else if (!p->health.warning) {
+    if (live->dependent.unavailable)
+        note_outage(p, text);
+    else if (!p->health.warning)
         p->health.warning = text; /* the owner's restarts take nothing from it */
-    }
 }
 
 /* Deleting -------------------------------------------------------------------------------------

@@ -22,6 +22,8 @@ enum verdict ensure_dependent(struct pass *p, json_t *spec, const char *role,
                               const struct component *user);
 
 enum verdict await_dependent(struct pass *p); /* until it is Ready; it stalls if that one does */
-void share_dependent_health(struct pass *p);  /* adds it to p->health */
+/* For what Converge knows and a health check does not: clients cannot read and write. */
+void note_outage(struct pass *p, const char *cause);
+void share_dependent_health(struct pass *p); /* adds it to p->health */
 
 enum verdict delete_dependent_data(struct pass *p, const json_t *record); /* for the finalizer */

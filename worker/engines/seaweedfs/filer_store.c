@@ -297,9 +297,7 @@ enum verdict seaweed_watch_store(struct pass *p, const struct component *none)
     const char *why = seaweed_why_store_lost(p->cluster);
     if (!why)
         return verdict;
-    if (true_at(seaweed_store_fact(p->cluster), "lost") || !has_ready_filer(p->cluster)) {
-        p->health.availability = UNAVAILABLE;
-        p->health.problem = "the filer's store has lost the names of the files";
-    }
+    if (true_at(seaweed_store_fact(p->cluster), "lost") || !has_ready_filer(p->cluster))
+        note_outage(p, "the filer's store has lost the names of the files");
     return pass_fail(p, "FilerStoreLost", "%s", why);
 }
