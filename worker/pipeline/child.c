@@ -7,6 +7,7 @@
 #include "drover/encoding.h"
 #include "drover/log.h"
 #include "drover/scan.h"
+#include "worker/pipeline/record.h"
 
 #define LONGEST_PROBLEM 300
 
@@ -252,7 +253,7 @@ static void read_annotations(struct child *child, struct span rest)
             child->claim_hash = read_hex(value);
         else if (span_is(key, ANNOTATION_CLAIM) && child->kind == KIND_CLAIM)
             child->claim.hash = read_hex(value);
-        else if (span_is(key, "drover.dev/revision") && child->kind == KIND_POD)
+        else if (span_is(key, ANNOTATION_REVISION) && child->kind == KIND_POD)
             child->pod.revision = (int8_t)MIN(MAX(scan_integer(value), 0), INT8_MAX);
         else if (span_is(key, ANNOTATION_GENERATION))
             child->generation = scan_integer(value);

@@ -14,7 +14,7 @@ static json_t *reach_filer(struct errand *errand, const char *step, const char *
                               SEAWEED_GRPC(SEAWEED_FILER_PORT));
     json_t *mover =
         errand_move(errand, step, json_make("{steps: [%s], %s: %p}", step, side, filer));
-    json_put(filer, errand_mount_tls(errand, mover, &seaweed_certificate), "tls");
+    seaweed_equip_mover(errand, mover, filer);
     errand_mount(errand, mover,
                  json_make("{name: filer-key, secret: {secretName: %s" IDENTITY_SUFFIX
                            ", defaultMode: %d,"
