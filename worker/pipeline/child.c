@@ -197,7 +197,7 @@ static void read_secret(struct secret_facts *secret, struct span annotations, st
     secret->data = secret_read(data);
     secret->seal = read_hex(scan_at(annotations, ANNOTATION_SEAL));
     secret->renew_at_unix = read_time(scan_at(annotations, ANNOTATION_RENEW));
-    secret->restart_by_unix = read_time(scan_at(annotations, ANNOTATION_RESTART_BY));
+    secret->was_due_unix = read_time(scan_at(annotations, ANNOTATION_WAS_DUE));
     secret->renewed_unix = read_time(scan_at(annotations, ANNOTATION_RENEWED));
 }
 

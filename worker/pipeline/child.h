@@ -10,8 +10,8 @@
 #define ANNOTATION_TEMPLATE "drover.dev/template"     /* hash of a pod template */
 #define ANNOTATION_CLAIM "drover.dev/claim"           /* hash of a claim template */
 #define ANNOTATION_RENEW "drover.dev/renew-after"
-#define ANNOTATION_RENEWED "drover.dev/renewed"       /* when that last came */
-#define ANNOTATION_RESTART_BY "drover.dev/restart-by" /* no budget holds a renewal past it */
+#define ANNOTATION_RENEWED "drover.dev/renewed" /* when that last came */
+#define ANNOTATION_WAS_DUE "drover.dev/was-due" /* the renewal date before that */
 #define ANNOTATION_SEAL "drover.dev/seal"
 #define ANNOTATION_MAIN "drover.dev/main-container" /* of a Job's pod */
 
@@ -47,7 +47,7 @@ struct claim_facts {
 struct secret_facts {
     struct secret *data;
     uint64_t seal;
-    millis renew_at_unix, renewed_unix, restart_by_unix;
+    millis renew_at_unix, renewed_unix, was_due_unix;
 };
 
 struct job_facts {
