@@ -13,13 +13,8 @@ const char *seaweed_address(const struct member *m)
 enum verdict seaweed_get(struct pass *p, const struct member *m, const char *path,
                          const struct answer **answer)
 {
-    struct http_call call = {
-        .port = m->component->role->ports->number,
-        .path = path,
-        .plain = true,
-        .reply_limit = LARGEST_LISTING,
-    };
-    return pass_http(p, m, &call, answer);
+    return seaweed_http(p, m, (struct http_call){ .path = path, .reply_limit = LARGEST_LISTING },
+                        answer);
 }
 
 const struct member *seaweed_absent_server(const struct pass *p, const struct member *except)
