@@ -179,6 +179,10 @@ static void read_pod(struct child *child, struct span text, struct span spec, st
         return;
     read_pod_trouble(pod, status, engine ? engine : "");
     read_main_container(pod, text, status);
+    /* A kubelet always gives a reason; the node controller, speaking for a silent one, does not. */
+    if (!pod->problem && ready.data && scan_at(ready, "reason").length <= strlen("''") &&
+        is_true(scan_condition(status, "ContainersReady")))
+        pod->problem = xstrdup("its node does not answer");
 }
 
 static void read_claim(struct claim_facts *claim, struct span spec, struct span status)
