@@ -7,6 +7,7 @@
 #include "drover/encoding.h"
 #include "drover/json.h"
 #include "drover/lease.h"
+#include "drover/owner.h"
 #include "drover/scan.h"
 
 #define FLEET_NAMESPACE "drover-system"
@@ -18,6 +19,7 @@ struct sighting {
     struct lease lease;
     bool alive;
     json_t *standbys; /* their names; NULL if unknown */
+    char *rival;      /* the namespace of another fleet that has the clusters, or NULL */
 };
 
 static bool read_lease(struct kube_client *client, const char *namespace, struct sighting *seen,
@@ -87,6 +89,19 @@ static json_t *find_standbys(struct invocation *call, const char *namespace, con
     return names;
 }
 
+static char *find_rival(struct kube_client *client, const char *namespace)
+{
+    auto_free char *collection = lease_collection_path(OWNER_NAMESPACE);
+    auto_free char *path = format("%s/" OWNER_LEASE, collection);
+    const struct kube_request request = { .path = path, .timeout = 10 * SECONDS };
+    auto_buffer object = { 0 };
+    struct error error;
+    struct lease owner = { 0 };
+    if (kube_request_wait(client, &request, &object, &error) == 200)
+        lease_parse(buffer_span(&object), &owner);
+    return *owner.holder && !equal(owner.holder, namespace) ? xstrdup(owner.holder) : NULL;
+}
+
 static int compare_entries(const void *a, const void *b)
 {
     return strverscmp(((const struct map_entry *)a)->identity,
@@ -112,10 +127,10 @@ static void print_json(const struct sighting *seen, const struct shard_map *map)
     auto_free char *renewed = renewal_time(seen);
     json_auto_t *fleet =
         json_make("{leader: %p, address: %s, term: %ld, renewTime: %s, standbys: %p, workers: %p,"
-                  " unownedShards: %d}",
+                  " unownedShards: %d, otherFleet: %s}",
                   seen->alive ? json_string(seen->lease.holder) : json_null(),
                   seen->alive ? seen->lease.address : NULL, (long)seen->lease.term, renewed,
-                  json_share(seen->standbys), workers, shard_map_unowned(map));
+                  json_share(seen->standbys), workers, shard_map_unowned(map), seen->rival);
     print_value(fleet, "json");
 }
 
@@ -157,6 +172,7 @@ static void sighting_free(struct sighting *seen)
 {
     buffer_free(&seen->object);
     json_decref(seen->standbys);
+    free(seen->rival);
 }
 
 static int run(struct invocation *call)
@@ -179,9 +195,14 @@ static int run(struct invocation *call)
         return command_fail("%s", error.text);
 
     seen.standbys = find_standbys(call, namespace, seen.lease.holder);
+    seen.rival = find_rival(client, namespace);
     auto_free struct shard_map *map = workers_of(&seen);
     if (equal(style, "json"))
         print_json(&seen, map);
+    else if (seen.rival)
+        printf("Another fleet, in namespace %s, has the clusters, so this one leaves them alone.\n"
+               "Uninstall one of the two. To see the other: drover fleet -n %s\n",
+               seen.rival, seen.rival);
     else if (seen.alive)
         print_table(&seen, map);
     else

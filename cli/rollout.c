@@ -18,6 +18,15 @@ static bool is_in(const json_t *rollout, const char *phase)
     return rollout_is_seen(rollout) && equal(string_at(rollout, "status", "phase"), phase);
 }
 
+/* It may be halted for some namespaces only, and done with the others. */
+static bool is_stuck(const json_t *rollout)
+{
+    const json_t *status = json_at(rollout, "status");
+    return is_in(rollout, "Halted") ||
+           (rollout_is_seen(rollout) && true_at(status, "halted") &&
+            !integer_at(status, "waiting") && !integer_at(status, "inProgress"));
+}
+
 static bool on_change(void *data, const json_t *const *lists)
 {
     struct display *display = data;
@@ -29,7 +38,7 @@ static bool on_change(void *data, const json_t *const *lists)
     json_decref(display->shown);
     display->shown = json_share(rollout);
     return fflush(stdout) == 0 && rollout && display->watch && !is_in(rollout, "Idle") &&
-           !is_in(rollout, "Halted");
+           !is_stuck(rollout);
 }
 
 static void display_free(struct display *display)
@@ -68,7 +77,7 @@ static int run_status(struct invocation *call)
         return command_fail("%s", error.text);
     if (!display.shown)
         return command_fail("%s has been deleted", target.name);
-    return is_in(display.shown, "Halted") ? EXIT_FAILURE : EXIT_SUCCESS;
+    return is_stuck(display.shown) ? EXIT_FAILURE : EXIT_SUCCESS;
 }
 
 static int run_resume(struct invocation *call)
@@ -105,7 +114,8 @@ const struct command rollout_status_command = {
     .summary = "Follow a DroverRollout. Exits with 1 if it is halted.",
     .usage = "NAME [flags]",
     .examples = "  drover rollout status production\n"
-                "  drover rollout status production --watch=false\n",
+                "  drover rollout status production --watch=false\n"
+                "  drover rollout status " BUILT_IN_ROLLOUT "    # safety revisions and renewals\n",
     .argument = &ROLLOUTS,
     .run = run_status,
 };

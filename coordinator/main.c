@@ -3,12 +3,16 @@
 #include "coordinator/export.h"
 #include "coordinator/keyring.h"
 #include "coordinator/lease_client.h"
+#include "coordinator/owner_client.h"
 #include "coordinator/sources.h"
 #include "coordinator/warden.h"
 #include "drover/daemon.h"
 #include "drover/metrics.h"
+#include "drover/owner.h"
 
 static const char *listen_flag, *advertise_flag;
+static const char *owner_namespace = OWNER_NAMESPACE;
+static int settle_percent = 100;
 
 static const struct flag flags[] = {
     { "listen", 0, "HOST:PORT",
@@ -16,6 +20,11 @@ static const struct flag flags[] = {
       .string = &listen_flag },
     { "advertise", 0, "HOST:PORT", "the address that workers are told (default: that of --listen)",
       .string = &advertise_flag },
+    { "owner-namespace", 0, "NAMESPACE",
+      "holds the Lease " OWNER_LEASE ", which keeps a second fleet off the clusters",
+      .string = &owner_namespace },
+    { "settle-percent", 0, "PERCENT", "scales the built-in budget's soak and deadline, for tests",
+      .integer = &settle_percent, .max = 1000 },
     { 0 },
 };
 
@@ -29,6 +38,7 @@ struct server {
     /* Apart, so that no list of resources is ever in a renewal's way. */
     struct kube_client *fleet_client, *resource_client;
     struct lease_client *leases;
+    struct owner_client *owner;
     struct keyring *keyring;
     struct sources *sources;
     struct warden *warden;
@@ -38,7 +48,9 @@ struct server {
 static void on_step(void *data)
 {
     struct server *server = data;
-    timer_start_at(server->step, coordinator_step(server->coordinator, clock_now()));
+    millis due_at = coordinator_step(server->coordinator, clock_now());
+    millis owner_due_at = owner_client_step(server->owner);
+    timer_start_at(server->step, MIN(due_at, owner_due_at));
     keyring_set_leading(server->keyring, coordinator_leads(server->coordinator));
     if (coordinator_stopped(server->coordinator))
         daemon_stopped();
@@ -94,6 +106,7 @@ static void destroy(void *data)
     warden_free(server->warden);
     sources_free(server->sources);
     keyring_free(server->keyring);
+    owner_client_free(server->owner);
     lease_client_free(server->leases);
     kube_client_free(server->fleet_client);
     kube_client_free(server->resource_client);
@@ -151,10 +164,12 @@ static void *start(const struct daemon *daemon, struct error *error)
     server->resource_client = kube_client_new(daemon->config);
     server->leases = lease_client_new(server->fleet_client, daemon->namespace, server->coordinator,
                                       server->step);
+    server->owner = owner_client_new(server->fleet_client, daemon->namespace, owner_namespace,
+                                     server->coordinator, server->step);
     server->keyring = keyring_new(server->fleet_client, daemon->namespace, &keys_handler, server);
     server->sources =
         sources_new(server->resource_client, coordinator_store(server->coordinator), server->step);
-    server->warden = warden_new(server->resource_client, server->coordinator);
+    server->warden = warden_new(server->resource_client, server->coordinator, settle_percent);
     metrics_add_collector(collect, server);
     timer_start(server->step, 0);
     return server;
@@ -170,7 +185,7 @@ static const char *not_ready(void *data)
     }
     if (!lease_client_has_read(server->leases))
         return "the Lease " LEASE_NAME " has not been read";
-    return keyring_has_keys(server->keyring) ? NULL
+    return keyring_has_keys(server->keyring) ? owner_client_objection(server->owner)
                                              : "the Secret " KEYS_SECRET " has not been read";
 }
 

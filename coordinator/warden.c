@@ -1,10 +1,12 @@
 #include "coordinator/warden.h"
 
+#include "coordinator/rollouts/built_in.h"
 #include "coordinator/rollouts/ledger.h"
 #include "drover/budget_watch.h"
 #include "drover/log.h"
 #include "drover/loop.h"
 #include "drover/metrics.h"
+#include "drover/transport.h"
 
 /* A plan reads every cluster, so changes are gathered for a moment. */
 #define TICK ((millis)250)
@@ -20,6 +22,8 @@ struct warden {
     uint64_t planned_change; /* of the store */
     millis plan_due_at;
     bool has_complained;
+    int settle_percent;
+    struct trouble creation_trouble;
 };
 
 static void write_next(struct warden *warden);
@@ -57,6 +61,48 @@ static void write_next(struct warden *warden)
     warden->write = kube_request(warden->client, &request, on_written, warden);
 }
 
+static void on_created(void *data, const struct http_reply *reply)
+{
+    struct warden *warden = data;
+    warden->write = NULL;
+    warden->plan_due_at = MIN(warden->plan_due_at, clock_now() + CLOCK_TICK);
+    if (reply->status != 409)
+        trouble_log(&warden->creation_trouble, "create the DroverRollout " BUILT_IN_ROLLOUT,
+                    "droverrollouts", reply);
+    write_next(warden);
+}
+
+static void create_built_in(struct warden *warden)
+{
+    json_auto_t *rollout = built_in_rollout(warden->settle_percent);
+    auto_free char *body = json_text(rollout);
+    const struct kube_request request = { "POST", ROLLOUTS_PATH, .body = span_of(body),
+                                          .timeout = 10 * SECONDS };
+    warden->write = kube_request(warden->client, &request, on_created, warden);
+}
+
+/* Among the clusters that changed after `change`. */
+static bool any_waits_for_built_in(const struct budget_book *book, const struct store *store,
+                                   uint64_t change)
+{
+    for (int shard = 0; shard < SHARD_COUNT; shard++)
+        for (const struct entry *entry = store_after(store, shard, change); entry;
+             entry = entry->next)
+            if (entry->resource.kind == RESOURCE_CLUSTER &&
+                waits_for_built_in(book, &entry->resource))
+                return true;
+    return false;
+}
+
+/* A fleet that uses no rollout need not pay for a plan whenever a cluster changes. */
+static bool is_dormant(const struct budget_book *book)
+{
+    each_field(name, rollout, book->rollouts)
+        if (!equal(name, BUILT_IN_ROLLOUT) || !equal(string_at(rollout, "status", "phase"), "Idle"))
+            return false;
+    return true;
+}
+
 static void plan(struct warden *warden, const struct budget_book *book, const struct store *store)
 {
     auto_free const struct resource **clusters =
@@ -78,7 +124,10 @@ static void plan(struct warden *warden, const struct budget_book *book, const st
         json_put(rollout, json_share(status), "status");
         json_array_append_new(warden->unwritten, rollout);
     }
-    write_next(warden);
+    if (!json_at(book->rollouts, BUILT_IN_ROLLOUT) && any_waits_for_built_in(book, store, 0))
+        create_built_in(warden);
+    else
+        write_next(warden);
 }
 
 static void on_tick(void *data)
@@ -86,13 +135,17 @@ static void on_tick(void *data)
     struct warden *warden = data;
     const struct budget_book *book = budget_watch_book(warden->watch);
     const struct store *store = coordinator_store(warden->coordinator);
-    if (!json_object_size(book->rollouts))
-        return;
     timer_start(warden->tick, TICK);
-    if (!coordinator_leads(warden->coordinator))
+    if (!coordinator_governs(warden->coordinator)) {
         warden->plan_due_at = 0;
-    else if (!warden->write && !book->trouble && !store_awaited_kind(store) &&
-             (store->last_change != warden->planned_change || clock_now() >= warden->plan_due_at))
+        return;
+    }
+    if (warden->write || book->trouble || store_awaited_kind(store))
+        return;
+    if (store->last_change != warden->planned_change && is_dormant(book) &&
+        !any_waits_for_built_in(book, store, warden->planned_change))
+        warden->planned_change = store->last_change;
+    if (store->last_change != warden->planned_change || clock_now() >= warden->plan_due_at)
         plan(warden, book, store);
 }
 
@@ -113,7 +166,7 @@ void warden_export(const struct warden *warden)
                                       "The counts in a rollout's status (leader only).",
                                       METRIC_GAUGE, .labels = { "rollout", "state" } };
     static const char *const states[] = { "waiting", "inProgress", "succeeded", "failed" };
-    if (!coordinator_leads(warden->coordinator))
+    if (!coordinator_governs(warden->coordinator))
         return;
     each_field(name, rollout, budget_watch_book(warden->watch)->rollouts) {
         metric_emit(&halted, equal(string_at(rollout, "status", "phase"), "Halted"), name);
@@ -122,12 +175,14 @@ void warden_export(const struct warden *warden)
     }
 }
 
-struct warden *warden_new(struct kube_client *client, struct coordinator *coordinator)
+struct warden *warden_new(struct kube_client *client, struct coordinator *coordinator,
+                          int settle_percent)
 {
     /* Windows change it. Adding it then would move the environment under libcurl's threads. */
     setenv("TZ", "UTC0", true);
     struct warden *warden = xmalloc(sizeof(*warden));
-    *warden = (struct warden){ client, coordinator, .unwritten = json_array() };
+    *warden = (struct warden){ client, coordinator, .unwritten = json_array(),
+                               .settle_percent = settle_percent };
     warden->tick = timer_new(on_tick, warden);
     warden->watch = budget_watch_new(client, on_change, warden);
     return warden;

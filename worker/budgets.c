@@ -1,5 +1,18 @@
 /* Gives passes the budgets, and wakes those that a change concerns. */
+#include "drover/scan.h"
+#include "worker/pipeline/tenant.h"
 #include "worker/worker.h"
+
+/* A cluster that waits for a restart which nobody asked for is Ready, and so counts as settled. */
+static void wake(struct roster *roster, struct slot *slot)
+{
+    const struct document *resource = slot && slot->has_passed ? slot->tenant->resource : NULL;
+    if (resource && slot->outcome == OUTCOME_SETTLED &&
+        scan_is(scan_at(span_of(resource->text), "status", "disruption", "state"), "Waiting"))
+        queue_add(&roster->queue, &slot->ticket, URGENCY_ROUTINE, roster->clock());
+    else
+        roster_wake_if_waiting(roster, slot);
+}
 
 /* Thousands may wait while permits come and go, so a change of status wakes only their holders. */
 static void on_change(void *data, const json_t *rollout)
@@ -7,10 +20,9 @@ static void on_change(void *data, const json_t *rollout)
     struct worker *worker = data;
     each_field(uid, permit, json_at(rollout, "status", "permits"))
         if (string_at(permit, "cluster"))
-            roster_wake_if_waiting(&worker->roster,
-                                   roster_find(&worker->roster, string_at(permit, "cluster")));
+            wake(&worker->roster, roster_find(&worker->roster, string_at(permit, "cluster")));
     for (struct slot *slot = rollout ? NULL : worker->roster.slots; slot; slot = slot->hh.next)
-        roster_wake_if_waiting(&worker->roster, slot);
+        wake(&worker->roster, slot);
     worker_poke(worker);
 }
 

@@ -83,9 +83,17 @@ bool budget_selects(const struct budget_book *book, const char *rollout, const c
 {
     const json_t *spec = json_at(book->rollouts, rollout, "spec");
     const char *of_namespace = string_at(book->namespaces, namespace);
-    if (json_at(book->faults, rollout))
-        return true;
+    if (equal(rollout, BUILT_IN_ROLLOUT))
+        return false;
     return selector_matches(json_at(spec, "selector"), labels) &&
            (!of_namespace ||
             selector_matches(json_at(spec, "namespaceSelector"), span_of(of_namespace)));
+}
+
+bool budget_any_selects(const struct budget_book *book, const char *namespace, struct span labels)
+{
+    each_field(name, rollout, book->rollouts)
+        if (budget_selects(book, name, namespace, labels))
+            return true;
+    return false;
 }

@@ -50,22 +50,37 @@ bool selector_check(const json_t *selector, struct error *error)
     return true;
 }
 
+static bool may_be_meant(struct span label, const json_t *value)
+{
+    const char *text = json_string_value(value);
+    return label.data && (!is_value(text) || scan_is(label, text));
+}
+
 static bool expression_matches(const json_t *expression, struct span labels)
 {
-    const char *operation = string_at(expression, "operator");
-    struct span label = scan_at(labels, string_at(expression, "key"));
-    bool is_among = false;
-    each_element(value, json_at(expression, "values"))
-        is_among |= scan_is(label, json_string_value(value));
-    if (equal(operation, "In") || equal(operation, "NotIn"))
-        return is_among == equal(operation, "In");
-    return (label.data != NULL) == equal(operation, "Exists");
+    const char *operation = string_at(expression, "operator"), *key = string_at(expression, "key");
+    const json_t *values = json_at(expression, "values");
+    struct span label = scan_at(labels, key ? key : "");
+    if (equal(operation, "DoesNotExist"))
+        return !label.data;
+    if (equal(operation, "NotIn")) {
+        each_element(value, values)
+            if (is_value(json_string_value(value)) && may_be_meant(label, value))
+                return false;
+        return true;
+    }
+    if (!equal(operation, "In") || !json_array_size(values))
+        return label.data;
+    each_element(value, values)
+        if (may_be_meant(label, value))
+            return true;
+    return false;
 }
 
 bool selector_matches(const json_t *selector, struct span labels)
 {
     each_field(key, value, json_at(selector, "matchLabels"))
-        if (!scan_is(scan_at(labels, key), json_string_value(value)))
+        if (!may_be_meant(scan_at(labels, key), value))
             return false;
     each_element(expression, json_at(selector, "matchExpressions"))
         if (!expression_matches(expression, labels))

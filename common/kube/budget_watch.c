@@ -87,13 +87,29 @@ static void follow_namespaces(struct budget_watch *watch)
         watch->namespaces = kube_reflector_new(watch->client, &query, &handler, watch);
 }
 
+static json_t *salvage_selector(struct span object, const char *field)
+{
+    struct span text = scan_at(object, "spec", field);
+    json_t *selector = text.data ? json_parse(text, NULL) : NULL;
+    return selector || !text.data ? selector : json_make("{matchLabels: {'?': unreadable}}");
+}
+
+/* One that cannot be read whole is invalid, and holds the clusters that it selects. */
+static json_t *salvage(const char *name, struct span object)
+{
+    auto_free char *version = scan_string(scan_at(object, "metadata", "resourceVersion"));
+    return json_make("{metadata: {name: %s, resourceVersion: %s},"
+                     " spec: {maxConcurrent: unreadable, selector: %p, namespaceSelector: %p}}",
+                     name, version, salvage_selector(object, "selector"),
+                     salvage_selector(object, "namespaceSelector"));
+}
+
 static void put(struct budget_watch *watch, const char *name, struct span object)
 {
     auto_free char *lean = scan_without_managed_fields(object);
     json_t *rollout = json_parse(span_of(lean), NULL);
-    /* One that cannot be read must hold everything, as any invalid one does. */
     if (!rollout)
-        rollout = json_make("{metadata: {name: %s}, spec: {maxConcurrent: unreadable}}", name);
+        rollout = salvage(name, object);
     bool same_spec =
         json_equal(json_at(rollout, "spec"), json_at(watch->book.rollouts, name, "spec"));
     budget_book_put(&watch->book, rollout);

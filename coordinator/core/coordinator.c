@@ -18,6 +18,9 @@ struct coordinator {
     struct shard_map *inherited; /* from the Lease as last seen */
     char leader[IDENTITY_SIZE];  /* the last other holder seen since its own last term */
 
+    bool needs_ownership;
+    uint64_t owned_term;
+
     bool in_term;
     struct term term;
     struct grants grants;
@@ -59,6 +62,27 @@ struct store *coordinator_store(struct coordinator *coordinator)
 bool coordinator_leads(const struct coordinator *coordinator)
 {
     return coordinator->election.state == ELECTION_LEADING;
+}
+
+uint64_t coordinator_term(const struct coordinator *coordinator)
+{
+    return coordinator_leads(coordinator) ? coordinator->counts.elections : 0;
+}
+
+bool coordinator_governs(const struct coordinator *coordinator)
+{
+    return coordinator_leads(coordinator) &&
+           (!coordinator->needs_ownership ||
+            coordinator->owned_term == coordinator_term(coordinator));
+}
+
+void coordinator_set_owned_term(struct coordinator *coordinator, uint64_t term)
+{
+    bool governed = coordinator_governs(coordinator);
+    coordinator->needs_ownership = true;
+    coordinator->owned_term = term;
+    if (governed && !coordinator_governs(coordinator))
+        election_resign(&coordinator->election, "another fleet has the clusters");
 }
 
 static void send_message(struct coordinator *coordinator, uint64_t route,
@@ -148,6 +172,10 @@ static void lead(struct coordinator *coordinator, millis now)
 {
     struct grants *grants = &coordinator->grants;
     grants_expire(grants, now);
+    if (!coordinator_governs(coordinator)) {
+        coordinator->heard_at = now;
+        return;
+    }
     plan_update(grants, &coordinator->store, now);
     grants_follow_plan(grants);
     send_grants(coordinator);

@@ -47,6 +47,14 @@ void coordinator_watched(struct coordinator *coordinator, millis now, const stru
  */
 void coordinator_founded(struct coordinator *coordinator, millis now);
 
+/*
+ * From the first call on, a leader grants only in the term that is named, as coordinator_term
+ * counts them; 0 is none. One that loses its term's ownership steps down. See ownership.h.
+ */
+void coordinator_set_owned_term(struct coordinator *coordinator, uint64_t term);
+uint64_t coordinator_term(const struct coordinator *coordinator); /* 0 unless it leads */
+bool coordinator_governs(const struct coordinator *coordinator);  /* it leads, and may grant */
+
 /* Releases the Lease, if it is held, and then tells the workers. */
 void coordinator_stop(struct coordinator *coordinator);
 bool coordinator_stopped(const struct coordinator *coordinator);

@@ -38,11 +38,16 @@ static int count_in(const struct ledger *ledger, const char *state)
     return count;
 }
 
+static bool is_live_canary(const json_t *permit)
+{
+    return true_at(permit, "canary") && !is_in(permit, "Failed");
+}
+
 static int count_canaries(const struct ledger *ledger)
 {
     int count = 0;
     each_field(uid, permit, ledger->permits)
-        count += true_at(permit, "canary");
+        count += is_live_canary(permit);
     return count;
 }
 
@@ -72,6 +77,14 @@ struct ledger ledger_open(const struct budget_book *book, const char *name, mill
     ledger.opens_at_unix =
         ledger.fault ? NEVER : windows_open_at(json_at(ledger.spec, "windows"), now_unix);
     return ledger;
+}
+
+void ledger_count(struct ledger *ledger, const struct resource *selected)
+{
+    if (!ledger->selected++)
+        ledger->sole_namespace = selected->namespace;
+    else if (!equal(ledger->sole_namespace, selected->namespace))
+        ledger->sole_namespace = NULL;
 }
 
 /* Permits under way ---------------------------------------------------------------------------- */
@@ -145,6 +158,11 @@ static bool follow(struct ledger *ledger, json_t *permit, const json_t *status, 
 {
     const json_t *disruption = json_at(status, "disruption");
     bool is_same = equal(string_at(disruption, "id"), string_at(permit, "request"));
+    /* After a further edit, a failure may be that edit's, and says nothing about the change. */
+    if (is_same && integer_at(disruption, "generation") == generation)
+        json_put(permit, json_share(json_at(disruption, "change")), "change");
+    else if (!is_in(permit, "Failed"))
+        json_put(permit, NULL, "change");
     if (is_same && is_in(disruption, "Started") &&
         ledger->now_unix >= time_at(disruption, "since") + deadline_of(ledger))
         mark_failed(permit, status);
@@ -189,28 +207,24 @@ static void forgive_on_request(struct ledger *ledger)
 void ledger_judge(struct ledger *ledger)
 {
     forgive_on_request(ledger);
-    int failed = count_in(ledger, "Failed");
-    bool canary_failed = false;
-    each_field(uid, permit, ledger->permits)
-        canary_failed |= is_in(permit, "Failed") && true_at(permit, "canary");
     /* A failed cluster keeps its place, so nothing could go on once they have all the places. */
     json_int_t bearable =
         MIN(MAX(integer_at(ledger->spec, "haltAfterFailures"), 1), limit_of(ledger));
-    if (canary_failed || failed >= bearable) {
-        json_put(ledger->status, json_true(), "halted");
-        json_put(ledger->status, NULL, "proofs");
-    }
-    if (!failed)
-        json_put(ledger->status, NULL, "halted");
+    ledger->halts = halts_judge(ledger->permits, json_at(ledger->status, "proofs"), (int)bearable);
+    json_put(ledger->status, halts_any(&ledger->halts) ? json_true() : NULL, "halted");
 }
 
 /* New permits ---------------------------------------------------------------------------------- */
 
-bool ledger_is_open(const struct ledger *ledger)
+static bool is_held(const struct ledger *ledger, const struct applicant *applicant)
+{
+    return halts_hold(&ledger->halts, applicant->cluster->namespace, applicant->change);
+}
+
+bool ledger_is_open(const struct ledger *ledger, const struct applicant *applicant)
 {
     return ledger->opens_at_unix <= ledger->now_unix && !true_at(ledger->spec, "paused") &&
-           !true_at(ledger->status, "halted") &&
-           integer_at(ledger->status, "format") <= LEDGER_FORMAT;
+           !is_held(ledger, applicant) && integer_at(ledger->status, "format") <= LEDGER_FORMAT;
 }
 
 /* Canaries that ended before a cluster asked may have tried an earlier commit. */
@@ -222,13 +236,42 @@ static int canaries_lacking(const struct ledger *ledger, const struct applicant 
     return (int)MAX(lacking, 0);
 }
 
+/* No canary takes a failed one's place while others may yet confirm the failure. */
+static int canaries_counted(const struct ledger *ledger, const struct applicant *applicant)
+{
+    int live = count_canaries(ledger), failed = 0;
+    each_field(uid, permit, ledger->permits)
+        failed += true_at(permit, "canary") && is_in(permit, "Failed") &&
+                  equal(string_at(permit, "change"), applicant->change);
+    return live ? live + failed : 0;
+}
+
 bool ledger_has_room(const struct ledger *ledger, const struct applicant *applicant)
 {
-    if (json_at(ledger->permits, applicant->uid) ||
-        (int)json_object_size(ledger->permits) - count_in(ledger, "Soaking") >= limit_of(ledger))
+    int taken =
+        count_in(ledger, "Permitted") +
+        halts_places_taken(&ledger->halts, applicant->cluster->namespace, applicant->change);
+    if (json_at(ledger->permits, applicant->uid) || taken >= limit_of(ledger) ||
+        json_object_size(ledger->permits) >= MOST_PERMITS)
         return false;
     int lacking = canaries_lacking(ledger, applicant);
-    return !lacking || count_canaries(ledger) < lacking;
+    return !lacking || canaries_counted(ledger, applicant) < lacking;
+}
+
+bool ledger_prefers_others(const struct ledger *ledger, const struct applicant *applicant)
+{
+    if (!canaries_lacking(ledger, applicant))
+        return false;
+    each_field(uid, permit, ledger->permits)
+        if (is_live_canary(permit) && permit_is_from(permit, applicant->cluster->namespace))
+            return true;
+    return false;
+}
+
+void ledger_defer(struct ledger *ledger, const struct applicant *applicant)
+{
+    ledger->waiting++;
+    ledger->held += is_held(ledger, applicant);
 }
 
 bool ledger_has_permit(const struct ledger *ledger, const struct applicant *applicant)
@@ -240,33 +283,43 @@ void ledger_permit(struct ledger *ledger, const struct applicant *applicant)
 {
     const struct resource *cluster = applicant->cluster;
     auto_free char *version = scan_string(scan_at(cluster->text, "metadata", "resourceVersion"));
-    json_put(
-        ledger->permits,
-        json_make(
-            "{cluster: %s/%s, request: %s, state: Permitted, canary: %p, since: %p, seenAt: %s}",
-            cluster->namespace, cluster->name, applicant->id,
-            canaries_lacking(ledger, applicant) ? json_true() : NULL, time_value(ledger->now_unix),
-            version),
-        applicant->uid);
+    json_t *permit = json_make(
+        "{cluster: %s/%s, request: %s, change: %s, state: Permitted, canary: %p, since: %p, seenAt: %s}",
+        cluster->namespace, cluster->name, applicant->id, applicant->change,
+        canaries_lacking(ledger, applicant) ? json_true() : NULL, time_value(ledger->now_unix),
+        version);
+    json_put(ledger->permits, permit, applicant->uid);
 }
 
 /* The summary ---------------------------------------------------------------------------------- */
+
+/* A halt of some namespaces is the whole rollout's only when it leaves nothing else to do. */
+static bool is_wholly_halted(const struct ledger *ledger)
+{
+    if (!halts_any(&ledger->halts))
+        return false;
+    bool only_held_remain = ledger->held && ledger->held == ledger->waiting &&
+                            count_in(ledger, "Failed") == (int)json_object_size(ledger->permits);
+    return halts_cross_namespaces(&ledger->halts) || only_held_remain ||
+           (ledger->sole_namespace && halts_hold(&ledger->halts, ledger->sole_namespace, ""));
+}
 
 static json_t *describe_halt(const struct ledger *ledger)
 {
     auto_buffer names = { 0 };
     int count = 0;
     each_field(uid, permit, ledger->permits)
-        if (is_in(permit, "Failed") && count++ < 5)
+        if (json_at(permit, "halts") && count++ < 5)
             buffer_printf(&names, "%s%s", count > 1 ? ", " : "", string_at(permit, "cluster"));
-    return json_make("'halted by %s%s'", buffer_text(&names), count > 5 ? " and others" : "");
+    return json_make("'halted by %s%s%s'", buffer_text(&names), count > 5 ? " and others" : "",
+                     is_wholly_halted(ledger) ? "" : "; other namespaces go on");
 }
 
 static json_t *describe(const struct ledger *ledger)
 {
     if (ledger->fault)
-        return json_make("'invalid, so it holds every cluster: %s'", ledger->fault);
-    if (true_at(ledger->status, "halted"))
+        return json_make("'invalid, so it holds the clusters that it selects: %s'", ledger->fault);
+    if (is_wholly_halted(ledger))
         return describe_halt(ledger);
     if (true_at(ledger->spec, "paused"))
         return json_string("spec.paused is set");
@@ -275,6 +328,8 @@ static json_t *describe(const struct ledger *ledger)
         auto_free char *time = format_time(ledger->opens_at_unix);
         return json_make("the next window opens at %s", time);
     }
+    if (halts_any(&ledger->halts))
+        return describe_halt(ledger);
     return count_canaries(ledger) ? json_string("the canaries go first") : NULL;
 }
 
@@ -284,13 +339,16 @@ json_t *ledger_close(struct ledger *ledger)
     const json_t *stored = json_at(ledger->rollout, "status");
     if (integer_at(stored, "format") > LEDGER_FORMAT) {
         json_decref(status);
+        halts_free(&ledger->halts);
         return json_share(stored);
     }
     int failed = count_in(ledger, "Failed"),
         in_progress = (int)json_object_size(ledger->permits) - failed;
     bool is_busy = ledger->waiting || json_object_size(ledger->permits);
     bool was_busy = integer_at(stored, "waiting") || json_object_size(json_at(stored, "permits"));
-    bool is_halted = ledger->fault || true_at(status, "halted");
+    bool is_halted = ledger->fault || is_wholly_halted(ledger);
+    /* The leader does not follow the fleet's size for an idle built-in budget. */
+    int selected = is_busy || !equal(ledger->name, BUILT_IN_ROLLOUT) ? ledger->selected : 0;
     json_put(status, describe(ledger), "message");
     json_object_update_new(
         status,
@@ -301,9 +359,10 @@ json_t *ledger_close(struct ledger *ledger)
             is_halted ? "Halted"
             : is_busy ? "Progressing"
                       : "Idle",
-            ledger->selected, ledger->waiting, in_progress,
+            selected, ledger->waiting, in_progress,
             is_busy && !was_busy ? 0 : (long)integer_at(status, "succeeded"), failed));
-    if (!is_busy)
+    halts_free(&ledger->halts);
+    if (!ledger->waiting && !in_progress)
         json_put(status, NULL, "proofs");
     if (!json_object_size(ledger->permits))
         json_put(status, NULL, "permits");

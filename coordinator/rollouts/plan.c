@@ -20,8 +20,17 @@ struct plan {
 static bool selects(const struct plan *plan, const struct ledger *ledger,
                     const struct resource *cluster)
 {
-    return budget_selects(plan->book, ledger->name, cluster->namespace,
-                          scan_at(cluster->text, "metadata", "labels"));
+    struct span labels = scan_at(cluster->text, "metadata", "labels");
+    return equal(ledger->name, BUILT_IN_ROLLOUT)
+               ? !budget_any_selects(plan->book, cluster->namespace, labels)
+               : budget_selects(plan->book, ledger->name, cluster->namespace, labels);
+}
+
+static bool governs(const struct plan *plan, const struct ledger *ledger,
+                    const struct applicant *applicant)
+{
+    return (applicant->is_unasked || !equal(ledger->name, BUILT_IN_ROLLOUT)) &&
+           selects(plan, ledger, applicant->cluster);
 }
 
 static char *text_of(struct span value)
@@ -34,7 +43,8 @@ static void survey(struct plan *plan, const struct resource *cluster, json_t *fo
 {
     auto_free char *uid = text_of(scan_at(cluster->text, "metadata", "uid"));
     each_ledger(ledger, plan) {
-        ledger->selected += selects(plan, ledger, cluster);
+        if (selects(plan, ledger, cluster))
+            ledger_count(ledger, cluster);
         if (json_at(ledger->permits, uid)) {
             json_put(found, json_true(), uid);
             ledger_review(ledger, uid, cluster);
@@ -43,9 +53,12 @@ static void survey(struct plan *plan, const struct resource *cluster, json_t *fo
     struct span disruption = scan_at(cluster->text, "status", "disruption");
     if (scan_is(scan_at(disruption, "state"), "Waiting"))
         plan->applicants[plan->applicant_count++] =
-            (struct applicant){ cluster, TAKE(uid), text_of(scan_at(disruption, "id")),
+            (struct applicant){ cluster,
+                                TAKE(uid),
+                                text_of(scan_at(disruption, "id")),
                                 text_of(scan_at(disruption, "change")),
-                                text_of(scan_at(disruption, "since")) };
+                                text_of(scan_at(disruption, "since")),
+                                span_is(scan_at(disruption, "unasked"), "true") };
 }
 
 static int compare_applicants(const void *a, const void *b)
@@ -67,9 +80,18 @@ static bool holds_any(const struct plan *plan, const struct applicant *applicant
 static bool has_failed(const struct plan *plan, const struct applicant *applicant)
 {
     each_ledger(ledger, plan)
-        if (equal(string_at(ledger->permits, applicant->uid, "state"), "Failed"))
+        if (equal(string_at(ledger->permits, applicant->uid, "state"), "Failed") &&
+            governs(plan, ledger, applicant))
             return true;
     return false;
+}
+
+static bool goes_in_turn(const struct plan *plan, const struct applicant *applicant)
+{
+    each_ledger(ledger, plan)
+        if (ledger_prefers_others(ledger, applicant) && governs(plan, ledger, applicant))
+            return false;
+    return true;
 }
 
 static void consider(struct plan *plan, const struct applicant *applicant)
@@ -78,16 +100,16 @@ static void consider(struct plan *plan, const struct applicant *applicant)
     if (has_failed(plan, applicant))
         return;
     each_ledger(ledger, plan)
-        if (selects(plan, ledger, applicant->cluster))
-            may_go &= ledger_is_open(ledger) &&
+        if (governs(plan, ledger, applicant))
+            may_go &= ledger_is_open(ledger, applicant) &&
                       (ledger_has_permit(ledger, applicant) || ledger_has_room(ledger, applicant));
     each_ledger(ledger, plan) {
-        if (!selects(plan, ledger, applicant->cluster) || ledger_has_permit(ledger, applicant))
+        if (!governs(plan, ledger, applicant) || ledger_has_permit(ledger, applicant))
             continue;
         if (may_go)
             ledger_permit(ledger, applicant);
         else
-            ledger->waiting++;
+            ledger_defer(ledger, applicant);
     }
 }
 
@@ -96,15 +118,17 @@ static void admit(struct plan *plan)
     size_t count = plan->applicant_count;
     qsort(plan->applicants, count, sizeof(*plan->applicants), compare_applicants);
     /* Rollouts are written one by one, so a cluster may have only some permits. It goes first. */
-    auto_free bool *holds = xcalloc(count + 1, sizeof(*holds));
-    for (size_t i = 0; i < count; i++)
-        holds[i] = holds_any(plan, &plan->applicants[i]);
-    for (size_t i = 0; i < count; i++)
-        if (holds[i])
+    bool (*const rounds[])(const struct plan *, const struct applicant *) = { holds_any,
+                                                                              goes_in_turn, NULL };
+    auto_free bool *considered = xcalloc(count + 1, sizeof(*considered));
+    for (size_t round = 0; round < ARRAY_LEN(rounds); round++) {
+        for (size_t i = 0; i < count; i++) {
+            if (considered[i] || (rounds[round] && !rounds[round](plan, &plan->applicants[i])))
+                continue;
+            considered[i] = true;
             consider(plan, &plan->applicants[i]);
-    for (size_t i = 0; i < count; i++)
-        if (!holds[i])
-            consider(plan, &plan->applicants[i]);
+        }
+    }
 }
 
 static void plan_free(struct plan *plan)

@@ -10,6 +10,9 @@
 #define ROLLOUTS_PATH "/apis/drover.dev/v1/droverrollouts"
 #define ANNOTATION_RESUME "drover.dev/resume"
 
+/* It governs the restarts that nobody asked for, of clusters that no other rollout selects. */
+#define BUILT_IN_ROLLOUT "drover-built-in"
+
 /* All the rollouts, and what their selectors need. */
 struct budget_book {
     json_t *rollouts;    /* by name */
@@ -27,11 +30,15 @@ bool budget_book_needs_namespaces(const struct budget_book *book);
 /* Checks what the schema cannot. The error is "path.of.field: cause". */
 bool budget_check(const json_t *spec, struct error *error);
 
-/* In doubt it does: an invalid rollout selects every cluster. `labels` is JSON text. */
+/* By its selectors, even if it is invalid; the built-in one never does. `labels` is JSON text. */
 bool budget_selects(const struct budget_book *book, const char *rollout, const char *namespace,
                     struct span labels);
+bool budget_any_selects(const struct budget_book *book, const char *namespace, struct span labels);
 
-/* Label selectors (selector.c). An absent one matches everything. */
+/*
+ * Label selectors (selector.c). An absent one matches everything. A requirement whose values are
+ * malformed is met by whatever has its label, since any of those may have been meant.
+ */
 bool selector_check(const json_t *selector, struct error *error);
 bool selector_matches(const json_t *selector, struct span labels);
 

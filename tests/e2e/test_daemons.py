@@ -3,6 +3,7 @@
 import pytest
 
 from harness import etcd
+from harness.data import succeed
 from harness.fleet import NAMESPACE, Fleet
 from harness.lab import ControlPlane
 from harness.wait import wait_for
@@ -36,6 +37,33 @@ def test_endpoints_and_clean_exit(api: ControlPlane, fleet: Fleet):
     assert fleet.stop(worker) == 0
     assert fleet.stop(standby) == 0
     assert not api.kube.get("Lease", NAMESPACE, "drover")["spec"].get("holderIdentity"), "the Lease is released"
+
+
+def test_a_second_fleet_waits_until_the_first_is_gone(api: ControlPlane, fleet: Fleet):
+    fleet.restrict()
+    fleet.start()
+    first = fleet.running()
+    cluster = etcd.create(api.namespace())
+    cluster.wait("Ready")
+
+    elsewhere = api.namespace().name
+    flags = ["--namespace", elsewhere, "--kubeconfig", str(api.kubeconfig)]
+    coordinator, worker = fleet.start_coordinator("rival", flags), fleet.start_worker("rivals-worker", flags)
+    found = f"fleet, in namespace {NAMESPACE}, has the clusters"
+    fleet.wait_log(coordinator, found)
+    fleet.wait_log(coordinator, "elected leader")
+    assert found in succeed(api.drover("fleet", "-n", elsewhere))
+    wait_for("its objection", lambda: found in fleet.http(coordinator, "/readyz")[1])
+    cluster.edit(service={"annotations": {"by": "the first"}})
+    cluster.wait("Ready")
+    assert fleet.http(worker, "/readyz")[0] == 503
+
+    assert [fleet.stop(identity) for identity in first] == [0, 0]
+    assert [w for w in api.audit.writes() if w.identity == worker] == []
+    cluster.edit(service={"annotations": {"by": "the second"}})
+    cluster.wait("Ready")
+    assert [w for w in api.audit.writes() if w.identity == worker]
+    fleet.wait_log(fleet.start_coordinator(), f"fleet, in namespace {elsewhere}, has the clusters")
 
 
 def test_clean_exit_while_the_api_server_hangs(api: ControlPlane, fleet: Fleet):

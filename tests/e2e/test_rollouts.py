@@ -3,6 +3,7 @@
 import json
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
+from datetime import UTC, datetime
 
 import pytest
 import yaml
@@ -228,22 +229,67 @@ def test_resume_goes_on_past_a_failure(tenant, budget):
     assert good.status()["version"] == NEW
 
 
-def test_a_bad_rollout_is_refused_or_holds_everything(api, fleet):
+def test_a_tenant_and_a_bad_rollout_hold_only_their_own_clusters(api, fleet):
     with pytest.raises(ApiError, match=r"spec\.windows\[0\]\.start"):
         Rollout(api, "early", windows=[{"start": "2:00", "duration": "1h"}])
     fleet.start()
-    cluster = healthy(api.namespace(), "db")
+    cluster, careless = healthy(api.namespace(), "db"), healthy(api.namespace(), "db")
     window = {"start": "00:00", "duration": "2d", "timeZone": "Europe/Berln"}
-    rollout = Rollout(api, "misspelt", windows=[window], selector={"matchLabels": {"tier": "other"}})
+    rollout = Rollout(api, "misspelt", windows=[window], selector={"matchLabels": {"tier": "prod"}})
     assert "there is no zone Europe/Berln" in rollout.wait(phase="Halted")["message"]
     assert fleet.metrics(fleet.status()["leader"])['drover_rollout_halted{rollout="misspelt"}'] == 1
+    cluster.edit(podAnnotations={"not": "selected"})
+    cluster.wait("Ready")
+    cluster.namespace.patch(KIND, "db", {"metadata": {"labels": {"tier": "prod"}}})
     cluster.edit(version=NEW)
     rollout.wait(waiting=1)
     rollout.edit(windows=[{**window, "timeZone": "Europe/Berlin"}], selector=None)
     cluster.wait("Ready")
     rollout.wait(phase="Idle", succeeded=1)
+
+    rollout.edit(progressDeadline="3s")
+    careless.edit(podAnnotations={"a": "b"}, image="lab.local/missing")
+    assert "other namespaces go on" in rollout.wait(phase="Progressing", failed=1)["message"]
+    assert api.drover("rollout", "status", rollout.name).returncode == 1
+    rollout.edit(progressDeadline="30m")
+    cluster.edit(podAnnotations={"still": "served"})
+    cluster.wait("Ready")
+    careless.edit(image=None)
+    rollout.wait(phase="Idle", failed=0)
     mark = api.audit.mark()
     stays("the writes", lambda: [w for w in api.audit.writes(since=mark) if w.resource == "droverrollouts"], 5)
+
+
+def test_the_leader_creates_the_built_in_budget_when_it_is_needed(api, fleet):
+    """No worker runs, so the test writes what the clusters' workers would."""
+    fleet.restrict()
+    fleet.start_coordinator()
+    space = api.namespace()
+
+    def report(name, state):
+        since = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+        request = {"id": "1", "state": state, "change": "renewal", "unasked": True, "generation": 1, "since": since}
+        api.kube.patch(KIND, space.name, name, {"status": {"disruption": request}}, "status")
+
+    def permitted():
+        status = (api.kube.find("DroverRollout", None, "drover-built-in") or {}).get("status", {})
+        return [p["cluster"].split("/")[1] for p in status.get("permits", {}).values() if p["state"] == "Permitted"]
+
+    for name in "abcde":
+        Cluster.create(space, name, answering())
+    assert api.kube.list("DroverRollout") == []
+    for name in "abcde":
+        report(name, "Waiting")
+    [canary] = wait_for("a canary", permitted)
+    wait_for(
+        "the rest to wait",
+        lambda: "4 waiting" in api.drover("rollout", "status", "drover-built-in", "--watch=false").stdout,
+    )
+    report(canary, "Done")
+    wait_for("three more", lambda: len(permitted()) == 3)
+    for name in "abcde":
+        report(name, "Done")
+    succeed(api.drover("rollout", "status", "drover-built-in"))
 
 
 def test_plan_says_what_would_happen_and_changes_nothing(tenant, budget, tmp_path):

@@ -16,7 +16,8 @@ schema:
   type: object
   description: >-
     A budget for disruption. A cluster that it selects starts a restart or an upgrade only with a
-    permit. Creating, scaling, healing and renewing certificates never wait.
+    permit. Creating, scaling and healing never wait. The one named drover-built-in ignores its
+    selectors, and governs the restarts that nobody asked for, where no other does.
   required: [spec]
   properties:
     metadata: {type: object}
@@ -105,7 +106,9 @@ schema:
         haltAfterFailures:
           type: integer
           minimum: 1
-          description: This many failed clusters halt the rollout; by default 1. So does one failed canary.
+          description: >-
+            This many failed clusters halt the rollout; by default 1. So does one failed canary. Failures
+            that all lie in one namespace halt only that namespace.
         paused: {type: boolean, description: "While true, no permit is given. Work under way goes on."}
     status:
       type: object
@@ -129,6 +132,8 @@ schema:
               cluster: {type: string, description: Its namespace and name.}
               state: {type: string, description: "Permitted, Soaking or Failed."}
               message: {type: string, description: Why it has failed.}
+              change: {type: string, description: What it was given for; absent once the spec has changed again.}
+              halts: {type: string, description: "Whom its failure holds: Namespace, or Change for all that ask for the same."}
               canary: {type: boolean, description: Whether others wait for it.}
               since: {type: string, description: When the permit was given.}
               request: {type: string, description: The id in the cluster's status.disruption.}
@@ -137,5 +142,5 @@ schema:
           type: object
           description: For each change, when its latest canaries had soaked.
           additionalProperties: {type: array, items: {type: string}}
-        halted: {type: boolean, description: True until every failed cluster is mended.}
+        halted: {type: boolean, description: "True while any failure halts, if only its own namespace."}
         resumed: {type: string, description: The last value of the annotation drover.dev/resume.}

@@ -66,7 +66,7 @@ static void selectors_mean_what_they_do_in_kubernetes(void **state)
         selects(json_make("{namespaceSelector: {matchLabels: {zone: b}}}"), "unseen", prod));
 }
 
-static void a_bad_spec_is_named_and_selects_every_cluster(void **state)
+static void a_bad_spec_is_named_and_selects_no_more_for_it(void **state)
 {
     json_auto_t *cases = json_make(
         "[[{selector: {matchLabels: {'tier ': prod}}}, spec.selector.matchLabels.tier],"
@@ -86,8 +86,17 @@ static void a_bad_spec_is_named_and_selects_every_cluster(void **state)
         assert_false(budget_check(spec, &error));
         assert_contains(error.text, json_string_value(json_array_get(one, 1)));
         json_put(spec, json_string("other"), "selector", "matchLabels", "team");
-        assert_true(selects(json_share(spec), "known", NULL));
+        assert_false(selects(json_share(spec), "known", NULL));
     }
+}
+
+static void a_requirement_with_bad_values_selects_whatever_has_its_label(void **state)
+{
+    const char *prod = "{\"tier\":\"prod\"}";
+    assert_true(selects(json_make("{selector: {matchLabels: {tier: 'a,b'}}}"), "known", prod));
+    assert_false(selects(json_make("{selector: {matchLabels: {tier: 'a,b'}}}"), "known", NULL));
+    assert_true(selects(requiring("{key: tier, operator: In}"), "known", prod));
+    assert_false(selects(requiring("{key: tier, operator: In}"), "known", NULL));
 }
 
 int main(void)
@@ -96,7 +105,8 @@ int main(void)
         cmocka_unit_test(windows_follow_the_wall_clock_through_both_changes),
         cmocka_unit_test(days_are_those_of_the_zone_and_a_window_may_pass_midnight),
         cmocka_unit_test(selectors_mean_what_they_do_in_kubernetes),
-        cmocka_unit_test(a_bad_spec_is_named_and_selects_every_cluster),
+        cmocka_unit_test(a_bad_spec_is_named_and_selects_no_more_for_it),
+        cmocka_unit_test(a_requirement_with_bad_values_selects_whatever_has_its_label),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,4 +1,5 @@
 /* The leader's plan, against clusters that behave as worker/ops/permit.c does. */
+#include "coordinator/rollouts/built_in.h"
 #include "coordinator/rollouts/ledger.h"
 #include "drover/encoding.h"
 #include "tests/unit/unit.h"
@@ -64,9 +65,10 @@ static int set_up(void **state)
     clusters = json_array();
     assert_true(parse_time("2027-03-26T00:00:00Z", &now));
     for (int i = 0; i < CLUSTERS; i++) {
-        json_array_append_new(clusters,
-                              json_make("{metadata: {name: c%d, uid: u%d, labels: {third: '%d'}}}",
-                                        i, 10 + i, i % 3));
+        json_array_append_new(
+            clusters,
+            json_make("{metadata: {namespace: shop, name: c%d, uid: u%d, labels: {third: '%d'}}}",
+                      i, 10 + i, i % 3));
         ask(i, "up");
     }
     return 0;
@@ -98,7 +100,7 @@ static json_t *plan_from(const json_t *cache)
         auto_free char *text = json_text(one);
         json_array_append_new(texts, json_string(text));
         resources[one_index] =
-            (struct resource){ .namespace = "shop",
+            (struct resource){ .namespace = string_at(one, "metadata", "namespace"),
                                .name = string_at(one, "metadata", "name"),
                                .text =
                                    span_of(json_string_value(json_array_get(texts, one_index))) };
@@ -117,6 +119,9 @@ static void lead_from(const json_t *cache)
 static bool selects(const char *name, int i)
 {
     auto_free char *labels = json_text(json_at(cluster(i), "metadata", "labels"));
+    if (equal(name, BUILT_IN_ROLLOUT))
+        return true_at(cluster(i), "status", "disruption", "unasked") &&
+               !budget_any_selects(&book, "shop", span_of(labels));
     return budget_selects(&book, name, "shop", span_of(labels));
 }
 
@@ -286,9 +291,9 @@ static void a_paused_invalid_or_newer_rollout_permits_nothing(void **state)
     assert_int_equal(step(0), 0);
     assert_counts("Halted 12/0/0/0");
     add("r", json_object());
-    json_put(book.rollouts, json_make("{format: 2}"), "r", "status");
+    json_put(book.rollouts, json_make("{format: 3}"), "r", "status");
     assert_int_equal(step(0), 0);
-    assert_json(status_of("r"), "{format: 2}");
+    assert_json(status_of("r"), "{format: 3}");
 }
 
 static void a_deleted_cluster_gives_its_place_back(void **state)
@@ -298,6 +303,136 @@ static void a_deleted_cluster_gives_its_place_back(void **state)
     json_array_remove(clusters, 0);
     assert_int_equal(step(SECONDS), 0); /* or the cache is behind */
     assert_int_equal(step(MINUTES), 1);
+}
+
+static void move(int from, int to, const char *namespace)
+{
+    for (int i = from; i <= to; i++)
+        json_put(cluster(i), json_string(namespace), "metadata", "namespace");
+}
+
+/* Whatever starts succeeds, but for the first `broken` clusters. */
+static void run_with_broken(int broken)
+{
+    for (int turn = 0; turn < 4 * CLUSTERS; turn++) {
+        step(10 * MINUTES);
+        for (int i = broken; i < CLUSTERS; i++)
+            if (is_in(i, "Started"))
+                become(i, "Done");
+    }
+}
+
+static void a_tenant_halts_only_their_own_clusters(void **state)
+{
+    json_auto_t *specs =
+        json_make("[{}, {canary: {count: 1}}, {maxConcurrent: 2, canary: {count: 2}},"
+                  " {maxConcurrent: 2, haltAfterFailures: 2}]");
+    each_element(spec, specs) {
+        tear_down(state);
+        set_up(state);
+        move(0, 3, "careless");
+        add("r", json_share(spec));
+        run_with_broken(4);
+        assert_true(is_in(0, "Started") && is_in(3, "Waiting"));
+        for (int i = 4; i < CLUSTERS; i++)
+            assert_true(is_in(i, "Done"));
+        assert_contains(string_at(status_of("r"), "message"), "halted by careless/c0");
+    }
+}
+
+static void the_rollout_is_not_halted_by_failures_that_hold_nobody_else(void **state)
+{
+    move(0, 0, "careless");
+    move(1, 1, "reckless");
+    json_put(cluster(1), json_string("other"), "status", "disruption", "change");
+    add("r", json_object());
+    run_with_broken(2);
+    assert_counts("Progressing 0/0/10/2");
+    assert_contains(string_at(status_of("r"), "message"), "other namespaces go on");
+}
+
+static void a_change_that_fails_in_two_namespaces_halts_all_that_ask_for_it(void **state)
+{
+    move(0, 1, "first");
+    move(2, 3, "second");
+    json_put(cluster(11), json_string("other"), "status", "disruption", "change");
+    add("r", json_make("{maxConcurrent: 5, canary: {count: 1}}"));
+    run_with_broken(11);
+    assert_counts("Halted 9/0/1/2");
+    assert_true(is_in(0, "Started") && is_in(2, "Started") && is_in(11, "Done"));
+    become(0, "Superseded");
+    assert_int_equal(step(MINUTES), 0);
+    become(2, "Superseded");
+    assert_int_equal(step(MINUTES), 1);
+}
+
+static void canaries_come_from_several_namespaces_and_are_not_replaced_early(void **state)
+{
+    move(10, 10, "second");
+    move(11, 11, "third");
+    add("r", json_make("{maxConcurrent: 5, canary: {count: 2}}"));
+    assert_int_equal(step(0), 2);
+    assert_true(is_in(0, "Started") && is_in(10, "Started"));
+    now += MINUTES;
+    become(10, "Started"); /* so that it fails later */
+    assert_int_equal(step(29 * MINUTES), 0);
+    assert_int_equal(step(MINUTES), 0);
+    assert_counts("Halted 10/0/0/2");
+}
+
+static void a_failure_after_a_further_edit_is_not_the_changes(void **state)
+{
+    move(0, 0, "first");
+    move(1, 1, "second");
+    add("r", json_make("{maxConcurrent: 2}"));
+    step(0);
+    edit(1);
+    run_with_broken(2);
+    assert_counts("Progressing 0/0/10/2");
+}
+
+static void an_invalid_rollout_holds_only_what_it_selects(void **state)
+{
+    add("r", json_make("{selector: {matchLabels: {third: '0'}}, progressDeadline: 0s}"));
+    assert_int_equal(step(0), 8);
+    assert_counts("Halted 4/0/0/0");
+}
+
+static void a_halt_in_the_earlier_format_lasts(void **state)
+{
+    move(1, 1, "second");
+    add("r", json_make("{maxConcurrent: 2}"));
+    step(0);
+    json_put(book.rollouts,
+             json_make("{format: 1, halted: true, permits: {"
+                       " u10: {cluster: shop/c0, state: Failed, request: %s},"
+                       " u11: {cluster: second/c1, state: Failed, request: %s}}}",
+                       string_at(cluster(0), "status", "disruption", "id"),
+                       string_at(cluster(1), "status", "disruption", "id")),
+             "r", "status");
+    move(2, 11, "third");
+    assert_int_equal(step(SECONDS), 0);
+    assert_counts("Halted 10/0/0/2");
+}
+
+static void the_built_in_budget_governs_what_nobody_asked_for_and_no_other_selects(void **state)
+{
+    for (int i = 0; i < CLUSTERS; i++)
+        json_put(cluster(i), json_true(), "status", "disruption", "unasked");
+    budget_book_put(&book, built_in_rollout(100));
+    assert_int_equal(json_object_size(book.faults), 0);
+    add("r", json_make("{selector: {matchLabels: {third: '0'}}, paused: true}"));
+    assert_int_equal(step(0), 1);
+    finish_all();
+    assert_int_equal(step(MINUTES), 0);
+    assert_int_equal(step(MINUTES), 3);
+    assert_counts("Progressing 4/0/0/0");
+    assert_int_equal(step(HOURS), 0);
+    assert_string_equal(string_at(status_of(BUILT_IN_ROLLOUT), "phase"), "Halted");
+    assert_int_equal(integer_at(status_of(BUILT_IN_ROLLOUT), "waiting"), 4);
+    json_put(book.rollouts, json_string("1"), BUILT_IN_ROLLOUT, "metadata", "annotations",
+             ANNOTATION_RESUME);
+    assert_int_equal(step(0), 1);
 }
 
 static int roll(uint64_t *seed, int sides)
@@ -368,6 +503,14 @@ int main(void)
         TEST(nothing_starts_outside_a_window_across_a_change_of_the_clocks),
         TEST(a_paused_invalid_or_newer_rollout_permits_nothing),
         TEST(a_deleted_cluster_gives_its_place_back),
+        TEST(a_tenant_halts_only_their_own_clusters),
+        TEST(the_rollout_is_not_halted_by_failures_that_hold_nobody_else),
+        TEST(a_change_that_fails_in_two_namespaces_halts_all_that_ask_for_it),
+        TEST(canaries_come_from_several_namespaces_and_are_not_replaced_early),
+        TEST(a_failure_after_a_further_edit_is_not_the_changes),
+        TEST(an_invalid_rollout_holds_only_what_it_selects),
+        TEST(a_halt_in_the_earlier_format_lasts),
+        TEST(the_built_in_budget_governs_what_nobody_asked_for_and_no_other_selects),
         TEST(limits_hold_and_all_finish_whatever_happens),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
