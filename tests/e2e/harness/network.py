@@ -1,5 +1,7 @@
 """Reaching addresses on this machine's loopback, or inside the real node's network namespace."""
 
+import collections
+import contextlib
 import ctypes
 import http.client
 import os
@@ -55,8 +57,13 @@ class Network:
         timeout: float = 60,
     ) -> tuple[int, str]:
         """One HTTP request to a URL that names an IP address. Returns the status and the body."""
+        with contextlib.closing(self.connect(url, tls, timeout)) as connection:
+            return _exchange(connection, method, url, body, headers)
+
+    def connect(self, url: str, tls: ssl.SSLContext | None, timeout: float = 60) -> http.client.HTTPConnection:
         parts = urlsplit(url)
         connection = http.client.HTTPConnection(parts.hostname, parts.port)
+        connection.auto_open = False  # it would dial from our own network
         try:
             connection.sock = self.socket()
             connection.sock.settimeout(timeout)
@@ -64,8 +71,40 @@ class Network:
             connection.sock.connect((parts.hostname, parts.port))
             if tls:
                 connection.sock = tls.wrap_socket(connection.sock, server_hostname=parts.hostname)
-            connection.request(method, parts._replace(scheme="", netloc="").geturl(), body, headers or {})
-            reply = connection.getresponse()
-            return reply.status, reply.read().decode(errors="replace")
-        finally:
+        except BaseException:
             connection.close()
+            raise
+        return connection
+
+
+def _exchange(
+    connection: http.client.HTTPConnection, method: str, url: str, body: bytes | None, headers: dict[str, str] | None
+) -> tuple[int, str]:
+    connection.request(method, urlsplit(url)._replace(scheme="", netloc="").geturl(), body, headers or {})
+    reply = connection.getresponse()
+    return reply.status, reply.read().decode(errors="replace")
+
+
+class Poller:
+    """Requests to one server. A handshake costs more than a read, so reads share connections."""
+
+    def __init__(self, network: Network, tls: ssl.SSLContext) -> None:
+        self._network = network
+        self._tls = tls
+        self._idle: collections.deque[http.client.HTTPConnection] = collections.deque()
+
+    def request(self, method: str, url: str, body: bytes | None, headers: dict[str, str]) -> tuple[int, str]:
+        if method != "GET":  # which could not be repeated if the server had closed the connection
+            return self._network.request(method, url, body, headers, self._tls)
+        with contextlib.suppress(IndexError, ConnectionError, ssl.SSLError, http.client.HTTPException):
+            return self._get(self._idle.pop(), url, headers)
+        return self._get(self._network.connect(url, self._tls), url, headers)
+
+    def _get(self, connection: http.client.HTTPConnection, url: str, headers: dict[str, str]) -> tuple[int, str]:
+        try:
+            answer = _exchange(connection, "GET", url, None, headers)
+        except BaseException:
+            connection.close()
+            raise
+        self._idle.append(connection)
+        return answer

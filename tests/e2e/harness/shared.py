@@ -74,6 +74,9 @@ class Host:
             fleet = Fleet(lab, self._directory / f"{name}-fleet")
             self._cleanup.callback(fleet.close)
             fleet.restrict()
+            # One test's sick cluster must not be the canary for another's renewal.
+            wide = {"maxConcurrent": 1000, "haltAfterFailures": 1000}
+            lab.kube.create("DroverRollout", None, {"metadata": {"name": "drover-built-in"}, "spec": wide})
             fleet.start(coordinators=1, workers=2)
             return fleet
 
