@@ -8,6 +8,7 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	networkingv1 "k8s.io/api/networking/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -74,8 +75,8 @@ func (c *DroverCluster) masters() string {
 	return strings.Join(addresses, ",")
 }
 
-func (c *DroverCluster) endpoint(scheme string, r *role) string {
-	return fmt.Sprintf("%s://%s:%d", scheme, c.host(r), r.port)
+func (c *DroverCluster) endpoint(r *role) string {
+	return fmt.Sprintf("https://%s:%d", c.host(r), r.port)
 }
 
 func (c *DroverCluster) selector(r *role) map[string]string {
@@ -111,12 +112,14 @@ func (c *DroverCluster) meta(suffix, component string) metav1.ObjectMeta {
 	}
 }
 
+var appProtocols = map[string]string{"http": "https", "grpc": "tls", "metrics": "http"}
+
 func (c *DroverCluster) service(r *role, suffix string, ports []corev1.ContainerPort) *corev1.Service {
 	service := &corev1.Service{ObjectMeta: c.meta(suffix, r.name), Spec: corev1.ServiceSpec{Selector: c.selector(r)}}
 	for _, port := range ports {
 		service.Spec.Ports = append(service.Spec.Ports, corev1.ServicePort{
 			Name: port.Name, Port: port.ContainerPort, TargetPort: intstr.FromInt32(port.ContainerPort),
-			Protocol: port.Protocol,
+			Protocol: port.Protocol, AppProtocol: ptr.To(appProtocols[port.Name]),
 		})
 	}
 	return service
@@ -141,12 +144,53 @@ func (c *DroverCluster) clientService(r *role) *corev1.Service {
 }
 
 var securityToml = func() string {
-	text := "[grpc]\nca = \"" + tlsPath + "/ca.crt\"\n"
+	authority := "ca = \"" + tlsPath + "/ca.crt\"\n"
+	pair := "cert = \"" + tlsPath + "/tls.crt\"\nkey = \"" + tlsPath + "/tls.key\"\n"
+	text := "[grpc]\n" + authority
 	for _, section := range []string{"master", "volume", "filer", "s3", "client"} {
-		text += fmt.Sprintf("[grpc.%s]\ncert = \"%s/tls.crt\"\nkey = \"%[2]s/tls.key\"\n", section, tlsPath)
+		text += "[grpc." + section + "]\n" + pair
 	}
-	return text
+	for _, section := range []string{"master", "volume", "filer", "client"} {
+		text += "[https." + section + "]\n" + pair + authority
+	}
+	return text + "enabled = true\n"
 }()
+
+// networkPolicy keeps other namespaces from the metrics port alone.
+func (c *DroverCluster) networkPolicy() *networkingv1.NetworkPolicy {
+	matching := func(labels map[string]string) *metav1.LabelSelector {
+		return &metav1.LabelSelector{MatchLabels: labels}
+	}
+	port := func(first int32, last *int32) networkingv1.NetworkPolicyPort {
+		return networkingv1.NetworkPolicyPort{
+			Protocol: ptr.To(corev1.ProtocolTCP), Port: ptr.To(intstr.FromInt32(first)), EndPort: last,
+		}
+	}
+	var open []networkingv1.NetworkPolicyPort
+	for _, r := range roles {
+		open = append(open, port(r.port, nil), port(r.port+10000, nil))
+	}
+	open = append(open, port(1, ptr.To[int32](metricsPort-1)), port(metricsPort+1, ptr.To[int32](65535)))
+	own := matching(map[string]string{labelCluster: c.Name})
+	workers := networkingv1.NetworkPolicyPeer{
+		NamespaceSelector: matching(map[string]string{corev1.LabelMetadataName: fleetNamespace}),
+		PodSelector:       matching(map[string]string{"app.kubernetes.io/name": "drover", "app.kubernetes.io/component": "worker"}),
+	}
+	scrapers := []networkingv1.NetworkPolicyPeer{
+		{PodSelector: matching(nil)}, {NamespaceSelector: matching(map[string]string{"drover.dev/scraper": "true"})},
+	}
+	policy := &networkingv1.NetworkPolicy{ObjectMeta: c.meta("", "cluster"), Spec: networkingv1.NetworkPolicySpec{
+		PodSelector: *own,
+		PolicyTypes: []networkingv1.PolicyType{networkingv1.PolicyTypeIngress},
+		Ingress: []networkingv1.NetworkPolicyIngressRule{
+			{From: []networkingv1.NetworkPolicyPeer{{PodSelector: own}, workers}},
+			{Ports: open},
+			{From: scrapers, Ports: []networkingv1.NetworkPolicyPort{port(metricsPort, nil)}},
+		},
+	}}
+	policy.Name = c.Name
+	return policy
+}
 
 func (c *DroverCluster) configMap() *corev1.ConfigMap {
 	return &corev1.ConfigMap{ObjectMeta: c.meta(master.name, master.name), Data: map[string]string{
@@ -158,12 +202,13 @@ func (c *DroverCluster) configMap() *corev1.ConfigMap {
 func (c *DroverCluster) disruptionBudget(r *role) *policyv1.PodDisruptionBudget {
 	return &policyv1.PodDisruptionBudget{ObjectMeta: c.meta(r.name, r.name), Spec: policyv1.PodDisruptionBudgetSpec{
 		MaxUnavailable: ptr.To(intstr.FromInt32(1)), Selector: &metav1.LabelSelector{MatchLabels: c.selector(r)},
+		UnhealthyPodEvictionPolicy: ptr.To(policyv1.AlwaysAllow),
 	}}
 }
 
 func (c *DroverCluster) statefulSet(r *role) *appsv1.StatefulSet {
 	template := corev1.PodTemplateSpec{ObjectMeta: metav1.ObjectMeta{Labels: c.labels(r.name)}, Spec: c.podSpec(r)}
-	template.Annotations = map[string]string{annotationTemplate: hashOf(&template)}
+	template.Annotations = map[string]string{annotationTemplate: hashOf(&template), "drover.dev/revision": "2"}
 	set := &appsv1.StatefulSet{ObjectMeta: c.meta(r.name, r.name), Spec: appsv1.StatefulSetSpec{
 		ServiceName:         c.child(r.name + "-peer"),
 		Replicas:            ptr.To(r.replicas),

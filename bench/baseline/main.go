@@ -11,6 +11,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	networkingv1 "k8s.io/api/networking/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -45,12 +46,14 @@ func cacheOptions() cache.Options {
 		DefaultUnsafeDisableDeepCopy: ptr.To(true),
 		ByObject: map[client.Object]cache.ByObject{
 			&corev1.Secret{}: ours, &corev1.ConfigMap{}: ours, &corev1.Service{}: ours, &corev1.Pod{}: ours,
-			&appsv1.StatefulSet{}: ours, &policyv1.PodDisruptionBudget{}: ours,
+			&appsv1.StatefulSet{}: ours, &policyv1.PodDisruptionBudget{}: ours, &networkingv1.NetworkPolicy{}: ours,
 		},
 	}
 }
 
-func run(kubeContext, namespace, address string) error {
+var fleetNamespace string
+
+func run(kubeContext, address string) error {
 	rest, err := config.GetConfigWithContext(kubeContext)
 	if err != nil {
 		return err
@@ -72,7 +75,7 @@ func run(kubeContext, namespace, address string) error {
 		Metrics:                       server.Options{BindAddress: address},
 		LeaderElection:                true,
 		LeaderElectionID:              "drover",
-		LeaderElectionNamespace:       namespace,
+		LeaderElectionNamespace:       fleetNamespace,
 		LeaderElectionReleaseOnCancel: true,
 	})
 	if err != nil {
@@ -86,11 +89,11 @@ func run(kubeContext, namespace, address string) error {
 
 func main() {
 	kubeContext := flag.String("context", "", "the kubeconfig's context")
-	namespace := flag.String("namespace", "default", "of its Lease")
+	flag.StringVar(&fleetNamespace, "namespace", "default", "of its Lease")
 	address := flag.String("http", "0", "where to serve /metrics")
 	flag.Parse() // controller-runtime adds --kubeconfig
 	ctrl.SetLogger(zap.New())
-	if err := run(*kubeContext, *namespace, *address); err != nil {
+	if err := run(*kubeContext, *address); err != nil {
 		log.Fatal(err)
 	}
 }

@@ -12,6 +12,9 @@ import (
 
 func (c *DroverCluster) arguments(r *role) []string {
 	args := []string{"-v=0", r.name, "-ip.bind=0.0.0.0", fmt.Sprint("-metricsPort=", metricsPort)}
+	if r == filer {
+		args = append(args, "-tusBasePath=")
+	}
 	if r == gateway {
 		return append(args, fmt.Sprintf("-filer=%s:%d", c.host(filer), filer.port), "-port.iceberg=0",
 			"-cert.file="+tlsPath+"/tls.crt", "-key.file="+tlsPath+"/tls.key")
@@ -55,15 +58,26 @@ func probe(handler corev1.ProbeHandler, period, failures int32) *corev1.Probe {
 	}
 }
 
+const askOwnPort = `command -v curl >/dev/null || exit 0; exec curl -fksS -m 9 -o /dev/null --noproxy '*'` +
+	` --cert "$1/tls.crt" --key "$1/tls.key" "$2"`
+
+func readiness(r *role) *corev1.Probe {
+	path := "/healthz"
+	switch r {
+	case gateway:
+		get := &corev1.HTTPGetAction{Path: path, Port: intstr.FromInt32(r.port), Scheme: corev1.URISchemeHTTPS}
+		return probe(corev1.ProbeHandler{HTTPGet: get}, 2, 3)
+	case master:
+		path = "/cluster/status"
+	}
+	command := []string{"sh", "-c", askOwnPort, "sh", tlsPath, fmt.Sprintf("https://127.0.0.1:%d%s", r.port, path)}
+	ready := probe(corev1.ProbeHandler{Exec: &corev1.ExecAction{Command: command}}, 10, 2)
+	ready.TimeoutSeconds = 10
+	return ready
+}
+
 func (c *DroverCluster) container(r *role) corev1.Container {
 	listens := corev1.ProbeHandler{TCPSocket: &corev1.TCPSocketAction{Port: intstr.FromInt32(r.port)}}
-	ready := &corev1.HTTPGetAction{Path: "/healthz", Port: intstr.FromInt32(r.port), Scheme: corev1.URISchemeHTTP}
-	switch r {
-	case master:
-		ready.Path = "/cluster/status"
-	case gateway:
-		ready.Scheme = corev1.URISchemeHTTPS
-	}
 	var mounts []corev1.VolumeMount
 	if r.disk != "" {
 		mounts = append(mounts, corev1.VolumeMount{Name: r.name + "-data", MountPath: "/data"})
@@ -72,7 +86,7 @@ func (c *DroverCluster) container(r *role) corev1.Container {
 		Name: "seaweedfs", Image: c.image(), Command: []string{"weed", "-logtostderr=true"},
 		Args: c.arguments(r), Env: c.variables(r), Ports: r.ports(),
 		StartupProbe: probe(listens, 1, 1800), LivenessProbe: probe(listens, 10, 6),
-		ReadinessProbe: probe(corev1.ProbeHandler{HTTPGet: ready}, 2, 3),
+		ReadinessProbe: readiness(r),
 		VolumeMounts: append(mounts,
 			corev1.VolumeMount{Name: "config", MountPath: "/etc/seaweedfs", ReadOnly: true},
 			corev1.VolumeMount{Name: "tmp", MountPath: "/tmp"},

@@ -7,6 +7,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	networkingv1 "k8s.io/api/networking/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/client-go/tools/events"
@@ -64,6 +65,7 @@ func addReconciler(manager ctrl.Manager) error {
 		Watches(&corev1.Service{}, byLabel, builder.WithPredicates(notOurs)).
 		Watches(&appsv1.StatefulSet{}, byLabel, builder.WithPredicates(notOurs, newSpec)).
 		Watches(&policyv1.PodDisruptionBudget{}, byLabel, builder.WithPredicates(notOurs, newSpec)).
+		Watches(&networkingv1.NetworkPolicy{}, byLabel, builder.WithPredicates(notOurs, newSpec)).
 		Watches(&corev1.Pod{}, byLabel, builder.WithPredicates(readiness)).
 		Complete(r)
 }
@@ -95,6 +97,9 @@ func (r *reconciler) ensureRole(ctx context.Context, c *DroverCluster, role *rol
 func (r *reconciler) converge(ctx context.Context, c *DroverCluster, pods census) (*role, error) {
 	identity, err := r.store.ensureSecret(ctx, c, "identity", c.identity)
 	if err != nil {
+		return nil, err
+	}
+	if err := r.store.ensure(ctx, c, c.networkPolicy()); err != nil {
 		return nil, err
 	}
 	_, err = r.store.ensureSecret(ctx, c, "server-tls", func() (*corev1.Secret, error) { return c.serverSecret(identity) })

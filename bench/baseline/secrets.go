@@ -104,7 +104,7 @@ func (c *DroverCluster) clientSecret(identity *corev1.Secret) (*corev1.Secret, e
 	if err != nil {
 		return nil, err
 	}
-	secret.Data["uri"] = []byte(c.endpoint("https", gateway))
+	secret.Data["uri"] = []byte(c.endpoint(gateway))
 	secret.Data["endpoints"] = []byte(c.masters())
 	for _, name := range []string{"access-key", "secret-key", "filer-jwt-key"} {
 		secret.Data[name] = identity.Data[name]

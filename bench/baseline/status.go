@@ -72,7 +72,7 @@ func (c *DroverCluster) describe(pods census, awaited *role) clusterStatus {
 		Version:            c.Spec.Version,
 		Components:         map[string]componentStatus{},
 		Endpoints: map[string]string{
-			"master": c.endpoint("http", master), "filer": c.endpoint("http", filer), "s3": c.endpoint("https", gateway),
+			"master": c.endpoint(master), "filer": c.endpoint(filer), "s3": c.endpoint(gateway),
 		},
 	}
 	switch {

@@ -9,6 +9,7 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	networkingv1 "k8s.io/api/networking/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -110,6 +111,8 @@ func content(object client.Object) any {
 	case *corev1.Service:
 		return &typed.Spec
 	case *appsv1.StatefulSet:
+		return &typed.Spec
+	case *networkingv1.NetworkPolicy:
 		return &typed.Spec
 	case *policyv1.PodDisruptionBudget:
 		return &typed.Spec

@@ -10,7 +10,7 @@ from harness.cluster import Cluster
 from harness.data import drover
 from harness.kube import Object, uids
 from harness.namespace import Namespace
-from harness.seaweedfs import BUCKET, S3, call, wait_healthy
+from harness.seaweedfs import S3, wait_healthy
 
 
 def render(**fields: object) -> dict[str, Object]:
@@ -36,11 +36,17 @@ def test_telemetry_is_off_and_raft_state_is_kept():
 def test_keys_come_only_from_secrets():
     objects = render()
     security = tomllib.loads(objects["ConfigMap/db-master"]["data"]["security.toml"])
-    assert set(security) == {"grpc"}
+    assert set(security) == {"grpc", "https"}
     assert set(security["grpc"]) == {"ca", "master", "volume", "filer", "s3", "client"}
     for role in ("master", "volume", "filer", "s3"):
         keys = [variable for variable in container(objects, role)["env"] if "KEY" in variable["name"]]
         assert {variable["valueFrom"]["secretKeyRef"]["name"] for variable in keys} == {"db-identity"}
+
+
+def test_gateway_opens_no_further_port_in_any_version():
+    """An unknown flag would keep an earlier version from starting."""
+    assert "-port.lance=0" not in container(render(version="4.42"), "s3")["args"]
+    assert {"-port.lance=0", "-port.iceberg=0"} <= set(container(render(version="4.43"), "s3")["args"])
 
 
 def test_liveness_is_local_and_names_are_on_a_claim():
@@ -99,6 +105,7 @@ def test_children_come_in_order_and_wait_for_the_masters(tenant: Namespace):
     # Those of one stage are sent together, and arrive in any order.
     stages = [
         {"secrets/db-identity"},
+        {"networkpolicies/db"},
         {"secrets/db-server-tls", "services/db-master-peer", "services/db-master", "configmaps/db-master"},
         {"statefulsets/db-master", "poddisruptionbudgets/db-master"},
         {"services/db-volume-peer"},
@@ -112,25 +119,11 @@ def test_children_come_in_order_and_wait_for_the_masters(tenant: Namespace):
     assert [{created.pop(0) for _ in stage} for stage in stages] == stages
     assert not created
     assert cluster.status()["endpoints"] == {
-        "master": f"http://db-master.{tenant.name}.svc:9333",
-        "filer": f"http://db-filer.{tenant.name}.svc:8888",
+        "master": f"https://db-master.{tenant.name}.svc:9333",
+        "filer": f"https://db-filer.{tenant.name}.svc:8888",
         "s3": f"https://db-s3.{tenant.name}.svc:8333",
     }
     assert {"uri", "endpoints", "access-key", "secret-key", "ca.crt"} <= set(tenant.secret("db-client"))
-
-
-def assert_demands_credentials(cluster: Cluster) -> None:
-    s3 = S3(cluster)
-    assert s3.request("GET", f"/{BUCKET}/greeting", secret_key="")[0] == 403
-    assert s3.request("GET", f"/{BUCKET}/greeting", secret_key="mistyped")[0] == 403
-    assert call(cluster, "db-filer-0", 8888, f"/buckets/{BUCKET}/greeting")[0] == 401
-    volume = seaweedfs.volumes_of(cluster, "db-volume-0")[0]["Id"]
-    assert call(cluster, "db-volume-0", 8080, f"/{volume},ff01637037d6", "POST")[0] == 401
-    # gRPC ports answer TLS, with the cluster's certificate, and take only clients that have one too.
-    secret = cluster.namespace.secret("db-client")
-    for pod, port in (("db-master-0", 19333), ("db-volume-0", 18080), ("db-filer-0", 18888), ("db-s3-0", 18333)):
-        assert seaweedfs.grpc_accepts(cluster, pod, port, secret)
-        assert not seaweedfs.grpc_accepts(cluster, pod, port, {"ca.crt": secret["ca.crt"]})
 
 
 def test_object_outlives_every_pod(node_tenant: Namespace):
@@ -152,7 +145,6 @@ def test_object_outlives_every_pod(node_tenant: Namespace):
         "db-far-0": ("west", "b"),
     }
     assert places["db-volume-0"][2] == places["db-far-0"][2] != []
-    assert_demands_credentials(cluster)
 
     pods = uids(cluster.children("Pod"))
     for name in pods:

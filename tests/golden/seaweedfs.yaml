@@ -1,7 +1,8 @@
 media-filer:
   metadata:
     annotations:
-      drover.dev/template: eb4893866c8932f3
+      drover.dev/revision: '2'
+      drover.dev/template: 4e6197cd9c9d7c1b
     labels:
       app.kubernetes.io/component: filer
       app.kubernetes.io/instance: media
@@ -28,6 +29,7 @@ media-filer:
       - filer
       - -ip.bind=0.0.0.0
       - -metricsPort=9327
+      - -tusBasePath=
       - -ip=$(POD_NAME).media-filer-peer.default.svc.cluster.local
       - -defaultStoreDir=/data
       - -master=media-master-0.media-master-peer.default.svc.cluster.local:9333,media-master-1.media-master-peer.default.svc.cluster.local:9333,media-master-2.media-master-peer.default.svc.cluster.local:9333
@@ -74,13 +76,17 @@ media-filer:
         name: metrics
         protocol: TCP
       readinessProbe:
-        failureThreshold: 3
-        httpGet:
-          path: /healthz
-          port: 8888
-          scheme: HTTP
-        periodSeconds: 2
-        timeoutSeconds: 5
+        exec:
+          command:
+          - sh
+          - -c
+          - command -v curl >/dev/null || exit 0; exec curl -fksS -m 9 -o /dev/null --noproxy '*' --cert "$1/tls.crt" --key "$1/tls.key" "$2"
+          - sh
+          - /etc/seaweedfs-tls
+          - https://127.0.0.1:8888/healthz
+        failureThreshold: 2
+        periodSeconds: 10
+        timeoutSeconds: 10
       resources:
         limits:
           memory: 1Gi
@@ -141,7 +147,8 @@ media-filer:
 media-master:
   metadata:
     annotations:
-      drover.dev/template: a48ccbee2f3cda43
+      drover.dev/revision: '2'
+      drover.dev/template: 609379e6e0cb38d4
     labels:
       app.kubernetes.io/component: master
       app.kubernetes.io/instance: media
@@ -208,13 +215,17 @@ media-master:
         name: metrics
         protocol: TCP
       readinessProbe:
-        failureThreshold: 3
-        httpGet:
-          path: /cluster/status
-          port: 9333
-          scheme: HTTP
-        periodSeconds: 2
-        timeoutSeconds: 5
+        exec:
+          command:
+          - sh
+          - -c
+          - command -v curl >/dev/null || exit 0; exec curl -fksS -m 9 -o /dev/null --noproxy '*' --cert "$1/tls.crt" --key "$1/tls.key" "$2"
+          - sh
+          - /etc/seaweedfs-tls
+          - https://127.0.0.1:9333/cluster/status
+        failureThreshold: 2
+        periodSeconds: 10
+        timeoutSeconds: 10
       resources:
         limits:
           memory: 1Gi
@@ -275,7 +286,8 @@ media-master:
 media-s3:
   metadata:
     annotations:
-      drover.dev/template: e281d9cf43cca0ef
+      drover.dev/revision: '2'
+      drover.dev/template: 177d7bc2c0657ba5
     labels:
       app.kubernetes.io/component: s3
       app.kubernetes.io/instance: media
@@ -419,7 +431,8 @@ media-s3:
 media-volume:
   metadata:
     annotations:
-      drover.dev/template: eb39f62d15dd876b
+      drover.dev/revision: '2'
+      drover.dev/template: 4c5fcb55d8bb6495
     labels:
       app.kubernetes.io/component: volume
       app.kubernetes.io/instance: media
@@ -483,13 +496,17 @@ media-volume:
         name: metrics
         protocol: TCP
       readinessProbe:
-        failureThreshold: 3
-        httpGet:
-          path: /healthz
-          port: 8080
-          scheme: HTTP
-        periodSeconds: 2
-        timeoutSeconds: 5
+        exec:
+          command:
+          - sh
+          - -c
+          - command -v curl >/dev/null || exit 0; exec curl -fksS -m 9 -o /dev/null --noproxy '*' --cert "$1/tls.crt" --key "$1/tls.key" "$2"
+          - sh
+          - /etc/seaweedfs-tls
+          - https://127.0.0.1:8080/healthz
+        failureThreshold: 2
+        periodSeconds: 10
+        timeoutSeconds: 10
       resources:
         limits:
           memory: 1Gi

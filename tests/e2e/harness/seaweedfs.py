@@ -105,20 +105,6 @@ def read_needle(cluster: Cluster, pod: str, file_id: str) -> tuple[int, bytes]:
     return call_for_bytes(cluster, pod, 8080, f"/{file_id}")
 
 
-def grpc_accepts(cluster: Cluster, pod: str, port: int, secret: dict[str, str]) -> bool:
-    """Whether the port, after a TLS handshake, greets the holder of that Secret as HTTP/2 servers do."""
-    tls = client_tls(secret)
-    tls.set_alpn_protocols(["h2"])
-    with cluster.namespace.lab.network.socket() as plain:
-        plain.settimeout(60)
-        plain.connect((cluster.namespace.get("Pod", pod)["status"]["podIP"], port))
-        try:
-            with tls.wrap_socket(plain, server_hostname="localhost") as connection:
-                return bool(connection.recv(1))
-        except (ssl.SSLError, ConnectionResetError):
-            return False
-
-
 def ask_master(cluster: Cluster, path: str) -> Object:
     code, text = call(cluster, f"{cluster.name}-master-0", 9333, path)
     assert code == 200, text
@@ -154,6 +140,11 @@ class S3:
     def put_with(self, key: str, value: bytes, headers: dict[str, str]) -> None:
         code, reply, _ = self._exchange("PUT", f"/{BUCKET}/{key}", value, None, headers)
         assert code == 200, reply
+
+    def get_range(self, key: str, first: int, last: int) -> bytes:
+        code, reply, _ = self._exchange("GET", f"/{BUCKET}/{key}", b"", None, {"Range": f"bytes={first}-{last}"})
+        assert code == 206, reply
+        return reply
 
     def describe(self, key: str) -> dict[str, str]:
         """The headers that are about the object, and not about the request."""

@@ -2,6 +2,7 @@
 
 #include "worker/backup/backup.h"
 #include "worker/engines/seaweedfs/filer.h"
+#include "worker/engines/seaweedfs/master_admission.h"
 #include "worker/pipeline/record.h"
 #include "worker/steps/steps.h"
 
@@ -32,6 +33,7 @@ static const struct step steps[] = {
     { "config", &seaweed_master, step_config_map, .alongside = true },
     { "statefulset", &seaweed_master, step_statefulset, .alongside = true },
     { "disruption-budget", &seaweed_master, step_disruption_budget, .alongside = true },
+    { "admission", &seaweed_master, seaweed_admit_masters },
     { "pods-ready", &seaweed_master, step_pods_ready },
 
     { "peer-service", &seaweed_volume, step_peer_service, .alongside = true },
@@ -110,7 +112,11 @@ const struct engine seaweedfs_engine = {
     .probe_certificate = &seaweed_certificate,
     .secrets = (const char *const[]){ SEAWEED_ACCESS_KEY, SEAWEED_SECRET_KEY, SEAWEED_VOLUME_JWT,
                                       SEAWEED_FILER_JWT, NULL },
-    .metrics = { "metrics", "/metrics" },
+    .metrics = { "metrics", "/metrics", .is_private = true }, /* Go's profiler is there too */
+    .safety = { SEAWEED_CLOSED_REVISION,
+                "makes every port ask for credentials; if S3 clients use server-side encryption, "
+                "set spec.seaweedfs.volumeTLS to false",
+                seaweed_closing },
     .validate = seaweed_validate,
     .endpoints = endpoints,
     .client_data = client_data,

@@ -11,7 +11,7 @@
 #define SEAWEED_METRICS_PORT 9327
 #define SEAWEED_GRPC(port) ((port) + 10000)
 #define SEAWEED_MOST_MASTERS 5
-#define SEAWEED_CLOSED_REVISION 3
+#define SEAWEED_CLOSED_REVISION 2
 
 #define SEAWEED_TLS_PATH "/etc/seaweedfs-tls"
 #define SEAWEED_HTTP_PATH "/etc/seaweedfs-http"
@@ -93,9 +93,10 @@ json_t *seaweed_shell_pod(const struct cluster *cluster, const char *commands);
 
 /* ---- health.c ----
  *
- * A volume server that the masters list is `healthy`, and has `holds` (a count), `lastCopy`,
- * `surplus` (a copy too many) and, while it leaves, `stuck` (a volume with nowhere to go). The
- * cluster's facts are `volumes`, `lacking` and `canRepair`; none if the topology cannot be read.
+ * A volume server that the masters list is `healthy`, and has `shards` (a count), `lastCopy` and,
+ * while it leaves, `stuck` (a volume with nowhere to go). The cluster's facts are `volumes`,
+ * `lacking`, `differing`, `canRepair`, `untidy`, `mendable` and `holdings`; none if the topology
+ * cannot be read.
  */
 
 enum verdict seaweed_observe(struct pass *p, struct health *health);

@@ -198,7 +198,7 @@ static enum verdict check_admitted(struct pass *p)
     struct admitted admitted = { 0 };
     if (p->cluster->tls == TLS_PROVIDED)
         TRY(read_admitted(p, &admitted));
-    if (admitted.trouble && !p->cluster->initialised)
+    if (admitted.trouble && !p->cluster->initialised && seaweed_is_closed(p->cluster))
         return pass_fail(p, "BadCertificate", "%s", admitted.trouble);
     if (admitted.trouble)
         pass_condition(p, "Closed", false, "NoCommonName", admitted.trouble);
