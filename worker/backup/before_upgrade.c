@@ -58,7 +58,7 @@ enum verdict require_backup_before_upgrade(struct pass *p)
     } else if (has_failed(state) && !is_backing_up(p)) {
         millis failed_at = time_of(json_at(state, "lastFailure"), "time");
         if (integer_at(state, "upgrade", "generation") != cluster->generation ||
-            pass_has_come(p, failed_at + pass_settling(p, RETRY_PAUSE)))
+            pass_has_come(p, failed_at + RETRY_PAUSE))
             ask(p);
     }
     if (has_failed(p->backup) && !is_backing_up(p))
