@@ -82,6 +82,33 @@ static bool check_none_lacks_less(const struct backup *newest, const json_t *fol
     return true;
 }
 
+static bool share_incarnation(const char *key, const char *other)
+{
+    return strncmp(key, other, last_part(key) - key) == 0;
+}
+
+/* A cluster that is made anew after a loss, as by GitOps, soon has the newest backup: of nothing.
+ */
+static bool check_is_no_empty_namesake(const struct backup *newest, const json_t *folders,
+                                       struct error *error)
+{
+    const char *judged = newest->key;
+    each_element(folder, folders) {
+        auto_backup older = { newest->bucket, xstrdup(json_string_value(folder)) };
+        if (share_incarnation(newest->key, older.key) || share_incarnation(judged, older.key) ||
+            backup_read_manifest(&older, error) != FOUND)
+            continue;
+        judged = json_string_value(folder);
+        if (integer_at(newest->manifest, "size") < integer_at(older.manifest, "size") / 2)
+            return error_set(
+                error,
+                "the newest backup, %s, is far smaller than %s, the last of an earlier "
+                "cluster of that name; give the full location of one",
+                last_part(newest->key), last_part(older.key));
+    }
+    return true;
+}
+
 /* One that is damaged is an error: to fall back on an older one would lose data in silence. */
 bool catalog_find_latest(struct backup *backup, struct error *error)
 {
@@ -92,7 +119,8 @@ bool catalog_find_latest(struct backup *backup, struct error *error)
         backup->key = xstrdup(json_string_value(folder));
         enum found found = backup_read_manifest(backup, error);
         if (found != ABSENT)
-            return found == FOUND && check_none_lacks_less(backup, folders, error);
+            return found == FOUND && check_none_lacks_less(backup, folders, error) &&
+                   check_is_no_empty_namesake(backup, folders, error);
     }
     return folders && error_set(error, "there is no complete backup at %s", location);
 }

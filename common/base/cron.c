@@ -36,7 +36,7 @@ static bool take_number(const char **at, int *number)
     if (!isdigit((unsigned char)**at))
         return false;
     long value = strtol(*at, (char **)at, 10);
-    *number = (int)MIN(value, 1000); /* beyond every field */
+    *number = (int)MIN(value, 63); /* beyond every field */
     return true;
 }
 

@@ -89,6 +89,16 @@ def test_files_come_back_whole_from_the_latest_complete_backup(
     assert_fails(save(store, folder(home, 2), files), "is never written twice")
 
 
+def test_the_backup_of_an_empty_namesake_is_not_taken_for_the_latest(store: BareStore, home: str, files: Path):
+    succeed(save(store, folder(home, 1), files))
+    (files / "deep/range,1 é").unlink()
+    namesake = home.replace("0a1b", "ffff")
+    succeed(save(store, folder(namesake, 2), files))
+    by_name = store.order(f"s3://safe/{os.path.dirname(home)}", "find", manifest=MANIFEST)
+    assert_fails(drover("mover", by_name), "an earlier cluster of that name")
+    succeed(drover("mover", store.order(f"s3://safe/{namesake}", "find", manifest=MANIFEST)))
+
+
 def test_each_step_may_have_a_container_of_its_own(store: BareStore, home: str, files: Path, tmp_path: Path):
     places = {"from": {"path": str(files)}, "to": {"path": str(tmp_path / "out")}}
     order = json.loads(store.order(f"s3://safe/{folder(home, 1)}", manifest=MANIFEST, **places))
@@ -209,6 +219,7 @@ def test_a_restored_folder_never_replaces_data(store: BareStore, home: str, tmp_
 
 
 MIB = 1 << 20
+FILER = {"engine": "seaweedfs", "version": "4.18", "content": "filer"}
 OWN_KEY = {"SSECustomerAlgorithm": "AES256", "SSECustomerKey": "k" * 32}
 
 
@@ -285,10 +296,9 @@ def test_a_restored_filer_answers_as_before_and_losses_are_named(store: BareStor
         assert len(before["versions"]["Versions"]) == 3
 
         def back_up(hour: int, **access: object) -> dict[str, Any]:
-            manifest = {"engine": "seaweedfs", "version": "4.18", "content": "filer"}
             fields = {"from": source.access(patience=0) | access, "keep": 1, "result": str(tmp_path / "result")}
             location = f"s3://safe/{folder(home, hour)}"
-            succeed(drover("mover", store.order(location, "begin", "save", "commit", manifest=manifest, **fields)))
+            succeed(drover("mover", store.order(location, "begin", "save", "commit", manifest=FILER, **fields)))
             return json.loads((tmp_path / "result").read_text())
 
         assert "unreadable" not in back_up(1)
@@ -320,11 +330,29 @@ def test_a_restored_filer_answers_as_before_and_losses_are_named(store: BareStor
         assert "FILES MISSING" in succeed(store.drover("backup", "list", f"s3://safe/{home}"))
 
         def restore(key: str) -> subprocess.CompletedProcess[str]:
-            wanted, to = {"engine": "seaweedfs", "version": "4.18"}, target.access(token="t")
-            return drover("mover", store.order(f"s3://safe/{key}", "find", "load", manifest=wanted, to=to))
+            to = target.access(token="t")
+            return drover("mover", store.order(f"s3://safe/{key}", "find", "load", manifest=FILER, to=to))
 
         assert_fails(restore(home), "lacks 2 files")
         succeed(restore(folder(home, 3)))
         assert read_everything(target.gateway(), expected) == before
         assert target.filer("GET", "/changing") == (200, "new" * 999)
         assert [target.filer("GET", path)[0] for path in ("/buckets/lost/whole", "/half")] == [404, 404]
+
+
+@pytest.mark.soak
+@pytest.mark.parametrize("flags", [[], ["-filer.encryptVolumeData"]])
+def test_a_file_whose_chunks_are_listed_in_a_chunk_comes_back(store: BareStore, home: str, tmp_path: Path, flags):
+    with (
+        contextlib.closing(BareSeaweedFS(tmp_path / "source", seaweedfs.NEW, *flags)) as source,
+        contextlib.closing(BareSeaweedFS(tmp_path / "target", seaweedfs.NEW, *flags)) as target,
+    ):
+        places = {"from": source.access(), "to": target.access(token="t")}
+        for letter in "abcdefg":
+            assert source.filer("PUT", f"/{letter}", letter.encode())[0] == 201
+        source.splice("long", [source.chunks(f"/{letter}")[0] for letter in "abcdefg"] * 1429)
+        assert source.chunks("/long")[0]["is_chunk_manifest"]
+        location = f"s3://safe/{folder(home, 1)}"
+        succeed(drover("mover", store.order(location, "begin", "save", "commit", manifest=FILER, **places)))
+        succeed(drover("mover", store.order(location, "load", **places)))
+        assert target.filer("GET", "/long") == (200, "abcdefg" * 1429)
