@@ -14,6 +14,7 @@ from harness.cluster import CLAIM, Cluster
 from harness.data import succeed
 from harness.etcd_traffic import Gateway
 from harness.fleet import Fleet
+from harness.injector import sidecars_in
 from harness.kube import Object, condition
 from harness.namespace import Namespace
 from harness.store import Store, small_seaweedfs
@@ -32,6 +33,13 @@ def elsewhere(node_tenant: Namespace):
     namespace = node_tenant.lab.namespace()
     yield namespace
     node_tenant.lab.kube.delete("Namespace", None, namespace.name)
+
+
+@pytest.fixture
+def meshed(node_tenant: Namespace, tmp_path: Path):
+    """The pods of its Jobs get sidecars that never end."""
+    with sidecars_in(node_tenant, tmp_path):
+        yield
 
 
 def destroy(cluster: Cluster) -> None:
@@ -129,6 +137,8 @@ def test_seaweedfs_comes_back_with_every_object(node_tenant: Namespace, elsewher
     s3.make_bucket()
     for key, value in objects.items():
         s3.put(key, value)
+    objects["sealed"] = dice.randbytes(9000)  # the gateway must find the restored key, and not make its own
+    s3.put_with("sealed", objects["sealed"], {"x-amz-server-side-encryption": "AES256"})
     s3.put_with("tagged", b"x", {"x-amz-meta-owner": "shop", "content-type": "a/b"})
     listing, tagged = s3.request("GET", "/photos"), s3.describe("tagged")
     assert listing[1].count(b"<ETag>") == len(objects) + 1
@@ -189,14 +199,17 @@ def test_a_schedule_fires_once_a_slot_though_its_worker_dies(node_tenant: Namesp
 
 
 @pytest.mark.heavy
+@pytest.mark.usefixtures("meshed")
 def test_failures_are_named_and_never_give_an_empty_cluster(node_tenant: Namespace, store: Store, node_fleet: Fleet):
     cluster = etcd.create(node_tenant, components=ALONE)
     cluster.wait("Ready")
     assert "spec.backup is not set" in cluster.operate("Backup", "Failed")["message"]
     node_tenant.create("Secret", "wrong", stringData={**store.keys, "secret-key": "not-the-key"})
     good = store.backup(node_tenant)["s3"]
+    cluster.edit(backup={"s3": good | {"secretName": "absent"}})
+    assert "Secret absent does not exist" in cluster.wait("BackedUp", "False", "MissingReference")["message"]
+    assert "Secret absent does not exist" in cluster.operate("Backup", "Failed")["message"]
     for change, cause in [
-        ({"secretName": "absent"}, "Secret absent does not exist"),
         ({"secretName": "wrong"}, "the store refuses the secret key"),
         ({"bucket": "absent"}, "bucket absent does not exist"),
     ]:
@@ -211,6 +224,7 @@ def test_failures_are_named_and_never_give_an_empty_cluster(node_tenant: Namespa
     node_tenant.delete("ResourceQuota", "no-jobs")
     cluster.edit(backup={"timeout": None})
     whole, short, spoilt = (cluster.operate("Backup")["location"] for _ in range(3))
+    assert cluster.status()["backup"]["lastSuccess"]["size"] > 0  # from the main container, and no sidecar
     data = store.s3.get(store.key(whole, "data.000000"))
     store.s3.put(store.key(short, "data.000000"), data[:-512])
     store.s3.put(store.key(spoilt, "data.000000"), store.s3.get(store.key(spoilt, "data.000000"))[::-1])
