@@ -1,90 +1,168 @@
-/* From a cluster's blocker to its likely cure. */
+/* From a cluster's blocker and troubles to their likely cures. */
 #include "cli/status/views.h"
 #include "drover/encoding.h"
+#include "worker/pipeline/trouble.h"
 
 static const struct cause unseen = {
     .topic = "a worker to see the spec",
     .cure = "If this lasts, see whether the fleet runs: drover fleet",
 };
 
-static const struct cause degraded = {
-    .topic = "a degraded database to recover",
-    .cure = "If this lasts, mend the member that is named, or replace it: drover replace.",
-};
-
-static const struct cause unreachable = {
-    .topic = "a way to ask the database",
-    .cure = "Let the workers reach its pods; look for a NetworkPolicy that leaves them out.",
-};
-
 #define NAME_A_CLASS                                                                               \
     "Create the storage class, or name one of `kubectl get storageclass` in "                      \
     "spec.components.<name>.storage.className."
+#define OBEY_THE_POLICY "Change the spec so that the policy admits it, or have the policy changed."
+#define MEND_THE_MEMBER                                                                            \
+    "If this lasts, mend what the message names. A member whose disk or node is gone for good "    \
+    "needs: drover replace."
+#define DISK_IS_ELSEWHERE                                                                          \
+    "Bring back or uncordon the node that has its disk. If that is gone for good: drover replace."
+#define RENEW                                                                                       \
+    "Renew a provided one. Drover renews a generated one unless the cluster is paused or stalled; " \
+    "for its CA, create a DroverOperation of type RotateCA."
+#define RESTORE_IDENTITY "Restore the newest copy of the Secret <name>-identity."
 
-/* The first row that fits is taken. */
+/* The first row that fits is taken. The last takes the reasons that pass by themselves. */
 static const struct cause causes[] = {
+    /* What Kubernetes says when it refuses an object, or cannot start a pod. */
     { NULL, "cannot pull image", "an image that can be pulled",
-      "Correct spec.image or spec.version, or add the registry's Secret to spec.imagePullSecrets." },
+      "Correct spec.image or spec.version, or add the registry's Secret to spec.imagePullSecrets. "
+      "The Jobs of backups also run the workers' --job-image." },
+    { NULL, "must support resize", "a storage class that can grow its disks",
+      "Set storage.size back, or set allowVolumeExpansion on the claim's storage class if its "
+      "driver can grow volumes. A volume that was made by hand cannot grow." },
     { NULL, "storageclass.storage.k8s.io", "a storage class", NAME_A_CLASS },
     { NULL, "no storage class is set", "a storage class", NAME_A_CLASS },
-    { NULL, "no volume", "a volume",
+    { "PodsNotReady", "no volume ", "a volume",
       "If this lasts, check the class and its provisioner: kubectl describe pvc." },
+    { "QuotaExceeded", "must specify", "the requests and limits that a quota demands",
+      "Set those that the message names in spec.components.<name>.resources, or give the "
+      "namespace a LimitRange with defaults." },
     { "QuotaExceeded", NULL, "room in the namespace's quota",
       "Raise the quota (kubectl describe resourcequota), or ask for less in spec.components." },
+    { NULL, " usage per ", "sizes that the namespace's LimitRange allows",
+      "Bring resources and storage within it (kubectl describe limitrange), or change it." },
+    { NULL, "violates PodSecurity", "a pod that Pod Security allows",
+      "Take the privileges out of the podTemplate, or relax the namespace's level." },
+    { NULL, "security context constraint", "a pod that OpenShift allows",
+      "Take the user ids and privileges out of the podTemplate." },
+    { NULL, "failed calling webhook", "an admission webhook to answer",
+      "Mend the webhook that the message names; it is not Drover's." },
+    { NULL, "admission webhook \"", "an object that a policy admits", OBEY_THE_POLICY },
+    { NULL, "ValidatingAdmissionPolicy", "an object that a policy admits", OBEY_THE_POLICY },
+    { NULL, "looking up service account", "a service account",
+      "Create it, or correct serviceAccountName in the podTemplate." },
+    { NULL, "no PriorityClass", "a priority class",
+      "Create it, or correct priorityClassName in the podTemplate." },
+    { NULL, "rejected: RuntimeClass", "a runtime class",
+      "Create it, or correct runtimeClassName in the podTemplate." },
+    { NULL, "volume node affinity conflict", "the node that has its disk", DISK_IS_ELSEWHERE },
+    { NULL, "PersistentVolume's node affinity", "the node that has its disk", DISK_IS_ELSEWHERE },
     { NULL, "Insufficient ", "a node with room",
       "Add a node, or lower spec.components.<name>.resources.requests." },
     { NULL, "nodes are available", "a node that fits",
-      "Add a node that fits, or relax spec.placement or the podTemplate's selectors." },
-    { NULL, "violates PodSecurity", "a pod that Pod Security allows",
-      "Take the privileges out of the podTemplate, or relax the namespace's level." },
+      "Add or uncordon a node that fits, relax spec.placement, or change the podTemplate's "
+      "selectors and tolerations." },
     { NULL, "(out of memory)", "more memory",
       "Raise spec.components.<name>.resources.limits.memory." },
+    { NULL, "grant that to the worker's role", "a permission",
+      "Grant it to the worker's role. The chart of this version has all that it needs." },
+    { "Forbidden", NULL, "the API server to allow a change",
+      "Change what the message objects to, in the spec or in the namespace." },
     { "PodsNotReady", NULL, "pods to turn ready",
       "If this lasts, read the pod's log and events: kubectl logs, kubectl describe pod." },
+    { "APIError", NULL, "the API server", "If this lasts, check the API server and its webhooks." },
+    { "NamespaceTerminating", NULL, "nothing more, since its namespace is being deleted", NULL },
+    { "Terminating", NULL, "an object to go",
+      "If this lasts, see what holds it: its finalizers, or for a pod, its node." },
+    { "Stopping", "does not confirm", "a node to confirm that a pod has stopped",
+      "Bring the node back. If it is gone for good: kubectl delete node." },
+    { "Resizing", NULL, "a disk to grow",
+      "If this lasts, read the claim's conditions and events: kubectl describe pvc." },
+    { "Contested", NULL, "another controller to leave its objects alone",
+      "Stop what changes the object. Its managedFields name the writer." },
+
+    /* The spec, and what it refers to. */
     { "InvalidSpec", NULL, "a valid spec",
       "Correct the field that is named. `drover render -f FILE` checks a manifest offline." },
+    { "SpecMistake", NULL, "a mistake in its spec to be corrected",
+      "Correct the field that is named; that may restart pods. `drover plan -f FILE` shows which." },
+    { "NameConflict", "are those of a deleted", "a name that is taken",
+      "Create the cluster under another name. Removing the claims destroys the old one's data." },
     { "NameConflict", NULL, "a name that is taken",
       "Remove the other object, or create the cluster under another name." },
-    { "Forbidden", NULL, "a permission",
-      "Grant it to the worker's role, or change what the admission rule refuses." },
+    { NULL, "no --job-image", "an image for its Jobs",
+      "Start the workers with --job-image, as the chart does." },
+    { "MissingReference", "has no key", "a key of a Secret", "Add that key to the Secret." },
     { "MissingReference", NULL, "a Secret or ConfigMap",
       "Create it in the cluster's namespace, or correct its name in the spec." },
-    { "RestoreFailed", NULL, "a backup that can be restored",
-      "Correct the Secret, or create the cluster anew from another backup: drover backup list." },
-    { "DataExists", NULL, "empty disks",
-      "Restore under another name. To use the retained data, create the cluster without spec.restore." },
     { "BadCertificate", NULL, "a fit certificate", "Issue it again with what the message lacks." },
+    { "NoCommonName", NULL, "certificates with a common name",
+      "Issue the provided ones again, with a common name that has no comma and that their CA gives "
+      "to nobody else." },
     { "BadLicense", NULL, "a valid licence", "Put a valid key in the licence's Secret." },
-    { "Unavailable", NULL, "the database to answer",
-      "Bring a majority of its members back. The operation RecoverQuorum is etcd's last resort." },
-    { "Unhealthy", NULL, "a healthy database",
-      "If this lasts, mend the member that is named, or replace it: drover replace." },
     { "UpgradeRefused", NULL, "a version that it can go to",
       "Set spec.version back, or to the step that the message names." },
     { "VersionMismatch", NULL, "an image of the stated version",
       "Make spec.image and spec.version agree." },
-    { "WrongImage", NULL, "an image that runs", "Correct spec.image or spec.version." },
-    { "ScalingRefused", NULL, "a number of replicas that is safe", "Set replicas back." },
+    { "WrongImage", NULL, "an image of the stated version", "Correct spec.image or spec.version." },
+    { "ScalingRefused", NULL, "a number of replicas that is safe",
+      "Set replicas back, or first do what the message says." },
     { "ShrinkRefused", NULL, "a size no smaller than its disks", "Set storage.size back." },
+    { "DeletionProtected", NULL, "leave to delete its data",
+      "Set spec.deletionProtection to false, or deletionPolicy to Retain." },
+    { "Paused", NULL, "the pause to end", "drover resume <name>" },
+
+    /* The database. */
+    { "Unavailable", NULL, "the database to serve",
+      "Mend what the message names. If members are down, bring a majority back; the operation "
+      "RecoverQuorum is etcd's last resort." },
+    { "Unhealthy", NULL, "a healthy database", MEND_THE_MEMBER },
+    { "Degraded", NULL, "a degraded database to recover", MEND_THE_MEMBER },
+    { "Unreachable", NULL, "a way to ask the database",
+      "Let the workers reach its pods; look for a NetworkPolicy that leaves them out." },
     { "NoRoom", NULL, "room for the data that has to move",
       "Add a server or grow the disks, or set replicas back." },
     { "DecommissionBlocked", NULL, "room for the ranges that have to move",
-      "Add a node, or set replicas back." },
+      "Add a node, relax the zone configuration, or set replicas back." },
     { "LastCopy", NULL, "the server that may hold a last copy",
       "Bring it back. To give that data up instead, delete its claim." },
     { "ClientsBehind", NULL, "clients to get the new library", "Upgrade the clients first." },
+    { "CommandFailed", NULL, "the database to take a command",
+      "If this lasts, mend what the database's answer names." },
+    { "RollbackPossible", NULL, "an upgrade to be finalised",
+      "Once the new version has proved itself, create a DroverOperation of type FinalizeUpgrade." },
     { "JobFailed", NULL, "a Job that succeeds", "Read its log: kubectl logs job/<name>." },
-    { "Contested", NULL, "another controller to leave its objects alone",
-      "Stop what changes the object. Its managedFields name the writer." },
-    { "IdentityLost", NULL, "its identity Secret", "Restore the Secret <name>-identity." },
-    { "IdentityDamaged", NULL, "its identity Secret", "Restore the Secret <name>-identity." },
+
+    /* Backups and certificates. */
+    { "BackupImpossible", NULL, "what its backups need",
+      "Create the Secret or key that is named, or correct spec.backup." },
+    { "BackupFailed", NULL, "a backup that succeeds",
+      "Mend what the message names, most often the store's keys, bucket or address. Then: drover "
+      "backup <name>." },
+    { "BackupIncomplete", NULL, "a backup without gaps",
+      "Restore or delete the files that could not be read. Then: drover backup <name>." },
+    { "BackupOverdue", NULL, "a backup that is overdue",
+      "Resume the cluster if it is paused, and look for a backup's Job that hangs. Then: drover "
+      "backup <name>." },
+    { "RestoreFailed", NULL, "a backup that can be restored",
+      "Correct the Secret, or create the cluster anew from another backup: drover backup list." },
+    { "DataExists", NULL, "empty disks",
+      "Restore under another name. To use the retained data, create the cluster without spec.restore." },
+    { "CertificateExpiring", NULL, "a certificate to be renewed", RENEW },
+    { "CertificateExpired", NULL, "a certificate to be renewed", RENEW },
+
+    /* Drover itself. */
+    { "IdentityLost", NULL, "its identity Secret", RESTORE_IDENTITY },
+    { "IdentityDamaged", NULL, "its identity Secret", RESTORE_IDENTITY },
+    { "RecordMismatch", NULL, "its identity Secret", RESTORE_IDENTITY },
     { "NewerDrover", NULL, "a newer Drover", "Run the version that last served this cluster." },
-    { "DeletionProtected", NULL, "leave to delete its data",
-      "Set spec.deletionProtection to false, or deletionPolicy to Retain." },
-    { "APIError", NULL, "the API server", "If this lasts, check the API server and its webhooks." },
+    { "AwaitingPermit", "cannot be read", "the workers to see the DroverRollouts",
+      "Install the CRDs and the worker's role of this version." },
     { "AwaitingPermit", NULL, "a permit",
       "See what holds the rollout up: drover rollout status <its name>." },
-    { "Paused", NULL, "the pause to end", "drover resume <name>" },
+    { "SafetyRevisionPending", NULL, "its turn for a safety revision",
+      "If this lasts, see what holds the restarts up: kubectl get droverrollouts." },
     { NULL, NULL, "work under way", NULL },
 };
 
@@ -109,19 +187,6 @@ static const struct cause *find_cause(const char *reason, const char *message)
     return cause;
 }
 
-/* Its spec is in effect, but the database may still be unwell. */
-static struct diagnosis diagnose_ready(const json_t *cluster, const char *phase)
-{
-    const json_t *available = condition_of(cluster, "Available");
-    const char *reason = string_at(available, "reason"), *message = string_at(available, "message");
-    const struct cause *cause = equal(reason, "Degraded")      ? &degraded
-                                : equal(reason, "Unreachable") ? &unreachable
-                                                               : NULL;
-    if (!equal(phase, "Ready"))
-        return (struct diagnosis){ .phase = phase };
-    return (struct diagnosis){ cause, phase, message ? message : "", cause ? BUSY : GOOD };
-}
-
 struct diagnosis diagnose(const json_t *cluster)
 {
     const json_t *status = json_at(cluster, "status"), *ready = condition_of(cluster, "Ready");
@@ -130,7 +195,30 @@ struct diagnosis diagnose(const json_t *cluster)
         integer_at(status, "observedGeneration") != integer_at(cluster, "metadata", "generation"))
         return (struct diagnosis){ &unseen, "Pending", "no worker has seen this spec yet", BUSY };
     if (equal(string_at(ready, "status"), "True"))
-        return diagnose_ready(cluster, phase);
+        return (struct diagnosis){ NULL, phase, "", equal(phase, "Ready") ? GOOD : PLAIN };
     return (struct diagnosis){ find_cause(string_at(ready, "reason"), message), phase,
                                message ? message : "", equal(phase, "Stalled") ? BAD : BUSY };
+}
+
+struct findings examine(const json_t *cluster, millis now_unix)
+{
+    struct findings found = { .first = diagnose(cluster) };
+    if (found.first.cause)
+        found.all[found.count++] = found.first;
+    found.troubles = status_troubles(json_at(cluster, "status"), now_unix);
+    each_element(trouble, found.troubles) {
+        const char *message = string_at(trouble, "message");
+        if (found.count < ARRAY_LEN(found.all))
+            found.all[found.count++] =
+                (struct diagnosis){ find_cause(string_at(trouble, "reason"), message),
+                                    found.first.phase, message, BUSY };
+    }
+    if (found.count)
+        found.first = found.all[0];
+    return found;
+}
+
+void findings_free(struct findings *findings)
+{
+    json_decref(findings->troubles);
 }

@@ -4,17 +4,17 @@
 
 struct listing {
     const json_t *clusters;
-    struct diagnosis *diagnoses; /* one for each */
+    struct findings *findings; /* one for each */
     size_t count;
     bool with_namespace;
     millis now_unix;
 };
 
-static void add_row(struct table *table, const struct listing *listing, size_t index)
+static void add_row(struct table *table, const struct listing *listing, size_t index,
+                    const struct diagnosis *diagnosis)
 {
     const json_t *cluster = json_array_get(listing->clusters, index);
     const json_t *metadata = json_at(cluster, "metadata"), *status = json_at(cluster, "status");
-    const struct diagnosis *diagnosis = &listing->diagnoses[index];
     if (listing->with_namespace)
         text_cell(table, PLAIN, string_at(metadata, "namespace"));
     text_cell(table, PLAIN, string_at(metadata, "name"));
@@ -29,6 +29,15 @@ static void add_row(struct table *table, const struct listing *listing, size_t i
                                : string_at(condition_of(cluster, "Available"), "reason"));
 }
 
+static const struct diagnosis *with_cause(const struct findings *findings,
+                                          const struct cause *cause)
+{
+    for (size_t i = 0; i < findings->count; i++)
+        if (findings->all[i].cause == cause)
+            return &findings->all[i];
+    return !cause && !findings->count ? &findings->first : NULL;
+}
+
 static void draw_group(struct screen *screen, const struct listing *listing,
                        const struct cause *cause)
 {
@@ -39,8 +48,9 @@ static void draw_group(struct screen *screen, const struct listing *listing,
     table.indent = 2;
     size_t members = 0;
     for (size_t i = 0; i < listing->count; i++) {
-        if (listing->diagnoses[i].cause == cause) {
-            add_row(&table, listing, i);
+        const struct diagnosis *diagnosis = with_cause(&listing->findings[i], cause);
+        if (diagnosis) {
+            add_row(&table, listing, i, diagnosis);
             members++;
         }
     }
@@ -58,8 +68,10 @@ static void draw_group(struct screen *screen, const struct listing *listing,
 static void draw_totals(struct screen *screen, const struct listing *listing)
 {
     json_auto_t *by_phase = json_object();
+    size_t troubled = 0;
     for (size_t i = 0; i < listing->count; i++) {
-        const char *phase = listing->diagnoses[i].phase;
+        const char *phase = listing->findings[i].first.phase;
+        troubled += json_array_size(listing->findings[i].troubles) > 0;
         json_put(by_phase, json_integer(integer_at(by_phase, phase) + 1), phase);
     }
     say(screen, BOLD, "%zu cluster%s", listing->count, listing->count == 1 ? "" : "s");
@@ -68,6 +80,8 @@ static void draw_totals(struct screen *screen, const struct listing *listing)
         say(screen, PLAIN, "%s %ld %s", separator, (long)json_integer_value(count), phase);
         separator = ",";
     }
+    if (troubled)
+        say(screen, BUSY, "; %zu with trouble", troubled);
     end_line(screen);
 }
 
@@ -75,19 +89,23 @@ void draw_clusters(struct screen *screen, const json_t *clusters, bool with_name
                    millis now_unix)
 {
     size_t count = json_array_size(clusters);
-    auto_free struct diagnosis *diagnoses = xcalloc(count + 1, sizeof(*diagnoses));
+    auto_free struct findings *findings = xcalloc(count + 1, sizeof(*findings));
     for (size_t i = 0; i < count; i++)
-        diagnoses[i] = diagnose(json_array_get(clusters, i));
-    const struct listing listing = { clusters, diagnoses, count, with_namespace, now_unix };
+        findings[i] = examine(json_array_get(clusters, i), now_unix);
+    const struct listing listing = { clusters, findings, count, with_namespace, now_unix };
 
     draw_group(screen, &listing, NULL);
     json_auto_t *drawn = json_object();
     for (size_t i = 0; i < count; i++) {
-        const struct cause *cause = diagnoses[i].cause;
-        auto_free char *key = format("%p", (const void *)cause);
-        if (cause && !json_at(drawn, key))
-            draw_group(screen, &listing, cause);
-        json_put(drawn, json_true(), key);
+        for (size_t j = 0; j < findings[i].count; j++) {
+            const struct cause *cause = findings[i].all[j].cause;
+            auto_free char *key = format("%p", (const void *)cause);
+            if (!json_at(drawn, key))
+                draw_group(screen, &listing, cause);
+            json_put(drawn, json_true(), key);
+        }
     }
     draw_totals(screen, &listing);
+    for (size_t i = 0; i < count; i++)
+        findings_free(&findings[i]);
 }

@@ -53,6 +53,8 @@ static void draw_conditions(struct screen *screen, const json_t *conditions)
         const char *type = string_at(condition, "type"), *status = string_at(condition, "status");
         if (!type || !status || is_listed(repeats, type))
             continue;
+        if (equal(type, "RestartPending") && !equal(status, "True"))
+            continue;
         if (is_first)
             end_line(screen);
         is_first = false;
@@ -139,8 +141,6 @@ static void draw_backup(struct screen *screen, const json_t *backup, millis now_
 
 static void draw_blocker(struct screen *screen, struct diagnosis diagnosis)
 {
-    if (!diagnosis.cause)
-        return;
     end_line(screen);
     say_line(screen, diagnosis.tone, "Waiting for %s", diagnosis.cause->topic);
     say(screen, BOLD, "  Cause: ");
@@ -155,13 +155,14 @@ void draw_cluster(struct screen *screen, const json_t *cluster, const json_t *op
                   millis now_unix)
 {
     const json_t *status = json_at(cluster, "status");
-    struct diagnosis diagnosis = diagnose(cluster);
-    draw_heading(screen, cluster, diagnosis, now_unix);
+    CLEANUP(findings_free) struct findings findings = examine(cluster, now_unix);
+    draw_heading(screen, cluster, findings.first, now_unix);
     draw_backup(screen, json_at(status, "backup"), now_unix);
     draw_steps(screen, cluster);
     draw_members(screen, json_at(status, "members"));
     draw_conditions(screen, json_at(status, "conditions"));
     draw_requests(screen, string_at(cluster, "metadata", "name"), operations, now_unix);
     draw_journal(screen, status, now_unix);
-    draw_blocker(screen, diagnosis);
+    for (size_t i = findings.count; i--;)
+        draw_blocker(screen, findings.all[i]);
 }

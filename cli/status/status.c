@@ -22,6 +22,7 @@ static void keep_what_a_list_shows(json_t *cluster)
     json_put(cluster, json_make("{engine: %s}", string_at(cluster, "spec", "engine")), "spec");
     json_object_del(json_at(cluster, "metadata"), "annotations");
     json_object_del(json_at(cluster, "status"), "members");
+    json_object_del(json_at(cluster, "status"), "acceptedSpec");
 }
 
 static void draw(struct display *display, const json_t *clusters, const json_t *operations)

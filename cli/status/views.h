@@ -7,7 +7,7 @@
 
 /* A kind of thing to wait for. Clusters with the same cause share one of these. */
 struct cause {
-    const char *reason, *sign; /* the reason of Ready, and a part of its message; NULL: any */
+    const char *reason, *sign; /* the reason of a condition, and a part of its message; NULL: any */
     const char *topic;         /* completes "Waiting for" */
     const char *cure;          /* NULL: none is needed */
 };
@@ -18,7 +18,19 @@ struct diagnosis {
     enum tone tone;
 };
 
-struct diagnosis diagnose(const json_t *cluster);
+struct diagnosis diagnose(const json_t *cluster); /* of what keeps it from being Ready */
+
+/* That, and then each trouble that a Ready cluster can have too, such as failing backups. */
+struct findings {
+    struct diagnosis first; /* without a cause if there is none */
+    struct diagnosis all[8];
+    size_t count;
+    json_t *troubles; /* holds their messages */
+};
+
+struct findings examine(const json_t *cluster, millis now_unix);
+void findings_free(struct findings *findings);
+
 const json_t *condition_of(const json_t *resource, const char *type);
 millis time_since(const char *time, millis now_unix);
 

@@ -78,8 +78,82 @@ static void a_ready_cluster_may_still_need_a_cure(void **state)
     json_auto_t *orders = cluster("orders", NULL, NULL);
     json_array_append_new(json_at(orders, "status", "conditions"),
                           json_make("{type: Available, reason: Degraded, message: why}"));
-    assert_string_equal(diagnose(orders).message, "why");
-    assert_contains(diagnose(orders).cause->cure, "drover replace");
+    CLEANUP(findings_free) struct findings findings = examine(orders, NOW);
+    assert_string_equal(findings.first.message, "why");
+    assert_contains(findings.first.cause->cure, "drover replace");
+}
+
+static json_t *with_condition(json_t *cluster, const char *type, const char *reason)
+{
+    json_put(cluster, json_true(), "status", "formed");
+    json_array_append_new(
+        json_at(cluster, "status", "conditions"),
+        json_make("{type: %s, status: 'False', reason: %s, message: it says why}", type, reason));
+    return cluster;
+}
+
+static void trouble_is_listed_beside_the_blocker(void **state)
+{
+    json_auto_t *clusters = json_make(
+        "[%p, %p, %p, %p, %p]",
+        with_condition(cluster("a", NULL, NULL), "BackedUp", "BackupFailed"),
+        with_condition(cluster("b", "AwaitingPermit", "later"), "BackedUp", "BackupFailed"),
+        with_condition(cluster("c", NULL, NULL), "BackedUp", "MissingReference"),
+        with_condition(with_condition(cluster("d", NULL, NULL), "BackedUp", "NoBackupYet"),
+                       "Spread", "SharedNode"),
+        cluster("e", NULL, NULL));
+    json_put(json_array_get(clusters, 4), json_string("1970-01-01T00:01:00Z"), "status", "backup",
+             "overdueTime");
+    auto_screen screen = { 0 };
+    draw_clusters(&screen, clusters, false, NOW);
+    const char *in_order[] = { "nothing (1)",
+                               "\n  d ",
+                               "a backup that succeeds (2)",
+                               "\n  a ",
+                               "it says why",
+                               "\n  b ",
+                               "a permit (1)",
+                               "\n  b ",
+                               "what its backups need (1)",
+                               "\n  c ",
+                               "overdue (1)",
+                               "\n  e ",
+                               "; 4 with trouble\n" };
+    const char *rest = buffer_text(&screen.text);
+    for (size_t i = 0; i < ARRAY_LEN(in_order); i++) {
+        assert_contains(rest, in_order[i]);
+        rest = strstr(rest, in_order[i]) + 1;
+    }
+    auto_screen one = { 0 };
+    draw_cluster(&one, json_array_get(clusters, 1), NULL, NOW);
+    assert_contains(buffer_text(&one.text), "Waiting for a backup that succeeds");
+    assert_contains(buffer_text(&one.text), "Waiting for a permit");
+}
+
+static void the_cure_fits_the_cause(void **state)
+{
+    static const char *const cases[][3] = {
+        { "Forbidden",
+          "only dynamically provisioned pvc can be resized and the storageclass that "
+          "provisions the pvc must support resize",
+          "allowVolumeExpansion" },
+        { "Forbidden", "maximum storage usage per PersistentVolumeClaim is 1Gi", "limitrange" },
+        { "Forbidden", "User \"w\" cannot create; grant that to the worker's role", "Grant it" },
+        { "InvalidSpec", "admission webhook \"x\" denied the request", "the policy" },
+        { "APIError", "failed calling webhook \"x\"", "Mend the webhook" },
+        { "QuotaExceeded", "failed quota: q: must specify limits.cpu", "LimitRange with defaults" },
+        { "PodsNotReady",
+          "0/3 nodes are available: 1 node(s) had volume node affinity conflict, "
+          "2 Insufficient cpu",
+          "the node that has its disk" },
+        { "MissingReference", "the workers have no --job-image to move data with", "--job-image" },
+        { "MissingReference", "Secret keys has no key access-key", "Add that key" },
+        { "Unavailable", "no volume server is up", "bring a majority back" },
+    };
+    for (size_t i = 0; i < ARRAY_LEN(cases); i++) {
+        json_auto_t *orders = cluster("orders", cases[i][0], cases[i][1]);
+        assert_contains(diagnose(orders).cause->cure, cases[i][2]);
+    }
 }
 
 static void many_are_grouped_by_cause(void **state)
@@ -122,6 +196,8 @@ int main(void)
         cmocka_unit_test(a_status_of_an_older_spec_is_not_believed),
         cmocka_unit_test(a_slow_volume_is_not_blamed_on_its_class),
         cmocka_unit_test(a_ready_cluster_may_still_need_a_cure),
+        cmocka_unit_test(trouble_is_listed_beside_the_blocker),
+        cmocka_unit_test(the_cure_fits_the_cause),
         cmocka_unit_test(many_are_grouped_by_cause),
         cmocka_unit_test(a_damaged_status_is_drawn_harmlessly),
     };
