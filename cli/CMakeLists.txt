@@ -11,5 +11,6 @@ install(FILES ${plugin} TYPE BIN)
 add_custom_target(generated
   COMMAND ${CMAKE_COMMAND} -E make_directory deploy/chart/definitions
   COMMAND drover crds --output-dir deploy/chart/definitions
+  COMMAND drover crds --checks > deploy/chart/files/spec-checks.yaml
   COMMAND drover reference > docs/reference.md
   WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})

@@ -39,6 +39,19 @@ static void report_error(struct manifests *manifests, const struct error *error)
         fprintf(stderr, "%s\n", error->text);
 }
 
+static void print_at(const struct manifest *about, const char *kind, const char *fault)
+{
+    int line = yaml_locate(about->file, about->written, fault).line;
+    auto_free char *text = format("%s:%d: %s%s", about->path, line, kind, fault);
+    make_printable(text);
+    fprintf(stderr, "%s\n", text);
+}
+
+void manifest_warn(const struct manifest *about, const char *text)
+{
+    print_at(about, "warning: ", text);
+}
+
 void manifests_report(struct manifests *manifests, const struct manifest *about,
                       const char *pattern, ...)
 {
@@ -48,10 +61,7 @@ void manifests_report(struct manifests *manifests, const struct manifest *about,
     va_start(args, pattern);
     auto_free char *fault = vformat(pattern, args);
     va_end(args);
-    int line = yaml_locate(about->file, about->written, fault).line;
-    auto_free char *text = format("%s:%d: %s", about->path, line, fault);
-    make_printable(text);
-    fprintf(stderr, "%s\n", text);
+    print_at(about, "", fault);
 }
 
 static bool check_schema(struct reading *reading, const struct manifest *manifest,

@@ -42,3 +42,5 @@ void manifests_free(struct manifests *manifests);
 /* Prints "file:line: field: cause" for a text of the form "field: cause", and counts it. */
 void manifests_report(struct manifests *manifests, const struct manifest *about,
                       const char *pattern, ...) PRINTF(3, 4);
+/* Prints "file:line: warning: field: cause", which is no fault. */
+void manifest_warn(const struct manifest *about, const char *text);

@@ -141,7 +141,8 @@ static void print_input_rules(void)
         "YAML or JSON, in UTF-8 or (with a BOM) UTF-16, from files, directories or standard input. It opens\n"
         "`List`s, skips other API groups, and types unquoted values as kubectl does: `3.10` is a number and\n"
         "`yes` a boolean. On any fault it prints nothing but `file:line: field: cause` for each, and exits\n"
-        "with 1. Rules that compare a resource with its previous version apply only at `kubectl apply`.\n\n"
+        "with 1. Rules that compare a resource with its previous version apply only at `kubectl apply`.\n"
+        "A [likely mistake](tenants.md#mistakes-in-a-spec) is a fault too, or a warning that changes nothing else.\n\n"
         "With its aliases expanded, a file may hold %zu MiB and %d values, nested %d deep.\n",
         YAML_MAX_BYTES >> 20, YAML_MAX_VALUES, YAML_MAX_DEPTH);
 }

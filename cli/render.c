@@ -1,5 +1,6 @@
 #include "cli/command.h"
 #include "cli/manifest.h"
+#include "cli/mistakes.h"
 #include "cli/output.h"
 #include "drover/pipeline.h"
 
@@ -27,10 +28,13 @@ static int render(struct manifests *manifests, const struct environment *environ
         struct error error;
         json_auto_t *resource = as_new(manifest->resource);
         json_auto_t *children = pipeline_preview(resource, environment, &error);
-        if (children)
-            json_array_extend(objects, children);
+        json_auto_t *mistakes = spec_mistakes(json_at(resource, "spec"));
+        const char *first = first_mistake(mistakes);
+        if (children || (first && starts_with(first, error.text)))
+            report_mistakes(manifests, manifest, mistakes, NULL);
         else
             manifests_report(manifests, manifest, "%s", error.text);
+        json_array_extend(objects, children);
     }
     if (manifests->faults)
         return EXIT_FAILURE;

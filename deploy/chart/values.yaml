@@ -10,7 +10,7 @@ image:
 imagePullSecrets: []
 
 crds:
-  # Installs and upgrades the CRDs and the policy behind deletionProtection. Uninstalling never removes them.
+  # Installs and upgrades the CRDs and the policies that check specs and refuse deletions. Uninstalling keeps them.
   install: true
 
 log:
@@ -69,6 +69,10 @@ rbac:
 
 podDisruptionBudget:
   # A drain takes one coordinator and one worker at a time.
+  enabled: true
+
+scalingProtection:
+  # An admission policy that refuses `kubectl scale`, and edits like it, on the StatefulSets of clusters.
   enabled: true
 
 flowSchema:

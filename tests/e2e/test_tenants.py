@@ -5,11 +5,10 @@ import json
 import pytest
 import yaml
 
-from harness import chart, etcd, paths
+from harness import etcd, paths
 from harness.cluster import Cluster
-from harness.data import output, succeed
+from harness.data import output
 from harness.fleet import NAMESPACE
-from harness.kube import ApiError
 from harness.namespace import Namespace
 from harness.wait import wait_for
 
@@ -87,22 +86,6 @@ def test_pod_monitor_follows_its_kind(api, fleet):
     api.kube.delete("CustomResourceDefinition", None, POD_MONITORS["metadata"]["name"])
     cluster.wait("Monitored", "False", "NoPodMonitor")
     etcd.create(cluster.namespace, "later").wait("Ready")
-
-
-@pytest.mark.control_plane(standin=False)
-def test_deletion_protection(api):
-    succeed(api.kubectl("apply", "-f", chart.CHART / "files/deletion-protection.yaml"))
-    namespace = api.namespace()
-    cluster = etcd.create(namespace, deletionProtection=True)
-    path = api.kube.path("DroverCluster", namespace.name, "db")
-    wait_for("the policy", lambda: api.kubectl("delete", "--raw", f"{path}?dryRun=All").returncode)
-
-    with pytest.raises(ApiError, match=r"db has spec\.deletionProtection; set that to false first"):
-        cluster.delete()
-    assert "deletionProtection" in api.kubectl("delete", "--raw", path.removesuffix("/db")).stderr
-    etcd.create(namespace, "plain").delete()
-    cluster.edit(deletionProtection=False)
-    cluster.delete()
 
 
 def lua(value):

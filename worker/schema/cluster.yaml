@@ -2,7 +2,8 @@
 # engines/<name>/schema.yaml becomes spec.<name>.
 #
 # Beyond a CRD's OpenAPI, `propertyNames` constrains a map's keys, and `title` words a pattern for
-# people. Patterns must mean the same to RE2 and to POSIX. Nothing under spec has a `default`:
+# people. `mistakes` are refused where they are new, so a cluster that has one stays editable.
+# Patterns must mean the same to RE2 and to POSIX. Nothing under spec has a `default`:
 # defaults live in the role tables. CEL rules are repeated in C, for `drover render`.
 names:
   kind: DroverCluster
@@ -200,8 +201,14 @@ schema:
         deletionProtection:
           type: boolean
           description: >-
-            While true, Drover's admission policy refuses to delete this resource. It does not
-            protect the namespace.
+            While true, Drover's admission policies refuse to delete this resource or its namespace.
+        newerFields:
+          type: array
+          description: >-
+            Names of fields in a `podTemplate` or `claimTemplate` that your Kubernetes has and this
+            Drover does not know. They are passed on unchecked; other unknown fields are mistakes.
+          maxItems: 16
+          items: {type: string, maxLength: 63}
         podLabels: &labels
           type: object
           description: Added to every pod.
@@ -223,7 +230,8 @@ schema:
               type: boolean
               description: >-
                 Adds a NetworkPolicy that admits only the cluster's own pods, Drover's workers,
-                `clients` and `scrapers`.
+                `clients` and `scrapers`. If it is left out, SeaweedFS gets a policy that guards only
+                its metrics port; false turns that off too.
             clients: &peers
               type: array
               description: >-
@@ -268,7 +276,10 @@ schema:
                       except: {type: array, description: Ranges to leave out., items: {type: string}}
             scrapers:
               <<: *peers
-              description: Who may use the metrics ports, in the form of `clients`. By default, nobody.
+              description: >-
+                Who may use the metrics ports, in the form of `clients`. By default nobody; under
+                SeaweedFS's default policy, the cluster's namespace and those labelled
+                `drover.dev/scraper: "true"`.
         podMonitor:
           type: object
           description: The cluster's PodMonitor, which it gets wherever Prometheus Operator's kind exists.
@@ -400,6 +411,9 @@ schema:
                     x-kubernetes-validations:
                     - rule: isQuantity(self) && quantity(self).isGreaterThan(quantity('0'))
                       message: must be a quantity above zero, such as 10Gi
+                    mistakes:
+                    - when: isQuantity(self) && self.endsWith('m') && size(self) < 11
+                      message: the unit m means thousandths of a byte; write Mi
                   className:
                     type: string
                     description: Its StorageClass; by default, Kubernetes' default class.
@@ -412,6 +426,16 @@ schema:
                     type: object
                     description: What the scheduler reserves, by resource (`cpu`, `memory`).
                     maxProperties: 16
+                    # By length, since the API server finds parsing too dear here.
+                    mistakes:
+                    - when: >-
+                        ['memory', 'ephemeral-storage'].exists(k, k in self && type(self[k]) == string &&
+                        self[k].endsWith('m') && size(self[k]) < 11 && self[k] != '0m')
+                      message: in memory and ephemeral-storage, the unit m means thousandths of a byte; write Mi
+                    - when: >-
+                        ['memory', 'ephemeral-storage'].exists(k, k in self && type(self[k]) == int &&
+                        self[k] > 0 && self[k] < 1048576)
+                      message: in memory and ephemeral-storage, a number without a unit means bytes; add Mi or Gi
                     additionalProperties:
                       x-kubernetes-int-or-string: true
                       title: a quantity such as 500m or 2Gi
@@ -517,7 +541,9 @@ schema:
         formed: {type: boolean, description: Whether the cluster has ever come up.}
         phase: {type: string, description: The conditions in one word.}
         readyPods: {type: string, description: "Ready and wanted pods, such as `2/3`."}
-        waitingFor: {type: string, description: What the cluster is waiting for.}
+        waitingFor:
+          type: string
+          description: What the cluster is waiting for, or else its first trouble, such as a failed backup.
         step:
           type: string
           description: The step at which it waits. For people; the names may change.

@@ -4,6 +4,7 @@
 
 #include "drover/engine.h"
 #include "drover/yaml.h"
+#include "worker/schema/mistakes.h"
 
 static json_t *parse_source(const struct schema_source *source)
 {
@@ -40,6 +41,7 @@ json_t *schema_kinds(void)
         json_put(cluster, engine_settings(*engine), "properties", "spec", "properties",
                  (*engine)->name);
     schema_add_engine_rules(cluster);
+    schema_add_mistakes(json_at(cluster, "properties", "spec"));
     return all;
 }
 
@@ -50,7 +52,7 @@ void schema_add_rule(json_t *schema, json_t *rule)
     json_array_append_new(json_at(schema, VALIDATIONS), rule);
 }
 
-/* A CRD has no propertyNames, so each becomes a CEL rule. */
+/* A CRD has neither `propertyNames` nor `mistakes`, so they become CEL rules. */
 static void fit_for_crd(json_t *schema)
 {
     if (!json_is_object(schema))
@@ -61,6 +63,9 @@ static void fit_for_crd(json_t *schema)
         schema_add_rule(schema, json_make("{rule: %s, message: 'each key must be %s'}", rule,
                                           string_at(names, "title")));
     }
+    each_element(mistake, json_at(schema, "mistakes"))
+        schema_refuse_new(schema, mistake);
+    json_object_del(schema, "mistakes");
     json_object_del(schema, "propertyNames");
     json_object_del(schema, "title");
     each_field(name, property, json_at(schema, "properties"))

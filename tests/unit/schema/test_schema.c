@@ -94,6 +94,7 @@ static void assert_checkable(const json_t *schema, const char *name, bool descri
         "x-kubernetes-list-type",
         "x-kubernetes-list-map-keys",
         "x-kubernetes-validations",
+        "mistakes",
         NULL,
     };
     each_field(keyword, value, schema) {

@@ -1,0 +1,3 @@
+module drover.dev/shapes
+
+go 1.26

@@ -1,0 +1,170 @@
+/* A CRD's rules cannot see into podTemplate and claimTemplate, and cannot warn. A policy can. */
+#include "common/data/shape.h"
+#include "drover/schema.h"
+#include "worker/engines/bounds.h"
+#include "worker/pipeline/cluster.h"
+#include "worker/schema/mistakes.h"
+
+/* What the table says of a field, unless it names the field's shape. "*" admits any other key. */
+#define UNCHECKED ""
+#define BYTES "bytes"
+#define CORES "cores"
+
+/* Adds {shape: {field: what it holds}}, and returns how many levels of maps the shape has. */
+static int add_shape(json_t *table, const struct shape *shape)
+{
+    int depth = 0;
+    for (const struct shape_field *field = shape->fields; field->name; field++) {
+        const char *holds = UNCHECKED;
+        int below = 0;
+        if (field->shape->fields) {
+            holds = field->shape->name;
+            below = add_shape(table, field->shape);
+        } else if (field->shape == &shape_quantity && field->holder == HOLDS_MAP) {
+            holds = "Amounts";
+            below = 1;
+        } else if (field->shape == &shape_quantity && is_listed(byte_quantities, field->name)) {
+            holds = BYTES;
+        }
+        json_put(table, json_string(holds), shape->name, field->name);
+        depth = MAX(depth, below);
+    }
+    return depth + 1;
+}
+
+/* JSON is a CEL literal too. */
+static char *table_of_shapes(int *depth)
+{
+    json_auto_t *table =
+        json_make("{Component: {'*': '', resources: ResourceRequirements, podTemplate: %s,"
+                  "             claimTemplate: %s},"
+                  " Amounts: {'*': '', cpu: " CORES "}}",
+                  pod_template_shape->name, claim_shape->name);
+    for (const char *const *key = byte_quantities; *key; key++)
+        json_put(table, json_string(BYTES), "Amounts", *key);
+    int of_pod = add_shape(table, pod_template_shape), of_claim = add_shape(table, claim_shape);
+    *depth = 1 + MAX(of_pod, of_claim);
+    return json_text(table);
+}
+
+/*
+ * CEL has no recursion, so this is nested once for each level. It gives a line for each mistake in
+ * `value`, a map or a list of maps of the shape `shape`.
+ */
+static char *walk(const char *value, const char *shape, const char *path, int levels)
+{
+    if (!levels)
+        return xstrdup("''");
+    static const char level[] =
+        "(type(VALUE) == list ? VALUE : [VALUE]).filter(item#, type(item#) == map).map(item#,"
+        " item#.filter(key#, !key#.startsWith('$')).map(key#, [PATH + '.' + key#].map(path#,"
+        " !(key# in variables.shapes[SHAPE]) ?"
+        " ('*' in variables.shapes[SHAPE] || key# in spec.?newerFields.orValue([]) ? '' :"
+        " path# + ': unknown field\\n') :"
+        " [variables.shapes[SHAPE][key#]].map(holds#, holds# == '' ? '' :"
+        " holds# in variables.units ? ((type(item#[key#]) == string || type(item#[key#]) == int) &&"
+        " string(item#[key#]).matches(variables.units[holds#][0]) ?"
+        " path# + variables.units[holds#][1] : '') : INNER)[0])[0]).join('')).join('')";
+    auto_free char *inner = walk("item#[key#]", "holds#", "path#", levels - 1);
+    auto_free char *number = format("%d", levels);
+    /* The order leaves the caller's # for the caller to number. */
+    const char *const blanks[][2] = {
+        { "INNER", inner }, { "#", number },  { "VALUE", value },
+        { "SHAPE", shape }, { "PATH", path },
+    };
+    char *text = xstrdup(level);
+    for (size_t i = 0; i < ARRAY_LEN(blanks); i++) {
+        auto_free char *before = text;
+        text = replace_all(before, blanks[i][0], blanks[i][1]);
+    }
+    return text;
+}
+
+static json_t *template_variables(void)
+{
+    int depth;
+    auto_free char *shapes = table_of_shapes(&depth);
+    auto_free char *lines =
+        walk("spec.components[name]", "'Component'", "'spec.components.' + name", depth);
+    auto_free char *found = format(
+        "[object, oldObject].map(one, one == null || !has(dyn(one).spec.components) ? [''] :"
+        " [dyn(one).spec].map(spec, spec.components.map(name, %s).join('').split('\\n'))[0])",
+        lines);
+    return json_make(
+        "[{name: shapes, expression: %s}, {name: units, expression: %s},"
+        " {name: found, expression: %s}, {name: fresh, expression: %s}]",
+        shapes,
+        "{'" BYTES "': ['^[+]?0*([1-9][0-9]{0,8}([.][0-9]*)?[mun]|[1-9][0-9]{0,5})$',"
+        " ': is less than 1Mi, since m means thousandths of a byte and no unit means bytes;"
+        " write Mi or Gi\\n'],"
+        " '" CORES "': ['[kKMGTPEi]$', ': that unit means thousands of cores or more;"
+        " thousandths of a core are written m\\n']}",
+        found, "variables.found[0].filter(line, !(line in variables.found[1]))");
+}
+
+/* `when` is true of a spec, named `self`, that has the mistake. */
+static void refuse_new(json_t *validations, const char *when, const char *message)
+{
+    auto_free char *test = format(
+        "[[object, oldObject].map(one, one != null && [dyn(one).spec].exists(self, %s))].all(has_it,"
+        " !has_it[0] || has_it[1])",
+        when);
+    json_array_append_new(validations, json_make("{expression: %s, message: %s}", test, message));
+}
+
+static char *is_even(const struct quorum *quorum)
+{
+    return format("self.engine == '%s' && [self.?components[?'%s'].?replicas.orValue(1)].exists(n,"
+                  " n > 0 && n %% 2 == 0)",
+                  quorum->engine, quorum->role);
+}
+
+static void add_policy(json_t *all, const char *name, const char *action, json_t *variables,
+                       json_t *validations)
+{
+    /* A spec that these cannot read is for the CRD and the worker to refuse. */
+    json_array_append_new(
+        all, json_make("{apiVersion: admissionregistration.k8s.io/v1,"
+                       " kind: ValidatingAdmissionPolicy, metadata: {name: %s},"
+                       " spec: {failurePolicy: Ignore,"
+                       "        matchConstraints: {resourceRules: [{apiGroups: [" API_GROUP "],"
+                       "            apiVersions: [v1], resources: [droverclusters],"
+                       "            operations: [CREATE, UPDATE]}]},"
+                       "        matchConditions: [{name: spec-changes, expression: %s}],"
+                       "        variables: %p, validations: %p}}",
+                       name, "oldObject == null || object.spec != oldObject.spec", variables,
+                       validations));
+    json_array_append_new(all, json_make("{apiVersion: admissionregistration.k8s.io/v1,"
+                                         " kind: ValidatingAdmissionPolicyBinding,"
+                                         " metadata: {name: %s},"
+                                         " spec: {policyName: %s, validationActions: [%s]}}",
+                                         name, name, action));
+}
+
+json_t *schema_policies(void)
+{
+    json_t *warnings = json_array();
+    json_t *refusals =
+        json_make("[{expression: %s, messageExpression: %s}]", "size(variables.fresh) == 0",
+                  "variables.fresh[0] + '; drover render says more'");
+    for (const struct bound *bound = bounds; bound->engine; bound++) {
+        if (!bound->setting)
+            continue;
+        auto_free char *when = bound_is_broken(bound, true), *cause = bound_message(bound);
+        auto_free char *message = format("spec.%s.%s: %s", bound->engine, bound->setting, cause);
+        refuse_new(refusals, when, message);
+    }
+    for (const struct quorum *quorum = quorums; quorum->engine; quorum++) {
+        auto_free char *when = is_even(quorum);
+        auto_free char *message =
+            format("spec.components.%s.replicas: %s", quorum->role,
+                   quorum->must_be_odd ? "must be odd"
+                                       : "an even number of members survives no more failures than "
+                                         "one member fewer, and 2 survive none; use 3 or 5");
+        refuse_new(quorum->must_be_odd ? refusals : warnings, when, message);
+    }
+    json_t *all = json_array();
+    add_policy(all, "drover-spec-mistakes", "Deny", template_variables(), refusals);
+    add_policy(all, "drover-spec-warnings", "Warn", NULL, warnings);
+    return all;
+}
