@@ -70,6 +70,11 @@ static void convert_cockroach(struct conversion *c)
     take_if(c, from, "sqlPort", json_integer(26257));
     take_if(c, from, "httpPort", json_integer(8080));
     take_if(c, from, "maxUnavailable", json_integer(1));
+    leave(c, from, "grpcPort", "nodes use port 26258");
+    leave(c, from, "sqlPort", "clients must use port 26257");
+    leave(c, from, "httpPort", "the console is on port 8080");
+    leave(c, from, "maxUnavailable", "Drover lets one node be down at a time");
+    leave(c, store, "hostPath", "each node gets a claim; set storage.size and storage.className");
     leave(c, from, "ingress", "Drover makes no Ingress; point yours at the Service <name>");
     leave(c, from, "logConfigMap",
           "mount it in podTemplate, and name it in the flag log-config-file");

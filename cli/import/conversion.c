@@ -54,6 +54,12 @@ void leave(struct conversion *c, const json_t *object, const char *key, const ch
     json_put(c->reasons, json_string(reason), place);
 }
 
+void leave_item(struct conversion *c, const json_t *array, size_t index, const char *reason)
+{
+    auto_free char *key = format("%zu", index);
+    leave(c, array, key, reason);
+}
+
 void note(struct conversion *c, const char *pattern, ...)
 {
     va_list args;
@@ -86,13 +92,36 @@ static bool is_blank(const json_t *value)
            (json_is_array(value) && !json_array_size(value));
 }
 
-/* Names what remains of `written`: a part that nothing was taken from is named once, as a whole. */
+static const char *reason_of_item(const struct conversion *c, const json_t *array, size_t index)
+{
+    auto_free char *key = format("%zu", index), *place = place_of(array, key);
+    return string_at(c->reasons, place);
+}
+
+static bool has_reason_below(const struct conversion *c, const json_t *value)
+{
+    each_field(key, inside, value) {
+        auto_free char *place = place_of(value, key);
+        if (json_at(c->reasons, place) || has_reason_below(c, inside))
+            return true;
+    }
+    each_element(item, value)
+        if (reason_of_item(c, value, item_index) || has_reason_below(c, item))
+            return true;
+    return false;
+}
+
+/*
+ * Names what remains of `written`. A part that nothing was taken from is named once, as a whole,
+ * unless there is more to say of something in it.
+ */
 static void list_remains(const struct conversion *c, const json_t *remains, const json_t *written,
                          const char *path, const char *reason, json_t *left)
 {
     if (is_blank(remains) && (json_is_null(remains) || !is_blank(written)))
         return;
-    if (reason || (*path && !equal(path, "spec") && json_equal(remains, written))) {
+    bool is_whole = *path && !equal(path, "spec") && json_equal(remains, written);
+    if (reason || (is_whole && !has_reason_below(c, remains))) {
         if (reason || !is_blank(remains))
             json_array_append_new(
                 left, json_make("'%s: %s'", path, reason ? reason : "has no counterpart"));
@@ -105,7 +134,8 @@ static void list_remains(const struct conversion *c, const json_t *remains, cons
     }
     for (size_t i = 0; i < json_array_size(remains); i++) {
         auto_free char *below = format("%s[%zu]", path, i);
-        list_remains(c, json_array_get(remains, i), json_array_get(written, i), below, NULL, left);
+        list_remains(c, json_array_get(remains, i), json_array_get(written, i), below,
+                     reason_of_item(c, remains, i), left);
     }
 }
 
@@ -163,6 +193,18 @@ static void drop_blank_components(json_t *spec)
         json_object_del(spec, "components");
 }
 
+/* What ran without a limit before may be killed under one. */
+static void note_memory_limits(struct conversion *c)
+{
+    for (const struct role *const *role = c->engine->roles; *role; role++) {
+        const json_t *component = json_at(c->to, "components", (*role)->name);
+        const json_t *replicas = json_at(component, "replicas");
+        bool runs = replicas ? json_integer_value(replicas) : (*role)->replicas;
+        if (runs && !json_at(component, "resources", "limits", "memory"))
+            note(c, "a component without a memory limit gets Drover's default; see drover render");
+    }
+}
+
 json_t *convert(const struct source *source, const json_t *object, const char *version)
 {
     json_auto_t *remains = json_deep_copy(object);
@@ -184,6 +226,7 @@ json_t *convert(const struct source *source, const json_t *object, const char *v
     json_t *metadata = convert_metadata(&c, json_at(remains, "metadata"));
     source->convert(&c);
     drop_blank_components(c.to);
+    note_memory_limits(&c);
     if (equal(string_at(c.to, "version"), ""))
         json_put(c.to, version ? json_make("%s", version) : NULL, "version");
     else if (version && !equal(string_at(c.to, "version"), version))

@@ -50,6 +50,7 @@ bool take_if(struct conversion *c, json_t *object, const char *key, json_t *same
 
 /* Says why a field stays behind, should it be there. The reason must outlive the conversion. */
 void leave(struct conversion *c, const json_t *object, const char *key, const char *reason);
+void leave_item(struct conversion *c, const json_t *array, size_t index, const char *reason);
 void note(struct conversion *c, const char *pattern, ...) PRINTF(2, 3);
 
 json_t *lend(struct conversion *c, json_t *value);          /* steals it */
@@ -62,6 +63,8 @@ json_t *component_in(struct conversion *c, const char *name, const char *role);
 void carry_image(struct conversion *c, const json_t *image);
 void carry_quantities(struct conversion *c, json_t *from, json_t *component); /* requests, limits */
 void carry_claim(struct conversion *c, json_t *claim_spec, json_t *component);
+/* The bytes of a component's disk, or of its role's default one. */
+double disk_of(const struct conversion *c, const json_t *component, const char *role);
 /* Merges a map into the one of that key in the pod template's "spec" or "metadata". */
 void carry_map(struct conversion *c, json_t *from, const char *key, json_t *component,
                const char *part);

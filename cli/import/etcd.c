@@ -4,6 +4,18 @@
 #define NEW_CERTIFICATES                                                                           \
     "the cluster has mutual TLS under a new CA; clients need its Secret <name>-client"
 
+/* Both operators give etcd a quota of 8Gi. */
+static void keep_default_quota(struct conversion *c, const json_t *member)
+{
+    if (json_at(member, "flags", "quota-backend-bytes"))
+        return;
+    if (disk_of(c, member, "member") > 0x1p33)
+        json_put(c->to, json_string("8Gi"), "etcd", "quota");
+    else
+        note(c,
+             "the old operator's quota of 8Gi does not fit the disk, so Drover's default applies");
+}
+
 static void convert_kit(struct conversion *c)
 {
     json_t *etcd = json_at(c->from, "etcd"), *pod = json_at(etcd, "spec");
@@ -19,6 +31,7 @@ static void convert_kit(struct conversion *c)
     carry_image(c, take(c, container, "image"));
     carry_flags(c, json_at(container, "args"), true, "member", member);
     carry_pod(c, pod, "etcd", member);
+    keep_default_quota(c, member);
     leave(c, c->from, "master", "Drover runs only the etcd of a control plane");
     leave(c, c->from, "kubernetesVersion", "Drover runs only the etcd of a control plane");
     note(c, NEW_CERTIFICATES);
@@ -26,7 +39,8 @@ static void convert_kit(struct conversion *c)
 
 static void convert_druid_settings(struct conversion *c, json_t *etcd, json_t *member)
 {
-    json_put(c->to, json_string("8Gi"), "etcd", "quota"); /* etcd-druid's default */
+    if (!json_at(etcd, "quota"))
+        keep_default_quota(c, member);
     give(as_text(c, take(c, etcd, "quota")), c->to, "etcd", "quota");
     give(as_text(c, take(c, etcd, "snapshotCount")), member, "flags", "snapshot-count");
     take_if(c, etcd, "metrics", json_string("basic"));
@@ -35,6 +49,10 @@ static void convert_druid_settings(struct conversion *c, json_t *etcd, json_t *m
     carry_quantities(c, json_at(etcd, "resources"), member);
     take_if(c, etcd, "clientPort", json_integer(2379));
     take_if(c, etcd, "serverPort", json_integer(2380));
+    leave(c, etcd, "clientPort", "clients must use port 2379");
+    leave(c, etcd, "serverPort", "members use port 2380");
+    leave(c, etcd, "clientUrlTls", "Drover issues the certificates");
+    leave(c, etcd, "peerUrlTls", "Drover issues the certificates");
     leave(c, etcd, "image", "it is Gardener's wrapper; Drover runs etcd's own image");
     leave(c, etcd, "defragmentationSchedule", "Drover defragments when half of a file is free");
 
@@ -42,13 +60,18 @@ static void convert_druid_settings(struct conversion *c, json_t *etcd, json_t *m
     take_if(c, shared, "autoCompactionMode", json_string("periodic"));
     if (!json_at(shared, "autoCompactionMode"))
         give(take(c, shared, "autoCompactionRetention"), c->to, "etcd", "compactionRetention");
+    if (json_at(shared, "autoCompactionMode"))
+        leave(c, c->from, "sharedConfig",
+              "Drover compacts by age, not by revision; set etcd.compactionRetention");
 }
 
 static void convert_druid(struct conversion *c)
 {
     json_t *member = component_in(c, "member", "member");
-    if (take_if(c, c->from, "replicas", json_integer(0)))
+    if (take_if(c, c->from, "replicas", json_integer(0))) {
         json_put(c->to, json_true(), "hibernate");
+        note(c, "no replicas becomes spec.hibernate; once woken, it has Drover's default number");
+    }
     give(take(c, c->from, "replicas"), member, "replicas");
     json_put(member, json_string("16Gi"), "storage", "size"); /* etcd-druid's default */
     give(as_text(c, take(c, c->from, "storageCapacity")), member, "storage", "size");
@@ -58,7 +81,9 @@ static void convert_druid(struct conversion *c)
     carry_scheduling(c, c->from, member);
     carry_scheduling(c, json_at(c->from, "schedulingConstraints"), member);
     convert_druid_settings(c, json_at(c->from, "etcd"), member);
-    leave(c, c->from, "backup", "the store and the format differ; see spec.backup");
+    leave(
+        c, c->from, "backup",
+        "the store and the format differ, so the new cluster has no backups until you set spec.backup");
     note(c, NEW_CERTIFICATES);
 }
 

@@ -1,6 +1,8 @@
 /* The FoundationDB operator's FoundationDBCluster. */
 #include "cli/import/conversion.h"
 
+#define ONE_REGION "Drover runs one region, so no copy of the data is kept in another"
+
 /* Returns how many zones may fail. */
 static int convert_redundancy(struct conversion *c, json_t *database)
 {
@@ -13,8 +15,11 @@ static int convert_redundancy(struct conversion *c, json_t *database)
     }
     if (!json_at(database, "redundancy_mode"))
         return 1;
-    leave(c, database, "redundancy_mode",
-          "Drover has no data halls or regions; it is set to triple");
+    leave(
+        c, database, "redundancy_mode",
+        "Drover has no data halls or data centres, so it is set to triple: that survives the loss "
+        "of two fault domains, but not of a whole hall. To survive the loss of a zone, set "
+        "placement.zones to Required");
     json_put(c->to, json_string("triple"), "foundationdb", "redundancyMode");
     return 2;
 }
@@ -37,6 +42,10 @@ static void convert_counts(struct conversion *c, json_t *database, int spare)
              json_integer(take_count(c, counts, "storage", storage)), "replicas");
     json_put(component_in(c, "log", "log"), json_integer(take_count(c, counts, "log", logs)),
              "replicas");
+
+    each_field(class, count, counts)
+        leave(c, counts, class,
+              "Drover has only the classes storage, log and stateless; add to those");
 
     /* Drover's stateless groups take the controller's role too. */
     json_int_t stateless =
@@ -64,6 +73,9 @@ static void convert_fault_domain(struct conversion *c)
         json_put(c->to, json_string("Required"), "placement", "hosts");
     else
         take_if(c, domain, "key", json_string("foundationdb.org/none"));
+    leave(
+        c, domain, "key",
+        "a fault domain is a host, or with placement.zones Required a zone; copies may now share yours");
 }
 
 /* Each of the three parts that a class has replaces that part of `general`. */
@@ -112,12 +124,18 @@ static void convert_foundationdb(struct conversion *c)
     convert_counts(c, database, convert_redundancy(c, database));
     take_if(c, database, "storage_engine", json_string("ssd"));
     take_if(c, database, "storage_engine", json_string("ssd-2"));
+    leave(c, database, "storage_engine", "the new database uses the engine ssd-2");
+    leave(c, database, "regions", ONE_REGION);
+    leave(c, database, "usable_regions", ONE_REGION);
+    take_if(c, database, "usable_regions", json_integer(1));
     convert_fault_domain(c);
     convert_processes(c);
     give(take(c, from, "storageServersPerPod"), c->to, "foundationdb", "storageServersPerPod");
     give(take(c, from, "logServersPerPod"), c->to, "foundationdb", "logServersPerPod");
     give(take(c, from, "routing", "publicIPSource"), c->to, "foundationdb", "publicIPSource");
     give(take(c, from, "skip"), c->to, "paused");
+    if (true_at(c->to, "paused"))
+        note(c, "spec.skip becomes spec.paused, so nothing is created until you resume it");
 
     json_t *replacements = json_at(from, "automationOptions", "replacements");
     take_if(c, replacements, "enabled", json_true());

@@ -6,6 +6,7 @@
 #include "cli/output.h"
 #include "drover/pipeline.h"
 #include "drover/schema.h"
+#include "worker/pipeline/mistakes.h"
 
 struct import {
     const char *version, *name, *namespace;
@@ -65,6 +66,9 @@ static void import_object(struct import *import, const struct manifest *manifest
         import->left++;
     }
     each_element(text, json_at(outcome, "notes"))
+        tell(manifest, "kind", "note", json_string_value(text));
+    json_auto_t *found = spec_mistakes(json_at(resource, "spec"));
+    each_element(text, json_at(found, "warnings"))
         tell(manifest, "kind", "note", json_string_value(text));
     json_array_append(import->resources, resource);
 }

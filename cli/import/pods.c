@@ -2,8 +2,10 @@
 #include <ctype.h>
 
 #include "cli/import/conversion.h"
+#include "worker/steps/claims.h"
 
 #define HOST_KEY "kubernetes.io/hostname"
+#define BY_HAND "if you need it, write it in the component's podTemplate"
 #define ZONE_KEY "topology.kubernetes.io/zone"
 
 /* "25.2.2" from "stable-25.2.2-relwithdebinfo"; NULL from "latest" or "4". */
@@ -54,12 +56,12 @@ void carry_image(struct conversion *c, const json_t *image)
 
 void carry_quantities(struct conversion *c, json_t *from, json_t *component)
 {
-    static const char *const kinds[] = { "requests", "limits" };
-    for (size_t i = 0; i < ARRAY_LEN(kinds); i++) {
-        json_t *amounts = json_at(from, kinds[i]);
+    static const char *const sides[] = { "requests", "limits" };
+    for (size_t i = 0; i < ARRAY_LEN(sides); i++) {
+        json_t *amounts = json_at(from, sides[i]);
         each_field(resource, amount, lend(c, json_copy(amounts)))
             if (!equal(resource, "storage")) /* no container has that */
-                give(as_text(c, take(c, amounts, resource)), component, "resources", kinds[i],
+                give(as_text(c, take(c, amounts, resource)), component, "resources", sides[i],
                      resource);
     }
 }
@@ -73,6 +75,14 @@ void carry_claim(struct conversion *c, json_t *claim_spec, json_t *component)
     take_if(c, claim_spec, "volumeMode", json_string("Filesystem"));
     give(take(c, claim_spec, "accessModes"), component, "claimTemplate", "spec", "accessModes");
     give(take(c, claim_spec, "selector"), component, "claimTemplate", "spec", "selector");
+}
+
+double disk_of(const struct conversion *c, const json_t *component, const char *role)
+{
+    double bytes = quantity_of(json_at(component, "storage", "size"));
+    if (!bytes)
+        parse_quantity(role_named(c->engine, role)->data.size, &bytes);
+    return bytes;
 }
 
 /* Each operator labels its pods with the resource's name, alone or as the start of a value. */
@@ -89,12 +99,20 @@ static bool selects_own_pods(const struct conversion *c, const json_t *term)
 }
 
 /* The old terms select the old operator's labels, so only what they aim at can be carried. */
-static void carry_spread(struct conversion *c, json_t *whole, const json_t *term, bool required)
+static void carry_spread(struct conversion *c, const json_t *list, size_t index, const json_t *term,
+                         bool required)
 {
+    json_t *whole = json_array_get(list, index);
     const char *key = string_at(term, "topologyKey");
     const char *scope = equal(key, HOST_KEY) ? "hosts" : equal(key, ZONE_KEY) ? "zones" : NULL;
-    if (!scope || c->placement_is_taken || !selects_own_pods(c, term))
+    if (!scope || c->placement_is_taken || !selects_own_pods(c, term)) {
+        leave_item(c, list, index,
+                   c->placement_is_taken
+                       ? "spec.placement follows the fault domain instead"
+                       : "spec.placement only spreads a component's own pods over "
+                         "hosts and zones; " BY_HAND);
         return;
+    }
     if (required)
         json_put(c->to, json_string("Required"), "placement", scope);
     json_object_clear(whole);
@@ -121,13 +139,22 @@ void carry_scheduling(struct conversion *c, json_t *pod_spec, json_t *component)
     give(take(c, pod_spec, "affinity", "nodeAffinity"), component, "podTemplate", "spec",
          "affinity", "nodeAffinity");
 
+    static const char *const by_hand[] = { "volumes",     "initContainers", "sidecars",
+                                           "hostAliases", "hostNetwork",    "dnsConfig",
+                                           "dnsPolicy" };
+    for (size_t i = 0; i < ARRAY_LEN(by_hand); i++)
+        leave(c, pod_spec, by_hand[i], "it was made for the old operator's pods; " BY_HAND);
+    leave(c, json_at(pod_spec, "affinity"), "podAffinity",
+          "it may select the old operator's labels; " BY_HAND);
+
     const json_t *apart = json_at(pod_spec, "affinity", "podAntiAffinity");
     each_element(term, json_at(apart, "requiredDuringSchedulingIgnoredDuringExecution"))
-        carry_spread(c, term, term, true);
+        carry_spread(c, term_all, term_index, term, true);
     each_element(term, json_at(apart, "preferredDuringSchedulingIgnoredDuringExecution"))
-        carry_spread(c, term, json_at(term, "podAffinityTerm"), false);
+        carry_spread(c, term_all, term_index, json_at(term, "podAffinityTerm"), false);
     each_element(term, json_at(pod_spec, "topologySpreadConstraints"))
-        carry_spread(c, term, term, equal(string_at(term, "whenUnsatisfiable"), "DoNotSchedule"));
+        carry_spread(c, term_all, term_index, term,
+                     equal(string_at(term, "whenUnsatisfiable"), "DoNotSchedule"));
 }
 
 void give_container(struct conversion *c, const json_t *value, json_t *component, const char *key)
@@ -151,6 +178,10 @@ void carry_pod(struct conversion *c, json_t *pod_spec, const char *container, js
     leave(c, pod_spec, "serviceAccountName", identity);
 
     json_t *primary = json_find(json_at(pod_spec, "containers"), "name", container);
+    each_element(other, json_at(pod_spec, "containers"))
+        if (other != primary)
+            leave_item(c, other_all, other_index,
+                       "only the database's container is converted; " BY_HAND);
     take(c, primary, "name");
     carry_quantities(c, json_at(primary, "resources"), component);
     give_container(c, take(c, primary, "env"), component, "env");
@@ -188,8 +219,17 @@ void carry_flags(struct conversion *c, json_t *words, bool dashes, const char *r
         const char *name;
         size_t length = find_flag(json_string_value(json_array_get(words, i)), dashes, &name);
         auto_free char *flag = xstrndup(name, length);
-        if (!length || is_owned(c, role, flag) || json_at(seen, flag))
+        const char *obstacle =
+            contains(name, "$") ? "Drover expands no variable; give its value in flags"
+            : !length           ? "only a flag of the form name=value is converted; add it to flags"
+            : is_owned(c, role, flag) ? "Drover sets this flag itself"
+            : json_at(seen, flag)     ? "a later flag of the same name counts"
+                                      : NULL;
+        if (obstacle) {
+            if (json_is_string(json_array_get(words, i)))
+                leave_item(c, words, i, obstacle);
             continue;
+        }
         json_put(seen, json_true(), flag);
         json_put(component, json_make("%s", name + length + 1), "flags", flag);
         json_array_set_new(words, i, json_null());

@@ -68,14 +68,31 @@ static void convert_volumes(struct conversion *c, const json_t *shared)
     }
 }
 
-static void convert_master(struct conversion *c, const json_t *shared)
+static bool is_volume_pool(const char *name, const json_t *component)
+{
+    return equal(name, "volume") || equal(string_at(component, "role"), "volume");
+}
+
+/* The operator accepts a volume size that its disks have no room for. */
+static void convert_volume_size(struct conversion *c)
 {
     json_t *master = json_at(c->from, "master");
-    convert_component(c, master, shared, "master", "master");
-    if (json_is_integer(json_at(master, "volumeSizeLimitMB")))
-        json_put(c->to,
-                 json_make("%ldMi", (long)json_integer_value(take(c, master, "volumeSizeLimitMB"))),
-                 "seaweedfs", "volumeSize");
+    if (!json_is_integer(json_at(master, "volumeSizeLimitMB")))
+        return;
+    double megabytes = 0x1p40;
+    each_field(name, pool, json_at(c->to, "components"))
+        if (is_volume_pool(name, pool) &&
+            (!json_at(pool, "replicas") || integer_at(pool, "replicas")))
+            megabytes = MIN(megabytes, disk_of(c, pool, "volume") / 0x1p20);
+    long size = (long)integer_at(master, "volumeSizeLimitMB");
+    if (2 * (double)size < megabytes) {
+        take(c, master, "volumeSizeLimitMB");
+    } else {
+        leave(c, master, "volumeSizeLimitMB",
+              "a disk must hold more than two volumes; it is lowered to a quarter of the smallest");
+        size = (long)(megabytes / 4);
+    }
+    json_put(c->to, json_make("%ldMi", size), "seaweedfs", "volumeSize");
 }
 
 /* {data centre: {rack: servers}} */
@@ -83,7 +100,7 @@ static json_t *topology_of(struct conversion *c)
 {
     json_t *topology = lend(c, json_object());
     each_field(name, pool, json_at(c->to, "components")) {
-        if (!equal(name, "volume") && !equal(string_at(pool, "role"), "volume"))
+        if (!is_volume_pool(name, pool))
             continue;
         const char *centre = string_at(pool, "settings", "dataCenter"),
                    *rack = string_at(pool, "settings", "rack");
@@ -154,8 +171,9 @@ static void convert_seaweed(struct conversion *c)
           "a volume server has one disk; add servers, or a larger disk");
     json_t *shared = lend(c, json_object());
     convert_pods(c, c->from, shared);
-    convert_master(c, shared);
+    convert_component(c, json_at(c->from, "master"), shared, "master", "master");
     convert_volumes(c, shared);
+    convert_volume_size(c);
     convert_replication(c);
     convert_filer(c, shared);
     note(c, "gRPC has mutual TLS and writes are signed; clients need the Secret <name>-client");

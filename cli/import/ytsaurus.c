@@ -57,6 +57,12 @@ static void convert_group(struct conversion *c, json_t *from, const char *locati
     json_t *claim = location ? claim_under(from, location) : NULL;
     take(c, claim, "metadata", "name");
     carry_claim(c, json_at(claim, "spec"), component);
+    each_element(other, json_at(from, "volumeClaimTemplates"))
+        if (other != claim)
+            leave_item(c, other_all, other_index,
+                       "a server has one disk at most; make that one larger");
+    leave(c, from, "cellTag", "the new cluster's cell has the tag 1");
+    leave(c, from, "role", "every proxy has the role default, and serves every client");
     leave(c, from, "loggers", "logs go to standard error; settings.config can change that");
     leave(c, from, "locations", "Drover lays out the paths");
     leave(c, from, "volumeMounts", "Drover lays out the paths");
@@ -116,6 +122,7 @@ static void convert_ytsaurus(struct conversion *c)
     take_if(c, from, "useIpv4", json_true());
     take_if(c, from, "useIpv6", json_false());
     leave(c, from, "useIpv6", "Drover's servers use IPv4 alone");
+    leave(c, from, "secondaryMasters", "Drover runs one master cell, which holds all metadata");
     leave(c, from, "caBundle", "Drover issues the certificates");
     leave(c, from, "nativeTransport",
           "Drover issues the certificates, and requires them on the bus");

@@ -67,6 +67,38 @@ static void the_image_always_agrees_with_the_version(void **state)
     }
 }
 
+static void a_change_of_meaning_is_told_even_if_nothing_beside_it_is_taken(void **state)
+{
+    static const struct {
+        const struct source *source;
+        const char *spec, *said;
+    } cases[] = {
+        { &foundationdb_source, "databaseConfiguration: {redundancy_mode: three_data_hall}",
+          "redundancy_mode: Drover has no data halls or data centres, so it is set to triple" },
+        { &foundationdb_source, "databaseConfiguration: {regions: [{}]}", "no copy of the data" },
+        { &foundationdb_source, "faultDomain: {key: rack}", "copies may now share yours" },
+        { &foundationdb_source, "sidecarContainer: {a: b}", "no sidecar" },
+        { &seaweed_source, "master: {defaultReplication: '200'}", "it is lowered" },
+        { &seaweed_source,
+          "{master: {volumeSizeLimitMB: 1024}, volume: {requests: {storage: 2Gi}}}",
+          "\"volumeSize\":\"512Mi\"" },
+        { &druid_source, "etcd: {clientPort: 1}", "clients must use port 2379" },
+        { &druid_source, "storageCapacity: 5Gi", "quota of 8Gi does not fit" },
+        { &druid_source, "backup: {port: 1}", "has no backups until" },
+        { &cockroach_source, "additionalArgs: [--join=a]", "Drover sets this flag itself" },
+        { &cockroach_source, "additionalArgs: [--locality=zone=$ZONE]", "expands no variable" },
+        { &cockroach_source, "nodes: 3", "without a memory limit" },
+        { &ytsaurus_source, "httpProxies: [{role: control}]", "serves every client" },
+    };
+    for (size_t i = 0; i < ARRAY_LEN(cases); i++) {
+        json_auto_t *object =
+            json_make("{spec: %p}", yaml_parse(span_of(cases[i].spec), "", &(struct error){ 0 }));
+        json_auto_t *outcome = convert(cases[i].source, object, NULL);
+        auto_free char *text = json_text(outcome);
+        assert_contains(text, cases[i].said);
+    }
+}
+
 struct trial {
     const json_t *object, *before;
     size_t leaves;
@@ -159,6 +191,7 @@ int main(int argc, char **argv)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(each_kind_becomes_what_it_should),
         cmocka_unit_test(the_image_always_agrees_with_the_version),
+        cmocka_unit_test(a_change_of_meaning_is_told_even_if_nothing_beside_it_is_taken),
         cmocka_unit_test(every_field_has_an_effect_or_is_reported),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -4,6 +4,7 @@ spec:
   version: 3.5.32
   image: registry.example:5000/etcd
   placement: {hosts: Required, zones: Required}
+  etcd: {quota: 8Gi}
   components:
     member:
       replicas: 5
@@ -56,7 +57,7 @@ spec:
 left:
 - spec.databaseConfiguration.storage_engine
 - spec.processes.general.customParameters[1]
-- spec.processes.log.podTemplate
+- spec.processes.log.podTemplate.spec.topologySpreadConstraints[0]
 ---
 spec:
   engine: seaweedfs
