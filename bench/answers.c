@@ -77,6 +77,7 @@ const struct answers etcd_answers = {
 const struct answers seaweedfs_answers = {
     .set = "-master",
     .port = 9333,
+    .has_tls = true,
     .once_a_check = "GET /vol/status ",
     .to = answer_as_master,
 };
