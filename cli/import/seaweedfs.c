@@ -23,7 +23,7 @@ static json_t *convert_component(struct conversion *c, json_t *from, const json_
     take_if(c, from, "metricsPort", json_integer(9327));
     leave(c, from, "metricsPort", "every pod serves metrics on 9327");
     leave(c, from, "config",
-          "Drover writes the configuration; a filer's store goes in seaweedfs.filerStore");
+          "Drover writes the configuration; to keep a filer's database, set seaweedfs.filerStore");
     return component;
 }
 
@@ -140,11 +140,8 @@ static void convert_replication(struct conversion *c)
 static void convert_filer(struct conversion *c, const json_t *shared)
 {
     json_t *from = json_at(c->from, "filer"), *gateway = json_at(c->from, "s3");
-    /* Set aside, so that it is reported: Drover refuses several filers on the embedded store. */
-    json_t *replicas = integer_at(from, "replicas") > 1 ? take(c, from, "replicas") : NULL;
     json_t *filer = convert_component(c, from, shared, "filer", "filer");
-    give(replicas, from, "replicas");
-    leave(c, from, "replicas", "more than one filer needs seaweedfs.filerStore; it is set to 1");
+    note(c, "the filers keep their names in an etcd that Drover adds, as the cluster <name>-names");
     take_if(c, json_at(from, "persistence"), "enabled", json_true());
     carry_claim(c, json_at(from, "persistence"), filer);
 

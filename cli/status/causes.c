@@ -130,6 +130,8 @@ static const struct cause causes[] = {
     { "ClientsBehind", NULL, "clients to get the new library", "Upgrade the clients first." },
     { "CommandFailed", NULL, "the database to take a command",
       "If this lasts, mend what the database's answer names." },
+    { "MoveNeeded", NULL, "its names to move off the filer's one disk",
+      "Create a DroverOperation of type MoveFilerStore." },
     { "RollbackPossible", NULL, "an upgrade to be finalised",
       "Once the new version has proved itself, create a DroverOperation of type FinalizeUpgrade." },
     { "JobFailed", NULL, "a Job that succeeds", "Read its log: kubectl logs job/<name>." },

@@ -69,6 +69,7 @@ MISTAKES = [
     ("crd", "seaweedfs.volumeSize", POOL),
     ("policy", "master.replicas", spec("seaweedfs") | {"components": {"master": {"replicas": 2}}}),
     ("policy", "master.replicas", spec("ytsaurus") | {"components": {"master": {"replicas": 4}}}),
+    (None, "etcdStore.quota", spec("seaweedfs", {"etcdStore": {"quota": "64Gi"}})),
     (None, "flags.quota-backend-bytes", spec(flags={"quota-backend-bytes": str(1 << 34)})),
     (None, "flags.cache", spec("cockroachdb", flags={"cache": "8GiB"})),
     (None, "flags.cache_memory", spec("foundationdb", flags={"cache_memory": "64GiB"})),
@@ -219,6 +220,26 @@ def check_old_mistakes(api, cluster):
     assert "hostnam" in refusal(cluster.edit, components={"member": {"podTemplate": {"spec": {"hostnam": "a"}}}})
 
 
+def check_trouble_shows(api, cluster):
+    def status(*arguments):
+        return succeed(api.drover("status", "-n", cluster.namespace.name, *arguments))
+
+    cluster.edit(backup={"s3": {"endpoint": "http://127.0.0.1:1", "bucket": "backups", "secretName": "misspelt"}})
+    cluster.wait("BackedUp", "False", "MissingReference")
+    assert "BackupImpossible" in succeed(api.kubectl("get", "drc", "-A"))
+    for text in (status("db"), succeed(api.drover("status", "-A"))):
+        assert "Secret misspelt does not exist" in text
+        assert "Create the Secret" in text
+
+    cluster.edit(backup=None, components={"member": {"storage": {"size": "11Gi"}}})
+    cluster.wait("Stalled")
+    assert "allowVolumeExpansion" in status("db")
+    assert "worker's role" not in status("db")
+    cluster.edit(components={"member": {"storage": None}})
+    cluster.wait("Ready")
+    assert "Backup" not in succeed(api.kubectl("get", "drc", "-A"))
+
+
 def check_scaling(api, cluster):
     namespace = cluster.namespace
 
@@ -319,6 +340,7 @@ def test_the_api_server_guards_clusters(api, fleet):
     wait_for("today's CRD", lambda: try_spec(namespace, tiny))
     install_policies(api, namespace)
     check_new_mistakes(api, namespace)
+    check_trouble_shows(api, cluster)
     check_old_mistakes(api, cluster)
     check_scaling(api, cluster)
     check_deletions(api, cluster)

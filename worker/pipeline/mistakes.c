@@ -6,6 +6,8 @@
 #include "worker/pipeline/record.h"
 #include "worker/steps/claims.h"
 
+#define STORE_PATH "spec.seaweedfs.etcdStore."
+
 /* A component as the spec gives it. */
 struct part {
     const struct engine *engine;
@@ -134,6 +136,26 @@ static void check_part(const struct part *part, const json_t *spec, json_t *foun
             check_quorum(part, json_at(found, "warnings"));
 }
 
+/* SeaweedFS's etcdStore becomes the spec of an etcd, which would be refused for its mistakes. */
+static void check_etcd_store(const json_t *spec, json_t *found)
+{
+    const json_t *store = json_at(spec, "seaweedfs", "etcdStore");
+    if (!store)
+        return;
+    json_auto_t *etcd =
+        json_make("{engine: etcd, etcd: {quota: %p}, components: {member: %p}, newerFields: %p}",
+                  json_share(json_at(store, "quota")), json_share(json_at(store, "member")),
+                  json_share(json_at(spec, "newerFields")));
+    json_auto_t *theirs = spec_mistakes(etcd);
+    each_field(kind, texts, theirs) {
+        each_element(text, texts) {
+            auto_free char *half = replace_all(json_string_value(text), "spec.etcd.", STORE_PATH);
+            auto_free char *whole = replace_all(half, "spec.components.", STORE_PATH);
+            json_array_append_new(json_at(found, kind), json_make("%s", whole));
+        }
+    }
+}
+
 json_t *spec_mistakes(const json_t *spec)
 {
     json_t *found = json_make("{mistakes: [], warnings: []}");
@@ -150,6 +172,7 @@ json_t *spec_mistakes(const json_t *spec)
         if (role && !role_named(engine, name))
             check_part(&(struct part){ engine, role, name, pool }, spec, found);
     }
+    check_etcd_store(spec, found);
     return found;
 }
 

@@ -7,8 +7,8 @@
 /* A condition is trouble while it is False, but for these. */
 static const char *const no_trouble_types[] = { "Ready",     "Reconciling",    "Stalled", "Spread",
                                                 "Monitored", "RestartPending", NULL };
-static const char *const no_trouble_reasons[] = { "NoBackupYet", "NotConfigured", "NoLicense",
-                                                  NULL };
+static const char *const no_trouble_reasons[] = { "NoBackupYet", "NotConfigured", "NotAskedFor",
+                                                  "NoLicense", NULL };
 
 static bool is_trouble(const json_t *status, const json_t *condition)
 {
@@ -88,4 +88,12 @@ json_t *describe_wait(struct pass *p, const json_t *status)
         buffer_printf(&text, "%s%s", trouble_index ? ", " : "; also ",
                       string_at(trouble, "reason"));
     return json_make("%s", buffer_text(&text));
+}
+
+json_t *degraded_since(struct pass *p, const json_t *status)
+{
+    if (!equal(string_at(status_condition(status, "Available"), "reason"), "Degraded"))
+        return NULL;
+    const char *known = string_at(p->status, "degradedSince");
+    return json_string(known ? known : keep_text(p->cluster, format_time(p->now.unix_time)));
 }

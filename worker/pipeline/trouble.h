@@ -12,3 +12,7 @@ json_t *status_troubles(const json_t *status, millis now_unix);
 /* For a pass's report: sets the condition CertificatesValid, and words status.waitingFor. */
 void judge_expiry(struct pass *p);
 json_t *describe_wait(struct pass *p, const json_t *status);
+
+/* status.degradedSince, or NULL. A change of a condition's reason leaves no time in the condition.
+ */
+json_t *degraded_since(struct pass *p, const json_t *status);

@@ -538,6 +538,10 @@ schema:
           description: >-
             The last spec that Drover could use, as JSON. While a later one is refused, the cluster
             is kept running by this one.
+        degradedSince:
+          type: string
+          format: date-time
+          description: Since when the condition Available has had the reason Degraded.
         formed: {type: boolean, description: Whether the cluster has ever come up.}
         phase: {type: string, description: The conditions in one word.}
         readyPods: {type: string, description: "Ready and wanted pods, such as `2/3`."}

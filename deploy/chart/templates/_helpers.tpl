@@ -1,5 +1,5 @@
 {{/*
-No name depends on the release. A fleet serves every namespace, so a second one would fight the first; with fixed
+No name depends on the release. A fleet serves every namespace, so a second one would only wait; with fixed
 names, Helm refuses to install it.
 */}}
 

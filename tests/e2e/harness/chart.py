@@ -15,7 +15,7 @@ CHART = paths.ROOT / "deploy/chart"
 
 def install(lab: Lab, *settings: str) -> None:
     """Or upgrades. Returns when the pods are Ready."""
-    quick = "worker.extraArgs={--probe-interval=5s,--settle-percent=5}"
+    quick = "worker.extraArgs={--probe-interval=5s,--settle-percent=5},coordinator.extraArgs={--settle-percent=5}"
     options = [f"--set={setting}" for setting in (quick, *settings)]
     succeed(lab.helm("upgrade", "--install", "drover", CHART, "-n", NAMESPACE, "--wait", *options))
 

@@ -65,8 +65,8 @@ spec:
   seaweedfs: {volumeSize: 512Mi, replication: "010"}
   components:
     master: {replicas: 3, storage: {size: 2Gi}, podTemplate: {spec: {nodeSelector: {pool: stores, disk: ssd}}}}
-    filer: &placed {podTemplate: {spec: {nodeSelector: {pool: stores}}}}
-    s3: *placed
+    s3: &placed {podTemplate: {spec: {nodeSelector: {pool: stores}}}}
+    filer: {<<: *placed, replicas: 3}
     volume: {replicas: 0}
     left: &pool
       <<: *placed
@@ -81,7 +81,7 @@ spec:
       replicas: 1
       storage: {size: 100Gi, className: slow}
       settings: {dataCenter: east, rack: b}
-left: [spec.master.defaultReplication, spec.filer.replicas]
+left: [spec.master.defaultReplication]
 ---
 spec:
   engine: ytsaurus
