@@ -1,6 +1,7 @@
 #include "cli/plan/plan.h"
 
 #include "cli/manifest.h"
+#include "cli/mistakes.h"
 #include "cli/output.h"
 
 /* As in kubectl diff. */
@@ -82,6 +83,8 @@ static int run(struct invocation *call)
 
     manifests.default_namespace = command_namespace(call);
     manifests_read(&manifests, files.items, call->namespace);
+    if (!manifests.faults)
+        report_new_mistakes(call, &manifests);
     if (manifests.faults)
         return EXIT_TROUBLE;
     if (manifests.count)
