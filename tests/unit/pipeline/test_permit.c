@@ -236,8 +236,20 @@ static json_t *foresee(struct world *w)
         }
     }
     struct request *reads;
-    json_t *actions = pipeline_forecast(tenant, &w->environment, w->now, &reads);
-    assert_null(reads);
+    json_t *actions;
+    while (!(actions = pipeline_forecast(tenant, &w->environment, w->now, &reads))) {
+        for (struct request *read; (read = reads); request_free(read)) {
+            reads = read->next;
+            assert_string_equal(read->method, "GET");
+            struct model_reply answer = { 0 };
+            store_serve(w, read, &answer);
+            tenant_answer(
+                tenant, read,
+                &(struct reply){ .status = answer.status, .body = buffer_span(&answer.body) },
+                w->now);
+            buffer_free(&answer.body);
+        }
+    }
     tenant_free(tenant);
     return actions;
 }
