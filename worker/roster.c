@@ -1,3 +1,4 @@
+#include "worker/ops/requests.h"
 #include "worker/roster_internal.h"
 
 /* Slots ---------------------------------------------------------------------------------------- */
@@ -93,7 +94,7 @@ static void slot_review(struct roster *roster, struct slot *slot)
     roster->probed += tenant_is_probed(slot->tenant) - slot->is_probed;
     slot->is_probed = tenant_is_probed(slot->tenant);
 
-    if (tenant_has_resource(slot->tenant)) {
+    if (tenant_has_resource(slot->tenant) || has_orphaned_requests(slot->tenant)) {
         queue_hold(&roster->queue, &slot->ticket,
                    slot->blocking_out || !shards_have(&roster->open, slot->shard));
     } else {

@@ -1,6 +1,7 @@
 #include "common/pki/internal.h"
 
 #include <inttypes.h>
+#include <openssl/err.h>
 #include <openssl/pem.h>
 
 #include "drover/encoding.h"
@@ -67,15 +68,20 @@ static void set_powers(X509 *certificate, bool authority)
     ASN1_BIT_STRING_free(usage);
 }
 
+static void set_serial(X509 *certificate)
+{
+    unsigned char serial[16];
+    random_bytes(serial, sizeof(serial));
+    serial[0] = (serial[0] & 0x3f) | 0x40; /* positive, with no leading zero */
+    must(ASN1_STRING_set(X509_get_serialNumber(certificate), serial, sizeof(serial)));
+}
+
 static X509 *new_certificate(const struct certificate_request *request, const EVP_PKEY *key,
                              millis not_after)
 {
     X509 *certificate = X509_new();
     must(certificate && X509_set_version(certificate, X509_VERSION_3));
-    unsigned char serial[16];
-    random_bytes(serial, sizeof(serial));
-    serial[0] = (serial[0] & 0x3f) | 0x40; /* positive, with no leading zero */
-    must(ASN1_STRING_set(X509_get_serialNumber(certificate), serial, sizeof(serial)));
+    set_serial(certificate);
     millis not_before = request->now_unix - BACKDATING;
     must(ASN1_TIME_set(X509_getm_notBefore(certificate), not_before / SECONDS));
     must(ASN1_TIME_set(X509_getm_notAfter(certificate), not_after / SECONDS));
@@ -85,17 +91,23 @@ static X509 *new_certificate(const struct certificate_request *request, const EV
     return certificate;
 }
 
-static struct key_pair sign(X509 *certificate, const EVP_PKEY *key, const X509_NAME *issuer,
-                            EVP_PKEY *issuer_key)
+static char *sign_certificate(X509 *certificate, const X509_NAME *issuer, EVP_PKEY *issuer_key)
 {
     must(X509_set_issuer_name(certificate, issuer));
     must(X509_sign(certificate, issuer_key, EVP_sha256()));
     unsigned char *der = NULL;
     int length = i2d_X509(certificate, &der);
     must(length > 0);
-    struct key_pair pair = { pki_pem_write(PEM_STRING_X509, der, length), pki_key_write(key) };
+    char *pem = pki_pem_write(PEM_STRING_X509, der, length);
     OPENSSL_free(der);
-    return pair;
+    return pem;
+}
+
+static struct key_pair sign(X509 *certificate, const EVP_PKEY *key, const X509_NAME *issuer,
+                            EVP_PKEY *issuer_key)
+{
+    return (struct key_pair){ sign_certificate(certificate, issuer, issuer_key),
+                              pki_key_write(key) };
 }
 
 struct key_pair pki_new_authority(const struct certificate_request *request)
@@ -188,4 +200,19 @@ bool pki_issue(const struct key_pair *authority, const struct certificate_reques
         return false;
     *issued = sign(certificate, key, issuer->subject, issuer_key);
     return true;
+}
+
+char *pki_cross_sign(const struct key_pair *authority, const char *successor)
+{
+    scoped(CERTIFICATE_BODY) issuer = pki_body_read(authority->certificate);
+    scoped(EVP_PKEY) issuer_key = pki_key_read(authority->key);
+    scoped(BIO) in = BIO_new_mem_buf(successor ? successor : "", -1);
+    scoped(X509) certificate = PEM_read_bio_X509(in, NULL, NULL, (void *)"");
+    ERR_clear_error();
+    if (!issuer || !issuer_key || !certificate || !key_belongs(issuer_key, issuer))
+        return NULL;
+    set_serial(certificate);
+    must(X509_set1_notAfter(certificate, issuer->validity->notAfter));
+    add_issuer_id(certificate, issuer);
+    return sign_certificate(certificate, issuer->subject, issuer_key);
 }

@@ -46,6 +46,8 @@ struct member_ops {
     const struct phase *resize; /* changes the count in one go; NULL: a member at a time */
     /* Why the spec cannot be met by restarting this member, but only by replacing it; or NULL. */
     const char *(*why_obsolete)(const struct member *);
+    /* Not NULL: members are replaced only while this says that their disks hold nothing. */
+    bool (*disks_are_spare)(const struct cluster *);
 };
 
 struct port {

@@ -23,6 +23,10 @@ struct key_pair pki_new_authority(const struct certificate_request *request);
 bool pki_issue(const struct key_pair *authority, const struct certificate_request *request,
                struct key_pair *issued, struct error *error);
 
+/* `successor`'s certificate again, but signed by `authority`: whoever trusts only that one then
+ * trusts what the successor issues, if it comes with this. NULL if either cannot be read. */
+char *pki_cross_sign(const struct key_pair *authority, const char *successor);
+
 /* Checks a user's pair, of any key type: readable, matching, in date, trusted by `ca_bundle`, and
  * good for the request's usages and names. The error says which of these fails. */
 bool pki_check(const struct key_pair *pair, const char *ca_bundle,

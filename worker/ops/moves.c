@@ -36,6 +36,7 @@ static enum verdict call(member_fn *hook, struct pass *p, const struct member *m
 static enum verdict become(struct pass *p, const struct member *m, enum member_state state)
 {
     record_set_state(m, state);
+    json_put(m->record, NULL, "doubted");
     record_save(p);
     if (p->writing)
         pass_event(p, "Normal", textf(p->cluster, "Member%s", member_state_name(state)),
@@ -106,6 +107,12 @@ static enum verdict drain(struct pass *p, const struct member *m)
         enum verdict verdict = ops->undrain(p, m);
         if (verdict != STEP_FAILED)
             return verdict == STEP_DONE ? become(p, m, MEMBER_ACTIVE) : verdict;
+    }
+    /* An older record may name a drain that is long past. The database knows if it is a member. */
+    if (true_at(m->record, "doubted") && !ops->undrain && shortfall(m->component) > 0) {
+        TRY(require_available(p));
+        if (health_says(&p->health, m, "healthy"))
+            return become(p, m, MEMBER_ACTIVE);
     }
     if (!never_started(m))
         TRY(call(ops->drain, p, m));

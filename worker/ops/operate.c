@@ -1,4 +1,5 @@
 /* Chooses the one move of a pass. */
+#include "worker/backup/backup.h"
 #include "worker/ops/ops.h"
 #include "worker/pipeline/record.h"
 #include "worker/steps/steps.h"
@@ -12,11 +13,12 @@ static enum verdict run(struct pass *p, const char *step, enum verdict (*part)(s
     return pass_leave(p, part(p));
 }
 
-/* What needs no permit must not queue behind what waits for one. */
+/* What needs no permit, or no backup, must not queue behind what waits for one. */
 static enum verdict unless_held(const struct pass *p, enum verdict verdict)
 {
-    return verdict == STEP_WAIT && !p->writing && equal(p->latest.reason, REASON_PERMIT) ? STEP_DONE
-                                                                                         : verdict;
+    bool is_held =
+        equal(p->latest.reason, REASON_PERMIT) || equal(p->latest.reason, REASON_BACKUP_FAILED);
+    return verdict != STEP_DONE && !p->writing && is_held ? STEP_DONE : verdict;
 }
 
 static enum verdict check_counts(struct pass *p)
@@ -63,8 +65,6 @@ static enum verdict plan_housekeeping(struct pass *p)
         return STEP_DONE;
     if (needs_maintenance(p))
         begin_procedure(p, "Maintenance", NULL);
-    else if (authorities_need_rotation(p))
-        begin_procedure(p, "RotateCA", NULL);
     return in_procedure(p, NULL) ? require_journalled(p) : STEP_DONE;
 }
 
@@ -98,6 +98,7 @@ static enum verdict choose(struct pass *p)
     /* While any of the spec is refused, working members are left as they are. */
     bool may_disrupt = !p->blocker.stalls;
 
+    TRY(run(p, "restart", release_stateless_pods));
     TRY(run(p, "restart", restart_sick_pods));
     if (is_exclusive(p))
         return run_procedure_or_cure(p);
@@ -115,12 +116,14 @@ static enum verdict choose(struct pass *p)
         return run_procedure_or_cure(p);
     TRY(unless_held(p, run(p, "request", plan_request)));
     TRY(run(p, "maintenance", plan_housekeeping));
+    TRY(unless_held(p, run(p, "rotate", plan_rotation)));
     if (!may_disrupt)
         return STEP_FAILED;
     TRY(run(p, "scale", plan_resize));
     TRY(unless_held(p, run(p, "upgrade", plan_upgrade)));
     TRY(run(p, "restart", phase_roll));
-    return run(p, "revise", plan_revision);
+    /* A cluster asks for one permit at a time. */
+    return p->wants_permit ? STEP_WAIT : run(p, "revise", plan_revision);
 }
 
 static bool was_ready(const struct pass *p)
@@ -132,7 +135,7 @@ static bool was_ready(const struct pass *p)
 
 void operate(struct pass *p)
 {
-    if (!p->identity || p->identity->deleting_since_unix || p->writing)
+    if (!p->record_is_checked || p->writing)
         return;
     if (!journal_is_sound(p->journal))
         p->journal = NULL; /* the record still has all that must not be forgotten */

@@ -19,6 +19,8 @@
 /* A phase that fails with this reason, having changed nothing, ends its procedure. */
 #define REASON_REFUSED "Refused"
 
+/* Before Converge builds from the record: mends it where the cluster shows it to be out of date. */
+enum verdict step_check_record(struct pass *p, const struct component *none);
 void operate(struct pass *p);
 json_t *describe_progress(struct pass *p); /* status.progress; NULL if there is none to show */
 void close_disruption(struct pass *p);     /* after it, or instead of it */
@@ -81,8 +83,10 @@ bool is_moving(const struct cluster *cluster);
 bool is_replacing(
     const struct cluster *cluster); /* and that has yet to pass the point of no return */
 enum verdict plan_replacement(struct pass *p);
-enum verdict begin_replacement(struct pass *p, const struct member *m, const char *why);
+enum verdict begin_replacement(struct pass *p, const struct member *m, const char *why,
+                               bool is_loss);
 enum verdict remove_pod(struct pass *p, const struct child *pod); /* done once it is gone */
+enum verdict release_stateless_pods(struct pass *p); /* from nodes that do not confirm their end */
 enum verdict restart_sick_pods(struct pass *p);
 bool member_is_outdated(struct pass *p, const struct member *m);
 bool sources_are_current(const struct pass *p); /* else no pod counts as outdated yet */
@@ -108,5 +112,6 @@ enum verdict serve_replacement_request(struct pass *p);
 enum verdict mark_queued_requests(struct pass *p);
 enum verdict finish_request(struct pass *p, const char *failure);
 const struct phase *request_procedure(const struct pass *p, const char *type);
-extern const struct phase rotate_authorities[];
-bool authorities_need_rotation(struct pass *p);
+extern const struct phase rotate_authorities[], finish_rotation[];
+enum verdict plan_rotation(struct pass *p); /* that nobody asked for */
+void judge_rotation(struct pass *p);

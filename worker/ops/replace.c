@@ -44,12 +44,19 @@ static const char *why_lost(struct pass *p, const struct member *m)
         return "its claim is not the one that held its data";
     /* A pod that runs may be catching up; and a stale view of a dead node shows it running. */
     bool is_down = !pod->pod.running || pod->deleting_since_unix;
-    if (is_down && siblings_work(p, m) && pass_has_come(p, since + p->cluster->replace_after))
+    /* A lone member has no sibling to prove its template, but one with a spare disk risks nothing.
+     */
+    bool is_stranded = m->component->role->ops->disks_are_spare &&
+                       (pod->deleting_since_unix ||
+                        (pod->pod.phase == POD_PENDING && !contains(pod->pod.problem, "Image")));
+    if (is_down && (is_stranded || siblings_work(p, m)) &&
+        pass_has_come(p, since + p->cluster->replace_after))
         return "it has been down for too long";
     return NULL;
 }
 
-enum verdict begin_replacement(struct pass *p, const struct member *m, const char *why)
+enum verdict begin_replacement(struct pass *p, const struct member *m, const char *why,
+                               bool is_loss)
 {
     if (m->component->role->ops->replace_adds_first)
         json_put(m->record, json_true(), "replace");
@@ -57,7 +64,8 @@ enum verdict begin_replacement(struct pass *p, const struct member *m, const cha
         record_set_state(m, MEMBER_EVICTING);
     record_save(p);
     if (p->writing)
-        pass_event(p, "Warning", "Replacing", "replacing member %s: %s", m->name, why);
+        pass_event(p, is_loss ? "Warning" : "Normal", "Replacing", "replacing member %s: %s",
+                   m->name, why);
     return p->verdict;
 }
 
@@ -76,7 +84,7 @@ static enum verdict plan_renewal(struct pass *p)
                 continue;
             TRY(require_permit(p));
             TRY(require_healthy(p));
-            return begin_replacement(p, m, why);
+            return begin_replacement(p, m, why, false);
         }
     }
     return STEP_DONE;
@@ -116,7 +124,8 @@ enum verdict plan_replacement(struct pass *p)
         return STEP_DONE;
     each_component(c, p->cluster) {
         const struct member_ops *ops = c->role->ops;
-        if (!ops || !(ops->evict || ops->replace_adds_first) || c->stopped)
+        if (!ops || !(ops->evict || ops->replace_adds_first) || c->stopped ||
+            (ops->disks_are_spare && !ops->disks_are_spare(p->cluster)))
             continue;
         each_member(m, c) {
             bool is_candidate =
@@ -125,7 +134,7 @@ enum verdict plan_replacement(struct pass *p)
             if (!why)
                 continue;
             TRY(require_available(p));
-            return begin_replacement(p, m, why);
+            return begin_replacement(p, m, why, true);
         }
     }
     return plan_renewal(p);

@@ -38,13 +38,13 @@ const struct phase *request_procedure(const struct pass *p, const char *type)
                                             { 0 } };
 
     const struct engine *engine = p->cluster->engine;
-    return equal(type, "Restart") ? restart
-
-           : equal(type, "RotateCA")        ? rotate_authorities
-           : equal(type, "FinalizeUpgrade") ? engine->finalize_upgrade
-           : equal(type, "MoveFilerStore")  ? engine->move_store
-           : equal(type, "RecoverQuorum")   ? engine->recover_quorum
-                                            : NULL;
+    return equal(type, "Restart")            ? restart
+           : equal(type, "RotateCA")         ? rotate_authorities
+           : equal(type, "FinishCARotation") ? finish_rotation
+           : equal(type, "FinalizeUpgrade")  ? engine->finalize_upgrade
+           : equal(type, "MoveFilerStore")   ? engine->move_store
+           : equal(type, "RecoverQuorum")    ? engine->recover_quorum
+                                             : NULL;
 }
 
 static bool has_ended(const char *text)
@@ -68,13 +68,15 @@ enum verdict set_request_phase(struct pass *p, const struct document *request, c
         return STEP_DONE;
     const char *now = keep_text(p->cluster, format_time(p->now.unix_time));
     const char *started = field_of(p, request, "status", "startTime");
+    const char *owner = field_of(p, request, "status", "clusterUID");
     bool is_end = equal(phase, "Succeeded") || equal(phase, "Failed");
     const char *condition = !is_end ? "Reconciling" : equal(phase, "Failed") ? "Stalled" : "Ready";
     json_t *status =
         json_make("{phase: %s, reason: %s, message: %s, startTime: %s, completionTime: %s,"
+                  " clusterUID: %s,"
                   " conditions: [{type: %s, status: 'True', reason: %s, message: %s}]}",
                   phase, reason, message, started || equal(phase, "Pending") ? started : now,
-                  is_end ? now : NULL, condition, reason, message);
+                  is_end ? now : NULL, owner ? owner : p->cluster->uid, condition, reason, message);
     json_object_update(status, (json_t *)more);
     return pass_write_status(p, request, status);
 }
@@ -83,6 +85,59 @@ static enum verdict set_phase(struct pass *p, const struct document *request, co
                               const char *reason, const char *message)
 {
     return set_request_phase(p, request, phase, reason, message, NULL);
+}
+
+/* `resource` is the text of the cluster that has the name now; empty if none has. */
+static bool is_anothers(const struct document *request, struct span resource)
+{
+    struct span status = scan_at(span_of(request->text), "status");
+    struct span metadata = scan_at(resource, "metadata");
+    auto_free char *owner = scan_string(scan_at(status, "clusterUID"));
+    if (owner)
+        return !scan_is(scan_at(metadata, "uid"), owner);
+    /* One that has begun without that mark is another's if the cluster is younger than its start.
+     */
+    auto_free char *began = scan_string(scan_at(status, "startTime"));
+    auto_free char *born = scan_string(scan_at(metadata, "creationTimestamp"));
+    return began && (!born || strcmp(began, born) < 0);
+}
+
+static bool is_orphan(const struct tenant *tenant, const struct document *request)
+{
+    return !has_ended(request->text) &&
+           is_anothers(request, span_of(tenant->resource ? tenant->resource->text : ""));
+}
+
+static const struct document *first_orphan(const struct tenant *tenant)
+{
+    const struct document *request;
+    LL_FOREACH(tenant->operations, request)
+        if (is_orphan(tenant, request))
+            return request;
+    return NULL;
+}
+
+bool has_orphaned_requests(const struct tenant *tenant)
+{
+    return first_orphan(tenant);
+}
+
+enum verdict end_orphaned_requests(struct pass *p)
+{
+    const struct document *request = first_orphan(p->tenant);
+    if (!request)
+        return STEP_DONE;
+    const struct answer *fresh; /* the feed may be behind */
+    TRY(pass_get(p,
+                 textf(p->cluster, "/apis/drover.dev/v1/namespaces/%s/droverclusters/%s",
+                       p->cluster->namespace, p->cluster->name),
+                 &fresh));
+    if ((fresh->status != 200 && fresh->status != 404) ||
+        !is_anothers(request, span_of(fresh->body)))
+        return pass_wait(p, "Progressing", "DroverOperation %s has yet to be confirmed",
+                         request->name);
+    return set_phase(p, request, "Failed", "ClusterDeleted",
+                     "the cluster that had taken it up was deleted");
 }
 
 const struct document *open_request(const struct pass *p, const char *name, const char *uid)
@@ -120,8 +175,8 @@ static const struct document *oldest_request(struct pass *p, enum lane lane)
     const struct document *request, *oldest = NULL;
     const char *oldest_key = NULL;
     LL_FOREACH(p->tenant->operations, request) {
-        if (has_ended(request->text) || request == journalled_request(p) ||
-            lane_of(p, request) != lane)
+        if (has_ended(request->text) || is_orphan(p->tenant, request) ||
+            request == journalled_request(p) || lane_of(p, request) != lane)
             continue;
         const char *created = field_of(p, request, "metadata", "creationTimestamp");
         const char *key = textf(p->cluster, "%s %s", created ? created : "", request->name);
@@ -161,7 +216,7 @@ static enum verdict begin_request(struct pass *p, const struct document *request
                          textf(p->cluster, "%s has no operation %s", p->cluster->engine->title,
                                type ? type : ""));
     /* To restart a database that is unwell is to try to heal it. */
-    if (equal(type, "RotateCA") ||
+    if (equal(type, "RotateCA") || equal(type, "FinishCARotation") ||
         (equal(type, "Restart") && (!p->health.current || is_healthy(&p->health))))
         TRY(require_permit(p));
     TRY(accept_request(p, request));
@@ -195,6 +250,9 @@ static const char *why_irreplaceable(struct pass *p, const struct member *m, con
         return textf(p->cluster, "spec.member: the cluster has no member %s",
                      name ? name : "of that name");
     const struct member_ops *ops = m->component->role->ops;
+    if (ops && ops->disks_are_spare && !ops->disks_are_spare(p->cluster))
+        return textf(p->cluster, "%s cannot be replaced: its disk has the only copy of its data",
+                     m->name);
     if (ops && (ops->evict || ops->replace_adds_first))
         return NULL;
     return textf(p->cluster, "a member of role %s cannot be replaced%s", m->component->role->name,
@@ -231,7 +289,7 @@ enum verdict serve_replacement_request(struct pass *p)
     json_put(p->cluster->record, json_make("{request: %s}", request->uid), "replacement");
     json_put(m->record, m->component->role->ops->replace_adds_first ? NULL : json_true(),
              "requested");
-    return begin_replacement(p, m, "a DroverOperation asks for it");
+    return begin_replacement(p, m, "a DroverOperation asks for it", false);
 }
 
 enum verdict mark_queued_requests(struct pass *p)

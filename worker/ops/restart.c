@@ -1,4 +1,5 @@
 /* Restarts outdated pods: sick ones first, then one working member at a time, the leader last. */
+#include "worker/backup/backup.h"
 #include "worker/ops/ops.h"
 #include "worker/steps/certificates.h"
 #include "worker/steps/steps.h"
@@ -41,6 +42,17 @@ enum verdict remove_pod(struct pass *p, const struct child *pod)
     if (pod->pod.has_grace && pass_has_come(p, pod->deleting_since_unix + DEAD_NODE_WAIT))
         return pass_delete(p, pod, json_make("{gracePeriodSeconds: 0}"));
     return pass_wait(p, "Terminating", "pod %s is terminating", pod->name);
+}
+
+/* It has no disk and no vote, so it does no harm should it still run on a node that is cut off. */
+enum verdict release_stateless_pods(struct pass *p)
+{
+    each_component(c, p->cluster)
+        each_member(m, c)
+            if (!c->role->ops && !c->role->data.name && m->pod && m->pod->pod.has_grace &&
+                pass_has_come(p, m->pod->deleting_since_unix + DEAD_NODE_WAIT))
+                return remove_pod(p, m->pod);
+    return STEP_DONE;
 }
 
 static enum verdict journal_restart(struct pass *p, const struct member *m)
@@ -167,9 +179,24 @@ static enum verdict require_sources_current(struct pass *p)
     return m ? pass_wait(p, "Progressing", "pod %s has yet to be worked out", m->name) : STEP_DONE;
 }
 
+/* No budget holds a certificate until it expires, nor the built-in one an edit that comes with it.
+ */
+static enum verdict require_renewal_permit(struct pass *p, const struct member *m)
+{
+    millis latest = renewal_deadline(p, m);
+    if (pass_has_come(p, latest))
+        return STEP_DONE;
+    /* A request that is out for something else will restart this pod too. */
+    if (p->wants_permit)
+        return STEP_WAIT;
+    return is_outdated_only_by_renewal(p, m)
+               ? require_unasked_permit(p, "certificate renewal", latest)
+               : require_permit(p);
+}
+
 enum verdict phase_roll(struct pass *p)
 {
-    /* A procedure has had its permit, or needs none. Nor does a certificate that would expire. */
+    /* A procedure has had its permit, or needs none. */
     const struct member *urgent = in_procedure(p, NULL) ? NULL : next_among(p, will_expire);
     const struct member *m = urgent ? urgent : next_among(p, member_is_outdated);
     if (!m && !json_at(p->journal, "restart") && !in_procedure(p, NULL))
@@ -181,8 +208,10 @@ enum verdict phase_roll(struct pass *p)
         return STEP_DONE;
     }
 
-    if (!in_procedure(p, NULL) && !urgent)
-        TRY(require_permit(p));
+    if (!in_procedure(p, NULL))
+        TRY(urgent ? require_renewal_permit(p, m) : require_permit(p));
+    if (!urgent)
+        TRY(await_backup(p)); /* it may be reading from this very pod */
     const struct member_ops *ops = m->component->role->ops;
     if (ops)
         TRY(require_healthy(p));

@@ -29,8 +29,7 @@ enum verdict revise_in_sleep(struct pass *p)
 static enum verdict begin_revision(struct pass *p)
 {
     const struct engine *engine = p->cluster->engine;
-    const char *change =
-        textf(p->cluster, "safety revision %d of %s", engine->safety.revision, engine->title);
+    const char *change = textf(p->cluster, "safety revision %d", engine->safety.revision);
     TRY(require_unasked_permit(p, change, NEVER));
     TRY(require_healthy(p));
     begin_procedure(p, "Revise", NULL);
@@ -46,10 +45,7 @@ enum verdict plan_revision(struct pass *p)
         !is_healthy(&p->health))
         return STEP_DONE;
     TRY(wait_for_all_pods(p));
-    enum verdict verdict = begin_revision(p);
-    if (verdict != STEP_DONE && equal(p->latest.reason, REASON_PERMIT))
-        p->blocker = (struct blocker){ 0 }; /* the spec is in effect meanwhile */
-    return verdict;
+    return begin_revision(p);
 }
 
 void judge_revision(struct pass *p)
@@ -59,6 +55,6 @@ void judge_revision(struct pass *p)
                        textf(p->cluster,
                              "its pods have yet to restart for a safety revision that %s",
                              p->cluster->engine->safety.what));
-    else if (status_condition(p->status, "Revised"))
-        pass_condition(p, "Revised", true, "Revised", "it has every safety revision");
+    else
+        pass_drop_condition(p, "Revised");
 }

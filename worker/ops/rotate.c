@@ -1,10 +1,13 @@
-/* Replaces the CAs without a moment in which two members distrust each other. */
+/*
+ * Replaces the CAs without a moment in which two members distrust each other. The old CA signs the
+ * new one and stays trusted, so a client that never reads N-client again goes on working.
+ */
 #include "drover/pki.h"
 #include "worker/ops/ops.h"
 #include "worker/pipeline/record.h"
 #include "worker/steps/certificates.h"
 
-#define CLIENT_CATCH_UP (5 * MINUTES) /* for applications to load the new N-client */
+#define MOST_OLD_AUTHORITIES 3 /* each lengthens the chain of every handshake */
 #define ROTATE_WITH_LEFT (3650 * DAYS / 3)
 
 static const char *key_of(struct pass *p, const json_t *authority, const char *part)
@@ -20,13 +23,42 @@ static bool any_has(struct pass *p, const char *part)
     return false;
 }
 
+static const char *part_of(struct pass *p, const json_t *authority, const char *part)
+{
+    const char *text = identity_value(p, key_of(p, authority, part));
+    return text ? text : "";
+}
+
+static const char *part_of_first(struct pass *p, const char *part)
+{
+    return part_of(p, json_array_get(authority_names(p->cluster), 0), part);
+}
+
+static int count_old(struct pass *p)
+{
+    int count = 0;
+    for (const char *at = part_of_first(p, "old-ca.crt"); (at = strstr(at, "-----BEGIN ")); at++)
+        count++;
+    return count;
+}
+
+static enum verdict require_generated(struct pass *p)
+{
+    if (p->cluster->tls == TLS_GENERATED)
+        return STEP_DONE;
+    return pass_fail(p, REASON_REFUSED,
+                     "only generated certificates have a CA that Drover can rotate");
+}
+
 static enum verdict trust_new(struct pass *p)
 {
-    if (p->cluster->tls != TLS_GENERATED)
-        return pass_fail(p, REASON_REFUSED,
-                         "only generated certificates have a CA that Drover can rotate");
-    if (any_has(p, "next-ca.crt") || any_has(p, "old-ca.crt"))
+    TRY(require_generated(p));
+    if (any_has(p, "next-ca.crt"))
         return STEP_DONE;
+    if (json_at(p->journal, "request") && count_old(p) >= MOST_OLD_AUTHORITIES)
+        return pass_fail(p, REASON_REFUSED,
+                         "%d earlier CAs are still trusted; run FinishCARotation first",
+                         count_old(p));
     TRY(require_healthy(p));
     json_t *secrets = json_object();
     each_element(authority, authority_names(p->cluster))
@@ -38,42 +70,61 @@ static enum verdict sign_with_new(struct pass *p)
 {
     if (!any_has(p, "next-ca.crt"))
         return STEP_DONE;
-    json_t *secrets = json_object();
+    json_auto_t *secrets = json_object();
     each_element(authority, authority_names(p->cluster)) {
-        const char *name = json_string_value(authority);
+        const char *name = json_string_value(authority),
+                   *next = part_of(p, authority, "next-ca.crt");
+        struct key_pair old = { (char *)part_of(p, authority, "ca.crt"),
+                                (char *)part_of(p, authority, "ca.key") };
+        auto_free char *cross = pki_cross_sign(&old, next);
+        if (!cross)
+            return pass_fail(p, "IdentityDamaged", "Secret %s: the CA %s cannot be read",
+                             p->identity->name, name);
         json_object_update_new(
-            secrets, json_make("{%s-old-ca.crt: %s, %s-ca.crt: %s, %s-ca.key: %s,"
-                               " %s-next-ca.crt: null, %s-next-ca.key: null}",
-                               name, identity_value(p, key_of(p, authority, "ca.crt")), name,
-                               identity_value(p, key_of(p, authority, "next-ca.crt")), name,
-                               identity_value(p, key_of(p, authority, "next-ca.key")), name, name));
+            secrets, json_make("{%s-old-ca.crt: %s%s, %s-cross.crt: %s%s, %s-ca.crt: %s,"
+                               " %s-ca.key: %s, %s-next-ca.crt: null, %s-next-ca.key: null}",
+                               name, old.certificate, part_of(p, authority, "old-ca.crt"), name,
+                               cross, part_of(p, authority, "cross.crt"), name, next, name,
+                               part_of(p, authority, "next-ca.key"), name, name));
     }
-    return record_save_with(p, secrets);
+    return record_save_with(p, json_share(secrets));
 }
 
 static enum verdict distrust_old(struct pass *p)
 {
+    TRY(require_generated(p));
     if (!any_has(p, "old-ca.crt"))
         return STEP_DONE;
     json_t *secrets = json_object();
-    each_element(authority, authority_names(p->cluster))
+    each_element(authority, authority_names(p->cluster)) {
         json_object_set_new(secrets, key_of(p, authority, "old-ca.crt"), json_null());
+        json_object_set_new(secrets, key_of(p, authority, "cross.crt"), json_null());
+    }
     return record_save_with(p, secrets);
+}
+
+static millis old_expire_at(struct pass *p)
+{
+    return pki_longest_validity(part_of_first(p, "old-ca.crt")).until_unix;
+}
+
+static enum verdict distrust_expired(struct pass *p)
+{
+    return p->now.unix_time >= old_expire_at(p) ? distrust_old(p) : STEP_DONE;
 }
 
 static enum verdict spread(struct pass *p)
 {
     if (p->cluster->tls == TLS_GENERATED && !certificates_are_current(p))
         return pass_wait(p, "Progressing", "the certificates have yet to be written");
-    if (!journal_noted(p, p->step))
-        TRY(journal_note(p, p->step, json_integer(p->now.unix_time)));
-    TRY(phase_roll(p));
-    millis published = json_integer_value(journal_noted(p, p->step));
-    bool is_last = !any_has(p, "next-ca.crt") && !any_has(p, "old-ca.crt");
-    if (!is_last && !pass_has_come(p, published + pass_settling(p, CLIENT_CATCH_UP)))
-        return pass_wait(p, "Settling", "applications get time to load the new %s-client",
-                         p->cluster->name);
-    return STEP_DONE;
+    return phase_roll(p);
+}
+
+/* A rotation that lost its journal may have left members with certificates of the old CA. */
+static enum verdict require_all_reissued(struct pass *p)
+{
+    TRY(require_generated(p));
+    return spread(p);
 }
 
 const struct phase rotate_authorities[] = {
@@ -81,24 +132,54 @@ const struct phase rotate_authorities[] = {
     { "spread-trust", spread },
     { "sign-with-new", sign_with_new },
     { "spread-certificates", spread },
+    { "distrust-old", distrust_expired },
+    { "spread-distrust", spread },
+    { 0 },
+};
+
+const struct phase finish_rotation[] = {
+    { "spread-certificates", require_all_reissued },
     { "distrust-old", distrust_old },
     { "spread-distrust", spread },
     { 0 },
 };
 
-bool authorities_need_rotation(struct pass *p)
+static enum verdict begin_unasked(struct pass *p, const char *procedure, const char *change,
+                                  millis latest_unix)
+{
+    TRY(require_unasked_permit(p, change, latest_unix));
+    begin_procedure(p, procedure, NULL);
+    return require_journalled(p);
+}
+
+enum verdict plan_rotation(struct pass *p)
 {
     struct tenant *tenant = p->tenant;
-    if (p->cluster->tls != TLS_GENERATED || p->health.availability != AVAILABLE ||
-        p->health.problem)
-        return false;
+    if (p->cluster->tls != TLS_GENERATED || p->paused || !p->cluster->initialised ||
+        !is_healthy(&p->health))
+        return STEP_DONE;
     if (tenant->authority.stamp != p->stamp) { /* parsing a certificate is dear */
-        const json_t *first = json_array_get(authority_names(p->cluster), 0);
-        millis expiry = NEVER;
-        pki_expiry(identity_value(p, key_of(p, first, "ca.crt")), &expiry);
-        bool was_interrupted = any_has(p, "next-ca.crt") || any_has(p, "old-ca.crt");
-        tenant->authority.rotate_at_unix = was_interrupted ? 0 : expiry - ROTATE_WITH_LEFT;
+        tenant->authority.expires_at_unix = NEVER;
+        pki_expiry(part_of_first(p, "ca.crt"), &tenant->authority.expires_at_unix);
+        tenant->authority.old_expire_at_unix = any_has(p, "old-ca.crt") ? old_expire_at(p) : NEVER;
+        tenant->authority.was_interrupted = any_has(p, "next-ca.crt");
         tenant->authority.stamp = p->stamp;
     }
-    return p->now.unix_time >= tenant->authority.rotate_at_unix;
+    millis expiry = tenant->authority.expires_at_unix;
+    if (tenant->authority.was_interrupted)
+        return begin_unasked(p, "RotateCA", "CA rotation", 0);
+    if (p->now.unix_time >= expiry - ROTATE_WITH_LEFT)
+        return begin_unasked(p, "RotateCA", "CA rotation", expiry - ROTATE_WITH_LEFT / 2);
+    if (p->now.unix_time >= tenant->authority.old_expire_at_unix)
+        return begin_unasked(p, "FinishCARotation", "removal of an expired CA", NEVER);
+    return STEP_DONE;
+}
+
+void judge_rotation(struct pass *p)
+{
+    if (p->cluster->tls == TLS_GENERATED && any_has(p, "old-ca.crt"))
+        pass_condition(p, "OldCATrusted", true, "RotationUnfinished",
+                       "once every client has read the client Secret again, run FinishCARotation");
+    else
+        pass_drop_condition(p, "OldCATrusted");
 }

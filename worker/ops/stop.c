@@ -1,4 +1,5 @@
 /* Stopping and starting whole components, for hibernation and for procedures. Disks stay. */
+#include "worker/backup/backup.h"
 #include "worker/ops/ops.h"
 #include "worker/pipeline/record.h"
 #include "worker/steps/steps.h"
@@ -17,6 +18,8 @@ static enum verdict wait_until_stopped(struct pass *p, const struct child *pod)
 enum verdict stop_component(struct pass *p, const struct component *c)
 {
     if (!c->stopped) {
+        if (!in_procedure(p, "RecoverQuorum"))
+            TRY(await_backup(p));
         json_put(c->record, json_true(), "stopped");
         return record_save(p);
     }

@@ -1,4 +1,5 @@
 /* Changes of version. The engine says which are legal, and by which phases. */
+#include "worker/backup/backup.h"
 #include "worker/ops/ops.h"
 #include "worker/pipeline/record.h"
 #include "worker/steps/steps.h"
@@ -75,6 +76,7 @@ enum verdict plan_upgrade(struct pass *p)
     TRY(wait_for_all_pods(p));
     TRY(require_permit(p));
     TRY(require_healthy(p));
+    TRY(require_backup_before_upgrade(p));
     begin_procedure(p, "Upgrade",
                     json_make("{from: %s, fromImage: %s, to: %s, toImage: %s, planned: %s}",
                               cluster->release.text, cluster->release.image, cluster->wanted.text,

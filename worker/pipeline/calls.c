@@ -184,8 +184,16 @@ static enum verdict await_member(struct pass *p, const struct member *member, mi
 {
     if (timeout <= LONGEST_SHORT_CALL || !answer->pending)
         return await(p, answer, member->name);
-    ((struct answer *)answer)->pod = uid_hash(member->pod->uid);
-    p->asking = true; /* but it may be long, so status must not wait for the answer */
+    struct answer *awaited = (struct answer *)answer;
+    if (!awaited->pod) {
+        awaited->pod = uid_hash(member->pod->uid);
+        awaited->long_from = p->now.boot + LONGEST_SHORT_CALL;
+    }
+    if (p->now.boot < awaited->long_from) {
+        pass_wake_at(p, awaited->long_from);
+        return await(p, answer, member->name);
+    }
+    p->asking = true; /* but status must no longer wait for the answer */
     return pass_wait(p, "Progressing", "%s is at work on %s", member->name, p->step);
 }
 
@@ -203,6 +211,7 @@ enum verdict pass_http(struct pass *p, const struct member *member, const struct
         credentials = (struct credentials){ credentials.ca, call->certificate, call->key };
 
     uint64_t key = hash_text(hash_number(uid_hash(member->pod->uid), call->port), call->path);
+    key = hash_number(key, call->plain);
     key = hash_strings(hash_text(hash_text(key, call->method), call->body), call->headers);
     struct request *request = ask_in_scope(p, key, answer);
     if (request) {

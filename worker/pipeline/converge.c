@@ -1,5 +1,6 @@
 /* The Converge stage: the engine's table, from the top, and the pruning of what it left out. */
 #include "worker/backup/backup.h"
+#include "worker/ops/ops.h"
 #include "worker/steps/steps.h"
 
 static enum verdict run_step(struct pass *p, const struct step *step, const struct component *c)
@@ -9,14 +10,25 @@ static enum verdict run_step(struct pass *p, const struct step *step, const stru
     return p->preview && verdict == STEP_WAIT ? STEP_DONE : verdict;
 }
 
+/* It needs nothing from the rows before it, so it heals whatever becomes of them. */
+static bool stands_alone(const struct step *step)
+{
+    return step->run == step_peer_service || step->run == step_client_service ||
+           step->run == step_disruption_budget;
+}
+
 void converge(struct pass *p)
 {
+    static const struct step search = { "search", NULL, step_search };
     static const struct step identity = { "identity", NULL, step_identity };
+    static const struct step check_record = { "record", NULL, step_check_record };
     static const struct step network_policy = { "network-policy", NULL, step_network_policy };
     static const struct step pod_monitor = { "pod-monitor", NULL, step_pod_monitor };
     static const struct step find_backup = { "find-backup", NULL, step_find_backup };
-    if (run_step(p, &identity, NULL) != STEP_DONE)
+    if (run_step(p, &search, NULL) != STEP_DONE || run_step(p, &identity, NULL) != STEP_DONE ||
+        run_step(p, &check_record, NULL) != STEP_DONE)
         return;
+    p->record_is_checked = true;
     /* First, so that no pod of a new cluster is ever open. */
     bool all_done = run_step(p, &network_policy, NULL) == STEP_DONE;
     if (!all_done && (p->writing || !p->formed))
@@ -31,7 +43,8 @@ void converge(struct pass *p)
         int count = step->role ? p->cluster->component_count : 1;
         for (int i = 0; i < count; i++) {
             const struct component *c = step->role ? &p->cluster->components[i] : NULL;
-            if (c && (c->role != step->role || held[i] || !c->member_count))
+            if (c &&
+                (c->role != step->role || (held[i] && !stands_alone(step)) || !c->member_count))
                 continue;
             if (p->writing && !(step->alongside && pass_is_creating(p)))
                 return;

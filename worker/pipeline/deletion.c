@@ -2,6 +2,8 @@
 #include "drover/scan.h"
 #include "worker/pipeline/pass.h"
 #include "worker/pipeline/record.h"
+#include "worker/steps/dependent.h"
+#include "worker/steps/steps.h"
 
 #define FINALIZER "drover.dev/delete-data"
 
@@ -27,6 +29,9 @@ static bool is_anothers(const json_t *record, struct span spec)
 
 static enum verdict delete_data(struct pass *p, struct span spec)
 {
+    TRY(relabel_strays(p, KIND_SECRET));
+    TRY(relabel_strays(p, KIND_POD));
+    TRY(relabel_strays(p, KIND_CLAIM));
     const struct child *identity = p->identity = find_identity(p);
     const json_t *record =
         keep(p->cluster, json_parse(span_of(identity_value(p, RECORD_KEY)), NULL));
@@ -39,6 +44,7 @@ static enum verdict delete_data(struct pass *p, struct span spec)
     TRY(delete_all(p, KIND_STATEFULSET));
     TRY(delete_all(p, KIND_POD));
     TRY(delete_all(p, KIND_CLAIM));
+    TRY(delete_dependent_data(p, record));
     return identity && !identity->deleting_since_unix ? pass_delete(p, identity, NULL) : STEP_DONE;
 }
 

@@ -1,8 +1,9 @@
 /* Brings one child to what is wanted, if it is ours to touch. */
 #include <inttypes.h>
 
+#include "drover/scan.h"
 #include "worker/pipeline/drift.h"
-#include "worker/pipeline/pass.h"
+#include "worker/pipeline/record.h"
 
 /* Of children found right, so that no cluster holds the loop for long. */
 #define CHECKS_PER_PASS 32
@@ -26,10 +27,18 @@ static bool outlives_cluster(const struct pass *p, enum kind kind, const char *n
                                   equal(name + length, IDENTITY_SUFFIX));
 }
 
+/* An identity that was put back by hand may have nothing but its data. */
+static bool holds_record(const struct child *secret)
+{
+    const char *text = child_secret_value(secret, RECORD_KEY);
+    return text && scan_at(span_of(text), "token").data && scan_at(span_of(text), "engine").data;
+}
+
 static bool is_ours(const struct pass *p, const struct child *child)
 {
     if (outlives_cluster(p, child->kind, child->name))
-        return child->labelled || (child->kind == KIND_SECRET && child->applied_hash);
+        return child->labelled ||
+               (child->kind == KIND_SECRET && (child->applied_hash || holds_record(child)));
     if (child->owner)
         return child->owner == uid_hash(p->cluster->uid);
     /* An orphan, from `kubectl delete --cascade=orphan` or a restore: we made it, so we adopt it.

@@ -68,6 +68,12 @@ void pass_condition(struct pass *p, const char *type, bool status, const char *r
                                   status ? "True" : "False", reason, message));
 }
 
+void pass_drop_condition(struct pass *p, const char *type)
+{
+    if (status_condition(p->status, type))
+        json_object_set_new(p->conditions, type, json_null());
+}
+
 void pass_wake_at(struct pass *p, millis boot_time)
 {
     p->effects.wake_at = MIN(p->effects.wake_at, boot_time);

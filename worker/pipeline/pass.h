@@ -68,9 +68,11 @@ struct pass {
     uint64_t stamp; /* changes whenever a builder's result may */
 
     bool paused, formed;
-    bool is_attached; /* the spec is sound and the cluster has its record */
-    bool converged;   /* the whole table has run, and nothing in it waits */
-    json_t *preview;  /* not NULL: objects go here, and nothing is asked or waited for */
+    bool is_attached;       /* the spec is sound and the cluster has its record */
+    bool spec_is_refused;   /* and the pass runs on the last one that was not */
+    bool record_is_checked; /* against the cluster as it is, so that it may be acted on */
+    bool converged;         /* the whole table has run, and nothing in it waits */
+    json_t *preview;        /* not NULL: objects go here, and nothing is asked or waited for */
 
     const char *step;
     struct round *round;
@@ -98,6 +100,7 @@ void pass_event(struct pass *p, const char *type, const char *reason, const char
     PRINTF(4, 5);
 void pass_condition(struct pass *p, const char *type, bool status, const char *reason,
                     const char *message);
+void pass_drop_condition(struct pass *p, const char *type);
 void pass_wake_at(struct pass *p, millis boot_time);
 bool pass_has_come(struct pass *p, millis unix_time);    /* if not, a pass is due then */
 millis pass_settling(const struct pass *p, millis wait); /* as --settle-percent scales it */

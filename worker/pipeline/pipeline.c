@@ -2,6 +2,7 @@
 #include "drover/scan.h"
 #include "worker/backup/backup.h"
 #include "worker/ops/ops.h"
+#include "worker/ops/requests.h"
 #include "worker/pipeline/record.h"
 #include "worker/pipeline/vitals.h"
 
@@ -80,13 +81,41 @@ static enum verdict read_spec(struct pass *p)
     return STEP_DONE;
 }
 
+/* A bad edit must not end the healing of what runs. Its refusal stands, so nothing is disrupted. */
+static enum verdict read_accepted_spec(struct pass *p)
+{
+    struct cluster *cluster = p->cluster;
+    const char *accepted = string_at(p->status, "acceptedSpec");
+    if (!accepted || !equal(p->latest.reason, REASON_INVALID) || !find_identity(p))
+        return STEP_FAILED;
+    cluster->spec = keep(cluster, json_parse(span_of(accepted), NULL));
+    cluster->component_count = 0;
+    p->spec_is_refused = true;
+    return cluster->spec ? read_spec(p) : STEP_FAILED;
+}
+
+static void fail_orphans(struct pass *p)
+{
+    struct blocker before = p->blocker;
+    pass_enter(p, "operations", HASH_START);
+    pass_leave(p, end_orphaned_requests(p));
+    if (!p->writing)
+        p->blocker = before;
+}
+
 static void run_stages(struct pass *p)
 {
     bool deleting;
+    fail_orphans(p);
+    if (p->writing)
+        p->effects.outcome = OUTCOME_WORKING;
+    if (p->writing || !p->tenant->resource)
+        return;
     manage_finalizer(p, &deleting);
     if (deleting && !p->blocker.reason)
         return;
-    if (!deleting && !p->writing && read_spec(p) == STEP_DONE) {
+    if (!deleting && !p->writing &&
+        (read_spec(p) == STEP_DONE || read_accepted_spec(p) == STEP_DONE)) {
         observe(p);
         converge(p);
         operate(p);
@@ -102,7 +131,8 @@ struct effects pipeline_pass(struct tenant *tenant, const struct environment *en
 {
     struct cluster cluster;
     struct pass p = begin_pass(tenant, &cluster, environment, now);
-    read_resource(&p);
+    if (tenant->resource)
+        read_resource(&p);
     pass_expire_rounds(&p);
     if (pass_reread(&p))
         p.effects.outcome = OUTCOME_WORKING;
@@ -110,7 +140,8 @@ struct effects pipeline_pass(struct tenant *tenant, const struct environment *en
         run_stages(&p);
     if (p.effects.outcome == OUTCOME_SETTLED)
         pass_drop_unused_rounds(&p);
-    take_vitals(&p);
+    if (tenant->resource)
+        take_vitals(&p);
     tenant->is_forming = !p.formed;
     pool_free(cluster.pool);
     return p.effects;

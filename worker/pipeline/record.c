@@ -4,8 +4,6 @@
 #include "worker/backup/backup.h"
 #include "worker/steps/claims.h"
 
-#define LARGEST_KEPT_SPEC (16 << 10)
-
 static const char *const state_names[] = {
     [MEMBER_ACTIVE] = "Active",           [MEMBER_ADMITTING] = "Admitting",
     [MEMBER_JOINING] = "Joining",         [MEMBER_DRAINING] = "Draining",
@@ -141,13 +139,12 @@ static json_t *new_record(struct pass *p)
     return cluster->record;
 }
 
-static const struct child *find_pod(const struct pass *p, const struct member *m)
+const struct child *find_pod(const struct pass *p, const struct component *c, const char *name)
 {
-    const struct component *c = m->component;
     if (c->role->workload == POD_GROUPS)
-        return pass_child(p, KIND_POD, m->name);
+        return pass_child(p, KIND_POD, name);
     const struct child *set = pass_child(p, KIND_STATEFULSET, c->full_name);
-    const struct child *pod = tenant_child(p->tenant, KIND_POD, m->name);
+    const struct child *pod = tenant_child(p->tenant, KIND_POD, name);
     if (!pod || !pod->labelled)
         return NULL;
     /* While its StatefulSet is being made anew, a pod has no owner. */
@@ -170,7 +167,7 @@ static void attach_members(struct pass *p, struct component *c)
         m->state = parse_state(string_at(entry, "state"));
         m->id = keep_text(p->cluster, xstrdup(string_at(entry, "id")));
         m->previous_id = keep_text(p->cluster, xstrdup(string_at(entry, "previousId")));
-        m->pod = find_pod(p, m);
+        m->pod = find_pod(p, c, m->name);
         m->claim = c->role->data.name ? pass_child(p, KIND_CLAIM, claim_name(m)) : NULL;
     }
 }
@@ -308,6 +305,8 @@ enum verdict record_save_with(struct pass *p, json_t *secrets)
         return STEP_DONE;
     auto_free char *text = json_text(p->cluster->record);
     json_object_set_new(plain, RECORD_KEY, json_string(text));
+    if (p->record_is_checked)
+        p->tenant->record.saved = hash_text(HASH_START, text);
     return pass_patch(p, p->identity,
                       json_make("{metadata: {labels: %p}, data: %p}",
                                 standard_labels(p->cluster, "cluster"), encode_secret_data(plain)));
@@ -326,6 +325,12 @@ static bool learn(json_t *entry, const char *key, const char *value)
     return true;
 }
 
+static bool is_on_another_claim(const struct member *m)
+{
+    const char *known = string_at(m->record, "claim");
+    return known && m->claim && !equal(known, m->claim->uid);
+}
+
 bool record_learn(struct pass *p)
 {
     json_t *record = p->cluster->record;
@@ -337,8 +342,9 @@ bool record_learn(struct pass *p)
         each_member(m, c) {
             if (m->state != MEMBER_ACTIVE || !health_says(&p->health, m, "healthy"))
                 continue;
-            changed |=
-                !m->id && learn(m->record, "id", string_at(p->health.members, m->name, "id"));
+            /* The id may be from an older record. Operate sees to a member that is reborn. */
+            if (!health_says(&p->health, m, "reborn") && (!m->id || is_on_another_claim(m)))
+                changed |= learn(m->record, "id", string_at(p->health.members, m->name, "id"));
             /* Caches lag apart: a claim made after the pod turned Ready is not the one that it
              * uses. */
             if (m->claim && member_is_ready(m) &&

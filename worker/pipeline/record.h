@@ -19,6 +19,7 @@
 
 #define RECORD_KEY "record"
 #define RECORD_FORMAT 1
+#define LARGEST_KEPT_SPEC (16 << 10)
 
 /*
  * A builder whose output changes must keep the old output for `cluster->revision` below the new
@@ -32,6 +33,7 @@ bool lacks_safety_revision(const struct cluster *cluster);
 int revision_after_restart(const struct cluster *cluster); /* of one for a new release */
 
 const struct child *find_identity(const struct pass *p);
+const struct child *find_pod(const struct pass *p, const struct component *c, const char *name);
 
 enum verdict require_known_format(struct pass *p, const json_t *record);
 
@@ -48,6 +50,8 @@ enum verdict record_initialised(struct pass *p);
 
 /* Takes the ids of the database, its members and their claims from a healthy answer. */
 bool record_learn(struct pass *p);
+
+#define FACT_NAMESPACE_IDS "namespaceIds" /* {user, group} of its pods, if not the engine's */
 
 /* The engine's own notes. Setting one steals `value` (NULL removes it); done if it is so already.
  */

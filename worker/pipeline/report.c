@@ -1,4 +1,5 @@
 /* The Report stage: says how the cluster is and what it waits for, and writes only what changed. */
+#include "drover/scan.h"
 #include "worker/ops/ops.h"
 #include "worker/pipeline/record.h"
 
@@ -6,6 +7,7 @@
 #define START_UP_INTERVAL (10 * SECONDS) /* likewise, while a new cluster's pods start as usual */
 #define LONGEST_DEFERRAL (5 * SECONDS)   /* of a report, while replies keep coming */
 #define ANNOUNCE_AFTER (10 * SECONDS)    /* a shorter wait is not worth an event */
+#define LONGEST_ROUTINE (10 * MINUTES)   /* of a wait that is part of ordinary work */
 #define LONGEST_SUMMARY 120
 
 static void judge_availability(struct pass *p)
@@ -77,15 +79,19 @@ static json_t *build_conditions(struct pass *p)
         json_array_append(conditions, old);
     each_field(type, fresh, p->conditions) {
         const json_t *old = status_condition(p->status, type);
+        size_t place = 0;
+        while (place < json_array_size(conditions) && json_array_get(conditions, place) != old)
+            place++;
+        if (json_is_null(fresh)) {
+            json_array_remove(conditions, place);
+            continue;
+        }
         bool flipped = !equal(string_at(old, "status"), string_at(fresh, "status"));
         const char *since = flipped ? keep_text(p->cluster, format_time(p->now.unix_time))
                                     : string_at(old, "lastTransitionTime");
         json_t *condition = json_make("{type: %s, lastTransitionTime: %s, observedGeneration: %ld}",
                                       type, since, p->cluster->generation);
         json_object_update(condition, fresh);
-        size_t place = 0;
-        while (place < json_array_size(conditions) && json_array_get(conditions, place) != old)
-            place++;
         if (old)
             json_array_set_new(conditions, place, condition);
         else
@@ -150,6 +156,17 @@ static const char *phase_of(const struct pass *p)
     return p->journal ? "Updating" : "NotReady";
 }
 
+/* It travels with a write that is due anyway: that of observedGeneration. */
+static void accept_spec(struct pass *p, json_t *status)
+{
+    if (p->spec_is_refused || !p->formed || p->writing || p->blocker.is_passing ||
+        equal(p->blocker.reason, REASON_INVALID))
+        return;
+    struct span spec = scan_at(span_of(p->tenant->resource->text), "spec");
+    json_put(status, spec.length <= LARGEST_KEPT_SPEC ? json_stringn(spec.data, spec.length) : NULL,
+             "acceptedSpec");
+}
+
 static json_t *build_status(struct pass *p)
 {
     json_t *status = json_is_object(p->status) ? json_copy((json_t *)p->status) : json_object();
@@ -157,6 +174,8 @@ static json_t *build_status(struct pass *p)
         judge_availability(p);
         judge_spread(p);
         judge_revision(p);
+        judge_rotation(p);
+        accept_spec(p, status);
         describe_cluster(p, status);
     }
     judge_readiness(p);
@@ -228,6 +247,17 @@ static millis write_due_at(struct pass *p, const json_t *status)
     return deferral_ends_at(p);
 }
 
+/* Whether the wait is a part of starting or of an operation, with nothing known to be wrong. */
+static bool is_routine(const struct pass *p)
+{
+    static const char *const always[] = { "Progressing", "Settling", "Stopping",  "Terminating",
+                                          "JobRunning",  "Resizing", "Restoring", NULL };
+    static const char *const in_operation[] = { "Unhealthy", "Unavailable", "MembershipChange",
+                                                NULL };
+    return p->blocker.is_usual || is_listed(always, p->blocker.reason) ||
+           ((p->journal || !p->formed) && is_listed(in_operation, p->blocker.reason));
+}
+
 static void announce_blocker(struct pass *p)
 {
     struct tenant *tenant = p->tenant;
@@ -239,10 +269,13 @@ static void announce_blocker(struct pass *p)
         tenant->report.announced = false;
     }
     /* Thousands may wait for a permit, and that is no cause for a warning. */
-    if (!blocker->reason || tenant->report.announced || equal(blocker->reason, REASON_PERMIT))
+    if (!blocker->reason || tenant->report.announced || equal(blocker->reason, REASON_PERMIT) ||
+        equal(blocker->reason, REASON_PAUSED))
         return;
     bool is_refusal = blocker->stalls || equal(blocker->reason, REASON_QUOTA);
-    millis due_at = tenant->report.blocked_since + (is_refusal ? 0 : ANNOUNCE_AFTER);
+    millis due_at = tenant->report.blocked_since + (is_refusal      ? 0
+                                                    : is_routine(p) ? LONGEST_ROUTINE
+                                                                    : ANNOUNCE_AFTER);
     if (p->now.boot < due_at) {
         pass_wake_at(p, due_at);
         return;

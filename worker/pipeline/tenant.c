@@ -60,6 +60,8 @@ static void forget_passes(struct tenant *tenant)
     memset(&tenant->health, 0, sizeof(tenant->health));
     memset(&tenant->report, 0, sizeof(tenant->report));
     memset(&tenant->vitals, 0, sizeof(tenant->vitals));
+    memset(&tenant->record, 0, sizeof(tenant->record));
+    memset(&tenant->search, 0, sizeof(tenant->search));
     tenant->inputs++;
     tenant->is_forming = false;
 }
@@ -176,7 +178,7 @@ bool tenant_remove_resource(struct tenant *tenant)
     if (tenant->resource)
         drop_document(&tenant->resource, tenant->resource);
     forget_passes(tenant);
-    return false;
+    return tenant->operations; /* some may have to fail with it */
 }
 
 bool tenant_put_operation(struct tenant *tenant, struct span text)
@@ -253,11 +255,12 @@ static bool changes_builders(const struct child *old, const struct child *child)
     return feeds_builders(child) && old->digest != child->digest;
 }
 
-/* Passes read the status of pods, claims and Jobs alone. */
+/* Passes read the status of pods, claims, Jobs and dependents alone. */
 static bool is_mere_status(const struct child *old, const struct child *child)
 {
-    return kind_is_applied(child->kind) && equal(old->uid, child->uid) &&
-           old->digest == child->digest && old->deleting_since_unix == child->deleting_since_unix;
+    return kind_is_applied(child->kind) && child->kind != KIND_DEPENDENT &&
+           equal(old->uid, child->uid) && old->digest == child->digest &&
+           old->deleting_since_unix == child->deleting_since_unix;
 }
 
 bool tenant_store_child(struct tenant *tenant, struct child *child, bool force)

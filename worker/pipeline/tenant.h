@@ -28,7 +28,8 @@ struct setback {
 struct answer {
     struct answer *next;
     uint64_t key;
-    uint64_t pod; /* of a long call: the uid_hash of the pod that it went to */
+    uint64_t pod;     /* of a long call: the uid_hash of the pod that it went to */
+    millis long_from; /* and when it stops passing for a short one */
     bool pending;
     int status;
     char *failure, *body, *errors;
@@ -99,8 +100,21 @@ struct tenant {
 
     struct {
         uint64_t stamp;
-        millis rotate_at_unix;
+        millis expires_at_unix, old_expire_at_unix;
+        bool was_interrupted; /* a rotation has lost its journal */
     } authority;
+
+    /* Digests of the last record that was found to fit the cluster, and of the last one written. */
+    struct {
+        uint64_t checked, saved;
+    } record;
+
+    struct {
+        millis due_at;
+        uint8_t count; /* of searches in a row, for their backoff */
+        bool is_under_way;
+        int32_t user, group; /* the first of its namespace's ranges; 0: it has none */
+    } search;
 
     struct {
         millis written_at, deferred_since;

@@ -6,6 +6,7 @@
 #include "worker/backup/backup.h"
 #include "worker/pipeline/record.h"
 #include "worker/pipeline/vitals.h"
+#include "worker/steps/pod_template.h"
 #include "worker/steps/steps.h"
 
 #define AUTHORITY_LIFETIME (3650 * DAYS)
@@ -222,6 +223,83 @@ bool predates_renewal(struct pass *p, const struct member *m)
     return false;
 }
 
+static struct child *renewed_secret(struct pass *p, const struct member *m,
+                                    const struct certificate *certificate)
+{
+    struct child *secret =
+        tenant_child(p->tenant, KIND_SECRET, certificate_secret(p->cluster, certificate));
+    return secret && m->pod->created_unix <= secret->secret.renewed_unix ? secret : NULL;
+}
+
+millis renewal_deadline(struct pass *p, const struct member *m)
+{
+    /* Nothing tells how long the certificate that a user has replaced had left. */
+    millis deadline = p->cluster->tls == TLS_GENERATED ? NEVER : 0;
+    for (const struct certificate *const *one = p->cluster->engine->certificates; *one; one++) {
+        const struct child *secret = renewed_secret(p, m, *one);
+        if (secret) {
+            millis expiry = secret->secret.was_due_unix + p->cluster->certificate_lifetime / 3;
+            deadline = MIN(deadline, (secret->secret.renewed_unix + expiry) / 2);
+        }
+    }
+    return deadline;
+}
+
+static void swap_renewal_dates(struct pass *p, const struct member *m)
+{
+    for (const struct certificate *const *one = p->cluster->engine->certificates; *one; one++) {
+        struct child *secret = renewed_secret(p, m, *one);
+        if (secret) {
+            millis date = secret->secret.renew_at_unix;
+            secret->secret.renew_at_unix = secret->secret.was_due_unix;
+            secret->secret.was_due_unix = date;
+        }
+    }
+}
+
+bool is_outdated_only_by_renewal(struct pass *p, const struct member *m)
+{
+    const struct component *c = m->component;
+    swap_renewal_dates(p, m);
+    json_auto_t *before = build_pod_template(p, c, c->role->workload == POD_GROUPS ? m : NULL);
+    swap_renewal_dates(p, m);
+    return annotated_hash(before, ANNOTATION_TEMPLATE) == m->pod->template_hash;
+}
+
+static const char *after_first_certificate(const char *pem)
+{
+    static const char end[] = "-----END CERTIFICATE-----\n";
+    const char *found = strstr(pem, end);
+    return found ? found + strlen(end) : pem;
+}
+
+enum verdict require_authority_known(struct pass *p)
+{
+    const struct cluster *cluster = p->cluster;
+    const struct certificate *certificate = cluster->engine->certificates[0];
+    if (cluster->tls != TLS_GENERATED || true_at(cluster->spec, "hibernate") ||
+        !cluster->initialised)
+        return STEP_DONE;
+    const struct child *secret =
+        pass_child(p, KIND_SECRET, certificate_secret(cluster, certificate));
+    struct credentials pair = stored_credentials(secret);
+    if (pass_is_current(p, secret) || !pair.ca || !pair.certificate)
+        return STEP_DONE;
+    const char *signer =
+        textf(cluster, "%.*s", (int)(after_first_certificate(pair.ca) - pair.ca), pair.ca);
+    const char *signers = textf(cluster, "%s%s", signer, after_first_certificate(pair.certificate));
+    struct certificate_request request = request_for(p, certificate);
+    /* Without its seal it is the Secret that was edited, and that is put right. */
+    if (contains(trust_bundle(p, certificate), signer) ||
+        secret->secret.seal !=
+            seal_of(certificate, &request, signers, &pair, child_renewal_date(secret)))
+        return STEP_DONE;
+    return pass_fail(p, "RecordMismatch",
+                     "Secret %s is from before a rotation of the CA; put the newest back, or set "
+                     "spec.hibernate for a moment to return to its CA",
+                     p->identity->name);
+}
+
 /* Puts a valid pair into `plain`: the one that Secret `name` has, or else a new one. */
 static enum verdict certify(struct pass *p, const struct certificate *certificate, const char *name,
                             json_t *plain, json_t *annotations)
@@ -232,18 +310,21 @@ static enum verdict certify(struct pass *p, const struct certificate *certificat
     struct key_pair signer = { (char *)authority_part(p, certificate, "ca.crt"),
                                (char *)authority_part(p, certificate, "ca.key") };
 
+    const char *chain = certificate->server ? authority_part(p, certificate, "cross.crt") : "";
+    const char *signers = textf(p->cluster, "%s%s", signer.certificate, chain);
     millis latest = p->now.unix_time + request.lifetime * 2 / 3;
     millis renew_at = renewal_date(p, secret);
 
     if (p->preview) {
         pair.certificate = pair.key = PLACEHOLDER;
-    } else if (!secret || secret->secret.seal !=
-                              seal_of(certificate, &request, signer.certificate, &pair, renew_at)) {
+    } else if (!secret ||
+               secret->secret.seal != seal_of(certificate, &request, signers, &pair, renew_at)) {
         struct key_pair issued;
         struct error error;
         if (!pki_issue(&signer, &request, &issued, &error))
             return pass_fail(p, "IdentityDamaged", "cannot issue Secret %s: %s", name, error.text);
-        pair.certificate = keep_text(p->cluster, issued.certificate);
+        pair.certificate =
+            textf(p->cluster, "%s%s", keep_text(p->cluster, issued.certificate), chain);
         pair.key = keep_text(p->cluster, issued.key);
         renew_at = MIN(renew_at, latest);
     }
@@ -255,13 +336,17 @@ static enum verdict certify(struct pass *p, const struct certificate *certificat
     if (renewed)
         json_put(annotations, json_string(keep_text(p->cluster, format_time(renewed))),
                  ANNOTATION_RENEWED);
+    millis was_due = is_due ? child_renewal_date(secret) : secret ? secret->secret.was_due_unix : 0;
+    if (was_due)
+        json_put(annotations, json_string(keep_text(p->cluster, format_time(was_due))),
+                 ANNOTATION_WAS_DUE);
     if (!p->preview)
         json_object_update_new(
             annotations,
             json_make("{" ANNOTATION_RENEW ": %s, " ANNOTATION_SEAL ": %s}",
                       keep_text(p->cluster, format_time(renew_at)),
                       textf(p->cluster, "%016" PRIx64,
-                            seal_of(certificate, &request, signer.certificate, &pair, renew_at))));
+                            seal_of(certificate, &request, signers, &pair, renew_at))));
     return STEP_DONE;
 }
 

@@ -1,6 +1,8 @@
 /*
  * Certificates, generated or the user's own. N-identity has each CA as <authority>-ca.crt and .key;
- * during a rotation also <authority>-next-ca.crt and .key, and then <authority>-old-ca.crt.
+ * during a rotation also <authority>-next-ca.crt and .key. From then until it is finished,
+ * <authority>-old-ca.crt has the earlier CAs, and <authority>-cross.crt each one's successor as
+ * signed by it; servers send those along with their own certificate.
  */
 #pragma once
 
@@ -34,6 +36,13 @@ bool certificates_are_current(const struct pass *p);
 
 /* Whether its pod still runs on a certificate that has since been renewed, and so will expire. */
 bool predates_renewal(struct pass *p, const struct member *m);
+
+millis renewal_deadline(struct pass *p,
+                        const struct member *m); /* Unix time: half the rest is gone */
+bool is_outdated_only_by_renewal(struct pass *p, const struct member *m);
+
+/* Stalls if the members' certificates are of a CA that the identity has never heard of. */
+enum verdict require_authority_known(struct pass *p);
 
 /* For a forecast: gives the cached Secrets the dates that step_certificates would. */
 void assume_certificates_renewed(struct pass *p);

@@ -45,6 +45,23 @@ static bool makes_first_authority(const struct pass *p, const json_t *missing)
         missing, textf(p->cluster, "%s-ca.key", p->cluster->engine->client_certificate->authority));
 }
 
+/* It may have been put back without the labels that a watch selects. */
+static enum verdict look_for(struct pass *p, const char *name)
+{
+    const struct answer *answer;
+    TRY(pass_get(p, child_path(p, KIND_SECRET, name), &answer));
+    if (answer->status != 200)
+        return pass_fail(p, "IdentityLost",
+                         "Secret %s is gone but the claims remain; restore it, or "
+                         "delete the resource and its claims to start empty",
+                         name);
+    struct child *unread = child_unknown(KIND_SECRET, name);
+    unread->reread_at = 0;
+    tenant_store_child(p->tenant, unread, true);
+    pass_wake_at(p, p->now.boot);
+    return pass_await_reply(p, "reading Secret %s", name);
+}
+
 enum verdict step_identity(struct pass *p, const struct component *none)
 {
     const char *name = textf(p->cluster, "%s" IDENTITY_SUFFIX, p->cluster->name);
@@ -66,10 +83,7 @@ enum verdict step_identity(struct pass *p, const struct component *none)
     /* A new identity over old disks would initialise the database a second time. */
     const struct secret *remembered = has_disks(p) ? p->tenant->lost_identity : NULL;
     if (has_disks(p) && !remembered)
-        return pass_fail(p, "IdentityLost",
-                         "Secret %s is gone but the claims remain; restore it, or "
-                         "delete the resource and its claims to start empty",
-                         name);
+        return look_for(p, name);
     TRY(pass_ensure(
         p, &(struct wanted){ KIND_SECRET, name, .context = remembered, .build = build_identity }));
     p->identity = find_identity(p);

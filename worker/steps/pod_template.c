@@ -71,19 +71,21 @@ static void harden_container(const struct component *c, json_t *container)
 void harden_pod(const struct component *c, json_t *template)
 {
     json_t *spec = json_at(template, "spec");
-    int user = c->cluster->engine->user;
+    const json_t *ids = record_fact(c->cluster, FACT_NAMESPACE_IDS);
+    int user = ids ? (int)integer_at(ids, "user") : c->cluster->engine->user;
+    int group = ids ? (int)integer_at(ids, "group") : user;
     each_element(container, json_at(spec, "initContainers"))
         harden_container(c, container);
     each_element(container, json_at(spec, "containers"))
         harden_container(c, container);
     json_object_update_missing_new(
-        spec,
-        json_make("{automountServiceAccountToken: false, enableServiceLinks: false,"
-                  " imagePullSecrets: %p,"
-                  " securityContext: {runAsNonRoot: true, runAsUser: %d, runAsGroup: %d,"
-                  "                   fsGroup: %d, fsGroupChangePolicy: OnRootMismatch,"
-                  "                   seccompProfile: {type: RuntimeDefault}}}",
-                  json_deep_copy(json_at(c->cluster->spec, "imagePullSecrets")), user, user, user));
+        spec, json_make("{automountServiceAccountToken: false, enableServiceLinks: false,"
+                        " imagePullSecrets: %p,"
+                        " securityContext: {runAsNonRoot: true, runAsUser: %d, runAsGroup: %d,"
+                        "                   fsGroup: %d, fsGroupChangePolicy: OnRootMismatch,"
+                        "                   seccompProfile: {type: RuntimeDefault}}}",
+                        json_deep_copy(json_at(c->cluster->spec, "imagePullSecrets")), user, group,
+                        group));
 }
 
 static json_t *placement(const struct component *c)

@@ -3,10 +3,14 @@
 
 #include "worker/pipeline/pass.h"
 
-/* The pipeline itself runs these: two before the table, and one after it. */
+/* The pipeline itself runs these: three before the table, and one after it. */
+enum verdict step_search(struct pass *p, const struct component *none);
 enum verdict step_identity(struct pass *p, const struct component *none);
 enum verdict step_network_policy(struct pass *p, const struct component *none);
 enum verdict step_pod_monitor(struct pass *p, const struct component *none);
+
+/* Done once no object of the kind has the cluster's name but another shard's label. */
+enum verdict relabel_strays(struct pass *p, enum kind kind);
 
 /* Once for the cluster. */
 enum verdict step_certificates(struct pass *p, const struct component *none);

@@ -76,7 +76,7 @@ enum verdict wait_for_pod(struct pass *p, const struct member *m)
         return wait_for_start(p, m, "does not exist yet", NULL);
     }
     if (pod->deleting_since_unix)
-        return pass_wait(p, "PodsNotReady", "pod %s is terminating", m->name);
+        return wait_for_start(p, m, "is terminating", NULL);
     if (pod->pod.running)
         return wait_for_start(p, m, "is running but not ready", pod->pod.problem);
 

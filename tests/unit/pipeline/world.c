@@ -7,6 +7,7 @@
 
 #include "drover/encoding.h"
 #include "tests/unit/unit.h"
+#include "worker/ops/requests.h"
 
 #define DEAD_END (45 * MINUTES)
 #define TRACE_KEPT 12000
@@ -118,6 +119,7 @@ struct world *world_new(const struct model *model, uint64_t seed)
         .logs = json_object(),
         .database = json_object(),
         .writes = json_array(),
+        .warnings = json_array(),
     };
     for (int kind = 0; kind < STORED_KINDS; kind++) {
         w->stored[kind] = json_object();
@@ -134,7 +136,7 @@ void world_free(struct world *w)
 {
     drop_requests(w);
     tenant_free(w->tenant);
-    json_t *values[] = { w->disks, w->logs, w->database, w->writes };
+    json_t *values[] = { w->disks, w->logs, w->database, w->writes, w->warnings };
     for (size_t i = 0; i < ARRAY_LEN(values); i++)
         json_decref(values[i]);
     for (int kind = 0; kind < STORED_KINDS; kind++) {
@@ -176,6 +178,11 @@ static void call_database(struct world *w, const struct request *request, struct
 /* Whether the request has left a mark that a new worker would meet. */
 static bool serve(struct world *w, const struct request *request, struct model_reply *reply)
 {
+    if (request->type == REQUEST_API && contains(request->path, "Selector=")) {
+        reply->status = 200; /* its watches show everything, so a search finds no more */
+        buffer_add_text(&reply->body, "{\"items\": []}");
+        return false;
+    }
     uint64_t database = json_digest(w->database);
     int64_t version = w->version;
     (request->type == REQUEST_API ? store_serve : call_database)(w, request, reply);
@@ -255,10 +262,14 @@ static void run_worker(struct world *w, millis until)
     while (w->now.boot < until) {
         deliver_changes(w);
         deliver_slow_replies(w);
-        if (w->now.boot >= w->wake_at && !is_blocked(w) && tenant_has_resource(w->tenant)) {
+        if (w->now.boot >= w->wake_at && !is_blocked(w) &&
+            (tenant_has_resource(w->tenant) || has_orphaned_requests(w->tenant))) {
             struct effects effects = pipeline_pass(w->tenant, &w->environment, w->now);
-            each_element(event, effects.events)
+            each_element(event, effects.events) {
                 world_note(w, "event: %s", string_at(event, "note"));
+                if (equal(string_at(event, "type"), "Warning"))
+                    json_array_append(w->warnings, json_at(event, "reason"));
+            }
             json_decref(effects.events);
             LL_CONCAT(w->in_flight, effects.requests);
             w->wake_at = effects.wake_at;
@@ -272,6 +283,11 @@ static void run_worker(struct world *w, millis until)
             answer_one(w);
         while (w->in_flight && world_random(w, 8));
     }
+}
+
+void world_run_worker(struct world *w, millis duration)
+{
+    run_worker(w, w->now.boot + duration);
 }
 
 void world_run(struct world *w, millis duration)

@@ -60,7 +60,8 @@ struct world {
     bool starts_go_unreported; /* a process starts, but the kubelet has yet to say so */
     int lag_percent;           /* the chance that a watch stays behind in a turn */
 
-    json_t *writes; /* "VERB Kind name", of Drover's that succeeded */
+    json_t *writes;   /* "VERB Kind name", of Drover's that succeeded */
+    json_t *warnings; /* the reasons of its Warning events */
     struct buffer trace;
 };
 
@@ -75,6 +76,7 @@ void world_note(struct world *w, const char *pattern, ...) PRINTF(2, 3);
 void world_fail(struct world *w, const char *pattern, ...) PRINTF(2, 3); /* prints seed and trace */
 void world_restart_worker(struct world *w);
 void world_run(struct world *w, millis duration);
+void world_run_worker(struct world *w, millis duration); /* while no controller acts */
 void world_settle(struct world *w); /* until Ready and healthy; fails on a dead end */
 void world_edit(struct world *w, json_t *spec_patch);                      /* stolen */
 void world_request(struct world *w, const char *type, const char *member); /* a DroverOperation */

@@ -1,0 +1,93 @@
+"""Clusters in namespaces that are out of the ordinary: restored under another name, or with a range of uids."""
+
+from collections.abc import Iterator
+
+import pytest
+
+from harness import etcd
+from harness.cluster import CLAIM, KIND, Cluster
+from harness.kube import Object, uids
+from harness.namespace import Namespace
+from harness.wait import wait_for
+
+SHARD = "drover.dev/shard"
+
+
+def restore(item: Object, kind: str, target: Namespace) -> None:
+    """As a backup tool would, but always with the label of another shard."""
+    metadata = {key: item["metadata"].get(key, {}) for key in ("labels", "annotations")}
+    if SHARD in metadata["labels"]:
+        metadata["labels"][SHARD] = "999"
+    item.get("spec", {}).pop("nodeName", None)
+    target.create(kind, item["metadata"]["name"], metadata, **{k: item[k] for k in ("spec", "data") if k in item})
+
+
+@pytest.fixture
+def original(tenant: Namespace) -> Cluster:
+    cluster = etcd.create(tenant)
+    cluster.wait("Ready")
+    return cluster
+
+
+@pytest.fixture
+def elsewhere(tenant: Namespace) -> Iterator[Namespace]:
+    namespace = tenant.lab.namespace()
+    yield namespace
+    tenant.lab.kube.delete("Namespace", None, namespace.name)
+
+
+def test_restored_claims_grow_and_are_deleted(original: Cluster, elsewhere: Namespace):
+    for kind in (CLAIM, "Secret", "ConfigMap", "Pod"):
+        for item in original.children(kind):
+            restore(item, kind, elsewhere)
+    claims = uids(elsewhere.list(CLAIM))
+    cluster = Cluster.create(elsewhere, "db", original.get()["spec"])
+    cluster.wait("Ready", timeout=120)
+    assert uids(cluster.children(CLAIM)) == claims
+
+    cluster.edit(components={"member": {"storage": {"size": "20Gi"}}}, deletionPolicy="Delete")
+    wait_for(
+        "the claims to be asked to grow",
+        lambda: {c["spec"]["resources"]["requests"]["storage"] for c in cluster.children(CLAIM)} == {"20Gi"},
+        explain=cluster.describe,
+    )
+    cluster.delete()
+    wait_for("the claims to go", lambda: not elsewhere.list(CLAIM), explain=elsewhere.describe)
+
+
+def test_restored_claims_get_no_new_identity_but_take_their_own_back(original: Cluster, elsewhere: Namespace):
+    for item in original.children(CLAIM):
+        restore(item, CLAIM, elsewhere)
+    cluster = Cluster.create(elsewhere, "db", original.get()["spec"])
+    cluster.wait("Stalled", reason="IdentityLost", timeout=120)
+    assert not elsewhere.find("Secret", "db-identity")
+
+    elsewhere.create("Secret", "db-identity", data=original.namespace.get("Secret", "db-identity")["data"])
+    cluster.wait("Ready", timeout=120)
+    assert elsewhere.secret("db-client")["ca.crt"] == original.namespace.secret("db-client")["ca.crt"]
+
+
+def test_pods_run_under_the_namespaces_range(tenant: Namespace):
+    ranges = {
+        "openshift.io/sa.scc.uid-range": "1000680000/10000",
+        "openshift.io/sa.scc.supplemental-groups": "1000690000/10000",
+    }
+    tenant.lab.kube.patch("Namespace", None, tenant.name, {"metadata": {"annotations": ranges}})
+    cluster = etcd.create(tenant)
+    cluster.wait("Ready")
+    contexts = [pod["spec"]["securityContext"] for pod in cluster.children("Pod")]
+    assert [(c["runAsUser"], c["fsGroup"]) for c in contexts] == [(1000680000, 1000690000)] * 3
+
+
+def test_an_operation_fails_when_its_cluster_is_deleted(original: Cluster):
+    """Without a database behind the pods, the restart waits for ever."""
+    tenant = original.namespace
+    tenant.create("DroverOperation", "restart", spec={"cluster": "db", "type": "Restart"})
+
+    def status() -> Object:
+        return tenant.get("DroverOperation", "restart")["status"]
+
+    wait_for("it to run", lambda: status().get("phase") == "Running", explain=original.describe)
+    tenant.delete(KIND, "db")
+    wait_for("it to fail", lambda: status().get("reason") == "ClusterDeleted")
+    assert status()["phase"] == "Failed"
