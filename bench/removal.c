@@ -54,8 +54,8 @@ static bool remove_contents(struct bench *b)
     bool going = remove_all(b, &clusters, "") && remove_all(b, &leases, "");
     /* StatefulSets come before pods in `kinds`, and pods before claims. */
     for (enum kind kind = 0; going && kind < KIND_COUNT; kind++)
-        going =
-            kinds[kind].optional || remove_all(b, &kinds[kind], "&labelSelector=" LABEL_CLUSTER);
+        going = (kinds[kind].optional && kind != KIND_NETWORK_POLICY) ||
+                remove_all(b, &kinds[kind], "&labelSelector=" LABEL_CLUSTER);
     return going;
 }
 

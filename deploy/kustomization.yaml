@@ -8,6 +8,7 @@ resources:
 - chart/definitions/droveroperations.yaml
 - chart/definitions/droverrollouts.yaml
 - chart/files/deletion-protection.yaml
+- chart/files/spec-checks.yaml
 - fleet.yaml
 images:
 - {name: drover, newName: drover} # put your registry's name here

@@ -305,7 +305,7 @@ static struct http_call *start(struct http_client *client, const struct http_req
         .client = client,
         .deadline = http_deadline(request->timeout, request->deadline),
         .reply_limit = request->reply_limit ? request->reply_limit : HTTP_DEFAULT_REPLY_LIMIT,
-        .repeatable = !request->method || equal(request->method, "GET"),
+        .repeatable = !request->method || (equal(request->method, "GET") && !request->body.length),
         .tunnel = tunnel,
         .on_data = request->on_data,
         .on_reply = on_reply,

@@ -152,7 +152,7 @@ static void answer(struct run *run, const struct request *request)
     bool is_api = request->type == REQUEST_API;
     check_request(run, request);
     if (is_api)
-        store_serve(w, request, &given);
+        world_serve(w, request, &given);
     else
         call_database(run, request, &given);
 

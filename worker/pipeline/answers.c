@@ -46,7 +46,7 @@ static millis judge_refusal(struct setback *setback, const struct reply *reply, 
 
 static const char *advice_on(int status, const char *message)
 {
-    if (status == 403 && contains(message, "cannot "))
+    if (status == 403 && contains(message, "User \"") && contains(message, "\" cannot "))
         return "; grant that to the worker's role";
     /* A webhook may wait for longer than a grant lasts, and the server then does not name it. */
     return status == 504 ? "; the API server is overloaded, or an admission webhook hangs" : "";

@@ -208,7 +208,8 @@ enum verdict pass_http(struct pass *p, const struct member *member, const struct
     if (!call->plain && p->cluster->tls != TLS_DISABLED)
         TRY(read_credentials(p, p->cluster->engine->probe_certificate, &credentials));
     if (call->certificate)
-        credentials = (struct credentials){ credentials.ca, call->certificate, call->key };
+        credentials = (struct credentials){ call->ca ? call->ca : credentials.ca, call->certificate,
+                                            call->key };
 
     uint64_t key = hash_text(hash_number(uid_hash(member->pod->uid), call->port), call->path);
     key = hash_number(key, call->plain);

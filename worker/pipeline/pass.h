@@ -156,6 +156,7 @@ struct http_call {
     /* The body is protobuf without a zero byte, and the answer tells only whether it failed. */
     bool grpc;
     const char *certificate, *key; /* shown instead of the engine's probe certificate */
+    const char *ca;                /* with them: trusted instead of its CA */
     size_t reply_limit;            /* default 256 KiB */
     millis timeout;                /* default 3 s */
 };

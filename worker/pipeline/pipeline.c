@@ -3,6 +3,7 @@
 #include "worker/backup/backup.h"
 #include "worker/ops/ops.h"
 #include "worker/ops/requests.h"
+#include "worker/pipeline/mistakes.h"
 #include "worker/pipeline/record.h"
 #include "worker/pipeline/vitals.h"
 
@@ -76,6 +77,8 @@ static enum verdict read_spec(struct pass *p)
         return pass_fail(p, "NewerDrover",
                          "a newer Drover has written status.operation, so this one "
                          "leaves the cluster alone");
+    if (!judge_mistakes(p))
+        return STEP_FAILED;
     TRY(record_attach(p));
     p->is_attached = true;
     return STEP_DONE;

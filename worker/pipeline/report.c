@@ -2,13 +2,13 @@
 #include "drover/scan.h"
 #include "worker/ops/ops.h"
 #include "worker/pipeline/record.h"
+#include "worker/pipeline/trouble.h"
 
 #define PROGRESS_INTERVAL (3 * SECONDS)  /* between writes that only show progress */
 #define START_UP_INTERVAL (10 * SECONDS) /* likewise, while a new cluster's pods start as usual */
 #define LONGEST_DEFERRAL (5 * SECONDS)   /* of a report, while replies keep coming */
 #define ANNOUNCE_AFTER (10 * SECONDS)    /* a shorter wait is not worth an event */
 #define LONGEST_ROUTINE (10 * MINUTES)   /* of a wait that is part of ordinary work */
-#define LONGEST_SUMMARY 120
 
 static void judge_availability(struct pass *p)
 {
@@ -179,22 +179,18 @@ static json_t *build_status(struct pass *p)
         describe_cluster(p, status);
     }
     judge_readiness(p);
-    const char *message = p->blocker.message;
-    bool is_long = message && strlen(message) > LONGEST_SUMMARY;
+    judge_expiry(p);
     json_put(status, json_integer(p->cluster->generation), "observedGeneration");
     json_put(status, build_conditions(p), "conditions");
     json_put(status, json_string(phase_of(p)), "phase");
     json_put(status, json_string(p->blocker.step), "step");
-    json_put(status,
-             !message ? NULL
-                      : json_make("%s", textf(p->cluster, "%.*s%s", LONGEST_SUMMARY, message,
-                                              is_long ? "..." : "")),
-             "waitingFor");
     json_put(status, p->formed ? json_true() : NULL, "formed");
     json_put(status, json_share(p->journal), "operation");
     json_put(status, json_share(p->disruption), "disruption");
     json_put(status, json_share(p->backup), "backup");
     json_put(status, describe_progress(p), "progress");
+    json_put(status, describe_wait(p, status), "waitingFor");
+    json_put(status, degraded_since(p, status), "degradedSince");
     return status;
 }
 

@@ -111,7 +111,6 @@ static millis held_since(const struct pass *p, const char *type, const char *sta
 
 static void judge_health(const struct pass *p, struct span spec, millis *since)
 {
-    millis was_degraded = since[TROUBLE_DEGRADED];
     since[TROUBLE_UNAVAILABLE] = since[TROUBLE_UNREACHABLE] = since[TROUBLE_DEGRADED] = 0;
     bool should_serve = true_at(p->status, "formed") &&
                         !span_is(scan_at(spec, "hibernate"), "true") &&
@@ -125,10 +124,7 @@ static void judge_health(const struct pass *p, struct span spec, millis *since)
     millis unknown = held_since(p, "Available", "Unknown");
     since[TROUBLE_UNAVAILABLE] = down ? MAX(down, awake_since) : 0;
     since[TROUBLE_UNREACHABLE] = unknown ? MAX(unknown, awake_since) : 0;
-
-    /* A change of reason leaves no time in status. */
-    if (equal(string_at(status_condition(p->status, "Available"), "reason"), "Degraded"))
-        since[TROUBLE_DEGRADED] = was_degraded ? was_degraded : p->now.unix_time;
+    parse_time(string_at(p->status, "degradedSince"), &since[TROUBLE_DEGRADED]);
 }
 
 static void judge_progress(const struct pass *p, struct span metadata, millis *since)

@@ -1,3 +1,4 @@
+#include "worker/pipeline/mistakes.h"
 #include "worker/steps/claims.h"
 #include "worker/steps/pod_template.h"
 #include "worker/steps/steps.h"
@@ -49,6 +50,7 @@ static json_t *build_statefulset(struct pass *p, const struct wanted *wanted)
         string_at(template, "metadata", "annotations", ANNOTATION_TEMPLATE), claim_hash,
         peer_service_name(c), component_pod_count(c), selector_of(c), json_share(template),
         claim ? json_make("[%p]", json_share(claim)) : NULL);
+    drop_unknown_fields(p->cluster->spec, set);
     if (live && live->claim_hash && claim_hash &&
         live->claim_hash != strtoull(claim_hash, NULL, 16)) {
         make_way(p, wanted, live, set);

@@ -92,13 +92,13 @@ static void a_new_cluster_creates_what_it_can_at_once(void **state)
 {
     struct world *w = world_new(&etcd_model, 1);
     json_auto_t *batches = json_array();
-    for (int pass = 0; pass < 3; pass++) {
+    for (int pass = 0; pass < 4; pass++) {
         json_t *batch = json_array();
         struct request *next = pipeline_pass(w->tenant, &w->environment, w->now).requests;
         for (struct request *request; (request = next); request_free(request)) {
             next = request->next;
             struct model_reply answer = { 0 };
-            store_serve(w, request, &answer);
+            world_serve(w, request, &answer);
             tenant_answer(w->tenant, request,
                           &(struct reply){ NULL, answer.status, buffer_span(&answer.body) },
                           w->now);
@@ -108,8 +108,9 @@ static void a_new_cluster_creates_what_it_can_at_once(void **state)
         }
         json_array_append_new(batches, batch);
     }
-    assert_json(batches, "[[db-identity], [db-member-peer, db-server-tls, db-peer-tls, db-member],"
-                         " [db-member, db, db-member]]");
+    assert_json(batches,
+                "[[], [db-identity], [db-member-peer, db-server-tls, db-peer-tls, db-member],"
+                " [db-member, db, db-member]]");
     world_free(w);
 }
 

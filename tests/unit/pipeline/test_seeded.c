@@ -135,6 +135,11 @@ static void run_seed(const struct model *model, uint64_t seed)
     }
     mend(w);
     assert_spec_in_effect(w);
+    if (model->aftermath) { /* in one leap, since simulated minutes are dear */
+        w->now.boot += model->aftermath;
+        w->now.unix_time += model->aftermath;
+        world_run(w, 40 * SECONDS);
+    }
 
     size_t writes = json_array_size(w->writes);
     world_restart_worker(w);

@@ -175,17 +175,20 @@ static void call_database(struct world *w, const struct request *request, struct
     }
 }
 
+void world_serve(struct world *w, const struct request *request, struct model_reply *reply)
+{
+    if (starts_with(request->path, "/api/v1/namespaces?"))
+        reply->status = 404; /* it has no Namespace objects */
+    else
+        store_serve(w, request, reply);
+}
+
 /* Whether the request has left a mark that a new worker would meet. */
 static bool serve(struct world *w, const struct request *request, struct model_reply *reply)
 {
-    if (request->type == REQUEST_API && contains(request->path, "Selector=")) {
-        reply->status = 200; /* its watches show everything, so a search finds no more */
-        buffer_add_text(&reply->body, "{\"items\": []}");
-        return false;
-    }
     uint64_t database = json_digest(w->database);
     int64_t version = w->version;
-    (request->type == REQUEST_API ? store_serve : call_database)(w, request, reply);
+    (request->type == REQUEST_API ? world_serve : call_database)(w, request, reply);
     bool changed = version != w->version || database != json_digest(w->database);
     if (changed || request->blocking)
         world_note(w, "%s %.110s -> %d", request->method ? request->method : "exec",

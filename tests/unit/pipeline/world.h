@@ -30,6 +30,7 @@ struct model {
     const char *const *versions;     /* a legal path of upgrades, from the spec's; ends in NULL */
     const struct scalable *scalable; /* ends in { 0 }; the first may lose a disk or be replaced */
     int seeds;                       /* how many run unless SEEDS is set; 0: 24 */
+    millis aftermath;                /* for which Drover may still tidy up once it is Ready */
 
     bool (*start)(struct world *, const json_t *pod); /* false: it exits, and is tried again */
     bool (*is_ready)(struct world *, const json_t *pod);
@@ -75,6 +76,8 @@ uint64_t world_random(struct world *w, uint64_t bound);
 void world_note(struct world *w, const char *pattern, ...) PRINTF(2, 3);
 void world_fail(struct world *w, const char *pattern, ...) PRINTF(2, 3); /* prints seed and trace */
 void world_restart_worker(struct world *w);
+void world_serve(struct world *w, const struct request *request,
+                 struct model_reply *reply); /* API */
 void world_run(struct world *w, millis duration);
 void world_run_worker(struct world *w, millis duration); /* while no controller acts */
 void world_settle(struct world *w); /* until Ready and healthy; fails on a dead end */
