@@ -25,6 +25,8 @@ need_everything() {
     need_prometheus
     need_etcd 3.5
     need_baseline
+    need_policies
+    need_history
 }
 
 build_asan() {
@@ -107,7 +109,8 @@ prepare_e2e() {
 check_unit() {
     run_ctest --label-exclude soak --no-tests=error
     need_go
-    go test -C tests/lab ./internal/member
+    go test -C tests/lab -vet=off ./...
+    go test -C tests/lab/history -vet=off .
 }
 
 check_e2e() {

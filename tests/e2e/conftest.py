@@ -14,6 +14,7 @@ from harness.fleet import Fleet
 from harness.lab import ControlPlane, Lab
 from harness.namespace import Namespace
 from harness.shared import NODE, SIMULATED, Guest, Host
+from harness.site import Site
 
 _DIRECTORY = pytest.StashKey[Path]()
 _HOST = pytest.StashKey[Host]()
@@ -62,7 +63,12 @@ def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item
         elif item.get_closest_marker("exclusive"):
             item.add_marker(pytest.mark.xdist_group("exclusive"))
     # The exclusive tests get the node to themselves while the quick tests run. Then come the longest.
-    items.sort(key=lambda item: ("node_fleet" in item.fixturenames, "day_two" not in item.nodeid))
+    items.sort(key=_place)
+
+
+def _place(item: pytest.Item) -> tuple[bool, bool]:
+    is_long = "day_two" in item.nodeid or "site" in item.fixturenames
+    return "node_fleet" in item.fixturenames, not is_long
 
 
 @pytest.hookimpl(wrapper=True)
@@ -165,3 +171,30 @@ def tenant(simulated_fleet: Fleet, simulated_namespace: Namespace) -> Namespace:
 def node_tenant(node_fleet: Fleet, node_namespace: Namespace) -> Namespace:
     """A namespace that a running fleet serves, on the real node."""
     return node_namespace
+
+
+@pytest.fixture
+def site(request: pytest.FixtureRequest) -> Iterator[Site]:
+    """Several real nodes for this test alone. The `site` marker says how many, and whether policies are enforced."""
+    marker = request.node.get_closest_marker("site")
+    # Not tmp_path, which is too long for the nodes' sockets.
+    directory = Path(tempfile.mkdtemp(prefix="site-", dir=request.config.stash[_DIRECTORY]))
+    with contextlib.closing(Site(directory, **(marker.kwargs if marker else {}))) as lab:
+        yield lab
+
+
+@pytest.fixture
+def site_fleet(request: pytest.FixtureRequest, site: Site) -> Iterator[Fleet]:
+    """A coordinator and a worker on `site`, with the chart's permissions."""
+    site.install_crds()
+    with contextlib.closing(Fleet(site, site.directory / "fleet")) as fleet:
+        request.node.stash.setdefault(_FLEETS, []).append(fleet)
+        fleet.restrict()
+        fleet.start()
+        yield fleet
+
+
+@pytest.fixture
+def site_tenant(site: Site, site_fleet: Fleet) -> Namespace:
+    """A namespace that a running fleet serves, on several real nodes."""
+    return site.namespace()

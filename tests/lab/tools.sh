@@ -210,12 +210,27 @@ need_lab_programs() {
     PATH=$cache/$key/bin:$PATH
 }
 
+# need_module DIRECTORY: the program of a Go module that has one package.
+need_module() {
+    local key
+    key=${1##*/}-$(cat "$1"/go.mod "$1"/*.go | digest)
+    cached "$key" build_go "$1" .
+    PATH=$cache/$key/bin:$PATH
+}
+
 # The Go operator that the benchmark compares Drover with.
 need_baseline() {
-    local module=$lab/../../bench/baseline key
-    key=baseline-$(cat "$module"/go.mod "$module"/*.go | digest)
-    cached "$key" build_go "$module" .
-    PATH=$cache/$key/bin:$PATH
+    need_module "$lab/../../bench/baseline"
+}
+
+# It pins the same client-go as the baseline, so that the two share most compiled packages.
+need_policies() {
+    need_module "$lab/policies"
+}
+
+# It pins the same libraries as etcd 3.6, for the same reason.
+need_history() {
+    need_module "$lab/history"
 }
 
 need_node() {

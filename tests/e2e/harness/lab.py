@@ -172,5 +172,5 @@ class ControlPlane(OwnedLab):
 class Node(OwnedLab):
     """A control plane with a real kubelet, containerd, Services and DNS."""
 
-    def __init__(self, directory: Path) -> None:
-        super().__init__("node", directory)
+    def __init__(self, directory: Path, *options: str) -> None:
+        super().__init__("node", directory, *options)

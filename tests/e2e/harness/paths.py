@@ -26,7 +26,7 @@ def from_lab(script: str) -> str:
 @functools.cache
 def tool(name: str, package: str = "") -> Path:
     """A program that need_<package> of tools.sh provides."""
-    return Path(from_lab(f"need_{package or name}; command -v {name}"))
+    return Path(from_lab(f"need_{package or name}; type -P {name}"))
 
 
 def kubectl() -> Path:

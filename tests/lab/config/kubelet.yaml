@@ -8,6 +8,7 @@ clusterDNS: [10.88.0.1]
 clusterDomain: cluster.local
 resolvConf: ""
 maxPods: 250
+nodeLeaseDurationSeconds: 16 # renewed every 4 s
 
 # The machine is not the kubelet's to manage.
 cgroupDriver: cgroupfs

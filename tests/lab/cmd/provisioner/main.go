@@ -1,12 +1,15 @@
 // Provisioner gives each claim of the lab's storage classes a local directory, deletes the directory when the claim is
-// gone, and plays resizer. A volume reports the requested size; nothing enforces it.
+// gone, and plays resizer. A volume reports the requested size, which only those of the class lab-disk enforce. It
+// belongs to the node that the scheduler chose for it, if the class waits for that.
 package main
 
 import (
+	"errors"
 	"flag"
 	"log"
 	"os"
 	"path/filepath"
+	"time"
 
 	"drover.dev/lab/internal/kube"
 )
@@ -63,11 +66,21 @@ func (p *provisioner) serve(key kube.Key) error {
 func (p *provisioner) provision(claim *kube.Claim) error {
 	volumeName := "pvc-" + claim.UID
 	path := filepath.Join(p.root, volumeName)
+	if claim.Spec.StorageClassName == diskClass {
+		if err := disk(path).create(claim.Spec.Resources.Requests); err != nil {
+			return err
+		}
+		path = disk(path).data()
+	}
 	// Closed to others, like a fresh disk: a pod that is not root needs an fsGroup.
 	if err := os.MkdirAll(path, 0o755); err != nil {
 		return err
 	}
-	anyNode := kube.Map{"matchExpressions": []kube.Map{{"key": "kubernetes.io/hostname", "operator": "Exists"}}}
+	host := kube.Map{"key": "kubernetes.io/hostname", "operator": "Exists"}
+	if node := claim.Annotations["volume.kubernetes.io/selected-node"]; node != "" {
+		host["operator"], host["values"] = "In", []string{node}
+	}
+	nodes := kube.Map{"matchExpressions": []kube.Map{host}}
 	return p.client.Create(kube.Volumes.In(""), kube.Map{
 		"metadata": kube.Meta{Name: volumeName, Annotations: map[string]string{"pv.kubernetes.io/provisioned-by": name}},
 		"spec": kube.Map{
@@ -77,7 +90,7 @@ func (p *provisioner) provision(claim *kube.Claim) error {
 			"claimRef":                      kube.Map{"namespace": claim.Namespace, "name": claim.Name, "uid": claim.UID},
 			"persistentVolumeReclaimPolicy": "Delete",
 			"local":                         kube.Map{"path": path},
-			"nodeAffinity":                  kube.Map{"required": kube.Map{"nodeSelectorTerms": []kube.Map{anyNode}}},
+			"nodeAffinity":                  kube.Map{"required": kube.Map{"nodeSelectorTerms": []kube.Map{nodes}}},
 		},
 	})
 }
@@ -86,19 +99,37 @@ func (p *provisioner) provision(claim *kube.Claim) error {
 func (p *provisioner) resize(claim *kube.Claim) error {
 	var v volume
 	path, size := kube.Volumes.At(kube.Key{Name: claim.Spec.VolumeName}), claim.Spec.Resources.Requests
+	if claim.Spec.StorageClassName == diskClass {
+		err := disk(filepath.Join(p.root, claim.Spec.VolumeName)).grow(size)
+		if errors.Is(err, errInUse) && len(claim.Status.Conditions) == 0 {
+			now := time.Now().UTC().Format(time.RFC3339)
+			pending := kube.Map{"type": "FileSystemResizePending", "status": "True", "lastTransitionTime": now}
+			return p.setStatus(claim, kube.Map{"conditions": []kube.Map{pending}})
+		}
+		if err != nil {
+			return err
+		}
+	}
 	if err := p.client.Get(path, &v); err != nil {
 		return err
 	}
 	if err := p.client.Update(path, &v.Meta, kube.Map{"spec": kube.Map{"capacity": size}}); err != nil {
 		return err
 	}
-	return p.client.Update(kube.Claims.At(claim.Key())+"/status", &claim.Meta, kube.Map{"status": kube.Map{"capacity": size}})
+	return p.setStatus(claim, kube.Map{"capacity": size, "conditions": nil})
+}
+
+func (p *provisioner) setStatus(claim *kube.Claim, status kube.Map) error {
+	return p.client.Update(kube.Claims.At(claim.Key())+"/status", &claim.Meta, kube.Map{"status": status})
 }
 
 func (p *provisioner) reclaim(key kube.Key) error {
 	v := p.volumes.Get(key)
 	if v == nil || v.Status.Phase != "Released" || v.Annotations["pv.kubernetes.io/provisioned-by"] != name {
 		return nil
+	}
+	if err := disk(filepath.Join(p.root, v.Name)).remove(); err != nil {
+		return err
 	}
 	if err := os.RemoveAll(filepath.Join(p.root, v.Name)); err != nil {
 		return err

@@ -86,7 +86,8 @@ type Claim struct {
 		Resources        struct{ Requests Size }
 	}
 	Status struct {
-		Phase    string
-		Capacity Size
+		Phase      string
+		Capacity   Size
+		Conditions []struct{ Type string }
 	}
 }
