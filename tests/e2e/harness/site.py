@@ -22,7 +22,7 @@ class Site(Node):
         super().__init__(directory, "--nodes", str(nodes), *["--policies"] * policies)
 
     def power_off(self, node: str) -> None:
-        """Its link and all its processes end at once. Kubernetes notices 20 s later, and evicts its pods after 10 more."""
+        """Its link and all its processes end at once. It is NotReady after 20 s; 10 s later its pods are evicted."""
         subprocess.run([paths.LAB / "node", self.directory, "off", node], check=True)
 
     def power_on(self, node: str) -> None:
