@@ -168,18 +168,20 @@ json_t *seaweed_client_keys(struct pass *p)
 static json_t *http_pair(struct pass *p)
 {
     const struct child *mounted = pass_child(p, KIND_SECRET, http_pair_secret(p->cluster));
-    struct key_pair pair = { (char *)child_secret_value(mounted, "tls.crt"),
-                             (char *)child_secret_value(mounted, "tls.key") };
-    auto_key_pair made = { 0 };
-    if (!pair.certificate || !pair.key)
-        pair = made = pki_new_authority(&(struct certificate_request){
+    const char *certificate = child_secret_value(mounted, "tls.crt"),
+               *key = child_secret_value(mounted, "tls.key");
+    if (!certificate || !key) {
+        struct key_pair made = pki_new_authority(&(struct certificate_request){
             .common_name = textf(p->cluster, "%s HTTP", p->cluster->name),
             .organization = "Drover",
             .now_unix = p->now.unix_time,
             .lifetime = HTTP_PAIR_LIFETIME,
         });
-    return json_make("{" SEAWEED_HTTP_CERTIFICATE ": %s, " SEAWEED_HTTP_KEY ": %s}",
-                     pair.certificate, pair.key);
+        certificate = keep_text(p->cluster, made.certificate);
+        key = keep_text(p->cluster, made.key);
+    }
+    return json_make("{" SEAWEED_HTTP_CERTIFICATE ": %s, " SEAWEED_HTTP_KEY ": %s}", certificate,
+                     key);
 }
 
 /* Pods mount a copy, since they would restart with every change to N-identity. */
