@@ -39,9 +39,8 @@ enum verdict seaweed_http(struct pass *p, const struct member *m, struct http_ca
     if (!is_refused || role != &seaweed_volume || !seaweed_is_closed(p->cluster) ||
         p->cluster->tls == TLS_DISABLED || !member_is_outdated(p, m))
         return STEP_DONE;
-    const struct answer *other; /* calls are told apart by their paths, not by their schemes */
+    const struct answer *other;
     call.plain = !call.plain;
-    call.path = textf(p->cluster, "%s%cagain", call.path, contains(call.path, "?") ? '&' : '?');
     TRY(pass_http(p, m, &call, &other));
     if (!other->failure && other->status != 400)
         *answer = other;
