@@ -74,8 +74,10 @@ static bool add_missing_groups(struct pass *p, const struct component *c)
 /* A member is in the journal for the whole of its drain, and until it is gone. */
 static bool journal_vouches_for(const struct pass *p, const struct member *m)
 {
+    static const char *const leaving[] = { "Draining", "Drained", "Admitting", NULL };
     each_element(move, json_at(p->status, "operation", "moves"))
-        if (equal(string_at(move, "member"), m->name) && equal(string_at(move, "type"), "Shrink") &&
+        if (equal(string_at(move, "member"), m->name) &&
+            is_listed(leaving, string_at(move, "state")) &&
             (!m->claim || equal(string_at(move, "claim"), m->claim->uid)))
             return true;
     return false;

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urlencode
 
-from harness.network import Network
+from harness.network import Network, Poller
 
 Object = dict[str, Any]
 
@@ -43,14 +43,13 @@ class Kube:
         cluster = config["clusters"][0]["cluster"]
         self.server: str = cluster["server"]
         self._token = config["users"][0]["user"]["token"]
-        self._tls = ssl.create_default_context(cafile=cluster["certificate-authority"])
-        self._network = network
+        self._poller = Poller(network, ssl.create_default_context(cafile=cluster["certificate-authority"]))
         self._kinds: dict[str, tuple[str, Object]] = {}
 
     def text(self, method: str, path: str, body: Any = None, content_type: str = "application/json") -> str:
         headers = {"Authorization": f"Bearer {self._token}", "Content-Type": content_type, "User-Agent": "e2e"}
         data = None if body is None else json.dumps(body).encode()
-        code, text = self._network.request(method, self.server + path, data, headers, self._tls)
+        code, text = self._poller.request(method, self.server + path, data, headers)
         if code >= 300:
             raise ApiError(code, json.loads(text).get("message", text) if text.startswith("{") else text)
         return text
