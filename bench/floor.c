@@ -58,7 +58,8 @@ static json_t *add_status(struct floor *floor, bool is_ready)
                               status));
 }
 
-/* A preview has no owners, and placeholders in its Secrets: the specimen has the real ones. */
+/* A preview has no owners, and data that a formed cluster does not: the specimen has the real ones.
+ */
 static void add_child(struct floor *floor, json_t *child)
 {
     const json_t *specimen = floor->bench->findings->specimen;
@@ -72,8 +73,9 @@ static void add_child(struct floor *floor, json_t *child)
     json_t *owners = json_deep_copy(json_at(real, "metadata", "ownerReferences"));
     json_object_update_new(json_array_get(owners, 0), json_make("{name: " NAME ", uid: " UID "}"));
     json_put(child, owners, "metadata", "ownerReferences");
-    if (kind == KIND_SECRET) {
+    if (kind == KIND_SECRET || kind == KIND_CONFIG_MAP)
         json_put(child, json_share(json_at(real, "data")), "data");
+    if (kind == KIND_SECRET) {
         json_put(child, json_share(json_at(real, "metadata", "annotations")), "metadata",
                  "annotations");
     }

@@ -18,6 +18,8 @@ static const char *const varying[] = {
     "drover.dev/claim",
     "drover.dev/seal",
     "drover.dev/renew-after",
+    "DROVER_STORE_MARK",
+    "kubernetes.io/metadata.name", /* each contender's fleet has its own namespace */
     NULL,
 };
 
@@ -26,7 +28,8 @@ static json_t *take_specimen(struct bench *b)
     const struct subject *subject = b->tenants->subjects;
     json_t *children = json_object();
     for (enum kind kind = 0; kind < KIND_COUNT && !b->failed; kind++) {
-        if (kinds[kind].optional || kind == KIND_POD || kind == KIND_CLAIM)
+        if ((kinds[kind].optional && kind != KIND_NETWORK_POLICY) || kind == KIND_POD ||
+            kind == KIND_CLAIM)
             continue;
         auto_free char *path =
             format("%s/namespaces/%s/%s?labelSelector=" LABEL_CLUSTER "%%3D%s", kinds[kind].prefix,

@@ -105,9 +105,13 @@ bool tenants_prepare(struct bench *b)
 
 json_t *new_cluster(const struct bench *b, const char *name)
 {
+    const struct workload *workload = b->study->workload;
+    /* By default each would own an etcd cluster too, which the baseline does not make. */
+    json_t *seaweedfs =
+        equal(workload->engine, "seaweedfs") ? json_make("{embeddedStore: true}") : NULL;
     return json_make("{apiVersion: " API_VERSION ", kind: DroverCluster, metadata: {name: %s},"
-                     " spec: {engine: %s, version: %s}}",
-                     name, b->study->workload->engine, b->study->workload->version);
+                     " spec: {engine: %s, version: %s, seaweedfs: %p}}",
+                     name, workload->engine, workload->version, seaweedfs);
 }
 
 void tenants_create(struct bench *b, struct range range)

@@ -22,6 +22,7 @@ TINY = ["--clusters", str(CLUSTERS), "--namespaces", "2", "--rate", "8", "--wind
 FAULTS = ["worker-added", "worker-stopped", "leader-stopped", "leader-killed", "worker-frozen"]
 SCENARIOS = ["steady", *FAULTS, "balance", "flood"]
 MADE = [KIND, "StatefulSet", "Pod", "PersistentVolumeClaim", "Service", "ConfigMap", "PodDisruptionBudget", "Lease"]
+MADE += ["NetworkPolicy"]
 
 
 def command(api: ControlPlane, directory: Path, *arguments: str) -> list[str | Path]:
@@ -74,13 +75,13 @@ def test_scenarios_are_sampled_and_change_nothing_unasked(api: ControlPlane, tmp
 
 @pytest.mark.heavy
 def test_drover_baseline_and_floor_do_the_same_work(api: ControlPlane, tmp_path: Path):
-    count, children = 4, 17
+    count, children = 4, 19
     options = ["--clusters", str(count), "--baseline", paths.tool("baseline"), "--charts", tmp_path]
     result = api.run(*command(api, tmp_path, *options, "rest", "churn", "edit", "restart"))
     assert result.returncode == 0, result.stderr
 
     # By the API server's own record: each child once, and nothing that failed.
-    kinds = {"secrets", "configmaps", "services", "statefulsets", "poddisruptionbudgets"}
+    kinds = {"secrets", "configmaps", "services", "statefulsets", "poddisruptionbudgets", "networkpolicies"}
     for agent in ("drover-worker", "drover-baseline", "drover-bench"):
         made = [w.code for w in api.audit.writes(agent) if w.verb == "create" and w.resource in kinds]
         assert made == [201] * count * children, agent
@@ -92,7 +93,8 @@ def test_drover_baseline_and_floor_do_the_same_work(api: ControlPlane, tmp_path:
     for contender in ("drover", "baseline", "floor"):
         found = rows(tmp_path, contender)
         assert found["create", "clusters Ready"]["value"] == count
-        assert children < found["create", "API writes per cluster"]["value"] <= children + 4 + 3
+        # The last two note that the filer's store is marked, in the record and in its ConfigMap.
+        assert children < found["create", "API writes per cluster"]["value"] <= children + 4 + 3 + 2
     found = rows(tmp_path)
     assert found["create", "API reads per cluster"]["value"] >= 7
     assert found["rest", "API writes at rest"]["value"] == found["restart", "API writes"]["value"] == 0

@@ -113,14 +113,17 @@ static void set_pod_state(struct world *w, json_t *pod, const char *waiting, boo
     auto_free char *now = format_time(w->now.unix_time);
     bool flips = !equal(string_at(old, "status"), ready ? "True" : "False");
     const char *ip = string_at(pod, "status", "podIP");
+    const json_t *code = json_at(pod, "exitCode"); /* a model's `start` may leave one */
     auto_free char *new_ip = format("127.2.%ld.%ld", w->version / 250 % 250, w->version % 250);
     json_auto_t *status = json_make(
         "{phase: %s, podIP: %s, conditions: [{type: Ready, status: %s, lastTransitionTime: %s}],"
-        " containerStatuses: [{name: %s, image: %s, state: %p}]}",
+        " containerStatuses: [{name: %s, image: %s, state: %p, started: %p, lastState: %p}]}",
         equal(waiting, "ImagePullBackOff") ? "Pending" : "Running", ip ? ip : new_ip,
         ready ? "True" : "False", flips ? now : string_at(old, "lastTransitionTime"),
         string_at(main_container(pod), "name"), string_at(main_container(pod), "image"),
-        waiting ? json_make("{waiting: {reason: %s}}", waiting) : json_make("{running: {}}"));
+        waiting ? json_make("{waiting: {reason: %s}}", waiting) : json_make("{running: {}}"),
+        json_boolean(!waiting),
+        code ? json_make("{terminated: {exitCode: %p}}", json_share(code)) : NULL);
     if (json_equal(status, json_at(pod, "status")))
         return;
     json_put(pod, json_share(status), "status");

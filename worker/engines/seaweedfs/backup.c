@@ -48,5 +48,6 @@ const struct backup_ops seaweed_backup = {
     .verified = "Digests",
     .save = save,
     .load = load,
+    .why_not_now = seaweed_why_store_lost,
     .sole_disk = seaweed_store_disk,
 };

@@ -1,5 +1,6 @@
 /* The filer role and its pod. */
 #include "worker/engines/seaweedfs/filer.h"
+#include "worker/ops/ops.h"
 #include "worker/steps/dependent.h"
 
 #define STORE_PATH "/etc/seaweedfs-store"
@@ -87,8 +88,19 @@ static json_t *build_pod(struct pass *p, const struct component *c, const struct
     return pod;
 }
 
-/* Only a lone filer has names on its disk, and nothing can drain that: so they need no hooks. */
-static const struct member_ops filer_ops = { 0 };
+static bool disks_are_spare(const struct cluster *cluster)
+{
+    return seaweed_store_kind(cluster) != STORE_EMBEDDED;
+}
+
+static enum verdict evict(struct pass *p, const struct member *m)
+{
+    if (disks_are_spare(p->cluster))
+        return STEP_DONE;
+    return pass_fail(p, REASON_REFUSED, "the disk of %s has the names of all files", m->name);
+}
+
+static const struct member_ops filer_ops = { .evict = evict, .disks_are_spare = disks_are_spare };
 
 const struct role seaweed_filer = {
     .name = "filer",

@@ -77,7 +77,7 @@ static json_t *etcd_fact(const struct pass *p)
 
 static enum verdict require_movable(struct pass *p)
 {
-    if (seaweed_shared_store(p->cluster))
+    if (seaweed_store_kind(p->cluster) == STORE_SHARED)
         return pass_fail(p, REASON_REFUSED,
                          "the names are in the store of spec.seaweedfs.filerStore");
     if (true_at(p->cluster->settings, "embeddedStore"))

@@ -6,7 +6,7 @@
 
 #define ETCD_VERSION                                                                               \
     "3.6.18" /* of a new store; the record keeps it, so a newer one restarts none */
-#define GUARDED_FROM_REVISION 3
+#define GUARDED_FROM_REVISION 2
 #define REPLICATED "NamesReplicated"
 
 const json_t *seaweed_store_fact(const struct cluster *cluster)
@@ -23,7 +23,10 @@ enum store_kind seaweed_store_kind(const struct cluster *cluster)
 {
     if (true_at(seaweed_store_fact(cluster), "etcd", "inUse"))
         return STORE_ETCD;
-    return seaweed_shared_store(cluster) ? STORE_SHARED : STORE_EMBEDDED;
+    /* A spec that adds or drops filerStore later is refused, and moves no name. */
+    bool is_shared = cluster->initialised ? record_fact(cluster, "sharedStore") != NULL
+                                          : seaweed_shared_store(cluster) != NULL;
+    return is_shared ? STORE_SHARED : STORE_EMBEDDED;
 }
 
 bool seaweed_store_is_guarded(const struct cluster *cluster)
@@ -193,16 +196,27 @@ static const struct member *refusing_filer(const struct cluster *cluster)
     return NULL;
 }
 
+/* Without a mark, only its claim tells. */
+static bool has_changed_disk(const struct cluster *cluster)
+{
+    const struct component *filers = filers_of(cluster);
+    if (seaweed_store_kind(cluster) != STORE_EMBEDDED || !filers->member_count ||
+        true_at(seaweed_store_fact(cluster), "marked"))
+        return false;
+    const char *known = string_at(filers->members->record, "claim");
+    return known && filers->members->claim && !equal(known, filers->members->claim->uid);
+}
+
 const char *seaweed_why_store_lost(const struct cluster *cluster)
 {
-    if (!true_at(seaweed_store_fact(cluster), "lost") && !refusing_filer(cluster))
+    if (!true_at(seaweed_store_fact(cluster), "lost") && !refusing_filer(cluster) &&
+        !has_changed_disk(cluster))
         return NULL;
     enum store_kind kind = seaweed_store_kind(cluster);
-    const char *store =
-        kind == STORE_ETCD ? textf(cluster, "DroverCluster %s", dependent_name(cluster))
-        : kind == STORE_SHARED
-            ? textf(cluster, "the database in Secret %s", seaweed_shared_store(cluster))
-            : "the filer's disk";
+    const char *store = kind == STORE_ETCD
+                            ? textf(cluster, "DroverCluster %s", dependent_name(cluster))
+                        : kind == STORE_SHARED ? "the database of spec.seaweedfs.filerStore"
+                                               : "the filer's disk";
     return textf(
         cluster,
         "%s has lost the names of the files, so no filer serves from it. Put its data back "
@@ -230,17 +244,6 @@ static bool has_ready_filer(const struct cluster *cluster)
         if (member_is_ready(m))
             return true;
     return false;
-}
-
-/* Without a mark, only its claim tells. */
-static bool has_changed_disk(const struct cluster *cluster)
-{
-    const struct component *filers = filers_of(cluster);
-    if (seaweed_store_kind(cluster) != STORE_EMBEDDED || !filers->member_count ||
-        true_at(seaweed_store_fact(cluster), "marked"))
-        return false;
-    const char *known = string_at(filers->members->record, "claim");
-    return known && filers->members->claim && !equal(known, filers->members->claim->uid);
 }
 
 /* Its backups go to a new location, where they push out none from before the loss. */
