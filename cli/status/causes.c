@@ -130,6 +130,11 @@ static const struct cause causes[] = {
     { "ClientsBehind", NULL, "clients to get the new library", "Upgrade the clients first." },
     { "CommandFailed", NULL, "the database to take a command",
       "If this lasts, mend what the database's answer names." },
+    { "FilerStoreLost", NULL, "the names of its files",
+      "Put the data of the filer's store back, or restore a backup into a new cluster. To go on "
+      "without those names, set spec.seaweedfs.acceptStore as the message says." },
+    { "MasterHasNoData", NULL, "a master that has the data",
+      "Bring back the master that is named. To give up what it may hold, delete its claim." },
     { "MoveNeeded", NULL, "its names to move off the filer's one disk",
       "Create a DroverOperation of type MoveFilerStore." },
     { "RollbackPossible", NULL, "an upgrade to be finalised",
@@ -139,6 +144,9 @@ static const struct cause causes[] = {
     /* Backups and certificates. */
     { "BackupImpossible", NULL, "what its backups need",
       "Create the Secret or key that is named, or correct spec.backup." },
+    { "BackupFailed", "upgrade", "a backup before its upgrade",
+      "Mend what the message names; it is tried again within minutes, or at any edit. To upgrade "
+      "without one, remove spec.backup." },
     { "BackupFailed", NULL, "a backup that succeeds",
       "Mend what the message names, most often the store's keys, bucket or address. Then: drover "
       "backup <name>." },
@@ -147,10 +155,14 @@ static const struct cause causes[] = {
     { "BackupOverdue", NULL, "a backup that is overdue",
       "Resume the cluster if it is paused, and look for a backup's Job that hangs. Then: drover "
       "backup <name>." },
+    { "AwaitingBackup", NULL, "a backup to end", NULL },
     { "RestoreFailed", NULL, "a backup that can be restored",
       "Correct the Secret, or create the cluster anew from another backup: drover backup list." },
     { "DataExists", NULL, "empty disks",
       "Restore under another name. To use the retained data, create the cluster without spec.restore." },
+    { "RotationUnfinished", NULL, "its old CA to be dropped",
+      "Once every client has read <name>-client again, create a DroverOperation of type "
+      "FinishCARotation." },
     { "CertificateExpiring", NULL, "a certificate to be renewed", RENEW },
     { "CertificateExpired", NULL, "a certificate to be renewed", RENEW },
 

@@ -21,6 +21,8 @@ static bool is_trouble(const json_t *status, const json_t *condition)
         return equal(string_at(ready, "status"), "True") &&
                !equal(string_at(ready, "reason"), "Hibernated") &&
                (equal(reason, "Degraded") || equal(reason, "Unreachable"));
+    if (equal(type, "OldCATrusted"))
+        return equal(string_at(condition, "status"), "True");
     if (!true_at(status, "formed") && !equal(type, "BackedUp"))
         return false;
     return equal(string_at(condition, "status"), "False") && !is_listed(no_trouble_types, type) &&
