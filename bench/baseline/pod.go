@@ -106,7 +106,7 @@ func (c *DroverCluster) podSpec(r *role) corev1.PodSpec {
 	user := ptr.To[int64](1000)
 	alike := &metav1.LabelSelector{MatchLabels: c.selector(r)}
 	return corev1.PodSpec{
-		Containers: []corev1.Container{c.container(r)},
+		Containers: []corev1.Container{c.guarded(r, c.container(r))},
 		Volumes: []corev1.Volume{
 			{Name: "config", VolumeSource: corev1.VolumeSource{ConfigMap: &corev1.ConfigMapVolumeSource{
 				LocalObjectReference: corev1.LocalObjectReference{Name: c.child(master.name)},

@@ -70,7 +70,7 @@ func addReconciler(manager ctrl.Manager) error {
 		Complete(r)
 }
 
-func (r *reconciler) ensureRole(ctx context.Context, c *DroverCluster, role *role) error {
+func (r *reconciler) ensureRole(ctx context.Context, c *DroverCluster, role *role, pods census) error {
 	var wanted []child
 	if role != gateway {
 		wanted = append(wanted, c.peerService(role))
@@ -80,6 +80,9 @@ func (r *reconciler) ensureRole(ctx context.Context, c *DroverCluster, role *rol
 	}
 	if role == master {
 		wanted = append(wanted, c.configMap())
+	}
+	if role == filer {
+		wanted = append(wanted, c.guardConfigMap(c.Status.Formed || pods.ready[filer] > 0))
 	}
 	wanted = append(wanted, c.statefulSet(role))
 	if role.replicas > 1 {
@@ -107,7 +110,7 @@ func (r *reconciler) converge(ctx context.Context, c *DroverCluster, pods census
 		return nil, err
 	}
 	for _, role := range roles {
-		if err := r.ensureRole(ctx, c, role); err != nil {
+		if err := r.ensureRole(ctx, c, role, pods); err != nil {
 			return nil, err
 		}
 		if pods.ready[role] < role.replicas {

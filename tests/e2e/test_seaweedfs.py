@@ -106,11 +106,12 @@ def test_children_come_in_order_and_wait_for_the_masters(tenant: Namespace):
     stages = [
         {"secrets/db-identity"},
         {"networkpolicies/db"},
+        {"droverclusters/db-names"},
         {"secrets/db-server-tls", "services/db-master-peer", "services/db-master", "configmaps/db-master"},
         {"statefulsets/db-master", "poddisruptionbudgets/db-master"},
         {"services/db-volume-peer"},
         {"statefulsets/db-volume", "poddisruptionbudgets/db-volume"},
-        {"services/db-filer-peer", "services/db-filer"},
+        {"services/db-filer-peer", "services/db-filer", "configmaps/db-filer"},
         {"statefulsets/db-filer"},
         {"services/db-s3"},
         {"statefulsets/db-s3", "poddisruptionbudgets/db-s3"},

@@ -2,7 +2,7 @@ media-filer:
   metadata:
     annotations:
       drover.dev/revision: '2'
-      drover.dev/template: 4e6197cd9c9d7c1b
+      drover.dev/template: a939d30b9f0b8e08
     labels:
       app.kubernetes.io/component: filer
       app.kubernetes.io/instance: media
@@ -34,6 +34,16 @@ media-filer:
       - -defaultStoreDir=/data
       - -master=media-master-0.media-master-peer.default.svc.cluster.local:9333,media-master-1.media-master-peer.default.svc.cluster.local:9333,media-master-2.media-master-peer.default.svc.cluster.local:9333
       command:
+      - sh
+      - -c
+      - "begin_trial() {\n  rm -f /tmp/trial.sock\n  \"$$@\" -ip=127.0.0.1 -ip.bind=127.0.0.1 -port=8887 -metricsPort=0 -master=\"$$DROVER_MASTER\" -filerGroup=\"trial-$$POD_NAME\" -localSocket=/tmp/trial.sock\
+        \ &\n  trial=$$!\n  until [ -S /tmp/trial.sock ]; do kill -0 $$trial 2>/dev/null || return; sleep 0.1; done\n}\nend_trial() { kill -9 $$trial; wait $$trial; } 2>/dev/null\nask() {\n  printf '%s\\\
+        n' \"$$@\" | weed -logtostderr=true shell -master=\"$$DROVER_MASTER\" -filer=127.0.0.1:8887 2>&1\n}\nread_mark() { ask \"$$@\" \"fs.cat /etc/drover/$$DROVER_STORE_MARK\"; }\nwrite_mark() {\n  printf\
+        \ '\\0\\0\\0\\64\\n\\13/etc/drover\\22\\45\\n\\26%s\\42\\3\\30\\244\\3\\112\\6MARKED' \"$$DROVER_STORE_MARK\" >/tmp/mark\n  read_mark 'fs.meta.load /tmp/mark'\n}\ntrap 'exit 143' TERM\n[ ! -d /data/filerldb2/00\
+        \ ] || { mv /data/filerldb2 /data/filerldb2.moved && : >/data/filerldb2; }\nuntil\n  said=\n  if begin_trial \"$$@\"; then\n    if [ \"$$DROVER_STORE_IS_NEW\" = true ]; then said=$$(write_mark;\
+        \ read_mark); else said=$$(read_mark); fi\n  fi\n  end_trial\n  case $$DROVER_STORE_IS_NEW:$$said in\n  *MARKED*) true ;;\n  false:*'no entry is found'*)\n    echo \"The store lacks /etc/drover/$$DROVER_STORE_MARK:\
+        \ it is empty, or another's.\" >&2\n    exit 66 ;;\n  *) echo \"The store cannot be read yet. $$said\" >&2; false ;;\n  esac\ndo sleep 2; done\necho $$$$ >/tmp/filer.pid\nexec \"$$@\"\n"
+      - sh
       - weed
       - -logtostderr=true
       env:
@@ -57,13 +67,67 @@ media-filer:
           secretKeyRef:
             key: filer-jwt-key
             name: media-identity
+      - name: WEED_LEVELDB_ENABLED
+        value: 'false'
+      - name: WEED_LEVELDB2_ENABLED
+        value: 'false'
+      - name: WEED_LEVELDB3_ENABLED
+        value: 'false'
+      - name: WEED_ROCKSDB_ENABLED
+        value: 'false'
+      - name: WEED_SQLITE_ENABLED
+        value: 'false'
+      - name: ETCD_URI
+        valueFrom:
+          secretKeyRef:
+            key: uri
+            name: media-names-client
+      - name: WEED_ETCD_ENABLED
+        value: 'true'
+      - name: WEED_ETCD_SERVERS
+        value: $(ETCD_URI)
+      - name: WEED_ETCD_KEY_PREFIX
+        value: 'c2e152847865e786.0:'
+      - name: WEED_ETCD_TLS_CA_FILE
+        value: /etc/seaweedfs-etcd/ca.crt
+      - name: WEED_ETCD_TLS_CLIENT_CRT_FILE
+        value: /etc/seaweedfs-etcd/tls.crt
+      - name: WEED_ETCD_TLS_CLIENT_KEY_FILE
+        value: /etc/seaweedfs-etcd/tls.key
+      - name: DROVER_MASTER
+        value: media-master.default.svc:9333
+      - name: DROVER_STORE_MARK
+        valueFrom:
+          configMapKeyRef:
+            key: DROVER_STORE_MARK
+            name: media-filer
+      - name: DROVER_STORE_IS_NEW
+        valueFrom:
+          configMapKeyRef:
+            key: DROVER_STORE_IS_NEW
+            name: media-filer
       image: docker.io/chrislusf/seaweedfs:4.18
       livenessProbe:
-        failureThreshold: 6
+        exec:
+          command:
+          - sh
+          - -c
+          - 'case $(weed -logtostderr=true -v=3 filer.cat "http://127.0.0.1:8888/etc/drover/$DROVER_STORE_MARK" 2>&1) in
+
+            *MARKED*) exit 0 ;;
+
+            *'' read /etc/drover''*) ;;
+
+            *) kill "$(cat /tmp/filer.pid)" ;;
+
+            esac
+
+            exit 1
+
+            '
+        failureThreshold: 3
         periodSeconds: 10
-        tcpSocket:
-          port: 8888
-        timeoutSeconds: 5
+        timeoutSeconds: 10
       name: seaweedfs
       ports:
       - containerPort: 8888
@@ -116,6 +180,9 @@ media-filer:
       - mountPath: /etc/seaweedfs-tls
         name: server-tls
         readOnly: true
+      - mountPath: /etc/seaweedfs-etcd
+        name: etcd
+        readOnly: true
     enableServiceLinks: false
     securityContext:
       fsGroup: 1000
@@ -144,6 +211,10 @@ media-filer:
       secret:
         defaultMode: 288
         secretName: media-server-tls
+    - name: etcd
+      secret:
+        defaultMode: 288
+        secretName: media-names-client
 media-master:
   metadata:
     annotations:

@@ -114,8 +114,8 @@ const struct engine seaweedfs_engine = {
                                       SEAWEED_FILER_JWT, NULL },
     .metrics = { "metrics", "/metrics", .is_private = true }, /* Go's profiler is there too */
     .safety = { SEAWEED_CLOSED_REVISION,
-                "makes every port ask for credentials; if S3 clients use server-side encryption, "
-                "set spec.seaweedfs.volumeTLS to false",
+                "makes every port ask for credentials, and keeps a filer from serving an empty "
+                "store; if S3 clients use server-side encryption, set spec.seaweedfs.volumeTLS to false",
                 seaweed_closing },
     .validate = seaweed_validate,
     .endpoints = endpoints,
