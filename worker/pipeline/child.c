@@ -230,6 +230,7 @@ static void read_dependent(struct dependent_facts *facts, struct span text, stru
 {
     struct span ready = scan_condition(status, "Ready");
     struct span available = scan_condition(status, "Available");
+    facts->note = read_printable(scan_at(text, "metadata", "annotations", ANNOTATION_NOTE));
     facts->paused = span_is(scan_at(spec, "paused"), "true");
     facts->unavailable = scan_is(scan_at(available, "status"), "False");
     if (facts->unavailable || scan_is(scan_at(available, "reason"), "Degraded"))
@@ -387,6 +388,7 @@ void child_free(struct child *child)
     } else if (child->kind == KIND_JOB) {
         free(child->job.failure);
     } else if (child->kind == KIND_DEPENDENT) {
+        free(child->dependent.note);
         free(child->dependent.ailment);
         free(child->dependent.reason);
         free(child->dependent.message);

@@ -12,6 +12,7 @@
 #define ANNOTATION_RENEW "drover.dev/renew-after"
 #define ANNOTATION_RENEWED "drover.dev/renewed" /* when that last came */
 #define ANNOTATION_WAS_DUE "drover.dev/was-due" /* the renewal date before that */
+#define ANNOTATION_NOTE "drover.dev/note"       /* an owner's, on its dependent */
 #define ANNOTATION_SEAL "drover.dev/seal"
 #define ANNOTATION_MAIN "drover.dev/main-container" /* of a Job's pod */
 
@@ -60,7 +61,8 @@ struct dependent_facts {
     bool paused, unavailable;
     bool ready, stalled, updating; /* none of them while its status is of an older spec */
     char *reason, *message;        /* what it waits for; likewise */
-    char *ailment;                 /* why it is unavailable or degraded */
+    char *note;
+    char *ailment; /* why it is unavailable or degraded */
 };
 
 /* A worker holds dozens for each cluster, so the fields are ordered to leave no gaps. */

@@ -35,6 +35,8 @@ static json_t *component_like(const struct component *user, const json_t *given)
     const json_t *nodes = json_at(theirs, "affinity", "nodeAffinity");
     if (nodes)
         json_put(pod, json_deep_copy(nodes), "affinity", "nodeAffinity");
+    each_field(key, value, json_at(given, "podTemplate", "spec"))
+        json_object_del(pod, key); /* two node selectors would add up */
     const char *class = string_at(user->spec, "claimTemplate", "spec", "storageClassName");
     class = class ? class : string_at(user->spec, "storage", "className");
 
@@ -89,11 +91,13 @@ static json_t *build(struct pass *p, const struct wanted *wanted)
 }
 
 enum verdict ensure_dependent(struct pass *p, json_t *spec, const char *role,
-                              const struct component *user)
+                              const struct component *user, const char *note)
 {
     const char *name = dependent_name(p->cluster);
     json_auto_t *object =
         json_make("{metadata: {labels: %p}, spec: %p}", inherited_labels(p), spec);
+    if (note)
+        json_put(object, json_string(note), "metadata", "annotations", ANNOTATION_NOTE);
     if (p->environment->missing_kinds & 1U << KIND_DEPENDENT)
         return pass_fail(p, "Forbidden",
                          "DroverCluster %s: the worker may not list and watch droverclusters; "

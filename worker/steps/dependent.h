@@ -17,9 +17,11 @@ const char *dependent_name(const struct cluster *owner);
 /*
  * `spec` (stolen) gets what the owner's spec says of all its pods. It hibernates only once the pods
  * of `user` are gone, and is placed and stored as they are unless it says otherwise for `role`.
+ * `note` (may be NULL) stays on it, for what the owner must still know after its record is
+ * restored.
  */
 enum verdict ensure_dependent(struct pass *p, json_t *spec, const char *role,
-                              const struct component *user);
+                              const struct component *user, const char *note);
 
 enum verdict await_dependent(struct pass *p); /* until it is Ready; it stalls if that one does */
 /* For what Converge knows and a health check does not: clients cannot read and write. */

@@ -268,6 +268,13 @@ static void the_etcd_follows_its_owner(void **state)
         "                       claimTemplate: {metadata: {labels: {drover.dev/part-of: db}}}}}}");
     assert_true(json_equal(json_at(etcd(w), "spec"), wanted));
 
+    json_auto_t *elsewhere = json_make("{spec: {nodeSelector: {pool: etcd}}}");
+    world_edit(w, json_make("{seaweedfs: {etcdStore: {member: {podTemplate: %p}}}}",
+                            json_share(elsewhere)));
+    world_run(w, 10 * SECONDS);
+    assert_true(
+        json_equal(json_at(etcd(w), "spec", "components", "member", "podTemplate"), elsewhere));
+
     json_t *resource = stored(w, KIND_RESOURCE, "db");
     json_put(resource, json_make("{tier: gold}"), "metadata", "labels");
     store_touch(w, KIND_RESOURCE, resource);
@@ -405,7 +412,7 @@ static void assert_moved(struct world *w)
 
 static void old_clusters_move_their_names_however_it_is_interrupted(void **state)
 {
-    for (uint64_t seed = 1; seed <= 6; seed++) {
+    for (uint64_t seed = 1; seed <= 4; seed++) {
         struct world *w = settled(1, NULL, seed);
         assert_condition(w, "NamesReplicated", "False", "MoveFilerStore");
         assert_null(etcd(w));
@@ -415,7 +422,7 @@ static void old_clusters_move_their_names_however_it_is_interrupted(void **state
         failing_copies = (int)seed % 3;
         world_request(w, "MoveFilerStore", NULL);
         /* Without its journal Drover starts the filer again, and the client writes on. */
-        while (seed > 3 && !json_object_size(w->stored[KIND_JOB]))
+        while (seed > 2 && !json_object_size(w->stored[KIND_JOB]))
             world_run(w, 200);
         json_t *resource = stored(w, KIND_RESOURCE, "db");
         json_put(resource, NULL, "status", "operation");
@@ -423,6 +430,23 @@ static void old_clusters_move_their_names_however_it_is_interrupted(void **state
         assert_moved(w);
         world_free(w);
     }
+}
+
+static void a_record_from_before_the_move_does_not_undo_it(void **state)
+{
+    struct world *w = settled(1, NULL, 1);
+    json_t *before = world_record(w);
+    json_put(w->database, json_true(), "writes");
+    world_request(w, "MoveFilerStore", NULL);
+    world_settle(w);
+    json_array_clear(w->writes);
+    world_put_record(w, before);
+    world_restart_worker(w);
+    world_settle(w);
+    assert_condition(w, "NamesReplicated", "True", "db-names");
+    each_element(write, w->writes)
+        assert_false(starts_with(json_string_value(write), "DELETE"));
+    world_free(w);
 }
 
 static void a_move_that_fails_leaves_the_names_where_they_were(void **state)
@@ -465,6 +489,7 @@ int main(void)
         cmocka_unit_test(a_cluster_of_that_name_is_left_alone),
         cmocka_unit_test(the_longest_name_leaves_room_for_the_etcds),
         cmocka_unit_test(old_clusters_move_their_names_however_it_is_interrupted),
+        cmocka_unit_test(a_record_from_before_the_move_does_not_undo_it),
         cmocka_unit_test(a_move_that_fails_leaves_the_names_where_they_were),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

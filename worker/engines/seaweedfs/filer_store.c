@@ -78,11 +78,34 @@ void seaweed_want_etcd(struct cluster *cluster)
                  "version");
 }
 
+/* A record restored from before a move would send the filer back to its disk. The etcd's note,
+ * "MARK COPIES VERSION", says where the names are. */
+static void recall_move(struct pass *p)
+{
+    struct cluster *cluster = p->cluster;
+    const struct child *etcd = pass_child(p, KIND_DEPENDENT, dependent_name(cluster));
+    const char *mark = seaweed_store_mark(cluster);
+    if (!etcd || !starts_with(etcd->dependent.note, mark) ||
+        seaweed_store_kind(cluster) != STORE_EMBEDDED)
+        return;
+    char *rest;
+    long copies = strtol(etcd->dependent.note + strlen(mark), &rest, 10);
+    struct version version;
+    if (*rest != ' ' || !parse_version(rest + 1, &version))
+        return;
+    seaweed_pin_store_disk(cluster);
+    seaweed_want_etcd(cluster);
+    put_fact(cluster, "etcd",
+             json_make("{version: %s, inUse: true, copies: %ld}", rest + 1, copies));
+    put_fact(cluster, "marked", json_true());
+}
+
 /* Until a filer has served there is nothing to leave behind, so the store follows the spec. */
 static enum verdict choose_store(struct pass *p)
 {
     struct cluster *cluster = p->cluster;
     uint64_t before = json_digest(json_at(cluster->record, "facts"));
+    recall_move(p);
     bool is_open = !cluster->initialised && cluster->revision >= GUARDED_FROM_REVISION &&
                    !true_at(seaweed_store_fact(cluster), "marked");
     bool declines = true_at(cluster->settings, "embeddedStore") || seaweed_shared_store(cluster);
@@ -103,7 +126,9 @@ static enum verdict choose_store(struct pass *p)
 
 static enum verdict ensure_etcd(struct pass *p)
 {
-    const char *version = string_at(seaweed_store_fact(p->cluster), "etcd", "version");
+    const json_t *store = seaweed_store_fact(p->cluster);
+    const char *version = string_at(store, "etcd", "version");
+    bool is_in_use = true_at(store, "etcd", "inUse") && true_at(store, "marked");
     const json_t *given = json_at(p->cluster->settings, "etcdStore");
     if (!version)
         return STEP_DONE;
@@ -114,7 +139,10 @@ static enum verdict ensure_etcd(struct pass *p)
                   version, string_at(given, "image"),
                   quota ? json_make("{quota: %p}", json_share(quota)) : NULL,
                   json_deep_copy(json_at(given, "member"))),
-        "member", filers_of(p->cluster));
+        "member", filers_of(p->cluster),
+        is_in_use ? textf(p->cluster, "%s %ld %s", seaweed_store_mark(p->cluster),
+                          (long)integer_at(store, "etcd", "copies"), version)
+                  : NULL);
 }
 
 static void judge_replication(struct pass *p, enum store_kind kind)
