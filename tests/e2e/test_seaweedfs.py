@@ -1,6 +1,7 @@
 """Bringing SeaweedFS up: its objects, their order, and the real thing on the real node."""
 
 import json
+import re
 import tomllib
 
 import pytest
@@ -39,7 +40,7 @@ def test_keys_come_only_from_secrets():
     assert set(security) == {"grpc", "https"}
     assert set(security["grpc"]) == {"ca", "master", "volume", "filer", "s3", "client"}
     for role in ("master", "volume", "filer", "s3"):
-        keys = [variable for variable in container(objects, role)["env"] if "KEY" in variable["name"]]
+        keys = [variable for variable in container(objects, role)["env"] if re.search("KEY(_ID)?$", variable["name"])]
         assert {variable["valueFrom"]["secretKeyRef"]["name"] for variable in keys} == {"db-identity"}
 
 
@@ -49,8 +50,8 @@ def test_gateway_opens_no_further_port_in_any_version():
     assert {"-port.lance=0", "-port.iceberg=0"} <= set(container(render(version="4.43"), "s3")["args"])
 
 
-def test_liveness_is_local_and_names_are_on_a_claim():
-    objects = render()
+def test_liveness_is_local_and_embedded_names_are_on_a_claim():
+    objects = render(seaweedfs={"embeddedStore": True})
     for role in ("master", "volume", "filer", "s3"):
         assert "tcpSocket" in container(objects, role)["livenessProbe"]
     filer = container(objects, "filer")

@@ -147,8 +147,8 @@ static enum verdict ensure_default_policy(struct pass *p)
         pass_condition(p, "MetricsGuarded", false, trouble.reason,
                        textf(p->cluster, "no NetworkPolicy of Drover's guards the metrics port: %s",
                              trouble.message));
-    else if (status_condition(p->status, "MetricsGuarded"))
-        pass_condition(p, "MetricsGuarded", true, "AsSpecified", "spec.networkPolicy is in effect");
+    else
+        pass_drop_condition(p, "MetricsGuarded");
     return STEP_DONE;
 }
 

@@ -54,10 +54,15 @@ static struct world *new_world(int revision, const char *more_spec)
     return revision == 1 ? world_new_at_revision(&model, 1, 1) : world_new(&model, 1);
 }
 
+static bool is_revised(const struct world *w)
+{
+    json_auto_t *record = world_record(w);
+    return integer_at(record, "revision") >= 2 && !world_condition(w, "Revised");
+}
+
 static void await_revision(struct world *w)
 {
-    for (int minutes = 0; !equal(string_at(world_condition(w, "Revised"), "status"), "True");
-         minutes++) {
+    for (int minutes = 0; !is_revised(w); minutes++) {
         assert_in_range(minutes, 0, 60);
         world_run(w, 1 * MINUTES);
     }
@@ -103,7 +108,7 @@ static void without_tls_it_is_a_roll_that_ends_resumable_uploads(void **state)
 {
     struct world *w = new_world(1, "{\"tls\": {\"mode\": \"Disabled\"}}");
     await_client_secret(w);
-    while (!equal(string_at(world_condition(w, "Revised"), "status"), "True")) {
+    while (!is_revised(w)) {
         assert_true(json_object_size(w->stored[KIND_POD]) >= 8);
         assert_in_range(w->now.boot, 0, 2 * HOURS);
         world_run(w, 1 * SECONDS);
@@ -236,7 +241,7 @@ static void trouble_with_it_is_reported_but_holds_nothing_up(void **state)
     assert_json(json_at(stored(w, KIND_NETWORK_POLICY, "db"), "spec"), "{podSelector: {}}");
     store_delete(w, KIND_NETWORK_POLICY, stored(w, KIND_NETWORK_POLICY, "db"));
     world_run(w, 1 * MINUTES);
-    assert_string_equal(string_at(world_condition(w, "MetricsGuarded"), "status"), "True");
+    assert_null(world_condition(w, "MetricsGuarded"));
     world_free(w);
 
     w = new_world(2, "{}");

@@ -204,8 +204,8 @@ static enum verdict check_admitted(struct pass *p)
         return pass_fail(p, "BadCertificate", "%s", admitted.trouble);
     if (admitted.trouble)
         pass_condition(p, "Closed", false, "NoCommonName", admitted.trouble);
-    else if (status_condition(p->status, "Closed"))
-        pass_condition(p, "Closed", true, "OwnCertificates", "it admits no other certificates");
+    else
+        pass_drop_condition(p, "Closed");
     return STEP_DONE;
 }
 
