@@ -16,7 +16,7 @@ func (c *DroverCluster) arguments(r *role) []string {
 		args = append(args, "-tusBasePath=")
 	}
 	if r == gateway {
-		return append(args, fmt.Sprintf("-filer=%s:%d", c.host(filer), filer.port), "-port.iceberg=0",
+		return append(args, "-iam=false", fmt.Sprintf("-filer=%s:%d", c.host(filer), filer.port), "-port.iceberg=0",
 			"-cert.file="+tlsPath+"/tls.crt", "-key.file="+tlsPath+"/tls.key")
 	}
 	args = append(args, "-ip=$(POD_NAME)."+c.peerDomain(r))

@@ -358,7 +358,7 @@ media-s3:
   metadata:
     annotations:
       drover.dev/revision: '2'
-      drover.dev/template: 177d7bc2c0657ba5
+      drover.dev/template: 9bdab9c11c5565a5
     labels:
       app.kubernetes.io/component: s3
       app.kubernetes.io/instance: media
@@ -385,6 +385,7 @@ media-s3:
       - s3
       - -ip.bind=0.0.0.0
       - -metricsPort=9327
+      - -iam=false
       - -filer=media-filer.default.svc:8888
       - -port.iceberg=0
       - -cert.file=/etc/seaweedfs-tls/tls.crt

@@ -67,16 +67,18 @@ static json_t *pod_around(const struct cluster *cluster, json_t *container)
                      certificate_volume(cluster, &seaweed_certificate), http_pair);
 }
 
-/* What a role would serve beside its own API: resumable uploads ask for no token, Lance has no TLS.
+/*
+ * Turns off what a role would serve beside its own API. Resumable uploads ask for no token; Lance
+ * has no TLS; and from 4.13 at the latest, IAM without a file of its own lets anyone use S3 Tables.
  */
-static json_t *closing_flag(const struct component *c)
+static json_t *closing_flags(const struct component *c)
 {
-    if (!seaweed_is_closed(c->cluster))
-        return NULL;
-    if (c->role == &seaweed_filer)
-        return json_string("-tusBasePath=");
-    bool has_lance = c->role == &seaweed_s3 && c->cluster->release.version.minor >= 43;
-    return has_lance ? json_string("-port.lance=0") : NULL;
+    if (seaweed_is_closed(c->cluster) && c->role == &seaweed_filer)
+        return json_make("[-tusBasePath=]");
+    if (seaweed_is_closed(c->cluster) && c->role == &seaweed_s3)
+        return json_make("[-iam=false, %s]",
+                         c->cluster->release.version.minor >= 43 ? "-port.lance=0" : NULL);
+    return NULL;
 }
 
 /* Liveness asks nothing that depends on another pod. */
@@ -84,8 +86,9 @@ json_t *seaweed_server_pod(const struct component *c, json_t *flags, json_t *var
 {
     const struct cluster *cluster = c->cluster;
     int port = c->role->ports->number;
-    json_t *args = json_make("[-v=0, %s, -ip.bind=0.0.0.0, -metricsPort=%d, %p]", c->role->name,
-                             SEAWEED_METRICS_PORT, closing_flag(c));
+    json_t *args = json_make("[-v=0, %s, -ip.bind=0.0.0.0, -metricsPort=%d]", c->role->name,
+                             SEAWEED_METRICS_PORT);
+    json_array_extend(args, keep(cluster, closing_flags(c)));
     json_t *env =
         json_make("[%p]", identity_variable(cluster, "WEED_JWT_SIGNING_KEY", SEAWEED_VOLUME_JWT));
     if (c->role != &seaweed_s3) {
