@@ -5,6 +5,9 @@
 
 #define LONGEST_LINE (4 << 20)
 
+/* A member without a leader would give a snapshot too, but perhaps an old one. */
+static const char *const needs_leader[] = { "Grpc-Metadata-hasleader: true", NULL };
+
 static bool refuse(struct span reply, struct error *error)
 {
     struct span nested = scan_at(reply, "error", "message");
@@ -61,19 +64,45 @@ void snapshot_free(struct snapshot *snapshot)
     digest_free(&snapshot->digest);
 }
 
+/* NULL if etcd gives none, which is so while its authentication is off. */
+static char *ask_for_token(struct peer *peer, const json_t *options, struct error *why_not)
+{
+    const char *file = string_at(options, "login", "passwordFile");
+    auto_free char *password = file ? read_key(file, why_not) : NULL;
+    if (!password)
+        return NULL;
+    json_auto_t *login =
+        json_make("{name: %s, password: %s}", string_at(options, "login", "user"), password);
+    auto_free char *body = json_text(login);
+    auto_free char *url = format("%s/v3/auth/authenticate", string_at(options, "url"));
+    struct exchange exchange = { "POST", url, needs_leader, span_of(body) };
+    bool answered = transfer(peer, &exchange, why_not);
+    auto_buffer reply = exchange.reply;
+    auto_free char *message = scan_string(scan_at(buffer_span(&reply), "message"));
+    auto_free char *token = scan_string(scan_at(buffer_span(&reply), "token"));
+    if (answered && message && !contains(message, "not enabled"))
+        error_set(why_not, "%.200s", message);
+    return is_empty(token) || strpbrk(token, "\r\n") ? NULL : TAKE(token);
+}
+
 bool etcd_save(const json_t *options, struct sink out, struct error *error)
 {
     CLEANUP(peer_close) struct peer peer = peer_with_tls(options);
     CLEANUP(snapshot_free) struct snapshot snapshot = { out };
+    struct error no_token = { "" };
+    auto_free char *token = ask_for_token(&peer, options, &no_token);
+    auto_free char *authorization = token ? format("Authorization: %s", token) : NULL;
     auto_free char *url = format("%s/v3/maintenance/snapshot", string_at(options, "url"));
-    /* A member without a leader would give a snapshot too, but perhaps an old one. */
     struct exchange exchange = { "POST", url,
-                                 (const char *const[]){ "Grpc-Metadata-hasleader: true", NULL },
+                                 (const char *const[]){ needs_leader[0], authorization, NULL },
                                  span_of("{}"), .sink = { snapshot_take, &snapshot } };
     bool answered = transfer(&peer, &exchange, error);
     auto_buffer refusal = exchange.reply;
-    if (!answered)
-        return exchange.may_pass && error_wrap(error, "%s", string_at(options, "url"));
-    return exchange.status == 200 ? snapshot_end(&snapshot, error)
-                                  : refuse(buffer_span(&refusal), error);
+    if (answered && exchange.status == 200)
+        return snapshot_end(&snapshot, error);
+    if (answered)
+        refuse(buffer_span(&refusal), error);
+    else if (exchange.may_pass)
+        return error_wrap(error, "%s", string_at(options, "url"));
+    return *no_token.text && error_wrap(error, "cannot log in (%s)", no_token.text);
 }

@@ -29,6 +29,17 @@ def assert_demands_a_certificate(cluster: Cluster) -> None:
     assert not isinstance(refusal.value, ssl.SSLCertVerificationError)
 
 
+def accepts(cluster: Cluster, port: int, pair: Path) -> bool:
+    tls = ssl.create_default_context(cafile=pair.with_name("ca.crt"))
+    tls.check_hostname = False
+    tls.load_cert_chain(pair.with_suffix(".crt"), pair.with_suffix(".key"))
+    address = cluster.children("Pod")[0]["status"]["podIP"]
+    try:
+        return cluster.namespace.lab.network.request("GET", f"https://{address}:{port}/version", tls=tls)[0] == 200
+    except (ssl.SSLError, ConnectionResetError, BrokenPipeError):
+        return False
+
+
 @pytest.mark.parametrize("minor", etcd.VERSIONS)
 def test_key_outlives_the_pods_and_the_resource(node_tenant: Namespace, minor: str):
     cluster = etcd.create(node_tenant, minor=minor)
@@ -39,6 +50,7 @@ def test_key_outlives_the_pods_and_the_resource(node_tenant: Namespace, minor: s
     assert sorted(member["name"] for member in members) == [f"db-member-{i}" for i in range(3)]
     assert_demands_a_certificate(cluster)
     etcd.put(cluster, "greeting", "hello")
+    etcd.enable_authentication(cluster)
     assert etcd.get(cluster, "greeting") == "hello"
 
     pods = uids(cluster.children("Pod"))
@@ -60,6 +72,7 @@ def test_tls_disabled(node_tenant: Namespace):
     wait_serving(cluster)
     assert node_tenant.secret("db-client")["uri"] == f"http://db.{node_tenant.name}.svc:2379"
     etcd.put(cluster, "greeting", "hello")
+    etcd.enable_authentication(cluster)
     assert etcd.get(cluster, "greeting") == "hello"
 
 
@@ -71,14 +84,24 @@ def test_tls_provided(node_tenant: Namespace, tmp_path: Path):
     secrets = {
         "server": authority.issue("server", "serverAuth,clientAuth", names),
         "peer": authority.issue("peer", "serverAuth,clientAuth", names),
-        "client": authority.issue("client", "clientAuth"),
+        "client": authority.issue("client", "clientAuth", ["DNS:orders.example"]),
     }
     for use, data in secrets.items():
         node_tenant.create("Secret", f"own-{use}", type="kubernetes.io/tls", stringData=data)
 
     references = {use: {"secretName": f"own-{use}"} for use in secrets}
-    cluster = etcd.create(node_tenant, tls={"mode": "Provided", **references})
+    settings = {"allowedClients": ["friend.example"]}
+    cluster = etcd.create(node_tenant, tls={"mode": "Provided", **references}, etcd=settings)
     wait_serving(cluster)
+    cluster.wait("ClientsRestricted")
+    for name in ("friend", "stranger"):
+        authority.issue(name, "serverAuth,clientAuth", [f"DNS:{name}.example"])
+
+    def accepted_on(port: int) -> set[str]:
+        return {name for name in [*secrets, "friend", "stranger"] if accepts(cluster, port, tmp_path / name)}
+
+    assert accepted_on(2379) == {"server", "peer", "client", "friend"}
+    assert accepted_on(2380) == {"server", "peer"}
 
     assert secrets["client"].items() <= node_tenant.secret("db-client").items()
     assert_demands_a_certificate(cluster)

@@ -1,13 +1,19 @@
 """Real etcd clusters through every operation, most of them under a client's writes."""
 
+import itertools
+import json
+import re
 from contextlib import ExitStack
 from functools import partial
+from pathlib import Path
+
+import pytest
 
 from harness import etcd
 from harness.cluster import CLAIM, Cluster
 from harness.etcd_hold import held_down
 from harness.etcd_traffic import Gateway, Traffic, encode
-from harness.kube import uids
+from harness.kube import Object, uids
 from harness.namespace import Namespace
 from harness.wait import stays, wait_for
 
@@ -189,25 +195,84 @@ def test_class_that_is_missing_or_cannot_grow_is_named(node_tenant: Namespace):
     settle(cluster)
 
 
-def test_space_alarm_is_cleared(node_tenant: Namespace):
+def test_space_alarm_costs_little_history_and_a_larger_quota_ends_it(node_tenant: Namespace):
     cluster = start(node_tenant, etcd={"quota": "8Mi"})
-    gateway = Gateway(cluster)
-
-    def refused() -> bool:
-        return not gateway.put("large", "x" * 500_000)
+    gateway, value = Gateway(cluster), "x" * 200_000
 
     def alarms() -> list:
         return (gateway.call("maintenance/alarm", {"action": "GET"}) or {}).get("alarms", [])
 
-    wait_for("the database to fill", lambda: refused() and alarms(), interval=0.05)
+    def read(key: str, revision: int = 0) -> Object | None:
+        return gateway.call("kv/range", {"key": encode(key), "revision": revision, "keys_only": True})
+
+    wait_for("history to fill it", lambda: not gateway.put("large", value) and alarms(), interval=0)
+    newest = int(read("large")["header"]["revision"])
     wait_for("writes to resume", lambda: gateway.put("after", "yes"), timeout=300, interval=1, explain=cluster.describe)
     settle(cluster)
     assert not alarms()
     assert gateway.keys() == {"large", "after"}
-    assert gateway.call("kv/range", {"key": encode("after")})["kvs"][0]["value"] == encode("yes")
+    assert read("large", newest - 10), "a watcher that is a little behind can go on"
+    assert not read("large", 2)
+
+    names = (f"key-{number}" for number in itertools.count())
+    wait_for("keys to fill it", lambda: not gateway.put(next(names), value) and alarms(), interval=0)
+    assert "space alarm" in cluster.wait("Available", "False")["message"]
+    cluster.edit(etcd={"quota": "32Mi"})
+    settle(cluster)
+    assert gateway.put("again", "yes")
 
 
-def test_member_without_its_data_elects_nobody(node_tenant: Namespace):
+@pytest.mark.parametrize("minor", ["3.6", pytest.param("3.4", marks=pytest.mark.soak)])
+def test_corrupt_leader_is_replaced_under_authentication(node_tenant: Namespace, minor: str):
+    cluster = start(node_tenant, minor)
+    before = ids(cluster)
+    etcd.put(cluster, "balance", "one-hundred")
+    etcd.enable_authentication(cluster)
+    assert Gateway(cluster).call("kv/range", {"key": "AA=="}) is None
+
+    leader = next(m["name"] for m in cluster.status()["members"] if m.get("leader"))
+    volume = node_tenant.lab.kube.get("PersistentVolume", None, cluster.claim_of(leader)["spec"]["volumeName"])
+    with (Path(volume["spec"]["local"]["path"]) / "data/member/snap/db").open("r+b") as database:
+        for found in re.finditer(b"one-hundred", database.read()):
+            database.seek(found.start())
+            database.write(b"two")
+
+    # The members are compared when one has restarted, and otherwise only every few minutes.
+    node_tenant.delete("Pod", next(name for name in before if name != leader))
+    wait_for("a new id", lambda: ids(cluster)[leader] not in (None, before[leader]), 300, explain=cluster.describe)
+    settle(cluster)
+    assert ids(cluster) | {leader: before[leader]} == before
+    hashes = json.loads(etcd.etcdctl(cluster, "endpoint", "hashkv", "--cluster", "-w", "json"))
+    assert len(hashes) == 3
+    assert len({one["HashKV"]["hash"] for one in hashes}) == 1
+    assert etcd.get(cluster, "balance") == "one-hundred"
+
+
+@pytest.mark.soak
+@pytest.mark.parametrize(("size", "batch"), [(1, 128), (200 << 10, 1), (1 << 20, 1)])
+def test_default_quota_fits_the_default_memory(node_tenant: Namespace, size: int, batch: int):
+    cluster = start(node_tenant, **member(replicas=1))
+    gateway, value, numbers = Gateway(cluster), encode("x" * size), itertools.count()
+
+    def write() -> bool:
+        keys = [f"{next(numbers):x}" if size == 1 else "one" for _ in range(batch)]
+        puts = [{"request_put": {"key": encode(key), "value": value}} for key in keys]
+        return gateway.call("kv/txn", {"success": puts}) is not None
+
+    if size == 1:
+        wait_for("tiny keys to fill it", lambda: not write() and not write(), timeout=3000, interval=0)
+        assert "space alarm" in cluster.wait("Available", "False")["message"]
+    else:
+        for _ in range((600 << 20) // size):
+            wait_for("a write", write, timeout=300, interval=1, explain=cluster.describe)
+
+    (pod,) = cluster.children("Pod")
+    assert pod["status"]["containerStatuses"][0]["restartCount"] == 0
+    _, metrics = node_tenant.lab.network.request("GET", f"http://{pod['status']['podIP']}:2381/metrics")
+    assert float(re.findall(r"^go_memstats_sys_bytes (\S+)", metrics, re.MULTILINE)[0]) < 900 << 20
+
+
+def test_member_without_its_data_elects_nobody_and_quorum_is_recovered_only_on_request(node_tenant: Namespace):
     cluster = start(node_tenant)
     gateway, before = Gateway(cluster), ids(cluster)
     keys = {f"key-{i}" for i in range(5)}
@@ -233,11 +298,7 @@ def test_member_without_its_data_elects_nobody(node_tenant: Namespace):
     assert gateway.keys() == keys
     assert {m["name"] for m in gateway.call("cluster/member/list", {})["members"]} == set(before)
 
-
-def test_quorum_is_recovered_only_on_request(node_tenant: Namespace):
-    cluster = start(node_tenant)
-    gateway = Gateway(cluster)
-    wait_for("a write", lambda: gateway.put("kept", "yes"))
+    revision = int(gateway.call("kv/range", {"key": "AA=="})["header"]["revision"])
     survivor = uids(cluster.children(CLAIM))["etcd-data-db-member-1"]
     for pod in ("db-member-0", "db-member-2"):
         node_tenant.delete(CLAIM, f"etcd-data-{pod}")
@@ -250,5 +311,7 @@ def test_quorum_is_recovered_only_on_request(node_tenant: Namespace):
     cluster.operate("RecoverQuorum")
     settle(cluster)
     assert gateway.voters() == {f"db-member-{i}" for i in range(3)}
-    assert gateway.keys() == {"kept"}
+    assert gateway.keys() == keys
+    assert int(gateway.call("kv/range", {"key": "AA=="})["header"]["revision"]) >= revision + 10**9
+    assert gateway.call("kv/range", {"key": "AA==", "revision": revision}) is None, "watchers must list again"
     assert uids(cluster.children(CLAIM))["etcd-data-db-member-1"] == survivor

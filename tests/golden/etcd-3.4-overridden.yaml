@@ -1,7 +1,8 @@
 old-member:
   metadata:
     annotations:
-      drover.dev/template: 662ebf6c74b906d3
+      drover.dev/revision: '2'
+      drover.dev/template: f7c13986b6427b69
     labels:
       app.kubernetes.io/component: member
       app.kubernetes.io/instance: old
@@ -32,7 +33,7 @@ old-member:
       - --listen-metrics-urls=http://0.0.0.0:2381
       - --auto-compaction-mode=periodic
       - --auto-compaction-retention=1800s
-      - --quota-backend-bytes=2147483648
+      - --quota-backend-bytes=268435456
       - --snapshot-count=5000
       - --pre-vote=true
       - --log-level=debug
@@ -44,6 +45,8 @@ old-member:
           fieldRef:
             apiVersion: v1
             fieldPath: metadata.name
+      - name: GOMEMLIMIT
+        value: '1610612736'
       envFrom:
       - secretRef:
           name: extra

@@ -1,7 +1,8 @@
 orders-member:
   metadata:
     annotations:
-      drover.dev/template: d3a98afba5c493b8
+      drover.dev/revision: '2'
+      drover.dev/template: 6021fc36c663a173
     labels:
       app.kubernetes.io/component: member
       app.kubernetes.io/instance: orders
@@ -33,8 +34,9 @@ orders-member:
       - --listen-metrics-urls=http://0.0.0.0:2381
       - --auto-compaction-mode=periodic
       - --auto-compaction-retention=1800s
-      - --quota-backend-bytes=2147483648
-      - --snapshot-count=10000
+      - --quota-backend-bytes=134217728
+      - --snapshot-count=85
+      - --snapshot-catchup-entries=85
       - --pre-vote=true
       - --cert-file=/etc/etcd/server/tls.crt
       - --key-file=/etc/etcd/server/tls.key
@@ -53,6 +55,8 @@ orders-member:
           fieldRef:
             apiVersion: v1
             fieldPath: metadata.name
+      - name: GOMEMLIMIT
+        value: '805306368'
       envFrom:
       - configMapRef:
           name: orders-member
@@ -60,7 +64,7 @@ orders-member:
       livenessProbe:
         failureThreshold: 6
         httpGet:
-          path: /livez
+          path: /livez?exclude=serializable_read
           port: 2381
           scheme: HTTP
         periodSeconds: 10
@@ -99,7 +103,7 @@ orders-member:
       startupProbe:
         failureThreshold: 900
         httpGet:
-          path: /livez
+          path: /livez?exclude=serializable_read
           port: 2381
           scheme: HTTP
         periodSeconds: 2

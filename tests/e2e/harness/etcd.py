@@ -33,6 +33,8 @@ def etcdctl(cluster: Cluster, *arguments: str) -> str:
     command = ["etcdctl", "--dial-timeout=20s", "--command-timeout=20s"]
     if cluster.namespace.secret(name)["uri"].startswith("https:"):
         command += ["--cacert=/secret/ca.crt", "--cert=/secret/tls.crt", "--key=/secret/tls.key"]
+    if "password" in (secret := cluster.namespace.secret(name)):
+        command += [f"--user={secret['user']}:{secret['password']}"]
     env = [{"name": "ETCDCTL_ENDPOINTS", "valueFrom": {"secretKeyRef": {"name": name, "key": "uri"}}}]
     return cluster.namespace.run_pod(image(), [*command, *arguments], name, env).strip()
 
@@ -43,3 +45,9 @@ def put(cluster: Cluster, key: str, value: str) -> None:
 
 def get(cluster: Cluster, key: str) -> str:
     return etcdctl(cluster, "get", key, "--print-value-only")
+
+
+def enable_authentication(cluster: Cluster) -> None:
+    """As etcd's manual has it."""
+    etcdctl(cluster, "user", "add", "root:secret")
+    etcdctl(cluster, "auth", "enable")

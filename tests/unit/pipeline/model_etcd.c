@@ -1,9 +1,14 @@
 /*
- * etcd's membership rules.
+ * etcd's rules for membership, space, alarms and users. Tests may set any of the first two lines.
  *
- *   database: {next, leader, corrupt, members: {pod name: {id, learner, started, misses}}}
- *   disk:     {id}
+ *   database: {leader, corrupt, full, auth, held: {pod name}, defragmentTakes,
+ *              revision, compacted, live, perRevision,      bytes: of the keys, and of each change
+ *              next, recoveries, users: {name: {password, root}},
+ *              members: {pod name: {id, learner, started, misses, size, hash, busyUntil}}}
+ *   disk:     {id}, and the id in each folder that a recovery has made
  */
+#include "drover/pki.h"
+#include "drover/protobuf.h"
 #include "tests/unit/pipeline/world.h"
 
 static json_t *members(const struct world *w)
@@ -19,10 +24,35 @@ static const char *name_with_id(const struct world *w, const char *id)
     return NULL;
 }
 
+static const char *flag_in(const json_t *arguments, const char *flag)
+{
+    each_element(argument, arguments)
+        if (starts_with(json_string_value(argument), flag))
+            return json_string_value(argument) + strlen(flag);
+    return NULL;
+}
+
+/* Under which the disk has the id that is stored in the data folder. */
+static const char *data_key(const json_t *arguments)
+{
+    const char *folder = flag_in(arguments, "--data-dir=/var/lib/etcd/");
+    return !folder || equal(folder, "data") ? "id" : folder;
+}
+
+static const char *stored_id(struct world *w, const json_t *pod)
+{
+    return string_at(disk_of(w, pod), data_key(json_at(main_container(pod), "args")));
+}
+
+static bool is_busy(const struct world *w, const char *name)
+{
+    return w->now.boot < integer_at(members(w), name, "busyUntil");
+}
+
 static bool is_up(struct world *w, const char *name)
 {
     const json_t *pod = stored(w, KIND_POD, name);
-    return pod_runs(pod) && name_with_id(w, string_at(disk_of(w, pod), "id"));
+    return pod_runs(pod) && name_with_id(w, stored_id(w, pod));
 }
 
 struct votes {
@@ -95,13 +125,22 @@ static bool start(struct world *w, const json_t *pod)
 {
     const json_t *config = json_at(stored(w, KIND_CONFIG_MAP, "db-member"), "data");
     json_t *disk = disk_of(w, pod);
-    const char *known_as = name_with_id(w, string_at(disk, "id"));
+    const char *key = data_key(json_at(main_container(pod), "args"));
     json_put(w->logs, NULL, name_of(pod));
     if (true_at(w->database, "held", name_of(pod)))
         return false;
+    if (starts_with(string_at(disk, key), "http")) {
+        json_put(w->database, NULL, "members");
+        json_put(w->database, json_integer(integer_at(w->database, "recoveries") + 1),
+                 "recoveries");
+        add_member(w, string_at(disk, key), false);
+        json_put(members(w), json_true(), name_of(pod), "started");
+        json_put(disk, json_share(json_at(members(w), name_of(pod), "id")), key);
+    }
+    const char *known_as = name_with_id(w, string_at(disk, key));
     if (config && known_as)
         note_restart(w, known_as);
-    if (!config || json_at(disk, "id"))
+    if (!config || json_at(disk, key))
         return config && known_as;
 
     bool is_founder = equal(string_at(config, "ETCD_INITIAL_CLUSTER_STATE"), "new");
@@ -124,20 +163,27 @@ static bool start(struct world *w, const json_t *pod)
     if (true_at(member, "started") && !true_at(member, "learner"))
         world_fail(w, "%s would vote under its old id without its data", name_of(pod));
     json_put(member, json_true(), "started");
-    json_put(disk, json_share(json_at(member, "id")), "id");
+    json_put(disk, json_share(json_at(member, "id")), key);
     return true;
 }
 
 static bool is_ready(struct world *w, const json_t *pod)
 {
-    return leader(w) && is_up(w, name_of(pod)) && !true_at(members(w), name_of(pod), "learner");
+    return leader(w) && is_up(w, name_of(pod)) && !true_at(members(w), name_of(pod), "learner") &&
+           !json_at(w->database, "corrupt") && !is_busy(w, name_of(pod));
 }
 
 static void tick(struct world *w)
 {
-    each_field(name, pod, w->stored[KIND_POD])
-        if (pod_runs(pod) && !is_up(w, name))
-            pod_exit(w, pod); /* removed */
+    each_field(name, pod, w->stored[KIND_POD]) {
+        const char *probe = string_at(main_container(pod), "livenessProbe", "httpGet", "path");
+        bool is_removed = !is_up(w, name), is_held = true_at(w->database, "held", name);
+        if (pod_runs(pod) && (is_removed || is_held))
+            pod_exit(w, pod);
+        if (pod_runs(pod) && equal(probe, "/livez") && is_busy(w, name) &&
+            integer_at(w->database, "defragmentTakes") > 1 * MINUTES)
+            world_fail(w, "its liveness probe kills %s while it defragments", name);
+    }
 }
 
 static json_t *member_list(const struct world *w)
@@ -169,16 +215,69 @@ static json_t *change_members(struct world *w, const char *verb, const json_t *b
     return member_list(w);
 }
 
+static int64_t bytes_in_use(const struct world *w)
+{
+    int64_t history = integer_at(w->database, "revision") - integer_at(w->database, "compacted");
+    return 20480 + integer_at(w->database, "live") +
+           history * integer_at(w->database, "perRevision");
+}
+
+static json_t *status(struct world *w, const json_t *self)
+{
+    const char *corrupt = string_at(w->database, "corrupt");
+    return json_make(
+        "{header: {cluster_id: '%ld', member_id: %s, revision: '%ld'}, leader: %s, isLearner: %p,"
+        " dbSize: '%ld', dbSizeInUse: '%ld', errors: [%p, %s]}",
+        7 + (long)integer_at(w->database, "recoveries"), string_at(self, "id"),
+        (long)integer_at(w->database, "revision"),
+        leader(w) ? string_at(members(w), leader(w), "id") : NULL,
+        json_share(json_at(self, "learner")), (long)MAX(integer_at(self, "size"), bytes_in_use(w)),
+        bytes_in_use(w), corrupt ? json_make("'memberID:%s alarm:CORRUPT '", corrupt) : NULL,
+        true_at(w->database, "full") ? "memberID:1 alarm:NOSPACE " : NULL);
+}
+
+static json_t *alarms(struct world *w, const json_t *body)
+{
+    const char *corrupt = string_at(w->database, "corrupt");
+    if (equal(string_at(body, "action"), "GET"))
+        return json_make("{alarms: [%p, %p]}",
+                         corrupt ? json_make("{alarm: CORRUPT, memberID: %s}", corrupt) : NULL,
+                         true_at(w->database, "full") ? json_make("{alarm: NOSPACE, memberID: '1'}")
+                                                      : NULL);
+    if (equal(string_at(body, "alarm"), "NOSPACE"))
+        json_put(w->database, NULL, "full");
+    else if (equal(string_at(body, "memberID"), corrupt))
+        json_put(w->database, NULL, "corrupt");
+    return json_object();
+}
+
+static json_t *refusal(const char *message)
+{
+    return json_make("{message: 'etcdserver: %s'}", message);
+}
+
+static json_t *change_user(struct world *w, const char *verb, const char *name,
+                           const char *password)
+{
+    json_t *user = name ? json_at(w->database, "users", name) : NULL;
+    if (equal(verb, "add") && user)
+        return refusal("user name already exists");
+    if (equal(verb, "add"))
+        json_put(w->database, json_make("{password: %s}", password), "users", name);
+    else if (!user)
+        return refusal("user name not found");
+    else if (equal(verb, "changepw"))
+        json_put(user, json_string(password), "password");
+    else if (equal(verb, "grant"))
+        json_put(user, json_true(), "root");
+    return json_make("{roles: [%s]}", true_at(user, "root") ? "root" : NULL);
+}
+
 static json_t *answer(struct world *w, const char *name, const char *path, const json_t *body)
 {
-    const json_t *self = json_at(members(w), name);
-    const char *corrupt = string_at(w->database, "corrupt");
+    json_t *self = json_at(members(w), name);
     if (equal(path, "maintenance/status"))
-        return json_make(
-            "{header: {cluster_id: '7', member_id: %s}, leader: %s, isLearner: %p, errors: %p}",
-            string_at(self, "id"), leader(w) ? string_at(members(w), leader(w), "id") : NULL,
-            json_share(json_at(self, "learner")),
-            corrupt ? json_make("['memberID:%s alarm:CORRUPT ']", corrupt) : NULL);
+        return status(w, self);
     if (true_at(self, "learner"))
         return NULL;
     if (equal(path, "cluster/member/list"))
@@ -190,33 +289,111 @@ static json_t *answer(struct world *w, const char *name, const char *path, const
         return NULL;
     if (starts_with(path, "cluster/member/"))
         return change_members(w, path + strlen("cluster/member/"), body);
-    if (equal(string_at(body, "action"), "GET"))
-        return json_make("{alarms: [%p]}",
-                         corrupt ? json_make("{alarm: CORRUPT, memberID: %s}", corrupt) : NULL);
-    if (equal(string_at(body, "action"), "DEACTIVATE") &&
-        equal(string_at(body, "memberID"), corrupt))
-        json_put(w->database, NULL, "corrupt");
+    if (starts_with(path, "auth/user/"))
+        return change_user(w, path + strlen("auth/user/"),
+                           string_at(body, json_at(body, "user") ? "user" : "name"),
+                           string_at(body, "password"));
+    if (equal(path, "maintenance/alarm"))
+        return alarms(w, body);
+    if (equal(path, "maintenance/hashkv"))
+        return json_make("{hash: %ld, header: {revision: '%ld'}}", (long)integer_at(self, "hash"),
+                         (long)integer_at(w->database, "revision"));
     if (equal(path, "maintenance/transfer-leadership"))
         json_put(w->database, json_string(name_with_id(w, string_at(body, "targetID"))), "leader");
+    if (equal(path, "kv/compaction"))
+        json_put(w->database, json_integer(strtoll(string_at(body, "revision"), NULL, 10)),
+                 "compacted");
+    if (equal(path, "maintenance/defragment"))
+        json_object_update_new(
+            self, json_make("{size: 0, busyUntil: %ld}",
+                            w->now.boot + (millis)integer_at(w->database, "defragmentTakes")));
     return json_object();
+}
+
+/* A token is its user's name. NULL: the call may go on. */
+static json_t *authenticate(struct world *w, const struct request *request, const json_t *body)
+{
+    bool is_login = ends_with(request->path, "/authenticate");
+    if (!true_at(w->database, "auth"))
+        return is_login ? refusal("authentication is not enabled") : NULL;
+    const char *user = string_at(body, "name");
+    if (is_login)
+        return equal(string_at(w->database, "users", user, "password"), string_at(body, "password"))
+                   ? json_make("{token: %s}", user)
+                   : refusal("authentication failed, invalid user ID or password");
+    for (char **header = request->http.headers; *header; header++)
+        if (starts_with(*header, "Authorization: "))
+            return true_at(w->database, "users", *header + strlen("Authorization: "), "root")
+                       ? NULL
+                       : refusal("permission denied");
+    return refusal("user name is empty");
+}
+
+/* Only calls that name a user and one more string, from the user in the certificate. */
+static void call_by_grpc(struct world *w, const struct request *request, struct model_reply *reply)
+{
+    struct certificate_names caller = pki_names(request->http.certificate);
+    struct span name = proto_find(span_of(request->body), 1).bytes;
+    auto_free char *user = xstrndup(name.data, name.length);
+    const char *verb = ends_with(request->path, "UserAdd")         ? "add"
+                       : ends_with(request->path, "UserGrantRole") ? "grant"
+                                                                   : "changepw";
+    if (caller.common_name && true_at(w->database, "users", caller.common_name, "root"))
+        json_decref(change_user(w, verb, user, proto_find(span_of(request->body), 2).bytes.data));
+    reply->status = 200;
+    free(caller.common_name);
+    free(caller.dns_name);
 }
 
 static void call(struct world *w, const json_t *pod, const struct request *request,
                  struct model_reply *reply)
 {
-    if (!is_up(w, name_of(pod)))
+    const char *name = name_of(pod);
+    if (!is_up(w, name))
         return;
+    if (equal(request->path, "/metrics")) {
+        reply->status = 200;
+        buffer_printf(&reply->body,
+                      "\netcd_server_quota_backend_bytes %s\netcd_debugging_mvcc_compact_revision "
+                      "%lld\netcd_server_proposals_committed_total 1\n",
+                      flag_in(json_at(main_container(pod), "args"), "--quota-backend-bytes="),
+                      integer_at(w->database, "compacted"));
+        return;
+    }
+    if (starts_with(request->path, "/etcdserverpb.")) {
+        call_by_grpc(w, request, reply);
+        return;
+    }
     json_auto_t *body = json_parse(span_of(request->body), NULL);
-    json_auto_t *result = answer(w, name_of(pod), request->path + strlen("/v3/"), body);
+    json_auto_t *result = authenticate(w, request, body);
+    result = result ? result : answer(w, name, request->path + strlen("/v3/"), body);
+    result = result ? result : refusal("unhealthy cluster");
     auto_free char *text = json_text(result);
-    reply->status = result ? 200 : 503;
-    buffer_add_text(&reply->body,
-                    result ? text : "{\"message\":\"etcdserver: unhealthy cluster\"}");
+    reply->status = json_at(result, "message") ? 503 : 200;
+    reply->takes = MAX(integer_at(members(w), name, "busyUntil") - w->now.boot, 0);
+    buffer_add_text(&reply->body, text);
+}
+
+/* The restore of a recovery. Until the member starts, the new folder has its URL for an id. */
+static bool run_job(struct world *w, const json_t *pod_spec, struct buffer *log)
+{
+    json_auto_t *pod = json_make("{spec: %p}", json_share(pod_spec));
+    const json_t *command = json_at(main_container(pod), "command");
+    json_t *disk = disk_of(w, pod);
+    if (!json_object_size(disk) || !flag_in(command, "--bump-revision=") ||
+        !json_has_string(command, "--mark-compacted"))
+        return false;
+    json_put(disk, json_string(flag_in(command, "--initial-advertise-peer-urls=")),
+             data_key(command));
+    return true;
 }
 
 static bool needs_disk(struct world *w, const json_t *disk)
 {
-    return name_with_id(w, string_at(disk, "id"));
+    each_field(folder, id, disk)
+        if (name_with_id(w, json_string_value(id)))
+            return true;
+    return false;
 }
 
 static bool can_lose_disk(struct world *w)
@@ -233,6 +410,7 @@ const struct model etcd_model = {
     .is_ready = is_ready,
     .tick = tick,
     .call = call,
+    .run_job = run_job,
     .needs_disk = needs_disk,
     .can_lose_disk = can_lose_disk,
 };

@@ -3,6 +3,7 @@
 #include "worker/engines/etcd/etcd.h"
 
 #define SNAPSHOT SCRATCH "/snapshot.db"
+#define LOGIN "/var/run/login"
 #define TRIAL SCRATCH "/trial"
 
 /* Watchers of the lost cluster must find their revisions compacted, and not silently reused. */
@@ -13,6 +14,22 @@ static const char *offline_tool(const struct cluster *cluster)
     return cluster->release.version.minor < 5 ? "/usr/local/bin/etcdctl" : "/usr/local/bin/etcdutl";
 }
 
+bool etcd_can_bump_revision(struct version version)
+{
+    return version_at_least(version, 3, 5, 10) || (version.minor == 4 && version.patch >= 27);
+}
+
+json_t *etcd_restore_command(const struct member *m, const char *file, const char *folder,
+                             const char *token)
+{
+    const char *url = etcd_peer_url(m);
+    return json_make(
+        "[%s, snapshot, restore, %s, --data-dir=%s, --name=%s, --initial-cluster=%s=%s,"
+        " --initial-advertise-peer-urls=%s, --initial-cluster-token=%s,"
+        " --bump-revision=" REVISION_BUMP ", --mark-compacted]",
+        offline_tool(m->component->cluster), file, folder, m->name, m->name, url, url, token);
+}
+
 static void save(struct errand *errand, bool verify)
 {
     const struct cluster *cluster = errand->pass->cluster;
@@ -20,6 +37,15 @@ static void save(struct errand *errand, bool verify)
                               verify ? json_string("load") : NULL, etcd_client_url(cluster));
     json_t *mover = errand_move(errand, "save", order);
     json_put(order, errand_mount_tls(errand, mover, &etcd_server_certificate), "from", "tls");
+    /* Only that key of the Secret is mounted. It is used if etcd's authentication is on. */
+    errand_mount(errand, mover,
+                 json_make("{name: login, secret: {secretName: %s" IDENTITY_SUFFIX
+                           ", defaultMode: %d,"
+                           " items: [{key: " ETCD_ADMIN_PASSWORD ", path: password}]}}",
+                           cluster->name, 0440),
+                 LOGIN);
+    json_put(order, json_make("{user: " ETCD_ADMIN_USER ", passwordFile: " LOGIN "/password}"),
+             "from", "login");
     if (!verify)
         return;
     errand_run(errand, "restore",
@@ -41,16 +67,13 @@ static void load(struct errand *errand)
 {
     const struct cluster *cluster = errand->pass->cluster;
     const struct member *m = cluster->components->members;
-    const char *disk = etcd_member.data.path, *url = etcd_peer_url(m);
+    const char *disk = etcd_member.data.path;
     json_auto_t *folder = json_make("{temporary: %s/restoring, final: %s/data}", disk, disk);
     json_t *fetch = json_make("{steps: [clear, load], folder: %p, to: {path: " SNAPSHOT "}}",
                               json_share(folder));
-    json_t *tool = json_make(
-        "{command: [%s, snapshot, restore, " SNAPSHOT ", --data-dir=%s, --name=%s,"
-        "           --initial-cluster=%s=%s, --initial-advertise-peer-urls=%s, --initial-cluster-token=%s,"
-        "           --bump-revision=" REVISION_BUMP ", --mark-compacted]}",
-        offline_tool(cluster), string_at(folder, "temporary"), m->name, m->name, url, url,
-        etcd_cluster_token(cluster));
+    json_t *tool =
+        json_make("{command: %p}", etcd_restore_command(m, SNAPSHOT, string_at(folder, "temporary"),
+                                                        etcd_cluster_token(cluster)));
     json_t *place = json_make("{steps: [place], folder: %p}", json_share(folder));
     mount_disk(errand, errand_move(errand, "fetch", fetch), m);
     mount_disk(errand, errand_run(errand, "restore", tool), m);
@@ -59,10 +82,9 @@ static void load(struct errand *errand)
 
 static const char *why_not_restorable(const struct cluster *cluster)
 {
-    struct version version = cluster->wanted.version;
-    bool can_bump =
-        version_at_least(version, 3, 5, 10) || (version.minor == 4 && version.patch >= 27);
-    return can_bump ? NULL : "etcd can bump the revision only from 3.4.27 and 3.5.10 on";
+    return etcd_can_bump_revision(cluster->wanted.version)
+               ? NULL
+               : "etcd can bump the revision only from 3.4.27 and 3.5.10 on";
 }
 
 const struct backup_ops etcd_backup = {

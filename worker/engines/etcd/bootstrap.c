@@ -40,10 +40,9 @@ json_t *etcd_config(struct pass *p, const struct component *c)
             buffer_printf(&members, "%s%s%s=%s", members.length ? "," : "", m->name,
                           may_start_empty(m) ? "" : ".needs-its-data", etcd_peer_url(m));
     return json_make("{ETCD_INITIAL_CLUSTER: %s, ETCD_INITIAL_CLUSTER_STATE: %s,"
-                     " ETCD_INITIAL_CLUSTER_TOKEN: %s, ETCD_FORCE_NEW_CLUSTER: %s}",
+                     " ETCD_INITIAL_CLUSTER_TOKEN: %s}",
                      buffer_text(&members), has_existed(c->cluster) ? "existing" : "new",
-                     etcd_cluster_token(c->cluster),
-                     record_fact(c->cluster, "forceNewCluster") ? "true" : NULL);
+                     etcd_cluster_token(c->cluster));
 }
 
 static enum verdict require_list_written(struct pass *p)
@@ -65,6 +64,13 @@ enum verdict etcd_note_first_quorum(struct pass *p, const struct component *none
     if (p->health.availability != AVAILABLE && !vouched)
         return STEP_DONE;
 
+    /* These two ride on the same write. If either fails, its own step tries again. */
+    const char *failure;
+    if (!vouched)
+        TRY(etcd_make_users(p, &failure));
+    if (p->cluster->revision >= ETCD_SAFE_REVISION)
+        json_put(p->cluster->record, etcd_settle_quota(p), "facts", "quota");
+
     json_auto_t *late = json_array();
     each_member(m, component_of(p->cluster, &etcd_member))
         if (!member_is_ready(m) && !string_at(p->health.members, m->name, "id"))
@@ -76,6 +82,10 @@ enum verdict etcd_note_first_quorum(struct pass *p, const struct component *none
 
 enum verdict etcd_end_founding(struct pass *p, const struct component *none)
 {
+    if (!p->cluster->initialised && reachable_member(p->cluster, NULL))
+        return p->health.current
+                   ? pass_wait(p, "Progressing", "the members have yet to show quorum")
+                   : pass_await_reply(p, "checking the database's health");
     if (p->formed && !record_fact(p->cluster, LATE_FOUNDERS))
         return STEP_DONE;
     TRY(record_set_fact(p, LATE_FOUNDERS, NULL));
@@ -95,11 +105,15 @@ enum verdict etcd_bind_to_disk(struct pass *p, const struct member *m, const cha
     return record_save(p);
 }
 
+bool etcd_keeps_exiting(const struct member *m)
+{
+    return m->pod && m->pod->pod.phase == POD_RUNNING && !m->pod->pod.running;
+}
+
 enum verdict etcd_is_turned_away(struct pass *p, const struct member *m, bool *turned_away)
 {
     *turned_away = false;
-    if (m->state != MEMBER_ACTIVE || may_start_empty(m) || !m->pod || m->pod->pod.running ||
-        !contains(m->pod->pod.problem, "exits with code"))
+    if (m->state != MEMBER_ACTIVE || may_start_empty(m) || !etcd_keeps_exiting(m))
         return STEP_DONE;
     const struct answer *log;
     TRY(pass_get(p,

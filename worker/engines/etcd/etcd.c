@@ -6,6 +6,7 @@
 #include "worker/steps/steps.h"
 
 #define MOST_MEMBERS 9
+#define HOST_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-*"
 
 const struct role etcd_member = {
     .name = "member",
@@ -15,9 +16,9 @@ const struct role etcd_member = {
     .one_pool = true,
     .ports =
         (const struct port[]){
-            { "client", ETCD_CLIENT_PORT, .for_clients = true },
-            { "peer", ETCD_PEER_PORT },
-            { "metrics", ETCD_METRICS_PORT },
+            { "client", ETCD_CLIENT_PORT, .for_clients = true, .tls_from = 1 },
+            { "peer", ETCD_PEER_PORT, .speaks = "http", .tls_from = 1 },
+            { "metrics", ETCD_METRICS_PORT, .speaks = "http" },
             { 0 },
         },
     .main_service = true,
@@ -57,8 +58,8 @@ const struct role etcd_member = {
 };
 
 /*
- * The gateway dials its own process with the server's certificate, so that needs both usages. None
- * has a common name, which the gateway refuses once etcd's own authentication is on. Peers have a
+ * The gateway dials its own process with the server's certificate, so that needs both usages. It
+ * has no common name, which the gateway refuses once etcd's own authentication is on. Peers have a
  * CA of their own because their names go unchecked: a client's certificate must not pass for a
  * peer's.
  */
@@ -66,13 +67,15 @@ const struct certificate etcd_server_certificate = { "server", "server", "server
                                                      .client = true };
 const struct certificate etcd_peer_certificate = { "peer", "peer", "peer", .server = true,
                                                    .client = true };
-static const struct certificate client_certificate = { "client", "client", "server",
-                                                       .client = true };
+const struct certificate etcd_client_certificate = {
+    "client", "client", "server", "drover-client", .client = true, .named_from = ETCD_SAFE_REVISION,
+};
 
 static const struct step steps[] = {
     { "peer-service", &etcd_member, step_peer_service, .alongside = true },
     { "certificates", NULL, step_certificates, .alongside = true },
-    { "recovery", &etcd_member, etcd_end_abandoned_recovery, .alongside = true },
+    { "recovery", &etcd_member, etcd_follow_recovered_pods, .alongside = true },
+    { "quota", &etcd_member, etcd_follow_quota, .alongside = true },
     { "restore", NULL, step_restore, .alongside = true },
     { "config", &etcd_member, step_config_map, .alongside = true },
     { "statefulset", &etcd_member, step_statefulset, .alongside = true },
@@ -82,6 +85,9 @@ static const struct step steps[] = {
     { "pods-ready", &etcd_member, step_pods_ready },
     { "end-founding", NULL, etcd_end_founding },
     { "client-secret", NULL, step_client_secret },
+    { "trust", &etcd_member, etcd_report_trust },
+    { "users", NULL, etcd_ensure_users },
+    { "consistency", NULL, etcd_require_majority },
     { 0 },
 };
 
@@ -104,6 +110,12 @@ static bool validate(const struct cluster *cluster, struct error *error)
     millis duration;
     if (retention && !parse_duration(retention, &duration))
         return error_set(error, "spec.etcd.compactionRetention: must be a duration such as 30m");
+    each_element(name, json_at(cluster->settings, "allowedClients")) {
+        const char *text = json_string_value(name);
+        if (is_empty(text) || text[strspn(text, HOST_CHARACTERS)])
+            return error_set(error, "spec.etcd.allowedClients[%zu]: must be a DNS name, or *",
+                             name_index);
+    }
     return true;
 }
 
@@ -135,9 +147,13 @@ static json_t *endpoints(const struct cluster *cluster)
 static json_t *client_data(struct pass *p)
 {
     const struct cluster *cluster = p->cluster;
-    return json_make("{uri: %s, endpoints: %s}", etcd_client_url(cluster),
+    struct etcd_user user;
+    if (etcd_client_user(p, &user) != STEP_DONE)
+        return NULL;
+    return json_make("{uri: %s, endpoints: %s, user: %s, password: %s}", etcd_client_url(cluster),
                      join_hosts(cluster, &etcd_member, textf(cluster, "%s://", url_scheme(cluster)),
-                                textf(cluster, ":%d", ETCD_CLIENT_PORT)));
+                                textf(cluster, ":%d", ETCD_CLIENT_PORT)),
+                     user.password ? user.name : NULL, user.password);
 }
 
 const struct engine etcd_engine = {
@@ -152,9 +168,10 @@ const struct engine etcd_engine = {
     .steps = steps,
     .certificates = (const struct certificate *const[]){ &etcd_server_certificate,
                                                          &etcd_peer_certificate, NULL },
-    .client_certificate = &client_certificate,
+    .client_certificate = &etcd_client_certificate,
     .probe_certificate = &etcd_server_certificate,
     .reloads_certificates = true,
+    .secrets = (const char *const[]){ ETCD_ADMIN_PASSWORD, ETCD_CLIENT_PASSWORD, NULL },
     .metrics = { "metrics", "/metrics" },
     .validate = validate,
     .endpoints = endpoints,
@@ -162,8 +179,11 @@ const struct engine etcd_engine = {
     .observe = etcd_observe,
     .confirm = etcd_confirm,
     .plan_upgrade = plan_upgrade,
+    .safety = { ETCD_SAFE_REVISION,
+                "keeps members within their memory, and strangers' certificates out" },
     .maintenance = etcd_maintenance,
     .needs_maintenance = etcd_needs_maintenance,
+    .cure = etcd_clear_cured_alarms,
     .backup = &etcd_backup,
     .recover_quorum = etcd_recover_quorum,
 };

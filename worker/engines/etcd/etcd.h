@@ -1,14 +1,23 @@
 /* What the files of the etcd engine share. */
 #pragma once
 
+#include "drover/pki.h"
 #include "worker/pipeline/pass.h"
 
 #define ETCD_CLIENT_PORT 2379
 #define ETCD_PEER_PORT 2380
 #define ETCD_METRICS_PORT 2381
 
+#define ETCD_SAFE_REVISION 2
+#define ETCD_CROWDED 0.8 /* of the quota: status warns */
+
+#define ETCD_ADMIN_USER "drover-operator"
+#define ETCD_ADMIN_PASSWORD "admin-password" /* these two are keys of N-identity */
+#define ETCD_CLIENT_PASSWORD "client-password"
+
 extern const struct role etcd_member;
-extern const struct certificate etcd_server_certificate, etcd_peer_certificate;
+extern const struct certificate etcd_server_certificate, etcd_peer_certificate,
+    etcd_client_certificate;
 extern const struct member_ops etcd_member_ops;
 extern const struct phase etcd_maintenance[], etcd_recover_quorum[];
 
@@ -17,8 +26,36 @@ extern const struct backup_ops etcd_backup;
 const char *etcd_client_url(const struct cluster *cluster);
 const char *etcd_cluster_token(const struct cluster *cluster);
 const char *etcd_peer_url(const struct member *m);
-double etcd_quota(const struct component *c);
+const char *etcd_data_folder(const struct cluster *cluster); /* within the mount */
 json_t *etcd_pod(struct pass *p, const struct component *c, const struct member *none);
+
+/* A record that is restored from before a RecoverQuorum names a folder that is no longer in use. */
+enum verdict etcd_follow_recovered_pods(struct pass *p, const struct component *c);
+
+/* Makes a cluster of this one member from a database file, at a far higher revision. */
+json_t *etcd_restore_command(const struct member *m, const char *file, const char *folder,
+                             const char *token);
+bool etcd_can_bump_revision(struct version version);
+
+/* ---- Memory (quota.c) ---- */
+
+double etcd_quota(const struct component *c); /* that pods are built with */
+double etcd_largest_request(const struct component *c);
+bool etcd_has_short_log(const struct cluster *cluster);
+json_t *etcd_memory_flags(const struct component *c);
+json_t *etcd_memory_variable(const struct component *c); /* may be NULL */
+
+/* A default quota comes down only if the data takes at most half of it. NULL: its size is unknown.
+ */
+json_t *etcd_settle_quota(struct pass *p);
+enum verdict etcd_follow_quota(struct pass *p, const struct component *c);
+
+/* ---- Provided certificates (trust.c) ---- */
+
+enum verdict etcd_provided_names(struct pass *p, const struct certificate *certificate,
+                                 struct certificate_names *names); /* borrowed */
+enum verdict etcd_add_name_flags(struct pass *p, const struct component *c, json_t *args);
+enum verdict etcd_report_trust(struct pass *p, const struct component *c);
 
 /* ---- Who may start without data (bootstrap.c) ---- */
 
@@ -33,20 +70,42 @@ enum verdict etcd_end_founding(struct pass *p, const struct component *none);
 /* Before a learner with this id may vote: done once it can no longer start on an empty disk. */
 enum verdict etcd_bind_to_disk(struct pass *p, const struct member *m, const char *id);
 
+bool etcd_keeps_exiting(const struct member *m);
+
 /* Whether it exits because it has no data. Its claim may be the same, so only its log tells. */
 enum verdict etcd_is_turned_away(struct pass *p, const struct member *m, bool *turned_away);
 
 /* ---- Calls (gateway.c) ---- */
 
+/* How etcd's own authentication took a call. */
+enum etcd_access {
+    ACCESS_OPEN,
+    ACCESS_TOKEN,
+    ACCESS_NO_ROLE,
+    ACCESS_NO_USER,
+    ACCESS_NAMED_CERTIFICATE,
+};
+
 struct etcd_reply {
     const json_t *body; /* NULL unless the call succeeded */
     int status;         /* 0: no answer */
     const char *error;
+    enum etcd_access access;
 };
 
-/* POSTs `request` (stolen) to /v3/<path> of the JSON gateway. Waits only for the answer. */
+/* POSTs `request` (stolen) to /v3/<path>, logging in if it must. Waits only for the answer. */
 enum verdict etcd_call(struct pass *p, const struct member *m, const char *path, json_t *request,
                        struct etcd_reply *reply);
+enum verdict etcd_call_for(struct pass *p, const struct member *m, const char *path,
+                           json_t *request, millis timeout, struct etcd_reply *reply);
+
+/* Status and the member list are answered without quorum too: only a read proves it. */
+enum verdict etcd_read_through_quorum(struct pass *p, const struct member *m,
+                                      struct etcd_reply *reply);
+
+/* -1 if the member does not tell. */
+enum verdict etcd_metric(struct pass *p, const struct member *m, const char *name, double *value);
+int64_t etcd_number(const json_t *object, const char *key); /* the gateway sends them as text */
 
 /* Ids are decimal strings on the wire, and hexadecimal for people, as etcdctl shows them. */
 const char *etcd_id_for_people(struct pass *p, const char *decimal);
@@ -58,9 +117,39 @@ const json_t *etcd_entry_of(const json_t *list, const struct member *m);
 /* A healthy voter other than `except` to send calls to, the leader if possible; or NULL. */
 const struct member *etcd_contact(struct pass *p, const struct member *except);
 
+enum verdict etcd_hand_over_leadership(struct pass *p, const struct member *m);
+
+/* ---- Users (users.c) ---- */
+
+struct etcd_user {
+    const char *name;
+    const char *password; /* NULL: its certificate has the name */
+};
+
+enum verdict etcd_client_user(struct pass *p, struct etcd_user *user);
+/* Notes a success in the record, without saving it. */
+enum verdict etcd_make_users(struct pass *p, const char **failure);
+enum verdict etcd_ensure_users(struct pass *p, const struct component *none);
+enum verdict etcd_check_client_user(struct pass *p, const struct member *contact,
+                                    struct health *health);
+const char *etcd_why_locked_out(const struct cluster *cluster, enum etcd_access access);
+
+/*
+ * ---- Health (health.c, compare.c) and what follows from it (maintenance.c) ----
+ *
+ * Of a member: size, used and, under the space alarm, quota. Of the cluster:
+ *
+ *   full, corrupt      the alarms; and with the first, `revision`
+ *   comparison         see compare.c; `agreed`: all voters have twice shown the same data
+ *   authenticates      etcd's authentication is on; `access` and `clientRefused` tell of trouble
+ *   foreign            no member has the recorded cluster id and a leader, and some have another
+ *   askedAt            Unix time
+ */
+
 enum verdict etcd_confirm(struct pass *p, const struct health *last);
 enum verdict etcd_observe(struct pass *p, struct health *health);
+enum verdict etcd_compare(struct pass *p, const struct etcd_reply *statuses, const json_t *list,
+                          struct health *health);
+enum verdict etcd_require_majority(struct pass *p, const struct component *none);
 bool etcd_needs_maintenance(struct pass *p);
-
-/* A recovery whose journal is lost must not leave members to found clusters of their own. */
-enum verdict etcd_end_abandoned_recovery(struct pass *p, const struct component *none);
+enum verdict etcd_clear_cured_alarms(struct pass *p);

@@ -1,19 +1,26 @@
-/* Calls to etcd's JSON gateway. */
+/* Calls to etcd's JSON gateway, and to its metrics. */
 #include "worker/engines/etcd/etcd.h"
+#include "worker/pipeline/record.h"
+#include "worker/steps/steps.h"
 
-enum verdict etcd_call(struct pass *p, const struct member *m, const char *path, json_t *request,
-                       struct etcd_reply *reply)
+static millis usual_timeout(const char *path)
 {
+    return equal(path, "maintenance/status") || equal(path, "kv/range") ? 0 : LONGEST_SHORT_CALL;
+}
+
+static enum verdict post(struct pass *p, const struct member *m, struct http_call call,
+                         const char *token, struct etcd_reply *reply)
+{
+    const char *headers[3] = { 0 }, **next = headers;
     /* Without this header a read without a leader hangs for seconds instead of failing. */
-    static const char *const fail_fast[] = { "Grpc-Metadata-hasleader: true", NULL };
-    struct http_call call = {
-        .port = ETCD_CLIENT_PORT,
-        .path = textf(p->cluster, "/v3/%s", path),
-        .body = keep_text(p->cluster, json_text(keep(p->cluster, request))),
-        .headers = equal(path, "kv/range") ? fail_fast : NULL,
-        .reply_limit = 64 << 10,
-        .timeout = equal(path, "maintenance/status") || equal(path, "kv/range") ? 0 : 8 * SECONDS,
-    };
+    if (equal(call.path, "/v3/kv/range") || equal(call.path, "/v3/auth/authenticate"))
+        *next++ = "Grpc-Metadata-hasleader: true";
+    if (token)
+        *next = textf(p->cluster, "Authorization: %s", token);
+    call.headers = headers;
+    call.port = ETCD_CLIENT_PORT;
+    call.reply_limit = 64 << 10;
+
     const struct answer *answer;
     *reply = (struct etcd_reply){ 0 };
     TRY(pass_http(p, m, &call, &answer));
@@ -24,6 +31,93 @@ enum verdict etcd_call(struct pass *p, const struct member *m, const char *path,
         .error = json_is_object(body) ? NULL : answer_summary(p, answer),
     };
     return STEP_DONE;
+}
+
+/*
+ * A token holds on every member, and checking a password is dear, so a health check logs in once.
+ * Other calls log in where they go, which stays the same however long they last. A learner cannot.
+ */
+static enum verdict log_in(struct pass *p, const struct member *m, struct etcd_reply *reply)
+{
+    json_auto_t *request = json_make("{name: " ETCD_ADMIN_USER ", password: %s}",
+                                     identity_value(p, ETCD_ADMIN_PASSWORD));
+    struct http_call call = { .path = "/v3/auth/authenticate",
+                              .body = keep_text(p->cluster, json_text(request)),
+                              .timeout = 5 * SECONDS };
+    const struct member *other = reachable_member(p->cluster, NULL);
+    bool is_own_first = !other || (!p->observing && m->state == MEMBER_ACTIVE);
+    TRY(post(p, is_own_first ? m : other, call, NULL, reply));
+    return reply->body || is_own_first ? STEP_DONE : post(p, m, call, NULL, reply);
+}
+
+/* A token goes into a header, and what a member says is not trusted. */
+static bool is_fit_for_header(const char *token)
+{
+    for (const char *at = token; at && *at; at++)
+        if (*at <= ' ' || *at > '~')
+            return false;
+    return !is_empty(token);
+}
+
+enum verdict etcd_call_for(struct pass *p, const struct member *m, const char *path,
+                           json_t *request, millis timeout, struct etcd_reply *reply)
+{
+    struct http_call call = { .path = textf(p->cluster, "/v3/%s", path),
+                              .body = keep_text(p->cluster, json_text(keep(p->cluster, request))),
+                              .timeout = timeout };
+    TRY(post(p, m, call, NULL, reply));
+    if (contains(reply->error, "CommonName of client"))
+        reply->access = ACCESS_NAMED_CERTIFICATE;
+    if (!contains(reply->error, "user name is empty") &&
+        !contains(reply->error, "permission denied") &&
+        !contains(reply->error, "user name not found"))
+        return STEP_DONE;
+
+    struct etcd_reply login;
+    TRY(log_in(p, m, &login));
+    const char *token = string_at(login.body, "token");
+    if (is_fit_for_header(token)) {
+        TRY(post(p, m, call, token, reply));
+        reply->access = contains(reply->error, "permission denied") ? ACCESS_NO_ROLE : ACCESS_TOKEN;
+    } else if (contains(login.error, "authentication failed")) {
+        reply->access = ACCESS_NO_USER;
+    } else if (login.error && !contains(login.error, "not enabled")) {
+        *reply = login;
+    }
+    return STEP_DONE;
+}
+
+enum verdict etcd_call(struct pass *p, const struct member *m, const char *path, json_t *request,
+                       struct etcd_reply *reply)
+{
+    return etcd_call_for(p, m, path, request, usual_timeout(path), reply);
+}
+
+enum verdict etcd_metric(struct pass *p, const struct member *m, const char *name, double *value)
+{
+    const struct answer *answer;
+    struct http_call call = {
+        .port = ETCD_METRICS_PORT, .path = "/metrics", .plain = true, .reply_limit = 2 << 20
+    };
+    TRY(pass_http(p, m, &call, &answer));
+    const char *start = textf(p->cluster, "\n%s ", name);
+    const char *line = answer->status == 200 ? strstr(answer->body, start) : NULL;
+    double read = line ? strtod(line + strlen(start), NULL) : -1;
+    *value = line && read < 0x1p62 ? MAX(read, 0) : -1;
+    return STEP_DONE;
+}
+
+int64_t etcd_number(const json_t *object, const char *key)
+{
+    int64_t number = 0;
+    parse_int64(string_at(object, key), &number);
+    return MIN(MAX(number, 0), INT64_MAX / 4);
+}
+
+enum verdict etcd_read_through_quorum(struct pass *p, const struct member *m,
+                                      struct etcd_reply *reply)
+{
+    return etcd_call(p, m, "kv/range", json_make("{key: AA==}"), reply);
 }
 
 const char *etcd_id_for_people(struct pass *p, const char *decimal)

@@ -20,20 +20,6 @@ static const char *find_error(const json_t *status, const char *part, bool is_al
     return NULL;
 }
 
-static bool is_corrupt(struct pass *p, const json_t *status)
-{
-    const char *id = string_at(status, "header", "member_id");
-    const char *alarm = find_error(status, "CORRUPT", true);
-    return id && contains(alarm, textf(p->cluster, "memberID:%s ", id));
-}
-
-static int64_t number_at(const json_t *object, const char *key)
-{
-    int64_t number = 0;
-    parse_int64(string_at(object, key), &number);
-    return number;
-}
-
 static enum verdict ask_everyone(struct pass *p, struct survey *survey)
 {
     const struct component *c = survey->component;
@@ -71,8 +57,6 @@ static const char *judge_member(struct pass *p, const struct survey *survey, con
         return textf(p->cluster, "does not answer: %s", reply->error);
     if (survey->cluster_id && !equal(string_at(status, "header", "cluster_id"), survey->cluster_id))
         return "belongs to another etcd cluster";
-    if (is_corrupt(p, status))
-        return "is corrupt";
     if (find_error(status, "", false))
         return textf(p->cluster, "reports %.200s", find_error(status, "", false));
     if (!survey->leader || !equal(string_at(status, "leader"), survey->leader))
@@ -90,19 +74,50 @@ static void judge_members(struct pass *p, const struct survey *survey, struct he
             continue;
         if (fault)
             health_complain(p, health, "%s %s", m->name, fault);
-        if (find_error(status, "CORRUPT", true))
-            health_complain(p, health, "the corruption alarm is raised");
-        if (find_error(status, "NOSPACE", true))
-            health->warning =
-                "the space alarm is raised, so writes fail; delete keys or raise spec.etcd.quota";
-        health_note_member(
-            health, m,
-            json_make("{id: %s, healthy: %p, leader: %p, lost: %p, size: %ld, used: %ld}",
-                      etcd_id_for_people(p, id), json_boolean(!fault),
-                      id && equal(id, survey->leader) ? json_true() : NULL,
-                      is_corrupt(p, status) ? json_true() : NULL, number_at(status, "dbSize"),
-                      number_at(status, "dbSizeInUse")));
+        if (!fault && find_error(status, "CORRUPT", true))
+            json_put(health->facts, json_true(), "corrupt");
+        if (!fault && find_error(status, "NOSPACE", true))
+            json_put(health->facts, json_true(), "full");
+        health_note_member(health, m,
+                           json_make("{id: %s, healthy: %p, leader: %p, size: %ld, used: %ld}",
+                                     etcd_id_for_people(p, id), json_boolean(!fault),
+                                     id && equal(id, survey->leader) ? json_true() : NULL,
+                                     etcd_number(status, "dbSize"),
+                                     etcd_number(status, "dbSizeInUse")));
     }
+}
+
+static bool is_crowded(const struct component *c, const json_t *status)
+{
+    return (double)etcd_number(status, "dbSize") >= ETCD_CROWDED * etcd_quota(c);
+}
+
+static enum verdict judge_space(struct pass *p, const struct survey *survey, struct health *health)
+{
+    const struct component *c = survey->component;
+    bool is_full = true_at(health->facts, "full");
+    int64_t revision = 0;
+    each_member(m, c) {
+        const json_t *status = survey->statuses[m - c->members].body;
+        revision = MAX(revision, etcd_number(json_at(status, "header"), "revision"));
+        if (is_crowded(c, status))
+            health->warning = textf(
+                p->cluster,
+                "the database takes over 80%% of its quota of %.0f MiB; delete keys, or raise "
+                "spec.etcd.quota and the memory limit",
+                etcd_quota(c) / 0x1p20);
+        double quota = (double)etcd_number(status, "dbSizeQuota"); /* from 3.6 on */
+        if (is_full && status && quota <= 0)
+            TRY(etcd_metric(p, m, "etcd_server_quota_backend_bytes", &quota));
+        if (is_full && quota > 0)
+            json_put(health->members, json_integer((json_int_t)quota), m->name, "quota");
+    }
+    if (is_full) {
+        json_put(health->facts, json_integer(revision), "revision");
+        health->outage =
+            "the space alarm is raised, so writes fail; delete keys or raise spec.etcd.quota";
+    }
+    return STEP_DONE;
 }
 
 static void judge_membership(struct pass *p, const struct component *c, const json_t *list,
@@ -127,13 +142,6 @@ static bool anyone_answers(const struct survey *survey)
     return false;
 }
 
-/* Status and the member list are answered without quorum too: only a read proves it. */
-static enum verdict read_through_quorum(struct pass *p, const struct member *m,
-                                        struct etcd_reply *reply)
-{
-    return etcd_call(p, m, "kv/range", json_make("{key: AA==}"), reply);
-}
-
 static bool is_near(int64_t now, int64_t before)
 {
     return llabs(now - before) <= before / 10;
@@ -148,7 +156,7 @@ enum verdict etcd_confirm(struct pass *p, const struct health *last)
             return STEP_FAILED;
         leader = health_says(last, m, "leader") ? m : leader;
     }
-    if (!leader || last->warning)
+    if (!leader || last->warning || true_at(last->facts, "authenticates"))
         return STEP_FAILED;
     /* One after the other, so that they share a connection. */
     struct etcd_reply status, read, list;
@@ -156,61 +164,138 @@ enum verdict etcd_confirm(struct pass *p, const struct health *last)
     const json_t *known = json_at(last->members, leader->name);
     if (!equal(etcd_id_for_people(p, string_at(status.body, "leader")), string_at(known, "id")) ||
         json_array_size(json_at(status.body, "errors")) ||
-        !is_near(number_at(status.body, "dbSize"), integer_at(known, "size")) ||
-        !is_near(number_at(status.body, "dbSizeInUse"), integer_at(known, "used")))
+        is_crowded(leader->component, status.body) ||
+        !is_near(etcd_number(status.body, "dbSize"), integer_at(known, "size")) ||
+        !is_near(etcd_number(status.body, "dbSizeInUse"), integer_at(known, "used")))
         return STEP_FAILED;
-    TRY(read_through_quorum(p, leader, &read));
+    TRY(etcd_read_through_quorum(p, leader, &read));
     TRY(etcd_call(p, leader, "cluster/member/list", json_object(), &list));
     struct health membership = { 0 };
     judge_membership(p, leader->component, list.body, &membership);
-    return read.body && !membership.problem ? STEP_DONE : STEP_FAILED;
+    return read.body && read.access == ACCESS_OPEN && !membership.problem ? STEP_DONE : STEP_FAILED;
+}
+
+static bool any_is_ready(const struct component *c)
+{
+    each_member(m, c)
+        if (member_is_ready(m))
+            return true;
+    return false;
+}
+
+static const char *note_access(struct pass *p, const struct etcd_reply *reply,
+                               struct health *health)
+{
+    const char *why = etcd_why_locked_out(p->cluster, reply->access);
+    if (why)
+        json_put(health->facts, json_integer(reply->access), "access");
+    return why;
+}
+
+/* Ready pods that do not answer us may still serve their clients, so then we cannot tell. */
+static void judge_silence(struct pass *p, const struct survey *survey, struct health *health)
+{
+    const struct component *c = survey->component;
+    const struct member *m = reachable_member(p->cluster, NULL);
+    m = m ? m : c->members;
+    if (!any_is_ready(c) && p->cluster->initialised)
+        health->availability = UNAVAILABLE;
+    const char *why = note_access(p, &survey->statuses[m - c->members], health);
+    if (why)
+        health_complain(p, health, "%s", why);
+    health_complain(p, health, "%s %s", m->name, judge_member(p, survey, m));
+}
+
+/* Being turned away, or told of the alarm, comes only after the quorum has been asked. */
+static bool proves_quorum(const struct etcd_reply *read)
+{
+    return read->body || read->access == ACCESS_NO_ROLE || read->access == ACCESS_NO_USER ||
+           contains(read->error, "corrupt");
+}
+
+/* The witness may be busy, say defragmenting, while another member serves. */
+static enum verdict read_anywhere(struct pass *p, const struct survey *survey,
+                                  struct etcd_reply *read)
+{
+    TRY(etcd_read_through_quorum(p, survey->witness, read));
+    each_member(m, survey->component)
+        if (!proves_quorum(read) && m != survey->witness && !judge_member(p, survey, m))
+            return etcd_read_through_quorum(p, m, read);
+    return STEP_DONE;
+}
+
+static enum verdict find_empty_members(struct pass *p, const struct component *c,
+                                       struct health *health)
+{
+    each_member(m, c) {
+        bool has_no_data;
+        TRY(etcd_is_turned_away(p, m, &has_no_data));
+        if (has_no_data)
+            json_put(health->members, json_true(), m->name, "lost");
+    }
+    return STEP_DONE;
+}
+
+/* What keeps clients out though there is quorum. The last to be set is the one that is told. */
+static enum verdict judge_service(struct pass *p, const struct survey *survey,
+                                  const struct etcd_reply *read, struct health *health)
+{
+    if (!any_is_ready(survey->component))
+        health->outage = "no pod is Ready, so the Service leads nowhere";
+    if (read->access == ACCESS_TOKEN)
+        TRY(etcd_check_client_user(p, survey->witness, health));
+    const char *why_locked_out = note_access(p, read, health);
+    health->outage = why_locked_out ? why_locked_out : health->outage;
+    TRY(judge_space(p, survey, health));
+    if (true_at(health->facts, "corrupt")) {
+        health->outage = "the corruption alarm is raised, so etcd refuses its clients";
+        health_complain(p, health, "the corruption alarm is raised");
+    }
+    return STEP_DONE;
 }
 
 enum verdict etcd_observe(struct pass *p, struct health *health)
 {
     struct survey survey = { .component = component_of(p->cluster, &etcd_member) };
+    json_put(health->facts, json_integer(pass_round_began(p)), "askedAt");
     TRY(ask_everyone(p, &survey));
+    json_put(health->facts, json_share(json_at(last_health(p).facts, "comparison")), "comparison");
     if (!anyone_answers(&survey)) {
-        bool any_ready = false;
-        each_member(m, survey.component)
-            any_ready |= member_is_ready(m);
-        if (!any_ready && p->cluster->initialised)
-            health->availability = UNAVAILABLE;
-        const struct member *m = reachable_member(p->cluster, NULL);
-        m = m ? m : survey.component->members;
-        health_complain(p, health, "%s %s", m->name, judge_member(p, &survey, m));
+        judge_silence(p, &survey, health);
         return STEP_DONE;
     }
     health->availability = UNAVAILABLE;
     if (!survey.witness) {
-        health_complain(p, health, "no member knows a leader");
+        each_member(m, survey.component) {
+            const json_t *status = survey.statuses[m - survey.component->members].body;
+            if (status && survey.cluster_id &&
+                !equal(string_at(status, "header", "cluster_id"), survey.cluster_id))
+                json_put(health->facts, json_true(), "foreign");
+        }
+        if (!true_at(health->facts, "foreign"))
+            health_complain(p, health, "no member knows a leader");
         judge_members(p, &survey, health);
         return STEP_DONE;
     }
 
     struct etcd_reply read, list;
-    enum verdict reading = read_through_quorum(p, survey.witness, &read);
+    enum verdict reading = read_anywhere(p, &survey, &read);
     TRY(etcd_call(p, survey.witness, "cluster/member/list", json_object(), &list));
     TRY(reading);
-    /* With etcd's own authentication on, being turned away still comes after the quorum read. */
-    bool turned_away =
-        contains(read.error, "user name is empty") || contains(read.error, "permission denied");
-    bool is_alarmed = contains(read.error, "corrupt");
-    if (read.body || turned_away || is_alarmed)
+    if (proves_quorum(&read))
         health->availability = AVAILABLE;
     else
         health_complain(p, health, "a read fails: %s", read.error);
     health->database_id = etcd_id_for_people(p, survey.cluster_id);
     judge_members(p, &survey, health);
-    each_member(m, survey.component) {
-        bool is_empty_handed;
-        TRY(etcd_is_turned_away(p, m, &is_empty_handed));
-        if (is_empty_handed)
-            json_put(health->members, json_true(), m->name, "lost");
-    }
     if (list.body)
         judge_membership(p, survey.component, list.body, health);
-    else if (!turned_away)
+    else if (!etcd_why_locked_out(p->cluster, list.access))
         health_complain(p, health, "the member list cannot be read: %s", list.error);
-    return STEP_DONE;
+    if (health->availability != AVAILABLE)
+        return STEP_DONE;
+
+    TRY(find_empty_members(p, survey.component, health));
+    TRY(judge_service(p, &survey, &read, health));
+    return etcd_compare(p, survey.statuses, list.body, health);
 }

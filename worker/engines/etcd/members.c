@@ -100,7 +100,7 @@ static enum verdict promote(struct pass *p, const struct member *m)
     return reply.body ? STEP_DONE : refused(p, m, "promote", &reply);
 }
 
-static enum verdict hand_over_leadership(struct pass *p, const struct member *m)
+enum verdict etcd_hand_over_leadership(struct pass *p, const struct member *m)
 {
     if (!health_says(&p->health, m, "leader"))
         return STEP_DONE;
@@ -140,7 +140,7 @@ static enum verdict remove_member(struct pass *p, const struct member *m)
     if (!true_at(view.entry, "isLearner") && !keeps_quorum_without(p, m, view.list))
         return pass_wait(p, "Unhealthy", "without %s too few healthy members would remain",
                          m->name);
-    TRY(hand_over_leadership(p, m));
+    TRY(etcd_hand_over_leadership(p, m));
     struct etcd_reply reply;
     TRY(reconfigure(p, m, &view, "cluster/member/remove",
                     json_make("{ID: %s}", string_at(view.entry, "ID")), &reply));
@@ -152,7 +152,7 @@ static enum verdict remove_member(struct pass *p, const struct member *m)
 const struct member_ops etcd_member_ops = {
     .admit = add_learner,
     .joined = promote,
-    .prepare_stop = hand_over_leadership,
+    .prepare_stop = etcd_hand_over_leadership,
     .drain = remove_member,
     .evict = remove_member,
 };

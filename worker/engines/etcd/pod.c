@@ -2,12 +2,10 @@
 #include "worker/engines/etcd/etcd.h"
 #include "worker/pipeline/record.h"
 #include "worker/steps/certificates.h"
-#include "worker/steps/claims.h"
 #include "worker/steps/pod_template.h"
 
 #define SERVER_TLS "/etc/etcd/server"
 #define PEER_TLS "/etc/etcd/peer"
-#define DEFAULT_QUOTA 0x1p31 /* 2 GiB */
 
 const char *etcd_peer_url(const struct member *m)
 {
@@ -18,12 +16,6 @@ const char *etcd_peer_url(const struct member *m)
 const char *etcd_cluster_token(const struct cluster *cluster)
 {
     return textf(cluster, "%016lx", hash_text(HASH_START, string_at(cluster->record, "token")));
-}
-
-double etcd_quota(const struct component *c)
-{
-    const json_t *given = json_at(c->cluster->settings, "quota");
-    return given ? quantity_of(given) : DEFAULT_QUOTA;
 }
 
 static void add_tls_flags(const struct cluster *cluster, json_t *args)
@@ -48,15 +40,16 @@ static json_t *arguments(const struct component *c)
     parse_duration(string_at(cluster->settings, "compactionRetention"), &retention);
     /* The data is in a folder of the mount, since a restore needs one that does not exist. */
     json_t *args = json_make(
-        "[--name=$(POD_NAME), --data-dir=%s/data,"
+        "[--name=$(POD_NAME), --data-dir=%s/%s,"
         " --listen-client-urls=%s://0.0.0.0:%d, --advertise-client-urls=%s://$(POD_NAME).%s:%d,"
         " --listen-peer-urls=%s://0.0.0.0:%d, --initial-advertise-peer-urls=%s://$(POD_NAME).%s:%d,"
         " --listen-metrics-urls=http://0.0.0.0:%d, --auto-compaction-mode=periodic,"
-        " --auto-compaction-retention=%lds, --quota-backend-bytes=%ld,"
-        " --snapshot-count=10000, --pre-vote=true]",
-        c->role->data.path, scheme, ETCD_CLIENT_PORT, scheme, domain, ETCD_CLIENT_PORT, scheme,
-        ETCD_PEER_PORT, scheme, domain, ETCD_PEER_PORT, ETCD_METRICS_PORT, retention / SECONDS,
-        (long)etcd_quota(c));
+        " --auto-compaction-retention=%lds]",
+        c->role->data.path, etcd_data_folder(cluster), scheme, ETCD_CLIENT_PORT, scheme, domain,
+        ETCD_CLIENT_PORT, scheme, ETCD_PEER_PORT, scheme, domain, ETCD_PEER_PORT, ETCD_METRICS_PORT,
+        retention / SECONDS);
+    json_array_extend(args, keep(cluster, etcd_memory_flags(c)));
+    json_array_append_new(args, json_string("--pre-vote=true"));
     if (cluster->tls != TLS_DISABLED)
         add_tls_flags(cluster, args);
     return args;
@@ -67,11 +60,16 @@ static bool has_split_probes(struct version version)
     return version_at_least(version, 3, 5, 11) || (version.minor == 4 && version.patch >= 29);
 }
 
-/* Plain /health fails without quorum, so using it for liveness would kill the survivors. */
-static json_t *liveness(struct version version, int period_seconds, int failures)
+/*
+ * Plain /health fails without quorum, so using it for liveness would kill the survivors. Nor may it
+ * read a key, which waits for as long as the member defragments.
+ */
+static json_t *liveness(const struct cluster *cluster, int period_seconds, int failures)
 {
-    return has_split_probes(version)
-               ? http_probe("/livez", ETCD_METRICS_PORT, false, period_seconds, failures)
+    const char *path =
+        cluster->revision < ETCD_SAFE_REVISION ? "/livez" : "/livez?exclude=serializable_read";
+    return has_split_probes(cluster->release.version)
+               ? http_probe(path, ETCD_METRICS_PORT, false, period_seconds, failures)
                : tcp_probe(ETCD_PEER_PORT, period_seconds, failures);
 }
 
@@ -80,15 +78,19 @@ json_t *etcd_pod(struct pass *p, const struct component *c, const struct member 
     const struct cluster *cluster = c->cluster;
     struct version version = cluster->release.version;
     const char *ready_path = has_split_probes(version) ? "/readyz" : "/health?exclude=NOSPACE";
+    json_auto_t *args = arguments(c);
+    if (etcd_add_name_flags(p, c, args) != STEP_DONE)
+        return NULL;
     return json_make(
-        "{spec: {containers: [{command: [/usr/local/bin/etcd], args: %p, env: [%p],"
+        "{spec: {containers: [{command: [/usr/local/bin/etcd], args: %p, env: [%p, %p],"
         "                      envFrom: [{configMapRef: {name: %s}}],"
         "                      startupProbe: %p, livenessProbe: %p, readinessProbe: %p,"
         "                      volumeMounts: [%p, %p]}],"
         "        volumes: [%p, %p]}}",
-        arguments(c), field_variable("POD_NAME", "metadata.name"), c->full_name,
-        liveness(version, 2, 900), /* half an hour for a joiner to fetch a large database */
-        liveness(version, 10, 6), http_probe(ready_path, ETCD_METRICS_PORT, false, 2, 3),
+        json_share(args), field_variable("POD_NAME", "metadata.name"), etcd_memory_variable(c),
+        c->full_name,
+        liveness(cluster, 2, 900), /* half an hour for a joiner to fetch a large database */
+        liveness(cluster, 10, 6), http_probe(ready_path, ETCD_METRICS_PORT, false, 2, 3),
         certificate_mount(cluster, &etcd_server_certificate, SERVER_TLS),
         certificate_mount(cluster, &etcd_peer_certificate, PEER_TLS),
         certificate_volume(cluster, &etcd_server_certificate),

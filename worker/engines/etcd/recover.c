@@ -1,11 +1,39 @@
 /*
  * RecoverQuorum: one survivor becomes a cluster of its own, and the others rejoin it empty. Writes
  * that only the lost members had are gone, which is why it never runs unasked.
+ *
+ * The survivor's database is restored, like a snapshot, into a new folder of its disk, and all pods
+ * are then pointed at that folder. The others find nothing there and cannot start, so no second
+ * cluster forms, and no data is touched until the survivor serves. Unlike --force-new-cluster, a
+ * restore raises the revision, and so makes watchers list again.
  */
 #include "worker/engines/etcd/etcd.h"
 #include "worker/ops/ops.h"
 #include "worker/pipeline/record.h"
+#include "worker/steps/job.h"
 #include "worker/steps/steps.h"
+
+#define FIRST_FOLDER "data"
+#define REBUILD_DEADLINE (2 * HOURS)
+#define START_DEADLINE (30 * MINUTES)
+#define CRASH_DEADLINE (2 * MINUTES)
+
+static bool is_data_folder(const char *name)
+{
+    return starts_with(name, FIRST_FOLDER) && !name[strspn(name, FIRST_FOLDER "-0123456789abcdef")];
+}
+
+const char *etcd_data_folder(const struct cluster *cluster)
+{
+    const char *folder = json_string_value(record_fact(cluster, "dataFolder"));
+    return is_data_folder(folder) ? textf(cluster, "%s", folder) : FIRST_FOLDER;
+}
+
+static const char *new_folder(const struct pass *p)
+{
+    uint64_t attempt = hash_text(HASH_START, string_at(p->journal, "startTime"));
+    return textf(p->cluster, FIRST_FOLDER "-%08x", (unsigned)(attempt ^ attempt >> 32));
+}
 
 static const struct component *members_of(const struct pass *p)
 {
@@ -23,24 +51,14 @@ static bool has_its_disk(const struct member *m)
            !m->claim->deleting_since_unix && equal(m->claim->uid, string_at(m->record, "claim"));
 }
 
-/* Port 2379 hangs in a member that started without quorum; its metrics still answer. */
-static enum verdict applied_index(struct pass *p, const struct member *m, double *index)
-{
-    static const char metric[] = "\netcd_server_proposals_committed_total ";
-    const struct answer *answer;
-    struct http_call call = {
-        .port = ETCD_METRICS_PORT, .path = "/metrics", .plain = true, .reply_limit = 2 << 20
-    };
-    TRY(pass_http(p, m, &call, &answer));
-    const char *line = answer->status == 200 ? strstr(answer->body, metric) : NULL;
-    *index = line ? strtod(line + strlen(metric), NULL) : -1;
-    return STEP_DONE;
-}
-
 static enum verdict choose_survivor(struct pass *p)
 {
     if (survivor_of(p))
         return STEP_DONE;
+    if (!etcd_can_bump_revision(p->cluster->release.version))
+        return pass_fail(p, REASON_REFUSED,
+                         "etcd can raise the revision only from 3.4.27 and 3.5.10 on, and without "
+                         "that watchers would miss changes; restore a backup with a later version");
     const char *named = string_at(p->journal, "request", "member");
     const struct member *best = NULL;
     double best_index = -1;
@@ -48,8 +66,8 @@ static enum verdict choose_survivor(struct pass *p)
         double index = 0;
         if (!has_its_disk(m) || (named && !equal(named, m->name)))
             continue;
-        if (!named)
-            TRY(applied_index(p, m, &index));
+        if (!named) /* port 2379 hangs in a member that started without quorum */
+            TRY(etcd_metric(p, m, "etcd_server_proposals_committed_total", &index));
         if (index > best_index) {
             best = m;
             best_index = index;
@@ -65,45 +83,133 @@ static enum verdict choose_survivor(struct pass *p)
         ready += member_is_ready(m);
     if (ready > members_of(p)->member_count / 2)
         return pass_fail(p, REASON_REFUSED, "most members are Ready, so the database has quorum");
+    json_put(p->journal, json_string(etcd_data_folder(p->cluster)), "notes", "oldFolder");
     return journal_note(p, "survivor", json_string(best->name));
 }
 
-/* Two old disks could form a second cluster under the same id, so they go first. */
-static enum verdict discard_others(struct pass *p)
+static enum verdict require_survivor(struct pass *p)
 {
-    const struct member *survivor = survivor_of(p);
-    if (!survivor || !has_its_disk(survivor))
-        return pass_fail(p, REASON_REFUSED, "the survivor no longer has its disk");
-    TRY(phase_stop_all(p));
-    return discard_other_members(p, survivor);
+    if (survivor_of(p) && has_its_disk(survivor_of(p)) && journal_noted(p, "oldFolder"))
+        return STEP_DONE;
+    return pass_fail(p, REASON_REFUSED, "the survivor no longer has its disk");
+}
+
+/* The new token gives new ids, so that no old disk can ever join. */
+static enum verdict rebuild(struct pass *p)
+{
+    const struct cluster *cluster = p->cluster;
+    const char *disk = etcd_member.data.path;
+    TRY(require_survivor(p));
+    json_t *command = etcd_restore_command(
+        survivor_of(p), textf(cluster, "%s/%s/member/snap/db", disk, etcd_data_folder(cluster)),
+        textf(cluster, "%s/%s", disk, new_folder(p)),
+        textf(cluster, "%s-%s", etcd_cluster_token(cluster), new_folder(p)));
+    json_array_append_new(command, json_string("--skip-hash-check")); /* only snapshots have one */
+    json_auto_t *pod =
+        json_make("{spec: {containers: [{command: %p, volumeMounts: [{name: disk, mountPath: %s}],"
+                  "                      terminationMessagePolicy: FallbackToLogsOnError}],"
+                  "        volumes: [{name: disk, persistentVolumeClaim: {claimName: %s}}]}}",
+                  command, disk, claim_name(survivor_of(p)));
+    const struct job job = { "recover", members_of(p), pod, REBUILD_DEADLINE,
+                             .key = hash_text(HASH_START, textf(cluster, "%s %s", new_folder(p),
+                                                                cluster->uid)) };
+    struct job_outcome outcome = { 0 };
+    TRY(pass_job_once(p, &job, &outcome));
+    if (outcome.failure)
+        return pass_fail(p, REASON_REFUSED, "the data of %s cannot be used: %s",
+                         survivor_of(p)->name, outcome.failure);
+    return STEP_DONE;
+}
+
+/* The ids are learned again from whichever database then answers. */
+static enum verdict use_folder(struct pass *p, const char *folder)
+{
+    if (equal(etcd_data_folder(p->cluster), folder))
+        return STEP_DONE;
+    json_put(p->cluster->record, NULL, "databaseId");
+    json_put(p->cluster->record, NULL, "facts", "lateFounders");
+    if (survivor_of(p))
+        record_set_id(survivor_of(p), NULL);
+    return record_set_fact(p, "dataFolder",
+                           equal(folder, FIRST_FOLDER) ? NULL : json_string(folder));
+}
+
+enum verdict etcd_follow_recovered_pods(struct pass *p, const struct component *c)
+{
+    const struct member *m = reachable_member(p->cluster, NULL);
+    if (!true_at(p->health.facts, "foreign") || in_procedure(p, "RecoverQuorum") || !m ||
+        !member_is_ready(m))
+        return STEP_DONE;
+    const struct answer *pod;
+    p->pause = 30 * SECONDS;
+    TRY(pass_get(p, child_path(p, KIND_POD, m->name), &pod));
+    const char *flag = textf(p->cluster, "--data-dir=%s/", etcd_member.data.path), *folder = NULL;
+    const json_t *containers = json_at(answer_json(p, pod), "spec", "containers");
+    each_element(arg, json_at(json_find(containers, "name", "etcd"), "args"))
+        if (starts_with(json_string_value(arg), flag))
+            folder = json_string_value(arg) + strlen(flag);
+    if (!is_data_folder(folder) || equal(folder, etcd_data_folder(p->cluster)))
+        return STEP_DONE;
+    each_member(other, c)
+        record_set_id(other, NULL);
+    return use_folder(p, folder);
+}
+
+static enum verdict switch_folder(struct pass *p)
+{
+    TRY(require_survivor(p));
+    TRY(use_folder(p, new_folder(p)));
+    json_put(p->journal, json_integer(p->now.unix_time), "notes", "switchedAt");
+    return STEP_DONE;
 }
 
 static enum verdict start_alone(struct pass *p)
 {
-    if (!survivor_of(p))
-        return pass_fail(p, REASON_REFUSED, "the survivor is no longer a member");
-    TRY(record_set_fact(p, "forceNewCluster", json_true()));
+    const struct member *m = survivor_of(p);
+    if (!equal(etcd_data_folder(p->cluster), new_folder(p)))
+        return pass_fail(p, REASON_REFUSED, "the survivor's data has not been rebuilt; ask again");
     TRY(start_component(p, members_of(p)));
-    return member_is_ready(survivor_of(p)) ? STEP_DONE : wait_for_pod(p, survivor_of(p));
+    if (m && (member_is_ready(m) || health_says(&p->health, m, "healthy"))) {
+        json_put(p->journal, json_true(), "notes", "serves");
+        return STEP_DONE;
+    }
+    if (!m || !has_its_disk(m) ||
+        pass_has_come(p, json_integer_value(journal_noted(p, "switchedAt")) + START_DEADLINE) ||
+        (etcd_keeps_exiting(m) && pass_has_come(p, m->pod->created_unix + CRASH_DEADLINE)))
+        return STEP_DONE;
+    return wait_for_pod(p, m);
 }
 
-/* The setting is read at every start, so it must be gone before any other member runs. */
-static enum verdict stop_forcing(struct pass *p)
+static enum verdict take_back(struct pass *p)
 {
-    TRY(record_set_fact(p, "forceNewCluster", NULL));
-    if (!pass_is_current(p, pass_child(p, KIND_CONFIG_MAP, members_of(p)->full_name)))
-        return pass_wait(p, "Progressing", "the ConfigMap has yet to be written");
+    const char *old_folder = json_string_value(journal_noted(p, "oldFolder"));
+    if (old_folder && equal(etcd_data_folder(p->cluster), new_folder(p))) {
+        TRY(phase_stop_all(p));
+        TRY(use_folder(p, old_folder));
+    }
+    return pass_fail(p, REASON_REFUSED,
+                     "the survivor did not come to serve; every member has its data as before");
+}
+
+/* This only marks them. Their disks go, one by one, once the procedure has ended. */
+static enum verdict discard_others(struct pass *p)
+{
+    const struct member *survivor = survivor_of(p);
+    if (!survivor || !journal_noted(p, "serves") || !has_its_disk(survivor) ||
+        !equal(etcd_data_folder(p->cluster), new_folder(p)))
+        return take_back(p);
+    each_member(m, members_of(p))
+        if (m != survivor && m->state != MEMBER_WIPING)
+            return discard_other_members(p, survivor);
     return STEP_DONE;
 }
 
-enum verdict etcd_end_abandoned_recovery(struct pass *p, const struct component *none)
-{
-    return in_procedure(p, "RecoverQuorum") ? STEP_DONE
-                                            : record_set_fact(p, "forceNewCluster", NULL);
-}
-
 const struct phase etcd_recover_quorum[] = {
-    { "choose-survivor", choose_survivor }, { "stop", phase_stop_all },
-    { "discard-others", discard_others },   { "start-alone", start_alone },
-    { "stop-forcing", stop_forcing },       { 0 },
+    { "choose-survivor", choose_survivor },
+    { "stop", phase_stop_all },
+    { "rebuild", rebuild },
+    { "switch", switch_folder },
+    { "start-alone", start_alone },
+    { "discard-others", discard_others },
+    { 0 },
 };

@@ -61,7 +61,7 @@ func (m *members) stop(key kube.Key) {
 	}
 }
 
-// gateway answers the three calls of a health check. Ids come from the name, so they outlast the pod.
+// gateway answers the three calls of a health check, and those that make users. Ids come from the name, so they outlast the pod.
 func gateway(p *pod) http.Handler {
 	host := fmt.Sprintf("%s.%s.%s.svc.cluster.local", p.Name, p.Spec.Subdomain, p.Namespace)
 	digest := fnv.New64a()
@@ -73,6 +73,8 @@ func gateway(p *pod) http.Handler {
 	for path, reply := range map[string]kube.Map{
 		"/v3/maintenance/status": {"header": header, "leader": id, "dbSize": "20480", "dbSizeInUse": "20480"},
 		"/v3/kv/range":           {"header": header},
+		"/v3/auth/user/add":      {"header": header},
+		"/v3/auth/user/grant":    {"header": header},
 		"/v3/cluster/member/list": {"header": header, "members": []kube.Map{
 			{"ID": id, "name": p.Name, "peerURLs": []string{"http://" + host + ":2380"}},
 		}},

@@ -1,0 +1,147 @@
+/*
+ * Settings that keep a member within its memory limit, whatever a client writes. Two things grow
+ * in memory: the index of keys, which takes four times the size of a database of tiny keys, and the
+ * tail of the raft log, of which each entry may be as large as a request.
+ */
+#include "worker/engines/etcd/etcd.h"
+#include "worker/pipeline/record.h"
+#include "worker/steps/claims.h"
+#include "worker/steps/pod_template.h"
+
+#define LARGEST_DEFAULT 0x1p31 /* 2 GiB: etcd's own, and that of revision 1 */
+#define SMALLEST_DEFAULT 0x1p23
+#define LARGEST_REQUEST 0x3p19 /* 1.5 MiB, unless a flag says otherwise */
+
+/* 0 unless the user has set this flag to a number. */
+static double numeric_flag(const struct component *c, const char *name)
+{
+    int64_t number = 0;
+    each_field(key, value, json_at(c->spec, "flags"))
+        if (equal(key + strspn(key, "-"), name))
+            parse_int64(json_string_value(value), &number);
+    return (double)MAX(number, 0);
+}
+
+static double memory_of(const struct component *c)
+{
+    const json_t *own =
+        json_find(json_at(c->spec, "podTemplate", "spec", "containers"), "name", "etcd");
+    double overridden = quantity_of(json_at(own, "resources", "limits", "memory"));
+    return overridden > 0 ? overridden : memory_limit(c);
+}
+
+static double chosen_quota(const struct component *c)
+{
+    const json_t *given = json_at(c->cluster->settings, "quota");
+    double flag = numeric_flag(c, "quota-backend-bytes");
+    return flag > 0 || !given ? flag : quantity_of(given);
+}
+
+static int64_t wanted_quota(const struct component *c)
+{
+    double derived = MIN(MAX(memory_of(c) / 8, SMALLEST_DEFAULT), LARGEST_DEFAULT);
+    return (int64_t)(chosen_quota(c) > 0 ? chosen_quota(c) : derived);
+}
+
+/*
+ * The fact `quota` is {wanted, bytes}: the quota that was settled on when the spec came to want
+ * another. Until that has been done for the present spec, a database keeps the room that it had.
+ */
+double etcd_quota(const struct component *c)
+{
+    const struct cluster *cluster = c->cluster;
+    const json_t *settled = record_fact(cluster, "quota");
+    int64_t wanted = wanted_quota(c);
+    if (chosen_quota(c) > 0)
+        return (double)wanted;
+    if (cluster->revision < ETCD_SAFE_REVISION)
+        return LARGEST_DEFAULT;
+    int64_t before = settled                ? integer_at(settled, "bytes")
+                     : cluster->initialised ? (int64_t)LARGEST_DEFAULT
+                                            : 0;
+    return (double)MAX(wanted, before);
+}
+
+json_t *etcd_settle_quota(struct pass *p)
+{
+    const struct component *c = component_of(p->cluster, &etcd_member);
+    int64_t wanted = wanted_quota(c), bytes = (int64_t)etcd_quota(c), size = 0;
+    each_member(m, c)
+        size = MAX(size, integer_at(p->health.members, m->name, "size"));
+    bool is_restored = p->cluster->initialised
+                           ? true_at(record_fact(p->cluster, "quota"), "restored")
+                           : json_at(p->cluster->record, "restore") != NULL;
+    if (chosen_quota(c) > 0 || (size && 2 * size <= wanted))
+        bytes = wanted;
+    else if (is_restored && !size)
+        return json_make("{bytes: %ld, restored: true}", bytes);
+    else if (is_restored)
+        bytes = MAX((int64_t)LARGEST_DEFAULT, 2 * size); /* it grew under a quota unknown to us */
+    else if (!size && bytes > wanted)
+        return NULL;
+    return json_make("{wanted: %ld, bytes: %ld}", wanted, bytes);
+}
+
+enum verdict etcd_follow_quota(struct pass *p, const struct component *c)
+{
+    const struct cluster *cluster = p->cluster;
+    const json_t *known = record_fact(cluster, "quota");
+    bool is_settled = integer_at(known, "wanted") == wanted_quota(c) &&
+                      (chosen_quota(c) <= 0 || integer_at(known, "bytes") == wanted_quota(c));
+    if (is_settled || !cluster->initialised || cluster->revision < ETCD_SAFE_REVISION)
+        return STEP_DONE;
+    json_t *settled = keep(cluster, etcd_settle_quota(p));
+    if (!settled)
+        return STEP_DONE;
+    enum verdict verdict = record_set_fact(p, "quota", json_share(settled));
+    if (verdict != STEP_DONE && p->writing && integer_at(settled, "bytes") > wanted_quota(c))
+        pass_event(
+            p, "Warning", "QuotaKept",
+            "the database is too large for the quota of %ld MiB that its memory limit "
+            "allows, so it keeps %ld MiB; raise the limit, or a member may run out of memory",
+            wanted_quota(c) >> 20, (long)integer_at(settled, "bytes") >> 20);
+    return verdict;
+}
+
+double etcd_largest_request(const struct component *c)
+{
+    double flag = numeric_flag(c, "max-request-bytes");
+    return flag > 0 ? flag : LARGEST_REQUEST;
+}
+
+bool etcd_has_short_log(const struct cluster *cluster)
+{
+    return cluster->revision >= ETCD_SAFE_REVISION &&
+           version_at_least(cluster->release.version, 3, 5, 14);
+}
+
+/* The log has the entries since the last snapshot, and some before it: an eighth of memory each. */
+json_t *etcd_memory_flags(const struct component *c)
+{
+    const struct cluster *cluster = c->cluster;
+    long entries = (long)MIN(MAX(memory_of(c) / 8 / etcd_largest_request(c), 10), 10000);
+    json_t *flags =
+        json_make("[--quota-backend-bytes=%ld, --snapshot-count=%ld]", (long)etcd_quota(c),
+                  cluster->revision < ETCD_SAFE_REVISION ? 10000 : entries);
+    /* etcd refuses to start with both spellings. */
+    bool is_overridden = numeric_flag(c, "experimental-snapshot-catchup-entries") > 0;
+    if (etcd_has_short_log(cluster) && !is_overridden)
+        json_array_append_new(flags,
+                              json_make("--%ssnapshot-catchup-entries=%ld",
+                                        cluster->release.version.minor < 6 ? "experimental-" : "",
+                                        MIN(entries, 5000)));
+    return flags;
+}
+
+/* Without it Go lets the heap grow to twice what is in use. The rest is for the mapped file. */
+json_t *etcd_memory_variable(const struct component *c)
+{
+    if (c->cluster->revision < ETCD_SAFE_REVISION || memory_of(c) <= 0)
+        return NULL;
+    /* A variable of the user's may come from a ConfigMap, and cannot be merged with a value. */
+    const json_t *own =
+        json_find(json_at(c->spec, "podTemplate", "spec", "containers"), "name", "etcd");
+    if (json_find(json_at(own, "env"), "name", "GOMEMLIMIT"))
+        return NULL;
+    return json_make("{name: GOMEMLIMIT, value: '%ld'}", (long)(memory_of(c) * 3 / 4));
+}

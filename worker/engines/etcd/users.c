@@ -1,0 +1,156 @@
+/*
+ * The two users that keep everything working once someone runs `etcdctl auth enable`. They are made
+ * beforehand, with the role root. N-client is known by its certificate's common name. Drover cannot
+ * be, since the JSON gateway then refuses every certificate that has one; so it has a password.
+ */
+#include "worker/engines/etcd/etcd.h"
+#include "worker/pipeline/record.h"
+#include "worker/steps/certificates.h"
+#include "worker/steps/steps.h"
+
+enum verdict etcd_client_user(struct pass *p, struct etcd_user *user)
+{
+    const struct cluster *cluster = p->cluster;
+    *user = (struct etcd_user){ etcd_client_certificate.common_name };
+    if (cluster->tls == TLS_PROVIDED) {
+        struct certificate_names names;
+        TRY(etcd_provided_names(p, &etcd_client_certificate, &names));
+        user->name = names.common_name;
+    }
+    if (cluster->tls == TLS_DISABLED || is_empty(user->name))
+        *user = (struct etcd_user){
+            "drover-client-password",
+            p->preview ? PLACEHOLDER : identity_value(p, ETCD_CLIENT_PASSWORD),
+        };
+    return STEP_DONE;
+}
+
+static enum verdict make_root(struct pass *p, const struct member *contact, struct etcd_user user,
+                              const char **failure)
+{
+    struct etcd_reply reply;
+    json_t *request = user.password
+                          ? json_make("{name: %s, password: %s}", user.name, user.password)
+                          : json_make("{name: %s, options: {no_password: true}}", user.name);
+    TRY(etcd_call(p, contact, "auth/user/add", request, &reply));
+    /* A restored database comes with the password of another cluster. */
+    if (user.password && contains(reply.error, "already exists"))
+        TRY(etcd_call(p, contact, "auth/user/changepw",
+                      json_make("{name: %s, password: %s}", user.name, user.password), &reply));
+    if (reply.body || contains(reply.error, "already exists"))
+        TRY(etcd_call(p, contact, "auth/user/grant", json_make("{user: %s, role: root}", user.name),
+                      &reply));
+    *failure = reply.error ? reply.error : *failure;
+    return STEP_DONE;
+}
+
+enum verdict etcd_make_users(struct pass *p, const char **failure)
+{
+    const struct member *contact = etcd_contact(p, NULL);
+    *failure = contact ? NULL : "no member is healthy";
+    if (!contact)
+        return STEP_DONE;
+    struct etcd_user client;
+    TRY(etcd_client_user(p, &client));
+    TRY(make_root(p, contact, client, failure));
+    /* A new password ends the token that made it. With a token, ours is right anyway. */
+    if (!true_at(p->health.facts, "authenticates"))
+        TRY(make_root(p, contact,
+                      (struct etcd_user){ ETCD_ADMIN_USER, identity_value(p, ETCD_ADMIN_PASSWORD) },
+                      failure));
+    if (!*failure)
+        json_put(p->cluster->record, json_string(client.name), "facts", "clientUser");
+    return STEP_DONE;
+}
+
+const char *etcd_why_locked_out(const struct cluster *cluster, enum etcd_access access)
+{
+    if (access == ACCESS_NAMED_CERTIFICATE)
+        return "with etcd's authentication on, the certificate of spec.tls.server must have no "
+               "common name";
+    if (access != ACCESS_NO_USER && access != ACCESS_NO_ROLE)
+        return NULL;
+    return textf(cluster,
+                 "etcd's authentication is on, and needs the user " ETCD_ADMIN_USER
+                 " with the role "
+                 "root and the password under " ETCD_ADMIN_PASSWORD " in Secret %s" IDENTITY_SUFFIX,
+                 cluster->name);
+}
+
+enum verdict etcd_check_client_user(struct pass *p, const struct member *contact,
+                                    struct health *health)
+{
+    struct etcd_user client;
+    struct etcd_reply reply;
+    TRY(etcd_client_user(p, &client));
+    json_put(health->facts, json_true(), "authenticates");
+    TRY(etcd_call(p, contact, "auth/user/get", json_make("{name: %s}", client.name), &reply));
+    if (reply.body ? !json_has_string(json_at(reply.body, "roles"), "root")
+                   : contains(reply.error, "user name not found")) {
+        json_put(health->facts, json_true(), "clientRefused");
+        health->outage = textf(p->cluster, "etcd has no user %s with the role root", client.name);
+    } else if (p->cluster->tls == TLS_GENERATED &&
+               p->cluster->revision < etcd_client_certificate.named_from) {
+        health->outage = "etcd's authentication is on, and the client certificate gets its name "
+                         "only with the safety revision";
+    }
+    if (reply.access == ACCESS_NO_ROLE)
+        json_put(health->facts, json_integer(reply.access), "access");
+    return STEP_DONE;
+}
+
+/* Over gRPC the client's certificate still counts. Each of these requests is two short strings. */
+static enum verdict let_ourselves_in(struct pass *p)
+{
+    const struct member *m = reachable_member(p->cluster, NULL);
+    const char *password = identity_value(p, ETCD_ADMIN_PASSWORD);
+    const char *const calls[][2] = { { "UserAdd", password },
+                                     { "UserChangePassword", password },
+                                     { "UserGrantRole", "root" } };
+    if (!m || is_empty(password) || strlen(password) > INT8_MAX)
+        return STEP_DONE;
+    struct credentials client;
+    TRY(read_credentials(p, &etcd_client_certificate, &client));
+    p->pause = 10 * SECONDS;
+    for (size_t i = 0; i < ARRAY_LEN(calls); i++) {
+        const struct answer *answer; /* the next health check tells whether it has worked */
+        struct http_call call = {
+            .port = ETCD_CLIENT_PORT,
+            .path = textf(p->cluster, "/etcdserverpb.Auth/%s", calls[i][0]),
+            .body = textf(p->cluster, "\x0a%c%s\x12%c%s", (int)strlen(ETCD_ADMIN_USER),
+                          ETCD_ADMIN_USER, (int)strlen(calls[i][1]), calls[i][1]),
+            .grpc = true,
+            .certificate = client.certificate,
+            .key = client.key,
+            .timeout = LONGEST_SHORT_CALL,
+        };
+        TRY(pass_http(p, m, &call, &answer));
+    }
+    return STEP_DONE;
+}
+
+enum verdict etcd_ensure_users(struct pass *p, const struct component *none)
+{
+    const struct cluster *cluster = p->cluster;
+    if (p->preview || !cluster->initialised)
+        return STEP_DONE;
+    struct etcd_user client;
+    TRY(etcd_client_user(p, &client));
+    enum etcd_access access = (enum etcd_access)integer_at(p->health.facts, "access");
+    const char *failure = etcd_why_locked_out(cluster, access);
+    if (failure) {
+        pass_wait(p, "LockedOut", "%s", failure);
+        if (!client.password && access != ACCESS_NAMED_CERTIFICATE)
+            let_ourselves_in(p);
+        return STEP_WAIT;
+    }
+
+    bool are_made = equal(json_string_value(record_fact(cluster, "clientUser")), client.name);
+    if (p->health.availability != AVAILABLE ||
+        (are_made && !true_at(p->health.facts, "clientRefused")))
+        return STEP_DONE;
+    TRY(etcd_make_users(p, &failure));
+    if (failure)
+        return pass_wait(p, "Progressing", "etcd does not yet add Drover's users: %s", failure);
+    return are_made ? STEP_DONE : record_save(p);
+}
