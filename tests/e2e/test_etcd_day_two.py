@@ -137,13 +137,20 @@ def test_restart_bad_image_and_upgrade(node_tenant: Namespace):
 
 def test_rotate_the_ca_and_restart_one_member(node_tenant: Namespace):
     cluster = start(node_tenant)
-    authority = node_tenant.secret("db-client")["ca.crt"]
+    first = node_tenant.secret("db-client")
+    reads_it_once = Gateway(cluster, first)
     with Traffic(cluster):
         cluster.operate("RotateCA", timeout=900)
         settle(cluster)
+        assert node_tenant.secret("db-client")["tls.crt"] != first["tls.crt"]
+        wait_for("a write with the old Secret", lambda: reads_it_once.put("old", "yes"))
+
+        cluster.operate("FinishCARotation", timeout=900)
+        settle(cluster)
         bundle = node_tenant.secret("db-client")["ca.crt"]
-        assert authority not in bundle
+        assert first["ca.crt"] not in bundle
         assert bundle.count("BEGIN CERTIFICATE") == 1
+        assert not reads_it_once.put("old", "no")
 
         mark = node_tenant.lab.audit.mark()
         cluster.operate("Restart", member="db-member-1")

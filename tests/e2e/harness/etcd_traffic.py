@@ -18,15 +18,16 @@ def encode(text: str) -> str:
 
 
 class Gateway:
-    """etcd's JSON gateway, with whatever Secret N-client holds at the moment."""
+    """etcd's JSON gateway, with whatever Secret N-client holds at the moment, or with a copy of it."""
 
-    def __init__(self, cluster: Cluster) -> None:
+    def __init__(self, cluster: Cluster, copy: dict[str, str] | None = None) -> None:
+        self._copy = copy
         self._cluster = cluster
         self._secret: dict[str, str] = {}
         self._tls: ssl.SSLContext | None = None
 
     def _context(self) -> ssl.SSLContext | None:
-        secret = self._cluster.namespace.secret(f"{self._cluster.name}-client")
+        secret = self._copy or self._cluster.namespace.secret(f"{self._cluster.name}-client")
         if secret != self._secret:
             self._secret, self._tls = secret, ssl.create_default_context(cadata=secret["ca.crt"])
             self._tls.check_hostname = False  # pods are called by address
