@@ -1,12 +1,21 @@
 """Day two on real SeaweedFS, with a client writing throughout and every acknowledged write read back."""
 
+import os
+import random
+import time
 from collections import Counter
+from contextlib import ExitStack
+
+import pytest
 
 from harness import etcd, seaweedfs
 from harness.cluster import CLAIM, Cluster
+from harness.etcd_hold import held_down
 from harness.kube import uids
 from harness.namespace import Namespace
 from harness.seaweedfs import BUCKET, Writer, ask_master, placement, wait_healthy
+from harness.seaweedfs_copies import Gateway, Traffic, change_one_copy
+from harness.truth import Truth
 from harness.wait import stays, wait_for
 
 ONE = {"replicas": 1}
@@ -40,17 +49,52 @@ def give_volume(cluster: Cluster, pod: str) -> None:
     wait_for(f"objects on {pod}", lambda: any(v["FileCount"] for v in seaweedfs.volumes_of(cluster, pod)))
 
 
+def pair_up(cluster: Cluster, first: str, second: str) -> None:
+    """Has objects written to a volume for which `first` takes the writes, and passes them on to `second`."""
+    before = set(placement(cluster)[first][2])
+    node = f"{first}.db-volume-peer.{cluster.namespace.name}.svc.cluster.local:8080"
+    while not (shared := set(placement(cluster)[first][2]) & set(placement(cluster)[second][2]) - before):
+        ask_master(cluster, f"/vol/grow?collection={BUCKET}&count=1&dataNode={node}")
+    wait_for(
+        f"objects on {second}",
+        lambda: any(v["FileCount"] for v in seaweedfs.volumes_of(cluster, second) if v["Id"] in shared),
+    )
+
+
+def read_only_volumes(cluster: Cluster) -> set[int]:
+    return {v["Id"] for pod in placement(cluster) for v in seaweedfs.volumes_of(cluster, pod) if v["ReadOnly"]}
+
+
+def assert_differences_are_mended(cluster: Cluster) -> None:
+    """Of one volume's copies, the first alone gets two writes, and the second alone a deletion."""
+    assigned = ask_master(cluster, f"/dir/assign?collection={BUCKET}&count=3")["fid"]
+    volume, key = assigned.split(",")
+    doomed, *added = (f"{volume},{int(key[:-8], 16) + i:04x}{key[-8:]}" for i in range(3))
+    first, second = (pod for pod, (_, _, held) in placement(cluster).items() if int(volume) in held)
+    for pod, file_id in [(first, doomed), (second, doomed), *((first, file_id) for file_id in added)]:
+        change_one_copy(cluster, pod, "PUT", file_id, b"content")
+    change_one_copy(cluster, second, "DELETE", doomed)
+
+    def are_mended() -> bool:
+        found = [seaweedfs.read_needle(cluster, second, file_id) for file_id in added]
+        return found == [(200, b"content")] * 2 and seaweedfs.read_needle(cluster, first, doomed)[0] == 404
+
+    wait_for("each copy to get the other's changes", are_mended, explain=cluster.describe)
+    wait_healthy(cluster)
+    assert cluster.namespace.list("Event", fields="reason=CopiesMended")
+
+
 def test_scale_restart_lose_a_disk_and_upgrade(node_tenant: Namespace):
     audit = node_tenant.lab.audit
     cluster = seaweedfs.create(node_tenant, seaweedfs.OLD, {"s3": ONE})
     node_tenant.lab.load_image(seaweedfs.image(seaweedfs.NEW))
     wait_healthy(cluster)
-    with Writer(cluster) as writer:
+    with Traffic(cluster) as writer, Truth(cluster, Gateway(cluster, 4).works) as truth:
         writer.wait_progress()
         first, claims = pods(cluster), uids(cluster.children(CLAIM))
         scale(cluster, "volume", 5)
         assert len(placement(cluster)) == 5
-        give_volume(cluster, "db-volume-4")
+        pair_up(cluster, "db-volume-0", "db-volume-4")
 
         mark = audit.mark()
         scale(cluster, "volume", 3)
@@ -58,6 +102,7 @@ def test_scale_restart_lose_a_disk_and_upgrade(node_tenant: Namespace):
         assert (pods(cluster), uids(cluster.children(CLAIM))) == (first, claims)
         assert_two_copies(cluster)
         writer.wait_progress()
+        writer.read_each_copy()
 
         mark = audit.mark()
         cluster.operate("Restart", component="volume")
@@ -68,8 +113,9 @@ def test_scale_restart_lose_a_disk_and_upgrade(node_tenant: Namespace):
         give_volume(cluster, "db-volume-1")
         volumes = {volume for _, _, held in placement(cluster).values() for volume in held}
         others = {name: uid for name, uid in pods(cluster).items() if name != "db-volume-1"}
-        cluster.lose_disk("db-volume-1")
-        wait_for("the loss to show", lambda: "too few copies" in str(cluster.status()), explain=cluster.describe)
+        with held_down(node_tenant, "db-volume-1"):
+            cluster.lose_disk("db-volume-1")
+            wait_for("the loss to show", lambda: "too few copies" in str(cluster.status()), explain=cluster.describe)
         wait_healthy(cluster)
         assert_two_copies(cluster)
         assert volumes <= {volume for _, _, held in placement(cluster).values() for volume in held}
@@ -85,6 +131,68 @@ def test_scale_restart_lose_a_disk_and_upgrade(node_tenant: Namespace):
         assert cluster.status()["version"] == seaweedfs.NEW
         assert seaweedfs.NEW in ask_master(cluster, "/dir/status")["Version"]
         writer.wait_progress()
+
+        with held_down(node_tenant, "db-s3-0"):
+            truth.wait(available=False)
+        truth.wait(available=True)
+    assert_differences_are_mended(cluster)
+    writer.read_each_copy()
+    writer.read_back()
+
+
+@pytest.mark.soak
+def test_every_copy_has_every_object_through_seeded_faults(node_tenant: Namespace):
+    seed = int(os.environ.get("DROVER_SOAK_SEED", "1"))
+    dice, end = random.Random(seed), time.monotonic() + 60 * float(os.environ.get("DROVER_SOAK_MINUTES", "30"))
+    cluster = seaweedfs.create(node_tenant, seaweedfs.OLD if seed % 2 else seaweedfs.NEW, {"s3": ONE})
+    node_tenant.lab.load_image(seaweedfs.image(seaweedfs.NEW))
+    wait_healthy(cluster)
+
+    def any_server() -> str:
+        return dice.choice(sorted(pods(cluster, "volume")))
+
+    def grow_and_shrink() -> None:
+        scale(cluster, "volume", dice.randint(4, 6))
+        pair_up(cluster, "db-volume-0", max(pods(cluster, "volume")))
+        scale(cluster, "volume", dice.randint(2, 3))
+
+    def replace() -> None:
+        scale(cluster, "volume", 3)
+        cluster.operate("ReplaceMember", member=any_server())
+
+    def lose_disk() -> None:
+        with held_down(node_tenant, pod := any_server()):
+            cluster.lose_disk(pod)
+            cluster.wait("Ready", "False")
+
+    def stop_role() -> None:
+        with ExitStack() as stack:
+            for pod in pods(cluster, dice.choice(["master", "volume", "filer", "s3"])):
+                stack.enter_context(held_down(node_tenant, pod))
+            truth.wait(available=False)
+
+    def restart() -> None:
+        cluster.operate("Restart", component=dice.choice(["master", "volume"]))
+
+    def upgrade() -> None:
+        cluster.edit(version=seaweedfs.NEW)
+
+    with Traffic(cluster, seed=seed) as writer, Truth(cluster, Gateway(cluster, 4).works) as truth:
+        faults = [grow_and_shrink, lose_disk]
+        while time.monotonic() < end:
+            for fault in faults:
+                print(fault.__name__, flush=True)
+                fault()
+                wait_healthy(cluster)
+                truth.wait(available=True)
+                writer.wait_progress()
+                writer.read_each_copy()
+                if time.monotonic() > end:
+                    break
+            faults = dice.sample([grow_and_shrink, replace, lose_disk, stop_role, restart, upgrade], 6)
+        wait_for("moved volumes to take writes again", lambda: not read_only_volumes(cluster), 15 * 60, 5)
+        writer.wait_progress()
+    writer.read_each_copy()
     writer.read_back()
 
 
@@ -108,6 +216,20 @@ def test_masters_change_in_number_and_are_replaced(node_tenant: Namespace):
         wait_healthy(cluster)
         assert node_tenant.get(CLAIM, "master-data-db-master-0")["metadata"]["uid"] != claim
         assert ask_master(cluster, "/dir/status")["TopologyId"] == topology
+
+        # Two masters return empty, and before the one that has the data.
+        with held_down(node_tenant, "db-master-2"):
+            cluster.lose_disk("db-master-0")
+            cluster.lose_disk("db-master-1")
+            wait_for(
+                "both to wait",
+                lambda: "2 master(s) have no data, and wait for db-master-2" in str(cluster.status()),
+                explain=cluster.describe,
+            )
+            cluster.wait("Available", "False")
+        wait_healthy(cluster)
+        assert ask_master(cluster, "/dir/status")["TopologyId"] == topology
+        writer.wait_progress()
 
         assert "nowhere to go" in cluster.operate("ReplaceMember", "Failed", member="db-volume-0")["message"]
         assert "cannot be replaced" in cluster.operate("ReplaceMember", "Failed", member="db-filer-0")["message"]
@@ -188,6 +310,7 @@ def test_only_copies_are_never_given_up(node_tenant: Namespace):
         cluster.edit(components={"volume": {"flags": {"noSuchFlag": None}}})
         wait_healthy(cluster)
         assert set(placement(cluster)) == {"db-volume-0"}
+        assert not read_only_volumes(cluster)
         writer.wait_progress()
     writer.read_back()
 

@@ -64,9 +64,10 @@ static void copies_are_counted(void **state)
     assert_int_equal(topology.lacking, 1);
     assert_true(topology.can_repair);
     assert_json(topology.layout, "{dc: {r: 4}}");
+    assert_int_equal(extra_copies(json_at(topology.volumes, "3")), 1);
     assert_json(topology.servers, "{a: {center: dc, rack: r, holds: 2, free: 3, lastCopy: true},"
-                                  " b: {center: dc, rack: r, holds: 2, free: 3, surplus: true},"
-                                  " c: {center: dc, rack: r, holds: 1, free: 4, surplus: true},"
+                                  " b: {center: dc, rack: r, holds: 2, free: 3},"
+                                  " c: {center: dc, rack: r, holds: 1, free: 4},"
                                   " d: {center: dc, rack: r, holds: 0, free: 5}}");
 }
 
@@ -87,6 +88,46 @@ static void a_copy_goes_only_where_its_replication_allows(void **state)
     assert_false(topology_can_empty(&spread, "a"));
 }
 
+static void a_copy_prefers_a_node_of_its_own(void **state)
+{
+    TOPOLOGY(topology,
+             "{r: {a: [" IN_RACK(1) "], b: [" IN_RACK(1) "], c: null, d: [" ALONE(2) "]}}");
+    const json_t *volume = json_at(topology.volumes, "1");
+    assert_string_equal(topology_place(&topology, volume, "a"), "c");
+    json_auto_t *nodes = json_make("{a: x, b: x, c: x, d: z}");
+    each_field(address, node, nodes)
+        json_put(topology.servers, json_share(node), address, "node");
+    assert_string_equal(topology_place(&topology, volume, "a"), "d");
+    assert_string_equal(topology_crowded_copy(&topology, volume), "a");
+    json_put(topology.servers, json_integer(0), "d", "free");
+    assert_null(topology_crowded_copy(&topology, volume));
+}
+
+static void the_spare_copy_is_one_that_replication_can_do_without(void **state)
+{
+    TOPOLOGY(topology, "{s: {c: [" ACROSS(1) "]}, r: {a: [" ACROSS(1) "], b: [" ACROSS(1) "]}}");
+    assert_string_equal(topology_spare_copy(&topology, json_at(topology.volumes, "1")), "a");
+}
+
+/* Each copy's writes and deletions at its last heartbeat, and now. */
+static int64_t gap_of(const int a[4], const int b[4])
+{
+#define COUNTERS "{FileCount: %d, DeleteCount: %d}"
+    json_auto_t *volume = json_make("{listed: {a: " COUNTERS ", b: " COUNTERS
+                                    "}, own: {a: " COUNTERS ", b: " COUNTERS "}}",
+                                    a[0], a[1], b[0], b[1], a[2], a[3], b[2], b[3]);
+    return volume_gap(volume);
+}
+
+static void only_a_difference_that_traffic_cannot_explain_is_a_gap(void **state)
+{
+    assert_int_equal(gap_of((int[]){ 100, 0, 250, 40 }, (int[]){ 240, 35, 249, 41 }), 0);
+    assert_int_equal(gap_of((int[]){ 100, 0, 250, 0 }, (int[]){ 11, 0, 11, 0 }), 89);
+    assert_int_equal(gap_of((int[]){ 9, 2, 9, 2 }, (int[]){ 9, 0, 9, 0 }), 2);
+    assert_int_equal(gap_of((int[]){ 9, 2, 9, 2 }, (int[]){ 7, 0, 7, 0 }), 0); /* vacuumed */
+    assert_int_equal(gap_of((int[]){ 9, 2, 9, 2 }, (int[]){ 0, 0, 9, 2 }), 0); /* just copied */
+}
+
 static void shards_count_as_last_copies(void **state)
 {
     json_auto_t *both = json_make(
@@ -94,7 +135,8 @@ static void shards_count_as_last_copies(void **state)
         " Volumes: {DataCenters: {dc: {r: {a: null}}}}}");
     CLEANUP(topology_free) struct topology topology = { 0 };
     assert_true(topology_read(both, both, &topology));
-    assert_json(topology.servers, "{a: {center: dc, rack: r, holds: 4, free: 0, lastCopy: true}}");
+    assert_json(topology.servers,
+                "{a: {center: dc, rack: r, holds: 4, free: 0, shards: 4, lastCopy: true}}");
 }
 
 static void other_replies_are_no_topology(void **state)
@@ -118,6 +160,9 @@ int main(void)
         cmocka_unit_test(copies_need_their_own_kind_of_place),
         cmocka_unit_test(copies_are_counted),
         cmocka_unit_test(a_copy_goes_only_where_its_replication_allows),
+        cmocka_unit_test(a_copy_prefers_a_node_of_its_own),
+        cmocka_unit_test(the_spare_copy_is_one_that_replication_can_do_without),
+        cmocka_unit_test(only_a_difference_that_traffic_cannot_explain_is_a_gap),
         cmocka_unit_test(shards_count_as_last_copies),
         cmocka_unit_test(other_replies_are_no_topology),
     };

@@ -3,8 +3,10 @@
  *
  *   sharedStore, largeDisk   how names and indexes were first stored
  *   lastCopies               the volume servers that may hold the only copy of something
+ *   shortOfCopies            a volume lacks a copy, or its copies differ
+ *   holdings, volumeMoves    see volume_losses.c and volume_ledger.c
  */
-#include "worker/engines/seaweedfs/seaweedfs.h"
+#include "worker/engines/seaweedfs/volumes.h"
 #include "worker/pipeline/record.h"
 #include "worker/steps/steps.h"
 
@@ -99,7 +101,7 @@ static bool has_other_lost_its_disk(const struct member *m)
 }
 
 /* A volume vanishes from the listing with its last server, so who that is must be known before. */
-static enum verdict note_last_copies(struct pass *p)
+static json_t *list_last_copies(struct pass *p)
 {
     json_auto_t *names = json_array();
     each_component(c, p->cluster) {
@@ -114,7 +116,31 @@ static enum verdict note_last_copies(struct pass *p)
                 json_array_append_new(names, json_string(m->name));
         }
     }
-    return record_set_fact(p, "lastCopies", json_array_size(names) ? json_share(names) : NULL);
+    return json_array_size(names) ? json_share(names) : NULL;
+}
+
+bool seaweed_is_short_of_copies(const struct cluster *cluster)
+{
+    return record_fact(cluster, "shortOfCopies");
+}
+
+/* In one write, since they mostly change together. */
+static enum verdict note_copies(struct pass *p)
+{
+    const json_t *seen = p->health.facts, *known = json_at(p->cluster->record, "facts");
+    json_auto_t *facts = json_is_object(known) ? json_copy((json_t *)known) : json_object();
+    json_put(facts, list_last_copies(p), "lastCopies");
+    if (json_at(seen, "volumes")) {
+        bool is_short = integer_at(seen, "lacking") || integer_at(seen, "differing");
+        json_put(facts, is_short ? json_true() : NULL, "shortOfCopies");
+    }
+    if (json_at(seen, "holdings"))
+        json_put(facts, json_share(json_at(seen, "holdings")), "holdings");
+    if (known ? json_equal(facts, known) : !json_object_size(facts))
+        return STEP_DONE;
+    keep(p->cluster, json_share(known));
+    json_put(p->cluster->record, json_share(facts), "facts");
+    return record_save(p);
 }
 
 enum verdict seaweed_keep_facts(struct pass *p, const struct component *none)
@@ -124,5 +150,5 @@ enum verdict seaweed_keep_facts(struct pass *p, const struct component *none)
     if (!p->cluster->initialised)
         return has_formed(p) ? note_formation(p) : STEP_DONE;
     TRY(note_new_topology(p));
-    return note_last_copies(p);
+    return note_copies(p);
 }

@@ -1,5 +1,5 @@
 /* Healthy: all masters follow one leader, it lists every volume server, and no copy is missing. */
-#include "worker/engines/seaweedfs/seaweedfs.h"
+#include "worker/engines/seaweedfs/volumes.h"
 #include "worker/steps/steps.h"
 
 #define LARGEST_LISTING (8 << 20) /* some 25,000 copies of volumes */
@@ -33,6 +33,16 @@ enum verdict seaweed_await_member(struct pass *p, const struct member *m)
     if (health_says(&p->health, m, "healthy"))
         return STEP_DONE;
     return pass_wait(p, "Progressing", "%s has yet to reach the leading master", m->name);
+}
+
+void seaweed_warn(struct pass *p, struct health *health, const char *pattern, ...)
+{
+    va_list args;
+    va_start(args, pattern);
+    auto_free char *text = vformat(pattern, args);
+    va_end(args);
+    health->warning = health->warning ? textf(p->cluster, "%s. Also, %s", health->warning, text)
+                                      : textf(p->cluster, "%s", text);
 }
 
 /* What a master says of the election. */
@@ -98,9 +108,13 @@ static enum verdict judge_masters(struct pass *p, struct health *health,
 /* Without a leader /cluster/status hangs, as it would behind a firewall; this call does not. */
 static enum verdict explain_silence(struct pass *p, struct health *health)
 {
+    const struct component *c = component_of(p->cluster, &seaweed_master);
+    int ready = 0;
+    each_member(m, c)
+        ready += member_is_ready(m);
     const struct member *m = reachable_member(p->cluster, &seaweed_master);
     const struct answer *answer = NULL;
-    if (m)
+    if (m && 2 * ready > component_pod_count(c)) /* else the kubelets say the same */
         TRY(seaweed_get(p, m, "/dir/status", &answer));
     if (answer && answer->failure) {
         json_object_clear(health->members);
@@ -110,51 +124,6 @@ static enum verdict explain_silence(struct pass *p, struct health *health)
     health->availability = UNAVAILABLE;
     health_complain(p, health, "no leader has a majority of the masters");
     return STEP_DONE;
-}
-
-static void judge_volume_server(struct pass *p, const struct topology *topology,
-                                const struct member *m, struct health *health)
-{
-    const char *address = seaweed_address(m);
-    const json_t *server = json_at(topology->servers, address);
-    if (!server && m->state == MEMBER_ACTIVE)
-        health_complain(p, health, "the masters do not list %s", m->name);
-    bool is_leaving = m->state == MEMBER_DRAINING || m->state == MEMBER_EVICTING;
-    health_note_member(
-        health, m,
-        json_make("{healthy: %p, holds: %p, lastCopy: %p, surplus: %p, stuck: %p}",
-                  json_boolean(server), json_share(json_at(server, "holds")),
-                  json_share(json_at(server, "lastCopy")), json_share(json_at(server, "surplus")),
-                  is_leaving && !topology_can_empty(topology, address) ? json_true() : NULL));
-}
-
-static void judge_volumes(struct pass *p, const struct topology *topology, struct health *health)
-{
-    bool by_zone = false;
-    each_component(c, p->cluster) {
-        by_zone |= c->role == &seaweed_volume && c->member_count && seaweed_rack_is_zone(c);
-        each_member(m, c)
-            if (c->role == &seaweed_volume && member_wants_pod(m))
-                judge_volume_server(p, topology, m, health);
-    }
-    if (topology->lacking)
-        health_complain(p, health, "%d volume(s) have too few copies%s", topology->lacking,
-                        topology->can_repair ? "" : ", and no server has a place for them");
-
-    /* Only warnings, since the cure may be a restart into other racks or limits. */
-    if (!layout_fits(topology->layout, seaweed_replication(p->cluster)))
-        health->warning =
-            textf(p->cluster,
-                  "no volume can be created: the servers' racks do not allow replication %s%s",
-                  seaweed_replication_text(p->cluster),
-                  by_zone ? "; a rack is the pod's label topology.kubernetes.io/zone" : "");
-    else if (!topology->has_free_slot)
-        health->warning = "no volume can be created: the disks are full; add volume servers, "
-                          "raise storage.size or lower spec.seaweedfs.volumeSize";
-    json_object_update_new(health->facts,
-                           json_make("{volumes: %zu, lacking: %d, canRepair: %p}",
-                                     json_object_size(topology->volumes), topology->lacking,
-                                     json_boolean(topology->can_repair)));
 }
 
 static enum verdict judge_topology(struct pass *p, const struct member *leader,
@@ -174,18 +143,22 @@ static enum verdict judge_topology(struct pass *p, const struct member *leader,
     }
     const char *id = string_at(overview, "TopologyId");
     health->database_id = is_empty(id) ? NULL : textf(p->cluster, "%.64s", id);
-    judge_volumes(p, &topology, health);
-    return STEP_DONE;
+    return seaweed_judge_volumes(p, overview, &topology, health);
 }
 
 /* The kubelet already asks them all that they can tell. */
 static void judge_gateways(struct pass *p, const struct role *role, struct health *health)
 {
-    each_member(m, component_of(p->cluster, role)) {
+    const struct component *c = component_of(p->cluster, role);
+    int ready = 0;
+    each_member(m, c) {
+        ready += member_is_ready(m);
         if (!member_is_ready(m) && m->state == MEMBER_ACTIVE)
             health_complain(p, health, "%s is not ready", m->name);
         health_note_member(health, m, json_make("{healthy: %p}", json_boolean(member_is_ready(m))));
     }
+    if (c->replicas && !ready && !health->outage)
+        health->outage = role == &seaweed_s3 ? "no S3 gateway is ready" : "no filer is ready";
 }
 
 enum verdict seaweed_observe(struct pass *p, struct health *health)

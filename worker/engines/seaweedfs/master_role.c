@@ -1,4 +1,5 @@
 /* The master role and its pod. */
+#include "worker/engines/seaweedfs/master_admission.h"
 #include "worker/engines/seaweedfs/seaweedfs.h"
 
 static json_t *build_pod(struct pass *p, const struct component *c, const struct member *none)
@@ -6,13 +7,16 @@ static json_t *build_pod(struct pass *p, const struct component *c, const struct
     const struct cluster *cluster = c->cluster;
     const char *peers =
         join_hosts(cluster, c->role, "", textf(cluster, ":%d", SEAWEED_MASTER_PORT));
-    return seaweed_server_pod(c,
-                              json_make("[-mdir=%s, -peers=%s, -resumeState=true, -telemetry=false,"
-                                        " -volumeSizeLimitMB=%ld, -defaultReplication=%s]",
-                                        c->role->data.path, peers,
-                                        seaweed_volume_megabytes(cluster),
-                                        seaweed_replication_text(cluster)),
-                              NULL);
+    json_t *pod =
+        seaweed_server_pod(c,
+                           json_make("[-mdir=%s, -peers=%s, -resumeState=true, -telemetry=false,"
+                                     " -volumeSizeLimitMB=%ld, -defaultReplication=%s]",
+                                     c->role->data.path, peers, seaweed_volume_megabytes(cluster),
+                                     seaweed_replication_text(cluster)),
+                           NULL);
+    if (cluster->revision >= 2)
+        seaweed_guard_master(pod);
+    return pod;
 }
 
 const struct role seaweed_master = {

@@ -55,10 +55,59 @@ static struct replication replication_of(const json_t *volume)
                                  small_number_at(placement, "node") };
 }
 
-/* Negative if copies are missing. */
-static int extra_copies(const json_t *volume)
+int wanted_copies(const json_t *volume)
 {
-    return (int)json_array_size(json_at(volume, "servers")) - copies_of(replication_of(volume));
+    return copies_of(replication_of(volume));
+}
+
+int extra_copies(const json_t *volume)
+{
+    return (int)json_array_size(json_at(volume, "servers")) - wanted_copies(volume);
+}
+
+bool is_tiered(const json_t *volume)
+{
+    each_field(address, copy, json_at(volume, "listed"))
+        if (!is_empty(string_at(copy, "RemoteStorageName")))
+            return true;
+    return false;
+}
+
+int64_t copy_counter(const json_t *copy, const char *name)
+{
+    return MIN(MAX(integer_at(copy, name), 0), INT64_C(1) << 60);
+}
+
+int64_t copy_entries(const json_t *copy)
+{
+    return copy_counter(copy, "FileCount") - copy_counter(copy, "DeleteCount");
+}
+
+static int64_t copy_bytes(const json_t *copy)
+{
+    return copy_counter(copy, "Size") - copy_counter(copy, "DeletedByteCount");
+}
+
+bool copies_count_alike(const json_t *one, const json_t *other)
+{
+    return copy_entries(one) == copy_entries(other) && copy_bytes(one) == copy_bytes(other);
+}
+
+int64_t volume_gap(const json_t *volume)
+{
+    int64_t highest_least = 0, lowest_most = INT64_C(1) << 61;
+    each_field(address, own, json_at(volume, "own")) {
+        const json_t *listed = json_at(volume, "listed", address);
+        if (!listed || integer_at(listed, "CompactRevision") != integer_at(own, "CompactRevision"))
+            continue;
+        int64_t least = copy_counter(listed, "FileCount") - copy_counter(own, "DeleteCount"),
+                most = copy_counter(own, "FileCount") - copy_counter(listed, "DeleteCount");
+        /* A copy that was loaded read-only counts with a Bloom filter. */
+        int64_t error = true_at(own, "ReadOnly") ? copy_counter(own, "FileCount") / 200 : 0;
+        highest_least = MAX(highest_least, MIN(least, most) - error);
+        lowest_most = MIN(lowest_most, MAX(least, most) + error);
+    }
+    return MAX(highest_least - lowest_most, 0);
 }
 
 static void add_to_layout(json_t *layout, const json_t *server)
@@ -80,31 +129,100 @@ static bool layout_is_within(const json_t *layout, struct replication replicatio
            servers - racks <= replication.servers;
 }
 
-/* Whether some server could take a copy, in place of the one on `leaver` (may be NULL). */
-static bool has_place(const struct topology *topology, const json_t *volume, const char *leaver)
+static bool is_allowed(const struct topology *topology, const json_t *volume, const char *leaver,
+                       const json_t *newcomer)
 {
-    const json_t *holders = json_at(volume, "servers");
-    each_field(address, server, topology->servers) {
-        if (integer_at(server, "free") <= 0 || json_has_string(holders, address))
-            continue;
-        json_auto_t *layout = json_object();
-        add_to_layout(layout, server);
-        each_element(holder, holders)
-            if (!equal(json_string_value(holder), leaver))
-                add_to_layout(layout, json_at(topology->servers, json_string_value(holder)));
-        if (layout_is_within(layout, replication_of(volume)))
+    json_auto_t *layout = json_object();
+    if (newcomer)
+        add_to_layout(layout, newcomer);
+    each_field(address, copy, json_at(volume, "listed"))
+        if (!equal(address, leaver))
+            add_to_layout(layout, json_at(topology->servers, address));
+    return layout_is_within(layout, replication_of(volume));
+}
+
+/* Whether a copy other than the one on `except` lies on the node of the server at `address`. */
+static bool shares_node(const struct topology *topology, const json_t *volume, const char *address,
+                        const char *except)
+{
+    const char *node = string_at(topology->servers, address, "node");
+    each_field(holder, copy, json_at(volume, "listed"))
+        if (node && !equal(holder, except) &&
+            equal(node, string_at(topology->servers, holder, "node")))
             return true;
-    }
     return false;
+}
+
+static bool has_disk_for(const json_t *server, const json_t *volume)
+{
+    const char *disk = string_at(server, "disk");
+    each_field(address, copy, json_at(volume, "own")) {
+        const char *needed = string_at(copy, "DiskType");
+        if (disk && !equal(disk, needed ? needed : ""))
+            return false;
+    }
+    return true;
+}
+
+const char *topology_place(const struct topology *topology, const json_t *volume,
+                           const char *leaver)
+{
+    const char *best = NULL;
+    int64_t best_rank = 0;
+    each_field(address, server, topology->servers) {
+        int64_t rank = integer_at(server, "free");
+        if (rank <= 0 || json_at(volume, "listed", address) || !has_disk_for(server, volume))
+            continue;
+        rank += shares_node(topology, volume, address, leaver) ? 0 : INT32_MAX;
+        if (rank > best_rank && is_allowed(topology, volume, leaver, server)) {
+            best = address;
+            best_rank = rank;
+        }
+    }
+    return best;
 }
 
 bool topology_can_empty(const struct topology *topology, const char *address)
 {
     each_field(id, volume, topology->volumes)
-        if (json_has_string(json_at(volume, "servers"), address) && extra_copies(volume) <= 0 &&
-            !has_place(topology, volume, address))
+        if (json_at(volume, "listed", address) &&
+            (is_tiered(volume) ||
+             (extra_copies(volume) <= 0 && !topology_place(topology, volume, address))))
             return false;
     return true;
+}
+
+const char *topology_crowded_copy(const struct topology *topology, const json_t *volume)
+{
+    each_field(address, copy, json_at(volume, "listed")) {
+        if (!shares_node(topology, volume, address, address))
+            continue;
+        const char *place = topology_place(topology, volume, address);
+        if (place && !shares_node(topology, volume, place, address))
+            return address;
+    }
+    return NULL;
+}
+
+const char *topology_spare_copy(const struct topology *topology, const json_t *volume)
+{
+    const char *spare = NULL;
+    each_field(address, copy, json_at(volume, "listed")) {
+        if (extra_copies(volume) == 1 && !is_allowed(topology, volume, address, NULL))
+            continue;
+        if (!spare || shares_node(topology, volume, address, address))
+            spare = address;
+    }
+    return extra_copies(volume) > 0 ? spare : NULL;
+}
+
+bool topology_has_room(const struct topology *topology, struct replication replication)
+{
+    json_auto_t *layout = json_object();
+    each_field(address, server, topology->servers)
+        if (integer_at(server, "free") > 0)
+            add_to_layout(layout, server);
+    return layout_fits(layout, replication);
 }
 
 static void add_copy(struct topology *topology, const json_t *copy, const char *address)
@@ -116,8 +234,10 @@ static void add_copy(struct topology *topology, const json_t *copy, const char *
                            json_share(json_at(copy, "ReplicaPlacement"))),
                  id);
     json_t *holders = json_at(topology->volumes, id, "servers");
-    if (json_array_size(holders) < MOST_COPIES)
-        json_array_append_new(holders, json_string(address));
+    if (json_array_size(holders) >= MOST_COPIES || json_has_string(holders, address))
+        return;
+    json_array_append_new(holders, json_string(address));
+    json_put(topology->volumes, json_share(copy), id, "listed", address);
 }
 
 static void add_rack(struct topology *topology, const char *center, const json_t *rack,
@@ -137,7 +257,9 @@ static void add_rack(struct topology *topology, const char *center, const json_t
         json_t *server = json_make(
             "{center: %s, rack: %s, holds: %d, free: %d, lastCopy: %p}", center, name,
             volumes + shards, small_number_at(node, "Max") - volumes, shards ? json_true() : NULL);
+        json_put(server, shards ? json_integer(shards) : NULL, "shards");
         json_put(topology->servers, server, address);
+        topology->shards = MIN(topology->shards + shards, 1 << 24);
         add_to_layout(topology->layout, server);
         each_element(copy, held)
             add_copy(topology, copy, address);
@@ -149,18 +271,14 @@ static void count_copies(struct topology *topology)
     int searches = MOST_SEARCHES / MAX((int)json_object_size(topology->servers), 1);
     each_field(id, volume, topology->volumes) {
         const json_t *holders = json_at(volume, "servers");
-        each_element(holder, holders) {
-            json_t *server = json_at(topology->servers, json_string_value(holder));
-            if (json_array_size(holders) == 1)
-                json_put(server, json_true(), "lastCopy");
-            if (extra_copies(volume) > 0)
-                json_put(server, json_true(), "surplus");
-        }
+        if (json_array_size(holders) == 1)
+            json_put(topology->servers, json_true(), json_string_value(json_array_get(holders, 0)),
+                     "lastCopy");
         if (extra_copies(volume) >= 0)
             continue;
         topology->lacking++;
         if (!topology->can_repair && topology->lacking <= searches)
-            topology->can_repair = has_place(topology, volume, NULL);
+            topology->can_repair = topology_place(topology, volume, NULL);
     }
 }
 
@@ -173,12 +291,28 @@ bool topology_read(const json_t *directory, const json_t *volumes, struct topolo
         .servers = json_object(),
         .volumes = json_object(),
         .layout = json_object(),
-        .has_free_slot = integer_at(directory, "Topology", "Free") > 0,
     };
     each_element(center, json_at(directory, "Topology", "DataCenters"))
         each_element(rack, json_at(center, "Racks"))
             add_rack(topology, string_at(center, "Id"), rack, by_center);
     count_copies(topology);
+    return true;
+}
+
+bool topology_add_own(struct topology *topology, const char *address, const json_t *status)
+{
+    const json_t *copies = json_at(status, "Volumes");
+    json_t *server = json_at(topology->servers, address);
+    if (!server || (!json_is_array(copies) && !json_is_null(copies)))
+        return false;
+    const char *disk = string_at(json_array_get(json_at(status, "DiskStatuses"), 0), "disk_type");
+    json_put(server, json_string(disk ? disk : ""), "disk");
+    each_element(copy, copies) {
+        auto_free char *id = format("%lld", integer_at(copy, "Id"));
+        json_t *volume = json_at(topology->volumes, id);
+        if (volume && json_object_size(json_at(volume, "own")) < MOST_COPIES)
+            json_put(volume, json_share(copy), "own", address);
+    }
     return true;
 }
 

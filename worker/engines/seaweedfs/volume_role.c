@@ -1,11 +1,36 @@
 /* The volume role and its pod. */
-#include "worker/engines/seaweedfs/seaweedfs.h"
+#include "worker/engines/seaweedfs/volumes.h"
 #include "worker/steps/pod_template.h"
+#include "worker/steps/steps.h"
+
+#define LABEL_ROLE "drover.dev/role"
 
 static json_t *place_flag(const struct component *c, const char *setting)
 {
     const char *name = string_at(c->spec, "settings", setting);
     return name ? json_make("-%s=%s", setting, name) : NULL;
+}
+
+static json_t *apart_from(json_t *labels)
+{
+    return json_make("{topologyKey: kubernetes.io/hostname, labelSelector: {matchLabels: %p}}",
+                     labels);
+}
+
+/* Copies go to any pool, so a server avoids the nodes of all. A label spares naming them. */
+static void keep_pools_apart(const struct component *c, json_t *pod)
+{
+    json_t *all =
+        json_make("{" LABEL_CLUSTER ": %s, " LABEL_ROLE ": %s}", c->cluster->name, c->role->name);
+    bool is_required = equal(string_at(c->cluster->spec, "placement", "hosts"), "Required");
+    json_put(pod, json_string(c->role->name), "metadata", "labels", LABEL_ROLE);
+    json_put(
+        pod,
+        json_make(
+            "{preferredDuringSchedulingIgnoredDuringExecution: [{weight: 100, podAffinityTerm: %p}],"
+            " requiredDuringSchedulingIgnoredDuringExecution: %p}",
+            apart_from(all), is_required ? json_make("[%p]", apart_from(selector_of(c))) : NULL),
+        "spec", "affinity", "podAntiAffinity");
 }
 
 static json_t *build_pod(struct pass *p, const struct component *c, const struct member *none)
@@ -15,12 +40,15 @@ static json_t *build_pod(struct pass *p, const struct component *c, const struct
     bool by_zone = seaweed_rack_is_zone(c);
     json_t *zone =
         by_zone ? field_variable("ZONE", "metadata.labels['topology.kubernetes.io/zone']") : NULL;
-    return seaweed_server_pod(
+    json_t *pod = seaweed_server_pod(
         c,
         json_make("[-dir=%s, -max=0, -master=%s, %p, %p]", c->role->data.path,
                   seaweed_seed_masters(c->cluster), place_flag(c, "dataCenter"),
                   by_zone ? json_string("-rack=$(ZONE)") : place_flag(c, "rack")),
         json_make("[%p]", zone));
+    if (c->cluster->revision >= 2)
+        keep_pools_apart(c, pod);
+    return pod;
 }
 
 const struct role seaweed_volume = {
@@ -37,4 +65,5 @@ const struct role seaweed_volume = {
     .settings = (const char *const[]){ "dataCenter", "rack", NULL },
     .pod = build_pod,
     .ops = &seaweed_volume_ops,
+    .can_spare_none = seaweed_is_short_of_copies,
 };

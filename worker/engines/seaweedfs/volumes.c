@@ -1,8 +1,9 @@
 /*
- * Moving volumes off a server, and restoring lost copies. Both need the admin shell, which exits
- * with 0 whatever happens: so each hook looks at the topology and runs a Job while it is not right.
+ * How a volume server leaves: its volumes move away, it is fenced so that it gets no new ones, and
+ * those that came meanwhile are copied from their other holders and compared with what it has.
  */
-#include "worker/engines/seaweedfs/seaweedfs.h"
+#include "worker/engines/seaweedfs/volumes.h"
+
 #include "worker/ops/ops.h"
 #include "worker/pipeline/record.h"
 #include "worker/steps/job.h"
@@ -12,48 +13,13 @@
 #define FENCE "fence"
 #define RESTART_TIME (5 * MINUTES)
 
-static const char *first_error(struct pass *p, const char *output, const char *otherwise)
-{
-    for (const char *line = output; !is_empty(line); line += strcspn(line, "\n")) {
-        line += strspn(line, "\n> "); /* the prompt */
-        if (starts_with(line, "error: "))
-            return textf(p->cluster, "%.*s", (int)MIN(strcspn(line, "\r\n"), 300), line);
-    }
-    return otherwise;
-}
-
-/* Always waits: the caller stops asking once the goal is reached. */
-static enum verdict run_shell(struct pass *p, const char *name, const char *commands,
-                              millis deadline, const char *what_remains)
-{
-    struct job job = {
-        .name = name,
-        .like = component_of(p->cluster, &seaweed_master),
-        .pod = keep(p->cluster, seaweed_shell_pod(p->cluster, commands)),
-        .deadline = deadline,
-    };
-    const char *output;
-    TRY(pass_job(p, &job, &output));
-    return pass_job_again(p, &job, first_error(p, output, what_remains));
-}
-
-static enum verdict restore_copies(struct pass *p)
-{
-    return run_shell(p, "repair", "volume.fix.replication -apply -doDelete=false", 1 * HOURS,
-                     "copies are still missing");
-}
-
-static bool can_repair(const struct pass *p)
-{
-    return true_at(p->health.facts, "canRepair");
-}
-
 static enum verdict require_all_copies(struct pass *p, const struct member *m)
 {
+    TRY(seaweed_move_volumes(p, NULL));
     if (!integer_at(p->health.facts, "lacking"))
         return STEP_DONE;
-    if (can_repair(p))
-        return restore_copies(p);
+    if (true_at(p->health.facts, "canRepair"))
+        return pass_wait(p, "Progressing", "without %s, copies are missing", m->name);
     return pass_wait(p, "NoRoom", "without %s, copies are missing and have nowhere to go", m->name);
 }
 
@@ -68,26 +34,21 @@ static enum verdict require_others_listed(struct pass *p, const struct member *m
                   : STEP_DONE;
 }
 
-static enum verdict evacuate(struct pass *p, const struct member *m)
+/* This command would move volumes too, and not safely, so it runs only once they are gone. */
+static enum verdict evacuate_shards(struct pass *p, const struct member *m)
 {
-    /* What an interrupted move leaves behind would block the next. */
-    if (health_says(&p->health, m, "surplus"))
-        return run_shell(p, "trim", "volume.fix.replication -apply", 1 * HOURS,
-                         "surplus copies remain");
-    /* While a volume moves, its bucket gets a new one, which may land on this very server. */
-    const char *once =
-        textf(p->cluster, "volumeServer.evacuate -node %s -apply", seaweed_address(m));
-    return run_shell(p, EVACUATE, textf(p->cluster, "%s\n%s\n%s", once, once, once), 12 * HOURS,
-                     textf(p->cluster, "%s still holds volumes", m->name));
+    return seaweed_run_shell(
+        p, EVACUATE, textf(p->cluster, "volumeServer.evacuate -node %s -apply", seaweed_address(m)),
+        12 * HOURS, textf(p->cluster, "%s still holds erasure shards", m->name));
 }
 
 /* A fenced server gets no new volumes. Its own status omits EC shards, hence the note. */
 static enum verdict fence(struct pass *p, const struct member *m)
 {
     TRY(journal_note(p, "seenEmpty", json_string(m->pod->uid)));
-    return run_shell(p, FENCE,
-                     textf(p->cluster, "volumeServer.leave -node %s -apply", seaweed_address(m)),
-                     2 * MINUTES, textf(p->cluster, "the masters still list %s", m->name));
+    return seaweed_run_shell(
+        p, FENCE, textf(p->cluster, "volumeServer.leave -node %s -apply", seaweed_address(m)),
+        2 * MINUTES, textf(p->cluster, "the masters still list %s", m->name));
 }
 
 static enum verdict ask_if_fenced(struct pass *p, const struct member *m, bool *fenced)
@@ -110,22 +71,51 @@ static enum verdict lift_fence(struct pass *p, const struct member *m)
     return pass_wait(p, "Progressing", "%s must restart to take volumes again", m->name);
 }
 
-static enum verdict prove_empty(struct pass *p, const struct member *m)
+/* Deletions no longer reach a fenced server, so it is enough that the others took the same writes.
+ */
+static bool covers(const json_t *stayer, const json_t *leaver)
+{
+    return copies_count_alike(stayer, leaver) ||
+           (integer_at(stayer, "FileCount") == integer_at(leaver, "FileCount") &&
+            integer_at(stayer, "Size") == integer_at(leaver, "Size") &&
+            integer_at(stayer, "CompactRevision") == integer_at(leaver, "CompactRevision"));
+}
+
+static enum verdict ask_if_covered(struct pass *p, const json_t *copies, bool *covered)
+{
+    CLEANUP(topology_free) struct topology topology = { 0 };
+    TRY(seaweed_survey(p, &topology));
+    *covered = true;
+    each_element(copy, copies) {
+        const json_t *others =
+            json_at(topology.volumes, textf(p->cluster, "%lld", integer_at(copy, "Id")), "own");
+        *covered &= json_object_size(others) > 0;
+        each_field(address, other, others)
+            *covered &= covers(other, copy);
+    }
+    return STEP_DONE;
+}
+
+static enum verdict prove_dispensable(struct pass *p, const struct member *m)
 {
     bool fenced;
     TRY(ask_if_fenced(p, m, &fenced));
     if (!fenced) /* unlisted is not empty */
         return pass_wait(p, "Unhealthy", "the masters do not list %s", m->name);
+    if (!equal(json_string_value(journal_noted(p, "seenEmpty")), m->pod->uid))
+        return lift_fence(p, m);
+    /* After this, whatever it still has takes no writes, and so can be compared. */
+    TRY(require_all_copies(p, m));
+
     const struct answer *answer;
     TRY(seaweed_get(p, m, "/status", &answer));
-    const json_t *volumes = json_at(answer_json(p, answer), "Volumes");
-    if (!json_is_null(volumes) && !json_is_array(volumes))
+    const json_t *copies = json_at(answer_json(p, answer), "Volumes");
+    if (!json_is_null(copies) && !json_is_array(copies))
         return pass_wait(p, "Unhealthy", "%s does not list its volumes: %s", m->name,
                          answer_summary(p, answer));
-    if (json_array_size(volumes) ||
-        !equal(json_string_value(journal_noted(p, "seenEmpty")), m->pod->uid))
-        return lift_fence(p, m);
-    return require_all_copies(p, m);
+    bool covered;
+    TRY(ask_if_covered(p, copies, &covered));
+    return covered ? STEP_DONE : lift_fence(p, m);
 }
 
 static enum verdict empty_running_server(struct pass *p, const struct member *m)
@@ -134,14 +124,13 @@ static enum verdict empty_running_server(struct pass *p, const struct member *m)
     TRY(pass_await_job(p, FENCE));
     TRY(require_others_listed(p, m));
     if (!health_says(&p->health, m, "healthy"))
-        return prove_empty(p, m);
-    if (!integer_at(p->health.members, m->name, "holds"))
-        return fence(p, m);
+        return prove_dispensable(p, m);
     if (health_says(&p->health, m, "stuck"))
         return pass_fail(p, "NoRoom",
                          "the volumes of %s have nowhere to go; add a volume server first",
                          m->name);
-    return evacuate(p, m);
+    TRY(seaweed_move_volumes(p, m));
+    return integer_at(p->health.members, m->name, "shards") ? evacuate_shards(p, m) : fence(p, m);
 }
 
 static bool may_be_irreplaceable(const struct member *m)
@@ -195,7 +184,7 @@ static enum verdict evict(struct pass *p, const struct member *m)
                    : pass_wait(p, "Progressing", "%s is running again", m->name);
     TRY(require_dispensable(p, m));
     /* Copies that have no place on the others will have one on its successor. */
-    return can_repair(p) ? restore_copies(p) : STEP_DONE;
+    return seaweed_move_volumes(p, NULL);
 }
 
 const struct member_ops seaweed_volume_ops = {
@@ -206,16 +195,24 @@ const struct member_ops seaweed_volume_ops = {
 };
 
 /* A server that is only away brings its copies back itself. */
+static bool can_tidy(struct pass *p)
+{
+    return seaweed_has_chores(p) && !seaweed_absent_server(p, NULL);
+}
+
 bool seaweed_needs_maintenance(struct pass *p)
 {
-    return can_repair(p) && !seaweed_absent_server(p, NULL);
+    return can_tidy(p) || seaweed_has_expired_seals(p);
 }
 
 enum verdict seaweed_repair(struct pass *p)
 {
     if (!p->health.current)
         return require_fresh_health(p);
-    return seaweed_needs_maintenance(p) ? restore_copies(p) : STEP_DONE;
+    if (can_tidy(p))
+        return seaweed_tidy_volumes(p);
+    seaweed_enter_turn(p);
+    return seaweed_lift_seals(p);
 }
 
 const struct phase seaweed_maintenance[] = {

@@ -1,0 +1,168 @@
+/* Orders to volume servers: short ones over gRPC, and long ones through the admin shell. */
+#include "worker/engines/seaweedfs/volumes.h"
+#include "worker/steps/job.h"
+
+#define LOG_LINES 180 /* of the 200 that a Job's output has */
+#define SECOND_LOOK "Running in simulation mode"
+
+static const struct {
+    const char *method, *goal;
+} orders[] = {
+    /* Unlike the shell's, this mark is not stored: it ends with the process, as its cache does. */
+    [ORDER_SEAL] = { "VolumeMarkReadonly", "stop writes to" },
+    [ORDER_UNSEAL] = { "VolumeMarkWritable", "allow writes to" },
+    [ORDER_DELETE] = { "VolumeDelete", "delete its copy of" },
+};
+
+/* Each request has the volume's id as field 1. */
+static const char *request_for(const struct cluster *cluster, const char *id)
+{
+    char bytes[8] = { 1 << 3 }, *next = bytes + 1;
+    for (uint32_t rest = (uint32_t)strtoul(id, NULL, 10); rest; rest >>= 7)
+        *next++ = (char)((rest & 0x7f) | (rest > 0x7f ? 0x80 : 0));
+    return textf(cluster, "%s", bytes);
+}
+
+enum verdict seaweed_order(struct pass *p, enum seaweed_order order, const json_t *copies)
+{
+    enum verdict verdict = STEP_DONE;
+    each_element(copy, copies) {
+        const char *id = string_at(copy, "id");
+        const struct member *m = member_named(p->cluster, string_at(copy, "member"));
+        struct http_call call = {
+            .port = SEAWEED_GRPC(SEAWEED_VOLUME_PORT),
+            .path = textf(p->cluster, "/volume_server_pb.VolumeServer/%s", orders[order].method),
+            .body = request_for(p->cluster, id),
+            .grpc = true,
+            .timeout = 8 * SECONDS,
+        };
+        const struct answer *answer;
+        if (pass_http(p, m, &call, &answer) != STEP_DONE)
+            verdict = STEP_WAIT;
+        else if (answer->failure || answer->status != 200)
+            verdict = pass_wait(p, "Unhealthy", "%s does not %s volume %s: %s", m->name,
+                                orders[order].goal, id, answer_summary(p, answer));
+    }
+    return verdict;
+}
+
+static const char *first_error(struct pass *p, const char *output, const char *otherwise)
+{
+    for (const char *line = output; !is_empty(line); line += strcspn(line, "\n")) {
+        line += strspn(line, "\n> "); /* the prompt */
+        if (starts_with(line, "error: ") || starts_with(line, "failed to "))
+            return textf(p->cluster, "%.*s", (int)MIN(strcspn(line, "\r\n"), 300), line);
+    }
+    return otherwise;
+}
+
+static struct job shell_job(struct pass *p, const char *name, const char *commands, millis deadline)
+{
+    return (struct job){
+        .name = name,
+        .like = component_of(p->cluster, &seaweed_master),
+        .pod = keep(p->cluster, seaweed_shell_pod(p->cluster, commands)),
+        .deadline = deadline,
+    };
+}
+
+/* What the servers said before a Job must not be believed after it, however soon that is. */
+static enum verdict run_job(struct pass *p, const struct job *job, const char **output)
+{
+    enum verdict verdict = pass_job(p, job, output);
+    if (p->writing && p->round)
+        tenant_drop_round(p->tenant, TAKE(p->round));
+    return verdict;
+}
+
+/* The shell exits with 0 whatever happens, and goes on after an error. */
+enum verdict seaweed_run_shell(struct pass *p, const char *name, const char *commands,
+                               millis deadline, const char *what_remains)
+{
+    struct job job = shell_job(p, name, commands, deadline);
+    const char *output;
+    TRY(run_job(p, &job, &output));
+    return pass_job_again(p, &job, first_error(p, output, what_remains));
+}
+
+enum verdict seaweed_try_shell(struct pass *p, const char *name, const char *commands,
+                               millis deadline)
+{
+    struct job job = shell_job(p, name, commands, deadline);
+    return run_job(p, &job, NULL);
+}
+
+static int count_copies(const json_t *volume)
+{
+    return (int)json_array_size(json_at(volume, "servers"));
+}
+
+/* One run mends pair after pair, so what only the last copy has reaches the first in a later one.
+ */
+static int mending_runs(const json_t *volume)
+{
+    return MIN(count_copies(volume) - 1, 2);
+}
+
+int seaweed_comparison_cost(const json_t *volume)
+{
+    int pairs = count_copies(volume) - 1;
+    return 1 + 100 * (mending_runs(volume) * (1 + 5 * pairs) + 2 + 2 * pairs) / LOG_LINES;
+}
+
+static struct job comparison(struct pass *p, const json_t *volumes)
+{
+    /* From this version on, missing entries are copied only on request. */
+    struct version asks = { .major = 4, .minor = 40 };
+    bool must_ask = version_compare(p->cluster->release.version, asks) >= 0;
+    auto_buffer commands = { 0 };
+    each_field(id, volume, volumes)
+        for (int run = 0; run < mending_runs(volume); run++)
+            buffer_printf(&commands,
+                          "volume.check.disk -slow -volumeId %s -apply -syncDeleted"
+                          " -nonRepairThreshold 1%s\n",
+                          id, must_ask ? " -resurrectMissingNeedles" : "");
+    each_field(id, volume, volumes)
+        buffer_printf(&commands, "volume.check.disk -slow -volumeId %s\n", id);
+    return shell_job(p, SEAWEED_COMPARE_JOB, buffer_text(&commands), 12 * HOURS);
+}
+
+enum verdict seaweed_compare(struct pass *p, const json_t *volumes, const char **log)
+{
+    struct job job = comparison(p, volumes);
+    return run_job(p, &job, log);
+}
+
+enum verdict seaweed_compare_again(struct pass *p, const json_t *volumes, const char *log)
+{
+    struct job job = comparison(p, volumes);
+    const char *id = json_object_iter_key(json_object_iter((json_t *)volumes));
+    return pass_job_again(
+        p, &job,
+        first_error(p, log, textf(p->cluster, "the copies of volume %s still differ", id)));
+}
+
+/* A pair of copies gives two lines: "volume 7 A has 9 entries, B missed 0 and partially ...". */
+enum likeness seaweed_likeness(const char *log, const char *id, const json_t *volume)
+{
+    auto_free char *start = format("volume %s ", id);
+    bool is_second_look = false, has_differed = false;
+    int lines_alike = 0, writable = 0;
+    for (const char *at = log; !is_empty(at); at += strcspn(at, "\n")) {
+        at += strspn(at, "\n> ");
+        auto_free char *line = xstrndup(at, strcspn(at, "\n"));
+        is_second_look |= starts_with(line, SECOND_LOOK);
+        if (!starts_with(line, start))
+            continue;
+        bool is_alike = contains(line, " missed 0 and partially deleted 0 entries");
+        if (is_second_look && !is_alike)
+            return COPIES_DIFFER;
+        lines_alike += is_second_look;
+        has_differed |= !is_alike;
+    }
+    each_field(address, copy, json_at(volume, "own"))
+        writable += !true_at(copy, "ReadOnly");
+    if (lines_alike < 2 * (writable - 1))
+        return COPIES_DIFFER;
+    return has_differed ? COPIES_MENDED : COPIES_SAME;
+}
