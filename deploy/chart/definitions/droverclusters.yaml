@@ -172,6 +172,20 @@ spec:
             - rule: self.engine != 'ytsaurus' || !(has(self.tls) && has(self.tls.mode) && self.tls.mode == 'Provided') || has(self.tls.client)
               fieldPath: ".tls.client"
               message: is required with mode Provided for ytsaurus
+            - rule: "oldSelf.hasValue() || !(self.engine == 'etcd' && has(self.etcd) && has(self.etcd.quota) && [(type(self.etcd.quota) != string ? double(self.etcd.quota) : isQuantity(self.etcd.quota) ? quantity(self.etcd.quota).asApproximateFloat() : 0.0) * 1.0].exists(need, (!(has(self.components) && 'member' in self.components) && need >= 10737418240.0) || (has(self.components) && self.components.exists(c, (has(self.components[c].role) ? self.components[c].role : c) == 'member' && (!has(self.components[c].replicas) || self.components[c].replicas > 0) && (has(self.components[c].claimTemplate) ? false : need >= (has(self.components[c].storage) && has(self.components[c].storage.size) && isQuantity(self.components[c].storage.size) ? quantity(self.components[c].storage.size).asApproximateFloat() : 10737418240.0))))))"
+              optionalOldSelf: true
+              fieldPath: ".etcd.quota"
+              message: "does not fit the disks of the role member: a member would crash on a full disk before it raised its alarm"
+            - rule: "!(self.engine == 'etcd' && has(self.etcd) && has(self.etcd.quota) && [(type(self.etcd.quota) != string ? double(self.etcd.quota) : isQuantity(self.etcd.quota) ? quantity(self.etcd.quota).asApproximateFloat() : 0.0) * 1.0].exists(need, (!(has(self.components) && 'member' in self.components) && need >= 10737418240.0) || (has(self.components) && self.components.exists(c, (has(self.components[c].role) ? self.components[c].role : c) == 'member' && (!has(self.components[c].replicas) || self.components[c].replicas > 0) && (has(self.components[c].claimTemplate) ? false : need >= (has(self.components[c].storage) && has(self.components[c].storage.size) && isQuantity(self.components[c].storage.size) ? quantity(self.components[c].storage.size).asApproximateFloat() : 10737418240.0)))))) || (oldSelf.engine == 'etcd' && has(oldSelf.etcd) && has(oldSelf.etcd.quota) && [(type(oldSelf.etcd.quota) != string ? double(oldSelf.etcd.quota) : isQuantity(oldSelf.etcd.quota) ? quantity(oldSelf.etcd.quota).asApproximateFloat() : 0.0) * 1.0].exists(need, (!(has(oldSelf.components) && 'member' in oldSelf.components) && need >= 10737418240.0) || (has(oldSelf.components) && oldSelf.components.exists(c, (has(oldSelf.components[c].role) ? oldSelf.components[c].role : c) == 'member' && (!has(oldSelf.components[c].replicas) || oldSelf.components[c].replicas > 0) && (has(oldSelf.components[c].claimTemplate) ? false : need >= (has(oldSelf.components[c].storage) && has(oldSelf.components[c].storage.size) && isQuantity(oldSelf.components[c].storage.size) ? quantity(oldSelf.components[c].storage.size).asApproximateFloat() : 10737418240.0))))))"
+              fieldPath: ".etcd.quota"
+              message: "does not fit the disks of the role member: a member would crash on a full disk before it raised its alarm"
+            - rule: "oldSelf.hasValue() || !(self.engine == 'seaweedfs' && has(self.seaweedfs) && has(self.seaweedfs.volumeSize) && [(type(self.seaweedfs.volumeSize) != string ? double(self.seaweedfs.volumeSize) : isQuantity(self.seaweedfs.volumeSize) ? quantity(self.seaweedfs.volumeSize).asApproximateFloat() : 0.0) * 2.0].exists(need, (!(has(self.components) && 'volume' in self.components) && need >= 32212254720.0) || (has(self.components) && self.components.exists(c, (has(self.components[c].role) ? self.components[c].role : c) == 'volume' && (!has(self.components[c].replicas) || self.components[c].replicas > 0) && (has(self.components[c].claimTemplate) ? false : need >= (has(self.components[c].storage) && has(self.components[c].storage.size) && isQuantity(self.components[c].storage.size) ? quantity(self.components[c].storage.size).asApproximateFloat() : 32212254720.0))))))"
+              optionalOldSelf: true
+              fieldPath: ".seaweedfs.volumeSize"
+              message: "does not fit the disks of the role volume: a server needs room for a volume and for the copy that compacts it"
+            - rule: "!(self.engine == 'seaweedfs' && has(self.seaweedfs) && has(self.seaweedfs.volumeSize) && [(type(self.seaweedfs.volumeSize) != string ? double(self.seaweedfs.volumeSize) : isQuantity(self.seaweedfs.volumeSize) ? quantity(self.seaweedfs.volumeSize).asApproximateFloat() : 0.0) * 2.0].exists(need, (!(has(self.components) && 'volume' in self.components) && need >= 32212254720.0) || (has(self.components) && self.components.exists(c, (has(self.components[c].role) ? self.components[c].role : c) == 'volume' && (!has(self.components[c].replicas) || self.components[c].replicas > 0) && (has(self.components[c].claimTemplate) ? false : need >= (has(self.components[c].storage) && has(self.components[c].storage.size) && isQuantity(self.components[c].storage.size) ? quantity(self.components[c].storage.size).asApproximateFloat() : 32212254720.0)))))) || (oldSelf.engine == 'seaweedfs' && has(oldSelf.seaweedfs) && has(oldSelf.seaweedfs.volumeSize) && [(type(oldSelf.seaweedfs.volumeSize) != string ? double(oldSelf.seaweedfs.volumeSize) : isQuantity(oldSelf.seaweedfs.volumeSize) ? quantity(oldSelf.seaweedfs.volumeSize).asApproximateFloat() : 0.0) * 2.0].exists(need, (!(has(oldSelf.components) && 'volume' in oldSelf.components) && need >= 32212254720.0) || (has(oldSelf.components) && oldSelf.components.exists(c, (has(oldSelf.components[c].role) ? oldSelf.components[c].role : c) == 'volume' && (!has(oldSelf.components[c].replicas) || oldSelf.components[c].replicas > 0) && (has(oldSelf.components[c].claimTemplate) ? false : need >= (has(oldSelf.components[c].storage) && has(oldSelf.components[c].storage.size) && isQuantity(oldSelf.components[c].storage.size) ? quantity(oldSelf.components[c].storage.size).asApproximateFloat() : 32212254720.0))))))"
+              fieldPath: ".seaweedfs.volumeSize"
+              message: "does not fit the disks of the role volume: a server needs room for a volume and for the copy that compacts it"
             properties:
               engine:
                 type: string
@@ -332,7 +346,14 @@ spec:
                 - Delete
               deletionProtection:
                 type: boolean
-                description: While true, Drover's admission policy refuses to delete this resource. It does not protect the namespace.
+                description: While true, Drover's admission policies refuse to delete this resource or its namespace.
+              newerFields:
+                type: array
+                description: Names of fields in a `podTemplate` or `claimTemplate` that your Kubernetes has and this Drover does not know. They are passed on unchecked; other unknown fields are mistakes.
+                maxItems: 16
+                items:
+                  type: string
+                  maxLength: 63
               podLabels:
                 type: object
                 description: Added to every pod.
@@ -359,7 +380,7 @@ spec:
                 properties:
                   enabled:
                     type: boolean
-                    description: Adds a NetworkPolicy that admits only the cluster's own pods, Drover's workers, `clients` and `scrapers`.
+                    description: Adds a NetworkPolicy that admits only the cluster's own pods, Drover's workers, `clients` and `scrapers`. If it is left out, SeaweedFS gets a policy that guards only its metrics port; false turns that off too.
                   clients:
                     type: array
                     description: Who may use the client ports, as the peers of a NetworkPolicy. By default, every pod of the namespace; an empty list admits none.
@@ -453,7 +474,7 @@ spec:
                               items:
                                 type: string
                   scrapers:
-                    description: Who may use the metrics ports, in the form of `clients`. By default, nobody.
+                    description: "Who may use the metrics ports, in the form of `clients`. By default nobody; under SeaweedFS's default policy, the cluster's namespace and those labelled `drover.dev/scraper: \"true\"`."
                     type: array
                     maxItems: 16
                     items:
@@ -570,7 +591,7 @@ spec:
                 properties:
                   schedule:
                     type: string
-                    description: "When to take one: the five fields of cron, in UTC. Each cluster is late by its own share of the time to the next slot, an hour at most, so that a fleet does not start at once."
+                    description: When to take one, written as for a CronJob, in UTC. Each cluster is late by its own share of the time to the next slot, an hour at most, so that a fleet does not start at once.
                     maxLength: 256
                   keep:
                     type: integer
@@ -694,6 +715,11 @@ spec:
                           x-kubernetes-validations:
                           - rule: isQuantity(self) && quantity(self).isGreaterThan(quantity('0'))
                             message: must be a quantity above zero, such as 10Gi
+                          - rule: oldSelf.hasValue() || !(isQuantity(self) && self.endsWith('m') && size(self) < 11)
+                            optionalOldSelf: true
+                            message: the unit m means thousandths of a byte; write Mi
+                          - rule: "!(isQuantity(self) && self.endsWith('m') && size(self) < 11) || (isQuantity(oldSelf) && oldSelf.endsWith('m') && size(oldSelf) < 11)"
+                            message: the unit m means thousandths of a byte; write Mi
                         className:
                           type: string
                           description: Its StorageClass; by default, Kubernetes' default class.
@@ -711,6 +737,17 @@ spec:
                             minimum: 0
                             maxLength: 32
                             pattern: "^[+]?([0-9]+(\\.[0-9]*)?|\\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]+)?$"
+                          x-kubernetes-validations:
+                          - rule: oldSelf.hasValue() || !(['memory', 'ephemeral-storage'].exists(k, k in self && type(self[k]) == string && self[k].endsWith('m') && size(self[k]) < 11 && self[k] != '0m'))
+                            optionalOldSelf: true
+                            message: in memory and ephemeral-storage, the unit m means thousandths of a byte; write Mi
+                          - rule: "!(['memory', 'ephemeral-storage'].exists(k, k in self && type(self[k]) == string && self[k].endsWith('m') && size(self[k]) < 11 && self[k] != '0m')) || (['memory', 'ephemeral-storage'].exists(k, k in oldSelf && type(oldSelf[k]) == string && oldSelf[k].endsWith('m') && size(oldSelf[k]) < 11 && oldSelf[k] != '0m'))"
+                            message: in memory and ephemeral-storage, the unit m means thousandths of a byte; write Mi
+                          - rule: oldSelf.hasValue() || !(['memory', 'ephemeral-storage'].exists(k, k in self && type(self[k]) == int && self[k] > 0 && self[k] < 1048576))
+                            optionalOldSelf: true
+                            message: in memory and ephemeral-storage, a number without a unit means bytes; add Mi or Gi
+                          - rule: "!(['memory', 'ephemeral-storage'].exists(k, k in self && type(self[k]) == int && self[k] > 0 && self[k] < 1048576)) || (['memory', 'ephemeral-storage'].exists(k, k in oldSelf && type(oldSelf[k]) == int && oldSelf[k] > 0 && oldSelf[k] < 1048576))"
+                            message: in memory and ephemeral-storage, a number without a unit means bytes; add Mi or Gi
                         limits:
                           description: The most that it may use, by resource.
                           type: object
@@ -720,6 +757,17 @@ spec:
                             minimum: 0
                             maxLength: 32
                             pattern: "^[+]?([0-9]+(\\.[0-9]*)?|\\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]+)?$"
+                          x-kubernetes-validations:
+                          - rule: oldSelf.hasValue() || !(['memory', 'ephemeral-storage'].exists(k, k in self && type(self[k]) == string && self[k].endsWith('m') && size(self[k]) < 11 && self[k] != '0m'))
+                            optionalOldSelf: true
+                            message: in memory and ephemeral-storage, the unit m means thousandths of a byte; write Mi
+                          - rule: "!(['memory', 'ephemeral-storage'].exists(k, k in self && type(self[k]) == string && self[k].endsWith('m') && size(self[k]) < 11 && self[k] != '0m')) || (['memory', 'ephemeral-storage'].exists(k, k in oldSelf && type(oldSelf[k]) == string && oldSelf[k].endsWith('m') && size(oldSelf[k]) < 11 && oldSelf[k] != '0m'))"
+                            message: in memory and ephemeral-storage, the unit m means thousandths of a byte; write Mi
+                          - rule: oldSelf.hasValue() || !(['memory', 'ephemeral-storage'].exists(k, k in self && type(self[k]) == int && self[k] > 0 && self[k] < 1048576))
+                            optionalOldSelf: true
+                            message: in memory and ephemeral-storage, a number without a unit means bytes; add Mi or Gi
+                          - rule: "!(['memory', 'ephemeral-storage'].exists(k, k in self && type(self[k]) == int && self[k] > 0 && self[k] < 1048576)) || (['memory', 'ephemeral-storage'].exists(k, k in oldSelf && type(oldSelf[k]) == int && oldSelf[k] > 0 && oldSelf[k] < 1048576))"
+                            message: in memory and ephemeral-storage, a number without a unit means bytes; add Mi or Gi
                     flags:
                       type: object
                       description: Added to the engine's command line, or replacing the default of the same name. Names have no leading dashes, and values are strings. Flags that Drover owns are refused.
@@ -752,6 +800,12 @@ spec:
                   quota:
                     x-kubernetes-int-or-string: true
                     description: The size at which the database raises its space alarm and takes no more writes, as a quantity; 2Gi by default. Keep it under 40% of the disk, since defragmenting needs room for a second copy. Changing it restarts the members.
+                    x-kubernetes-validations:
+                    - rule: oldSelf.hasValue() || !(type(self) == string && self.endsWith('m') && size(self) < 11)
+                      optionalOldSelf: true
+                      message: the unit m means thousandths of a byte; write Mi
+                    - rule: "!(type(self) == string && self.endsWith('m') && size(self) < 11) || (type(oldSelf) == string && oldSelf.endsWith('m') && size(oldSelf) < 11)"
+                      message: the unit m means thousandths of a byte; write Mi
                   compactionRetention:
                     type: string
                     maxLength: 32
@@ -767,14 +821,30 @@ spec:
                   volumeSize:
                     x-kubernetes-int-or-string: true
                     description: The size at which a volume is full, as a quantity from 1Mi to 30000Mi; 1Gi by default. A volume holds one bucket's data, and a disk has room for its size divided by this, less one.
+                    x-kubernetes-validations:
+                    - rule: oldSelf.hasValue() || !(type(self) == string && self.endsWith('m') && size(self) < 11)
+                      optionalOldSelf: true
+                      message: the unit m means thousandths of a byte; write Mi
+                    - rule: "!(type(self) == string && self.endsWith('m') && size(self) < 11) || (type(oldSelf) == string && oldSelf.endsWith('m') && size(oldSelf) < 11)"
+                      message: the unit m means thousandths of a byte; write Mi
                   volumeGrowth:
                     type: integer
                     minimum: 1
                     maximum: 64
                     description: How many volumes a bucket gets when it needs more; 1 by default. More of them spread a bucket's writes over more servers.
+                  volumeTLS:
+                    type: boolean
+                    description: Whether volume servers' HTTP port wants mutual TLS; true by default. Set it to false if S3 clients use server-side encryption, since the gateway reads such objects only over plain HTTP. Every read then needs a signed token instead. Reads and writes fail while a change restarts the pods.
+                  acceptLostVolumes:
+                    type: array
+                    maxItems: 10000
+                    items:
+                      type: integer
+                      minimum: 1
+                    description: The ids of volumes that have lost every copy, and that status need no longer report.
                   filerStore:
                     type: object
-                    description: A database that all filers share, instead of the store on the one filer's disk. It cannot be added or removed once the cluster has formed.
+                    description: A database of yours for the names of files, instead of the etcd that Drover runs for them. It cannot be added or removed once the cluster has formed.
                     required:
                     - secretName
                     properties:
@@ -783,6 +853,34 @@ spec:
                         minLength: 1
                         maxLength: 253
                         description: A Secret whose key filer.toml enables the store.
+                  embeddedStore:
+                    type: boolean
+                    description: Keeps the names of files on the one filer's disk, instead of in an etcd. That saves three pods, but losing that disk loses every name. To leave it later, remove this field and run the operation MoveFilerStore.
+                  etcdStore:
+                    type: object
+                    description: The etcd that Drover runs for the names of files, as DroverCluster `<name>-names`.
+                    properties:
+                      version:
+                        type: string
+                        description: Its version. By default it stays at the one that it was created with.
+                        maxLength: 64
+                        pattern: "^v?[0-9]{1,6}\\.[0-9]{1,6}(\\.[0-9]{1,6})?([-_][-_.0-9A-Za-z]+)?$"
+                      image:
+                        type: string
+                        description: Its image, as in `spec.image`; by default the official one.
+                        maxLength: 512
+                        pattern: "^[A-Za-z0-9][-A-Za-z0-9._:/@]*$"
+                      quota:
+                        x-kubernetes-int-or-string: true
+                        description: How large it may grow, as in `spec.etcd.quota`.
+                      member:
+                        type: object
+                        description: Its `spec.components.member`, such as `replicas`, `storage` and `resources`. The filer's storage class and scheduling are the defaults.
+                        x-kubernetes-preserve-unknown-fields: true
+                  acceptStore:
+                    type: string
+                    maxLength: 32
+                    description: Lets a cluster that is stalled with `FilerStoreLost` go on with its store as it is, even if that is empty. The condition's message gives the value, which is good for that one loss.
               cockroachdb:
                 type: object
                 description: Settings of CockroachDB.
@@ -953,6 +1051,13 @@ spec:
                     state:
                       type: string
                       description: Where it is in joining or leaving.
+              acceptedSpec:
+                type: string
+                description: The last spec that Drover could use, as JSON. While a later one is refused, the cluster is kept running by this one.
+              degradedSince:
+                type: string
+                format: date-time
+                description: Since when the condition Available has had the reason Degraded.
               formed:
                 type: boolean
                 description: Whether the cluster has ever come up.
@@ -964,13 +1069,13 @@ spec:
                 description: Ready and wanted pods, such as `2/3`.
               waitingFor:
                 type: string
-                description: What the cluster is waiting for.
+                description: What the cluster is waiting for, or else its first trouble, such as a failed backup.
               step:
                 type: string
                 description: The step at which it waits. For people; the names may change.
               disruption:
                 type: object
-                description: Its latest request for a permit, if a DroverRollout selects it.
+                description: Its latest request for a permit to restart.
                 properties:
                   id:
                     type: string
@@ -981,6 +1086,9 @@ spec:
                   change:
                     type: string
                     description: What it asks for. Canaries stand for those that ask for the same.
+                  unasked:
+                    type: boolean
+                    description: "Drover wants the restart, and no user: a safety revision or a renewal."
                   generation:
                     type: integer
                     format: int64
@@ -1029,6 +1137,21 @@ spec:
                       requestUID:
                         type: string
                         description: That operation's uid.
+                  upgrade:
+                    type: object
+                    description: The upgrade that waits for a backup.
+                    properties:
+                      version:
+                        type: string
+                        description: The version that it leads to.
+                      since:
+                        type: string
+                        format: date-time
+                        description: A backup counts if it began then or later.
+                      generation:
+                        type: integer
+                        format: int64
+                        description: The spec's generation at that time.
                   lastSuccess:
                     type: object
                     description: The latest complete backup.
@@ -1065,6 +1188,9 @@ spec:
                       message:
                         type: string
                         description: Why.
+                      location:
+                        type: string
+                        description: Where the rest is, if only some files could not be read.
                   recent:
                     type: array
                     description: The newest complete backups, at most 32.
@@ -1081,6 +1207,10 @@ spec:
                         verified:
                           type: string
                           description: "How it was proved: Restore, Digests or No."
+                        unreadable:
+                          type: integer
+                          format: int64
+                          description: How many files it lacks.
               progress:
                 type: object
                 description: How far the operation under way has come. For people; it may change.

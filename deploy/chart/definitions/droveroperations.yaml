@@ -73,14 +73,16 @@ spec:
                 pattern: "^[a-z0-9]([-a-z0-9]*[a-z0-9])?$"
               type:
                 type: string
-                description: Restart restarts pods one at a time. ReplaceMember gives up a member's disk and rebuilds it from the others. RotateCA replaces the generated CA and its certificates. FinalizeUpgrade gives up the way back to the previous version. RecoverQuorum rebuilds a cluster that has lost its quorum from a surviving member, and may lose recent writes. Backup takes a backup now, as the cluster's `spec.backup` says.
+                description: Restart restarts pods one at a time. ReplaceMember gives up a member's disk and rebuilds it from the others. RotateCA replaces the generated CA and its certificates, and FinishCARotation then ends the trust in the old one. FinalizeUpgrade gives up the way back to the previous version. RecoverQuorum rebuilds a cluster that has lost its quorum from a surviving member, and may lose recent writes. Backup takes a backup now, as the cluster's `spec.backup` says. MoveFilerStore moves SeaweedFS's names from the filer's one disk to a replicated store.
                 enum:
                 - Restart
                 - ReplaceMember
                 - RotateCA
+                - FinishCARotation
                 - FinalizeUpgrade
                 - RecoverQuorum
                 - Backup
+                - MoveFilerStore
               member:
                 description: The name of a member's pod. ReplaceMember requires it.
                 type: string
@@ -135,6 +137,9 @@ spec:
               message:
                 type: string
                 description: Why, for people.
+              clusterUID:
+                type: string
+                description: Of the cluster that took it up. No namesake does so again.
               startTime:
                 type: string
                 format: date-time

@@ -45,7 +45,7 @@ spec:
     schema:
       openAPIV3Schema:
         type: object
-        description: A budget for disruption. A cluster that it selects starts a restart or an upgrade only with a permit. Creating, scaling, healing and renewing certificates never wait.
+        description: A budget for disruption. A cluster that it selects starts a restart or an upgrade only with a permit. Creating, scaling and healing never wait. The one named drover-built-in ignores its selectors, and governs the restarts that nobody asked for, where no other does.
         required:
         - spec
         properties:
@@ -202,7 +202,7 @@ spec:
               haltAfterFailures:
                 type: integer
                 minimum: 1
-                description: This many failed clusters halt the rollout; by default 1. So does one failed canary.
+                description: This many failed clusters halt the rollout; by default 1. So does one failed canary. Failures that all lie in one namespace halt only that namespace.
               paused:
                 type: boolean
                 description: While true, no permit is given. Work under way goes on.
@@ -257,6 +257,12 @@ spec:
                     message:
                       type: string
                       description: Why it has failed.
+                    change:
+                      type: string
+                      description: What it was given for; absent once the spec has changed again.
+                    halts:
+                      type: string
+                      description: "Whom its failure holds: Namespace, or Change for all that ask for the same."
                     canary:
                       type: boolean
                       description: Whether others wait for it.
@@ -278,7 +284,7 @@ spec:
                     type: string
               halted:
                 type: boolean
-                description: True until every failed cluster is mended.
+                description: True while any failure halts, if only its own namespace.
               resumed:
                 type: string
                 description: The last value of the annotation drover.dev/resume.
