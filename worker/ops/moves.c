@@ -248,7 +248,7 @@ static bool is_arriving(const struct cluster *cluster)
 
 static enum verdict plan_growth(struct pass *p, const struct component *c)
 {
-    if (shortfall(c) <= 0 || is_arriving(p->cluster))
+    if (shortfall(c) <= 0 || is_arriving(p->cluster) || is_in_engines_upgrade(p))
         return STEP_DONE;
     each_member(m, c)
         if (is_leaving(m) && !is_superseded(m))

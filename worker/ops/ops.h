@@ -97,6 +97,8 @@ enum verdict follow_hibernation(struct pass *p);
 void begin_procedure(struct pass *p, const char *type, json_t *details);
 enum verdict run_procedure(struct pass *p);
 const struct phase *procedure_table(const struct pass *p); /* of the one under way, or NULL */
+/* One with phases of its own may leave the database unable to take in a member until it ends. */
+bool is_in_engines_upgrade(const struct pass *p);
 bool wanted_release_is_vetted(const struct cluster *cluster);
 enum verdict check_upgrade(struct pass *p);
 enum verdict plan_upgrade(struct pass *p);

@@ -45,6 +45,11 @@ const struct phase *upgrade_procedure(const struct pass *p)
                          journalled_release(p, "planned", "toImage").version, &error);
 }
 
+bool is_in_engines_upgrade(const struct pass *p)
+{
+    return in_procedure(p, "Upgrade") && upgrade_procedure(p) != rolling_upgrade;
+}
+
 bool wanted_release_is_vetted(const struct cluster *cluster)
 {
     return !cluster->engine->release_is_vetted || cluster->engine->release_is_vetted(cluster);
