@@ -100,6 +100,8 @@ static const struct cause causes[] = {
     { "NoCommonName", NULL, "certificates with a common name",
       "Issue the provided ones again, with a common name that has no comma and that their CA gives "
       "to nobody else." },
+    { "AnyCertificate", NULL, "a way to tell its own clients' certificates from others",
+      "Do what the message says; most often, issue the client certificate again with a DNS name." },
     { "BadLicense", NULL, "a valid licence", "Put a valid key in the licence's Secret." },
     { "UpgradeRefused", NULL, "a version that it can go to",
       "Set spec.version back, or to the step that the message names." },
@@ -114,6 +116,13 @@ static const struct cause causes[] = {
     { "Paused", NULL, "the pause to end", "drover resume <name>" },
 
     /* The database. */
+    { "Unavailable", "space alarm", "room in its quota",
+      "Delete keys, or raise spec.etcd.quota together with the memory limit and the disk." },
+    { "LockedOut", NULL, "a user that Drover can act as",
+      "With etcdctl, add the user that the message names and grant it the role root." },
+    { "DataDiffers", NULL, "you to choose whose data counts",
+      "Make the member that you trust the leader (etcdctl move-leader), then run drover replace for "
+      "each of the others." },
     { "Unavailable", NULL, "the database to serve",
       "Mend what the message names. If members are down, bring a majority back; the operation "
       "RecoverQuorum is etcd's last resort." },

@@ -4,6 +4,7 @@ import contextlib
 import json
 import os
 import pty
+import re
 import subprocess
 
 import pytest
@@ -172,3 +173,17 @@ def test_every_command_has_help_with_examples():
     assert {"status", "fleet", "import", "wake"} <= set(commands)
     for command in commands:
         assert f"drover {command}" in succeed(drover(*command.split(), "--help")).split("Examples:\n")[1]
+
+
+def test_every_reason_is_explained():
+    """A reason that can stall a cluster has a cure in `drover status`, and every reason is in the docs."""
+    source = "".join(path.read_text() for path in sorted((paths.ROOT / "worker").rglob("*.[ch]")))
+    named = dict(re.findall(r'#define (\w+) "(\w+)"', source))
+    calls = re.findall(r'pass_(wait|fail)\(\s*p,\s*("\w+"|[A-Z_]+),', source)
+    reasons = {(verb, named.get(word, word.strip('"'))) for verb, word in calls}
+    assert len(reasons) > 40
+    page = (paths.ROOT / "docs/troubleshooting.md").read_text()
+    assert sorted({reason for _, reason in reasons if f"`{reason}`" not in page}) == []
+    cures = (paths.ROOT / "cli/status/causes.c").read_text()
+    stalls = {reason for verb, reason in reasons if verb == "fail"} - {"Refused"}  # that one ends an operation
+    assert sorted(reason for reason in stalls if f'{{ "{reason}", NULL,' not in cures) == []

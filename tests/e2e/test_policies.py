@@ -86,6 +86,7 @@ SOUND = [
     sidecar(env=[{"name": "A", "valueFrom": {"resourceFieldRef": {"resource": "limits.cpu", "divisor": "1m"}}}]),
     spec(settings={"quota": "16Gi"}, claimTemplate=claimed("100Gi"), resources={"limits": {"memory": "64Gi"}}),
     spec("cockroachdb", flags={"cache": "25%"}),
+    spec(storage={"size": "1Gi"}),
 ]
 
 
@@ -113,6 +114,7 @@ def test_render_warns_of_what_is_only_unwise():
     for fields, warning in [
         (spec(replicas=2), "spec.components.member.replicas: 2 members"),
         (spec(replicas=4), "spec.components.member.replicas: 4 members"),
+        (spec(storage={"size": "100Mi"}), "spec.components.member.storage.size: the default spec.etcd.quota of 128Mi"),
         (spec("seaweedfs", storage={"size": "1Gi"}), "spec.components.volume.storage.size: the default"),
     ]:
         done = drover("render", "-f", "-", stdin=manifest(fields))

@@ -4,7 +4,8 @@
 #define IS_KILLED "the server would be killed before it kept to that"
 
 const struct bound bounds[] = {
-    { "etcd", "member", .setting = "quota", .copies = 1, .usual = "2Gi", .harm = FILLS_DISK },
+    { "etcd", "member", .setting = "quota", .copies = 1, .usual = "2Gi", .usual_share = 8,
+      .harm = FILLS_DISK },
     { "etcd", "member", .flag = "quota-backend-bytes", .copies = 1, .harm = FILLS_DISK },
     { "seaweedfs", "volume", .setting = "volumeSize", .copies = 2, .usual = "1Gi",
       .harm = "a server needs room for a volume and for the copy that compacts it" },

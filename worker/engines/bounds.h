@@ -11,6 +11,7 @@ struct bound {
     enum { OF_DISK, OF_MEMORY } room;
     int copies;        /* how many must fit */
     const char *usual; /* the default, which draws a warning at most; may be NULL */
+    int usual_share;   /* if not 0, the default is at most the memory limit divided by this */
     const char *harm;
 };
 

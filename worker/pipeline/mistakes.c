@@ -89,12 +89,22 @@ static char *spelled(const json_t *size)
     return json_is_string(size) ? format("%.32s", json_string_value(size)) : json_text(size);
 }
 
+static json_t *usual_size(const struct part *part, const struct bound *bound)
+{
+    double most = 0;
+    if (!bound->usual_share || !parse_quantity(bound->usual, &most))
+        return json_string(bound->usual);
+    json_auto_t *memory = room_of(part, &(struct bound){ .room = OF_MEMORY });
+    return json_make("%ldMi",
+                     (long)(MIN(most, MAX(quantity_of(memory), 0) / bound->usual_share) / 0x1p20));
+}
+
 static void check_bound(const struct part *part, const struct bound *bound, const json_t *spec,
                         json_t *found)
 {
     const json_t *given = bound->flag ? json_at(part->spec, "flags", bound->flag)
                                       : json_at(spec, bound->engine, bound->setting);
-    json_auto_t *size = given ? json_share(given) : json_string(bound->usual);
+    json_auto_t *size = given ? json_share(given) : usual_size(part, bound);
     json_auto_t *room = size ? room_of(part, bound) : NULL;
     if (!room || quantity_of(room) < 0x1p20 || bytes_in(size) * bound->copies < quantity_of(room))
         return;
