@@ -104,17 +104,25 @@ def test_seaweedfs_admits_no_other_certificate_of_a_provided_ca(
         SMALLEST,
         seaweedfs={"replication": "000"},
         tls={"mode": "Provided", "server": {"secretName": "server"}, "client": {"secretName": "client"}},
+        backup=Store(node).backup(node_tenant),
     )
     s3 = with_object(cluster)
     neighbour = stranger.showing(company.issue("payroll", "serverAuth,clientAuth", ["DNS:payroll.example"]))
     doors.assert_none(doors.open_in_seaweedfs(cluster, neighbour, "kept"))
     assert s3.get("kept") == CONTENT
     assert_owner_is_served(cluster, stranger)
+    cluster.operate("Backup")
 
-    # The gateway reads ranges of encrypted objects only from volume servers that speak plain HTTP.
+
+@pytest.mark.soak
+def test_encrypted_objects_are_served_once_volume_servers_want_tokens(
+    node: Lab, node_tenant: Namespace, stranger: Stranger
+):
+    cluster = small_seaweedfs(node_tenant, backup=Store(node).backup(node_tenant))
+    s3 = with_object(cluster)
     s3.put_with("sealed", CONTENT, {"x-amz-server-side-encryption": "AES256"})
     pods = uids(cluster.children("Pod"))
-    cluster.edit(seaweedfs={"volumeTLS": False}, backup=Store(node).backup(node_tenant))
+    cluster.edit(seaweedfs={"volumeTLS": False})
     node_tenant.wait_pods(len(pods), cluster.selector, replacing=pods)
     wait_healthy(cluster)
     assert s3.get_range("sealed", 5, 99) == CONTENT[5:100]

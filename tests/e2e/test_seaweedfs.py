@@ -44,6 +44,15 @@ def test_keys_come_only_from_secrets():
         assert {variable["valueFrom"]["secretKeyRef"]["name"] for variable in keys} == {"db-identity"}
 
 
+def test_volume_servers_without_tls_want_a_token_for_reads():
+    objects = render(seaweedfs={"volumeTLS": False})
+    security = tomllib.loads(objects["ConfigMap/db-master"]["data"]["security.toml"])
+    assert set(security["https"]) == {"master", "filer"}
+    for role in ("master", "volume", "filer", "s3"):
+        assert "WEED_JWT_SIGNING_READ_KEY" in [variable["name"] for variable in container(objects, role)["env"]]
+    assert "volume-read-jwt-key" in objects["Secret/db-client"]["data"]
+
+
 def test_gateway_opens_no_further_port_in_any_version():
     """An unknown flag would keep an earlier version from starting."""
     assert "-port.lance=0" not in container(render(version="4.42"), "s3")["args"]
