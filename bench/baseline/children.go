@@ -208,6 +208,9 @@ func (c *DroverCluster) disruptionBudget(r *role) *policyv1.PodDisruptionBudget 
 
 func (c *DroverCluster) statefulSet(r *role) *appsv1.StatefulSet {
 	template := corev1.PodTemplateSpec{ObjectMeta: metav1.ObjectMeta{Labels: c.labels(r.name)}, Spec: c.podSpec(r)}
+	if r == volume {
+		template.Labels["drover.dev/role"] = r.name
+	}
 	template.Annotations = map[string]string{annotationTemplate: hashOf(&template), "drover.dev/revision": "2"}
 	set := &appsv1.StatefulSet{ObjectMeta: c.meta(r.name, r.name), Spec: appsv1.StatefulSetSpec{
 		ServiceName:         c.child(r.name + "-peer"),

@@ -76,6 +76,18 @@ func readiness(r *role) *corev1.Probe {
 	return ready
 }
 
+const awaitAdmission = `has_data() { for file in /data/m9333/log /data/m9333/snapshot/*; do` +
+	` [ -s "$file" ] && return 0; done; return 1; }; if ! has_data; then trap 'exit 0' TERM;` +
+	` echo yes >/tmp/awaits-admission || exit; echo 'This master has no data, and waits for Drover to admit it.';` +
+	` while [ -s /tmp/awaits-admission ]; do sleep 0.2; done; fi; exec "$@"`
+
+func command(r *role) []string {
+	if r == master {
+		return []string{"sh", "-c", awaitAdmission, "sh", "weed", "-logtostderr=true"}
+	}
+	return []string{"weed", "-logtostderr=true"}
+}
+
 func (c *DroverCluster) container(r *role) corev1.Container {
 	listens := corev1.ProbeHandler{TCPSocket: &corev1.TCPSocketAction{Port: intstr.FromInt32(r.port)}}
 	var mounts []corev1.VolumeMount
@@ -83,7 +95,7 @@ func (c *DroverCluster) container(r *role) corev1.Container {
 		mounts = append(mounts, corev1.VolumeMount{Name: r.name + "-data", MountPath: "/data"})
 	}
 	return corev1.Container{
-		Name: "seaweedfs", Image: c.image(), Command: []string{"weed", "-logtostderr=true"},
+		Name: "seaweedfs", Image: c.image(), Command: command(r),
 		Args: c.arguments(r), Env: c.variables(r), Ports: r.ports(),
 		StartupProbe: probe(listens, 1, 1800), LivenessProbe: probe(listens, 10, 6),
 		ReadinessProbe: readiness(r),
@@ -105,6 +117,10 @@ func (c *DroverCluster) container(r *role) corev1.Container {
 func (c *DroverCluster) podSpec(r *role) corev1.PodSpec {
 	user := ptr.To[int64](1000)
 	alike := &metav1.LabelSelector{MatchLabels: c.selector(r)}
+	avoided := alike
+	if r == volume {
+		avoided = &metav1.LabelSelector{MatchLabels: map[string]string{"drover.dev/cluster": c.Name, "drover.dev/role": r.name}}
+	}
 	return corev1.PodSpec{
 		Containers: []corev1.Container{c.guarded(r, c.container(r))},
 		Volumes: []corev1.Volume{
@@ -126,7 +142,7 @@ func (c *DroverCluster) podSpec(r *role) corev1.PodSpec {
 		},
 		Affinity: &corev1.Affinity{PodAntiAffinity: &corev1.PodAntiAffinity{
 			PreferredDuringSchedulingIgnoredDuringExecution: []corev1.WeightedPodAffinityTerm{{
-				Weight: 100, PodAffinityTerm: corev1.PodAffinityTerm{TopologyKey: corev1.LabelHostname, LabelSelector: alike},
+				Weight: 100, PodAffinityTerm: corev1.PodAffinityTerm{TopologyKey: corev1.LabelHostname, LabelSelector: avoided},
 			}},
 		}},
 		TopologySpreadConstraints: []corev1.TopologySpreadConstraint{{

@@ -219,7 +219,7 @@ media-master:
   metadata:
     annotations:
       drover.dev/revision: '2'
-      drover.dev/template: 609379e6e0cb38d4
+      drover.dev/template: 5416e5e08b22b963
     labels:
       app.kubernetes.io/component: master
       app.kubernetes.io/instance: media
@@ -254,6 +254,11 @@ media-master:
       - -volumeSizeLimitMB=1024
       - -defaultReplication=001
       command:
+      - sh
+      - -c
+      - has_data() { for file in /data/m9333/log /data/m9333/snapshot/*; do [ -s "$file" ] && return 0; done; return 1; }; if ! has_data; then trap 'exit 0' TERM; echo yes >/tmp/awaits-admission || exit;
+        echo 'This master has no data, and waits for Drover to admit it.'; while [ -s /tmp/awaits-admission ]; do sleep 0.2; done; fi; exec "$@"
+      - sh
       - weed
       - -logtostderr=true
       env:
@@ -504,7 +509,7 @@ media-volume:
   metadata:
     annotations:
       drover.dev/revision: '2'
-      drover.dev/template: 4c5fcb55d8bb6495
+      drover.dev/template: abe9c5fad552f6b2
     labels:
       app.kubernetes.io/component: volume
       app.kubernetes.io/instance: media
@@ -512,6 +517,7 @@ media-volume:
       app.kubernetes.io/name: seaweedfs
       drover.dev/cluster: media
       drover.dev/component: volume
+      drover.dev/role: volume
       drover.dev/shard: '54'
   spec:
     affinity:
@@ -521,7 +527,7 @@ media-volume:
             labelSelector:
               matchLabels:
                 drover.dev/cluster: media
-                drover.dev/component: volume
+                drover.dev/role: volume
             topologyKey: kubernetes.io/hostname
           weight: 100
     automountServiceAccountToken: false
