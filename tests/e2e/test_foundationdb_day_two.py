@@ -146,6 +146,7 @@ def test_settings_disks_and_addresses_change(node_tenant: Namespace):
 
     authority = node_tenant.secret("db-client")["ca.crt"]
     cluster.operate("RotateCA")
+    cluster.operate("FinishCARotation")
     assert authority not in node_tenant.secret("db-client")["ca.crt"]
     before = pods(cluster)
     cluster.operate("Restart", member="db-log-0")

@@ -103,6 +103,17 @@ static int takers(const struct world *w, const char *class)
     return count;
 }
 
+/* Data distribution copies what a lost disk held even if nobody excludes it, here very late. */
+static bool is_given_up(struct world *w, const char *id, json_t *holder)
+{
+    each_field(name, claim, w->stored[KIND_CLAIM])
+        if (equal(string_at(claim, "metadata", "uid"), id))
+            return false;
+    if (!json_at(holder, "lostAt"))
+        json_put(holder, json_integer(w->now.boot), "lostAt");
+    return w->now.boot >= integer_at(holder, "lostAt") + 5 * MINUTES;
+}
+
 static void tick(struct world *w)
 {
     if (!is_available(w))
@@ -114,7 +125,8 @@ static void tick(struct world *w)
                      "holders", string_at(disk_of(w, pod), "id"));
     json_auto_t *holders = json_copy(json_at(w->database, "holders"));
     each_field(id, holder, holders)
-        if (json_at(w->database, "excluded", string_at(holder, "group")) &&
+        if ((json_at(w->database, "excluded", string_at(holder, "group")) ||
+             is_given_up(w, id, holder)) &&
             takers(w, string_at(holder, "class")) >= COPIES && !world_random(w, 3))
             json_put(w->database, NULL, "holders", id);
 }

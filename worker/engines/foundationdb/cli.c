@@ -3,13 +3,16 @@
 #include "worker/steps/guard.h"
 
 /* Without a timeout it waits for ever. This one ends before the call's own does. */
-#define FDBCLI "/usr/bin/fdbcli", "-C", FDB_CLUSTER_FILE, "--timeout", "6", "--exec"
+#define FDBCLI(seconds, command)                                                                   \
+    (const char *const[]){ "/usr/bin/fdbcli", "-C",     FDB_CLUSTER_FILE, "--timeout",             \
+                           #seconds,          "--exec", command,          NULL },                  \
+        .timeout = ((seconds) + 2) * SECONDS
 #define LARGEST_STATUS (16 << 20) /* a process takes about 5 KiB */
 
-enum verdict fdb_ask_status(struct pass *p, const struct member *via, struct fdb_status *status)
+static enum verdict read_status(struct pass *p, const struct member *via, struct exec_call call,
+                                struct fdb_status *status)
 {
-    const struct exec_call call = { (const char *const[]){ FDBCLI, "status json", NULL },
-                                    .reply_limit = LARGEST_STATUS };
+    call.reply_limit = LARGEST_STATUS;
     const struct answer *answer;
     TRY(pass_exec(p, via, &call, &answer));
     const char *output = answer->failure ? "" : answer->body;
@@ -22,10 +25,20 @@ enum verdict fdb_ask_status(struct pass *p, const struct member *via, struct fdb
     return STEP_DONE;
 }
 
+enum verdict fdb_ask_status(struct pass *p, const struct member *via, struct fdb_status *status)
+{
+    return read_status(p, via, (struct exec_call){ FDBCLI(40, "status json") }, status);
+}
+
+enum verdict fdb_glance(struct pass *p, const struct member *via, struct fdb_status *status)
+{
+    return read_status(p, via, (struct exec_call){ FDBCLI(6, "status json") }, status);
+}
+
 enum verdict fdb_command(struct pass *p, const struct member *via, const char *command,
                          const struct answer **answer)
 {
-    const struct exec_call call = { (const char *const[]){ FDBCLI, command, NULL } };
+    const struct exec_call call = { FDBCLI(40, command) };
     return pass_guarded_exec(p, via, &call, answer);
 }
 

@@ -53,34 +53,42 @@ static const char *configure_command(const struct cluster *cluster, bool is_new)
     return keep_text(cluster, buffer_take(&command));
 }
 
-/* Unless it says that it has created the database, only the next status tells if it worked. */
-static enum verdict send_configuration(struct pass *p, const struct member *via, bool is_new)
-{
-    const struct answer *answer;
-    const char *command = configure_command(p->cluster, is_new);
-    p->pause = MAX(p->pause, 3 * SECONDS); /* so that the next decision rests on a later status */
-    TRY(fdb_command(p, via, command, &answer));
-    if (is_new && contains(answer->body, "Database created"))
-        return record_initialised(p);
-    return pass_wait(p, is_new ? "Initializing" : "Configuring", "%s: %s", command,
-                     answer_summary(p, answer));
-}
-
-/* Once recorded, `new` is never sent again: to coordinators that lost their state it means empty.
+/*
+ * The status and the command are calls of one round, and no round begins while a call is out. So a
+ * status that finds no database was always asked for after the last attempt had ended. Once the
+ * creation is recorded, `new` is never sent again: to coordinators that lost their state it means
+ * empty.
  */
-static enum verdict create_database(struct pass *p)
+static enum verdict create_database(struct pass *p, const struct member *via)
 {
-    /* A status may take 8 s to come, and one that began before the last attempt says nothing. */
-    p->pause = 12 * SECONDS;
-    TRY(pass_await_calls(p)); /* not through another pod, while one call is out */
-    TRY(require_fresh_health(p));
     if (p->health.availability == AVAILABLE)
         return record_initialised(p);
-    const struct member *via = member_named(p->cluster, string_at(p->health.facts, "via"));
-    if (!true_at(p->health.facts, "unconfigured") || !via)
+    TRY(pass_await_calls(p));
+    struct fdb_status status;
+    TRY(fdb_glance(p, via, &status));
+    if (status.available)
+        return record_initialised(p);
+    if (!status.unconfigured)
         return pass_wait(p, "Initializing", "the database cannot be created yet: %s",
-                         p->health.problem);
-    return send_configuration(p, via, true);
+                         status.outage ? status.outage : status.error);
+
+    const struct answer *answer;
+    const char *command = configure_command(p->cluster, true);
+    TRY(fdb_command(p, via, command, &answer));
+    if (contains(answer->body, "Database created") ||
+        contains(answer->errors, "Database already exists"))
+        return record_initialised(p);
+    return pass_wait(p, "Initializing", "%s: %s", command, answer_summary(p, answer));
+}
+
+/* Only the next status tells if it worked. */
+static enum verdict reconfigure(struct pass *p, const struct member *via)
+{
+    const struct answer *answer;
+    const char *command = configure_command(p->cluster, false);
+    p->pause = MAX(p->pause, 3 * SECONDS); /* to spare the database; repeating it does no harm */
+    TRY(fdb_command(p, via, command, &answer));
+    return pass_wait(p, "Configuring", "%s: %s", command, answer_summary(p, answer));
 }
 
 static bool is_growing(const struct cluster *cluster)
@@ -97,16 +105,16 @@ static bool is_growing(const struct cluster *cluster)
 
 enum verdict fdb_step_configure(struct pass *p, const struct component *none)
 {
-    if (!reachable_member(p->cluster, NULL))
+    const struct member *via = reachable_member(p->cluster, NULL);
+    if (!via)
         return STEP_DONE;
     if (!p->cluster->initialised)
-        return create_database(p);
+        return create_database(p, via);
     if (p->health.availability != AVAILABLE || fdb_is_configured(p))
         return STEP_DONE;
     if (is_growing(p->cluster))
         return STEP_DONE; /* Operate speaks for the groups that the new configuration needs */
-    const struct member *via;
     TRY(fdb_require_calm(p, CALM_BEFORE_CONFIGURE));
     TRY(fdb_contact(p, &via));
-    return send_configuration(p, via, false);
+    return reconfigure(p, via);
 }

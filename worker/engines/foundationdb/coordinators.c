@@ -48,22 +48,33 @@ static size_t count_coordinators(const char *cluster_file)
     return count;
 }
 
-/* Healthy groups with disks that are here to stay, by zone; present coordinators come first. */
+/* Adds healthy groups that are here to stay, by zone, and returns how many. */
+static size_t choose_among(struct pass *p, const struct role *role, const char *file,
+                           bool newcomers, json_t *chosen)
+{
+    size_t before = json_object_size(chosen);
+    each_component(c, p->cluster) {
+        each_member(m, c) {
+            const char *zone = string_at(p->health.members, m->name, "zone");
+            if (c->role == role && m->state == MEMBER_ACTIVE && zone &&
+                health_says(&p->health, m, "healthy") && !json_at(chosen, zone) &&
+                fdb_is_coordinator(file, m) != newcomers &&
+                json_object_size(chosen) < wanted_count(p->cluster))
+                json_put(chosen, json_string(fdb_address(m)), zone);
+        }
+    }
+    return json_object_size(chosen) - before;
+}
+
+/* Storage groups where possible: they share a disruption budget, so a drain takes only one. */
 static const json_t *choose_coordinators(struct pass *p, const char *file, size_t *kept)
 {
+    static const struct role *const roles[] = { &fdb_storage, &fdb_log };
     json_t *chosen = keep(p->cluster, json_object());
-    for (int newcomers = 0; newcomers <= 1; newcomers++) {
-        *kept = json_object_size(chosen);
-        each_component(c, p->cluster) {
-            each_member(m, c) {
-                const char *zone = string_at(p->health.members, m->name, "zone");
-                if (c->role->data.name && m->state == MEMBER_ACTIVE && zone &&
-                    health_says(&p->health, m, "healthy") && !json_at(chosen, zone) &&
-                    fdb_is_coordinator(file, m) != newcomers &&
-                    json_object_size(chosen) < wanted_count(p->cluster))
-                    json_put(chosen, json_string(fdb_address(m)), zone);
-            }
-        }
+    *kept = 0;
+    for (size_t i = 0; i < ARRAY_LEN(roles); i++) {
+        *kept += choose_among(p, roles[i], file, false, chosen);
+        choose_among(p, roles[i], file, true, chosen);
     }
     return chosen;
 }

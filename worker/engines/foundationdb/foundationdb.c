@@ -3,7 +3,7 @@
 #include "worker/backup/backup.h"
 #include "worker/steps/steps.h"
 
-static const struct port ports[] = { { "tls", 4500 }, { "plain", 4501 }, { 0 } };
+static const struct port ports[] = { { "tls", 4500, .tls_from = 1 }, { "plain", 4501 }, { 0 } };
 
 static const char *const owned_flags[] = {
     "class",

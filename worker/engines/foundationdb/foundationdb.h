@@ -41,10 +41,15 @@ enum verdict fdb_step_services(struct pass *p, const struct component *c);
 json_t *fdb_pod(struct pass *p, const struct component *c, const struct member *m);
 json_t *fdb_config(struct pass *p, const struct component *c);
 
+/* Whom servers accept, as FDB_TLS_VERIFY_PEERS has it; NULL: the default (peers.c). */
+enum verdict fdb_peer_rules(struct pass *p, const struct component *c, const char **rules);
+
 /* ---- The database (cli.c, health.c, configure.c, coordinators.c, upgrade.c) ---- */
 
-/* Both wait only for the answer. `status->error` says if there is none to read. */
+/* Each waits only for the answer. `status->error` says if there is none to read. */
 enum verdict fdb_ask_status(struct pass *p, const struct member *via, struct fdb_status *status);
+/* Gives up after a few seconds, which a sick or a large database may need many times over. */
+enum verdict fdb_glance(struct pass *p, const struct member *via, struct fdb_status *status);
 /* For commands that change something: one that arrives late, or in another pod, does not run. */
 enum verdict fdb_command(struct pass *p, const struct member *via, const char *command,
                          const struct answer **answer);

@@ -128,8 +128,9 @@ static json_t *build_service(struct pass *p, const struct wanted *wanted)
     for (int server = 1; server <= fdb_layout_of(wanted->member).servers; server++) {
         int port = fdb_port(p->cluster, server);
         json_array_append_new(
-            ports, json_make("{name: server-%d, port: %d, targetPort: %d, protocol: TCP}", server,
-                             port, port));
+            ports,
+            json_make("{name: server-%d, port: %d, targetPort: %d, protocol: TCP, appProtocol: %s}",
+                      server, port, port, p->cluster->tls == TLS_DISABLED ? "tcp" : "tls"));
     }
     return json_make(
         "{spec: {type: ClusterIP, publishNotReadyAddresses: true, selector: %p, ports: %p}}",

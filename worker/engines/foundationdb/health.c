@@ -2,8 +2,6 @@
  */
 #include "worker/engines/foundationdb/foundationdb.h"
 
-#define MOST_ATTEMPTS 2
-
 /* The best pod to ask: a Ready one that is here to stay, and on another node than `failed`. */
 static const struct member *choose_witness(const struct cluster *cluster,
                                            const struct member *failed)
@@ -25,20 +23,23 @@ static const struct member *choose_witness(const struct cluster *cluster,
     return best;
 }
 
-/* One pod's view may be its own fault, so bad news takes a second opinion. */
+/* Bad news may be one pod's fault, or come of haste, so it takes a second and patient opinion. */
 static enum verdict ask_around(struct pass *p, struct fdb_status *status, const struct member **via)
 {
     *status = (struct fdb_status){ .error = "no pod can be asked" };
-    const struct member *m = NULL;
-    for (int i = 0; i < MOST_ATTEMPTS && (m = choose_witness(p->cluster, m)); i++) {
-        struct fdb_status seen;
-        TRY(fdb_ask_status(p, m, &seen));
-        if (seen.document || (!status->document && !status->outage)) {
-            *status = seen;
-            *via = m;
-        }
-        if (seen.available || seen.unconfigured)
-            break;
+    if (!(*via = choose_witness(p->cluster, NULL)))
+        return STEP_DONE;
+    TRY(fdb_glance(p, *via, status));
+    if (status->available || status->unconfigured)
+        return STEP_DONE;
+
+    const struct member *other = choose_witness(p->cluster, *via);
+    other = other ? other : *via;
+    struct fdb_status seen;
+    TRY(fdb_ask_status(p, other, &seen));
+    if (seen.document || (!status->document && !status->outage)) {
+        *status = seen;
+        *via = other;
     }
     return STEP_DONE;
 }
@@ -93,13 +94,11 @@ enum verdict fdb_observe(struct pass *p, struct health *health)
     if (!status.available) {
         health->availability = status.outage ? UNAVAILABLE : AVAILABILITY_UNKNOWN;
         health_complain(p, health, "%s", status.outage ? status.outage : status.error);
-        if (status.unconfigured)
-            json_object_update_new(health->facts,
-                                   json_make("{unconfigured: true, via: %s}", via->name));
         return STEP_DONE;
     }
 
     health->availability = AVAILABLE;
+    health->outage = status.refusal;
     each_component(c, p->cluster)
         each_member(m, c)
             if (member_wants_pod(m))

@@ -146,6 +146,13 @@ json_t *fdb_pod(struct pass *p, const struct component *c, const struct member *
         return NULL;
     }
 
+    const char *peer_rules;
+    if (fdb_peer_rules(p, c, &peer_rules) != STEP_DONE)
+        return NULL;
+    json_t *env = variables(m, layout, service_ip);
+    if (peer_rules)
+        json_array_append_new(env, text_variable("FDB_TLS_VERIFY_PEERS", peer_rules));
+
     json_t *resources = resources_of(c, layout.servers);
     json_t *args = arguments(c, resources, layout.servers);
     bool has_claim = c->role->data.name;
@@ -160,9 +167,8 @@ json_t *fdb_pod(struct pass *p, const struct component *c, const struct member *
         "        volumes: [%p, {name: seed, configMap: {name: %s}}, {name: logs, emptyDir: {}},"
         "                  %p]}}",
         fdb_group_labels(m), configuration_hash(c, args, layout.servers), service_ip,
-        escape_variables(cluster, launcher), args, variables(m, layout, service_ip),
-        server_ports(cluster, layout.servers), resources,
-        tcp_probe(fdb_port(cluster, layout.servers), 2, 3),
+        escape_variables(cluster, launcher), args, env, server_ports(cluster, layout.servers),
+        resources, tcp_probe(fdb_port(cluster, layout.servers), 2, 3),
         has_claim ? NULL : json_make("{name: data, mountPath: " FDB_DATA "}"),
         certificate_mount(cluster, &fdb_server_certificate, TLS_FOLDER),
         has_claim ? NULL : json_make("{name: data, emptyDir: {}}"), c->full_name,

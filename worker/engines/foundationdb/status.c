@@ -73,6 +73,16 @@ static const char *find_weakness(const json_t *document)
     return NULL;
 }
 
+/* FoundationDB judges availability by probes that have a higher priority, and ignore the lock. */
+static const char *find_refusal(const json_t *cluster)
+{
+    if (true_at(cluster, "database_lock_state", "locked"))
+        return "the database is locked";
+    if (json_find(json_at(cluster, "messages"), "name", "transaction_start_probe_timeout"))
+        return "transactions of ordinary priority cannot start; a disk may be full";
+    return NULL;
+}
+
 static bool roles_are_known(const json_t *cluster)
 {
     static const char *const gaps[] = { "storage_servers_error", "log_servers_error",
@@ -99,6 +109,7 @@ struct fdb_status fdb_read_status(const json_t *document)
         .unconfigured =
             has_quorum && equal(string_at(cluster, "layers", "_error"), "configurationMissing"),
         .roles_are_known = roles_are_known(cluster),
+        .refusal = find_refusal(cluster),
         .weakness = find_weakness(document),
         .connection = is_connection_string(connection) ? connection : NULL,
         .seconds_since_recovery = (int)MAX(0, MIN(age, INT32_MAX)),

@@ -12,6 +12,7 @@ struct fdb_status {
     bool unconfigured;      /* the coordinators answer, and `configure new` has never run */
     bool roles_are_known;   /* so a process that shows no role has none */
     const char *outage;     /* why it is not available */
+    const char *refusal;    /* why it serves no client, though it is available */
     const char *weakness;   /* NULL: it is fully replicated, and may lose a zone */
     const char *connection; /* the cluster file; NULL unless it is well-formed */
     int seconds_since_recovery;

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"crypto/rand"
 	"errors"
 	"flag"
 	"fmt"
@@ -97,13 +98,17 @@ func (c client) find() string {
 }
 
 func (c client) run(words []string) result {
+	r := request{words, ownAddress(), rand.Text()}
+	if len(words) > 1 && words[0] == "configure" && words[1] == "new" {
+		c.coordinators = c.coordinators[:1] // see hearFounder
+	}
 	for ; ; time.Sleep(retryPause) {
 		address := c.find()
 		if address == "" && words[0] == "status" { // it exits with 0 even so
 			return result{Out: printStatus(object{"client": clientStatus(false, false, nil)})}
 		}
 		var out result
-		if address != "" && c.Call(address, commandPath, callTimeout, request{words, ownAddress()}, &out) == nil && !out.Blocked {
+		if address != "" && c.Call(address, commandPath, callTimeout, r, &out) == nil && !out.Blocked {
 			return out
 		}
 	}

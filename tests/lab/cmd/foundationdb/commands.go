@@ -8,6 +8,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"drover.dev/lab/internal/member"
 )
 
 const localityPrefix = "locality_instance_id:"
@@ -15,6 +17,7 @@ const localityPrefix = "locality_instance_id:"
 type request struct {
 	Words  []string
 	Caller string
+	ID     string // the same each time that one fdbcli repeats one command
 }
 
 type result struct {
@@ -28,11 +31,27 @@ func refuse(format string, arguments ...any) result {
 }
 
 func (s *server) serve(_ string, r request) (out result, err error) {
-	s.with(func(db *database) { out = db.run(r, s.self.Version) })
+	heard := s.hearFounder()
+	s.with(func(db *database) {
+		db.mayBeFounded = !heard
+		out = db.run(r, s.self.Version)
+	})
 	if r.Words[0] != "status" && !out.Blocked {
 		s.Sync()
 	}
 	return out, nil
+}
+
+// Gossip is no consensus, so the first coordinator alone creates the database, and a server that knows of none asks it.
+func (s *server) hearFounder() bool {
+	var founder string
+	s.with(func(db *database) {
+		if db.Mode == "" {
+			founder = db.coordinators[0]
+		}
+	})
+	return founder == "" || founder == s.address ||
+		slices.ContainsFunc(s.Sync(), func(peer member.Peer) bool { return peer.Address == founder })
 }
 
 func (db *database) run(r request, version string) result {
@@ -41,7 +60,7 @@ func (db *database) run(r request, version string) result {
 	case verb == "status" && slices.Equal(words, []string{"json"}):
 		return result{Out: printStatus(db.status(r.Caller, version))}
 	case verb == "configure" && len(words) > 0 && words[0] == "new":
-		return db.create(words[1:])
+		return db.create(r.ID, words[1:])
 	case !db.available():
 		return result{Blocked: true}
 	case verb == "configure":
@@ -49,7 +68,7 @@ func (db *database) run(r request, version string) result {
 	case verb == "coordinators":
 		return db.changeCoordinators(words)
 	case verb == "exclude" || verb == "include":
-		return db.changeExclusion(verb, words)
+		return db.changeExclusion(r.ID, verb, words)
 	case verb == "dump": // these three serve the backup tools
 		return db.dumpRows()
 	case verb == "load" && len(words) == 1:
@@ -71,20 +90,32 @@ func (db *database) run(r request, version string) result {
 	return refuse("Unknown command `%s'", strings.Join(r.Words, " "))
 }
 
-func (db *database) create(words []string) result {
-	if db.spareCoordinators() < 0 {
+// Like the real one, it waits for enough processes, and knows its own creation when it repeats itself.
+// Every other attempt on a database that exists is recorded too.
+func (db *database) create(id string, words []string) result {
+	const created = "Database created\n"
+	var isOwn bool
+	switch {
+	case db.spareCoordinators() < 0:
+		return result{Blocked: true}
+	case db.Get("creation/"+id, &isOwn) && isOwn:
+		return result{Out: created}
+	case db.Cluster != "":
+		db.Set("creation/"+id, false)
+		return refuse("Database already exists! To change configuration, don't say `new'")
+	case len(words) > 0 && !db.hasRoomFor(words[0]):
 		return result{Blocked: true}
 	}
-	db.Set("creation/"+rand.Text(), true)
-	if db.Cluster != "" {
-		return refuse("Database already exists! To change configuration, don't say `new'")
-	}
 	db.Created = time.Now()
-	out := db.configure(words, "Database created\n")
+	out := db.configure(words, created)
 	if !out.Failed {
-		db.Found()
+		db.Set("creation/"+id, db.Found())
 	}
 	return out
+}
+
+func (db *database) hasRoomFor(mode string) bool {
+	return min(db.zonesFor("storage", ""), db.zonesFor("log", "")) >= copiesOf[mode]
 }
 
 func (db *database) configure(words []string, success string) result {
@@ -102,7 +133,7 @@ func (db *database) configure(words []string, success string) result {
 			return refuse("Unknown configuration option `%s'", word)
 		}
 	}
-	if copies := copiesOf[wanted.Mode]; copies == 0 || min(db.zonesFor("storage", ""), db.zonesFor("log", "")) < copies {
+	if copiesOf[wanted.Mode] == 0 || !db.hasRoomFor(wanted.Mode) {
 		return refuse("Not enough processes exist to support the specified configuration")
 	}
 	db.Set("configuration", wanted)
@@ -130,7 +161,7 @@ func (db *database) changeCoordinators(words []string) result {
 	return result{Out: "Coordination state changed\n"}
 }
 
-func (db *database) changeExclusion(verb string, words []string) result {
+func (db *database) changeExclusion(id, verb string, words []string) result {
 	noWait := verb == "exclude" && len(words) > 0 && words[0] == "no_wait"
 	if noWait {
 		words = words[1:]
@@ -145,7 +176,11 @@ func (db *database) changeExclusion(verb string, words []string) result {
 		return result{}
 	}
 
-	if _, excluded := db.excludedSince(group); !excluded {
+	// One command excludes once, and from then on only waits.
+	var isWaiting bool
+	db.Get("exclusion/"+id, &isWaiting)
+	db.Set("exclusion/"+id, true)
+	if _, excluded := db.excludedSince(group); !excluded && !isWaiting {
 		for _, holder := range db.holders() {
 			if holder.Group == group && db.zonesFor(holder.Class, group) < db.copies() {
 				db.Violate("%s was excluded with too few groups to take over", group)

@@ -39,6 +39,7 @@ type database struct {
 	connection   string
 	coordinators []string
 	tls          bool
+	mayBeFounded bool // without this server knowing
 }
 
 func view(state *member.State, peers []member.Peer, connection string, tls bool) *database {

@@ -33,7 +33,7 @@ func (db *database) status(caller, version string) object {
 	switch {
 	case db.available():
 		status["cluster"] = db.clusterStatus(caller, version)
-	case quorum && db.Mode == "":
+	case quorum && db.Mode == "" && !db.mayBeFounded:
 		status["cluster"] = object{"layers": object{"_valid": false, "_error": "configurationMissing"}}
 	}
 	return status
