@@ -110,6 +110,7 @@ def test_grow_disks_rotate_the_ca_and_hibernate(node_tenant: Namespace):
 
     authority = node_tenant.secret("db-client")["ca.crt"]
     cluster.operate("RotateCA", timeout=900)
+    cluster.operate("FinishCARotation", timeout=900)
     settle(cluster)
     assert authority not in node_tenant.secret("db-client")["ca.crt"]
     client.verify()

@@ -144,9 +144,10 @@ static void list_nodes(struct world *w, struct model_reply *reply)
     buffer_add_text(&reply->body, "id,address,locality,is_live,membership\n");
     each_field(id, node, nodes(w)) {
         bool live = is_live(w, node);
-        buffer_printf(&reply->body, "%s,%s%s,\"a=b,c=d\",%s,%s\n", id,
-                      live ? string_at(node, "pod") : "NULL",
-                      live ? ".db-node-peer.shop.svc.cluster.local:26258" : "",
+        const char *pod = string_at(node, "pod");
+        auto_free char *address = format("%s.%.*s-peer.shop.svc.cluster.local:26258", pod,
+                                         (int)(strrchr(pod, '-') - pod), pod);
+        buffer_printf(&reply->body, "%s,%s,\"a=b,c=d\",%s,%s\n", id, live ? address : "NULL",
                       live ? "true" : "false", string_at(node, "membership"));
     }
 }

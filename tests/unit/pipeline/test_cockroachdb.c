@@ -217,9 +217,53 @@ static void a_renewed_certificate_restarts_each_node_once(void **state)
 
 #define in_settled_world(test) cmocka_unit_test_setup_teardown(test, settled, end_world)
 
+static void call_slowly(struct world *w, const json_t *pod, const struct request *request,
+                        struct model_reply *reply)
+{
+    cockroachdb_model.call(w, pod, request, reply);
+    if (request->type == REQUEST_EXEC && true_at(w->database, "slow"))
+        reply->takes = 12 * SECONDS;
+}
+
+static void a_database_that_answers_slowly_is_available_and_can_shrink(void **state)
+{
+    struct model model = cockroachdb_model;
+    model.call = call_slowly;
+    struct world *w = world_new(&model, 1);
+    world_edit(w, json_make("{components: {node: {replicas: 4}}}"));
+    world_settle(w);
+    json_put(w->database, json_true(), "slow");
+    world_edit(w, json_make("{components: {node: {replicas: 3}}}"));
+    world_settle(w);
+    assert_null(stored(w, KIND_POD, "db-node-3"));
+    world_free(w);
+}
+
+static bool is_ready_unless_cut_off(struct world *w, const json_t *pod)
+{
+    return !(true_at(w->database, "cutOff") && starts_with(name_of(pod), "db-node-")) &&
+           cockroachdb_model.is_ready(w, pod);
+}
+
+static void other_pools_do_not_make_up_for_an_empty_service(void **state)
+{
+    struct model model = cockroachdb_model;
+    model.is_ready = is_ready_unless_cut_off;
+    struct world *w = world_new(&model, 1);
+    world_edit(w, json_make("{components: {west: {role: node, replicas: 1}}}"));
+    world_settle(w);
+    json_put(w->database, json_true(), "cutOff");
+    world_run(w, MINUTES);
+    assert_string_equal(string_at(world_condition(w, "Available"), "status"), "False");
+    assert_contains(string_at(world_condition(w, "Available"), "message"), "Service");
+    world_free(w);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_database_that_answers_slowly_is_available_and_can_shrink),
+        cmocka_unit_test(other_pools_do_not_make_up_for_an_empty_service),
         cmocka_unit_test(the_channel_names_the_first_distribution_for_good),
         in_settled_world(an_unchecked_image_touches_no_pod_and_stops_no_healing),
         in_settled_world(a_bad_image_stops_an_unchecked_roll_at_the_first_node),

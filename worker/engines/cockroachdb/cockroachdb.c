@@ -12,9 +12,9 @@ const struct role cockroach_node = {
     .min_replicas = 1,
     .ports =
         (const struct port[]){
-            { "sql", COCKROACH_SQL_PORT, .for_clients = true },
-            { "grpc", COCKROACH_GRPC_PORT, .for_clients = true },
-            { "http", COCKROACH_HTTP_PORT, .for_clients = true },
+            { "sql", COCKROACH_SQL_PORT, .for_clients = true }, /* asks for TLS in plain text */
+            { "grpc", COCKROACH_GRPC_PORT, .for_clients = true, .speaks = "grpc", .tls_from = 1 },
+            { "http", COCKROACH_HTTP_PORT, .for_clients = true, .speaks = "http", .tls_from = 1 },
             { 0 },
         },
     .main_service = true,

@@ -2,6 +2,7 @@
 #include "worker/engines/cockroachdb/cockroachdb.h"
 #include "worker/steps/guard.h"
 
+#define LONGEST_CHANGE (5 * MINUTES) /* the last call of a decommission drains the node */
 #define ARGV(...) ((const char *const[]){ COCKROACH_PROGRAM, __VA_ARGS__, NULL })
 
 const char *cockroach_security_flag(const struct cluster *cluster)
@@ -36,7 +37,8 @@ enum verdict cockroach_change_node(struct pass *p, const struct member *m, const
 {
     struct exec_call call = { ARGV("node", verb, id, cockroach_security_flag(p->cluster),
                                    host_flag(p, COCKROACH_GRPC_PORT), "--format=csv",
-                                   equal(verb, "decommission") ? "--wait=none" : NULL) };
+                                   equal(verb, "decommission") ? "--wait=none" : NULL),
+                              .timeout = LONGEST_CHANGE };
     return pass_guarded_exec(p, m, &call, answer);
 }
 
@@ -67,8 +69,8 @@ enum verdict cockroach_list_nodes(struct pass *p, const struct member *m, const 
 {
     struct exec_call call = {
         ARGV("node", "status", "--decommission", cockroach_security_flag(p->cluster),
-             host_flag(p, COCKROACH_SQL_PORT), "--format=csv", "--timeout=5s"),
-        .reply_limit = 2 << 20
+             host_flag(p, COCKROACH_SQL_PORT), "--format=csv", "--timeout=30s"),
+        .reply_limit = 2 << 20, .timeout = 35 * SECONDS
     };
     TRY(pass_exec(p, m, &call, answer));
     bool succeeded = !(*answer)->failure && !(*answer)->status;

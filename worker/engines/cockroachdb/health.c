@@ -1,6 +1,7 @@
 /* Healthy: every member is a live, active node, no other node is dead, and no range lacks a copy.
  */
 #include "worker/engines/cockroachdb/cockroachdb.h"
+#include "worker/steps/serving.h"
 
 #define LARGEST_METRICS (16 << 20)
 
@@ -127,6 +128,8 @@ enum verdict cockroach_observe(struct pass *p, struct health *health)
         return STEP_DONE;
     }
     health->availability = AVAILABLE;
+    if (!has_ready_member(component_of(p->cluster, &cockroach_node)))
+        health->outage = "no node behind the cluster's Service is ready";
     judge_members(p, &survey, health);
     judge_cluster(p, &survey, health);
     return STEP_DONE;
