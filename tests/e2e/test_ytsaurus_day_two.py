@@ -2,9 +2,9 @@
 
 from harness import standin, ytsaurus
 from harness.cluster import Cluster
-from harness.kube import uids
+from harness.kube import is_true, uids
 from harness.namespace import Namespace
-from harness.wait import wait_for
+from harness.wait import stays, wait_for
 
 CLAIM = "PersistentVolumeClaim"
 FILES = {f"file-{number}": f"text {number}" for number in range(3)}
@@ -87,6 +87,23 @@ def test_members_come_go_and_are_replaced(node_tenant: Namespace):
     assert_whole(cluster, f"the disk of {address} was deleted undrained")
     wait_for("the copies to be repaired", lambda: ytsaurus.get(cluster, "//sys/underreplicated_chunks/@count") == 0)
 
+    # Two empty masters are a majority, and must not outvote the one that has the metadata.
+    cluster.edit(hibernate=True)
+    cluster.wait("Ready", reason="Hibernated")
+    for name in ("master-data-db-master-1", "master-data-db-master-2"):
+        node_tenant.delete(CLAIM, name)
+        node_tenant.wait_gone(CLAIM, name)
+    cluster.edit(hibernate=False)
+    wait_for("the loss to be named", lambda: "has lost its disk" in cluster.wait("Available", "False")["message"])
+
+    def started() -> list[str]:
+        return [pod["metadata"]["name"] for pod in ytsaurus.pods(cluster, "master") if is_true(pod, "Ready")]
+
+    wait_for("the intact master", started)
+    for name in ("db-master-1", "db-master-2"):
+        wait_for(f"{name} to wait", lambda name=name: "waits for a majority" in node_tenant.logs(name))
+    stays("the empty masters' wait", lambda: started() == ["db-master-0"], seconds=5)
+
 
 def test_a_major_upgrade_stops_everything_and_puts_everything_back(node_tenant: Namespace):
     cluster = ytsaurus.create(node_tenant, replicas={"scheduler": 1, "tablet-node": 2})
@@ -129,6 +146,7 @@ def test_a_new_authority_and_a_sleep_keep_the_data(node_tenant: Namespace):
 
     before = node_tenant.secret("db-client")
     cluster.operate("RotateCA")
+    cluster.operate("FinishCARotation")
     cluster.edit(hibernate=True)
     cluster.wait("Ready", reason="Hibernated")
     assert not server_uids(cluster)

@@ -1,7 +1,8 @@
 lake-controller-agent:
   metadata:
     annotations:
-      drover.dev/template: c9081941cff71a86
+      drover.dev/revision: '2'
+      drover.dev/template: d3e06c4585817c42
     labels:
       app.kubernetes.io/component: controller-agent
       app.kubernetes.io/instance: lake
@@ -116,7 +117,8 @@ lake-controller-agent:
 lake-data-node:
   metadata:
     annotations:
-      drover.dev/template: e45f68fd71c60565
+      drover.dev/revision: '2'
+      drover.dev/template: 900826b8fb92470e
     labels:
       app.kubernetes.io/component: data-node
       app.kubernetes.io/instance: lake
@@ -233,7 +235,8 @@ lake-data-node:
 lake-discovery:
   metadata:
     annotations:
-      drover.dev/template: de48bb436f069b6d
+      drover.dev/revision: '2'
+      drover.dev/template: 5a4adeca2217582d
     labels:
       app.kubernetes.io/component: discovery
       app.kubernetes.io/instance: lake
@@ -348,7 +351,8 @@ lake-discovery:
 lake-http-proxy:
   metadata:
     annotations:
-      drover.dev/template: 8a6a8ca81a7170a3
+      drover.dev/revision: '2'
+      drover.dev/template: db3ffe8827c68896
     labels:
       app.kubernetes.io/component: http-proxy
       app.kubernetes.io/instance: lake
@@ -473,7 +477,8 @@ lake-http-proxy:
 lake-master:
   metadata:
     annotations:
-      drover.dev/template: 9329d40a6575179d
+      drover.dev/revision: '2'
+      drover.dev/template: 782142e92bfa91ce
     labels:
       app.kubernetes.io/component: master
       app.kubernetes.io/instance: lake
@@ -501,13 +506,11 @@ lake-master:
       command:
       - /bin/sh
       - -ec
-      - 'mkdir -p /yt/master-data/snapshots /yt/master-data/changelogs
-
-        sed -E ''/^ *"(localhost_name_override|public_fqdn|k8s_pod_name|k8s_pod_uid)" = /''"{s/@POD_NAME@/$POD_NAME/;s/@POD_UID@/$POD_UID/;}" /config-template/server.yson >/yt/scratch/server.yson
-
-        exec /usr/bin/ytserver-master "$@"
-
-        '
+      - "mkdir -p /yt/master-data/snapshots /yt/master-data/changelogs\nactive() {\n  for host in lake-master-0.lake-master-peer.default.svc.cluster.local lake-master-1.lake-master-peer.default.svc.cluster.local\
+        \ lake-master-2.lake-master-peer.default.svc.cluster.local; do\n    wget -qO- -T 3 -t 1 \"http://$host:10010/orchid/monitoring/hydra\" 2>/dev/null |\n      grep -Eo '\"active\" *: *true' | head\
+        \ -n 1\n  done | wc -l\n}\nif [ \"$STAGE\" != founding ] &&\n   ! find /yt/master-data/snapshots /yt/master-data/changelogs -type f | grep -q .; then\n  echo 'this master has no data, and waits\
+        \ for a majority of the others' >&2\n  trap 'exit 1' TERM\n  until [ `active` -gt 1 ]; do sleep 2; done\nfi\nsed -E '/^ *\"(localhost_name_override|public_fqdn|k8s_pod_name|k8s_pod_uid)\" = /'\"\
+        {s/@POD_NAME@/$POD_NAME/;s/@POD_UID@/$POD_UID/;}\" /config-template/server.yson >/yt/scratch/server.yson\nexec /usr/bin/ytserver-master \"$@\"\n"
       - ytserver
       env:
       - name: POD_NAME
@@ -520,6 +523,11 @@ lake-master:
           fieldRef:
             apiVersion: v1
             fieldPath: metadata.uid
+      - name: STAGE
+        valueFrom:
+          configMapKeyRef:
+            key: stage
+            name: lake-master.stage
       image: ghcr.io/ytsaurus/ytsaurus:stable-25.2.2
       name: ytsaurus
       ports:
@@ -590,7 +598,8 @@ lake-master:
 lake-rpc-proxy:
   metadata:
     annotations:
-      drover.dev/template: bba41cb9fbfa675d
+      drover.dev/revision: '2'
+      drover.dev/template: 87ab9b2abe2fb009
     labels:
       app.kubernetes.io/component: rpc-proxy
       app.kubernetes.io/instance: lake
@@ -712,7 +721,8 @@ lake-rpc-proxy:
 lake-scheduler:
   metadata:
     annotations:
-      drover.dev/template: 229e1becb95328cd
+      drover.dev/revision: '2'
+      drover.dev/template: 8443bdac22c3b7fb
     labels:
       app.kubernetes.io/component: scheduler
       app.kubernetes.io/instance: lake
@@ -827,7 +837,8 @@ lake-scheduler:
 lake-tablet-node:
   metadata:
     annotations:
-      drover.dev/template: 7d28eef86981354f
+      drover.dev/revision: '2'
+      drover.dev/template: 15a21dd3cf460976
     labels:
       app.kubernetes.io/component: tablet-node
       app.kubernetes.io/instance: lake

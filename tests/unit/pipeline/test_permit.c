@@ -222,6 +222,83 @@ static void budgets_that_cannot_be_read_hold_restarts(void **state)
     world_free(w);
 }
 
+/* It lacks a safety revision, and no rollout selects it. */
+static struct world *from_an_earlier_drover(void)
+{
+    struct world *w = world_new_at_revision(&ytsaurus_model, 1, 1);
+    budget_book_free(&book);
+    book = budget_book_new();
+    w->environment.budgets = &book;
+    world_settle(w);
+    json_array_clear(w->writes);
+    return w;
+}
+
+static void assert_waits_unasked(struct world *w, const char *rollout)
+{
+    world_run(w, A_WHILE);
+    json_array_clear(w->writes);
+    world_run(w, A_WHILE);
+    assert_int_equal(json_array_size(w->writes), 0);
+    assert_string_equal(string_at(world_status(w), "phase"), "Ready");
+    assert_string_equal(string_at(world_condition(w, "RestartPending"), "status"), "True");
+    assert_contains(string_at(world_condition(w, "RestartPending"), "message"), rollout);
+    assert_string_equal(state_of(w), "Waiting");
+    assert_true(true_at(world_status(w), "disruption", "unasked"));
+}
+
+static void permit_built_in(struct world *w)
+{
+    budget_book_put(&book, json_make("{metadata: {name: %s}, spec: {}}", BUILT_IN_ROLLOUT));
+    json_put(book.rollouts,
+             json_make("{state: Permitted, request: %s}",
+                       string_at(world_status(w), "disruption", "id")),
+             BUILT_IN_ROLLOUT, "status", "permits",
+             string_at(stored(w, KIND_RESOURCE, "db"), "metadata", "uid"));
+    w->wake_at = 0;
+}
+
+static int64_t revision_of(const struct world *w)
+{
+    json_auto_t *record = world_record(w);
+    return integer_at(record, "revision");
+}
+
+static void a_safety_revision_waits_for_the_built_in_budget_and_an_edit_does_not(void **state)
+{
+    struct world *w = from_an_earlier_drover();
+    assert_waits_unasked(w, BUILT_IN_ROLLOUT);
+    world_edit(w, json_make("{podAnnotations: {new: one}}"));
+    world_settle(w);
+    assert_int_not_equal(pods_deleted(w), 0);
+    assert_waits_unasked(w, BUILT_IN_ROLLOUT);
+    assert_int_equal(revision_of(w), 1);
+
+    permit_built_in(w);
+    world_run(w, 10 * SECONDS);
+    world_settle(w);
+    assert_int_equal(revision_of(w), 2);
+    assert_string_equal(state_of(w), "Done");
+    assert_string_equal(string_at(world_condition(w, "RestartPending"), "status"), "False");
+    world_free(w);
+}
+
+static void a_rollout_takes_its_place_and_gives_each_change_a_permit_of_its_own(void **state)
+{
+    struct world *w = from_an_earlier_drover();
+    budget_book_put(&book, json_make("{metadata: {name: careful}, spec: {}}"));
+    permit_built_in(w);
+    assert_waits_unasked(w, "careful");
+    world_request(w, "Restart", "db-master-0");
+    assert_waits(w);
+    assert_null(json_at(world_status(w), "disruption", "unasked"));
+    permit(w);
+    world_settle(w);
+    assert_waits_unasked(w, "careful");
+    assert_int_equal(revision_of(w), 1);
+    world_free(w);
+}
+
 static json_t *foresee(struct world *w)
 {
     struct tenant *tenant =
@@ -293,6 +370,8 @@ int main(void)
         cmocka_unit_test(a_revert_does_not_wait_and_proves_nothing),
         cmocka_unit_test(a_cluster_that_cannot_use_a_permit_withdraws),
         cmocka_unit_test(budgets_that_cannot_be_read_hold_restarts),
+        cmocka_unit_test(a_safety_revision_waits_for_the_built_in_budget_and_an_edit_does_not),
+        cmocka_unit_test(a_rollout_takes_its_place_and_gives_each_change_a_permit_of_its_own),
         cmocka_unit_test(a_forecast_foresees_exactly_the_restarts),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

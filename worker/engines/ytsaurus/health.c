@@ -3,6 +3,9 @@
  * and every bundle is good. A Ready pod proves none of it.
  */
 #include "worker/engines/ytsaurus/ytsaurus.h"
+#include "worker/steps/serving.h"
+
+#define LEAST_UPLOADED_COPIES 2 /* a writer's default */
 
 static const char *const fatal_faults[] = { "lost_vital", "quorum_missing" };
 
@@ -22,7 +25,7 @@ static enum verdict observe_masters(struct pass *p, struct health *health)
 {
     const struct component *c = component_of(p->cluster, &yt_master);
     const struct http_call call = { .port = yt_monitoring_port(c->role),
-                                    .path = "/orchid/monitoring/hydra",
+                                    .path = YT_HYDRA_PATH,
                                     .plain = true };
     const struct answer **answers = keep_zeroed(p->cluster, c->member_count, sizeof(void *));
     bool all_answered = true;
@@ -31,7 +34,7 @@ static enum verdict observe_masters(struct pass *p, struct health *health)
     if (!all_answered)
         return STEP_WAIT;
 
-    int leaders = 0, active = 0, read_only = 0;
+    int leaders = 0, active = 0, read_only = 0, running = 0;
     each_member(m, c) {
         const struct answer *answer = answers[m - c->members];
         const json_t *hydra = answer->status == 200 ? answer_json(p, answer) : NULL;
@@ -39,8 +42,13 @@ static enum verdict observe_masters(struct pass *p, struct health *health)
         bool leads = !fault && equal(string_at(hydra, "state"), "leading");
         if (hydra)
             health->availability = UNAVAILABLE;
+        if (!hydra && yt_may_be_at_gate(m))
+            fault =
+                "has lost its disk, and starts once a majority of the masters is active without "
+                "it; if none can be, restore their disks";
         if (fault)
             health_complain(p, health, "%s %s", m->name, fault);
+        running += member_is_reachable(m) && (hydra || !yt_may_be_at_gate(m));
         leaders += leads;
         active += !fault;
         read_only += !fault && true_at(hydra, "read_only");
@@ -48,6 +56,8 @@ static enum verdict observe_masters(struct pass *p, struct health *health)
                            json_make("{id: %s, healthy: %p, leader: %p}", yt_address(m),
                                      json_boolean(!fault), leads ? json_true() : NULL));
     }
+    if (p->cluster->initialised && running <= c->member_count / 2)
+        health->availability = UNAVAILABLE;
     if (leaders != 1)
         health_complain(p, health, "%d masters lead", leaders);
     if (read_only)
@@ -159,6 +169,29 @@ static const char *why_unusable(struct pass *p, const struct survey *survey)
     return NULL;
 }
 
+static int count_healthy(const struct pass *p, const struct health *health, const struct role *role)
+{
+    int count = 0;
+    each_component(c, p->cluster)
+        each_member(m, c)
+            count += c->role == role && health_says(health, m, "healthy");
+    return count;
+}
+
+/* Why a client cannot both read and write, although Drover's commands are taken; else NULL. */
+static const char *find_outage(struct pass *p, const struct health *health)
+{
+    if (!has_ready_member(component_of(p->cluster, &yt_http_proxy)))
+        return "no HTTP proxy behind the cluster's Service is ready";
+    if (true_at(health->facts, "readOnly"))
+        return "the masters are read-only";
+    int online = count_healthy(p, health, &yt_data_node);
+    int needed = MIN(yt_replication_factor(p->cluster), LEAST_UPLOADED_COPIES);
+    return online < needed
+               ? textf(p->cluster, "%d data nodes are online, and a write needs %d", online, needed)
+               : NULL;
+}
+
 enum verdict yt_observe(struct pass *p, struct health *health)
 {
     TRY(observe_masters(p, health));
@@ -177,6 +210,7 @@ enum verdict yt_observe(struct pass *p, struct health *health)
     }
     health->availability = AVAILABLE;
     judge_nodes(p, survey.nodes.value, health);
+    health->outage = find_outage(p, health);
     for (size_t i = 0; i < ARRAY_LEN(fatal_faults); i++)
         if ((fault = judge_chunks(p, fatal_faults[i], &survey.chunks[i])))
             health_complain(p, health, "%s", fault);

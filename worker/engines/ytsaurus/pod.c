@@ -29,12 +29,12 @@ static const char *folders_of(const struct component *c)
 static const char *start_script(const struct component *c)
 {
     return textf(c->cluster,
-                 "mkdir -p %s\n"
+                 "mkdir -p %s\n%s"
                  "sed -E '" OWN_LINES "'\"{s/" YT_POD_NAME "/$POD_NAME/;s/" YT_POD_UID
                  "/$POD_UID/;}\""
                  " " TEMPLATE_FOLDER "/" YT_CONFIG_FILE " >" CONFIG_PATH "\n"
                  "exec /usr/bin/ytserver-%s \"$@\"\n",
-                 folders_of(c), program_of(c->role));
+                 folders_of(c), yt_gate_script(c), program_of(c->role));
 }
 
 static json_t *readiness(const struct component *c)
@@ -60,14 +60,14 @@ json_t *yt_pod(struct pass *p, const struct component *c, const struct member *n
     bool faces_clients = c->role == &yt_http_proxy || c->role == &yt_rpc_proxy;
     json_t *template = json_make(
         "{spec: {containers: [{command: [/bin/sh, -ec, %s, ytserver], args: [--config, %s],"
-        "                      env: [%p, %p], readinessProbe: %p,"
+        "                      env: [%p, %p, %p], readinessProbe: %p,"
         "                      volumeMounts: [{name: config, mountPath: %s, readOnly: true},"
         "                                     {name: scratch, mountPath: %s}, %p, %p]}],"
         "        volumes: [{name: config, configMap: {name: %s}}, {name: scratch, emptyDir: {}},"
         "                  %p, %p]}}",
         start_script(c), CONFIG_PATH, field_variable("POD_NAME", "metadata.name"),
-        field_variable("POD_UID", "metadata.uid"), readiness(c), TEMPLATE_FOLDER, YT_SCRATCH,
-        certificate_mount(cluster, &yt_peer_certificate, YT_PEER_TLS),
+        field_variable("POD_UID", "metadata.uid"), yt_gate_variable(c), readiness(c),
+        TEMPLATE_FOLDER, YT_SCRATCH, certificate_mount(cluster, &yt_peer_certificate, YT_PEER_TLS),
         faces_clients ? certificate_mount(cluster, &yt_server_certificate, YT_SERVER_TLS) : NULL,
         c->full_name, certificate_volume(cluster, &yt_peer_certificate),
         faces_clients ? certificate_volume(cluster, &yt_server_certificate) : NULL);

@@ -4,7 +4,9 @@
 /* clang-format off */
 #define SERVER \
     .owned_flags = owned_flags, .settings = settings, .pod = yt_pod, .config = yt_config
-#define PORTS(rpc) (const struct port[]){ { "rpc", rpc }, { "monitoring", (rpc) + 1000 }, { 0 } }
+/* The bus begins in plain text even with TLS, so to a service mesh it is opaque. */
+#define PORTS(rpc) \
+    (const struct port[]){ { "rpc", rpc }, { "monitoring", (rpc) + 1000, .speaks = "http" }, { 0 } }
 /* clang-format on */
 
 static const char *const owned_flags[] = { "config*", NULL };
@@ -56,8 +58,8 @@ const struct role yt_http_proxy = {
     .ports =
         (const struct port[]){
             { "rpc", 9016 },
-            { "monitoring", 10016 },
-            { "api", YT_CLIENT_PORT, .for_clients = true },
+            { "monitoring", 10016, .speaks = "http" },
+            { "api", YT_CLIENT_PORT, .for_clients = true, .speaks = "http", .tls_from = 1 },
             { 0 },
         },
     .main_service = true,
@@ -72,7 +74,7 @@ const struct role yt_rpc_proxy = {
     .ports =
         (const struct port[]){
             { "rpc", 9013, .for_clients = true },
-            { "monitoring", 10013 },
+            { "monitoring", 10013, .speaks = "http" },
             { 0 },
         },
     .resources = { "50m", "256Mi", "2Gi" },

@@ -25,6 +25,7 @@ static const struct certificate client_certificate = { "client", "client", "serv
 
 static const struct step steps[] = {
     { "certificates", NULL, step_certificates },
+    { "stage", &yt_master, yt_step_stage },
     WORKLOAD(&yt_master),
     { "pods-ready", &yt_master, step_pods_ready },
     { "initialise", NULL, yt_initialise }, /* until then the masters refuse every node */
@@ -138,4 +139,5 @@ const struct engine ytsaurus_engine = {
     .observe = yt_observe,
     .backup = &yt_backup,
     .plan_upgrade = yt_plan_upgrade,
+    .safety = { 2, "keeps a master without its data from voting" },
 };

@@ -9,6 +9,7 @@
 #define YT_SERVER_TLS "/tls/server"
 #define YT_PEER_TLS "/tls/peer"
 #define YT_SCRATCH "/yt/scratch"
+#define YT_HYDRA_PATH "/orchid/monitoring/hydra" /* on a master's monitoring port */
 
 /* A pod fills these in when it starts, since all pods of a component share one ConfigMap. */
 #define YT_POD_NAME "@POD_NAME@"
@@ -54,6 +55,14 @@ struct yt_script {
 
 json_t *yt_script_pod(const struct cluster *cluster, const struct yt_script *script);
 enum verdict yt_run_script(struct pass *p, const struct yt_script *script);
+
+/* ---- gate.c: holds back a master that has lost its disk. For other pods each gives nothing. ----
+ */
+
+enum verdict yt_step_stage(struct pass *p, const struct component *c);
+json_t *yt_gate_variable(const struct component *c);
+const char *yt_gate_script(const struct component *c);
+bool yt_may_be_at_gate(const struct member *m);
 
 /* ---- proxy.c: commands, through an HTTP proxy. Each waits, saying why, until one succeeds. ----
  */
