@@ -83,8 +83,9 @@ enum verdict journal_long_call(struct pass *p, const struct member *m)
 
 void journal_end_long_calls(struct pass *p)
 {
-    /* A pass that was cut short may not have come to them. */
-    if (!p->writing && !p->blocker.is_passing && (!p->long_calls || !p->blocker.reason))
+    /* A pass that was cut short, or lacks a health check, may not have come to them. */
+    if (!p->writing && !p->blocker.is_passing && p->health.current &&
+        (!p->long_calls || !p->blocker.reason))
         json_put(p->journal, NULL, "calls");
 }
 

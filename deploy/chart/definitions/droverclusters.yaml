@@ -799,13 +799,20 @@ spec:
                 properties:
                   quota:
                     x-kubernetes-int-or-string: true
-                    description: The size at which the database raises its space alarm and takes no more writes, as a quantity; 2Gi by default. Keep it under 40% of the disk, since defragmenting needs room for a second copy. Changing it restarts the members.
+                    description: The size at which the database raises its space alarm and takes no more writes, as a quantity. By default it is an eighth of the memory limit, and at most 2Gi, so that even tiny keys fit in memory. Keep it under 40% of the disk, since defragmenting needs room for a second copy. Changing it restarts the members.
                     x-kubernetes-validations:
                     - rule: oldSelf.hasValue() || !(type(self) == string && self.endsWith('m') && size(self) < 11)
                       optionalOldSelf: true
                       message: the unit m means thousandths of a byte; write Mi
                     - rule: "!(type(self) == string && self.endsWith('m') && size(self) < 11) || (type(oldSelf) == string && oldSelf.endsWith('m') && size(oldSelf) < 11)"
                       message: the unit m means thousandths of a byte; write Mi
+                  allowedClients:
+                    type: array
+                    maxItems: 64
+                    items:
+                      type: string
+                      maxLength: 253
+                    description: With tls.mode Provided, the DNS names of further client certificates to accept beside the cluster's own. "*" accepts any that the CA has signed. Changing it restarts the members.
                   compactionRetention:
                     type: string
                     maxLength: 32

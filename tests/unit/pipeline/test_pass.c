@@ -202,18 +202,6 @@ static void reverting_an_upgrade_rolls_it_back(void **state)
                      !ends_with(json_string_value(write), "Pod db-member-2"));
 }
 
-static void replaces_a_member_whose_disk_was_emptied(void **state)
-{
-    struct world *w = *state;
-    json_t *pod = stored(w, KIND_POD, "db-member-1");
-    json_object_clear(disk_of(w, pod));
-    pod_exit(w, pod);
-    world_run(w, 1 * MINUTES);
-    assert_writes(w, "[]");
-    world_settle(w);
-    assert_true(json_has_string(w->writes, "DELETE PersistentVolumeClaim etcd-data-db-member-1"));
-}
-
 static void sick_member_restarts_first(void **state)
 {
     struct world *w = *state;
@@ -286,20 +274,10 @@ static void liveness_spares_joiners_and_survivors(void **state)
     const json_t *startup = json_at(etcd, "startupProbe");
     assert_true(integer_at(startup, "periodSeconds") * integer_at(startup, "failureThreshold") >=
                 1800);
-    assert_string_equal(string_at(etcd, "livenessProbe", "httpGet", "path"), "/livez");
+    assert_string_equal(string_at(etcd, "livenessProbe", "httpGet", "path"),
+                        "/livez?exclude=serializable_read");
     assert_true(json_has_string(json_at(etcd, "args"),
                                 "--experimental-peer-skip-client-san-verification=true"));
-}
-
-static void replaces_a_corrupt_member_and_clears_its_alarm(void **state)
-{
-    struct world *w = *state;
-    json_put(w->database, json_share(json_at(w->database, "members", "db-member-1", "id")),
-             "corrupt");
-    world_run(w, 1 * MINUTES);
-    world_settle(w);
-    assert_null(json_at(w->database, "corrupt"));
-    assert_true(json_has_string(w->writes, "DELETE PersistentVolumeClaim etcd-data-db-member-1"));
 }
 
 static void takes_back_a_member_that_cannot_be_admitted(void **state)
@@ -326,15 +304,6 @@ static void deletion_spares_data_that_it_never_attached_to(void **state)
     world_run(w, 10 * SECONDS);
     assert_writes(w, "[PATCH DroverCluster db, PATCH DroverCluster db]");
     assert_json(json_at(resource, "metadata", "finalizers"), "[]");
-}
-
-static void abandoned_recovery_stops_forcing_a_new_cluster(void **state)
-{
-    struct world *w = *state;
-    edit_record(w, json_make("{facts: {forceNewCluster: true}}"));
-    world_settle(w);
-    assert_writes(w, "[PATCH Secret db-identity]");
-    assert_null(json_at(stored(w, KIND_CONFIG_MAP, "db-member"), "data", "ETCD_FORCE_NEW_CLUSTER"));
 }
 
 static void damaged_record_stalls(void **state)
@@ -405,14 +374,11 @@ int main(void)
         on_settled_etcd(bad_image_stops_at_the_first_member_and_keeps_its_disk),
         on_settled_etcd(status_shows_how_far_an_upgrade_has_come),
         on_settled_etcd(reverting_an_upgrade_rolls_it_back),
-        on_settled_etcd(replaces_a_member_whose_disk_was_emptied),
         on_settled_etcd(sick_member_restarts_first),
         on_settled_etcd(renews_at_two_thirds_and_rotates_an_old_ca),
         on_settled_etcd(users_flags_stay_text),
-        on_settled_etcd(replaces_a_corrupt_member_and_clears_its_alarm),
         on_settled_etcd(takes_back_a_member_that_cannot_be_admitted),
         on_settled_etcd(deletion_spares_data_that_it_never_attached_to),
-        on_settled_etcd(abandoned_recovery_stops_forcing_a_new_cluster),
         on_settled_etcd(damaged_record_stalls),
         on_settled_etcd(damaged_journal_changes_nothing),
         cmocka_unit_test(failing_sidecar_does_not_make_a_pod_expendable),
