@@ -1,0 +1,129 @@
+"""Drover behind policies that are enforced, and on disks that fill."""
+
+from dataclasses import dataclass
+
+import pytest
+
+from harness import chart, etcd, paths, seaweedfs
+from harness.cluster import CLAIM, Cluster
+from harness.etcd_traffic import Gateway
+from harness.fleet import NAMESPACE
+from harness.kube import Object
+from harness.namespace import RESTRICTED_CONTAINER, RESTRICTED_POD, Namespace
+from harness.site import Site
+from harness.wait import wait_for
+
+BUSYBOX = "lab.local/busybox:1"
+
+
+def settle(cluster: Cluster) -> None:
+    cluster.wait("Ready", timeout=600)
+    cluster.wait("Available", reason="Healthy")
+
+
+def shell_pod(namespace: Namespace, name: str, beside: Object | None = None) -> None:
+    """A pod that idles. It has the user of the pod `beside`, and that pod's claim at /data."""
+    container = {"name": "shell", "image": BUSYBOX, "securityContext": RESTRICTED_CONTAINER}
+    spec = {"securityContext": RESTRICTED_POD, "terminationGracePeriodSeconds": 0, "containers": [container]}
+    if beside:
+        spec["securityContext"] = beside["spec"]["securityContext"]
+        spec["volumes"] = [v for v in beside["spec"]["volumes"] if "persistentVolumeClaim" in v]
+        container["volumeMounts"] = [{"name": spec["volumes"][0]["name"], "mountPath": "/data"}]
+    namespace.create("Pod", name, {"labels": {"shell": name}}, spec=spec)
+
+
+def busybox(namespace: Namespace, pod: str, *command: str) -> str:
+    """What the command prints, errors included."""
+    namespace.wait_pods(1, f"shell={pod}")
+    done = namespace.lab.kubectl("-n", namespace.name, "exec", pod, "--", "busybox", *command)
+    return done.stdout + done.stderr
+
+
+@dataclass
+class Caller:
+    """A pod that tries to connect."""
+
+    namespace: Namespace
+    name: str
+
+    @classmethod
+    def create(cls, namespace: Namespace, name: str) -> "Caller":
+        shell_pod(namespace, name)
+        return cls(namespace, name)
+
+    def expect(self, address: str, reaches: set[int], misses: set[int]) -> None:
+        ports = " ".join(map(str, reaches | misses))
+        script = (
+            f"for p in {ports}; do busybox nc -w 3 {address} $p -e busybox true && echo $p & done; echo tried; wait"
+        )
+
+        def probe() -> bool:
+            words = busybox(self.namespace, self.name, "sh", "-c", script).split()
+            assert "tried" in words
+            assert {int(word) for word in words if word.isdigit()} == reaches
+            return True
+
+        wait_for(f"{self.name} to reach only {reaches}", probe, explain=self.namespace.describe)
+
+
+@pytest.mark.site(nodes=2, policies=True)
+def test_network_policies_admit_only_whom_they_name(site: Site):
+    site.namespace(NAMESPACE)
+    site.load_image(paths.drover_image())
+    chart.install(site, "worker.replicas=1", "coordinator.replicas=1")  # in pods, since policies know only pods
+    tenant, store, other = site.namespace(), site.namespace(), site.namespace()
+    cluster = etcd.create(tenant)
+    media = seaweedfs.create(store, components={role: {"replicas": 1} for role in ("master", "s3")})
+    neighbour, scraper = Caller.create(tenant, "neighbour"), Caller.create(store, "scraper")
+    application, stranger = Caller.create(other, "application"), Caller.create(other, "stranger")
+
+    settle(cluster)
+    client, peer, metrics = 2379, 2380, 2381
+    member = tenant.get("Pod", "db-member-0")["status"]["podIP"]
+    stranger.expect(member, {client, peer, metrics}, set())
+
+    cluster.edit(networkPolicy={"enabled": True})
+    stranger.expect(member, set(), {client, peer, metrics})
+    neighbour.expect(member, {client}, {peer, metrics})
+
+    clients = [{"namespaceSelector": {}, "podSelector": {"matchLabels": {"shell": "application"}}}]
+    cluster.edit(networkPolicy={"clients": clients, "scrapers": [{"podSelector": {}}]})
+    neighbour.expect(member, {metrics}, {client, peer})
+    service = tenant.get("Service", "db")["spec"]["clusterIP"]
+    application.expect(service, {client}, set())
+    stranger.expect(service, set(), {client})
+
+    # This takes new connections, of members to each other and of the worker to them.
+    cluster.operate("Restart", member="db-member-1")
+    settle(cluster)
+
+    # Unasked, SeaweedFS gets a policy for its metrics port, which also serves Go's profiler.
+    settle(media)
+    http, metrics = 9333, 9327
+    master = store.get("Pod", "db-master-0")["status"]["podIP"]
+    stranger.expect(master, {http}, {metrics})
+    scraper.expect(master, {http, metrics}, set())
+    site.kube.patch("Namespace", None, other.name, {"metadata": {"labels": {"drover.dev/scraper": "true"}}})
+    stranger.expect(master, {http, metrics}, set())
+
+
+def test_full_disk_is_reported_and_cured_by_growing_it(node_tenant: Namespace):
+    storage = {"className": "lab-disk", "size": "256Mi"}
+    member = {"replicas": 1, "storage": storage}
+    cluster = etcd.create(node_tenant, etcd={"quota": "64Mi"}, components={"member": member})
+    settle(cluster)
+    gateway = Gateway(cluster)
+    wait_for("a write", lambda: gateway.put("kept", "yes"))
+
+    shell_pod(node_tenant, "filler", beside=node_tenant.get("Pod", "db-member-0"))
+    fill = "dd", "if=/dev/zero", "of=/data/filler", "bs=1M", "count=256"
+    assert "No space left" in busybox(node_tenant, "filler", *fill)
+    node_tenant.delete("Pod", "filler")
+    wait_for("etcd to run out of space", lambda: not gateway.put("large", "x" * 500_000))
+    cluster.wait("Available", "False")
+
+    cluster.edit(components={"member": {"storage": {"size": "512Mi"}}})
+    settle(cluster)
+    assert [claim["status"]["capacity"]["storage"] for claim in cluster.children(CLAIM)] == ["512Mi"]
+    wait_for("a write", lambda: gateway.put("after", "x" * 500_000))
+    assert gateway.keys() >= {"kept", "after"}
