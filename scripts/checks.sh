@@ -29,6 +29,19 @@ need_everything() {
     need_history
 }
 
+# Downloads leave the cores idle, and so do the checks that use one. Whoever needs an entry of the cache waits for its
+# lock, and repeats what failed here. Only for root, since sudo cannot ask for a password in the background.
+prefetch() {
+    ((EUID == 0)) || return 0
+    need_checkers
+    set -m # a process group, to end it whole
+    need_everything </dev/null >/dev/null 2>&1 &
+    set +m
+    prefetching=$!
+    disown
+    trap 'kill -- "-$prefetching" 2>/dev/null || true' EXIT
+}
+
 build_asan() {
     need_checkers
     build asan -DDROVER_WERROR=ON -DDROVER_SANITIZE=ON -DDROVER_TESTS=ON
@@ -76,13 +89,15 @@ check_lint() {
     need_go
     shell_scripts | xargs -0 shellcheck --external-sources || failed=1
     "$venv/ruff" check --quiet || failed=1
+    build_asan # for compile_commands.json and generated headers
+    sources '*.c' | xargs -0 -n 4 -P "$(nproc)" clang-tidy -p build/asan --quiet 2>&1 |
+        sed '/^[0-9]* warnings\? generated\.$/d' || failed=1
+    # vet needs these compiled. Beside a prefetch it would compile them a second time.
+    (need_baseline; need_policies; need_history)
     while IFS= read -rd '' module; do
         module=$(dirname "$module")
         [[ -z $(git ls-files "$module/*.go") ]] || GOGC=400 go vet -C "$module" ./... || failed=1
     done < <(sources '*go.mod')
-    build_asan # for compile_commands.json and generated headers
-    sources '*.c' | xargs -0 -n 4 -P "$(nproc)" clang-tidy -p build/asan --quiet 2>&1 |
-        sed '/^[0-9]* warnings\? generated\.$/d' || failed=1
     return $failed
 }
 
@@ -96,7 +111,7 @@ run_pytest() {
     local settings
     mapfile -t settings < <(env | grep -E '^DROVER_(IMAGE|CHAOS|SOAK)_')
     as_root env "PATH=$PATH" "DROVER_CACHE=$cache" "DROVER_BIN=$PWD/build/asan/bin" PYTHONDONTWRITEBYTECODE=1 "${settings[@]}" \
-        "$venv/pytest" -p no:cacheprovider --numprocesses "${DROVER_TEST_JOBS:-5}" --dist loadgroup "$@"
+        "$venv/pytest" -p no:cacheprovider --numprocesses "${DROVER_TEST_JOBS:-6}" --dist loadgroup "$@"
 }
 
 # The real node needs root. Whatever writes to the cache or the checkout happens before, as the caller.
@@ -166,5 +181,6 @@ run_tests() {
         esac
     done
     [[ -z $selection || ${parts[*]} == *e2e* ]] || parts+=(check_e2e)
+    [[ ${parts[*]} != *' check_e2e'* ]] || prefetch
     run_parts "${parts[@]}"
 }
