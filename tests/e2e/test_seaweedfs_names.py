@@ -1,7 +1,10 @@
 """The names of files on real SeaweedFS: a store that is lost, Drover's own etcd, and the move into it."""
 
 import random
+import re
 from pathlib import Path
+
+import pytest
 
 from harness import etcd, seaweedfs
 from harness.cluster import CLAIM, KIND, Cluster
@@ -9,6 +12,7 @@ from harness.data import succeed
 from harness.kube import condition, is_true, uids
 from harness.namespace import Namespace
 from harness.seaweedfs import BUCKET, S3, Writer, wait_healthy
+from harness.site import Site, node_of
 from harness.store import SMALLEST, Store
 from harness.wait import wait_for
 
@@ -164,3 +168,59 @@ def test_the_etcd_is_a_child_that_keeps_its_data(tenant: Namespace):
     tenant.wait_gone(KIND, names.name)
     Cluster.create(tenant, "db", seaweedfs.spec()).wait("Ready")
     assert uids(names.children(CLAIM)) == disks
+
+
+def busiest_member(names: Cluster) -> str:
+    """The node of the member that takes the most writes from clients just now."""
+
+    def puts() -> dict[str, float]:
+        counts = {}
+        for pod in names.children("Pod"):
+            text = names.namespace.lab.network.request("GET", f"http://{pod['status']['podIP']}:2381/metrics")[1]
+            found = re.search(r'^grpc_server_started_total{grpc_method="Put".* (\S+)$', text, re.MULTILINE)
+            counts[node_of(pod)] = float(found[1]) if found else 0
+        return counts
+
+    before = puts()
+    return wait_for("a write", lambda: next((node for node, count in puts().items() if count > before[node] + 1), None))
+
+
+@pytest.mark.soak
+@pytest.mark.site(nodes=4, policies=True)
+def test_names_are_served_after_a_node_dies(site: Site, site_tenant: Namespace):
+    site.load_image(etcd.image())
+    safe, others = site.nodes[0], site.nodes[1:]
+    pinned = {"replicas": 1, "podTemplate": {"spec": {"nodeSelector": {"kubernetes.io/hostname": safe}}}}
+    terms = [{"matchExpressions": [{"key": "kubernetes.io/hostname", "operator": "In", "values": others}]}]
+    affinity = {"nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": terms}}}
+    components = dict.fromkeys(SMALLEST, pinned) | {"filer": {"podTemplate": {"spec": {"affinity": affinity}}}}
+    settings = {"replication": "000", "embeddedStore": False}
+    cluster = seaweedfs.create(site_tenant, components=components, seaweedfs=settings, networkPolicy={"enabled": True})
+    names = Cluster(site_tenant, "db-names")
+    wait_healthy(cluster)
+    assert {node_of(pod) for pod in names.children("Pod")} == set(others)
+    assert names.children("NetworkPolicy")
+    home = node_of(site_tenant.get("Pod", FILER))
+
+    with Writer(cluster) as writer:
+        # The filer's one connection leads to a node that never says that it is gone.
+        while (victim := busiest_member(names)) == home:
+            filer = uids([site_tenant.get("Pod", FILER)])
+            site_tenant.delete("Pod", FILER)
+            site_tenant.wait_pods(1, f"{cluster.selector},drover.dev/component=filer", filer)
+        site.power_off(victim)
+        site.wait_node(victim, ready=False)
+        writer.wait_progress()
+        site.power_on(victim)
+        names.wait("Available", reason="Healthy")
+
+        cluster.edit(replaceAfter="10s")
+        site.power_off(home)
+
+        def moved() -> bool:
+            pod = site_tenant.find("Pod", FILER)
+            return bool(pod) and node_of(pod) != home and is_true(pod, "Ready")
+
+        wait_for("the filer to run elsewhere", moved, timeout=400, explain=cluster.describe)
+        writer.wait_progress()
+    writer.read_back()

@@ -12,6 +12,7 @@
 #include "worker/engines/seaweedfs/seaweedfs.h"
 
 #define STORE_FACT "store"
+#define MOVE_JOB "move-store"
 #define EXIT_STORE_LOST 66
 #define ETCD_TLS_PATH "/etc/seaweedfs-etcd"
 

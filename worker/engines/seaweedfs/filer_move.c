@@ -158,12 +158,16 @@ static enum verdict copy(struct pass *p)
         return pass_fail(p, REASON_REFUSED, "the filer has no disk");
 
     long tries = (long)json_integer_value(journal_noted(p, "tries"));
-    struct job job = { "move-store", filers, build_copier(p, filers), DEADLINE,
+    struct job job = { MOVE_JOB, filers, build_copier(p, filers), DEADLINE,
                        .key = hash_number(hash_text(uid_hash(filers->members->claim->uid),
                                                     seaweed_etcd_prefix(p->cluster)),
                                           tries) };
     if (!job.pod)
         return p->verdict;
+    if (!job_exists(p, &job))
+        pass_remove_ended_job(p, MOVE_JOB); /* an injected sidecar keeps its pod, and the claim */
+    if (p->writing)
+        return STEP_WAIT;
     struct job_outcome outcome;
     TRY(pass_job_once(p, &job, &outcome));
     if (outcome.failure && tries + 1 >= MOST_TRIES)

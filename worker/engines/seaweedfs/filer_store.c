@@ -3,6 +3,7 @@
 #include "worker/ops/ops.h"
 #include "worker/pipeline/record.h"
 #include "worker/steps/dependent.h"
+#include "worker/steps/job.h"
 
 #define ETCD_VERSION                                                                               \
     "3.6.18" /* of a new store; the record keeps it, so a newer one restarts none */
@@ -325,9 +326,12 @@ static enum verdict follow_filers(struct pass *p)
 enum verdict seaweed_watch_store(struct pass *p, const struct component *none)
 {
     enum verdict verdict = p->paused ? STEP_DONE : follow_filers(p);
+    /* Pruning waits for the filer, which may wait for the claim that the Job's pod still has. */
+    if (!p->writing && !p->paused && !filers_of(p->cluster)->stopped)
+        pass_remove_ended_job(p, MOVE_JOB);
     const char *why = seaweed_why_store_lost(p->cluster);
     if (!why)
-        return verdict;
+        return p->writing ? STEP_WAIT : verdict;
     if (true_at(seaweed_store_fact(p->cluster), "lost") || !has_ready_filer(p->cluster))
         note_outage(p, "the filer's store has lost the names of the files");
     return pass_fail(p, "FilerStoreLost", "%s", why);
