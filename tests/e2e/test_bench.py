@@ -123,7 +123,7 @@ def test_masters_are_checked(api: ControlPlane, tmp_path: Path):
     result = api.run(*command(api, tmp_path, "--clusters", "2", "--window", "3s", "masters"))
     assert result.returncode == 0, result.stderr
     found = rows(tmp_path)
-    assert found["probe", "endpoints"]["value"] == 6
+    assert found["probe", "TLS endpoints"]["value"] == 6
     assert found["probe", "health checks"]["value"] > 0
     assert found["probe", "interval for 10,000 clusters"]["value"] == 1
     assert found["probe", "unasked changes"]["value"] == 0
