@@ -12,6 +12,7 @@ cover() {
 # The kubelet writes to fixed paths and insists on some sysctls: it gets private copies of both.
 isolate_kubelet() {
     local path setting
+    ! mountpoint -q /sys/fs/cgroup/unified || umount /sys/fs/cgroup/unified # crun refuses both versions at once
     mount --make-rshared /
     for path in /run /var/lib/kubelet /var/lib/cni /var/log/containers /var/log/pods; do
         mkdir -p $path

@@ -234,6 +234,7 @@ need_history() {
 }
 
 need_node() {
+    command -v crun >/dev/null || die "the real node needs crun; ./dev deps installs it"
     need_kubernetes
     need_coredns
     need_containerd
