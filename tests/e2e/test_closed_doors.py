@@ -123,8 +123,8 @@ def test_encrypted_objects_are_served_once_volume_servers_want_tokens(
     s3.put_with("sealed", CONTENT, {"x-amz-server-side-encryption": "AES256"})
     pods = uids(cluster.children("Pod"))
     cluster.edit(seaweedfs={"volumeTLS": False})
-    node_tenant.wait_pods(len(pods), cluster.selector, replacing=pods)
     wait_healthy(cluster)
+    assert not set(pods.values()) & set(uids(cluster.children("Pod")).values())
     assert s3.get_range("sealed", 5, 99) == CONTENT[5:100]
     answered = [a for a in doors.open_in_seaweedfs(cluster, stranger, "kept") if a.status not in (400, 401, 404)]
     assert {a.port for a in answered} == {8080}
