@@ -121,7 +121,7 @@ static void scaling_and_healing_go_on_while_it_waits(void **state)
     world_free(w);
 }
 
-static void a_renewed_certificate_does_not_wait(void **state)
+static void a_renewed_certificate_does_not_wait_for_an_upgrade(void **state)
 {
     struct world *w = budgeted(&cockroachdb_model, json_make("{tls: {lifetime: 30m}}"));
     world_edit(w, json_make("{version: %s}", cockroachdb_model.versions[1]));
@@ -299,6 +299,34 @@ static void a_rollout_takes_its_place_and_gives_each_change_a_permit_of_its_own(
     world_free(w);
 }
 
+static void leap(struct world *w, millis time)
+{
+    w->now.boot += time;
+    w->now.unix_time += time;
+}
+
+static void a_renewal_waits_for_a_permit_an_edit_or_half_its_remaining_life(void **state)
+{
+    for (int release = 0; release < 3; release++) {
+        struct world *w = budgeted(&cockroachdb_model, json_make("{tls: {lifetime: 3h}}"));
+        budget_book_remove(&book, "careful");
+        leap(w, 2 * HOURS);
+        world_run(w, MINUTES);
+        leap(w, 20 * MINUTES);
+        assert_waits_unasked(w, BUILT_IN_ROLLOUT);
+        if (release == 0)
+            permit_built_in(w);
+        else if (release == 1)
+            world_edit(w, json_make("{podAnnotations: {new: one}}"));
+        else
+            leap(w, 5 * MINUTES);
+        world_run(w, A_WHILE);
+        assert_int_equal(pods_deleted(w), 3);
+        assert_string_equal(string_at(world_condition(w, "RestartPending"), "status"), "False");
+        world_free(w);
+    }
+}
+
 static json_t *foresee(struct world *w)
 {
     struct tenant *tenant =
@@ -363,7 +391,7 @@ int main(void)
         cmocka_unit_test(each_restart_and_upgrade_needs_a_permit_of_its_own),
         cmocka_unit_test(so_do_operations_that_restart),
         cmocka_unit_test(scaling_and_healing_go_on_while_it_waits),
-        cmocka_unit_test(a_renewed_certificate_does_not_wait),
+        cmocka_unit_test(a_renewed_certificate_does_not_wait_for_an_upgrade),
         cmocka_unit_test(some_of_the_permits_are_given_back),
         cmocka_unit_test(an_illness_after_the_end_shows),
         cmocka_unit_test(replacing_working_members_needs_a_permit),
@@ -372,6 +400,7 @@ int main(void)
         cmocka_unit_test(budgets_that_cannot_be_read_hold_restarts),
         cmocka_unit_test(a_safety_revision_waits_for_the_built_in_budget_and_an_edit_does_not),
         cmocka_unit_test(a_rollout_takes_its_place_and_gives_each_change_a_permit_of_its_own),
+        cmocka_unit_test(a_renewal_waits_for_a_permit_an_edit_or_half_its_remaining_life),
         cmocka_unit_test(a_forecast_foresees_exactly_the_restarts),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
