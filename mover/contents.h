@@ -11,7 +11,7 @@
 typedef bool save_fn(const json_t *options, struct sink out, struct error *error);
 typedef bool load_fn(const json_t *options, struct source in, struct error *error);
 
-/* "etcd": a snapshot. Saved from {url, tls}, loaded to {path}. */
+/* "etcd": a snapshot. Saved from {url, tls, login: {user, passwordFile}}, loaded to {path}. */
 save_fn etcd_save;
 load_fn file_load;
 
