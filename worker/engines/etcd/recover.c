@@ -20,7 +20,8 @@
 
 static bool is_data_folder(const char *name)
 {
-    return starts_with(name, FIRST_FOLDER) && !name[strspn(name, FIRST_FOLDER "-0123456789abcdef")];
+    return name && starts_with(name, FIRST_FOLDER) &&
+           !name[strspn(name, FIRST_FOLDER "-0123456789abcdef")];
 }
 
 const char *etcd_data_folder(const struct cluster *cluster)
