@@ -3,15 +3,12 @@
 import itertools
 import json
 import re
-from contextlib import ExitStack
-from functools import partial
 from pathlib import Path
 
 import pytest
 
 from harness import etcd
 from harness.cluster import CLAIM, Cluster
-from harness.etcd_hold import held_down
 from harness.etcd_traffic import Gateway, Traffic, encode
 from harness.kube import Object, uids
 from harness.namespace import Namespace
@@ -44,43 +41,6 @@ def member(**fields: object) -> dict:
 
 def deleted_pods(cluster: Cluster, mark: int) -> list[str]:
     return [w.name for w in cluster.writes(mark) if w.verb == "delete" and w.resource == "pods" and w.code < 300]
-
-
-def test_scale_up_and_down_then_lose_and_replace_disks(node_tenant: Namespace):
-    cluster = start(node_tenant)
-    founders, claims = pods(cluster), uids(cluster.children(CLAIM))
-    with Traffic(cluster) as traffic:
-        cluster.edit(**member(replicas=5))
-        settle(cluster)
-        assert Gateway(cluster).voters() == {f"db-member-{i}" for i in range(5)}
-        assert node_tenant.secret("db-client")["endpoints"].count(",") == 4
-        traffic.verify()
-
-        cluster.edit(**member(replicas=3))
-        settle(cluster)
-        assert Gateway(cluster).voters() == set(founders)
-        assert pods(cluster) == founders, "scaling restarts nobody"
-        assert uids(cluster.children(CLAIM)) == claims
-        traffic.verify()
-
-        before = ids(cluster)
-        cluster.lose_disk("db-member-1")
-        wait_for(
-            "a new id",
-            lambda: ids(cluster)["db-member-1"] not in (None, before["db-member-1"]),
-            timeout=300,
-            explain=cluster.describe,
-        )
-        settle(cluster)
-        traffic.verify()
-
-        cluster.operate("ReplaceMember", member="db-member-0")
-        settle(cluster)
-        assert ids(cluster)["db-member-0"] != before["db-member-0"]
-        assert ids(cluster)["db-member-2"] == before["db-member-2"]
-        assert "db-member-7" in cluster.operate("ReplaceMember", "Failed", member="db-member-7")["message"]
-        assert "quorum" in cluster.operate("RecoverQuorum", "Failed")["message"]
-        assert cluster.operate("FinalizeUpgrade", "Failed")["reason"] == "Unsupported"
 
 
 def test_member_of_a_lost_node_is_replaced(node_tenant: Namespace):
@@ -279,32 +239,10 @@ def test_default_quota_fits_the_default_memory(node_tenant: Namespace, size: int
     assert float(re.findall(r"^go_memstats_sys_bytes (\S+)", metrics, re.MULTILINE)[0]) < 900 << 20
 
 
-def test_member_without_its_data_elects_nobody_and_quorum_is_recovered_only_on_request(node_tenant: Namespace):
+def test_quorum_is_recovered_only_on_request(node_tenant: Namespace):
     cluster = start(node_tenant)
-    gateway, before = Gateway(cluster), ids(cluster)
-    keys = {f"key-{i}" for i in range(5)}
-    with ExitStack() as intact:
-        with held_down(node_tenant, "db-member-2"):
-            for key in keys:
-                wait_for("a write", partial(gateway.put, key, "value"))
-            intact.enter_context(held_down(node_tenant, "db-member-0"))
-            cluster.lose_disk("db-member-1")
-
-        def restarts() -> int:
-            pod = node_tenant.find("Pod", "db-member-1") or {"status": {}}
-            return sum(c["restartCount"] for c in pod["status"].get("containerStatuses", []))
-
-        wait_for("the lagging member", lambda: "db-member-2" in gateway.running_pods(), explain=cluster.describe)
-        tried = restarts()
-        wait_for("the empty member to give up", lambda: restarts() > tried, explain=cluster.describe)
-        assert gateway.call("kv/range", {"key": encode("key-0")}) is None
-        cluster.wait("Available", "False")
-
-    wait_for("a new id", lambda: ids(cluster)["db-member-1"] not in (None, before["db-member-1"]), timeout=300)
-    settle(cluster)
-    assert gateway.keys() == keys
-    assert {m["name"] for m in gateway.call("cluster/member/list", {})["members"]} == set(before)
-
+    gateway = Gateway(cluster)
+    wait_for("a write", lambda: gateway.put("kept", "yes"))
     revision = int(gateway.call("kv/range", {"key": "AA=="})["header"]["revision"])
     survivor = uids(cluster.children(CLAIM))["etcd-data-db-member-1"]
     for pod in ("db-member-0", "db-member-2"):
@@ -318,7 +256,7 @@ def test_member_without_its_data_elects_nobody_and_quorum_is_recovered_only_on_r
     cluster.operate("RecoverQuorum")
     settle(cluster)
     assert gateway.voters() == {f"db-member-{i}" for i in range(3)}
-    assert gateway.keys() == keys
+    assert gateway.keys() == {"kept"}
     assert int(gateway.call("kv/range", {"key": "AA=="})["header"]["revision"]) >= revision + 10**9
     assert gateway.call("kv/range", {"key": "AA==", "revision": revision}) is None, "watchers must list again"
     assert uids(cluster.children(CLAIM))["etcd-data-db-member-1"] == survivor

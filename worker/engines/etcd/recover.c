@@ -169,6 +169,9 @@ static enum verdict start_alone(struct pass *p)
     const struct member *m = survivor_of(p);
     if (!equal(etcd_data_folder(p->cluster), new_folder(p)))
         return pass_fail(p, REASON_REFUSED, "the survivor's data has not been rebuilt; ask again");
+    pass_remove_ended_job(p, "recover"); /* an injected sidecar would hold on to the claim */
+    if (p->writing)
+        return STEP_WAIT;
     TRY(start_component(p, members_of(p)));
     if (m && (member_is_ready(m) || health_says(&p->health, m, "healthy"))) {
         json_put(p->journal, json_true(), "notes", "serves");
