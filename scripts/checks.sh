@@ -27,6 +27,7 @@ need_everything() {
     need_baseline
     need_policies
     need_history
+    need_released_drover
 }
 
 # Downloads leave the cores idle, and so do the checks that use one. Whoever needs an entry of the cache waits for its
