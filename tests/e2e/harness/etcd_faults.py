@@ -116,7 +116,7 @@ class Ordeal:
                 holds[role].close()
                 self._wait_started(member[role])
                 if role == order[1]:
-                    self._let_them_try()
+                    self._let_them_try(member["emptied"])
 
     def _wait_started(self, member: str) -> None:
         def started() -> bool:
@@ -125,10 +125,23 @@ class Ordeal:
 
         wait_for(f"{member} to start", started, timeout=300, explain=self.cluster.describe)
 
-    def _let_them_try(self) -> None:
-        """Two members get the time of many elections. Whatever they then tell the clients is on record."""
-        enough, deadline = self.history.acknowledged() + 10, time.monotonic() + 20
-        wait_for("two members to try", lambda: self.history.acknowledged() >= enough or time.monotonic() > deadline)
+    def _let_them_try(self, emptied: str) -> None:
+        """Until two members serve clients, or the empty one is turned away again and again.
+
+        A fixed time would not do: an empty etcd can take half a minute to join while a peer's name does not resolve.
+        """
+
+        def restarts() -> int:
+            return sum(c["restartCount"] for c in self._pod(emptied)["status"].get("containerStatuses", []))
+
+        writes, refusals = self.history.acknowledged() + 10, restarts() + 3
+        wait_for(
+            "two members to serve, or to fail",
+            lambda: self.history.acknowledged() >= writes or restarts() >= refusals,
+            timeout=300,
+            interval=0.5,
+            explain=self.cluster.describe,
+        )
 
     def kill_members(self) -> None:
         for process in [self._process(m) for m in self.dice.sample(self._members(), self.dice.randint(1, 3))]:
