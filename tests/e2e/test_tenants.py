@@ -35,7 +35,7 @@ def selects(selector, labels):
 
 
 def admits(policy, namespace, labels, port):
-    """The lab's network enforces no policy, so this reads one as Kubernetes documents it."""
+    """Reads a policy as Kubernetes documents it. test_surroundings.py has one enforced."""
 
     def fits(peer):
         if "namespaceSelector" in peer:
