@@ -20,7 +20,8 @@ def evict(namespace: Namespace, pod: str) -> bool:
     try:
         kube.request("POST", f"{kube.path('Pod', namespace.name, pod)}/eviction", eviction)
     except ApiError as error:
-        assert "disruption budget" in error.message
+        if "disruption budget" not in error.message:
+            raise
         return False
     return True
 
