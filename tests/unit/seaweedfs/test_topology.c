@@ -126,6 +126,11 @@ static void only_a_difference_that_traffic_cannot_explain_is_a_gap(void **state)
     assert_int_equal(gap_of((int[]){ 9, 2, 9, 2 }, (int[]){ 9, 0, 9, 0 }), 2);
     assert_int_equal(gap_of((int[]){ 9, 2, 9, 2 }, (int[]){ 7, 0, 7, 0 }), 0); /* vacuumed */
     assert_int_equal(gap_of((int[]){ 9, 2, 9, 2 }, (int[]){ 0, 0, 9, 2 }), 0); /* just copied */
+
+    json_auto_t *as_many =
+        json_make("{listed: {a: {FileCount: 2}, b: {FileCount: 2}},"
+                  " own: {a: {FileCount: 2, Size: 70}, b: {FileCount: 2, Size: 90}}}");
+    assert_int_equal(volume_gap(as_many), 1);
 }
 
 static void shards_count_as_last_copies(void **state)

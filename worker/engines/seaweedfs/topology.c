@@ -93,6 +93,23 @@ bool copies_count_alike(const json_t *one, const json_t *other)
     return copy_entries(one) == copy_entries(other) && copy_bytes(one) == copy_bytes(other);
 }
 
+/* The masters count bytes in another way, so these can be compared only while nothing changes. */
+static bool differs_in_bytes(const json_t *volume)
+{
+    const json_t *first = NULL;
+    bool differs = false;
+    each_field(address, own, json_at(volume, "own")) {
+        const json_t *listed = json_at(volume, "listed", address);
+        if (true_at(own, "ReadOnly") ||
+            integer_at(listed, "FileCount") != integer_at(own, "FileCount") ||
+            integer_at(listed, "DeleteCount") != integer_at(own, "DeleteCount"))
+            return false;
+        first = first ? first : own;
+        differs |= copy_bytes(own) != copy_bytes(first);
+    }
+    return differs;
+}
+
 int64_t volume_gap(const json_t *volume)
 {
     int64_t highest_least = 0, lowest_most = INT64_C(1) << 61;
@@ -107,7 +124,7 @@ int64_t volume_gap(const json_t *volume)
         highest_least = MAX(highest_least, MIN(least, most) - error);
         lowest_most = MIN(lowest_most, MAX(least, most) + error);
     }
-    return MAX(highest_least - lowest_most, 0);
+    return MAX(highest_least - lowest_most, (int64_t)differs_in_bytes(volume));
 }
 
 static void add_to_layout(json_t *layout, const json_t *server)

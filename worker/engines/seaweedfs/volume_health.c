@@ -10,7 +10,7 @@ static bool is_listed_alike(const json_t *volume)
     const json_t *first = NULL;
     each_field(address, copy, json_at(volume, "listed")) {
         first = first ? first : copy;
-        if (copy_entries(copy) != copy_entries(first))
+        if (!copies_count_alike(copy, first))
             return false;
     }
     return true;

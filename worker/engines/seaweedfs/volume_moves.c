@@ -539,7 +539,7 @@ static enum verdict plan_mending(struct plan *plan)
         const json_t *first = NULL;
         each_field(address, copy, json_at(plan->topology.volumes, id, "own")) {
             first = first ? first : copy;
-            if (copy_entries(copy) != copy_entries(first) &&
+            if (!copies_count_alike(copy, first) &&
                 json_integer_value(gap) > integer_at(plan->ledger, "miscounted", id))
                 json_put(plan->ledger, json_share(gap), "mending", id);
         }
