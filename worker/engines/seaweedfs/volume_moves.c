@@ -26,10 +26,10 @@ enum step_kind {
     SEAL,
     DELETE,
     SETTLE, /* it is where it should be: start the clock */
-    OPEN,   /* enter it in the ledger */
     UNSEAL,
     AWAIT, /* the masters have yet to hear of the last step */
     COMPARE,
+    OPEN, /* enter it in the ledger; any earlier, and a comparison's result would be lost */
     COPY,
     BLOCKED,
     NOTHING,
