@@ -81,7 +81,7 @@ def assert_differences_are_mended(cluster: Cluster) -> None:
 
     wait_for("each copy to get the other's changes", are_mended, explain=cluster.describe)
     wait_healthy(cluster)
-    assert cluster.namespace.list("Event", fields="reason=CopiesMended")
+    wait_for("an event", lambda: cluster.namespace.list("Event", fields="reason=CopiesMended"))
 
 
 def test_scale_restart_lose_a_disk_and_upgrade(node_tenant: Namespace):
@@ -257,9 +257,11 @@ def test_certificates_change_and_a_bad_image_stops_the_roll(node_tenant: Namespa
     wait_healthy(cluster)
     with Writer(cluster) as writer:
         writer.wait_progress()
-        authority = node_tenant.secret("db-client")["ca.crt"]
+        authority, early_client = node_tenant.secret("db-client")["ca.crt"], Gateway(cluster)
         cluster.operate("RotateCA")
-        assert authority not in node_tenant.secret("db-client")["ca.crt"]
+        assert node_tenant.secret("db-client")["ca.crt"] != authority
+        wait_for("a client that knows only the old CA to work", early_client.works, explain=cluster.describe)
+        early_client.close()
         writer.wait_progress()
 
         before = pods(cluster)
