@@ -478,7 +478,7 @@ lake-master:
   metadata:
     annotations:
       drover.dev/revision: '2'
-      drover.dev/template: 782142e92bfa91ce
+      drover.dev/template: fe0db7f6afca0edc
     labels:
       app.kubernetes.io/component: master
       app.kubernetes.io/instance: lake
@@ -507,7 +507,7 @@ lake-master:
       - /bin/sh
       - -ec
       - "mkdir -p /yt/master-data/snapshots /yt/master-data/changelogs\nactive() {\n  for host in lake-master-0.lake-master-peer.default.svc.cluster.local lake-master-1.lake-master-peer.default.svc.cluster.local\
-        \ lake-master-2.lake-master-peer.default.svc.cluster.local; do\n    wget -qO- -T 3 -t 1 \"http://$host:10010/orchid/monitoring/hydra\" 2>/dev/null |\n      grep -Eo '\"active\" *: *true' | head\
+        \ lake-master-2.lake-master-peer.default.svc.cluster.local; do\n    timeout 5 wget -qO- \"http://$host:10010/orchid/monitoring/hydra\" 2>/dev/null |\n      grep -Eo '\"active\" *: *true' | head\
         \ -n 1\n  done | wc -l\n}\nif [ \"$STAGE\" != founding ] &&\n   ! find /yt/master-data/snapshots /yt/master-data/changelogs -type f | grep -q .; then\n  echo 'this master has no data, and waits\
         \ for a majority of the others' >&2\n  trap 'exit 1' TERM\n  until [ `active` -gt 1 ]; do sleep 2; done\nfi\nsed -E '/^ *\"(localhost_name_override|public_fqdn|k8s_pod_name|k8s_pod_uid)\" = /'\"\
         {s/@POD_NAME@/$POD_NAME/;s/@POD_UID@/$POD_UID/;}\" /config-template/server.yson >/yt/scratch/server.yson\nexec /usr/bin/ytserver-master \"$@\"\n"

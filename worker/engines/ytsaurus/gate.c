@@ -52,7 +52,7 @@ const char *yt_gate_script(const struct component *c)
     return textf(c->cluster,
                  "active() {\n"
                  "  for host in%s; do\n"
-                 "    wget -qO- -T 3 -t 1 \"http://$host:%d" YT_HYDRA_PATH "\" 2>/dev/null |\n"
+                 "    timeout 5 wget -qO- \"http://$host:%d" YT_HYDRA_PATH "\" 2>/dev/null |\n"
                  "      grep -Eo '\"active\" *: *true' | head -n 1\n"
                  "  done | wc -l\n"
                  "}\n"
