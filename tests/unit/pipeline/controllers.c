@@ -152,7 +152,8 @@ static void run_pod(struct world *w, json_t *pod)
     const json_t *claim = claim_of(w, pod);
     bool is_placed = json_at(pod, "spec", "nodeName");
     bool is_of_job = json_find(json_at(pod, "metadata", "ownerReferences"), "kind", "Job");
-    bool awaits_claim = claim_name_of(pod) && (!json_at(claim, "status") || is_deleting(claim));
+    bool awaits_claim = claim_name_of(pod) && (!json_at(claim, "status") || is_deleting(claim) ||
+                                               true_at(claim, "status", "nodeIsGone"));
     if (is_deleting(pod) || !owner_exists(w, pod)) {
         store_remove(w, KIND_POD, pod);
     } else if (is_of_job || (!is_placed && awaits_claim)) {

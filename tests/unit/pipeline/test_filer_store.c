@@ -247,6 +247,19 @@ static void by_default_the_filers_disk_holds_nothing(void **state)
     world_free(w);
 }
 
+static void a_stranded_filer_gets_a_new_disk_unless_that_has_the_names(void **state)
+{
+    for (int is_embedded = 0; is_embedded <= 1; is_embedded++) {
+        struct world *w = settled(0, is_embedded ? json_make(EMBEDDED) : NULL, 1);
+        json_put(claim_of(w, filer(w)), json_true(), "status", "nodeIsGone");
+        store_delete(w, KIND_POD, filer(w));
+        world_run(w, w->environment.replace_after + A_WHILE);
+        assert_int_equal(pod_runs(filer(w)), !is_embedded);
+        assert_int_equal(true_at(claim_of(w, filer(w)), "status", "nodeIsGone"), is_embedded);
+        world_free(w);
+    }
+}
+
 static void the_etcd_follows_its_owner(void **state)
 {
     struct world *w = settled(
@@ -483,6 +496,7 @@ int main(void)
         cmocka_unit_test(a_loss_takes_no_backup_and_is_accepted_once),
         cmocka_unit_test(a_filer_from_before_the_guard_is_stopped_too),
         cmocka_unit_test(by_default_the_filers_disk_holds_nothing),
+        cmocka_unit_test(a_stranded_filer_gets_a_new_disk_unless_that_has_the_names),
         cmocka_unit_test(the_etcd_follows_its_owner),
         cmocka_unit_test(the_etcds_trouble_is_its_owners),
         cmocka_unit_test(only_its_owners_policy_destroys_the_etcds_data),
