@@ -52,13 +52,15 @@ static const struct step steps[] = {
 
     { "facts", NULL, seaweed_keep_facts },
 
+    /* A gateway reads the key for SSE-S3 only as it starts, so none may start alongside this. */
+    { "restore", NULL, step_restore },
+
     /* Nothing calls a gateway by name, so they have no peer Service. */
-    { "service", &seaweed_s3, step_client_service, .alongside = true },
+    { "service", &seaweed_s3, step_client_service },
     { "statefulset", &seaweed_s3, step_statefulset, .alongside = true },
     { "disruption-budget", &seaweed_s3, step_disruption_budget, .alongside = true },
     { "pods-ready", &seaweed_s3, step_pods_ready },
 
-    { "restore", NULL, step_restore },
     { "client-secret", NULL, step_client_secret },
     { 0 },
 };
