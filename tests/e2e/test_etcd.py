@@ -84,24 +84,17 @@ def test_tls_provided(node_tenant: Namespace, tmp_path: Path):
     secrets = {
         "server": authority.issue("server", "serverAuth,clientAuth", names),
         "peer": authority.issue("peer", "serverAuth,clientAuth", names),
-        "client": authority.issue("client", "clientAuth", ["DNS:orders.example"]),
+        "client": authority.issue("client", "clientAuth"),
     }
     for use, data in secrets.items():
         node_tenant.create("Secret", f"own-{use}", type="kubernetes.io/tls", stringData=data)
 
     references = {use: {"secretName": f"own-{use}"} for use in secrets}
-    settings = {"allowedClients": ["friend.example"]}
-    cluster = etcd.create(node_tenant, tls={"mode": "Provided", **references}, etcd=settings)
+    cluster = etcd.create(node_tenant, tls={"mode": "Provided", **references})
     wait_serving(cluster)
-    cluster.wait("ClientsRestricted")
-    for name in ("friend", "stranger"):
-        authority.issue(name, "serverAuth,clientAuth", [f"DNS:{name}.example"])
-
-    def accepted_on(port: int) -> set[str]:
-        return {name for name in [*secrets, "friend", "stranger"] if accepts(cluster, port, tmp_path / name)}
-
-    assert accepted_on(2379) == {"server", "peer", "client", "friend"}
-    assert accepted_on(2380) == {"server", "peer"}
+    cluster.wait("ClientsRestricted", "False")
+    authority.issue("stranger", "serverAuth,clientAuth", ["DNS:stranger.example"])
+    assert {name for name in [*secrets, "stranger"] if accepts(cluster, 2380, tmp_path / name)} == {"server", "peer"}
 
     assert secrets["client"].items() <= node_tenant.secret("db-client").items()
     assert_demands_a_certificate(cluster)

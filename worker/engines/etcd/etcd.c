@@ -6,7 +6,6 @@
 #include "worker/steps/steps.h"
 
 #define MOST_MEMBERS 9
-#define HOST_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-*"
 
 const struct role etcd_member = {
     .name = "member",
@@ -110,12 +109,6 @@ static bool validate(const struct cluster *cluster, struct error *error)
     millis duration;
     if (retention && !parse_duration(retention, &duration))
         return error_set(error, "spec.etcd.compactionRetention: must be a duration such as 30m");
-    each_element(name, json_at(cluster->settings, "allowedClients")) {
-        const char *text = json_string_value(name);
-        if (is_empty(text) || text[strspn(text, HOST_CHARACTERS)])
-            return error_set(error, "spec.etcd.allowedClients[%zu]: must be a DNS name, or *",
-                             name_index);
-    }
     return true;
 }
 
@@ -180,7 +173,7 @@ const struct engine etcd_engine = {
     .confirm = etcd_confirm,
     .plan_upgrade = plan_upgrade,
     .safety = { ETCD_SAFE_REVISION,
-                "keeps members within their memory, and strangers' certificates out" },
+                "keeps members within their memory, and strangers off the peer port" },
     .maintenance = etcd_maintenance,
     .needs_maintenance = etcd_needs_maintenance,
     .cure = etcd_clear_cured_alarms,

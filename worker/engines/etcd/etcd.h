@@ -54,7 +54,7 @@ enum verdict etcd_follow_quota(struct pass *p, const struct component *c);
 
 enum verdict etcd_provided_names(struct pass *p, const struct certificate *certificate,
                                  struct certificate_names *names); /* borrowed */
-enum verdict etcd_add_name_flags(struct pass *p, const struct component *c, json_t *args);
+json_t *etcd_peer_name_flag(const struct component *c);            /* may be NULL */
 enum verdict etcd_report_trust(struct pass *p, const struct component *c);
 
 /* ---- Who may start without data (bootstrap.c) ---- */

@@ -52,6 +52,7 @@ static json_t *arguments(const struct component *c)
     json_array_append_new(args, json_string("--pre-vote=true"));
     if (cluster->tls != TLS_DISABLED)
         add_tls_flags(cluster, args);
+    json_array_append_new(args, etcd_peer_name_flag(c));
     return args;
 }
 
@@ -78,16 +79,13 @@ json_t *etcd_pod(struct pass *p, const struct component *c, const struct member 
     const struct cluster *cluster = c->cluster;
     struct version version = cluster->release.version;
     const char *ready_path = has_split_probes(version) ? "/readyz" : "/health?exclude=NOSPACE";
-    json_auto_t *args = arguments(c);
-    if (etcd_add_name_flags(p, c, args) != STEP_DONE)
-        return NULL;
     return json_make(
         "{spec: {containers: [{command: [/usr/local/bin/etcd], args: %p, env: [%p, %p],"
         "                      envFrom: [{configMapRef: {name: %s}}],"
         "                      startupProbe: %p, livenessProbe: %p, readinessProbe: %p,"
         "                      volumeMounts: [%p, %p]}],"
         "        volumes: [%p, %p]}}",
-        json_share(args), field_variable("POD_NAME", "metadata.name"), etcd_memory_variable(c),
+        arguments(c), field_variable("POD_NAME", "metadata.name"), etcd_memory_variable(c),
         c->full_name,
         liveness(cluster, 2, 900), /* half an hour for a joiner to fetch a large database */
         liveness(cluster, 10, 6), http_probe(ready_path, ETCD_METRICS_PORT, false, 2, 3),

@@ -8,13 +8,6 @@ properties:
       quantity. By default it is an eighth of the memory limit, and at most 2Gi, so that even tiny
       keys fit in memory. Keep it under 40% of the disk, since defragmenting needs room for a
       second copy. Changing it restarts the members.
-  allowedClients:
-    type: array
-    maxItems: 64
-    items: {type: string, maxLength: 253}
-    description: >-
-      With tls.mode Provided, the DNS names of further client certificates to accept beside the
-      cluster's own. "*" accepts any that the CA has signed. Changing it restarts the members.
   compactionRetention:
     type: string
     maxLength: 32
