@@ -806,13 +806,6 @@ spec:
                       message: the unit m means thousandths of a byte; write Mi
                     - rule: "!(type(self) == string && self.endsWith('m') && size(self) < 11) || (type(oldSelf) == string && oldSelf.endsWith('m') && size(oldSelf) < 11)"
                       message: the unit m means thousandths of a byte; write Mi
-                  allowedClients:
-                    type: array
-                    maxItems: 64
-                    items:
-                      type: string
-                      maxLength: 253
-                    description: With tls.mode Provided, the DNS names of further client certificates to accept beside the cluster's own. "*" accepts any that the CA has signed. Changing it restarts the members.
                   compactionRetention:
                     type: string
                     maxLength: 32
