@@ -100,8 +100,6 @@ static const struct cause causes[] = {
     { "NoCommonName", NULL, "certificates with a common name",
       "Issue the provided ones again, with a common name that has no comma and that their CA gives "
       "to nobody else." },
-    { "AnyCertificate", NULL, "a way to tell its own clients' certificates from others",
-      "Do what the message says; most often, issue the client certificate again with a DNS name." },
     { "BadLicense", NULL, "a valid licence", "Put a valid key in the licence's Secret." },
     { "UpgradeRefused", NULL, "a version that it can go to",
       "Set spec.version back, or to the step that the message names." },
