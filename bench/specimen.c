@@ -84,6 +84,7 @@ static json_t *generalise(const json_t *specimen, const json_t *ours)
         json_put(conditions, json_share(condition), string_at(condition, "type"));
     json_put(general, conditions, "status", "conditions");
     json_put(general, NULL, "status", "acceptedSpec"); /* the baseline validates no spec */
+    json_put(general, NULL, "status", "waitingFor");   /* it quotes a condition, and those count */
     each_field(name, child, json_at(general, "children")) {
         json_put(child, NULL, "status");
         if (starts_with(name, "Secret "))
