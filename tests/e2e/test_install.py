@@ -37,6 +37,13 @@ def lives(namespace):
     return uids(pods), [c["restartCount"] for pod in pods for c in pod["status"]["containerStatuses"]]
 
 
+def identity_and_holdings(cluster):
+    """A SeaweedFS cluster's identity, and apart from it the list of which server holds which volumes."""
+    secret = cluster.namespace.secret(f"{cluster.name}-identity")
+    record = json.loads(secret["record"])
+    return {**secret, "record": record}, record.get("facts", {}).pop("holdings", None)
+
+
 def require_service(clusters, note):
     for cluster in clusters:
         cluster.edit(service={"annotations": {"note": note}})
@@ -83,11 +90,18 @@ def test_life_of_a_helm_release(own_node):
     assert s3.get("photo") == b"content"
 
     mark = own_node.audit.mark()
+    identity, holdings = identity_and_holdings(media)
     chart.install(own_node)
     chart.wait_settled(own_node, 2)
     require_service([store, media], "reinstalled")
-    written = {w.resource for w in own_node.audit.writes(since=mark) if w.namespace == tenant.name}
-    assert written - {"events"} == {"services", "droverclusters"}
+    written = [w for w in own_node.audit.writes(since=mark) if w.namespace == tenant.name]
+    # The filer makes a volume for its own log when it likes, and the record must then list that.
+    identity_now, holdings_now = identity_and_holdings(media)
+    assert identity_now == identity
+    if holdings_now != holdings:
+        written = [w for w in written if (w.resource, w.name) != ("secrets", f"{media.name}-identity")]
+    others = {(w.resource, w.name) for w in written if w.resource != "events"}
+    assert {resource for resource, _ in others} == {"services", "droverclusters"}, others
     assert lives(tenant) == before
     writes += own_node.audit.writes(since=mark)
     assert {w.user.rpartition(":")[2] for w in writes} == {"drover-coordinator", "drover-worker"}
