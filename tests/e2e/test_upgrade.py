@@ -22,6 +22,15 @@ from harness.store import small_seaweedfs
 from harness.wait import wait_for
 
 RELEASED_IMAGE = "docker.io/library/drover:released"
+# Spelt out, since the harness gives a cluster fields that the released CRD lacks.
+RELEASED_SEAWEEDFS = {
+    "seaweedfs": {"replication": "000", "volumeSize": "16Mi"},
+    "components": {
+        "master": {"replicas": 1, "flags": {"electionTimeout": "2s"}},
+        "volume": {"replicas": 1, "flags": {"preStopSeconds": "0"}},
+        "s3": {"replicas": 1},
+    },
+}
 
 
 @pytest.fixture
@@ -104,7 +113,8 @@ def test_clusters_and_backups_outlive_an_upgrade_of_drover(
 
     start_released(own_node, own_fleet, released)
     keys = etcd.create(tenant(), backup={"s3": s3 | {"bucket": "safe"}})
-    media = small_seaweedfs(tenant(), backup={"s3": s3 | {"bucket": "safe"}})
+    own_node.load_image(seaweedfs.image())
+    media = Cluster.create(tenant(), "db", seaweedfs.spec(backup={"s3": s3 | {"bucket": "safe"}}, **RELEASED_SEAWEEDFS))
     tables = cockroachdb.create(tenant(), node={"replicas": 1})  # its engine has no safety revision
     clusters = (keys, media, tables)
     for cluster in clusters:
@@ -124,6 +134,8 @@ def test_clusters_and_backups_outlive_an_upgrade_of_drover(
     install_crds(own_node, paths.program("drover").parent)
     for daemon in own_fleet.running():
         assert own_fleet.stop(daemon) == 0
+    brief = {"maxConcurrent": 3, "canary": {"count": 1, "soak": "1s"}}
+    own_node.kube.create("DroverRollout", None, {"metadata": {"name": "drover-built-in"}, "spec": brief})
     own_fleet.restrict()
     own_fleet.start()
 
