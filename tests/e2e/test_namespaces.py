@@ -42,7 +42,8 @@ def test_restored_claims_grow_and_are_deleted(original: Cluster, elsewhere: Name
             restore(item, kind, elsewhere)
     claims = uids(elsewhere.list(CLAIM))
     cluster = Cluster.create(elsewhere, "db", original.get()["spec"])
-    cluster.wait("Ready", timeout=120)
+    # The pods name the old namespace, so they are due for a restart, which needs a database.
+    wait_for("the pods to be seen", lambda: cluster.status().get("readyPods") == "3/3", explain=cluster.describe)
     assert uids(cluster.children(CLAIM)) == claims
 
     cluster.edit(components={"member": {"storage": {"size": "20Gi"}}}, deletionPolicy="Delete")
