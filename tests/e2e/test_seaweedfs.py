@@ -112,6 +112,8 @@ def test_children_come_in_order_and_wait_for_the_masters(tenant: Namespace):
     cluster.edit(components=None)
     cluster.wait("Ready")
     created = [f"{w.resource}/{w.name}" for w in cluster.writes() if w.verb == "create" and w.resource != "events"]
+    # The etcd that keeps the names has children of its own.
+    created = [one for one in created if "/db-names" not in one or one == "droverclusters/db-names"]
     # Those of one stage are sent together, and arrive in any order.
     stages = [
         {"secrets/db-identity"},
