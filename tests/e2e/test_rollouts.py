@@ -96,13 +96,14 @@ def most_under_way_at_once(audit, since):
 
 
 @pytest.mark.xdist_group("rollout")
-def test_500_clusters_upgrade_within_the_budget(api, fleet):
+@pytest.mark.parametrize("count", [100, pytest.param(500, marks=pytest.mark.soak)])
+def test_many_clusters_upgrade_within_the_budget(api, fleet, count):
     fleet.restrict()
     for _ in range(3):
         fleet.start_worker(env={"DROVER_PROBE_INTERVAL": "60s"})
     fleet.start(coordinators=2, workers=0)
     spaces = [api.namespace().name for _ in range(10)]
-    names = [(spaces[i % 10], f"db{i}") for i in range(500)]
+    names = [(spaces[i % 10], f"db{i}") for i in range(count)]
 
     def for_all(act, some=names):
         with ThreadPoolExecutor(4) as threads:
@@ -124,9 +125,9 @@ def test_500_clusters_upgrade_within_the_budget(api, fleet):
     # A bad image stops at the canaries.
     before = pods()
     commit(version=BAD, image="lab.local/missing")
-    rollout.wait(waiting=500)
+    rollout.wait(waiting=count)
     rollout.edit(paused=False, progressDeadline="10s")
-    halted = rollout.wait(phase="Halted", failed=3, waiting=497)
+    halted = rollout.wait(phase="Halted", failed=3, waiting=count - 3)
     failed = {permit["cluster"] for permit in halted["permits"].values()}
     fleet.kill(fleet.status()["leader"])
     fleet.start(coordinators=1, workers=0)
@@ -153,16 +154,17 @@ def test_500_clusters_upgrade_within_the_budget(api, fleet):
     before, mark = pods(), api.audit.mark()
     commit(spared, service={"annotations": {"only": "this"}})
     commit([key for key in names if key not in spared], version=NEW)
-    rollout.wait(waiting=490)
+    upgraded = count - len(spared)
+    rollout.wait(waiting=upgraded)
     rollout.edit(paused=False)
 
-    wait_for("a start", lambda: rollout.status()["succeeded"] >= 50, 600, 1)
+    wait_for("a start", lambda: rollout.status()["succeeded"] >= count // 10, 600, 1)
     fleet.kill(fleet.status()["leader"])
-    wait_for("a third", lambda: rollout.status()["succeeded"] >= 160, 600, 1)
+    wait_for("a third", lambda: rollout.status()["succeeded"] >= count // 3, 600, 1)
     fleet.kill(fleet.running("worker")[0])
-    rollout.wait(timeout=900, phase="Idle", succeeded=490, failed=0)
+    rollout.wait(timeout=900, phase="Idle", succeeded=upgraded, failed=0)
     wait_ready()
-    assert "490 of 490 done" in succeed(api.drover("rollout", "status", "production"))
+    assert f"{upgraded} of {upgraded} done" in succeed(api.drover("rollout", "status", "production"))
     after = pods()
     assert {pod for pod in before if before[pod] != after[pod]} == {f"{c['name']}-member-0" for c in foreseen}
     assert 1 <= most_down_at_once(api.audit, mark) <= 20
