@@ -69,9 +69,32 @@ static void the_gate_closes_without_a_restart_or_in_an_old_cluster_with_one(void
     }
 }
 
+static bool start_unless_empty(struct world *w, const json_t *pod)
+{
+    bool is_held = json_at(w->database, "reign") && starts_with(name_of(pod), "db-master") &&
+                   !true_at(disk_of(w, pod), "metadata");
+    return !is_held && ytsaurus_model.start(w, pod);
+}
+
+static void the_loss_of_most_masters_is_named(void **state)
+{
+    struct model model = ytsaurus_model;
+    model.start = start_unless_empty;
+    struct world *w = world_new(&model, 1);
+    world_settle(w);
+    world_edit(w, json_make("{hibernate: true}"));
+    world_settle(w);
+    store_remove(w, KIND_CLAIM, stored(w, KIND_CLAIM, "master-data-db-master-1"));
+    store_remove(w, KIND_CLAIM, stored(w, KIND_CLAIM, "master-data-db-master-2"));
+    world_edit(w, json_make("{hibernate: false}"));
+    assert_unavailable(w, "has lost its disk");
+    world_free(w);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(the_loss_of_most_masters_is_named),
         cmocka_unit_test(it_is_unavailable_whenever_no_client_could_write),
         cmocka_unit_test(the_gate_closes_without_a_restart_or_in_an_old_cluster_with_one),
     };

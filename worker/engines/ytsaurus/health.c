@@ -42,10 +42,12 @@ static enum verdict observe_masters(struct pass *p, struct health *health)
         bool leads = !fault && equal(string_at(hydra, "state"), "leading");
         if (hydra)
             health->availability = UNAVAILABLE;
-        if (!hydra && yt_may_be_at_gate(m))
-            fault =
-                "has lost its disk, and starts once a majority of the masters is active without "
-                "it; if none can be, restore their disks";
+        if (!hydra && yt_may_be_at_gate(m)) /* the cause of whatever the others complain of */
+            health->problem =
+                textf(p->cluster,
+                      "%s has lost its disk, and starts once a majority of the masters is "
+                      "active without it; if none can be, restore their disks",
+                      m->name);
         if (fault)
             health_complain(p, health, "%s %s", m->name, fault);
         running += member_is_reachable(m) && (hydra || !yt_may_be_at_gate(m));
