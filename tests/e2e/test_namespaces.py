@@ -24,7 +24,9 @@ def restore(item: Object, kind: str, target: Namespace) -> None:
 
 @pytest.fixture
 def original(tenant: Namespace) -> Cluster:
-    cluster = etcd.create(tenant)
+    growing = {"metadata": {"name": tenant.name}, "provisioner": "lab.drover.dev/none", "allowVolumeExpansion": True}
+    tenant.lab.kube.create("StorageClass", None, growing)
+    cluster = etcd.create(tenant, components={"member": {"storage": {"className": tenant.name}}})
     cluster.wait("Ready")
     return cluster
 

@@ -118,7 +118,7 @@ static enum verdict choose(struct pass *p)
     TRY(run(p, "maintenance", plan_housekeeping));
     TRY(unless_held(p, run(p, "rotate", plan_rotation)));
     if (!may_disrupt)
-        return STEP_FAILED;
+        return run(p, "restart", roll_overdue_renewals);
     TRY(run(p, "scale", plan_resize));
     TRY(unless_held(p, run(p, "upgrade", plan_upgrade)));
     TRY(run(p, "restart", phase_roll));

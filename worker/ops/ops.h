@@ -87,6 +87,7 @@ enum verdict begin_replacement(struct pass *p, const struct member *m, const cha
                                bool is_loss);
 enum verdict remove_pod(struct pass *p, const struct child *pod); /* done once it is gone */
 enum verdict release_stateless_pods(struct pass *p); /* from nodes that do not confirm their end */
+enum verdict roll_overdue_renewals(struct pass *p);  /* even while the spec is refused */
 enum verdict restart_sick_pods(struct pass *p);
 bool member_is_outdated(struct pass *p, const struct member *m);
 bool sources_are_current(const struct pass *p); /* else no pod counts as outdated yet */

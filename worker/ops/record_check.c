@@ -74,7 +74,7 @@ static bool add_missing_groups(struct pass *p, const struct component *c)
 /* A member is in the journal for the whole of its drain, and until it is gone. */
 static bool journal_vouches_for(const struct pass *p, const struct member *m)
 {
-    static const char *const leaving[] = { "Draining", "Drained", "Admitting", NULL };
+    static const char *const leaving[] = { "Draining", "Drained", "Admitting", "Evicting", NULL };
     each_element(move, json_at(p->status, "operation", "moves"))
         if (equal(string_at(move, "member"), m->name) &&
             is_listed(leaving, string_at(move, "state")) &&
@@ -89,10 +89,12 @@ static bool doubt_departure(struct pass *p, const struct member *m)
     if (m->state != MEMBER_DRAINED || journal_vouches_for(p, m))
         return false;
     if (c->role->ops->resize || c->role->ops->fixed_count) {
-        /* These leave only while all are stopped. */
-        if (runs(m))
+        /* These leave only while all are stopped. A resource that is new has drained nobody. */
+        bool stays = runs(m) || (m->ordinal < c->replicas && is_live(m->claim) &&
+                                 !in_procedure(p, "Resize") && !p->formed);
+        if (stays)
             record_set_state(m, MEMBER_ACTIVE);
-        return runs(m);
+        return stays;
     }
     if (!is_live(m->pod) && !is_live(m->claim))
         return false;
@@ -106,12 +108,30 @@ static bool doubt_departure(struct pass *p, const struct member *m)
     return true;
 }
 
+/* Either was set before the journal had it, so only what cannot be under way is taken back. */
+static bool doubt_beginning(struct pass *p, const struct member *m)
+{
+    if (journal_vouches_for(p, m) || !member_is_ready(m))
+        return false;
+    if (m->state == MEMBER_DRAINING && !m->component->role->ops->undrain &&
+        m->ordinal < m->component->replicas && !true_at(m->record, "doubted")) {
+        json_put(m->record, json_true(), "doubted");
+        return true;
+    }
+    const char *claim = string_at(m->record, "claim");
+    if (m->state != MEMBER_EVICTING || !claim || !m->claim || equal(claim, m->claim->uid))
+        return false;
+    json_put(m->record, NULL, "requested"); /* it has its new disk already */
+    record_set_state(m, MEMBER_ACTIVE);
+    return true;
+}
+
 static bool mend_members(struct pass *p, const struct component *c)
 {
     bool changed =
         c->role->workload == STATEFULSET ? add_missing_ordinals(p, c) : add_missing_groups(p, c);
     each_member(m, c) {
-        changed |= doubt_departure(p, m);
+        changed |= doubt_departure(p, m) || doubt_beginning(p, m);
         if (m->state == MEMBER_ADMITTING && is_live(m->pod)) { /* it is long past that */
             record_set_state(m, MEMBER_READMITTING);
             changed = true;
@@ -186,7 +206,11 @@ static bool mend_revision(struct pass *p)
 /* Run again, it would load the backup over what has been written since. */
 static bool mend_restore(struct pass *p)
 {
-    if (!is_restoring(p->cluster) || !p->formed)
+    bool has_data = false;
+    each_child(child, p->tenant)
+        has_data |= child->kind == KIND_CLAIM && is_live(child) && child->claim.bound;
+    if (!is_restoring(p->cluster) || !p->formed || !has_data ||
+        !equal(string_at(status_condition(p->status, "Restored"), "status"), "True"))
         return false;
     json_put(p->cluster->record, json_true(), "restore", "done");
     return true;

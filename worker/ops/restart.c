@@ -222,3 +222,10 @@ enum verdict phase_roll(struct pass *p)
     }
     return delete_for_restart(p, m);
 }
+
+enum verdict roll_overdue_renewals(struct pass *p)
+{
+    /* A provided certificate may be the very thing that is refused. */
+    const struct member *m = p->cluster->tls == TLS_GENERATED ? next_among(p, will_expire) : NULL;
+    return m && pass_has_come(p, renewal_deadline(p, m)) ? phase_roll(p) : STEP_DONE;
+}

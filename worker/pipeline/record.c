@@ -165,6 +165,9 @@ static void attach_members(struct pass *p, struct component *c)
         m->ordinal = (int)integer_at(entry, "ordinal");
         m->name = textf(p->cluster, "%s-%d", c->full_name, m->ordinal);
         m->state = parse_state(string_at(entry, "state"));
+        /* Only an edit can give a member a state that its role does not have. */
+        if (!c->role->ops || (m->state == MEMBER_EVICTING && !c->role->ops->evict))
+            m->state = MEMBER_ACTIVE;
         m->id = keep_text(p->cluster, xstrdup(string_at(entry, "id")));
         m->previous_id = keep_text(p->cluster, xstrdup(string_at(entry, "previousId")));
         m->pod = find_pod(p, c, m->name);

@@ -29,7 +29,8 @@ enum verdict relabel_strays(struct pass *p, enum kind kind)
     struct span items = { 0 };
     TRY(list(p,
              textf(p->cluster,
-                   "%s?limit=%d&labelSelector=" LABEL_CLUSTER "%%3D%s," LABEL_SHARD "!%%3D%d",
+                   "%s?limit=%d&labelSelector=app.kubernetes.io/managed-by%%3Ddrover," LABEL_CLUSTER
+                   "%%3D%s," LABEL_SHARD "!%%3D%d",
                    child_path(p, kind, NULL), BATCH, tenant->name, tenant->shard),
              &items));
     bool found_any = false;
@@ -136,8 +137,15 @@ enum verdict step_search(struct pass *p, const struct component *none)
     if (!is_due(p))
         return p->identity ? STEP_DONE : follow_ranges(p);
     tenant->search.is_under_way = true;
-    TRY(search(p));
-    TRY(follow_ranges(p));
+    struct blocker before = p->blocker;
+    enum verdict verdict = search(p);
+    /* A search that is refused must not keep a cluster that runs from healing. */
+    bool gives_up = verdict != STEP_DONE && p->identity && p->formed && !p->asking && !p->writing &&
+                    !equal(p->latest.reason, "Progressing");
+    if (gives_up)
+        p->blocker = before;
+    else
+        TRY(verdict == STEP_DONE ? follow_ranges(p) : verdict);
     tenant->search.is_under_way = false;
     tenant->search.count = MIN(tenant->search.count + 1, MOST_DOUBLINGS + 1);
     if (p->identity)

@@ -97,6 +97,34 @@ static void a_member_that_it_calls_drained_stays(void **state)
     }
 }
 
+static void edit_last_member(struct world *w, const char *component, json_t *fields)
+{
+    json_t *record = world_record(w);
+    json_t *members = json_at(record, "components", component, "members");
+    json_object_update_new(json_array_get(members, json_array_size(members) - 1), fields);
+    world_put_record(w, record);
+}
+
+static void a_drain_or_an_eviction_that_is_long_past_is_not_repeated(void **state)
+{
+    struct world *w = world_new(&etcd_model, 1);
+    world_settle(w);
+    edit_last_member(w, "member", json_make("{state: Draining}"));
+    assert_left_alone(w);
+    edit_last_member(w, "member", json_make("{state: Evicting, requested: true, claim: earlier}"));
+    assert_left_alone(w);
+    world_free(w);
+}
+
+static void a_state_that_the_role_does_not_have_is_ignored(void **state)
+{
+    struct world *w = world_new(&seaweedfs_model, 1);
+    world_settle(w);
+    edit_last_member(w, "s3", json_make("{state: Joining}"));
+    assert_left_alone(w);
+    world_free(w);
+}
+
 static void no_pod_returns_on_its_older_version(void **state)
 {
     for (const struct model *const *model = models; *model; model++) {
@@ -184,6 +212,8 @@ int main(void)
         cmocka_unit_test(members_that_it_lacks_are_taken_in),
         cmocka_unit_test(members_that_it_lacks_are_drained_if_unwanted),
         cmocka_unit_test(a_member_that_it_calls_drained_stays),
+        cmocka_unit_test(a_drain_or_an_eviction_that_is_long_past_is_not_repeated),
+        cmocka_unit_test(a_state_that_the_role_does_not_have_is_ignored),
         cmocka_unit_test(no_pod_returns_on_its_older_version),
         cmocka_unit_test(an_older_spec_with_it_is_a_downgrade_and_refused),
         cmocka_unit_test(one_from_hibernation_stops_nothing),

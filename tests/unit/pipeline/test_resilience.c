@@ -26,6 +26,22 @@ static void a_bad_edit_does_not_end_the_healing(void **state)
     }
 }
 
+static void a_bad_edit_does_not_let_certificates_expire(void **state)
+{
+    struct world *w = world_new(&cockroachdb_model, 1);
+    world_settle(w);
+    world_edit(w, json_make("{backup: {schedule: '61 * * * *', s3: {bucket: b, secretName: s}}}"));
+    w->now.unix_time += 250 * DAYS;
+    world_run(w, 1 * MINUTES);
+    assert_false(json_has_string(w->writes, "DELETE Pod db-node-0"));
+    w->now.unix_time += 60 * DAYS;
+    world_restart_worker(w);
+    world_run(w, 3 * MINUTES);
+    assert_true(json_has_string(w->writes, "DELETE Pod db-node-0"));
+    assert_true(json_has_string(w->writes, "DELETE Pod db-node-2"));
+    world_free(w);
+}
+
 static void a_template_that_cannot_be_built_does_not_keep_a_service_away(void **state)
 {
     struct world *w = world_new(&etcd_model, 1);
@@ -117,6 +133,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_bad_edit_does_not_end_the_healing),
+        cmocka_unit_test(a_bad_edit_does_not_let_certificates_expire),
         cmocka_unit_test(a_template_that_cannot_be_built_does_not_keep_a_service_away),
         cmocka_unit_test(an_operation_fails_with_its_cluster),
         cmocka_unit_test(a_namesake_does_not_take_it_up),

@@ -51,9 +51,11 @@ static void feed(enum resource_kind kind, const char *name, json_t *spec)
     roster_put(&roster, &(struct resource){ kind, shard, "shop", name, span_of(text) });
 }
 
+/* Its first pass makes a blocking request: it adds the finalizer. */
 static void feed_cluster(void)
 {
-    feed(RESOURCE_CLUSTER, "orders", json_make("{engine: etcd, version: '3.6.5'}"));
+    feed(RESOURCE_CLUSTER, "orders",
+         json_make("{engine: etcd, version: '3.6.5', deletionPolicy: Delete}"));
 }
 
 static void list_kinds(enum kind count)

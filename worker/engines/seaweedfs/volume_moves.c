@@ -526,7 +526,7 @@ static enum verdict mend(struct plan *plan)
         json_put(plan->ledger, NULL, "failures");
     enum verdict verdict = failed ? rest(plan) : seaweed_save_ledger(p, plan->ledger);
     if (mended && p->writing)
-        pass_event(p, "Warning", "CopiesMended",
+        pass_event(p, "Normal", "CopiesMended",
                    "the copies of %d volume(s) differed, and each now has what the others have",
                    mended);
     return verdict;
