@@ -118,8 +118,13 @@ def test_children_come_in_order_and_wait_for_the_masters(tenant: Namespace):
     stages = [
         {"secrets/db-identity"},
         {"networkpolicies/db"},
-        {"droverclusters/db-names"},
-        {"secrets/db-server-tls", "services/db-master-peer", "services/db-master", "configmaps/db-master"},
+        {
+            "droverclusters/db-names",
+            "secrets/db-server-tls",
+            "services/db-master-peer",
+            "services/db-master",
+            "configmaps/db-master",
+        },
         {"statefulsets/db-master", "poddisruptionbudgets/db-master"},
         {"services/db-volume-peer"},
         {"statefulsets/db-volume", "poddisruptionbudgets/db-volume"},
