@@ -2,21 +2,9 @@
 
 from harness import etcd
 from harness.cluster import CLAIM
-from harness.kube import ApiError, is_true, uids
+from harness.kube import is_true, uids
 from harness.namespace import Namespace
 from harness.wait import wait_for
-
-
-def can_evict(tenant: Namespace, pod: str) -> bool:
-    eviction = {"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": pod}}
-    try:
-        tenant.lab.kube.request(
-            "POST", tenant.lab.kube.path("Pod", tenant.name, pod) + "/eviction?dryRun=All", eviction
-        )
-    except ApiError as error:
-        assert "disruption budget" in error.message
-        return False
-    return True
 
 
 def test_older_identity_is_restored_and_a_broken_member_is_evicted(node_tenant: Namespace):
@@ -55,4 +43,7 @@ def test_older_identity_is_restored_and_a_broken_member_is_evicted(node_tenant: 
         "the budget to know",
         lambda: node_tenant.get("PodDisruptionBudget", "db-member")["status"]["currentHealthy"] == 0,
     )
-    assert can_evict(node_tenant, "db-member-2")
+    kube = node_tenant.lab.kube
+    eviction = {"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": "db-member-2"}}
+    reply = kube.request("POST", kube.path("Pod", node_tenant.name, "db-member-2") + "/eviction?dryRun=All", eviction)
+    assert reply["status"] == "Success"
