@@ -1,6 +1,7 @@
 """Clusters and backups that the released Drover made, carried on by this one."""
 
 import contextlib
+import json
 import random
 import tempfile
 from collections import defaultdict
@@ -94,6 +95,11 @@ def starts(cluster: Cluster) -> dict[str, int]:
     }
 
 
+def is_revised(cluster: Cluster) -> bool:
+    revision = json.loads(cluster.namespace.secret("db-identity")["record"]).get("revision")
+    return revision == 2 and "operation" not in cluster.status()
+
+
 def with_old_credentials(cluster: Cluster) -> Cluster:
     """A name whose client Secret is a copy of the cluster's as it is now."""
     cluster.namespace.create("Secret", "earlier-client", stringData=cluster.namespace.secret("db-client"))
@@ -126,6 +132,7 @@ def test_clusters_and_backups_outlive_an_upgrade_of_drover(
     media_client.make_bucket()
     for name, value in objects.items():
         media_client.put(name, value)
+    cockroachdb.sql(tables, "CREATE TABLE IF NOT EXISTS kv (k STRING PRIMARY KEY)")
     cockroachdb.sql(tables, "UPSERT INTO kv VALUES ('kept')")
     key_backup, media_backup = (cluster.operate("Backup")["location"] for cluster in (keys, media))
     before = [starts(cluster) for cluster in clusters]
@@ -140,8 +147,9 @@ def test_clusters_and_backups_outlive_an_upgrade_of_drover(
     own_fleet.start()
 
     for cluster in (keys, media):
-        cluster.wait("Revised", timeout=900)
+        wait_for("the safety revision", lambda c=cluster: is_revised(c), timeout=600, explain=cluster.describe)
         seaweedfs.wait_healthy(cluster)
+    assert "MoveFilerStore" in media.wait("NamesReplicated", "False")["message"]
     assert etcd.get(key_client, "greeting") == "hello"
     etcd.put(key_client, "later", "not in the backup")
     assert {name: media_client.get(name) for name in objects} == objects
