@@ -7,14 +7,19 @@
 
 #define FINALIZER "drover.dev/delete-data"
 
+static bool is_ours(const struct pass *p, const struct child *child)
+{
+    /* While a StatefulSet is being made anew its pods have no owner, and would keep the claims. */
+    if (child->kind == KIND_POD && child->labelled && child->template_hash)
+        return true;
+    return child->kind == KIND_CLAIM ? child->labelled : child->owner == uid_hash(p->cluster->uid);
+}
+
 static enum verdict delete_all(struct pass *p, enum kind kind)
 {
-    each_child(child, p->tenant) {
-        bool is_ours =
-            child->kind == KIND_CLAIM ? child->labelled : child->owner == uid_hash(p->cluster->uid);
-        if (child->kind == kind && is_ours && !child->deleting_since_unix)
+    each_child(child, p->tenant)
+        if (child->kind == kind && is_ours(p, child) && !child->deleting_since_unix)
             return pass_delete(p, child, NULL);
-    }
     return STEP_DONE;
 }
 

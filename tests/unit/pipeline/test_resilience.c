@@ -90,6 +90,26 @@ static void a_namesake_does_not_take_it_up(void **state)
     world_free(w);
 }
 
+static void deletion_takes_pods_whose_statefulset_is_being_made_anew(void **state)
+{
+    struct world *w = world_new(&etcd_model, 1);
+    world_edit(w, json_make("{deletionPolicy: Delete}"));
+    world_settle(w);
+    each_field(name, pod, w->stored[KIND_POD]) {
+        json_put(pod, NULL, "metadata", "ownerReferences");
+        store_touch(w, KIND_POD, pod);
+    }
+    store_remove(w, KIND_STATEFULSET, stored(w, KIND_STATEFULSET, "db-member"));
+    json_t *resource = stored(w, KIND_RESOURCE, "db");
+    auto_free char *now = format_time(w->now.unix_time);
+    json_put(resource, json_string(now), "metadata", "deletionTimestamp");
+    store_touch(w, KIND_RESOURCE, resource);
+    world_run(w, 1 * MINUTES);
+    assert_int_equal(json_object_size(w->stored[KIND_POD]), 0);
+    assert_int_equal(json_object_size(w->stored[KIND_CLAIM]), 0);
+    world_free(w);
+}
+
 static void routine_work_gives_no_warning(void **state)
 {
     for (const struct model *const *model = models; *model; model++) {
@@ -137,6 +157,7 @@ int main(void)
         cmocka_unit_test(a_template_that_cannot_be_built_does_not_keep_a_service_away),
         cmocka_unit_test(an_operation_fails_with_its_cluster),
         cmocka_unit_test(a_namesake_does_not_take_it_up),
+        cmocka_unit_test(deletion_takes_pods_whose_statefulset_is_being_made_anew),
         cmocka_unit_test(routine_work_gives_no_warning),
         cmocka_unit_test(a_gateway_on_a_dead_node_is_let_go),
     };
