@@ -142,7 +142,8 @@ static void print_input_rules(void)
         "`List`s, skips other API groups, and types unquoted values as kubectl does: `3.10` is a number and\n"
         "`yes` a boolean. On any fault it prints nothing but `file:line: field: cause` for each, and exits\n"
         "with 1. Rules that compare a resource with its previous version apply only at `kubectl apply`.\n"
-        "A [likely mistake](tenants.md#mistakes-in-a-spec) is a fault too, or a warning that changes nothing else.\n\n"
+        "A [likely mistake](tenants.md#mistakes-in-a-spec) is a fault too, or a warning that changes nothing else.\n"
+        "In JSON that is not also YAML, such as a run of objects from `jq`, the line is the object's first.\n\n"
         "With its aliases expanded, a file may hold %zu MiB and %d values, nested %d deep.\n",
         YAML_MAX_BYTES >> 20, YAML_MAX_VALUES, YAML_MAX_DEPTH);
 }

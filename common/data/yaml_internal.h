@@ -17,8 +17,5 @@ struct yaml_file {
     size_t mark_count, mark_capacity;
 };
 
-/* Rewrites the forms that kubectl reads and libyaml does not, keeping the lines where they are. */
-void yaml_prepare(struct span text, struct buffer *prepared);
-
 /* The value of an unquoted scalar; NULL for infinity and NaN, which JSON lacks. */
 json_t *yaml_resolve(const char *text);

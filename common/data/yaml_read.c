@@ -5,6 +5,7 @@
 
 #include "drover/encoding.h"
 
+#define BOM "\xef\xbb\xbf"
 #define NO_BREAK_SPACE "\xc2\xa0"
 
 struct reader {
@@ -17,6 +18,7 @@ struct reader {
     json_t *anchors; /* name: {value, source, values, bytes, height} */
     size_t values, bytes;
     int deepest;
+    bool has_folded; /* a line break within a scalar */
 };
 
 struct node {
@@ -159,6 +161,7 @@ static bool read_scalar(struct reader *reader, int depth, struct node *node)
         return fail(reader, node->place.line, "text cannot hold a NUL character");
     if (!charge(reader, 1, strlen(text), depth))
         return false;
+    reader->has_folded |= reader->event.end_mark.line != reader->event.start_mark.line;
 
     json_t *value = tag     ? resolve_tagged(tag, text)
                     : plain ? yaml_resolve(text)
@@ -330,30 +333,83 @@ static bool read_documents(struct reader *reader)
     return false;
 }
 
+static bool read_yaml(struct reader *reader)
+{
+    if (!yaml_parser_initialize(&reader->parser))
+        abort();
+    yaml_parser_set_input_string(&reader->parser, (const unsigned char *)reader->text.data,
+                                 reader->text.length);
+    bool is_read = read_documents(reader);
+    yaml_event_delete(&reader->event);
+    yaml_parser_delete(&reader->parser);
+    return is_read;
+}
+
+/* Applies the limits, and kubectl's reading of 3.0 as 3, to what jansson has read. */
+static json_t *adopt(struct reader *reader, json_t *value, int depth)
+{
+    if (!charge(reader, 1, 0, depth + (json_is_object(value) || json_is_array(value))))
+        return NULL;
+    each_field(key, field, value)
+        if (json_object_set_new(value, key, adopt(reader, field, depth + 1)) != 0)
+            return NULL;
+    each_element(item, value)
+        if (json_array_set_new(value, item_index, adopt(reader, item, depth + 1)) != 0)
+            return NULL;
+    auto_free char *real = json_is_real(value) ? json_text(value) : NULL;
+    return real ? yaml_resolve(real) : json_share(value);
+}
+
+/*
+ * Not all JSON is YAML: a run of objects as jq prints them, a surrogate pair, U+0085 in a string.
+ * jansson reads those, and knows only the line on which each object begins.
+ */
+static bool read_json(struct reader *reader)
+{
+    const char *at = reader->text.data, *end = at + reader->text.length;
+    for (size_t left = 0; at<end; at++, left -= left> 0) {
+        if (!left && (!*at || !strchr(" \t\r\n", *at))) {
+            json_error_t read;
+            json_auto_t *object =
+                json_loadb(at, end - at, JSON_DISABLE_EOF_CHECK | JSON_REJECT_DUPLICATES, &read);
+            if (!json_is_object(object) || !retain(reader, adopt(reader, object, 0)))
+                return false;
+            attach(reader->file, reader->file->documents, NULL,
+                   (struct node){ object, { current_line(reader) } });
+            left = read.position;
+        }
+        reader->event.start_mark.line += *at == '\n';
+    }
+    return true;
+}
+
+static struct yaml_file *read_with(bool (*read)(struct reader *), struct reader *reader)
+{
+    json_auto_t *anchors = reader->anchors = json_object();
+    reader->file = xmalloc(sizeof(*reader->file));
+    *reader->file = (struct yaml_file){ json_array(), json_array() };
+    if (!read(reader))
+        yaml_file_free(TAKE(reader->file));
+    return reader->file;
+}
+
 struct yaml_file *yaml_file_parse(struct span text, const char *name, struct error *error)
 {
     if (text.length > YAML_MAX_BYTES) {
         error_set(error, "%s: larger than the limit of %zu bytes", name, YAML_MAX_BYTES);
         return NULL;
     }
-    auto_buffer prepared = { 0 };
-    yaml_prepare(text, &prepared);
-    struct yaml_file *file = xcalloc(1, sizeof(*file));
-    file->documents = json_array();
-    file->retained = json_array();
-    json_auto_t *anchors = json_object();
-    struct reader reader = { .text = { buffer_text(&prepared), prepared.length },
-                             .name = name,
-                             .error = error,
-                             .file = file,
-                             .anchors = anchors };
-    if (!yaml_parser_initialize(&reader.parser))
-        abort();
-    yaml_parser_set_input_string(&reader.parser, (const unsigned char *)reader.text.data,
-                                 reader.text.length);
-    if (!read_documents(&reader))
-        yaml_file_free(TAKE(file));
-    yaml_event_delete(&reader.event);
-    yaml_parser_delete(&reader.parser);
-    return file;
+    auto_buffer bare = { 0 }; /* files that were joined with `cat` have a BOM each */
+    for (size_t at = 0, length; at < text.length; at += length) {
+        const char *line = text.data + at, *newline = memchr(line, '\n', text.length - at);
+        length = newline ? (size_t)(newline + 1 - line) : text.length - at;
+        size_t mark = length >= 3 && memcmp(line, BOM, 3) == 0 ? 3 : 0;
+        buffer_add(&bare, line + mark, length - mark);
+    }
+    struct reader yaml = { .text = buffer_span(&bare), .name = name, .error = error }, json = yaml;
+    struct yaml_file *file = read_with(read_yaml, &yaml);
+    struct yaml_file *exact = !file || yaml.has_folded ? read_with(read_json, &json) : NULL;
+    if (exact)
+        yaml_file_free(file);
+    return exact ? exact : file;
 }

@@ -1,49 +1,16 @@
-/* Readers differ on what unquoted text means, so text goes unquoted only where all agree. */
+/* Gives values to libyaml's emitter, which quotes for syntax but knows nothing of types. */
 #include "drover/yaml.h"
 
 #include <ctype.h>
 #include <strings.h>
+#include <yaml.h>
 
-#define INDENT 2
-#define LONGEST_SIMPLE_KEY 1000 /* YAML allows 1024 characters before the colon */
-
-/* The length of the character at `text` if it can appear only as an escape, else 0. */
-static int escaped_length(const char *text, unsigned *point)
-{
-    const unsigned char *bytes = (const unsigned char *)text;
-    if (bytes[0] < ' ' || bytes[0] == 0x7f) {
-        *point = bytes[0];
-        return 1;
-    }
-    if (bytes[0] == 0xc2 && bytes[1] <= 0xa0) {
-        *point = bytes[1];
-        return 2;
-    }
-    if ((bytes[0] & 0xf0) != 0xe0)
-        return 0;
-    *point = (bytes[0] & 0xf) << 12 | (bytes[1] & 0x3f) << 6 | (bytes[2] & 0x3f);
-    return *point == 0x2028 || *point == 0x2029 || *point == 0xfeff || *point >= 0xfffe ? 3 : 0;
-}
-
-static bool only_prints(struct span text, const char *exceptions)
-{
-    unsigned point;
-    for (size_t i = 0; i < text.length; i++)
-        if (!text.data[i] ||
-            (escaped_length(text.data + i, &point) && !strchr(exceptions, text.data[i])))
-            return false;
-    return true;
-}
-
-static bool can_be_plain(struct span span)
+/* Readers differ on what unquoted text means, so text goes unquoted only where all agree. */
+static bool always_reads_as_text(const char *text)
 {
     static const char *const words[] = {
         "y", "n", "yes", "no", "on", "off", "true", "false", "null"
     };
-    const char *text = span.data;
-    if (!span.length || !only_prints(span, "") || contains(text, ": ") || contains(text, " #") ||
-        strchr(": ", text[span.length - 1]))
-        return false;
     for (size_t i = 0; i < ARRAY_LEN(words); i++)
         if (strcasecmp(text, words[i]) == 0)
             return false;
@@ -53,114 +20,77 @@ static bool can_be_plain(struct span span)
     return isalpha((unsigned char)*first) || *text == '/' || *text == '$';
 }
 
-static bool can_be_literal(struct span text)
+static yaml_scalar_style_t style_of(const char *text)
 {
-    return contains(text.data, "\n") && only_prints(text, "\n\t") && !strchr(" \t\n", *text.data) &&
-           !contains(text.data, " \n") && !ends_with(text.data, " ") &&
-           !ends_with(text.data, "\n\n");
-}
-
-static void write_line_text(struct buffer *out, struct span text)
-{
-    if (can_be_plain(text)) {
-        buffer_add(out, text.data, text.length);
-        return;
-    }
-    buffer_add_text(out, "\"");
-    for (const char *at = text.data; at < text.data + text.length;) {
-        unsigned point = 0;
-        int length = escaped_length(at, &point);
-        if (*at == '\n' || *at == '\t')
-            buffer_add_text(out, *at == '\n' ? "\\n" : "\\t");
-        else if (length)
-            buffer_printf(out, "\\u%04x", point);
-        else
-            buffer_printf(out, "%s%c", *at == '"' || *at == '\\' ? "\\" : "", *at);
-        at += MAX(length, 1);
-    }
-    buffer_add_text(out, "\"");
-}
-
-static void write_literal(struct buffer *out, const char *text, int indent)
-{
-    buffer_add_text(out, ends_with(text, "\n") ? "|" : "|-");
-    for (const char *line = text; *line;) {
-        int length = (int)strcspn(line, "\n");
-        buffer_printf(out, "\n%*s%.*s", length ? indent : 0, "", length, line);
-        line += length + (line[length] == '\n');
-    }
+    /* Only YAML 1.1 takes these for line breaks, so they need escapes. */
+    if (contains(text, "\xc2\x85") || contains(text, "\u2028") || contains(text, "\u2029"))
+        return YAML_DOUBLE_QUOTED_SCALAR_STYLE;
+    if (contains(text, "\n"))
+        return YAML_LITERAL_SCALAR_STYLE;
+    bool is_plain = always_reads_as_text(text) && !contains(text, ": ");
+    return is_plain ? YAML_PLAIN_SCALAR_STYLE : YAML_DOUBLE_QUOTED_SCALAR_STYLE;
 }
 
 /* The fewest digits that read back equal, with the point that YAML 1.1 needs. */
-static void write_real(struct buffer *out, double number)
+static char *spell_real(double number)
 {
     for (int precision = 15;; precision++) {
         auto_free char *digits = format("%.*g", precision, number);
-        if (strtod(digits, NULL) != number)
-            continue;
         int mantissa = (int)strcspn(digits, "e");
-        buffer_printf(out, "%.*s%s%s", mantissa, digits, contains(digits, ".") ? "" : ".0",
-                      digits + mantissa);
-        return;
+        if (strtod(digits, NULL) == number)
+            return format("%.*s%s%s", mantissa, digits, contains(digits, ".") ? "" : ".0",
+                          digits + mantissa);
     }
 }
 
-/* Scalars, and empty maps and lists. */
-static void write_leaf(struct buffer *out, const json_t *value, int indent)
+static int add_scalar(yaml_document_t *document, struct span text, yaml_scalar_style_t style)
+{
+    return yaml_document_add_scalar(document, NULL, (const yaml_char_t *)text.data,
+                                    (int)text.length, style);
+}
+
+/* Returns the number of the new node. */
+static int add_value(yaml_document_t *document, const json_t *value)
 {
     struct span text = { json_string_value(value), json_string_length(value) };
-    if (text.data && can_be_literal(text)) {
-        write_literal(out, text.data, MAX(indent, INDENT));
-    } else if (text.data) {
-        write_line_text(out, text);
-    } else if (json_is_real(value)) {
-        write_real(out, json_real_value(value));
-    } else {
-        auto_free char *json = json_text(value);
-        buffer_add_text(out, json);
+    if (text.data)
+        return add_scalar(document, text, style_of(text.data));
+    if (!json_is_object(value) && !json_is_array(value)) {
+        auto_free char *word =
+            json_is_real(value) ? spell_real(json_real_value(value)) : json_text(value);
+        return add_scalar(document, span_of(word), YAML_PLAIN_SCALAR_STYLE);
     }
-    buffer_add_text(out, "\n");
-}
-
-static void write_value(struct buffer *out, const json_t *value, int indent);
-
-static void write_field(struct buffer *out, const char *key, const json_t *value, int indent)
-{
-    auto_buffer spelled = { 0 };
-    write_line_text(&spelled, span_of(key));
-    if (spelled.length > LONGEST_SIMPLE_KEY)
-        buffer_printf(out, "? %s\n%*s:", spelled.data, indent, "");
-    else
-        buffer_printf(out, "%s:", spelled.data);
-
-    /* As kubectl does, a list's dashes line up with its key. */
-    int inner = json_array_size(value) ? indent : indent + INDENT;
-    if (json_array_size(value) || json_object_size(value))
-        buffer_printf(out, "\n%*s", inner, "");
-    else
-        buffer_add_text(out, " ");
-    write_value(out, value, inner);
-}
-
-/* The first line continues the current one; the others start at `indent`. */
-static void write_value(struct buffer *out, const json_t *value, int indent)
-{
-    size_t written = 0;
+    int node = json_is_object(value)
+                   ? yaml_document_add_mapping(document, NULL, YAML_BLOCK_MAPPING_STYLE)
+                   : yaml_document_add_sequence(document, NULL, YAML_BLOCK_SEQUENCE_STYLE);
     each_field(key, field, value) {
-        buffer_printf(out, "%*s", written++ ? indent : 0, "");
-        write_field(out, key, field, indent);
+        int name = add_scalar(document, span_of(key), style_of(key));
+        yaml_document_append_mapping_pair(document, node, name, add_value(document, field));
     }
-    each_element(element, value) {
-        buffer_printf(out, "%*s- ", written++ ? indent : 0, "");
-        write_value(out, element, indent + INDENT);
-    }
-    if (!written)
-        write_leaf(out, value, indent);
+    each_element(element, value)
+        yaml_document_append_sequence_item(document, node, add_value(document, element));
+    return node;
+}
+
+static int collect(void *out, unsigned char *bytes, size_t length)
+{
+    buffer_add(out, bytes, length);
+    return true;
 }
 
 char *yaml_text(const json_t *value)
 {
     struct buffer out = { 0 };
-    write_value(&out, value, 0);
+    yaml_emitter_t emitter;
+    yaml_document_t document;
+    yaml_emitter_initialize(&emitter);
+    yaml_emitter_set_output(&emitter, collect, &out);
+    yaml_emitter_set_unicode(&emitter, true);
+    yaml_emitter_set_width(&emitter, -1);
+    yaml_document_initialize(&document, NULL, NULL, NULL, true, true);
+    add_value(&document, value);
+    if (!yaml_emitter_dump(&emitter, &document)) /* which frees the document */
+        abort();
+    yaml_emitter_delete(&emitter);
     return buffer_take(&out);
 }

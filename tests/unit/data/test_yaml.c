@@ -52,6 +52,13 @@ static void json_text_survives(void **state)
     const char *json = "{\"a\": \"\\ud83d\\ude00 \\\\ud83d \\/ \x7f \xc2\x85 \xe2\x80\xa8 €\"}";
     auto_free char *wanted = format("[%s]", json);
     assert_reads(span_of(json), wanted);
+    assert_reads(span_of("{\"a\": \"x \xc2\x85 y\"}"), "[{\"a\": \"x \\u0085 y\"}]");
+    assert_reads(span_of("{\"a\": [3.0, 0.5]}{}"), "[{\"a\": [3, 0.5]}, {}]");
+    assert_refused("{\n}\n\n{}", "f:4: a second document");
+    auto_buffer deep = { 0 };
+    for (int i = 0; i < 2 * (YAML_MAX_DEPTH + 1); i++)
+        buffer_add_text(&deep, i > YAML_MAX_DEPTH ? "}" : i ? "\"a\":{" : "{}\n{");
+    assert_refused(deep.data, "f:2: nested deeper");
 }
 
 static void merge_keys_yield_to_written_keys(void **state)
