@@ -385,11 +385,12 @@ static bool read_json(struct reader *reader)
 
 static struct yaml_file *read_with(bool (*read)(struct reader *), struct reader *reader)
 {
-    json_auto_t *anchors = reader->anchors = json_object();
+    reader->anchors = json_object();
     reader->file = xmalloc(sizeof(*reader->file));
     *reader->file = (struct yaml_file){ json_array(), json_array() };
     if (!read(reader))
         yaml_file_free(TAKE(reader->file));
+    json_decref(reader->anchors);
     return reader->file;
 }
 
