@@ -83,15 +83,30 @@ static bool journal_vouches_for(const struct pass *p, const struct member *m)
     return false;
 }
 
+/* A member of a role that is resized in one go leaves only while all are stopped. */
+static bool was_never_stopped(struct pass *p, const struct member *m)
+{
+    const struct child *set = pass_child(p, KIND_STATEFULSET, m->component->full_name);
+    return is_live(m->pod) || (set && set->set.replicas > m->ordinal);
+}
+
+/* It may return at once only while none runs on the shorter list of peers. */
+static bool is_wanted_back(struct pass *p, const struct member *m)
+{
+    bool any_runs = false;
+    each_member(other, m->component)
+        any_runs |= is_live(other->pod);
+    return m->ordinal < m->component->replicas && is_live(m->claim) && !in_procedure(p, "Resize") &&
+           !(p->formed && any_runs);
+}
+
 static bool doubt_departure(struct pass *p, const struct member *m)
 {
     const struct component *c = m->component;
     if (m->state != MEMBER_DRAINED || journal_vouches_for(p, m))
         return false;
     if (c->role->ops->resize || c->role->ops->fixed_count) {
-        /* These leave only while all are stopped. A resource that is new has drained nobody. */
-        bool stays = runs(m) || (m->ordinal < c->replicas && is_live(m->claim) &&
-                                 !in_procedure(p, "Resize") && !p->formed);
+        bool stays = was_never_stopped(p, m) || is_wanted_back(p, m);
         if (stays)
             record_set_state(m, MEMBER_ACTIVE);
         return stays;
@@ -253,8 +268,7 @@ static bool mend(struct pass *p)
 /* Until then the record follows the spec freely. */
 static bool has_served(const struct pass *p)
 {
-    return p->cluster->initialised || p->formed ||
-           pass_child(p, KIND_SECRET, textf(p->cluster, "%s-client", p->cluster->name));
+    return p->cluster->initialised || p->formed || has_client_secret(p);
 }
 
 enum verdict step_check_record(struct pass *p, const struct component *none)

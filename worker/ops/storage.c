@@ -18,7 +18,7 @@ static enum verdict renew_unbound_claim(struct pass *p, const struct member *m)
         return STEP_DONE;
     const struct child *set = pass_child(p, KIND_STATEFULSET, c->full_name);
     if (c->role->workload == STATEFULSET &&
-        (!pass_is_current(p, set) || set->claim_hash == claim->claim.hash))
+        (!pass_is_current(p, set) || set->set.claim_hash == claim->claim.hash))
         return STEP_DONE;
     json_auto_t *template = build_claim_template(p, c);
     const char *hash = string_at(template, "metadata", "annotations", ANNOTATION_CLAIM);

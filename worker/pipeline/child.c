@@ -255,7 +255,7 @@ static void read_annotations(struct child *child, struct span rest)
         else if (span_is(key, ANNOTATION_TEMPLATE))
             child->template_hash = read_hex(value);
         else if (span_is(key, ANNOTATION_CLAIM) && child->kind == KIND_STATEFULSET)
-            child->claim_hash = read_hex(value);
+            child->set.claim_hash = read_hex(value);
         else if (span_is(key, ANNOTATION_CLAIM) && child->kind == KIND_CLAIM)
             child->claim.hash = read_hex(value);
         else if (span_is(key, ANNOTATION_REVISION) && child->kind == KIND_POD)
@@ -368,6 +368,8 @@ struct child *child_read(enum kind kind, struct span text, const char *cluster, 
         read_secret(&child->secret, scan_at(text, "metadata", "annotations"), content);
     else if (kind == KIND_SERVICE)
         read_text(child->service_ip, IP_SIZE, scan_at(content, "clusterIP"));
+    else if (kind == KIND_STATEFULSET)
+        child->set.replicas = (int)scan_integer(scan_at(content, "replicas"));
     else if (kind == KIND_POD)
         read_pod(child, text, content, status);
     else if (kind == KIND_CLAIM)

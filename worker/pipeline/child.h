@@ -45,6 +45,11 @@ struct claim_facts {
     uint64_t hash; /* of the template that it was made from */
 };
 
+struct statefulset_facts {
+    uint64_t claim_hash;
+    int replicas;
+};
+
 struct secret_facts {
     struct secret *data;
     uint64_t seal;
@@ -103,7 +108,7 @@ struct child {
     union {
         struct secret_facts secret;
         char service_ip[IP_SIZE];
-        uint64_t claim_hash; /* of a StatefulSet */
+        struct statefulset_facts set;
         struct pod_facts pod;
         struct claim_facts claim;
         struct job_facts job;

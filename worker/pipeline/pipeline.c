@@ -1,4 +1,6 @@
 /* A pass: observe, converge, operate, back up, report. */
+#include <utlist.h>
+
 #include "drover/scan.h"
 #include "worker/backup/backup.h"
 #include "worker/ops/ops.h"
@@ -6,6 +8,9 @@
 #include "worker/pipeline/mistakes.h"
 #include "worker/pipeline/record.h"
 #include "worker/pipeline/vitals.h"
+#include "worker/steps/steps.h"
+
+#define FALL_BACK_PAUSE (10 * SECONDS)
 
 const struct environment default_environment = {
     .cluster_domain = "cluster.local",
@@ -97,6 +102,49 @@ static enum verdict read_accepted_spec(struct pass *p)
     return cluster->spec ? read_spec(p) : STEP_FAILED;
 }
 
+static const struct component *lacking_workload(const struct pass *p)
+{
+    each_component(c, p->cluster)
+        each_member(m, c)
+            if (c->role->workload == STATEFULSET ? !pass_child(p, KIND_STATEFULSET, c->full_name)
+                                                 : member_wants_pod(m) && !m->pod)
+                return c;
+    return NULL;
+}
+
+/* A template is refused only when it is built or sent. A lost workload returns on the last one. */
+static void fall_back(struct pass *p)
+{
+    const struct component *refused = lacking_workload(p);
+    if (!refused || !equal(p->blocker.reason, REASON_INVALID) || p->spec_is_refused || p->writing ||
+        !p->record_is_checked)
+        return;
+    if (p->now.boot < p->tenant->fall_back_at) {
+        pass_wake_at(p, p->tenant->fall_back_at);
+        return;
+    }
+    struct cluster cluster;
+    struct pass old = begin_pass(p->tenant, &cluster, p->environment, p->now);
+    read_resource(&old);
+    old.latest = p->blocker;
+    old.stamp = ~p->stamp; /* what it makes must not pass for current */
+    const struct component *c =
+        read_accepted_spec(&old) == STEP_DONE ? lacking_workload(&old) : NULL;
+    if (c) {
+        tenant_clear_setback(p->tenant, KIND_STATEFULSET, c->full_name);
+        each_member(m, c)
+            tenant_clear_setback(p->tenant, KIND_POD, m->name);
+        pass_enter(&old, "fall-back", HASH_START);
+        pass_leave(
+            &old, (c->role->workload == STATEFULSET ? step_statefulset : step_pod_groups)(&old, c));
+    }
+    if (old.writing)
+        p->tenant->fall_back_at = p->now.boot + FALL_BACK_PAUSE;
+    LL_CONCAT(p->effects.requests, old.effects.requests);
+    p->writing = old.writing;
+    pool_free(cluster.pool);
+}
+
 static void fail_orphans(struct pass *p)
 {
     struct blocker before = p->blocker;
@@ -121,6 +169,7 @@ static void run_stages(struct pass *p)
         (read_spec(p) == STEP_DONE || read_accepted_spec(p) == STEP_DONE)) {
         observe(p);
         converge(p);
+        fall_back(p);
         operate(p);
         back_up(p);
         prune(p);

@@ -3,6 +3,7 @@
 #include "worker/ops/ops.h"
 #include "worker/pipeline/record.h"
 #include "worker/pipeline/trouble.h"
+#include "worker/steps/certificates.h"
 
 #define PROGRESS_INTERVAL (3 * SECONDS)  /* between writes that only show progress */
 #define START_UP_INTERVAL (10 * SECONDS) /* likewise, while a new cluster's pods start as usual */
@@ -18,6 +19,8 @@ static void judge_availability(struct pass *p)
     const char *problem = health->problem ? health->problem : health->warning;
     if (health->availability == AVAILABLE && health->outage)
         pass_condition(p, "Available", false, "Unavailable", health->outage);
+    else if (health->availability == AVAILABLE && !p->formed && !has_client_secret(p))
+        pass_condition(p, "Available", false, "Unavailable", "clients have no Secret yet");
     else if (health->availability == AVAILABLE)
         pass_condition(p, "Available", true, problem ? "Degraded" : "Healthy",
                        problem ? problem : "the database answers and has quorum");

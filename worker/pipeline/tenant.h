@@ -89,6 +89,7 @@ struct tenant {
     uint64_t inputs;               /* counts changes to what builders read, other than the spec */
     uint64_t certificates_checked; /* the stamp at which the user's were found good */
     int64_t generation;
+    millis fall_back_at; /* when workloads may next be made from the accepted spec */
 
     struct {
         char *text;

@@ -24,6 +24,11 @@ static const char *client_secret(const struct cluster *cluster)
     return textf(cluster, "%s-client", cluster->name);
 }
 
+bool has_client_secret(const struct pass *p)
+{
+    return pass_child(p, KIND_SECRET, client_secret(p->cluster));
+}
+
 const char *certificate_secret(const struct cluster *cluster, const struct certificate *certificate)
 {
     if (cluster->tls == TLS_PROVIDED)

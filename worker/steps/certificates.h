@@ -33,6 +33,7 @@ const json_t *authority_names(const struct cluster *cluster);
 void add_authority(struct pass *p, json_t *secrets, const char *name); /* <name>-ca.crt and .key */
 void add_missing_authorities(struct pass *p, json_t *secrets);
 bool certificates_are_current(const struct pass *p);
+bool has_client_secret(const struct pass *p);
 
 /* Whether its pod still runs on a certificate that has since been renewed, and so will expire. */
 bool predates_renewal(struct pass *p, const struct member *m);

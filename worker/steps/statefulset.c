@@ -51,8 +51,8 @@ static json_t *build_statefulset(struct pass *p, const struct wanted *wanted)
         peer_service_name(c), component_pod_count(c), selector_of(c), json_share(template),
         claim ? json_make("[%p]", json_share(claim)) : NULL);
     drop_unknown_fields(p->cluster->spec, set);
-    if (live && live->claim_hash && claim_hash &&
-        live->claim_hash != strtoull(claim_hash, NULL, 16)) {
+    if (live && live->set.claim_hash && claim_hash &&
+        live->set.claim_hash != strtoull(claim_hash, NULL, 16)) {
         make_way(p, wanted, live, set);
         return NULL;
     }

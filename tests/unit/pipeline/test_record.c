@@ -105,6 +105,24 @@ static void edit_last_member(struct world *w, const char *component, json_t *fie
     world_put_record(w, record);
 }
 
+static void a_master_that_it_calls_drained_keeps_its_disk_without_a_pod(void **state)
+{
+    for (int asleep = 0; asleep <= 1; asleep++) {
+        struct world *w = world_new(&seaweedfs_model, 1);
+        world_settle(w);
+        world_edit(w, json_make("{hibernate: %p}", json_boolean(asleep)));
+        world_settle(w);
+        if (!asleep)
+            store_remove(w, KIND_POD, stored(w, KIND_POD, "db-master-2"));
+        json_array_clear(w->writes);
+        edit_last_member(w, "master", json_make("{state: Drained}"));
+        world_run_worker(w, 20 * SECONDS);
+        world_settle(w);
+        assert_nothing_deleted(w);
+        world_free(w);
+    }
+}
+
 static void a_drain_or_an_eviction_that_is_long_past_is_not_repeated(void **state)
 {
     struct world *w = world_new(&etcd_model, 1);
@@ -212,6 +230,7 @@ int main(void)
         cmocka_unit_test(members_that_it_lacks_are_taken_in),
         cmocka_unit_test(members_that_it_lacks_are_drained_if_unwanted),
         cmocka_unit_test(a_member_that_it_calls_drained_stays),
+        cmocka_unit_test(a_master_that_it_calls_drained_keeps_its_disk_without_a_pod),
         cmocka_unit_test(a_drain_or_an_eviction_that_is_long_past_is_not_repeated),
         cmocka_unit_test(a_state_that_the_role_does_not_have_is_ignored),
         cmocka_unit_test(no_pod_returns_on_its_older_version),
