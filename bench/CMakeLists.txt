@@ -1,4 +1,4 @@
 drover_library(drover_bench
   SOURCES *.c report/*.c scenarios/*.c
-  LINK drover_pipeline drover_wire drover_kube)
+  LINK drover_reconcile drover_wire drover_kube)
 drover_program(drover-bench drover_bench)

@@ -1,9 +1,9 @@
-/* Reports the mistakes of manifests (worker/pipeline/mistakes.h) with file and line. */
+/* Reports the mistakes of manifests (worker/model/mistakes.h) with file and line. */
 #pragma once
 
 #include "cli/command.h"
 #include "cli/manifest.h"
-#include "worker/pipeline/mistakes.h"
+#include "worker/model/mistakes.h"
 
 /* `found` is from spec_mistakes. What the live cluster has too, in `known`, is only a warning. */
 void report_mistakes(struct manifests *manifests, const struct manifest *about, const json_t *found,

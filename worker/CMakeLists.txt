@@ -1,6 +1,6 @@
-add_subdirectory(pipeline)
+add_subdirectory(reconcile)
 add_subdirectory(schema)
 add_subdirectory(link)
 
-drover_library(drover_worker SOURCES *.c LINK drover_pipeline drover_link drover_io)
+drover_library(drover_worker SOURCES *.c daemon/*.c LINK drover_reconcile drover_link drover_io)
 drover_program(drover-worker drover_worker)

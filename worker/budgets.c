@@ -1,6 +1,6 @@
 /* Gives passes the budgets, and wakes those that a change concerns. */
 #include "drover/scan.h"
-#include "worker/pipeline/tenant.h"
+#include "worker/cache/cluster_state.h"
 #include "worker/worker.h"
 
 /* A cluster that waits for a restart which nobody asked for is Ready, and so counts as settled. */

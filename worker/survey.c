@@ -1,5 +1,5 @@
 #include "drover/log.h"
-#include "worker/pipeline/distribution.h"
+#include "worker/daemon/distribution.h"
 #include "worker/worker.h"
 
 #define ASK_INTERVAL ((millis)500)

@@ -2,7 +2,7 @@
 
 #include <arpa/inet.h>
 
-#include "worker/pipeline/pass.h"
+#include "worker/pass/pass.h"
 
 static bool is_get(const struct request *request)
 {

@@ -6,7 +6,7 @@
 #include "cli/output.h"
 #include "drover/pipeline.h"
 #include "drover/schema.h"
-#include "worker/pipeline/mistakes.h"
+#include "worker/model/mistakes.h"
 
 struct import {
     const char *version, *name, *namespace;

@@ -1,7 +1,7 @@
 /* From a cluster's blocker and troubles to their likely cures. */
 #include "cli/status/views.h"
 #include "drover/encoding.h"
-#include "worker/pipeline/trouble.h"
+#include "worker/reconcile/trouble.h"
 
 static const struct cause unseen = {
     .topic = "a worker to see the spec",

@@ -1,6 +1,6 @@
 /*
  * An engine is tables and a few hooks over the shared steps and operations. It decides and asks; it
- * never deletes anything. worker/pipeline/pass.h has what a hook may call.
+ * never deletes anything. worker/pass/pass.h has what a hook may call.
  */
 #pragma once
 
@@ -149,7 +149,7 @@ struct engine {
     bool (*release_is_vetted)(const struct cluster *);
     /*
      * The newest revision of the builders that mends a default which exposes or endangers data. An
-     * older cluster moves to it unasked, under a budget. See worker/pipeline/record.h.
+     * older cluster moves to it unasked, under a budget. See worker/pass/record.h.
      */
     struct {
         int revision;

@@ -12,7 +12,7 @@
  */
 #pragma once
 
-#include "worker/pipeline/pass.h"
+#include "worker/pass/pass.h"
 
 #define SCRATCH "/scratch"
 #define REASON_BACKUP "AwaitingBackup"

@@ -1,6 +1,6 @@
 /* A new cluster's restore: find the backup before anything else is made, then load it, once. */
 #include "worker/backup/backup.h"
-#include "worker/pipeline/record.h"
+#include "worker/pass/record.h"
 #include "worker/steps/claims.h"
 #include "worker/steps/job.h"
 

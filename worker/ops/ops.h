@@ -12,7 +12,7 @@
  */
 #pragma once
 
-#include "worker/pipeline/pass.h"
+#include "worker/pass/pass.h"
 
 #define JOURNAL_FORMAT 1
 

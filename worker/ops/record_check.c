@@ -5,7 +5,7 @@
  */
 #include "worker/backup/backup.h"
 #include "worker/ops/ops.h"
-#include "worker/pipeline/record.h"
+#include "worker/pass/record.h"
 #include "worker/steps/certificates.h"
 
 static bool is_live(const struct child *child)

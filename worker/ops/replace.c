@@ -1,6 +1,6 @@
 /* Decides when a member is lost for good. moves.c then replaces it. */
 #include "worker/ops/ops.h"
-#include "worker/pipeline/record.h"
+#include "worker/pass/record.h"
 
 #define NEW_DISK_GRACE (30 * SECONDS) /* a restored copy of its disk would be up by then */
 

@@ -4,7 +4,7 @@
 #include "drover/scan.h"
 #include "worker/ops/ops.h"
 #include "worker/ops/requests.h"
-#include "worker/pipeline/record.h"
+#include "worker/pass/record.h"
 
 /* Any but the first may be what a stuck operation needs, so none queues behind one. */
 enum lane { LANE_ORDINARY, LANE_REPLACEMENT, LANE_RECOVERY, LANE_BACKUP };

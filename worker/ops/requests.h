@@ -1,7 +1,7 @@
 /* What the Backup stage shares with Operate in serving a DroverOperation. */
 #pragma once
 
-#include "worker/pipeline/pass.h"
+#include "worker/pass/pass.h"
 
 const struct document *oldest_backup_request(struct pass *p); /* that has not ended; or NULL */
 const struct document *open_request(const struct pass *p, const char *name,

@@ -1,6 +1,6 @@
 /* Safety revisions: the one change that a new Drover brings to running clusters unasked. */
 #include "worker/ops/ops.h"
-#include "worker/pipeline/record.h"
+#include "worker/pass/record.h"
 #include "worker/steps/steps.h"
 
 const struct phase *revision_procedure(const struct engine *engine)

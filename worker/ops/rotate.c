@@ -4,7 +4,7 @@
  */
 #include "drover/pki.h"
 #include "worker/ops/ops.h"
-#include "worker/pipeline/record.h"
+#include "worker/pass/record.h"
 #include "worker/steps/certificates.h"
 
 #define MOST_OLD_AUTHORITIES 3 /* each lengthens the chain of every handshake */

@@ -1,7 +1,7 @@
 /* Stopping and starting whole components, for hibernation and for procedures. Disks stay. */
 #include "worker/backup/backup.h"
 #include "worker/ops/ops.h"
-#include "worker/pipeline/record.h"
+#include "worker/pass/record.h"
 #include "worker/steps/steps.h"
 
 /* Never by force: a node that does not answer may still be running it. */

@@ -1,6 +1,6 @@
 /* Grows claims in place. The StatefulSet follows once the record has the new size. */
 #include "worker/ops/ops.h"
-#include "worker/pipeline/record.h"
+#include "worker/pass/record.h"
 #include "worker/steps/claims.h"
 
 static const char *size_text(struct pass *p, const json_t *size)

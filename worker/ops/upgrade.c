@@ -1,7 +1,7 @@
 /* Changes of version. The engine says which are legal, and by which phases. */
 #include "worker/backup/backup.h"
 #include "worker/ops/ops.h"
-#include "worker/pipeline/record.h"
+#include "worker/pass/record.h"
 #include "worker/steps/steps.h"
 
 static const struct phase rolling_upgrade[] = {

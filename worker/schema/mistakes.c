@@ -1,7 +1,7 @@
 #include "worker/schema/mistakes.h"
 
-#include "worker/engines/bounds.h"
-#include "worker/pipeline/cluster.h"
+#include "worker/schema/bounds.h"
+#include "worker/model/cluster.h"
 #include "worker/schema/internal.h"
 
 /*

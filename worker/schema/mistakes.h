@@ -1,4 +1,4 @@
-/* The checks of worker/pipeline/mistakes.c, in CEL. Each refuses only a mistake that is new. */
+/* The checks of worker/model/mistakes.c, in CEL. Each refuses only a mistake that is new. */
 #pragma once
 
 #include "drover/json.h"

@@ -1,8 +1,8 @@
 /* A CRD's rules cannot see into podTemplate and claimTemplate, and cannot warn. A policy can. */
 #include "common/data/shape.h"
 #include "drover/schema.h"
-#include "worker/engines/bounds.h"
-#include "worker/pipeline/cluster.h"
+#include "worker/schema/bounds.h"
+#include "worker/model/cluster.h"
 #include "worker/schema/mistakes.h"
 
 /* What the table says of a field, unless it names the field's shape. "*" admits any other key. */

@@ -4,8 +4,8 @@
 
 #include "drover/pki.h"
 #include "worker/backup/backup.h"
-#include "worker/pipeline/record.h"
-#include "worker/pipeline/vitals.h"
+#include "worker/pass/record.h"
+#include "worker/reconcile/vitals.h"
 #include "worker/steps/pod_template.h"
 #include "worker/steps/steps.h"
 

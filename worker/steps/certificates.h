@@ -6,7 +6,7 @@
  */
 #pragma once
 
-#include "worker/pipeline/pass.h"
+#include "worker/pass/pass.h"
 
 #define PLACEHOLDER "<generated>"
 

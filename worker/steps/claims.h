@@ -1,7 +1,7 @@
 /* The claims of a component's members. */
 #pragma once
 
-#include "worker/pipeline/pass.h"
+#include "worker/pass/pass.h"
 
 const json_t *wanted_claim_size(const struct component *c); /* NULL: the role has no disk */
 double quantity_of(const json_t *size);

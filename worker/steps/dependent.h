@@ -7,7 +7,7 @@
  */
 #pragma once
 
-#include "worker/pipeline/pass.h"
+#include "worker/pass/pass.h"
 
 #define DEPENDENT_FACT "dependent"       /* true in the record of a cluster that has ever had one */
 #define LABEL_OWNER "drover.dev/part-of" /* on its claims, which outlive it */

@@ -1,6 +1,6 @@
 /* Secret N-identity: the record, the CAs and the engine's tokens. It comes before all else. */
 #include "drover/pki.h"
-#include "worker/pipeline/record.h"
+#include "worker/pass/record.h"
 #include "worker/steps/certificates.h"
 #include "worker/steps/steps.h"
 

@@ -1,7 +1,7 @@
 /* Work that outlasts a grant runs in a Job. It ends with its main container, the first. */
 #pragma once
 
-#include "worker/pipeline/pass.h"
+#include "worker/pass/pass.h"
 
 struct job {
     const char *name;             /* a short word; the Job is N-<name>-<hash> */

@@ -3,9 +3,9 @@
 #include <inttypes.h>
 
 #include "drover/patch.h"
-#include "worker/pipeline/record.h"
+#include "worker/pass/record.h"
 #include "worker/steps/claims.h"
-#include "worker/steps/flags.h"
+#include "worker/model/flags.h"
 #include "worker/steps/steps.h"
 
 json_t *field_variable(const char *name, const char *field_path)

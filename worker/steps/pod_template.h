@@ -1,7 +1,7 @@
 /* Pod templates: the engine's, over the shared defaults, under the user's overrides. */
 #pragma once
 
-#include "worker/pipeline/pass.h"
+#include "worker/pass/pass.h"
 
 /*
  * Annotated with a hash of all that the pod reads only when it starts, so a pod is out of date when

@@ -4,7 +4,7 @@
  * uids that the namespace demands, as on OpenShift.
  */
 #include "drover/scan.h"
-#include "worker/pipeline/record.h"
+#include "worker/pass/record.h"
 #include "worker/steps/steps.h"
 
 #define FIRST_PAUSE (30 * SECONDS) /* between searches; it doubles */

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "worker/pipeline/cluster.h"
+#include "worker/model/cluster.h"
 
 /* Whether the component's client Service has an endpoint. Other pools of its role are not in it. */
 static inline bool has_ready_member(const struct component *c)

@@ -1,4 +1,4 @@
-#include "worker/pipeline/mistakes.h"
+#include "worker/model/mistakes.h"
 #include "worker/steps/claims.h"
 #include "worker/steps/pod_template.h"
 #include "worker/steps/steps.h"

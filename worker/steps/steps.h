@@ -1,7 +1,7 @@
 /* The steps that engines share. Each fits a row of an engine's table. */
 #pragma once
 
-#include "worker/pipeline/pass.h"
+#include "worker/pass/pass.h"
 
 /* The pipeline itself runs these: three before the table, and one after it. */
 enum verdict step_search(struct pass *p, const struct component *none);

@@ -1,1 +1,1 @@
-drover_unit_tests(cockroachdb drover_pipeline)
+drover_unit_tests(cockroachdb drover_reconcile)

@@ -1,1 +1,1 @@
-drover_unit_tests(foundationdb drover_pipeline)
+drover_unit_tests(foundationdb drover_reconcile)

@@ -1,4 +1,4 @@
-drover_unit_tests(pipeline drover_pipeline)
+drover_unit_tests(pipeline drover_reconcile)
 
 # Nearly all of their time is allocation, and ASan's record of each one's stack is dear.
 get_property(simulations DIRECTORY PROPERTY TESTS)

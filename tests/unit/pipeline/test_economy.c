@@ -1,7 +1,7 @@
 /* The work that passes save, and what must still be done in spite of that. */
 #include "tests/unit/pipeline/world.h"
 #include "tests/unit/unit.h"
-#include "worker/pipeline/tenant.h"
+#include "worker/cache/cluster_state.h"
 
 static int calls;
 static unsigned called; /* a bit for each ordinal */

@@ -2,7 +2,7 @@
 #include "drover/encoding.h"
 #include "tests/unit/pipeline/world.h"
 #include "tests/unit/unit.h"
-#include "worker/pipeline/child.h"
+#include "worker/cache/child.h"
 
 static int settled_etcd(void **state)
 {

@@ -1,1 +1,1 @@
-drover_unit_tests(seaweedfs drover_pipeline)
+drover_unit_tests(seaweedfs drover_reconcile)

@@ -1,1 +1,1 @@
-drover_unit_tests(ytsaurus drover_pipeline)
+drover_unit_tests(ytsaurus drover_reconcile)

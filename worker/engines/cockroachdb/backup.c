@@ -2,7 +2,7 @@
 #include "worker/backup/backup.h"
 #include "worker/engines/cockroachdb/cockroachdb.h"
 #include "worker/steps/certificates.h"
-#include "worker/steps/flags.h"
+#include "worker/model/flags.h"
 
 #define STATEMENTS_PATH "/var/run/statements"
 #define STATEMENTS STATEMENTS_PATH "/sql"

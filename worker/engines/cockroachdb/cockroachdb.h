@@ -1,7 +1,7 @@
 /* What the files of the CockroachDB engine share. */
 #pragma once
 
-#include "worker/pipeline/pass.h"
+#include "worker/pass/pass.h"
 
 #define COCKROACH_PROGRAM "/cockroach/cockroach"
 #define COCKROACH_CERTIFICATES "/cockroach/cockroach-certs"

@@ -1,6 +1,6 @@
 /* CockroachDB's HTTP API can neither initialise nor decommission, so calls use its own program. */
 #include "worker/engines/cockroachdb/cockroachdb.h"
-#include "worker/steps/guard.h"
+#include "worker/steps/guarded_exec.h"
 
 #define LONGEST_CHANGE (5 * MINUTES) /* the last call of a decommission drains the node */
 #define ARGV(...) ((const char *const[]){ COCKROACH_PROGRAM, __VA_ARGS__, NULL })

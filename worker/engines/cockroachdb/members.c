@@ -1,7 +1,7 @@
 /* Changes of membership. A node joins by itself; one that leaves must be decommissioned by id. */
 #include "worker/engines/cockroachdb/cockroachdb.h"
 #include "worker/ops/ops.h"
-#include "worker/pipeline/record.h"
+#include "worker/pass/record.h"
 #include "worker/steps/steps.h"
 
 #define POLL_PAUSE (10 * SECONDS)

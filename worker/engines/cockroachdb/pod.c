@@ -2,9 +2,9 @@
 #include <ctype.h>
 
 #include "worker/engines/cockroachdb/cockroachdb.h"
-#include "worker/pipeline/record.h"
+#include "worker/pass/record.h"
 #include "worker/steps/certificates.h"
-#include "worker/steps/guard.h"
+#include "worker/steps/guarded_exec.h"
 #include "worker/steps/pod_template.h"
 
 /* The labels may be absent, and an empty tier is an error. `exec` lets SIGTERM reach the node. */

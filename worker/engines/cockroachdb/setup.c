@@ -1,7 +1,7 @@
 /* What a running cluster needs once: `init`, and its licence. */
 #include "drover/pki.h"
 #include "worker/engines/cockroachdb/cockroachdb.h"
-#include "worker/pipeline/record.h"
+#include "worker/pass/record.h"
 #include "worker/steps/steps.h"
 
 #define RETRY_PAUSE (5 * SECONDS)

@@ -5,7 +5,7 @@
  */
 #include "worker/engines/cockroachdb/cockroachdb.h"
 #include "worker/ops/ops.h"
-#include "worker/pipeline/record.h"
+#include "worker/pass/record.h"
 
 #define PRESERVED "preservedSeries"
 #define OPTION "cluster.preserve_downgrade_option"

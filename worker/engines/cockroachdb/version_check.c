@@ -1,6 +1,6 @@
 /* No pod is built for an image until a Job has confirmed that it holds the stated version. */
 #include "worker/engines/cockroachdb/cockroachdb.h"
-#include "worker/pipeline/record.h"
+#include "worker/pass/record.h"
 #include "worker/steps/job.h"
 
 #define CONDITION "VersionChecked"

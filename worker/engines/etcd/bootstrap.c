@@ -8,7 +8,7 @@
  * start: the rule holds while Drover is down, and changing the list restarts nobody.
  */
 #include "worker/engines/etcd/etcd.h"
-#include "worker/pipeline/record.h"
+#include "worker/pass/record.h"
 #include "worker/steps/steps.h"
 
 #define LATE_FOUNDERS "lateFounders"

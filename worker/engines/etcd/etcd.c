@@ -1,7 +1,7 @@
 #include "worker/engines/etcd/etcd.h"
 
 #include "worker/backup/backup.h"
-#include "worker/pipeline/record.h"
+#include "worker/pass/record.h"
 #include "worker/steps/claims.h"
 #include "worker/steps/steps.h"
 

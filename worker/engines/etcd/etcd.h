@@ -2,7 +2,7 @@
 #pragma once
 
 #include "drover/pki.h"
-#include "worker/pipeline/pass.h"
+#include "worker/pass/pass.h"
 
 #define ETCD_CLIENT_PORT 2379
 #define ETCD_PEER_PORT 2380

@@ -1,6 +1,6 @@
 /* Calls to etcd's JSON gateway, and to its metrics. */
 #include "worker/engines/etcd/etcd.h"
-#include "worker/pipeline/record.h"
+#include "worker/pass/record.h"
 #include "worker/steps/steps.h"
 
 static millis usual_timeout(const char *path)

@@ -1,7 +1,7 @@
 /* Gives free pages back to the disk, and clears an alarm once its cause is gone. */
 #include "worker/engines/etcd/etcd.h"
 #include "worker/ops/ops.h"
-#include "worker/pipeline/record.h"
+#include "worker/pass/record.h"
 
 #define LEAST_INTERVAL (10 * MINUTES)
 #define ALARMED_INTERVAL (30 * SECONDS)

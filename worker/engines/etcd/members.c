@@ -1,6 +1,6 @@
 /* Changes of membership. A newcomer is a learner first, so that a slow one never costs quorum. */
 #include "worker/engines/etcd/etcd.h"
-#include "worker/pipeline/record.h"
+#include "worker/pass/record.h"
 
 struct view {
     const struct member *contact; /* a healthy voter other than the member in question */

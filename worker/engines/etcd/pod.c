@@ -1,6 +1,6 @@
 /* An etcd member's command line, probes and bootstrap settings. */
 #include "worker/engines/etcd/etcd.h"
-#include "worker/pipeline/record.h"
+#include "worker/pass/record.h"
 #include "worker/steps/certificates.h"
 #include "worker/steps/pod_template.h"
 

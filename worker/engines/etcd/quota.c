@@ -4,7 +4,7 @@
  * tail of the raft log, of which each entry may be as large as a request.
  */
 #include "worker/engines/etcd/etcd.h"
-#include "worker/pipeline/record.h"
+#include "worker/pass/record.h"
 #include "worker/steps/claims.h"
 #include "worker/steps/pod_template.h"
 

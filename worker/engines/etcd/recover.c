@@ -9,7 +9,7 @@
  */
 #include "worker/engines/etcd/etcd.h"
 #include "worker/ops/ops.h"
-#include "worker/pipeline/record.h"
+#include "worker/pass/record.h"
 #include "worker/steps/job.h"
 #include "worker/steps/steps.h"
 

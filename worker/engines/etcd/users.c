@@ -4,7 +4,7 @@
  * be, since the JSON gateway then refuses every certificate that has one; so it has a password.
  */
 #include "worker/engines/etcd/etcd.h"
-#include "worker/pipeline/record.h"
+#include "worker/pass/record.h"
 #include "worker/steps/certificates.h"
 #include "worker/steps/steps.h"
 

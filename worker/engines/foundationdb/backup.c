@@ -4,7 +4,7 @@
  */
 #include "worker/backup/backup.h"
 #include "worker/engines/foundationdb/foundationdb.h"
-#include "worker/steps/flags.h"
+#include "worker/model/flags.h"
 
 #define FILES SCRATCH "/files"
 #define SEED_PATH "/var/dynamic-conf"

@@ -1,6 +1,6 @@
 /* FoundationDB has no HTTP API: every call is fdbcli, run in one of the cluster's own pods. */
 #include "worker/engines/foundationdb/foundationdb.h"
-#include "worker/steps/guard.h"
+#include "worker/steps/guarded_exec.h"
 
 /* Without a timeout it waits for ever. This one ends before the call's own does. */
 #define FDBCLI(seconds, command)                                                                   \

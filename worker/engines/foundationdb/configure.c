@@ -1,6 +1,6 @@
 /* Creates the database, once, and then keeps its configuration as the spec wants it. */
 #include "worker/engines/foundationdb/foundationdb.h"
-#include "worker/pipeline/record.h"
+#include "worker/pass/record.h"
 #include "worker/steps/steps.h"
 
 #define CALM_BEFORE_CONFIGURE (1 * MINUTES)

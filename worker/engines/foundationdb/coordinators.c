@@ -2,7 +2,7 @@
 #include "drover/pki.h"
 #include "worker/engines/foundationdb/foundationdb.h"
 #include "worker/ops/ops.h"
-#include "worker/pipeline/record.h"
+#include "worker/pass/record.h"
 
 #define CALM_BEFORE_CHANGE (2 * MINUTES)
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "worker/engines/foundationdb/status.h"
-#include "worker/pipeline/pass.h"
+#include "worker/pass/pass.h"
 
 #define FDB_DATA "/var/fdb/data"
 /* The servers' own, which they keep current. */

@@ -1,6 +1,6 @@
 /* Process groups: their names and addresses, what is recorded of them, and their own Services. */
 #include "worker/engines/foundationdb/foundationdb.h"
-#include "worker/pipeline/record.h"
+#include "worker/pass/record.h"
 #include "worker/steps/steps.h"
 
 #define LABEL_MEMBER "drover.dev/member"

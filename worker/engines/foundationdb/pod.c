@@ -4,8 +4,8 @@
 #include "worker/engines/foundationdb/foundationdb.h"
 #include "worker/steps/certificates.h"
 #include "worker/steps/claims.h"
-#include "worker/steps/flags.h"
-#include "worker/steps/guard.h"
+#include "worker/model/flags.h"
+#include "worker/steps/guarded_exec.h"
 #include "worker/steps/pod_template.h"
 
 #define SEED_FOLDER "/var/dynamic-conf"

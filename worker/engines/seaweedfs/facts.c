@@ -7,7 +7,7 @@
  *   holdings, volumeMoves    see volume_losses.c and volume_ledger.c
  */
 #include "worker/engines/seaweedfs/volumes.h"
-#include "worker/pipeline/record.h"
+#include "worker/pass/record.h"
 #include "worker/steps/steps.h"
 
 static bool is_large_disk_build(const struct cluster *cluster)

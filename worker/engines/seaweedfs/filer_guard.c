@@ -5,7 +5,7 @@
  * The scripts use only weed and what BusyBox's shell has.
  */
 #include "worker/engines/seaweedfs/filer.h"
-#include "worker/steps/flags.h"
+#include "worker/model/flags.h"
 
 #define TEXT_OF(number) #number
 #define TEXT(number) TEXT_OF(number)

@@ -5,7 +5,7 @@
  */
 #include "worker/engines/seaweedfs/filer.h"
 #include "worker/ops/ops.h"
-#include "worker/pipeline/record.h"
+#include "worker/pass/record.h"
 #include "worker/steps/dependent.h"
 #include "worker/steps/job.h"
 #include "worker/steps/pod_template.h"

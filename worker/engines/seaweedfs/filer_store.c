@@ -1,7 +1,7 @@
 /* Which store has the names, whether it is there, and whether it still has them. */
 #include "worker/engines/seaweedfs/filer.h"
 #include "worker/ops/ops.h"
-#include "worker/pipeline/record.h"
+#include "worker/pass/record.h"
 #include "worker/steps/dependent.h"
 #include "worker/steps/job.h"
 

@@ -2,7 +2,7 @@
 #include "worker/backup/backup.h"
 #include "worker/engines/seaweedfs/seaweedfs.h"
 #include "worker/ops/ops.h"
-#include "worker/pipeline/record.h"
+#include "worker/pass/record.h"
 #include "worker/steps/pod_template.h"
 
 #define READ_KEY_PATH "/var/run/volume"

@@ -1,7 +1,7 @@
 /* When a master that has no data may start. */
 #pragma once
 
-#include "worker/pipeline/pass.h"
+#include "worker/pass/pass.h"
 
 /* Makes the pod's command wait, on an empty disk, until the step below lets it go on. */
 void seaweed_guard_master(json_t *pod);

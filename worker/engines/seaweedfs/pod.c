@@ -1,7 +1,7 @@
 /* What the pods of all roles share, the gateway's pod, and that of the admin shell. */
 #include "worker/engines/seaweedfs/seaweedfs.h"
 #include "worker/steps/certificates.h"
-#include "worker/steps/flags.h"
+#include "worker/model/flags.h"
 #include "worker/steps/pod_template.h"
 
 #define CONFIG_PATH "/etc/seaweedfs" /* hides the image's own filer.toml */

@@ -3,7 +3,7 @@
 #include "worker/backup/backup.h"
 #include "worker/engines/seaweedfs/filer.h"
 #include "worker/engines/seaweedfs/master_admission.h"
-#include "worker/pipeline/record.h"
+#include "worker/pass/record.h"
 #include "worker/steps/steps.h"
 
 const struct role seaweed_s3 = {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "worker/engines/seaweedfs/topology.h"
-#include "worker/pipeline/pass.h"
+#include "worker/pass/pass.h"
 
 #define SEAWEED_MASTER_PORT 9333
 #define SEAWEED_VOLUME_PORT 8080

@@ -7,7 +7,7 @@
 #include "drover/pki.h"
 #include "worker/engines/seaweedfs/seaweedfs.h"
 #include "worker/ops/ops.h"
-#include "worker/pipeline/record.h"
+#include "worker/pass/record.h"
 #include "worker/steps/certificates.h"
 
 /* It is never renewed: only its holders trust it, and they would all have to stop. */

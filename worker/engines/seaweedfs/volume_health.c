@@ -1,6 +1,6 @@
 /* What a health check says of volume servers, and of the copies on them. */
 #include "worker/engines/seaweedfs/volumes.h"
-#include "worker/pipeline/record.h"
+#include "worker/pass/record.h"
 
 #define SHARDS_PER_VOLUME 14
 #define MOST_MENDABLE 16

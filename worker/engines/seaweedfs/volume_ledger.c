@@ -15,7 +15,7 @@
  *   restUntil, failures   work that can wait does so after a failure
  */
 #include "worker/engines/seaweedfs/volumes.h"
-#include "worker/pipeline/record.h"
+#include "worker/pass/record.h"
 
 /* A volume server remembers where the other copies are for ten minutes. No setting changes that. */
 #define SEAL_TIME (11 * MINUTES)

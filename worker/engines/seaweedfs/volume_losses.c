@@ -5,7 +5,7 @@
  *   {servers: {member: {claim, pod, volumes}}, lost}     with volumes as text: "1 2 9"
  */
 #include "worker/engines/seaweedfs/volumes.h"
-#include "worker/pipeline/record.h"
+#include "worker/pass/record.h"
 
 #define MOST_NAMED 10
 

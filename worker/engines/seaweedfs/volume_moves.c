@@ -14,7 +14,7 @@
  * Each pass works out every volume's next step from what the servers say and from the ledger.
  */
 #include "worker/engines/seaweedfs/volumes.h"
-#include "worker/pipeline/record.h"
+#include "worker/pass/record.h"
 #include "worker/steps/job.h"
 
 #define MOST_UNDER_WAY 16

@@ -5,7 +5,7 @@
 #include "worker/engines/seaweedfs/volumes.h"
 
 #include "worker/ops/ops.h"
-#include "worker/pipeline/record.h"
+#include "worker/pass/record.h"
 #include "worker/steps/job.h"
 #include "worker/steps/steps.h"
 

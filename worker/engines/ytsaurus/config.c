@@ -1,7 +1,7 @@
 /* The servers' configuration: what all share, what each role adds, and the user's override. */
 #include "worker/engines/ytsaurus/yson.h"
 #include "worker/engines/ytsaurus/ytsaurus.h"
-#include "worker/pipeline/record.h"
+#include "worker/pass/record.h"
 #include "worker/steps/claims.h"
 #include "worker/steps/pod_template.h"
 

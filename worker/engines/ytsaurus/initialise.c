@@ -1,6 +1,6 @@
 /* What a new cluster needs once: its system objects, tablet cells and the operations archive. */
 #include "worker/engines/ytsaurus/ytsaurus.h"
-#include "worker/pipeline/record.h"
+#include "worker/pass/record.h"
 #include "worker/steps/certificates.h"
 #include "worker/steps/steps.h"
 

@@ -1,7 +1,7 @@
 /* The pods of servers, and of the Jobs that run scripts against the masters. */
 #include "worker/engines/ytsaurus/ytsaurus.h"
 #include "worker/steps/certificates.h"
-#include "worker/steps/flags.h"
+#include "worker/model/flags.h"
 #include "worker/steps/job.h"
 #include "worker/steps/pod_template.h"
 

@@ -1,6 +1,6 @@
 /* Commands of the HTTP API, sent to a proxy with the admin token. */
 #include "worker/engines/ytsaurus/ytsaurus.h"
-#include "worker/pipeline/record.h"
+#include "worker/pass/record.h"
 #include "worker/steps/steps.h"
 
 #define REPLY_LIMIT (4 << 20) /* the list of some thousand nodes */

@@ -4,7 +4,7 @@
  */
 #include "worker/engines/ytsaurus/ytsaurus.h"
 #include "worker/ops/ops.h"
-#include "worker/pipeline/record.h"
+#include "worker/pass/record.h"
 #include "worker/steps/steps.h"
 
 #define SAFE_MODE "//sys/@config/enable_safe_mode"

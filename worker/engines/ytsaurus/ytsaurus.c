@@ -1,6 +1,6 @@
 #include "worker/engines/ytsaurus/ytsaurus.h"
 
-#include "worker/pipeline/record.h"
+#include "worker/pass/record.h"
 #include "worker/steps/steps.h"
 
 #define MOST_VOTERS 7

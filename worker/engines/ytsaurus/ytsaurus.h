@@ -1,7 +1,7 @@
 /* What the files of the YTsaurus engine share. */
 #pragma once
 
-#include "worker/pipeline/pass.h"
+#include "worker/pass/pass.h"
 
 #define YT_CLIENT_PORT 8000 /* of an HTTP proxy; HTTPS unless TLS is disabled */
 #define YT_TOKEN_KEY "admin-token"

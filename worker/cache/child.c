@@ -1,0 +1,426 @@
+/* Reads children with the scanner alone, so that nothing that the API server accepts can fail.
+ * What is read of a pod or a claim must also be in projections.c. */
+#include "worker/cache/child.h"
+
+#include <stdio.h>
+
+#include "drover/encoding.h"
+#include "drover/log.h"
+#include "drover/scan.h"
+#include "worker/pass/record.h"
+
+#define LONGEST_PROBLEM 300
+
+const struct kind_info kinds[KIND_COUNT] = {
+    [KIND_SECRET] = { "Secret", "v1", "/api/v1", "secrets" },
+    [KIND_CONFIG_MAP] = { "ConfigMap", "v1", "/api/v1", "configmaps" },
+    [KIND_SERVICE] = { "Service", "v1", "/api/v1", "services" },
+    [KIND_STATEFULSET] = { "StatefulSet", "apps/v1", "/apis/apps/v1", "statefulsets" },
+    [KIND_DISRUPTION_BUDGET] = { "PodDisruptionBudget", "policy/v1", "/apis/policy/v1",
+                                 "poddisruptionbudgets" },
+    [KIND_POD] = { "Pod", "v1", "/api/v1", "pods", .projection = pod_projection },
+    [KIND_CLAIM] = { "PersistentVolumeClaim", "v1", "/api/v1", "persistentvolumeclaims",
+                     .projection = claim_projection },
+    [KIND_JOB] = { "Job", "batch/v1", "/apis/batch/v1", "jobs" },
+    [KIND_NETWORK_POLICY] = { "NetworkPolicy", "networking.k8s.io/v1", "/apis/networking.k8s.io/v1",
+                              "networkpolicies", .optional = true },
+    [KIND_POD_MONITOR] = { "PodMonitor", "monitoring.coreos.com/v1",
+                           "/apis/monitoring.coreos.com/v1", "podmonitors", .optional = true },
+    [KIND_DEPENDENT] = { "DroverCluster", "drover.dev/v1", "/apis/drover.dev/v1", "droverclusters",
+                         .optional = true },
+};
+
+uint64_t uid_hash(const char *uid)
+{
+    return hash_text(HASH_START, uid);
+}
+
+static void read_text(char *text, size_t size, struct span value)
+{
+    auto_free char *whole = scan_string(value);
+    snprintf(text, size, "%s", whole ? whole : "");
+}
+
+static uint64_t read_hex(struct span value)
+{
+    auto_free char *digits = scan_string(value);
+    return digits ? strtoull(digits, NULL, 16) : 0;
+}
+
+static millis read_time(struct span value)
+{
+    auto_free char *text = scan_string(value);
+    millis time = 0;
+    parse_time(text, &time);
+    return time;
+}
+
+static double read_quantity(struct span value)
+{
+    auto_free char *text = scan_string(value);
+    double amount = 0;
+    parse_quantity(text, &amount);
+    return amount;
+}
+
+/* "reason: message" of a condition or a container state. */
+static char *read_complaint(struct span object)
+{
+    auto_free char *reason = scan_string(scan_at(object, "reason"));
+    auto_free char *message = scan_string(scan_at(object, "message"));
+    char *complaint = format("%s%s%.*s", reason ? reason : "Unknown", message ? ": " : "",
+                             LONGEST_PROBLEM, message ? message : "");
+    make_printable(complaint);
+    return complaint;
+}
+
+static bool is_true(struct span condition)
+{
+    return scan_is(scan_at(condition, "status"), "True");
+}
+
+/* A crash loop passes through several states; one wording for all keeps the status still. */
+static char *read_container_problem(struct span container)
+{
+    struct span waiting = scan_at(container, "state", "waiting");
+    struct span reason = scan_at(waiting, "reason");
+    struct span ended = scan_at(container, "state", "terminated");
+    if (scan_is(reason, "CrashLoopBackOff"))
+        ended = scan_at(container, "lastState", "terminated");
+    if (ended.data) {
+        auto_free char *name = scan_string(scan_at(container, "name"));
+        bool starved = scan_is(scan_at(ended, "reason"), "OOMKilled");
+        return format("container %s exits with code %d%s", name ? name : "",
+                      (int)scan_integer(scan_at(ended, "exitCode")),
+                      starved ? " (out of memory)" : "");
+    }
+    if (scan_is(reason, "ImagePullBackOff") || scan_is(reason, "ErrImagePull")) {
+        auto_free char *image = scan_string(scan_at(container, "image"));
+        return format("ImagePullBackOff: cannot pull image %s", image ? image : "");
+    }
+    bool starting = scan_is(reason, "ContainerCreating") || scan_is(reason, "PodInitializing");
+    return waiting.data && !starting ? read_complaint(waiting) : NULL;
+}
+
+/* The last exit says nothing of a successor that has got through its start. */
+static uint8_t read_failed_start(struct span container)
+{
+    struct span ended = scan_at(container, "state", "terminated");
+    if (!ended.data && !span_is(scan_at(container, "started"), "true"))
+        ended = scan_at(container, "lastState", "terminated");
+    return (uint8_t)scan_integer(scan_at(ended, "exitCode"));
+}
+
+static void read_pod_trouble(struct pod_facts *pod, struct span status, const char *main_container)
+{
+    struct span scheduled = scan_condition(status, "PodScheduled"), rest, one;
+    pod->unschedulable = scheduled.data && !is_true(scheduled);
+    if (pod->unschedulable)
+        pod->problem = read_complaint(scheduled);
+    for (rest = scan_at(status, "initContainerStatuses"); scan_next_element(&rest, &one);) {
+        bool finished = span_is(scan_at(one, "state", "terminated", "exitCode"), "0");
+        if (!pod->problem && !finished)
+            pod->problem = read_container_problem(one);
+    }
+    for (rest = scan_at(status, "containerStatuses"); scan_next_element(&rest, &one);) {
+        if (scan_is(scan_at(one, "name"), main_container)) {
+            pod->running &= scan_at(one, "state", "running").data != NULL;
+            pod->exit_code = read_failed_start(one);
+        }
+        if (!pod->problem)
+            pod->problem = read_container_problem(one);
+    }
+}
+
+static void read_main_container(struct pod_facts *pod, struct span text, struct span status)
+{
+    auto_free char *main = scan_string(scan_at(text, "metadata", "annotations", ANNOTATION_MAIN));
+    struct span rest = scan_at(status, "containerStatuses"), one;
+    while (main && scan_next_element(&rest, &one)) {
+        struct span ended = scan_at(one, "state", "terminated");
+        if (!ended.data || !scan_is(scan_at(one, "name"), main))
+            continue;
+        pod->main_has_ended = true;
+        pod->main_has_failed = scan_integer(scan_at(ended, "exitCode")) != 0;
+    }
+}
+
+static const char *read_image(struct span spec, const char *main_container)
+{
+    for (struct span rest = scan_at(spec, "containers"), one; scan_next_element(&rest, &one);) {
+        if (!scan_is(scan_at(one, "name"), main_container))
+            continue;
+        auto_free char *image = scan_string(scan_at(one, "image"));
+        return image ? share_text(span_of(image)) : NULL;
+    }
+    return NULL;
+}
+
+static void read_pod(struct child *child, struct span text, struct span spec, struct span status)
+{
+    struct pod_facts *pod = &child->pod;
+    struct span phase = scan_at(status, "phase"), ready = scan_condition(status, "Ready");
+    pod->phase = scan_is(phase, "Running")     ? POD_RUNNING
+                 : scan_is(phase, "Succeeded") ? POD_SUCCEEDED
+                 : scan_is(phase, "Failed")    ? POD_FAILED
+                                               : POD_PENDING;
+    pod->running = pod->phase == POD_RUNNING;
+    pod->said_ready = is_true(ready);
+    pod->ready = pod->said_ready && !child->deleting_since_unix;
+    pod->ip = scan_string(scan_at(status, "podIP"));
+    auto_free char *node = scan_string(scan_at(spec, "nodeName"));
+    pod->node = node ? share_text(span_of(node)) : NULL;
+    millis since = read_time(scan_at(ready, "lastTransitionTime"));
+    pod->since_unix = MAX(since, child->created_unix);
+    auto_free char *engine =
+        scan_string(scan_at(text, "metadata", "labels", "app.kubernetes.io/name"));
+    pod->image = read_image(spec, engine ? engine : "");
+    if (pod->said_ready)
+        return;
+    read_pod_trouble(pod, status, engine ? engine : "");
+    read_main_container(pod, text, status);
+    /* A kubelet always gives a reason; the node controller, speaking for a silent one, does not. */
+    if (!pod->problem && ready.data && scan_at(ready, "reason").length <= strlen("''") &&
+        is_true(scan_condition(status, "ContainersReady")))
+        pod->problem = xstrdup("its node does not answer");
+}
+
+static void read_claim(struct claim_facts *claim, struct span spec, struct span status)
+{
+    claim->bound =
+        scan_at(spec, "volumeName").length > 2 || scan_is(scan_at(status, "phase"), "Bound");
+    claim->lost = scan_is(scan_at(status, "phase"), "Lost");
+    struct span resized = scan_condition(status, "FileSystemResizePending");
+    claim->resized_unix = is_true(resized) ? read_time(scan_at(resized, "lastTransitionTime")) : 0;
+    claim->requested = read_quantity(scan_at(spec, "resources", "requests", "storage"));
+    claim->capacity = read_quantity(scan_at(status, "capacity", "storage"));
+}
+
+static void read_secret(struct secret_facts *secret, struct span annotations, struct span data)
+{
+    secret->data = secret_read(data);
+    secret->seal = read_hex(scan_at(annotations, ANNOTATION_SEAL));
+    secret->renew_at_unix = read_time(scan_at(annotations, ANNOTATION_RENEW));
+    secret->was_due_unix = read_time(scan_at(annotations, ANNOTATION_WAS_DUE));
+    secret->renewed_unix = read_time(scan_at(annotations, ANNOTATION_RENEWED));
+}
+
+static void read_job(struct job_facts *job, struct span status)
+{
+    struct span complete = scan_condition(status, "Complete");
+    struct span failed = scan_condition(status, "Failed");
+    job->succeeded = is_true(complete);
+    if (is_true(failed))
+        job->failure = read_complaint(failed);
+    job->finished_unix =
+        read_time(scan_at(job->succeeded ? complete : failed, "lastTransitionTime"));
+}
+
+static char *read_printable(struct span value)
+{
+    auto_free char *whole = scan_string(value);
+    char *text = whole ? format("%.*s", 2 * LONGEST_PROBLEM, whole) : NULL;
+    if (text)
+        make_printable(text);
+    return text;
+}
+
+static void read_dependent(struct dependent_facts *facts, struct span text, struct span spec,
+                           struct span status)
+{
+    struct span ready = scan_condition(status, "Ready");
+    struct span available = scan_condition(status, "Available");
+    facts->note = read_printable(scan_at(text, "metadata", "annotations", ANNOTATION_NOTE));
+    facts->paused = span_is(scan_at(spec, "paused"), "true");
+    facts->unavailable = scan_is(scan_at(available, "status"), "False");
+    if (facts->unavailable || scan_is(scan_at(available, "reason"), "Degraded"))
+        facts->ailment = read_printable(scan_at(available, "message"));
+    if (scan_integer(scan_at(status, "observedGeneration")) !=
+        scan_integer(scan_at(text, "metadata", "generation")))
+        return;
+    facts->ready = is_true(ready);
+    facts->stalled = is_true(scan_condition(status, "Stalled"));
+    facts->updating = scan_is(scan_at(status, "phase"), "Updating");
+    if (facts->ready)
+        return;
+    facts->reason = read_printable(scan_at(ready, "reason"));
+    facts->message = read_printable(scan_at(ready, "message"));
+}
+
+static void read_annotations(struct child *child, struct span rest)
+{
+    for (struct span key, value; scan_next_field(&rest, &key, &value);) {
+        if (span_is(key, ANNOTATION_HASH))
+            child->applied_hash = read_hex(value);
+        else if (span_is(key, ANNOTATION_TEMPLATE))
+            child->template_hash = read_hex(value);
+        else if (span_is(key, ANNOTATION_CLAIM) && child->kind == KIND_STATEFULSET)
+            child->set.claim_hash = read_hex(value);
+        else if (span_is(key, ANNOTATION_CLAIM) && child->kind == KIND_CLAIM)
+            child->claim.hash = read_hex(value);
+        else if (span_is(key, ANNOTATION_REVISION) && child->kind == KIND_POD)
+            child->pod.revision = (int8_t)MIN(MAX(scan_integer(value), 0), INT8_MAX);
+        else if (span_is(key, ANNOTATION_GENERATION))
+            child->generation = scan_integer(value);
+    }
+}
+
+static void read_owners(struct child *child, struct span rest, const char *cluster)
+{
+    for (struct span owner; scan_next_element(&rest, &owner);) {
+        if (!span_is(scan_at(owner, "controller"), "true"))
+            continue;
+        auto_free char *uid = scan_string(scan_at(owner, "uid"));
+        child->owner = uid_hash(uid);
+        child->owner_is_named = scan_is(scan_at(owner, "kind"), "DroverCluster") &&
+                                scan_is(scan_at(owner, "name"), cluster);
+    }
+}
+
+static void read_managers(struct child *child, struct span entries)
+{
+    struct span rest = entries, entry;
+    for (int index = 0; scan_next_element(&rest, &entry); index++) {
+        struct span manager = scan_at(entry, "manager");
+        if (scan_is(manager, FIELD_MANAGER)) {
+            if (scan_is(scan_at(entry, "operation"), "Update") &&
+                !scan_at(entry, "subresource").data && index <= INT8_MAX)
+                child->creator_entry = (int8_t)index;
+            continue;
+        }
+        struct span fields = scan_into(entry, "fieldsV1");
+        if (!scan_into(fields, "f:spec").data && !scan_into(fields, "f:data").data)
+            continue;
+        if (!child->shared_fields)
+            child->shared_fields = xstrndup(entries.data, entries.length);
+        auto_free char *name = scan_string(manager);
+        child->edited_by_hand |= starts_with(name, "kubectl");
+    }
+}
+
+bool kind_is_applied(enum kind kind)
+{
+    return kind != KIND_POD && kind != KIND_CLAIM && kind != KIND_JOB;
+}
+
+static void read_metadata(struct child *child, struct span rest, const char *cluster, int shard)
+{
+    for (struct span key, value; scan_next_field(&rest, &key, &value);) {
+        if (span_is(key, "uid")) {
+            read_text(child->uid, UID_SIZE, value);
+        } else if (span_is(key, "resourceVersion")) {
+            child->version = scan_integer(value);
+        } else if (span_is(key, "creationTimestamp")) {
+            child->created_unix = read_time(value);
+        } else if (span_is(key, "deletionTimestamp")) {
+            child->deleting_since_unix = read_time(value);
+        } else if (span_is(key, "deletionGracePeriodSeconds") && child->kind == KIND_POD) {
+            child->pod.has_grace = scan_integer(value) > 0;
+        } else if (span_is(key, "managedFields") && kind_is_applied(child->kind)) {
+            read_managers(child, value);
+        } else if (span_is(key, "labels")) {
+            child->labelled = scan_is(scan_at(value, LABEL_CLUSTER), cluster);
+            child->watched =
+                child->labelled && scan_is(scan_at(value, LABEL_SHARD), log_number(shard));
+        } else if (span_is(key, "annotations")) {
+            read_annotations(child, value);
+        } else if (span_is(key, "ownerReferences")) {
+            read_owners(child, value, cluster);
+        }
+        if (span_is(key, "labels") || span_is(key, "annotations") ||
+            span_is(key, "ownerReferences"))
+            child->digest = hash_bytes(child->digest, value.data, value.length);
+    }
+}
+
+struct child *child_unknown(enum kind kind, const char *name)
+{
+    struct child *child = xcalloc(1, sizeof(*child) + strlen(name) + 1);
+    child->kind = kind;
+    memcpy(child->name, name, strlen(name) + 1);
+    child->digest = HASH_START;
+    child->creator_entry = -1;
+    child->reread_at = NEVER;
+    return child;
+}
+
+struct child *child_read(enum kind kind, struct span text, const char *cluster, int shard)
+{
+    auto_free char *name = scan_string(scan_at(text, "metadata", "name"));
+    if (!name)
+        return NULL;
+    struct child *child = child_unknown(kind, name);
+    struct span rest = text, key, value, content = { 0 }, status = { 0 };
+    while (scan_next_field(&rest, &key, &value)) {
+        if (span_is(key, "metadata"))
+            read_metadata(child, value, cluster, shard);
+        else if (span_is(key, "status"))
+            status = value;
+        else if (span_is(key, "spec") || span_is(key, "data"))
+            content = value;
+    }
+
+    if (kind_is_applied(kind)) {
+        child->digest = hash_bytes(child->digest, content.data, content.length);
+        child->text = scan_without_managed_fields(text);
+    }
+    if (kind == KIND_SECRET)
+        read_secret(&child->secret, scan_at(text, "metadata", "annotations"), content);
+    else if (kind == KIND_SERVICE)
+        read_text(child->service_ip, IP_SIZE, scan_at(content, "clusterIP"));
+    else if (kind == KIND_STATEFULSET)
+        child->set.replicas = (int)scan_integer(scan_at(content, "replicas"));
+    else if (kind == KIND_POD)
+        read_pod(child, text, content, status);
+    else if (kind == KIND_CLAIM)
+        read_claim(&child->claim, content, status);
+    else if (kind == KIND_DEPENDENT)
+        read_dependent(&child->dependent, text, content, status);
+    else if (kind == KIND_JOB)
+        read_job(&child->job, status);
+    return child;
+}
+
+void child_free(struct child *child)
+{
+    if (!child)
+        return;
+    if (child->kind == KIND_SECRET) {
+        secret_free(child->secret.data);
+    } else if (child->kind == KIND_JOB) {
+        free(child->job.failure);
+    } else if (child->kind == KIND_DEPENDENT) {
+        free(child->dependent.note);
+        free(child->dependent.ailment);
+        free(child->dependent.reason);
+        free(child->dependent.message);
+    } else if (child->kind == KIND_POD) {
+        free(child->pod.ip);
+        release_text(child->pod.node);
+        release_text(child->pod.image);
+        free(child->pod.problem);
+    }
+    child_drop_text(child);
+    free(child->shared_fields);
+    free(child);
+}
+
+millis pod_ready_since(const struct pod_facts *pod)
+{
+    return pod->said_ready ? pod->since_unix : 0;
+}
+
+millis pod_unready_since(const struct pod_facts *pod)
+{
+    return pod->said_ready ? 0 : pod->since_unix;
+}
+
+const char *child_secret_value(const struct child *secret, const char *key)
+{
+    return secret_value(secret ? secret->secret.data : NULL, key);
+}
+
+millis child_renewal_date(const struct child *child)
+{
+    return child && child->kind == KIND_SECRET ? child->secret.renew_at_unix : 0;
+}

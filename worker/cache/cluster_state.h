@@ -1,0 +1,145 @@
+/* The inside of a tenant: what lasts from one pass to the next. All of it can be rebuilt. */
+#pragma once
+
+#include "drover/vitals.h"
+#include "worker/cache/child.h"
+
+/* A DroverCluster or a DroverOperation, as text. */
+struct document {
+    struct document *next;
+    char *name, *uid, *text;
+    int64_t version;
+    bool listed;
+};
+
+/* A write that failed, and when to try it again. */
+struct setback {
+    struct setback *next;
+    enum kind kind;
+    char *name;
+    const char *reason; /* for status; NULL for a lost race, which is nobody's concern */
+    char *message;
+    bool stalls; /* only a person can cure it */
+    int attempts;
+    int64_t generation;
+    millis retry_at;
+};
+
+struct answer {
+    struct answer *next;
+    uint64_t key;
+    uint64_t pod;     /* of a long call: the uid_hash of the pod that it went to */
+    millis long_from; /* and when it stops passing for a short one */
+    bool pending;
+    int status;
+    char *failure, *body, *errors;
+};
+
+/*
+ * The calls of one run through a step or hook. The code is replayed from the top in each pass and
+ * finds its earlier answers here, so it reads like blocking code. Once it has run to its end
+ * without asking anything new, the round expires and the next one asks afresh.
+ */
+struct round {
+    struct round *next;
+    uint64_t scope, number;
+    struct answer *answers;
+    millis began_unix, expires_at;
+    uint32_t used_in_pass;
+    bool complete;
+    bool is_reference; /* lasts until the object changes */
+};
+
+enum purpose {
+    PURPOSE_CREATE,
+    PURPOSE_UPDATE,
+    PURPOSE_DRY_RUN,
+    PURPOSE_DELETE,
+    PURPOSE_REREAD,
+    PURPOSE_WRITE_DOCUMENT,
+    PURPOSE_REREAD_DOCUMENT,
+    PURPOSE_CALL,
+};
+
+struct intent {
+    enum purpose purpose;
+    char *name;
+    bool is_operation;
+    int64_t generation; /* of the spec, when it was asked */
+    int64_t version;    /* of the object, likewise */
+    uint64_t stamp;     /* not 0: the write carries the whole wanted object */
+    uint64_t round, key;
+};
+
+struct tenant {
+    char *namespace, *name;
+    int shard;
+    struct document *resource, *operations;
+    struct child *children;
+    struct setback *setbacks;
+    struct round *rounds;
+
+    bool in_snapshot, in_list[KIND_COUNT];
+    bool is_forming; /* as the last pass found it */
+    bool reread_resource;
+    char *reread_operation;
+    struct secret *lost_identity; /* the data of N-identity, if that was deleted under us */
+    uint32_t passes;
+    uint64_t rounds_begun;
+    uint64_t inputs;               /* counts changes to what builders read, other than the spec */
+    uint64_t certificates_checked; /* the stamp at which the user's were found good */
+    int64_t generation;
+    millis fall_back_at; /* when workloads may next be made from the accepted spec */
+
+    struct {
+        char *text;
+        uint64_t subject; /* digest of the pods and members that it describes */
+        millis observed_at, healthy_since, due_at;
+        bool was_healthy;
+        bool is_wanted; /* something waits for a fresh answer */
+    } health;
+
+    struct {
+        uint64_t stamp;
+        millis expires_at_unix, old_expire_at_unix;
+        bool was_interrupted; /* a rotation has lost its journal */
+    } authority;
+
+    /* Digests of the last record that was found to fit the cluster, and of the last one written. */
+    struct {
+        uint64_t checked, saved;
+    } record;
+
+    struct {
+        millis due_at;
+        uint8_t count; /* of searches in a row, for their backoff */
+        bool is_under_way;
+        int32_t user, group; /* the first of its namespace's ranges; 0: it has none */
+    } search;
+
+    struct {
+        millis written_at, deferred_since;
+        uint64_t blocker;
+        millis blocked_since;
+        bool announced;
+    } report;
+
+    struct vitals vitals;
+};
+
+struct child *tenant_child(const struct tenant *tenant, enum kind kind, const char *name);
+/* The child that `text` is, if the tenant has that very version. */
+struct child *tenant_child_as_of(const struct tenant *tenant, enum kind kind, struct span text);
+struct setback *tenant_setback(const struct tenant *tenant, enum kind kind, const char *name);
+void tenant_clear_setback(struct tenant *tenant, enum kind kind, const char *name);
+bool round_has_pending(const struct round *round);
+void tenant_drop_round(struct tenant *tenant, struct round *round);
+
+/* Takes `child`. With `force`, it replaces a newer one too. Returns whether a pass is due. */
+bool tenant_store_child(struct tenant *tenant, struct child *child, bool force);
+void tenant_drop_child(struct tenant *tenant, struct child *child);
+struct document *tenant_document(const struct tenant *tenant, bool is_operation, const char *name);
+bool tenant_store_document(struct tenant *tenant, bool is_operation, struct span text, bool force);
+
+#define each_child(child, tenant)                                                                  \
+    for (struct child * (child) = (tenant)->children; (child); (child) = (child)->next)

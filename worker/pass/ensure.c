@@ -1,0 +1,211 @@
+/* Brings one child to what is wanted, if it is ours to touch. */
+#include <inttypes.h>
+
+#include "drover/scan.h"
+#include "worker/cache/drift.h"
+#include "worker/pass/record.h"
+
+/* Of children found right, so that no cluster holds the loop for long. */
+#define CHECKS_PER_PASS 32
+#define FREE_REPAIRS 3 /* more in a row mean that another controller is fighting us */
+#define REPAIR_PAUSE (30 * SECONDS)
+
+json_t *standard_labels(const struct cluster *cluster, const char *component)
+{
+    return json_make("{app.kubernetes.io/name: %s, app.kubernetes.io/instance: %s,"
+                     " app.kubernetes.io/component: %s, app.kubernetes.io/managed-by: drover,"
+                     " " LABEL_CLUSTER ": %s, " LABEL_COMPONENT ": %s, " LABEL_SHARD ": '%d'}",
+                     cluster->engine->name, cluster->name, component, cluster->name, component,
+                     shard_of(cluster->namespace, cluster->name));
+}
+
+/* Claims and the identity have no owner, so that they outlive the resource. */
+static bool outlives_cluster(const struct pass *p, enum kind kind, const char *name)
+{
+    size_t length = strlen(p->cluster->name);
+    return kind == KIND_CLAIM || (kind == KIND_SECRET && starts_with(name, p->cluster->name) &&
+                                  equal(name + length, IDENTITY_SUFFIX));
+}
+
+/* An identity that was put back by hand may have nothing but its data. */
+static bool holds_record(const struct child *secret)
+{
+    const char *text = child_secret_value(secret, RECORD_KEY);
+    return text && scan_at(span_of(text), "token").data && scan_at(span_of(text), "engine").data;
+}
+
+static bool is_ours(const struct pass *p, const struct child *child)
+{
+    if (outlives_cluster(p, child->kind, child->name))
+        return child->labelled ||
+               (child->kind == KIND_SECRET && (child->applied_hash || holds_record(child)));
+    if (child->owner)
+        return child->owner == uid_hash(p->cluster->uid);
+    /* An orphan, from `kubectl delete --cascade=orphan` or a restore: we made it, so we adopt it.
+     */
+    return child->labelled && child->applied_hash;
+}
+
+const struct child *pass_child(const struct pass *p, enum kind kind, const char *name)
+{
+    const struct child *child = tenant_child(p->tenant, kind, name);
+    return child && is_ours(p, child) ? child : NULL;
+}
+
+enum verdict check_ownership(struct pass *p, const struct child *child)
+{
+    const char *kind = kinds[child->kind].name;
+    if (!*child->uid)
+        return pass_wait(p, "APIError", "%s %s exists but cannot be read", kind, child->name);
+    if (!is_ours(p, child) && child->owner_is_named)
+        return pass_wait(p, "Terminating",
+                         "%s %s of an earlier cluster of this name is yet to be "
+                         "collected",
+                         kind, child->name);
+    if (!is_ours(p, child))
+        return pass_fail(p, "NameConflict",
+                         "%s %s exists and is not this cluster's; remove it, or "
+                         "give the cluster another name",
+                         kind, child->name);
+    if (child->deleting_since_unix && child->kind != KIND_POD && child->kind != KIND_CLAIM)
+        return pass_wait(p, "Terminating", "%s %s is being deleted", kind, child->name);
+    return STEP_DONE;
+}
+
+void finish_object(struct pass *p, const struct wanted *wanted, json_t *object)
+{
+    const struct cluster *cluster = p->cluster;
+    const char *component = wanted->component ? wanted->component->name : "cluster";
+    json_auto_t *body = json_copy(object);
+    json_object_clear(object); /* so that it prints in the usual order */
+    json_object_update_new(object,
+                           json_make("{apiVersion: %s, kind: %s,"
+                                     " metadata: {name: %s, namespace: %s, labels: {}}}",
+                                     kinds[wanted->kind].api_version, kinds[wanted->kind].name,
+                                     wanted->name, cluster->namespace));
+    json_object_update_recursive(object, body);
+    json_object_update_new(json_at(object, "metadata", "labels"),
+                           standard_labels(cluster, component));
+
+    const char *hash = textf(cluster, "%016" PRIx64, json_digest(object));
+    json_put(object, json_string(hash), "metadata", "annotations", ANNOTATION_HASH);
+    json_put(object, json_make("'%ld'", cluster->generation), "metadata", "annotations",
+             ANNOTATION_GENERATION);
+    if (!outlives_cluster(p, wanted->kind, wanted->name) && !p->preview)
+        json_put(object,
+                 json_make("[{apiVersion: drover.dev/v1, kind: DroverCluster, name: %s,"
+                           "  uid: %s, controller: true, blockOwnerDeletion: true}]",
+                           cluster->name, cluster->uid),
+                 "metadata", "ownerReferences");
+}
+
+uint64_t annotated_hash(const json_t *object, const char *key)
+{
+    const char *digits = string_at(object, "metadata", "annotations", key);
+    return digits ? strtoull(digits, NULL, 16) : 0;
+}
+
+bool pass_is_current(const struct pass *p, const struct child *child)
+{
+    return child && child->known.stamp == p->stamp && child->known.agreed_digest == child->digest;
+}
+
+static enum verdict agree(struct pass *p, struct child *child, const json_t *object)
+{
+    child->known.agreed_digest = child->digest;
+    child->known.stamp = p->stamp;
+    child->known.template_hash = annotated_hash(object, ANNOTATION_TEMPLATE);
+    child_drop_text(child);
+    tenant_clear_setback(p->tenant, child->kind, child->name);
+    p->checks++;
+    return STEP_DONE;
+}
+
+/* Of a pod, claim or Job, only what ties it to us can be repaired. */
+static enum verdict keep_attached(struct pass *p, struct child *child, const json_t *object)
+{
+    json_t *owners = json_at(object, "metadata", "ownerReferences");
+    if (child->watched && (child->owner || !owners))
+        return agree(p, child, object);
+    return pass_patch(p, child,
+                      json_make("{metadata: {labels: %p, ownerReferences: %p}}",
+                                json_share(json_at(object, "metadata", "labels")),
+                                json_share(owners)));
+}
+
+static enum verdict pace_repairs(struct pass *p, struct child *child)
+{
+    millis calm_at = child->known.repaired_at + REPAIR_PAUSE;
+    if (p->now.boot >= calm_at)
+        child->known.repairs = 0;
+    if (child->known.repairs < FREE_REPAIRS)
+        return STEP_DONE;
+    pass_wake_at(p, calm_at);
+    return pass_wait(p, "Contested", "someone else keeps changing %s %s", kinds[child->kind].name,
+                     child->name);
+}
+
+static enum verdict update(struct pass *p, struct child *child, json_t *object)
+{
+    bool unchanged = child->known.agreed_digest == child->digest;
+    if (child->applied_hash == annotated_hash(object, ANNOTATION_HASH)) {
+        json_put(object, json_make("'%ld'", child->generation), "metadata", "annotations",
+                 ANNOTATION_GENERATION);
+        if (unchanged || (!child->shared_fields && fields_agree(object, span_of(child->text))))
+            return agree(p, child, object);
+        TRY(pace_repairs(p, child));
+        /* A default or a webhook may be the whole difference: only the server can tell. */
+        if (child->known.drifted_digest != child->digest && !child->edited_by_hand)
+            return pass_apply(p, child, object, true);
+        child->known.drifted_digest = child->digest;
+    }
+
+    json_t *takeover = plan_takeover(child, !unchanged);
+    if (takeover)
+        return pass_json_patch(p, child, takeover);
+    enum verdict verdict = pass_apply(p, child, object, false);
+    if (p->writing && child->known.drifted_digest == child->digest) {
+        child->known.repairs++;
+        child->known.repaired_at = p->now.boot;
+        pass_event(p, "Warning", "DriftRepaired", "%s %s was changed by someone else; restoring it",
+                   kinds[child->kind].name, child->name);
+    }
+    return verdict;
+}
+
+static enum verdict ensure(struct pass *p, const struct wanted *wanted)
+{
+    struct child *child = tenant_child(p->tenant, wanted->kind, wanted->name);
+    if (child) {
+        child->known.wanted_in_pass = p->tenant->passes;
+        TRY(check_ownership(p, child));
+        bool renewal_due = child_renewal_date(child) && pass_has_come(p, child_renewal_date(child));
+        if (pass_is_current(p, child) && !renewal_due)
+            return STEP_DONE;
+        if (child->owner && child->generation > p->cluster->generation)
+            TRY(require_latest_spec(p));
+        if (p->checks >= CHECKS_PER_PASS && !p->preview) {
+            p->writing = true;
+            pass_wake_at(p, p->now.boot);
+            return pass_await_reply(p, "checking its objects");
+        }
+    } else if (!p->preview) {
+        TRY(pass_may_write(p, wanted->kind, wanted->name)); /* before keys are made in vain */
+    }
+
+    json_auto_t *object = wanted->build(p, wanted);
+    if (!object)
+        return p->verdict;
+    finish_object(p, wanted, object);
+    if (!child)
+        return pass_create(p, wanted->kind, object);
+    if (!kind_is_applied(child->kind))
+        return keep_attached(p, child, object);
+    return update(p, child, object);
+}
+
+enum verdict pass_ensure(struct pass *p, const struct wanted *wanted)
+{
+    enum verdict verdict = ensure(p, wanted);
+    return verdict == STEP_WAIT && equal(p->latest.reason, REASON_QUOTA) ? STEP_DONE : verdict;
+}

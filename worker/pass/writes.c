@@ -1,0 +1,222 @@
+/* Requests that change something. Each is guarded by what the pass saw, and stops the pass. */
+#include <utlist.h>
+
+#include "worker/pass/pass.h"
+
+#define WRITE_TIMEOUT (10 * SECONDS)
+#define LARGEST_OBJECT (4 << 20)
+#define WRITE_QUERY "?fieldManager=" FIELD_MANAGER
+
+struct request *pass_request(struct pass *p, enum purpose purpose, enum kind kind, const char *name)
+{
+    struct request *request = xmalloc(sizeof(*request));
+    *request = (struct request){
+        .type = REQUEST_API,
+        .blocking = purpose != PURPOSE_CALL,
+        .kind = kind,
+        .timeout = WRITE_TIMEOUT,
+        .reply_limit = LARGEST_OBJECT,
+        .method = "GET",
+        .intent = xmalloc(sizeof(struct intent)),
+    };
+    *request->intent = (struct intent){ .purpose = purpose,
+                                        .name = xstrdup(name),
+                                        .generation = p->cluster->generation };
+    LL_APPEND(p->effects.requests, request);
+    p->writing |= request->blocking;
+    return request;
+}
+
+const char *child_path(const struct pass *p, enum kind kind, const char *name)
+{
+    const char *escaped = name ? keep_text(p->cluster, url_escape(name)) : "";
+    return textf(p->cluster, "%s/namespaces/%s/%s%s%s", kinds[kind].prefix, p->cluster->namespace,
+                 kinds[kind].plural, name ? "/" : "", escaped);
+}
+
+const char *document_path(const struct pass *p, const struct document *document)
+{
+    return textf(p->cluster, "/apis/drover.dev/v1/namespaces/%s/%s/%s", p->cluster->namespace,
+                 document == p->tenant->resource ? "droverclusters" : "droveroperations",
+                 document->name);
+}
+
+static enum verdict respect_setback(struct pass *p, enum kind kind, const char *name)
+{
+    const struct setback *setback = tenant_setback(p->tenant, kind, name);
+    if (!setback || setback->generation != p->cluster->generation ||
+        p->now.boot >= setback->retry_at)
+        return STEP_DONE;
+
+    pass_wake_at(p, setback->retry_at);
+    const char *what = kind == KIND_COUNT ? "resource" : kinds[kind].name;
+    if (!setback->reason)
+        return pass_await_reply(p, "%s %s keeps changing", what, name);
+    return (setback->stalls ? pass_fail : pass_wait)(p, setback->reason, "%s %s: %s", what, name,
+                                                     setback->message);
+}
+
+enum verdict pass_may_write(struct pass *p, enum kind kind, const char *name)
+{
+    if (p->paused)
+        return pass_wait(p, REASON_PAUSED, "spec.paused is set, so %s %s stays as it is",
+                         kind == KIND_COUNT ? "resource" : kinds[kind].name, name);
+    return respect_setback(p, kind, name);
+}
+
+static enum verdict send(struct pass *p, struct request *request, const char *method,
+                         const char *content_type, const json_t *body, char *path)
+{
+    request->method = method;
+    request->content_type = content_type;
+    request->body = json_text(body);
+    request->path = path;
+    const char *what = request->kind == KIND_COUNT ? "resource" : kinds[request->kind].name;
+    return pass_await_reply(p, "writing %s %s", what, request->intent->name);
+}
+
+static struct request *change(struct pass *p, enum purpose purpose, const struct child *child)
+{
+    struct request *request = pass_request(p, purpose, child->kind, child->name);
+    request->intent->version = child->version;
+    return request;
+}
+
+static json_t *guard(json_t *object, const char *uid, int64_t version)
+{
+    json_put(object, json_string(uid), "metadata", "uid");
+    json_put(object, json_make("'%ld'", version), "metadata", "resourceVersion");
+    return object;
+}
+
+enum verdict pass_create(struct pass *p, enum kind kind, const json_t *object)
+{
+    const char *name = string_at(object, "metadata", "name");
+    if (p->preview) {
+        json_array_append(p->preview, (json_t *)object);
+        json_t *stored = guard(keep(p->cluster, json_deep_copy(object)), name, 1);
+        if (kind == KIND_SERVICE && !json_at(stored, "spec", "clusterIP"))
+            json_put(stored, json_string("192.0.2.1"), "spec", "clusterIP");
+        tenant_put_child(p->tenant, kind, span_of(keep_text(p->cluster, json_text(stored))));
+        return STEP_DONE;
+    }
+    TRY(pass_may_write(p, kind, name));
+    struct request *request = pass_request(p, PURPOSE_CREATE, kind, name);
+    request->intent->stamp = p->stamp;
+    return send(p, request, "POST", "application/json", object,
+                format("%s" WRITE_QUERY "&fieldValidation=Strict", child_path(p, kind, NULL)));
+}
+
+bool pass_is_creating(const struct pass *p)
+{
+    bool creates = false;
+    for (const struct request *request = p->effects.requests; request; request = request->next) {
+        if (request->blocking && request->intent->purpose != PURPOSE_CREATE)
+            return false;
+        creates |= request->blocking;
+    }
+    return creates && !p->formed && p->latest.is_passing;
+}
+
+enum verdict pass_apply(struct pass *p, const struct child *child, json_t *object, bool dry_run)
+{
+    TRY(pass_may_write(p, child->kind, child->name));
+    struct request *request = change(p, dry_run ? PURPOSE_DRY_RUN : PURPOSE_UPDATE, child);
+    request->intent->stamp = p->stamp;
+    return send(p, request, "PATCH", "application/apply-patch+yaml",
+                guard(object, child->uid, child->version),
+                format("%s" WRITE_QUERY "&force=true%s", child_path(p, child->kind, child->name),
+                       dry_run ? "&dryRun=All" : ""));
+}
+
+enum verdict pass_patch(struct pass *p, const struct child *child, json_t *merge_patch)
+{
+    keep(p->cluster, merge_patch);
+    TRY(pass_may_write(p, child->kind, child->name));
+    return send(p, change(p, PURPOSE_UPDATE, child), "PATCH", "application/merge-patch+json",
+                guard(merge_patch, child->uid, child->version),
+                format("%s" WRITE_QUERY, child_path(p, child->kind, child->name)));
+}
+
+enum verdict pass_json_patch(struct pass *p, const struct child *child, json_t *operations)
+{
+    keep(p->cluster, operations);
+    TRY(pass_may_write(p, child->kind, child->name));
+    json_array_append_new(operations,
+                          json_make("{op: replace, path: /metadata/uid, value: %s}", child->uid));
+    json_array_append_new(operations, json_make("{op: replace, path: /metadata/resourceVersion,"
+                                                " value: '%ld'}",
+                                                child->version));
+    return send(p, change(p, PURPOSE_UPDATE, child), "PATCH", "application/json-patch+json",
+                operations, format("%s" WRITE_QUERY, child_path(p, child->kind, child->name)));
+}
+
+enum verdict pass_delete(struct pass *p, const struct child *child, json_t *options)
+{
+    json_auto_t *body = json_make("{propagationPolicy: Background,"
+                                  " preconditions: {uid: %s, resourceVersion: '%ld'}}",
+                                  child->uid, child->version);
+    if (options)
+        json_object_update_new(body, options);
+    TRY(pass_may_write(p, child->kind, child->name));
+    return send(p, change(p, PURPOSE_DELETE, child), "DELETE", "application/json", body,
+                xstrdup(child_path(p, child->kind, child->name)));
+}
+
+static struct request *about_document(struct pass *p, enum purpose purpose,
+                                      const struct document *document)
+{
+    struct request *request = pass_request(p, purpose, KIND_COUNT, document->name);
+    request->intent->is_operation = document != p->tenant->resource;
+    request->intent->version = document->version;
+    p->writing_resource |= !request->intent->is_operation;
+    return request;
+}
+
+enum verdict pass_write_status(struct pass *p, const struct document *document, json_t *status)
+{
+    bool is_cluster = document == p->tenant->resource;
+    /* The server takes nothing but the status from this body, so the spec need not travel. */
+    json_auto_t *body = json_make("{apiVersion: drover.dev/v1, kind: %s,"
+                                  " metadata: {namespace: %s, name: %s}, status: %p}",
+                                  is_cluster ? "DroverCluster" : "DroverOperation",
+                                  p->cluster->namespace, document->name, status);
+    TRY((is_cluster ? respect_setback : pass_may_write)(p, KIND_COUNT, document->name));
+    return send(p, about_document(p, PURPOSE_WRITE_DOCUMENT, document), "PUT", "application/json",
+                guard(body, document->uid, document->version),
+                format("%s/status" WRITE_QUERY, document_path(p, document)));
+}
+
+enum verdict pass_write_finalizers(struct pass *p, json_t *finalizers)
+{
+    const struct document *resource = p->tenant->resource;
+    json_auto_t *patch = json_make("{metadata: {finalizers: %p}}", finalizers);
+    TRY(pass_may_write(p, KIND_COUNT, resource->name));
+    return send(p, about_document(p, PURPOSE_WRITE_DOCUMENT, resource), "PATCH",
+                "application/merge-patch+json", guard(patch, resource->uid, resource->version),
+                format("%s" WRITE_QUERY, document_path(p, resource)));
+}
+
+static void reread_document(struct pass *p, const struct document *document)
+{
+    if (document)
+        about_document(p, PURPOSE_REREAD_DOCUMENT, document)->path =
+            xstrdup(document_path(p, document));
+}
+
+bool pass_reread(struct pass *p)
+{
+    struct tenant *tenant = p->tenant;
+    auto_free char *operation = TAKE(tenant->reread_operation);
+    reread_document(p, tenant_document(tenant, true, operation));
+    reread_document(p, tenant->reread_resource ? tenant->resource : NULL);
+    tenant->reread_resource = false;
+    each_child(child, tenant) {
+        if (child->reread_at <= p->now.boot)
+            change(p, PURPOSE_REREAD, child)->path =
+                xstrdup(child_path(p, child->kind, child->name));
+        else
+            pass_wake_at(p, child->reread_at);
+    }
+    return p->writing;
+}

@@ -1,0 +1,38 @@
+#include "worker/steps/guarded_exec.h"
+
+#include "worker/steps/pod_template.h"
+
+#define LATEST_START (1 * MINUTES)
+
+json_t *guard_variable(void)
+{
+    return field_variable("POD_UID", "metadata.uid");
+}
+
+enum verdict pass_guarded_exec(struct pass *p, const struct member *member,
+                               const struct exec_call *call, const struct answer **answer)
+{
+    static const char script[] =
+        "[ \"$POD_UID\" = \"$1\" ] || { echo 'the call was meant for another pod' >&2; exit 75; }\n"
+        "[ \"$(date +%s)\" -le \"$2\" ] ||\n"
+        "    { echo \"the call came too late, or the node's clock is ahead\" >&2; exit 75; }\n"
+        "shift 2; exec \"$@\"";
+    /* Calls are told apart by content: a deadline that moved would send this one again. */
+    millis deadline = pass_round_began(p) + LATEST_START;
+    const char *guard[] = { "/bin/sh",
+                            "-c",
+                            script,
+                            "guard",
+                            member->pod ? member->pod->uid : "",
+                            textf(p->cluster, "%ld", deadline / SECONDS) };
+    size_t count = 0;
+    while (call->argv[count])
+        count++;
+    const char **argv = keep_zeroed(p->cluster, ARRAY_LEN(guard) + count + 1, sizeof(char *));
+    memcpy(argv, guard, sizeof(guard));
+    memcpy(argv + ARRAY_LEN(guard), call->argv, count * sizeof(char *));
+
+    struct exec_call guarded = *call;
+    guarded.argv = argv;
+    return pass_exec(p, member, &guarded, answer);
+}
