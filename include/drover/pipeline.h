@@ -5,62 +5,8 @@
  */
 #pragma once
 
+#include "drover/environment.h"
 #include "drover/json.h"
-
-#define LABEL_CLUSTER "drover.dev/cluster"
-#define LABEL_COMPONENT "drover.dev/component"
-#define LABEL_SHARD "drover.dev/shard"
-#define FIELD_MANAGER "drover"
-
-/* The kinds of a cluster's children. */
-enum kind {
-    KIND_SECRET,
-    KIND_CONFIG_MAP,
-    KIND_SERVICE,
-    KIND_STATEFULSET,
-    KIND_DISRUPTION_BUDGET,
-    KIND_POD,
-    KIND_CLAIM,
-    KIND_JOB,
-    KIND_NETWORK_POLICY,
-    KIND_POD_MONITOR,
-    KIND_DEPENDENT, /* a DroverCluster that serves its owner; see worker/steps/dependent.h */
-    KIND_COUNT
-};
-
-struct kind_info {
-    const char *name;        /* "StatefulSet" */
-    const char *api_version; /* "apps/v1" */
-    const char *prefix;      /* "/apis/apps/v1" */
-    const char *plural;      /* "statefulsets" */
-    bool optional;           /* a worker runs on if it is not served, or not permitted */
-    const struct proto_field *projection; /* all that is read of it; NULL: everything is */
-};
-
-extern const struct kind_info kinds[KIND_COUNT];
-
-/* What is the same for every cluster of a worker. */
-struct environment {
-    const char *cluster_domain, *fleet_namespace;
-    unsigned missing_kinds;            /* a bit for each optional kind that cannot be listed */
-    const char *distribution;          /* GKE, EKS, AKS, OpenShift or unknown */
-    const char *job_image;             /* NULL: none was given */
-    const struct budget_book *budgets; /* NULL: there are none */
-    millis probe_interval;             /* between health checks of a cluster at rest */
-    int probe_rate;                    /* the most of those in a second, in the whole fleet */
-    long fleet_clusters;               /* that get such checks; an estimate */
-    millis replace_after;              /* how long a member may be down before it is replaced */
-    int settle_percent;                /* scales the engines' settling waits; 100 outside tests */
-};
-
-extern const struct environment default_environment;
-
-/* The least multiple of probe_interval that keeps the fleet within probe_rate, up to an hour. */
-millis resting_probe_interval(const struct environment *environment);
-
-struct instant {
-    millis boot, unix_time;
-};
 
 enum request_type {
     REQUEST_API,  /* to the Kubernetes API server */
@@ -119,6 +65,7 @@ bool tenant_has_resource(const struct tenant *tenant);
 bool tenant_has_unseen_spec(const struct tenant *tenant); /* its status is of an older one */
 bool tenant_is_forming(const struct tenant *tenant);      /* as its last pass found */
 bool tenant_is_probed(const struct tenant *tenant);       /* its database has been asked */
+bool tenant_has_orphaned_requests(const struct tenant *tenant); /* a pass must fail them */
 bool tenant_is_empty(const struct tenant *tenant);        /* no resource, operation or child */
 
 /*
@@ -154,13 +101,13 @@ bool tenant_reference_changed(struct tenant *tenant, enum kind kind, const char 
 bool tenant_answer(struct tenant *tenant, const struct request *request, const struct reply *reply,
                    struct instant now);
 
-enum outcome { OUTCOME_SETTLED, OUTCOME_WORKING, OUTCOME_WAITING, OUTCOME_STALLED };
+enum pass_result { PASS_SETTLED, PASS_WORKING, PASS_WAITING, PASS_STALLED };
 
 struct effects {
     struct request *requests; /* the caller's, as is `events` */
     json_t *events;           /* NULL, or [{type, reason, action, note, regarding: {...}}] */
     millis wake_at;           /* when a pass is due even if nothing happens, or NEVER */
-    enum outcome outcome;
+    enum pass_result result;
 };
 
 /* The tenant must have a resource, and its children of every kind must have been listed. */

@@ -1,8 +1,6 @@
 /* The pods of backup and restore Jobs. */
 #include "drover/pki.h"
-#include "worker/backup/backup.h"
-#include "worker/pass/record.h"
-#include "worker/steps/certificates.h"
+#include "worker/backup/internal.h"
 #include "worker/model/flags.h"
 
 #define ORDER_FORMAT 1
@@ -10,22 +8,22 @@
 #define CA_PATH "/var/run/s3-ca"
 #define TLS_PATH "/var/run/tls"
 
-struct errand errand_begin(struct pass *p, const json_t *s3, const char *location)
+struct backup_job backup_job_begin(struct pass *p, const struct store_spec *s3, const char *location)
 {
-    json_t *pod = keep(p->cluster, json_make("{spec: {containers: [], volumes: []}}"));
-    return (struct errand){ p, s3, location, pod };
+    json_t *pod = keep(json_make("{spec: {containers: [], volumes: []}}"));
+    return (struct backup_job){ p, cluster_of(p), s3, location, pod };
 }
 
-const char *errand_id(const struct errand *errand)
+const char *backup_job_id(const struct backup_job *job)
 {
-    const char *id = strrchr(errand->location, '/') + 1;
-    return textf(errand->pass->cluster, "%.*s", (int)strspn(id, "0123456789abcdefTZ-"), id);
+    const char *id = strrchr(job->location, '/') + 1;
+    return textf("%.*s", (int)strspn(id, "0123456789abcdefTZ-"), id);
 }
 
-void errand_mount(struct errand *errand, json_t *container, json_t *volume, const char *path)
+void backup_job_mount(struct backup_job *job, json_t *container, json_t *volume, const char *path)
 {
-    json_t *volumes = json_at(errand->pod, "spec", "volumes");
-    const char *name = string_at(keep(errand->pass->cluster, volume), "name");
+    json_t *volumes = json_at(job->pod, "spec", "volumes");
+    const char *name = string_at(keep(volume), "name");
     if (!volume)
         return;
     if (!json_find(volumes, "name", name))
@@ -35,17 +33,17 @@ void errand_mount(struct errand *errand, json_t *container, json_t *volume, cons
 }
 
 /* Returns the files as an order names them; NULL without TLS. */
-json_t *errand_mount_tls(struct errand *errand, json_t *container,
+json_t *backup_job_mount_tls(struct backup_job *job, json_t *container,
                          const struct certificate *certificate)
 {
-    json_t *volume = certificate_volume(errand->pass->cluster, certificate);
-    errand_mount(errand, container, volume, TLS_PATH);
+    json_t *volume = certificate_volume(job->cluster, certificate);
+    backup_job_mount(job, container, volume, TLS_PATH);
     return volume ? json_make("{ca: " TLS_PATH "/ca.crt, certificate: " TLS_PATH "/tls.crt,"
                               " key: " TLS_PATH "/tls.key}")
                   : NULL;
 }
 
-json_t *errand_run(struct errand *errand, const char *name, json_t *container)
+json_t *backup_job_run(struct backup_job *job, const char *name, json_t *container)
 {
     json_object_update_new(container, json_make("{name: %s, volumeMounts: [],"
                                                 " terminationMessagePolicy: FallbackToLogsOnError}",
@@ -54,8 +52,8 @@ json_t *errand_run(struct errand *errand, const char *name, json_t *container)
     json_object_update_missing_new(
         container,
         json_make("{resources: {requests: {cpu: 100m, memory: 256Mi}, limits: {memory: 8Gi}}}"));
-    json_array_append_new(json_at(errand->pod, "spec", "containers"), container);
-    errand_mount(errand, container, json_make("{name: scratch, emptyDir: {}}"), SCRATCH);
+    json_array_append_new(json_at(job->pod, "spec", "containers"), container);
+    backup_job_mount(job, container, json_make("{name: scratch, emptyDir: {}}"), SCRATCH);
     return container;
 }
 
@@ -68,76 +66,70 @@ static json_t *secret_volume(const char *name, const char *secret, json_t *items
     return volume;
 }
 
-json_t *errand_move(struct errand *errand, const char *name, json_t *order)
+json_t *backup_job_move(struct backup_job *job, const char *name, json_t *order)
 {
-    const struct cluster *cluster = errand->pass->cluster;
-    const char *authority = string_at(errand->s3, "caSecretName");
+    const char *authority = job->s3->ca_secret_name;
     json_object_update_new(
-        keep(cluster, order),
+        keep(order),
         json_make("{format: %d, location: %s, scratch: " SCRATCH ", result: /dev/termination-log,"
                   " s3: {endpoint: %s, region: %s, keys: " KEYS_PATH ", ca: %s}}",
-                  ORDER_FORMAT, errand->location, string_at(errand->s3, "endpoint"),
-                  string_at(errand->s3, "region"), authority ? CA_PATH "/ca.crt" : NULL));
-    json_t *container = errand_run(
-        errand, name,
+                  ORDER_FORMAT, job->location, job->s3->endpoint,
+                  job->s3->region, authority ? CA_PATH "/ca.crt" : NULL));
+    json_t *container = backup_job_run(
+        job, name,
         json_make("{image: %s, command: [drover, mover], args: [%p],"
                   " resources: {requests: {cpu: 100m, memory: 64Mi}, limits: {memory: 256Mi}}}",
-                  errand->pass->environment->job_image, json_share(order)));
-    errand_mount(errand, container,
-                 secret_volume("s3", string_at(errand->s3, "secretName"),
+                  pass_environment(job->pass)->job_image, json_share(order)));
+    backup_job_mount(job, container,
+                 secret_volume("s3", job->s3->secret_name,
                                json_make("[{key: access-key, path: access-key},"
                                          " {key: secret-key, path: secret-key}]")),
                  KEYS_PATH);
-    errand_mount(errand, container,
+    backup_job_mount(job, container,
                  secret_volume("s3-ca", authority, json_make("[{key: ca.crt, path: ca.crt}]")),
                  CA_PATH);
     return container;
 }
 
 /* Orders stay objects until now, so that a hook may add to one what a mount has told it. */
-const json_t *errand_pod(const struct errand *errand)
+const json_t *backup_job_pod(const struct backup_job *job)
 {
-    const struct cluster *cluster = errand->pass->cluster;
-    json_t *spec = json_at(errand->pod, "spec"), *all = json_at(spec, "containers");
+    json_t *spec = json_at(job->pod, "spec"), *all = json_at(spec, "containers");
     each_element(container, all) {
         json_t *args = json_at(container, "args");
         if (json_is_object(json_array_get(args, 0)))
             json_array_set_new(
                 args, 0,
-                json_string(escape_variables(
-                    cluster, keep_text(cluster, json_text(json_array_get(args, 0))))));
+                json_string(escape_variables(keep_text(json_text(json_array_get(args, 0))))));
     }
     size_t last = json_array_size(all) - 1;
     json_put(spec, json_share(all), "initContainers");
     json_put(spec, json_make("[%p]", json_share(json_array_get(all, last))), "containers");
     json_array_remove(all, last);
-    return errand->pod;
+    return job->pod;
 }
 
-const char *describe_lack(struct pass *p, const json_t *result)
+const char *describe_lack(const json_t *result)
 {
     json_int_t count = integer_at(result, "unreadable", "count");
     const char *names = string_at(result, "unreadable", "first");
     if (count <= 0)
         return NULL;
-    return textf(p->cluster, "lacks %lld file%s that could not be read: %s", count,
-                 count == 1 ? "" : "s", names && strlen(names) < 800 ? names : "");
+    return textf("lacks %lld file%s that could not be read: %s", count, count == 1 ? "" : "s", names && strlen(names) < 800 ? names : "");
 }
 
-enum verdict require_means(struct pass *p, const json_t *s3, uint64_t *digest)
+struct outcome require_means(struct pass *p, const struct store_spec *s3, uint64_t *digest)
 {
-    const char *secret = string_at(s3, "secretName"), *authority = string_at(s3, "caSecretName");
+    const char *secret = s3->secret_name, *authority = s3->ca_secret_name;
     const char *access_key, *secret_key, *certificate = "";
-    if (!p->environment->job_image)
-        return pass_wait(p, "MissingReference",
-                         "the workers have no --job-image to move data with");
+    if (!pass_environment(p)->job_image)
+        return waiting(REASON_MISSING_REFERENCE, "the workers have no --job-image to move data with");
     TRY(pass_secret_key(p, secret, "access-key", &access_key));
     TRY(pass_secret_key(p, secret, "secret-key", &secret_key));
     if (authority)
         TRY(pass_secret_key(p, authority, "ca.crt", &certificate));
     /* Salted, since it goes into a name. */
-    const char *all = textf(p->cluster, "%s %s %s %s", string_at(p->cluster->record, "token"),
-                            access_key, secret_key, certificate);
-    *digest = hash_text(HASH_START, keep_text(p->cluster, pki_sha256_hex(span_of(all))));
-    return STEP_DONE;
+    const char *all = textf("%s %s %s %s", cluster_of(p)->record->token, access_key, secret_key, certificate);
+    *digest = hash_text(HASH_START, keep_text(pki_sha256_hex(span_of(all))));
+    return DONE;
 }

@@ -1,7 +1,5 @@
 /* A new cluster's restore: find the backup before anything else is made, then load it, once. */
-#include "worker/backup/backup.h"
-#include "worker/pass/record.h"
-#include "worker/steps/claims.h"
+#include "worker/backup/internal.h"
 #include "worker/steps/job.h"
 
 #define FIND_DEADLINE (1 * HOURS)
@@ -9,54 +7,38 @@
 #define RETRY_PAUSE (5 * MINUTES)
 #define START_ANEW "delete the resource, its claims and its identity Secret, or choose another name"
 
-static json_t *state_of(const struct cluster *cluster)
+
+static const struct store_spec *store_of(const struct pass *p)
 {
-    return json_at(cluster->record, "restore");
+    return cluster_of(p)->spec.restore ? &cluster_of(p)->spec.restore->s3 : NULL;
 }
 
-static const json_t *store_of(const struct pass *p)
-{
-    return json_at(p->cluster->spec, "restore", "s3");
-}
 
-bool is_restoring(const struct cluster *cluster)
-{
-    return state_of(cluster) && !true_at(state_of(cluster), "done");
-}
-
-void restore_limit_members(struct pass *p)
-{
-    struct cluster *cluster = p->cluster;
-    if (state_of(cluster) && !cluster->initialised && cluster->engine->backup->founds_alone)
-        cluster->components->replicas = 1;
-}
 
 /* A failure is tried again in a while: the store may come back, or be mended. */
-static enum verdict run_job(struct pass *p, const struct job *job, struct job_outcome *outcome)
+static struct outcome run_job(struct pass *p, const struct job *job, struct job_outcome *outcome)
 {
     TRY(pass_job_once(p, job, outcome));
     if (!outcome->failure)
-        return STEP_DONE;
-    pass_fail(p, "RestoreFailed", "spec.restore: %s", outcome->failure);
-    if (pass_has_come(p, outcome->finished_unix + pass_settling(p, RETRY_PAUSE)))
-        pass_delete(p, outcome->job, NULL);
-    return STEP_FAILED;
+        return DONE;
+    bool is_due = pass_has_come(p, outcome->finished_unix + pass_settling(p, RETRY_PAUSE));
+return combine(stalled(REASON_RESTORE_FAILED, "spec.restore: %s", outcome->failure), is_due ? pass_delete(p, outcome->job, NULL) : DONE);
 }
 
-static enum verdict find(struct pass *p, const char *source)
+static struct outcome find(struct pass *p, const char *source)
 {
-    const struct cluster *cluster = p->cluster;
+    const struct cluster *cluster = cluster_of(p);
     const struct backup_ops *ops = cluster->engine->backup;
     uint64_t means;
     TRY(require_means(p, store_of(p), &means));
-    struct errand errand = errand_begin(p, store_of(p), source);
+    struct backup_job parts = backup_job_begin(p, store_of(p), source);
     /* What the database will read by itself is checked here; the rest, as it is loaded. */
     bool reads_all = equal(ops->content, "engine");
-    errand_move(&errand, "find",
+    backup_job_move(&parts, "find",
                 json_make("{steps: [find, %p], manifest: {engine: %s, version: %s}}",
                           reads_all ? json_string("check") : NULL, cluster->engine->name,
                           cluster->release.text));
-    const json_t *pod = errand_pod(&errand);
+    const json_t *pod = backup_job_pod(&parts);
     /* It only reads, so a corrected Secret or version may start another at once. */
     const struct job job = { "find-backup", cluster->components, pod,
                              reads_all ? LOAD_DEADLINE : FIND_DEADLINE,
@@ -64,18 +46,16 @@ static enum verdict find(struct pass *p, const char *source)
     struct job_outcome outcome = { 0 };
     TRY(run_job(p, &job, &outcome));
     const char *found = string_at(outcome.result, "location");
-    if (!starts_with(found, "s3://") || !strchr(found + strlen("s3://"), '/')) {
-        pass_delete(p, outcome.job, NULL); /* its pod is gone, and the answer with it */
-        return STEP_WAIT;
-    }
-    json_put(state_of(cluster), json_string(found), "backup");
-    json_put(state_of(cluster), json_string(describe_lack(p, outcome.result)), "lack");
+    if (!starts_with(found, "s3://") || !strchr(found + strlen("s3://"), '/')) 
+return pass_delete(p, outcome.job, NULL); /* its pod is gone, and the answer with it */
+    cluster->record->restore->backup = found;
+cluster->record->restore->lack = describe_lack(outcome.result);
     return record_save(p);
 }
 
 static bool has_disks(const struct pass *p)
 {
-    each_child(child, p->tenant)
+    each_child(child, pass_state(p))
         if (child->kind == KIND_CLAIM && child->labelled)
             return true;
     return false;
@@ -83,82 +63,71 @@ static bool has_disks(const struct pass *p)
 
 static bool may_hold_data(const struct pass *p)
 {
-    return has_disks(p) || p->cluster->initialised;
+    return has_disks(p) || cluster_of(p)->initialised;
 }
 
 /* The record is that of an earlier namesake, which wanted something else. */
-static enum verdict change_course(struct pass *p, const char *source)
+static struct outcome change_course(struct pass *p, const char *source)
 {
-    const struct cluster *cluster = p->cluster;
+    const struct cluster *cluster = cluster_of(p);
     if (may_hold_data(p) && is_restoring(cluster))
-        return pass_fail(p, "DataExists", "the disks hold an unfinished restore of %s; " START_ANEW,
-                         string_at(state_of(cluster), "source"));
+        return stalled(REASON_DATA_EXISTS, "the disks hold an unfinished restore of %s; " START_ANEW, cluster->record->restore->source);
     if (may_hold_data(p))
-        return pass_fail(p, "DataExists",
-                         "spec.restore: the disks hold an earlier cluster's data, which a restore "
+        return stalled(REASON_DATA_EXISTS, "spec.restore: the disks hold an earlier cluster's data, which a restore "
                          "never overwrites; " START_ANEW);
-    json_put(cluster->record, source ? json_make("{source: %s}", source) : NULL, "restore");
+    record_restore_from(cluster->record, source);
     return record_save(p);
 }
 
-enum verdict step_find_backup(struct pass *p, const struct component *none)
+struct outcome step_find_backup(struct pass *p, const struct component *none)
 {
-    const struct cluster *cluster = p->cluster;
+    const struct cluster *cluster = cluster_of(p);
     const struct backup_ops *ops = cluster->engine->backup;
-    const char *source = string_at(cluster->spec, "restore", "location");
+    const char *source = cluster->spec.restore ? cluster->spec.restore->location : NULL;
     if (!source && !is_restoring(cluster))
-        return STEP_DONE;
+        return DONE;
     const char *refusal =
         source && ops->why_not_restorable ? ops->why_not_restorable(cluster) : NULL;
     if (refusal)
-        return pass_fail(p, REASON_INVALID, "spec.restore: %s", refusal);
-    if (p->preview)
-        return STEP_DONE;
-    if (!equal(source, string_at(state_of(cluster), "source")))
+        return stalled(REASON_INVALID_SPEC, "spec.restore: %s", refusal);
+    if (is_preview(p))
+        return DONE;
+    if (!cluster->record->restore || !equal(source, cluster->record->restore->source))
         return change_course(p, source);
 
-    const char *backup = string_at(state_of(cluster), "backup");
+    const char *backup = cluster->record->restore->backup;
     bool is_done = !is_restoring(cluster);
-    if (is_done && !p->formed && !has_disks(p))
-        return pass_fail(
-            p, "RestoreFailed",
-            "spec.restore: the identity Secret is of an earlier restore, whose disks are gone; " START_ANEW);
-    const char *lack = string_at(state_of(cluster), "lack");
+    if (is_done && !cluster->formed && !has_disks(p))
+        return stalled(REASON_RESTORE_FAILED, "spec.restore: the identity Secret is of an earlier restore, whose disks are gone; " START_ANEW);
+    const char *lack = cluster->record->restore->lack;
     pass_condition(p, "Restored", is_done, is_done ? "Restored" : "Restoring",
-                   textf(cluster, "from %s%s%s", backup ? backup : source, lack ? ", which " : "",
-                         lack ? lack : ""));
-    return backup ? STEP_DONE : find(p, source);
+                   textf("from %s%s%s", backup ? backup : source, lack ? ", which " : "", lack ? lack : ""));
+    return backup ? DONE : find(p, source);
 }
 
-enum verdict step_restore(struct pass *p, const struct component *none)
+struct outcome step_restore(struct pass *p, const struct component *none)
 {
-    const struct cluster *cluster = p->cluster;
+    const struct cluster *cluster = cluster_of(p);
     const struct backup_ops *ops = cluster->engine->backup;
-    const char *backup = string_at(state_of(cluster), "backup");
-    if (!is_restoring(cluster)) {
-        /* A sidecar would keep its pod running, and so the disk from the member's node. */
-        if (state_of(cluster) && !p->formed)
-            pass_remove_ended_job(p, "restore");
-        return p->writing ? STEP_WAIT : STEP_DONE;
-    }
-    if (!contains(backup, "/") || !store_of(p) || true_at(cluster->spec, "hibernate"))
-        return pass_wait(p, "Restoring", "the restore waits for the cluster to run");
-    if (ops->founds_alone)
+    /* A sidecar would keep its pod running, and so the disk from the member's node. */
+if (!is_restoring(cluster))
+return cluster->record->restore && !cluster->formed ? pass_remove_ended_job(p, "restore") : DONE;
+const char *backup = cluster->record->restore->backup;
+    if (!contains(backup, "/") || !store_of(p) || cluster->spec.hibernate)
+        return waiting(REASON_RESTORING, "the restore waits for the cluster to run");
+    if (cluster->engine->founds_alone)
         TRY(ensure_claim(p, cluster->components->members));
     TRY(require_means(p, store_of(p), &(uint64_t){ 0 }));
 
-    struct errand errand = errand_begin(p, store_of(p), backup);
-    ops->load(&errand);
+    struct backup_job parts = backup_job_begin(p, store_of(p), backup);
+    ops->load(&parts);
     const struct job job = { "restore",
                              cluster->components,
-                             errand_pod(&errand),
+                             backup_job_pod(&parts),
                              LOAD_DEADLINE,
                              .key = hash_text(uid_hash(cluster->uid), backup),
                              .reports_progress = true };
     TRY(run_job(p, &job, &(struct job_outcome){ 0 }));
-    json_put(state_of(cluster), json_true(), "done");
-    record_save(p);
-    if (p->writing)
-        pass_event(p, "Normal", "Restored", "from %s", backup);
-    return p->verdict;
+    cluster->record->restore->done = true;
+    return pass_announce(p, record_save(p), "Normal", "Restored", "from %s", backup);
 }

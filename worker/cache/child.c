@@ -7,7 +7,7 @@
 #include "drover/encoding.h"
 #include "drover/log.h"
 #include "drover/scan.h"
-#include "worker/pass/record.h"
+
 
 #define LONGEST_PROBLEM 300
 
@@ -80,7 +80,7 @@ static bool is_true(struct span condition)
 }
 
 /* A crash loop passes through several states; one wording for all keeps the status still. */
-static char *read_container_problem(struct span container)
+static char *read_container_problem(struct pod_facts *pod, struct span container)
 {
     struct span waiting = scan_at(container, "state", "waiting");
     struct span reason = scan_at(waiting, "reason");
@@ -94,7 +94,9 @@ static char *read_container_problem(struct span container)
                       (int)scan_integer(scan_at(ended, "exitCode")),
                       starved ? " (out of memory)" : "");
     }
-    if (scan_is(reason, "ImagePullBackOff") || scan_is(reason, "ErrImagePull")) {
+    bool cannot_pull = scan_is(reason, "ImagePullBackOff") || scan_is(reason, "ErrImagePull");
+    pod->lacks_image = cannot_pull || scan_is(reason, "InvalidImageName") || scan_is(reason, "ErrImageNeverPull") || scan_is(reason, "ImageInspectError");
+    if (cannot_pull) {
         auto_free char *image = scan_string(scan_at(container, "image"));
         return format("ImagePullBackOff: cannot pull image %s", image ? image : "");
     }
@@ -117,10 +119,12 @@ static void read_pod_trouble(struct pod_facts *pod, struct span status, const ch
     pod->unschedulable = scheduled.data && !is_true(scheduled);
     if (pod->unschedulable)
         pod->problem = read_complaint(scheduled);
+/* The scheduler has one reason for every cause. */
+pod->lacks_volume = contains(pod->problem, "unbound immediate PersistentVolumeClaims");
     for (rest = scan_at(status, "initContainerStatuses"); scan_next_element(&rest, &one);) {
         bool finished = span_is(scan_at(one, "state", "terminated", "exitCode"), "0");
         if (!pod->problem && !finished)
-            pod->problem = read_container_problem(one);
+            pod->problem = read_container_problem(pod, one);
     }
     for (rest = scan_at(status, "containerStatuses"); scan_next_element(&rest, &one);) {
         if (scan_is(scan_at(one, "name"), main_container)) {
@@ -128,7 +132,7 @@ static void read_pod_trouble(struct pod_facts *pod, struct span status, const ch
             pod->exit_code = read_failed_start(one);
         }
         if (!pod->problem)
-            pod->problem = read_container_problem(one);
+            pod->problem = read_container_problem(pod, one);
     }
 }
 
@@ -243,7 +247,8 @@ static void read_dependent(struct dependent_facts *facts, struct span text, stru
     facts->updating = scan_is(scan_at(status, "phase"), "Updating");
     if (facts->ready)
         return;
-    facts->reason = read_printable(scan_at(ready, "reason"));
+    auto_free char *reason = scan_string(scan_at(ready, "reason"));
+facts->reason = (enum reason)MAX(choice_named(reason_names, reason), 0);
     facts->message = read_printable(scan_at(ready, "message"));
 }
 
@@ -392,7 +397,7 @@ void child_free(struct child *child)
     } else if (child->kind == KIND_DEPENDENT) {
         free(child->dependent.note);
         free(child->dependent.ailment);
-        free(child->dependent.reason);
+        
         free(child->dependent.message);
     } else if (child->kind == KIND_POD) {
         free(child->pod.ip);

@@ -1,9 +1,10 @@
 /* What is kept of a child: a digest of its content, and the few facts that passes read. */
 #pragma once
 
-#include "drover/pipeline.h"
+#include "drover/environment.h"
 #include "drover/protobuf.h"
 #include "worker/cache/secret.h"
+#include "worker/model/cluster.h"
 
 #define ANNOTATION_HASH "drover.dev/hash"             /* of the object as it was wanted */
 #define ANNOTATION_GENERATION "drover.dev/generation" /* of the spec that it was built from */
@@ -13,6 +14,7 @@
 #define ANNOTATION_RENEWED "drover.dev/renewed" /* when that last came */
 #define ANNOTATION_WAS_DUE "drover.dev/was-due" /* the renewal date before that */
 #define ANNOTATION_NOTE "drover.dev/note"       /* an owner's, on its dependent */
+#define ANNOTATION_REVISION "drover.dev/revision" /* on pods that have a safety revision */
 #define ANNOTATION_SEAL "drover.dev/seal"
 #define ANNOTATION_MAIN "drover.dev/main-container" /* of a Job's pod */
 
@@ -26,7 +28,8 @@ struct pod_facts {
     bool running;    /* its main container is, whatever a sidecar does */
     bool said_ready; /* by its kubelet */
     bool ready;      /* and it is not being deleted */
-    bool unschedulable;
+    bool unschedulable : 1, lacks_volume : 1; /* the latter: for a claim that is not bound */
+    bool lacks_image : 1;
     bool main_has_ended : 1, main_has_failed : 1; /* only a Job's pod says */
     bool has_grace;    /* it is being deleted, and waits for its node to confirm that */
     uint8_t exit_code; /* of its main container, until that has started again; else 0 */
@@ -65,7 +68,8 @@ struct job_facts {
 struct dependent_facts {
     bool paused, unavailable;
     bool ready, stalled, updating; /* none of them while its status is of an older spec */
-    char *reason, *message;        /* what it waits for; likewise */
+    enum reason reason;            /* what it waits for; likewise */
+    char *message;
     char *note;
     char *ailment; /* why it is unavailable or degraded */
 };
@@ -117,6 +121,13 @@ struct child {
     char name[];
 };
 
+/* What a call has brought. It is not to be trusted. */
+struct answer {
+    int status;    /* the HTTP status, or the exit code */
+    char *failure; /* why none came; NULL if one did */
+    char *body, *errors;
+};
+
 extern const struct proto_field pod_projection[], claim_projection[];
 
 /* Pods, claims and Jobs are made once and never applied again. */
@@ -136,3 +147,14 @@ millis pod_unready_since(const struct pod_facts *pod); /* likewise */
 const char *child_secret_value(const struct child *secret, const char *key); /* borrowed, or NULL */
 millis child_renewal_date(const struct child *child); /* 0 unless it has an issued certificate */
 uint64_t uid_hash(const char *uid);
+
+bool member_is_ready(const struct member *member);
+bool member_is_reachable(const struct member *member); /* its pod runs and has an address */
+bool has_ready_member(const struct component *c);      /* so its client Service has an endpoint */
+
+/*
+ * An active member of the role (NULL: of any) to call, Ready if possible; or NULL. Pods that are
+ * Ready without an address can never be asked, so a step that finds none is done without recording
+ * anything.
+ */
+const struct member *reachable_member(const struct cluster *cluster, const struct role *role);

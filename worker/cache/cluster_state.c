@@ -4,7 +4,7 @@
 #include <utlist.h>
 
 #include "drover/scan.h"
-#include "worker/pass/pass.h"
+
 
 struct tenant *tenant_new(const char *namespace, const char *name)
 {
@@ -29,12 +29,12 @@ static void drop_document(struct document **list, struct document *document)
 void tenant_drop_round(struct tenant *tenant, struct round *round)
 {
     LL_DELETE(tenant->rounds, round);
-    struct answer *answer, *next;
-    LL_FOREACH_SAFE(round->answers, answer, next) {
-        free(answer->failure);
-        free(answer->body);
-        free(answer->errors);
-        free(answer);
+    struct call *call, *next;
+    LL_FOREACH_SAFE(round->calls, call, next) {
+        free(call->answer.failure);
+        free(call->answer.body);
+        free(call->answer.errors);
+        free(call);
     }
     free(round);
 }
@@ -288,6 +288,15 @@ bool tenant_store_child(struct tenant *tenant, struct child *child, bool force)
     return matters;
 }
 
+void tenant_doubt_child(struct tenant *tenant, enum kind kind, const char *name, bool exists)
+{
+    if (exists && !tenant_child(tenant, kind, name))
+        tenant_store_child(tenant, child_unknown(kind, name), true);
+    struct child *child = tenant_child(tenant, kind, name);
+    if (child)
+        child->reread_at = 0;
+}
+
 struct child *tenant_child_as_of(const struct tenant *tenant, enum kind kind, struct span text)
 {
     struct span metadata = scan_into(text, "metadata");
@@ -374,4 +383,16 @@ bool tenant_reference_changed(struct tenant *tenant, enum kind kind, const char 
     }
     tenant->inputs += changed;
     return changed;
+}
+
+uint64_t reference_scope(enum kind kind, const char *name)
+{
+    return hash_text(hash_number(HASH_START, kind), name);
+}
+
+bool round_has_pending(const struct round *round)
+{
+    struct call *call;
+LL_SEARCH_SCALAR(round->calls, call, pending, true);
+return call;
 }

@@ -1,6 +1,7 @@
 /* The inside of a tenant: what lasts from one pass to the next. All of it can be rebuilt. */
 #pragma once
 
+#include "drover/pipeline.h"
 #include "drover/vitals.h"
 #include "worker/cache/child.h"
 
@@ -17,7 +18,7 @@ struct setback {
     struct setback *next;
     enum kind kind;
     char *name;
-    const char *reason; /* for status; NULL for a lost race, which is nobody's concern */
+    enum reason reason; /* none for a lost race, which is nobody's concern */
     char *message;
     bool stalls; /* only a person can cure it */
     int attempts;
@@ -25,14 +26,13 @@ struct setback {
     millis retry_at;
 };
 
-struct answer {
-    struct answer *next;
-    uint64_t key;
+struct call {
+ struct call *next;
+ uint64_t key;
     uint64_t pod;     /* of a long call: the uid_hash of the pod that it went to */
     millis long_from; /* and when it stops passing for a short one */
     bool pending;
-    int status;
-    char *failure, *body, *errors;
+    struct answer answer;
 };
 
 /*
@@ -43,7 +43,7 @@ struct answer {
 struct round {
     struct round *next;
     uint64_t scope, number;
-    struct answer *answers;
+    struct call *calls;
     millis began_unix, expires_at;
     uint32_t used_in_pass;
     bool complete;
@@ -114,7 +114,7 @@ struct tenant {
         millis due_at;
         uint8_t count; /* of searches in a row, for their backoff */
         bool is_under_way;
-        int32_t user, group; /* the first of its namespace's ranges; 0: it has none */
+        struct namespace_ids ids; /* the first of its namespace's ranges */
     } search;
 
     struct {
@@ -132,6 +132,7 @@ struct child *tenant_child(const struct tenant *tenant, enum kind kind, const ch
 struct child *tenant_child_as_of(const struct tenant *tenant, enum kind kind, struct span text);
 struct setback *tenant_setback(const struct tenant *tenant, enum kind kind, const char *name);
 void tenant_clear_setback(struct tenant *tenant, enum kind kind, const char *name);
+uint64_t reference_scope(enum kind kind, const char *name); /* of the round that reads it */
 bool round_has_pending(const struct round *round);
 void tenant_drop_round(struct tenant *tenant, struct round *round);
 
@@ -140,6 +141,9 @@ bool tenant_store_child(struct tenant *tenant, struct child *child, bool force);
 void tenant_drop_child(struct tenant *tenant, struct child *child);
 struct document *tenant_document(const struct tenant *tenant, bool is_operation, const char *name);
 bool tenant_store_document(struct tenant *tenant, bool is_operation, struct span text, bool force);
+
+/* Looks for a child that no watch shows, or that may have changed. */
+void tenant_doubt_child(struct tenant *tenant, enum kind kind, const char *name, bool exists);
 
 #define each_child(child, tenant)                                                                  \
     for (struct child * (child) = (tenant)->children; (child); (child) = (child)->next)

@@ -1,7 +1,7 @@
 /* The fields of pods and claims that child.c and the roster read, by their protobuf numbers. */
 #include "worker/cache/child.h"
 
-#define FIELDS(...) ((const struct proto_field[]){ __VA_ARGS__, { 0 } })
+#define MESSAGE(...) ((const struct proto_field[]){ __VA_ARGS__, { 0 } })
 
 /* clang-format off */
 static const struct proto_field metadata[] = {
@@ -15,7 +15,7 @@ static const struct proto_field metadata[] = {
     { 11, "labels", PROTO_TEXT_MAP },
     { 12, "annotations", PROTO_TEXT_MAP },
     { 13, "ownerReferences", PROTO_MESSAGES,
-      FIELDS({ 1, "kind" }, { 3, "name" }, { 4, "uid" }, { 6, "controller", PROTO_BOOLEAN }) },
+      MESSAGE({ 1, "kind" }, { 3, "name" }, { 4, "uid" }, { 6, "controller", PROTO_BOOLEAN }) },
     { 0 },
 };
 
@@ -29,9 +29,9 @@ static const struct proto_field condition[] = {
 };
 
 static const struct proto_field container_state[] = {
-    { 1, "waiting", PROTO_MESSAGE, FIELDS({ 1, "reason" }, { 2, "message" }) },
+    { 1, "waiting", PROTO_MESSAGE, MESSAGE({ 1, "reason" }, { 2, "message" }) },
     { 2, "running", PROTO_MESSAGE, (const struct proto_field[]){ { 0 } } },
-    { 3, "terminated", PROTO_MESSAGE, FIELDS({ 1, "exitCode", PROTO_INTEGER }, { 3, "reason" }) },
+    { 3, "terminated", PROTO_MESSAGE, MESSAGE({ 1, "exitCode", PROTO_INTEGER }, { 3, "reason" }) },
     { 0 },
 };
 
@@ -47,10 +47,10 @@ static const struct proto_field container_status[] = {
 const struct proto_field pod_projection[] = {
     { 1, "metadata", PROTO_MESSAGE, metadata },
     { 2, "spec", PROTO_MESSAGE,
-      FIELDS({ 2, "containers", PROTO_MESSAGES, FIELDS({ 1, "name" }, { 2, "image" }) },
+      MESSAGE({ 2, "containers", PROTO_MESSAGES, MESSAGE({ 1, "name" }, { 2, "image" }) },
              { 10, "nodeName" }) },
     { 3, "status", PROTO_MESSAGE,
-      FIELDS({ 1, "phase" },
+      MESSAGE({ 1, "phase" },
              { 2, "conditions", PROTO_MESSAGES, condition },
              { 6, "podIP" },
              { 8, "containerStatuses", PROTO_MESSAGES, container_status },
@@ -61,10 +61,10 @@ const struct proto_field pod_projection[] = {
 const struct proto_field claim_projection[] = {
     { 1, "metadata", PROTO_MESSAGE, metadata },
     { 2, "spec", PROTO_MESSAGE,
-      FIELDS({ 2, "resources", PROTO_MESSAGE, FIELDS({ 2, "requests", PROTO_QUANTITY_MAP }) },
+      MESSAGE({ 2, "resources", PROTO_MESSAGE, MESSAGE({ 2, "requests", PROTO_QUANTITY_MAP }) },
              { 3, "volumeName" }) },
     { 3, "status", PROTO_MESSAGE,
-      FIELDS({ 1, "phase" },
+      MESSAGE({ 1, "phase" },
              { 3, "capacity", PROTO_QUANTITY_MAP },
              { 4, "conditions", PROTO_MESSAGES, condition }) },
     { 0 },

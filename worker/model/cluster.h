@@ -1,38 +1,24 @@
-/* A cluster as one pass sees it: the checked spec, joined with the record of what exists. */
+/* A cluster as one pass sees it: the checked spec, joined with the record, journal and health. */
 #pragma once
 
-#include "drover/engine.h"
-#include "worker/cache/child.h"
+#include "worker/model/health.h"
+#include "worker/model/journal.h"
+#include "worker/model/outcome.h"
+#include "worker/model/spec.h"
 
-#define MOST_REPLICAS 1000
 #define MAX_COMPONENTS 48 /* default roles, pools, and pools that are being removed */
-
-/*
- *   grow:     ADMITTING → JOINING → ACTIVE
- *   shrink:   ACTIVE ⇄ DRAINING → DRAINED → (forgotten)
- *   replace:  ACTIVE → EVICTING → WIPING → READMITTING → JOINING → ACTIVE
- *
- * A member has a pod in every state but ADMITTING and DRAINED.
- */
-enum member_state {
-    MEMBER_ACTIVE,
-    MEMBER_ADMITTING,
-    MEMBER_JOINING,
-    MEMBER_DRAINING,
-    MEMBER_DRAINED,
-    MEMBER_EVICTING,
-    MEMBER_WIPING,
-    MEMBER_READMITTING,
-};
 
 struct member {
     const struct component *component;
     int ordinal;
     const char *name; /* of its pod */
+
+    /* These three are as they are stored, whatever this pass does to `record`. */
     enum member_state state;
-    const char *id;          /* the database's name for it; NULL until it has been seen healthy */
-    const char *previous_id; /* while it is being replaced in place */
-    json_t *record;          /* its entry in the record */
+    const char *id, *previous_id;
+    struct member_record *record;
+
+    const struct member_health *health;
     const struct child *pod, *claim; /* NULL unless they exist and are the cluster's own */
 };
 
@@ -40,69 +26,77 @@ struct component {
     const struct cluster *cluster;
     const struct role *role;
     const char *name, *full_name; /* C, and N-C */
-    const json_t *spec;           /* spec.components.C; may be NULL */
-    int replicas, min_ready;      /* as the spec wants them */
-    bool removed;                 /* only the record still has it */
+    const struct component_spec *spec;
+    int replicas;             /* as the spec wants them */
+    const json_t *claim_size; /* likewise; NULL: the role has no disk */
+    bool removed;             /* only the record still has it */
 
-    json_t *record;
+    struct component_record *record;
     bool stopped; /* it has members but no pods */
     struct member *members;
     int member_count;
 };
 
-enum tls_mode { TLS_GENERATED, TLS_PROVIDED, TLS_DISABLED };
+struct release {
+    const char *text, *image;
+    struct version version;
+};
 
 struct cluster {
-    const struct engine *engine;
-    const char *namespace, *name, *uid, *domain;
+    const char *namespace, *name, *uid;
     int64_t generation;
-    const json_t *spec, *settings; /* the latter is spec.<engine>, and may be NULL */
+    bool paused, formed;
+    const json_t *status; /* as it is stored */
+    json_t *backup;       /* status.backup as it should be; replace it, for it may be the stored one */
+
+    const struct engine *engine;
+    struct spec spec;
+    const struct settings *settings; /* spec.<engine> */
+    bool spec_is_refused;            /* and this is the last one that was not */
     enum tls_mode tls;
     millis certificate_lifetime;
     millis replace_after; /* NEVER: only on request */
 
     /* Builders use the recorded release; only an upgrade moves it to the wanted one. */
-    struct release {
-        const char *text, *image;
-        struct version version;
-    } wanted, release;
+    struct release wanted, release;
 
     struct component components[MAX_COMPONENTS]; /* in the order of the engine's roles */
     int component_count;
 
-    json_t *record; /* see record.h */
+    const struct child *identity; /* NULL until it has been made */
+    struct record *record;        /* NULL if the spec or the record cannot be used */
+    struct facts *facts;          /* the engine's part of it */
+    bool record_is_checked;       /* against the cluster as it is, so that it may be acted on */
+    const char *domain;           /* these three are as the record is stored */
     bool initialised;
-    int revision; /* of the builders; see record.h */
-    struct pool *pool;
+    int revision;
+
+    struct journal journal, stored_journal;
+    struct disruption disruption, stored_disruption;
+    bool wants_permit;
+    struct health health;
 };
 
-/* Checks the spec. `cluster` comes with its names, spec and pool set. */
-bool cluster_parse(struct cluster *cluster, struct error *error);
-bool component_check(const struct component *c, struct error *error); /* "field.of.it: cause" */
-struct component *cluster_add_component(struct cluster *cluster, const char *name,
-                                        const struct role *role, const json_t *spec);
+/* Decodes and checks the spec. `cluster` has its names. The error is "path.of.field: cause". */
+bool cluster_parse(struct cluster *cluster, const json_t *spec, struct error *error);
+
+/* A pool that has left the spec, as the record has it. */
+bool cluster_add_removed_pool(struct cluster *cluster, const struct component_record *pool,
+                              struct error *error);
 
 /* NULL if spec.image has a tag or digest of its own. */
 const char *image_for_version(const struct cluster *cluster, const char *version);
 
-/* Memory that lives until the pass ends. `keep` and `keep_text` take what they are given. */
-struct pool *pool_new(void);
-void pool_free(struct pool *pool);
-json_t *keep(const struct cluster *cluster, json_t *value);
-const char *keep_text(const struct cluster *cluster, char *text);
-void *keep_zeroed(const struct cluster *cluster, size_t count, size_t size);
-const char *textf(const struct cluster *cluster, const char *pattern, ...) PRINTF(2, 3);
-
-const struct role *role_named(const struct engine *engine, const char *name);
 const struct component *component_named(const struct cluster *cluster, const char *name);
 const struct component *component_of(const struct cluster *cluster, const struct role *role);
 const struct member *member_named(const struct cluster *cluster, const char *pod_name);
 int replicas_of(const struct cluster *cluster, const struct role *role); /* wanted, in all pools */
 
 bool member_wants_pod(const struct member *member);
-bool member_is_ready(const struct member *member);
-bool member_is_reachable(const struct member *member);      /* its pod runs and has an address */
 int component_pod_count(const struct component *component); /* how many it should have now */
+bool is_restoring(const struct cluster *cluster);
+bool lacks_safety_revision(const struct cluster *cluster);
+int revision_after_restart(const struct cluster *cluster); /* of one for a new release */
 
 /* Names. A host is fully qualified. */
 const char *peer_service_name(const struct component *component);
@@ -116,6 +110,16 @@ const char *url_scheme(const struct cluster *cluster);
 /* "<before><host><after>" for each member of the role that has or will have a pod, with commas. */
 const char *join_hosts(const struct cluster *cluster, const struct role *role, const char *before,
                        const char *after);
+
+/* These edit the record in memory (record_edits.c). An ordinal of -1 takes the next. */
+struct member_record *record_add_member(const struct component *component, int ordinal,
+                                        enum member_state state);
+void record_set_state(const struct member *member, enum member_state state);
+void record_remove_member(const struct member *member);
+void record_reset_members(const struct component *component); /* as many as the spec wants */
+void record_remember_pool(const struct component *component);
+void record_adopt_release(struct cluster *cluster, const struct release *release);
+void record_restore_from(struct record *record, const char *source); /* NULL: from nothing */
 
 #define each_component(c, cluster)                                                                 \
     for (const struct component *(c) = (cluster)->components;                                      \

@@ -5,36 +5,22 @@
 #define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-"
 
 /* Programs differ on dashes and underscores, so neither may slip a flag past the check. */
-static const char *canonical_name(const struct cluster *cluster, const char *flag)
+static const char *canonical_name( const char *flag)
 {
     flag += strspn(flag, "-");
     char *name = xstrndup(flag, strcspn(flag, "="));
     for (char *at = name; (at = strchr(at, '_'));)
         *at = '-';
-    return keep_text(cluster, name);
+    return keep_text(name);
 }
 
-static bool matches(const char *name, const char *pattern)
-{
-    for (; *pattern && *pattern != '*'; name++, pattern++)
-        if ((*name == '_' ? '-' : *name) != (*pattern == '_' ? '-' : *pattern))
-            return false;
-    return *pattern == '*' || !*name;
-}
 
-bool role_owns_flag(const struct role *role, const char *name)
-{
-    for (const char *const *owned = role->owned_flags; owned && *owned; owned++)
-        if (matches(name, *owned))
-            return true;
-    return false;
-}
 
 bool flags_check(const struct component *c, struct error *error)
 {
     json_auto_t *seen = json_object();
-    each_field(key, value, json_at(c->spec, "flags")) {
-        const char *name = canonical_name(c->cluster, key);
+    each_field(key, value, c->spec->flags) {
+        const char *name = canonical_name( key);
         if (!isalnum((unsigned char)*name) || key[strspn(key, NAME_CHARACTERS)])
             return error_set(error, "flags.%s: is not the name of a flag", key);
         if (!json_is_string(value))
@@ -48,12 +34,12 @@ bool flags_check(const struct component *c, struct error *error)
     return true;
 }
 
-const char *escape_variables(const struct cluster *cluster, const char *text)
+const char *escape_variables(const char *text)
 {
     struct buffer escaped = { 0 };
     for (const char *at = text; *at; at++)
         buffer_add(&escaped, *at == '$' ? "$$" : at, *at == '$' ? 2 : 1);
-    return keep_text(cluster, buffer_take(&escaped));
+    return keep_text(buffer_take(&escaped));
 }
 
 static int by_name(const void *a, const void *b)
@@ -65,11 +51,11 @@ static void merge_flag(const struct cluster *cluster, json_t *args, const char *
                        const char *value)
 {
     json_t *flag = json_make("%s%s%s%s", cluster->engine->flag_prefix, key + strspn(key, "-"),
-                             *value ? "=" : "", escape_variables(cluster, value));
+                             *value ? "=" : "", escape_variables(value));
     each_element(arg, args) {
         const char *text = json_string_value(arg);
         if (starts_with(text, "-") &&
-            equal(canonical_name(cluster, text), canonical_name(cluster, key))) {
+            equal(canonical_name( text), canonical_name( key))) {
             json_array_set_new(args, arg_index, flag);
             return;
         }
@@ -79,8 +65,8 @@ static void merge_flag(const struct cluster *cluster, json_t *args, const char *
 
 void flags_merge(const struct component *c, json_t *args)
 {
-    const json_t *flags = json_at(c->spec, "flags");
-    const char **keys = keep_zeroed(c->cluster, json_object_size(flags), sizeof(char *));
+    const json_t *flags = c->spec->flags;
+    const char **keys = keep_zeroed(json_object_size(flags), sizeof(char *));
     size_t count = 0;
     each_field(key, value, flags)
         keys[count++] = key;

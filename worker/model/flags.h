@@ -9,4 +9,4 @@ bool flags_check(const struct component *c, struct error *error); /* "flags.NAME
 void flags_merge(const struct component *c, json_t *args);
 
 /* Keeps the kubelet from expanding $(NAME) in a user's text, in args and env values. */
-const char *escape_variables(const struct cluster *cluster, const char *text);
+const char *escape_variables(const char *text);

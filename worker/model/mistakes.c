@@ -1,10 +1,8 @@
 #include "worker/model/mistakes.h"
 
 #include "common/data/shape.h"
+#include "worker/model/spec.h"
 #include "worker/schema/bounds.h"
-#include "worker/pass/pass.h"
-#include "worker/pass/record.h"
-#include "worker/steps/claims.h"
 
 #define STORE_PATH "spec.seaweedfs.etcdStore."
 
@@ -191,27 +189,14 @@ const char *first_mistake(const json_t *found)
     return json_string_value(json_array_get(json_at(found, "mistakes"), 0));
 }
 
-bool judge_mistakes(struct pass *p)
-{
-    const char *first = first_mistake(keep(p->cluster, spec_mistakes(p->cluster->spec)));
-    if (first && !p->formed && !find_identity(p)) {
-        pass_fail(p, REASON_INVALID, "%s", first);
-        return false;
-    }
-    if (first || status_condition(p->status, "SpecSound"))
-        pass_condition(p, "SpecSound", !first, first ? "SpecMistake" : "NoMistake",
-                       first ? textf(p->cluster, "%.500s", first)
-                             : "the spec has no known mistake");
-    return true;
-}
 
-void drop_unknown_fields(const json_t *spec, json_t *statefulset)
+void drop_unknown_fields(const json_t *newer_fields, json_t *statefulset)
 {
     static const char *const keys[] = { "template", "volumeClaimTemplates" };
     const struct shape *const shapes[] = { pod_template_shape, claim_shape };
     for (size_t i = 0; i < ARRAY_LEN(keys); i++) {
         json_t *copy = json_deep_copy(json_at(statefulset, "spec", keys[i]));
-        shape_drop_unknown(shapes[i], copy, json_at(spec, "newerFields"));
+        shape_drop_unknown(shapes[i], copy, newer_fields);
         json_put(statefulset, copy, "spec", keys[i]);
     }
 }

@@ -6,15 +6,13 @@
 
 #include "drover/json.h"
 
-struct pass;
+
 
 /* Returns {mistakes: [text], warnings: [text]}, each "path.of.field: cause". Any JSON will do. */
 json_t *spec_mistakes(const json_t *spec);
 const char *first_mistake(const json_t *found); /* or NULL */
 
-/* Sets the condition SpecSound. Stalls a cluster that has no identity yet, and then returns false.
- */
-bool judge_mistakes(struct pass *p);
+
 
 /* A create ignores the unknown fields of a StatefulSet's templates, but an apply refuses them. */
-void drop_unknown_fields(const json_t *spec, json_t *statefulset);
+void drop_unknown_fields(const json_t *newer_fields, json_t *statefulset);

@@ -4,10 +4,23 @@
  *
  *   upgrade: {version, since, generation}    a whole backup that began at `since` or later will do
  */
-#include "worker/backup/backup.h"
+#include "worker/ops/internal.h"
 
 #define RETRY_PAUSE (5 * MINUTES)
 #define FRESH_FOR (1 * HOURS) /* the upgrade may have had to wait for something else since */
+
+const char *running_backup(const json_t *state)
+{
+    const char *slash = string_at(state, "running", "location");
+    slash = slash ? strrchr(slash, '/') : NULL;
+    return slash ? slash + 1 : NULL;
+}
+
+struct outcome await_backup(struct pass *p)
+{
+    const char *id = running_backup(cluster_of(p)->backup);
+    return id ? waiting(REASON_AWAITING_BACKUP, "backup %s has yet to end", id) : DONE;
+}
 
 static millis time_of(const json_t *object, const char *key)
 {
@@ -34,45 +47,43 @@ static bool has_failed(const json_t *state)
 /* Times in status are whole seconds, and an earlier attempt must not pass for the next. */
 static void ask(struct pass *p)
 {
+    struct cluster *cluster = cluster_of(p);
     millis since =
-        MAX(p->now.unix_time, time_of(json_at(p->backup, "lastFailure"), "time") + SECONDS);
-    p->backup = keep(p->cluster, json_is_object(p->backup) ? json_copy(p->backup) : json_object());
-    json_put(p->backup,
-             json_make("{version: %s, since: %s, generation: %ld}", p->cluster->wanted.text,
-                       keep_text(p->cluster, format_time(since)), p->cluster->generation),
+        MAX(pass_now(p).unix_time, time_of(json_at(cluster->backup, "lastFailure"), "time") + SECONDS);
+    cluster->backup = keep(json_is_object(cluster->backup) ? json_copy(cluster->backup) : json_object());
+    json_put(cluster->backup,
+             json_make("{version: %s, since: %s, generation: %ld}", cluster->wanted.text,
+                       time_text(since), cluster->generation),
              "upgrade");
 }
 
-enum verdict require_backup_before_upgrade(struct pass *p)
+struct outcome require_backup_before_upgrade(struct pass *p)
 {
-    const struct cluster *cluster = p->cluster;
-    const json_t *state = p->backup;
-    if (!json_at(cluster->spec, "backup") || p->paused)
-        return STEP_DONE;
+    const struct cluster *cluster = cluster_of(p);
+    const json_t *state = cluster->backup;
+    if (!cluster->spec.backup || cluster->paused)
+        return DONE;
     if (!equal(string_at(state, "upgrade", "version"), cluster->wanted.text)) {
         ask(p);
     } else if (has_succeeded(state)) {
-        if (p->now.unix_time < time_of(json_at(state, "lastSuccess"), "completionTime") + FRESH_FOR)
+        if (pass_now(p).unix_time < time_of(json_at(state, "lastSuccess"), "completionTime") + FRESH_FOR)
             return await_backup(p);
         ask(p);
-    } else if (has_failed(state) && !is_backing_up(p)) {
+    } else if (has_failed(state) && !running_backup(cluster->backup)) {
         millis failed_at = time_of(json_at(state, "lastFailure"), "time");
         if (integer_at(state, "upgrade", "generation") != cluster->generation ||
             pass_has_come(p, failed_at + RETRY_PAUSE))
             ask(p);
     }
-    if (has_failed(p->backup) && !is_backing_up(p))
-        return pass_fail(p, REASON_BACKUP_FAILED,
-                         "the upgrade to %s needs a backup first, which has failed: %s",
-                         cluster->wanted.text, string_at(state, "lastFailure", "message"));
-    return pass_wait(p, REASON_BACKUP, "the upgrade to %s waits for a backup",
-                     cluster->wanted.text);
+    if (has_failed(cluster->backup) && !running_backup(cluster->backup))
+        return stalled(REASON_BACKUP_FAILED, "the upgrade to %s needs a backup first, which has failed: %s", cluster->wanted.text, string_at(state, "lastFailure", "message"));
+    return waiting(REASON_AWAITING_BACKUP, "the upgrade to %s waits for a backup", cluster->wanted.text);
 }
 
 void upgrade_follow(struct pass *p, json_t *state)
 {
-    const struct cluster *cluster = p->cluster;
-    if (!json_at(cluster->spec, "backup") || equal(cluster->wanted.text, cluster->release.text) ||
+    const struct cluster *cluster = cluster_of(p);
+    if (!cluster->spec.backup || equal(cluster->wanted.text, cluster->release.text) ||
         !equal(cluster->wanted.text, string_at(state, "upgrade", "version")))
         json_put(state, NULL, "upgrade");
 }

@@ -1,7 +1,5 @@
 /* Where no data is at stake, the record simply follows the spec. */
-#include "worker/ops/ops.h"
-#include "worker/pass/record.h"
-#include "worker/steps/claims.h"
+#include "worker/ops/internal.h"
 
 static bool has_run(const struct component *c)
 {
@@ -34,7 +32,7 @@ static void follow_component(const struct component *c)
     if (!c->role->ops || (!c->cluster->initialised && !has_run(c)))
         record_reset_members(c);
     if (!has_bound_claim(c) && !has_run(c))
-        json_put(c->record, json_share(wanted_claim_size(c)), "storage");
+        c->record->storage = c->claim_size;
     record_remember_pool(c);
 }
 
@@ -42,7 +40,7 @@ static bool lacks_image(const struct cluster *cluster)
 {
     each_component(c, cluster)
         each_member(m, c)
-            if (m->pod && contains(m->pod->pod.problem, "Image"))
+            if (m->pod && m->pod->pod.lacks_image)
                 return true;
     return false;
 }
@@ -60,17 +58,17 @@ static void follow_release(struct cluster *cluster)
         record_adopt_release(cluster, &release);
 }
 
-enum verdict follow_spec(struct pass *p)
+struct outcome follow_spec(struct pass *p)
 {
-    struct cluster *cluster = p->cluster;
-    uint64_t before = json_digest(cluster->record);
-    if (!in_procedure(p, "Upgrade") && wanted_release_is_vetted(cluster))
+    struct cluster *cluster = cluster_of(p);
+    
+    if (!in_procedure(p, PROCEDURE_UPGRADE) && wanted_release_is_vetted(cluster))
         follow_release(cluster);
     if (!may_have_data(cluster))
-        json_put(cluster->record, json_string(p->environment->cluster_domain), "domain");
+        cluster->record->domain = pass_environment(p)->cluster_domain;
     each_component(c, cluster)
         follow_component(c);
-    if (cluster->initialised && !p->paused)
+    if (cluster->initialised && !cluster->paused)
         record_learn(p);
-    return json_digest(cluster->record) == before ? STEP_DONE : record_save(p);
+    return record_save(p);
 }

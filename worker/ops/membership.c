@@ -1,8 +1,5 @@
-/* Members that come, go or are replaced. cluster.h draws the states; the record holds them. */
-#include "worker/ops/ops.h"
-#include "worker/pass/record.h"
-#include "worker/steps/claims.h"
-#include "worker/steps/steps.h"
+/* Members that come, go or are replaced. record.h draws the states; the record holds them. */
+#include "worker/ops/internal.h"
 
 static bool is_leaving(const struct member *m)
 {
@@ -11,7 +8,7 @@ static bool is_leaving(const struct member *m)
 
 static bool is_superseded(const struct member *m)
 {
-    return true_at(m->record, "replace");
+    return m->record->replace;
 }
 
 /* How many more members the spec wants than will stay; negative if fewer. */
@@ -23,25 +20,22 @@ static int shortfall(const struct component *c)
     return c->replicas - staying;
 }
 
-static bool moves_singly(const struct component *c)
+bool moves_singly(const struct component *c)
 {
     return c->role->ops && !c->role->ops->fixed_count && !c->role->ops->resize;
 }
 
-static enum verdict call(member_fn *hook, struct pass *p, const struct member *m)
+static struct outcome call(member_fn *hook, struct pass *p, const struct member *m)
 {
-    return hook ? hook(p, m) : STEP_DONE;
+    return hook ? hook(p, m) : DONE;
 }
 
-static enum verdict become(struct pass *p, const struct member *m, enum member_state state)
+static struct outcome become(struct pass *p, const struct member *m, enum member_state state)
 {
     record_set_state(m, state);
-    json_put(m->record, NULL, "doubted");
-    record_save(p);
-    if (p->writing)
-        pass_event(p, "Normal", textf(p->cluster, "Member%s", member_state_name(state)),
-                   "member %s is now %s", m->name, member_state_name(state));
-    return p->verdict;
+    m->record->doubted = false;
+    return pass_announce(p, record_save(p), "Normal", textf("Member%s", member_state_names[state]),
+                   "member %s is now %s", m->name, member_state_names[state]);
 }
 
 static bool is_surplus(const struct member *m)
@@ -51,7 +45,7 @@ static bool is_surplus(const struct member *m)
 }
 
 /* The spec no longer wants a member that has yet to get a pod. */
-static enum verdict turn_away(struct pass *p, const struct member *m)
+static struct outcome turn_away(struct pass *p, const struct member *m)
 {
     const struct member_ops *ops = m->component->role->ops;
     if (!ops->admit) {
@@ -59,13 +53,12 @@ static enum verdict turn_away(struct pass *p, const struct member *m)
         return record_save(p);
     }
     TRY(pass_await_calls(p));
-    enter_operation(p, p->step,
-                    textf(p->cluster, "turn away %ld", (long)integer_at(m->record, "move")));
-    TRY(call(ops->drain, p, m)); /* the database may have admitted it already */
+    pass_turn_to(p, textf("turn away %ld", m->record->move));
+TRY(call(ops->drain, p, m)); /* the database may have admitted it already */
     return become(p, m, MEMBER_DRAINED);
 }
 
-static enum verdict admit(struct pass *p, const struct member *m)
+static struct outcome admit(struct pass *p, const struct member *m)
 {
     if (m->state == MEMBER_ADMITTING && is_surplus(m))
         return turn_away(p, m);
@@ -74,7 +67,7 @@ static enum verdict admit(struct pass *p, const struct member *m)
     return become(p, m, MEMBER_JOINING);
 }
 
-static enum verdict join(struct pass *p, const struct member *m)
+static struct outcome join(struct pass *p, const struct member *m)
 {
     const struct component *c = m->component;
     member_fn *joined = c->role->ops->joined;
@@ -86,7 +79,7 @@ static enum verdict join(struct pass *p, const struct member *m)
     if (joined ? !member_is_reachable(m) : !member_is_ready(m))
         return wait_for_pod(p, m);
     TRY(call(joined, p, m));
-    json_put(m->record, NULL, "previousId");
+    m->record->previous_id = NULL;
     return become(p, m, MEMBER_ACTIVE);
 }
 
@@ -94,24 +87,24 @@ static enum verdict join(struct pass *p, const struct member *m)
 static bool never_started(const struct member *m)
 {
     return !m->component->role->ops->admit && !m->id && !m->previous_id &&
-           !(m->claim && m->claim->claim.bound) && !json_at(m->record, "claim") &&
+           !(m->claim && m->claim->claim.bound) && !m->record->claim &&
            !(m->pod && m->pod->pod.node);
 }
 
-static enum verdict drain(struct pass *p, const struct member *m)
+static struct outcome drain(struct pass *p, const struct member *m)
 {
     const struct member_ops *ops = m->component->role->ops;
     if (ops->undrain && !is_superseded(m) && shortfall(m->component) > 0) {
         TRY(pass_await_calls(p)); /* a call to drain must not land after the one that undoes it */
-        pass_enter(p, p->step, p->scope); /* what the drain has asked is out of date */
-        enum verdict verdict = ops->undrain(p, m);
-        if (verdict != STEP_FAILED)
-            return verdict == STEP_DONE ? become(p, m, MEMBER_ACTIVE) : verdict;
+        pass_enter_part(p, 0); /* what the drain has asked is out of date */
+        struct outcome outcome = ops->undrain(p, m);
+        if (outcome.reason != REASON_REFUSED)
+return is_done(outcome) ? become(p, m, MEMBER_ACTIVE) : outcome;
     }
     /* An older record may name a drain that is long past. The database knows if it is a member. */
-    if (true_at(m->record, "doubted") && !ops->undrain && shortfall(m->component) > 0) {
+    if (m->record->doubted && !ops->undrain && shortfall(m->component) > 0) {
         TRY(require_available(p));
-        if (health_says(&p->health, m, "healthy"))
+        if (m->health->healthy)
             return become(p, m, MEMBER_ACTIVE);
     }
     if (!never_started(m))
@@ -119,80 +112,70 @@ static enum verdict drain(struct pass *p, const struct member *m)
     return become(p, m, MEMBER_DRAINED);
 }
 
-static enum verdict remove_claim(struct pass *p, const struct child *claim)
+static struct outcome remove_claim(struct pass *p, const struct child *claim)
 {
     if (!claim->deleting_since_unix)
         return pass_delete(p, claim, NULL);
-    return pass_wait(p, "Terminating", "claim %s is being deleted", claim->name);
+    return waiting(REASON_TERMINATING, "claim %s is being deleted", claim->name);
 }
 
-static enum verdict remove_member(struct pass *p, const struct member *m)
+static struct outcome remove_member(struct pass *p, const struct member *m)
 {
     const struct component *c = m->component;
     if (c->role->workload == STATEFULSET &&
         !pass_is_current(p, pass_child(p, KIND_STATEFULSET, c->full_name)))
-        return pass_wait(p, "Progressing", "StatefulSet %s has yet to let go of %s", c->full_name,
-                         m->name);
+        return waiting(REASON_PROGRESSING, "StatefulSet %s has yet to let go of %s", c->full_name, m->name);
     TRY(remove_pod(p, m->pod));
     if (m->claim)
         return remove_claim(p, m->claim);
     TRY(call(c->role->ops->forget, p, m));
 
     record_remove_member(m);
-    if (c->removed && c->member_count == 1)
-        json_put(p->cluster->record, NULL, "components", c->name);
-    record_save(p);
-    if (p->writing)
-        pass_event(p, "Normal", "MemberRemoved", "member %s is gone, with its disk", m->name);
-    return p->verdict;
+    
+    return pass_announce(p, record_save(p), "Normal", "MemberRemoved", "member %s is gone, with its disk", m->name);
 }
 
-static enum verdict evict(struct pass *p, const struct member *m)
+static struct outcome evict(struct pass *p, const struct member *m)
 {
-    bool was_asked_for = true_at(m->record, "requested");
-    enum verdict verdict = m->component->role->ops->evict(p, m);
-    if (verdict == STEP_DONE) {
-        /* Pinned by uid, so that a successor under the same name is never taken for these. */
-        json_put(m->record,
-                 json_make("{claim: %s, pod: %s}", m->claim ? m->claim->uid : NULL,
-                           m->pod ? m->pod->uid : NULL),
-                 "wipe");
-        json_put(m->record, json_string(m->id ? m->id : m->previous_id), "previousId");
-        static const char *const forgotten[] = { "id", "claim", "requested" };
-        for (size_t i = 0; i < ARRAY_LEN(forgotten); i++)
-            json_put(m->record, NULL, forgotten[i]);
+    bool was_asked_for = m->record->requested;
+    struct outcome outcome = m->component->role->ops->evict(p, m);
+    if (is_done(outcome)) {
+        m->record->wipe = (struct doomed){ m->claim ? m->claim->uid : NULL, m->pod ? m->pod->uid : NULL };
+        m->record->previous_id = m->id ? m->id : m->previous_id;
+        m->record->id = m->record->claim = NULL;
+m->record->requested = false;
         return become(p, m, MEMBER_WIPING);
     }
-    if (p->asking || p->writing)
-        return verdict;
+    if (is_in_flight(outcome))
+        return outcome;
 
-    bool refused = was_asked_for && verdict == STEP_FAILED;
-    bool recovered = !was_asked_for && member_is_ready(m) && health_says(&p->health, m, "healthy");
+    bool refused = was_asked_for && is_stalled(outcome);
+    bool recovered = !was_asked_for && member_is_ready(m) && m->health->healthy;
     if (!refused && !recovered)
-        return verdict;
+        return outcome;
     if (refused)
-        json_put(p->cluster->record, json_string(p->latest.message), "replacement", "refusal");
-    json_put(m->record, NULL, "requested");
+        cluster_of(p)->record->replacement.refusal = outcome.message;
+    m->record->requested = false;
     return become(p, m, m->previous_id ? MEMBER_JOINING : MEMBER_ACTIVE);
 }
 
-static enum verdict wipe(struct pass *p, const struct member *m)
+static struct outcome wipe(struct pass *p, const struct member *m)
 {
-    const json_t *doomed = json_at(m->record, "wipe");
-    bool has_old_claim = m->claim && equal(m->claim->uid, string_at(doomed, "claim"));
+    struct doomed doomed = m->record->wipe;
+    bool has_old_claim = m->claim && equal(m->claim->uid, doomed.claim);
     if (has_old_claim && !m->claim->deleting_since_unix)
         return remove_claim(p, m->claim);
     /* A claim stays for as long as a pod on some node uses it. */
     if (m->pod &&
-        (equal(m->pod->uid, string_at(doomed, "pod")) || (has_old_claim && m->pod->pod.node)))
+        (equal(m->pod->uid, doomed.pod) || (has_old_claim && m->pod->pod.node)))
         return remove_pod(p, m->pod);
     if (has_old_claim)
         return remove_claim(p, m->claim);
-    json_put(m->record, NULL, "wipe");
+    m->record->wipe = (struct doomed){ 0 };
     return become(p, m, MEMBER_READMITTING);
 }
 
-static const struct move {
+static const struct {
     enum member_state state;
     const char *type;
     member_fn *advance;
@@ -206,11 +189,12 @@ static const struct move {
 
 static const struct member *member_in(const struct cluster *cluster, enum member_state state)
 {
-    each_component(c, cluster)
-        each_member(m, c)
-            if (m->state == state)
-                return m;
-    return NULL;
+    const struct member *found = NULL;
+each_component(c, cluster)
+each_member(m, c)
+if (m->state == state && (!found || state == MEMBER_DRAINED)) /* so no gap opens */
+found = m;
+return found;
 }
 
 bool is_moving(const struct cluster *cluster)
@@ -222,22 +206,17 @@ bool is_moving(const struct cluster *cluster)
     return false;
 }
 
-static void journal_moves(struct pass *p)
+static void journal_moves(struct cluster *cluster)
 {
-    json_auto_t *entries = json_array();
-    for (size_t i = 0; i < ARRAY_LEN(moves); i++) {
-        const struct member *m = member_in(p->cluster, moves[i].state);
-        if (m)
-            json_array_append_new(entries,
-                                  json_make("{type: %s, member: %s, state: %s, id: %s, claim: %s}",
-                                            m->previous_id ? "Replace" : moves[i].type, m->name,
-                                            member_state_name(m->state), m->id,
-                                            m->claim ? m->claim->uid : NULL));
+    cluster->journal.moves = NULL;
+    for (size_t i = ARRAY_LEN(moves); i--;) {
+        const struct member *m = member_in(cluster, moves[i].state);
+        if (!m)
+            continue;
+        struct move *move = keep_zeroed(1, sizeof(*move));
+        *move = (struct move){ cluster->journal.moves, m->previous_id ? "Replace" : moves[i].type, m->name, m->state, m->id, m->claim ? m->claim->uid : NULL };
+        cluster->journal.moves = move;
     }
-    if (json_array_size(entries))
-        json_put(journal_open(p), json_share(entries), "moves");
-    else
-        json_put(p->journal, NULL, "moves");
 }
 
 static bool is_arriving(const struct cluster *cluster)
@@ -246,21 +225,20 @@ static bool is_arriving(const struct cluster *cluster)
            member_in(cluster, MEMBER_READMITTING) || member_in(cluster, MEMBER_WIPING);
 }
 
-static enum verdict plan_growth(struct pass *p, const struct component *c)
+static struct outcome plan_growth(struct pass *p, const struct component *c)
 {
-    if (shortfall(c) <= 0 || is_arriving(p->cluster) || is_in_engines_upgrade(p))
-        return STEP_DONE;
+    if (shortfall(c) <= 0 || is_arriving(cluster_of(p)) || is_in_engines_upgrade(p))
+        return DONE;
     each_member(m, c)
         if (is_leaving(m) && !is_superseded(m))
-            return STEP_DONE; /* it is taken back, or seen off, first */
-    if (!p->cluster->initialised && c->role->ops->admit)
-        return pass_wait(p, "Progressing", "%s can grow only once the database has formed",
-                         c->name);
-    record_add_member(c, MEMBER_ADMITTING);
+            return DONE; /* it is taken back, or seen off, first */
+    if (!cluster_of(p)->initialised && c->role->ops->admit)
+        return waiting(REASON_PROGRESSING, "%s can grow only once the database has formed", c->name);
+    record_add_member(c, -1, MEMBER_ADMITTING);
     return record_save(p);
 }
 
-static enum verdict plan_departure(struct pass *p, const struct component *c, bool may_shrink)
+static struct outcome plan_departure(struct pass *p, const struct component *c, bool may_shrink)
 {
     const struct member *leaver =
         may_shrink && shortfall(c) < 0 ? &c->members[c->member_count - 1] : NULL;
@@ -268,69 +246,60 @@ static enum verdict plan_departure(struct pass *p, const struct component *c, bo
         if (is_superseded(m) && shortfall(c) <= 0)
             leaver = m;
     if (!leaver)
-        return STEP_DONE;
-    if (!p->cluster->initialised && c->role->ops->admit && !member_is_ready(leaver))
-        return pass_fail(
-            p, "ScalingRefused",
-            "spec.components.%s.replicas: the members must all form the database first; "
-            "let them run, or delete the resource, its claims and its identity, and start anew",
-            c->name);
+        return DONE;
+    if (!cluster_of(p)->initialised && c->role->ops->admit && !member_is_ready(leaver))
+        return stalled(REASON_SCALING_REFUSED, "spec.components.%s.replicas: the members must all form the database first; "
+            "let them run, or delete the resource, its claims and its identity, and start anew", c->name);
     /* Losing a member that is down costs nothing more; losing a working one needs full health. */
     bool works = member_is_ready(leaver) && !is_superseded(leaver) &&
-                 !json_is_false(json_at(p->health.members, leaver->name, "healthy"));
+                 (leaver->health->healthy || !leaver->health->name);
     if (!never_started(leaver))
         TRY(works ? require_healthy(p) : require_available(p));
     return become(p, leaver, MEMBER_DRAINING);
 }
 
-enum verdict run_moves(struct pass *p, bool may_shrink)
+struct outcome run_moves(struct pass *p, bool may_shrink)
 {
-    journal_moves(p);
-    bool under_way = json_at(p->journal, "moves");
-    if (under_way) {
-        p->step = "members";
-        TRY(require_journalled(p));
-    }
+    struct cluster *cluster = cluster_of(p);
+    journal_moves(cluster);
+    if (cluster->journal.moves)
+        TRY(journal_save(p));
     /* A move that waits must not hold up another: that one may be its cure. */
-    for (size_t i = 0; i < ARRAY_LEN(moves) && !p->writing; i++) {
-        const struct member *m = member_in(p->cluster, moves[i].state);
+    struct outcome outcome = cluster->journal.moves ? deferred(REASON_PROGRESSING) : DONE;
+    for (size_t i = 0; i < ARRAY_LEN(moves) && !has_written(outcome); i++) {
+        const struct member *m = member_in(cluster, moves[i].state);
         if (!m)
             continue;
-        enter_operation(p,
-                        textf(p->cluster, "%s/%s", m->component->name, member_state_name(m->state)),
-                        textf(p->cluster, "%s %ld", m->name, (long)integer_at(m->record, "move")));
-        pass_leave(p, moves[i].advance(p, m));
+        enter_operation(p, textf("%s/%s", m->component->name, member_state_names[m->state]), textf("%s %ld", m->name, m->record->move));
+        outcome = combine(outcome, pass_noted(p, pass_leave(p, moves[i].advance(p, m))));
     }
 
-    enum verdict verdict = under_way ? STEP_WAIT : STEP_DONE;
     enter_operation(p, "scale", NULL);
-    each_component(c, p->cluster)
-        if (moves_singly(c) && !p->writing && plan_growth(p, c) != STEP_DONE)
-            verdict = STEP_WAIT;
-    TRY(verdict);
-    each_component(c, p->cluster)
+    each_component(c, cluster)
+        if (moves_singly(c) && !has_written(outcome))
+            outcome = combine(outcome, plan_growth(p, c));
+    TRY(outcome);
+    each_component(c, cluster)
         if (moves_singly(c))
             TRY(plan_departure(p, c, may_shrink));
-    return STEP_DONE;
+    return DONE;
 }
 
-enum verdict discard_other_members(struct pass *p, const struct member *survivor)
+struct outcome discard_other_members(struct pass *p, const struct member *survivor)
 {
-    bool changed = false;
+    
     each_member(m, survivor->component) {
         if (m == survivor || m->state == MEMBER_WIPING)
             continue;
-        json_put(m->record, json_make("{claim: %s}", m->claim ? m->claim->uid : NULL), "wipe");
-        json_put(m->record, NULL, "id");
-        json_put(m->record, NULL, "claim");
+        m->record->wipe = (struct doomed){ m->claim ? m->claim->uid : NULL };
+m->record->id = m->record->claim = NULL;
         record_set_state(m, MEMBER_WIPING);
-        changed = true;
+        
     }
-    if (changed)
-        return record_save(p);
+    TRY(record_save(p));
     each_member(m, survivor->component)
         if (m != survivor && m->claim &&
-            equal(m->claim->uid, string_at(m->record, "wipe", "claim")))
+            equal(m->claim->uid, m->record->wipe.claim))
             return remove_claim(p, m->claim);
-    return STEP_DONE;
+    return DONE;
 }

@@ -9,26 +9,13 @@
 
 #include "drover/budget.h"
 #include "drover/scan.h"
-#include "worker/ops/ops.h"
+#include "worker/ops/internal.h"
 
 #define PARTIAL_PATIENCE (1 * MINUTES)
 #define PENDING "RestartPending"
 
-static bool is_in(const json_t *disruption, const char *state)
-{
-    return equal(string_at(disruption, "state"), state);
-}
 
-static void become(struct pass *p, const char *state)
-{
-    p->disruption = keep(p->cluster, json_deep_copy(p->disruption));
-    json_put(p->disruption, json_string(state), "state");
-}
 
-static json_t *now_text(const struct pass *p)
-{
-    return json_string(keep_text(p->cluster, format_time(p->now.unix_time)));
-}
 
 /* What a permit is wanted for. */
 struct wish {
@@ -47,159 +34,145 @@ struct standing {
 static void weigh(struct pass *p, const char *rollout, struct standing *standing)
 {
     const json_t *permit =
-        json_at(p->environment->budgets->rollouts, rollout, "status", "permits", p->cluster->uid);
+        json_at(pass_environment(p)->budgets->rollouts, rollout, "status", "permits", cluster_of(p)->uid);
     if (!standing->first || strcmp(rollout, standing->first) < 0)
         standing->first = rollout;
-    bool is_held = permit && equal(string_at(permit, "request"), string_at(p->disruption, "id"));
+    bool is_held = permit && equal(string_at(permit, "request"), cluster_of(p)->disruption.id);
     if (is_held)
         parse_time(string_at(permit, "since"), &standing->held_since_unix);
     standing->is_permitted &= is_held;
-    standing->has_failed |= is_in(permit, "Failed");
+    standing->has_failed |= equal(string_at(permit, "state"), "Failed");
     standing->count++;
 }
 
 static struct standing find_standing(struct pass *p, const struct wish *wish)
 {
-    const struct budget_book *book = p->environment->budgets;
-    struct span labels = scan_at(span_of(p->tenant->resource->text), "metadata", "labels");
+    const struct budget_book *book = pass_environment(p)->budgets;
+    struct span labels = scan_at(span_of(pass_state(p)->resource->text), "metadata", "labels");
     struct standing standing = { .is_permitted = true };
     each_field(name, rollout, book->rollouts)
-        if (budget_selects(book, name, p->cluster->namespace, labels))
+        if (budget_selects(book, name, cluster_of(p)->namespace, labels))
             weigh(p, name, &standing);
     if (!standing.count && wish->is_unasked)
         weigh(p, BUILT_IN_ROLLOUT, &standing); /* the leader creates it if need be */
     return standing;
 }
 
-static bool is_waiting(const struct pass *p)
+static bool is_waiting(const struct cluster *cluster)
 {
-    return is_in(p->disruption, "Waiting") &&
-           integer_at(p->disruption, "generation") == p->cluster->generation;
+    return cluster->disruption.state == DISRUPTION_WAITING && cluster->disruption.generation == cluster->generation;
 }
 
-static bool is_about(const json_t *disruption, const struct wish *wish)
+static bool is_about(const struct disruption *disruption, const struct wish *wish)
 {
-    return true_at(disruption, "unasked") == wish->is_unasked &&
-           (!wish->is_unasked || equal(string_at(disruption, "change"), wish->change));
+    return disruption->unasked == wish->is_unasked && (!wish->is_unasked || equal(disruption->change, wish->change));
 }
 
 /* A permit is for one spec and one change. */
 static void ask(struct pass *p, const struct wish *wish)
 {
-    const struct cluster *cluster = p->cluster;
-    if (is_waiting(p) && is_about(p->disruption, wish))
-        return;
-    p->disruption = keep(
-        cluster,
-        json_make("{id: %s, state: Waiting, change: %s, unasked: %p, generation: %ld, since: %p}",
-                  textf(cluster, "%" PRId64, p->tenant->resource->version), wish->change,
-                  wish->is_unasked ? json_true() : NULL, cluster->generation, now_text(p)));
+    struct cluster *cluster = cluster_of(p);
+    if (!is_waiting(cluster) || !is_about(&cluster->disruption, wish))
+        cluster->disruption = (struct disruption){ textf("%" PRId64, pass_state(p)->resource->version), wish->change, time_text(pass_now(p).unix_time), DISRUPTION_WAITING, cluster->generation, wish->is_unasked };
 }
 
-static enum verdict obtain(struct pass *p, const struct wish *wish)
+static struct outcome obtain(struct pass *p, const struct wish *wish)
 {
-    const struct budget_book *book = p->environment->budgets;
+    struct cluster *cluster = cluster_of(p);
+    const struct budget_book *book = pass_environment(p)->budgets;
     if (book->trouble) {
-        p->wants_permit = true;
-        return pass_wait(p, REASON_PERMIT, "the DroverRollouts cannot be read: %s", book->trouble);
+        cluster->wants_permit = true;
+        return waiting(REASON_AWAITING_PERMIT, "the DroverRollouts cannot be read: %s", book->trouble);
     }
     struct standing standing = find_standing(p, wish);
     if (!standing.count)
-        return STEP_DONE;
+        return DONE;
     /* A cluster that is unwell already would take a place, and then count as a failure. */
-    if (!is_healthy(&p->health) && !standing.has_failed) {
+    if (!is_healthy(&cluster->health) && !standing.has_failed) {
         if (wish->is_unasked)
-            return pass_wait(p, REASON_PERMIT, "the %s waits until the cluster is healthy",
-                             wish->noun);
+            return waiting(REASON_AWAITING_PERMIT, "the %s waits until the cluster is healthy", wish->noun);
         TRY(require_healthy(p));
     }
 
-    p->wants_permit = true;
+    cluster->wants_permit = true;
     /* With only some of its permits it would hold those places in vain. A new request ends them. */
     if (!standing.is_permitted && standing.held_since_unix &&
         pass_has_come(p, standing.held_since_unix + PARTIAL_PATIENCE))
-        become(p, "Withdrawn");
-    if (!is_in(p->disruption, "Started"))
+        cluster->disruption.state = DISRUPTION_WITHDRAWN;
+    if (cluster->disruption.state != DISRUPTION_STARTED)
         ask(p, wish);
     standing = find_standing(p, wish);
     if (!standing.is_permitted && !standing.has_failed)
-        return pass_wait(p, REASON_PERMIT, "the %s waits for a permit from DroverRollout %s%s",
+        return waiting(REASON_AWAITING_PERMIT, "the %s waits for a permit from DroverRollout %s%s",
                          wish->noun, standing.first, standing.count > 1 ? " and others" : "");
-    become(p, "Started");
-    json_put(p->disruption, now_text(p), "since");
+    cluster->disruption.state = DISRUPTION_STARTED;
+    cluster->disruption.since = time_text(pass_now(p).unix_time);
     return pass_await_reply(p, "recording its permit"); /* Report stores it */
 }
 
 static bool is_exempt(const struct pass *p)
 {
-    return !p->environment->budgets || !p->formed || p->paused;
+    return !pass_environment(p)->budgets || !cluster_of(p)->formed || cluster_of(p)->paused;
 }
 
-enum verdict require_permit(struct pass *p)
+struct outcome require_permit(struct pass *p)
 {
-    const struct cluster *cluster = p->cluster;
-    if (is_exempt(p) || is_in(json_at(p->status, "disruption"), "Started"))
-        return STEP_DONE;
+    const struct cluster *cluster = cluster_of(p);
+    if (is_exempt(p) || cluster->stored_disruption.state == DISRUPTION_STARTED)
+        return DONE;
     bool upgrades = !equal(cluster->wanted.text, cluster->release.text);
-    const char *change =
-        textf(cluster, "%s %s", upgrades ? "upgrade to" : "restart on", cluster->wanted.image);
+    const char *change = textf("%s %s", upgrades ? "upgrade to" : "restart on", cluster->wanted.image);
     return obtain(p, &(struct wish){ upgrades ? "upgrade" : "restart", change });
 }
 
 /* A cluster has one request at a time. A user's displaces one that nobody asked for. */
-static enum verdict obtain_in_turn(struct pass *p, const struct wish *wish)
+static struct outcome obtain_in_turn(struct pass *p, const struct wish *wish)
 {
-    if ((is_waiting(p) || is_in(p->disruption, "Started")) && !is_about(p->disruption, wish))
-        return pass_wait(p, REASON_PERMIT, "the %s comes after the %s", wish->noun,
-                         string_at(p->disruption, "change") ? string_at(p->disruption, "change")
-                                                            : "restart");
+    const struct disruption *other = &cluster_of(p)->disruption;
+    if ((is_waiting(cluster_of(p)) || other->state == DISRUPTION_STARTED) && !is_about(other, wish))
+        return waiting(REASON_AWAITING_PERMIT, "the %s comes after the %s", wish->noun, other->change ? other->change : "restart");
     return obtain(p, wish);
 }
 
-enum verdict require_unasked_permit(struct pass *p, const char *change, millis latest_unix)
+struct outcome require_unasked_permit(struct pass *p, const char *change, millis latest_unix)
 {
-    const struct cluster *cluster = p->cluster;
-    const struct wish wish = { change, textf(cluster, "%s on %s", change, cluster->release.image),
-                               .is_unasked = true };
-    const json_t *stored = json_at(p->status, "disruption");
+    const struct cluster *cluster = cluster_of(p);
+    const struct wish wish = { change, textf("%s on %s", change, cluster->release.image), .is_unasked = true };
+    const struct disruption *stored = &cluster->stored_disruption;
     bool has_deadline = latest_unix != NEVER;
     /* A renewal may share any restart. A new kind of pod needs its own canary. */
-    if (is_exempt(p) || (is_in(stored, "Started") && (has_deadline || is_about(stored, &wish))) ||
+    if (is_exempt(p) || (stored->state == DISRUPTION_STARTED && (has_deadline || is_about(stored, &wish))) ||
         (has_deadline && pass_has_come(p, latest_unix)))
-        return STEP_DONE;
+        return DONE;
 
-    struct blocker before = p->blocker;
-    enum verdict verdict = obtain_in_turn(p, &wish);
-    if (verdict != STEP_WAIT || !equal(p->latest.reason, REASON_PERMIT))
-        return verdict;
-    /* The spec is in effect, so the cluster stays Ready. */
-    p->blocker = before;
-    const char *limit = has_deadline ? keep_text(cluster, format_time(latest_unix)) : NULL;
-    if (!json_at(p->conditions, PENDING) && p->health.current)
-        pass_condition(p, PENDING, true, REASON_PERMIT,
-                       textf(cluster, "%s%s%s", p->latest.message, limit ? ", at most until " : "",
-                             limit ? limit : ""));
-    return verdict;
+    struct outcome outcome = obtain_in_turn(p, &wish);
+    if (outcome.reason != REASON_AWAITING_PERMIT)
+        return outcome;
+    if (!json_at(pass_conditions(p), PENDING) && cluster->health.current)
+        pass_condition(p, PENDING, true, reason_names[outcome.reason],
+                       textf("%s%s%s", outcome.message, has_deadline ? ", at most until " : "", has_deadline ? time_text(latest_unix) : ""));
+    return deferred(outcome.reason); /* the spec is in effect, so the cluster stays Ready */
 }
 
 void close_disruption(struct pass *p)
 {
-    if (p->writing || p->blocker.is_passing || (p->is_attached && !p->health.current))
+    struct cluster *cluster = cluster_of(p);
+    struct disruption *disruption = &cluster->disruption;
+    struct outcome blocker = pass_blocker(p).outcome;
+    if (pass_has_written(p) || is_passing(blocker) || (cluster->record && !cluster->health.current))
         return;
-    if (status_condition(p->status, PENDING) && !json_at(p->conditions, PENDING))
+    if (status_condition(cluster->status, PENDING) && !json_at(pass_conditions(p), PENDING))
         pass_condition(p, PENDING, false, "NoneWaiting", "");
-    if (is_in(p->disruption, "Waiting") && !p->wants_permit)
-        become(p, "Withdrawn");
-    bool is_same = integer_at(p->disruption, "generation") == p->cluster->generation;
-    bool is_well =
-        !p->blocker.reason && (is_healthy(&p->health) || true_at(p->cluster->spec, "hibernate"));
-    bool ends = is_in(p->disruption, "Started") && is_well;
+    if (disruption->state == DISRUPTION_WAITING && !cluster->wants_permit)
+        disruption->state = DISRUPTION_WITHDRAWN;
+    bool is_same = disruption->generation == cluster->generation;
+    bool is_well = is_done(blocker) && (is_healthy(&cluster->health) || cluster->spec.hibernate);
+    bool ends = disruption->state == DISRUPTION_STARTED && is_well;
     /* A canary's soak is judged by this. */
-    bool turns =
-        is_in(p->disruption, "Done") && is_same && is_well == true_at(p->disruption, "ill");
+    bool turns = disruption->state == DISRUPTION_DONE && is_same && is_well == disruption->ill;
     if (!ends && !turns)
         return;
-    become(p, is_same ? "Done" : "Superseded");
-    json_put(p->disruption, now_text(p), "since");
-    json_put(p->disruption, is_well ? NULL : json_true(), "ill");
+    disruption->state = is_same ? DISRUPTION_DONE : DISRUPTION_SUPERSEDED;
+    disruption->since = time_text(pass_now(p).unix_time);
+    disruption->ill = !is_well;
 }

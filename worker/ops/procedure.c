@@ -1,80 +1,72 @@
 /* Runs a table of phases under the journal. */
-#include "worker/ops/ops.h"
+#include "worker/ops/internal.h"
 
 #define FINISHED "finished"
 
 const struct phase *procedure_table(const struct pass *p)
 {
-    const char *type = string_at(p->journal, "procedure");
-    if (equal(type, "Upgrade"))
+    const struct cluster *cluster = cluster_of(p);
+    const struct component *resized = resized_component(p);
+    switch (cluster->journal.procedure) {
+    case PROCEDURE_UPGRADE:
         return upgrade_procedure(p);
-    if (equal(type, "Maintenance"))
-        return p->cluster->engine->maintenance;
-    if (equal(type, "Revise"))
-        return revision_procedure(p->cluster->engine);
-    if (!equal(type, "Resize"))
-        return request_procedure(p, type);
-    const struct component *c = resized_component(p);
-    return c && c->role->ops ? c->role->ops->resize : NULL;
+    case PROCEDURE_MAINTENANCE:
+        return cluster->engine->maintenance;
+    case PROCEDURE_REVISE:
+        return revision_procedure(cluster->engine);
+    case PROCEDURE_RESIZE:
+        return resized && resized->role->ops ? resized->role->ops->resize : NULL;
+    default:
+        return request_procedure(p, cluster->journal.procedure);
+    }
 }
 
-void begin_procedure(struct pass *p, const char *type, json_t *details)
+struct outcome begin_procedure(struct pass *p, struct journal details)
 {
-    p->journal = NULL;
-    json_t *journal = journal_open(p);
-    json_put(journal, json_string(type), "procedure");
-    if (details)
-        json_object_update_new(journal, details);
+    struct cluster *cluster = cluster_of(p);
+    cluster->journal = details;
+    cluster->journal.notes = journal_empty(cluster->engine).notes;
     const struct phase *table = procedure_table(p);
-    json_put(journal, json_string(table ? table->name : FINISHED), "phase");
+    cluster->journal.phase = table ? table->name : FINISHED;
+    return journal_save(p);
 }
 
-static enum verdict finish(struct pass *p)
+static struct outcome finish(struct pass *p, struct journal *journal)
 {
-    const char *type = string_at(p->journal, "procedure"),
-               *failure = string_at(p->journal, "failure");
+    const char *failure = journal->failure;
     TRY(finish_request(p, failure));
-    pass_event(p, failure ? "Warning" : "Normal",
-               failure ? "OperationFailed" : "OperationSucceeded", "%s%s%s", type,
+    pass_event(p, failure ? "Warning" : "Normal", failure ? "OperationFailed" : "OperationSucceeded", "%s%s%s", journal->type,
                failure ? ": " : " has finished", failure ? failure : "");
-    p->journal = NULL;
+    *journal = journal_empty(cluster_of(p)->engine);
     return pass_await_reply(p, "recording the end of the operation");
 }
 
-static enum verdict run_phase(struct pass *p, const struct phase *phase)
+static struct outcome run_phase(struct pass *p, struct journal *journal, const struct phase *phase)
 {
-    struct blocker before = p->blocker;
-    enum verdict verdict = phase->run(p);
-    if (verdict == STEP_FAILED && equal(p->latest.reason, REASON_REFUSED)) {
-        json_put(p->journal, json_string(p->latest.message), "failure");
-        json_put(p->journal, json_string(FINISHED), "phase");
-        p->blocker = before;
-        return require_journalled(p);
+    struct outcome outcome = phase->run(p);
+    if (is_stalled(outcome) && outcome.reason == REASON_REFUSED) {
+        journal->failure = outcome.message;
+        journal->phase = FINISHED;
+        return journal_save(p);
     }
-    TRY(verdict);
-    json_put(p->journal, json_string(phase[1].name ? phase[1].name : FINISHED), "phase");
-    if (phase[1].name && !in_procedure(p, "Maintenance"))
-        pass_event(p, "Normal", "Operating", "%s: %s", string_at(p->journal, "procedure"),
-                   phase[1].name);
-    return require_journalled(p);
+    TRY(outcome);
+    journal->phase = phase[1].name ? phase[1].name : FINISHED;
+    if (phase[1].name && !in_procedure(p, PROCEDURE_MAINTENANCE))
+        pass_event(p, "Normal", "Operating", "%s: %s", journal->type, phase[1].name);
+    return journal_save(p);
 }
 
-enum verdict run_procedure(struct pass *p)
+struct outcome run_procedure(struct pass *p)
 {
-    if (p->writing)
-        return STEP_WAIT;
-    const char *name = textf(p->cluster, "%s",
-                             string_at(p->journal, "phase") ? string_at(p->journal, "phase") : "");
-    enter_operation(p, textf(p->cluster, "%s/%s", string_at(p->journal, "procedure"), name), NULL);
-    TRY(require_journalled(p));
-    if (equal(name, FINISHED))
-        return finish(p);
+    struct journal *journal = &cluster_of(p)->journal;
+    enter_operation(p, textf("%s/%s", procedure_names[journal->procedure], journal->phase), NULL);
+    TRY(journal_save(p));
+    if (equal(journal->phase, FINISHED))
+        return finish(p, journal);
 
     for (const struct phase *phase = procedure_table(p); phase && phase->name; phase++)
-        if (equal(phase->name, name))
-            return pass_leave(p, run_phase(p, phase));
-    return pass_fail(p, "NewerDrover",
-                     "this version of Drover does not know the phase %s of "
-                     "status.operation, so it leaves it alone",
-                     name);
+        if (equal(phase->name, journal->phase))
+            return run_phase(p, journal, phase);
+    return stalled(REASON_NEWER_DROVER, "this version of Drover does not know the phase %s of "
+                     "status.operation, so it leaves it alone", journal->phase);
 }

@@ -1,6 +1,5 @@
-/* Decides when a member is lost for good. moves.c then replaces it. */
-#include "worker/ops/ops.h"
-#include "worker/pass/record.h"
+/* Decides when a member is lost for good. membership.c then replaces it. */
+#include "worker/ops/internal.h"
 
 #define NEW_DISK_GRACE (30 * SECONDS) /* a restored copy of its disk would be up by then */
 
@@ -27,10 +26,10 @@ static bool siblings_work(struct pass *p, const struct member *m)
 
 static const char *why_lost(struct pass *p, const struct member *m)
 {
-    const char *known_claim = string_at(m->record, "claim");
-    if (p->cluster->replace_after == NEVER)
+    const char *known_claim = m->record->claim;
+    if (cluster_of(p)->replace_after == NEVER)
         return NULL;
-    if (m->state == MEMBER_ACTIVE && health_says(&p->health, m, "lost"))
+    if (m->state == MEMBER_ACTIVE && m->health->lost)
         return "the database says that its disk is useless";
     if (m->claim && m->claim->claim.lost)
         return "its volume is lost";
@@ -48,33 +47,30 @@ static const char *why_lost(struct pass *p, const struct member *m)
      */
     bool is_stranded = m->component->role->ops->disks_are_spare &&
                        (pod->deleting_since_unix ||
-                        (pod->pod.phase == POD_PENDING && !contains(pod->pod.problem, "Image")));
+                        (pod->pod.phase == POD_PENDING && !pod->pod.lacks_image));
     if (is_down && (is_stranded || siblings_work(p, m)) &&
-        pass_has_come(p, since + p->cluster->replace_after))
+        pass_has_come(p, since + cluster_of(p)->replace_after))
         return "it has been down for too long";
     return NULL;
 }
 
-enum verdict begin_replacement(struct pass *p, const struct member *m, const char *why,
+struct outcome begin_replacement(struct pass *p, const struct member *m, const char *why,
                                bool is_loss)
 {
     if (m->component->role->ops->replace_adds_first)
-        json_put(m->record, json_true(), "replace");
+        m->record->replace = true;
     else
         record_set_state(m, MEMBER_EVICTING);
-    record_save(p);
-    if (p->writing)
-        pass_event(p, is_loss ? "Warning" : "Normal", "Replacing", "replacing member %s: %s",
+    return pass_announce(p, record_save(p), is_loss ? "Warning" : "Normal", "Replacing", "replacing member %s: %s",
                    m->name, why);
-    return p->verdict;
 }
 
 /* A working member is replaced only in calm, and while no part of the spec is refused. */
-static enum verdict plan_renewal(struct pass *p)
+static struct outcome plan_renewal(struct pass *p)
 {
-    if (p->blocker.stalls || in_procedure(p, NULL) || is_moving(p->cluster))
-        return STEP_DONE;
-    each_component(c, p->cluster) {
+    if (is_stalled(pass_blocker(p).outcome) || in_any_procedure(p) || is_moving(cluster_of(p)))
+        return DONE;
+    each_component(c, cluster_of(p)) {
         const struct member_ops *ops = c->role->ops;
         if (!ops || !ops->why_obsolete || c->member_count != c->replicas)
             continue;
@@ -87,7 +83,7 @@ static enum verdict plan_renewal(struct pass *p)
             return begin_replacement(p, m, why, false);
         }
     }
-    return STEP_DONE;
+    return DONE;
 }
 
 bool is_replacing(const struct cluster *cluster)
@@ -95,37 +91,35 @@ bool is_replacing(const struct cluster *cluster)
     each_component(c, cluster)
         each_member(m, c)
             if (m->state == MEMBER_EVICTING ||
-                (true_at(m->record, "replace") && m->state != MEMBER_DRAINING))
+                (m->record->replace && m->state != MEMBER_DRAINING))
                 return true;
     return false;
 }
 
 /* Its `joined` hook sees off what it was before. */
-static enum verdict rejoin(struct pass *p, const struct member *m)
+static struct outcome rejoin(struct pass *p, const struct member *m)
 {
-    json_put(m->record, json_string(m->id), "previousId");
-    record_set_id(m, string_at(p->health.members, m->name, "id"));
-    json_put(m->record, NULL, "claim");
+    m->record->previous_id = m->id;
+    m->record->id = m->health->id;
+    m->record->claim = NULL;
     record_set_state(m, MEMBER_JOINING);
-    record_save(p);
-    if (p->writing)
-        pass_event(p, "Warning", "Replacing", "member %s has lost its disk and joined anew",
+    return pass_announce(p, record_save(p), "Warning", "Replacing", "member %s has lost its disk and joined anew",
                    m->name);
-    return p->verdict;
 }
 
-enum verdict plan_replacement(struct pass *p)
+struct outcome plan_replacement(struct pass *p)
 {
-    each_component(c, p->cluster)
+    struct cluster *cluster = cluster_of(p);
+    each_component(c, cluster)
         each_member(m, c)
-            if (m->state == MEMBER_ACTIVE && health_says(&p->health, m, "reborn"))
+            if (m->state == MEMBER_ACTIVE && m->health->reborn)
                 return rejoin(p, m);
-    if (!p->cluster->initialised || is_replacing(p->cluster))
-        return STEP_DONE;
-    each_component(c, p->cluster) {
+    if (!cluster->initialised || is_replacing(cluster))
+        return DONE;
+    each_component(c, cluster) {
         const struct member_ops *ops = c->role->ops;
         if (!ops || !(ops->evict || ops->replace_adds_first) || c->stopped ||
-            (ops->disks_are_spare && !ops->disks_are_spare(p->cluster)))
+            (ops->disks_are_spare && !ops->disks_are_spare(cluster)))
             continue;
         each_member(m, c) {
             bool is_candidate =

@@ -2,48 +2,46 @@
 #include <utlist.h>
 
 #include "drover/scan.h"
-#include "worker/ops/ops.h"
-#include "worker/ops/requests.h"
-#include "worker/pass/record.h"
+#include "worker/ops/internal.h"
 
 /* Any but the first may be what a stuck operation needs, so none queues behind one. */
 enum lane { LANE_ORDINARY, LANE_REPLACEMENT, LANE_RECOVERY, LANE_BACKUP };
 
 /* Marks the pods by uid, so that each is restarted once however often the roll is resumed. */
-static enum verdict mark_for_restart(struct pass *p)
+static struct outcome mark_for_restart(struct pass *p)
 {
-    const char *component = string_at(p->journal, "request", "component");
-    const char *request = string_at(p->journal, "request", "uid");
-    const char *name = string_at(p->journal, "request", "member");
-    const struct member *only = member_named(p->cluster, name);
-    if (equal(string_at(p->cluster->record, "lastRestart"), request))
-        return STEP_DONE;
+    struct cluster *cluster = cluster_of(p);
+    const char *component = cluster->journal.request.component;
+    const char *request = cluster->journal.request.uid;
+    const char *name = cluster->journal.request.member;
+    const struct member *only = member_named(cluster, name);
+    if (equal(cluster->record->last_restart, request))
+        return DONE;
     if (name && !only)
-        return pass_fail(p, REASON_REFUSED, "spec.member: the cluster has no member %s", name);
-    if (component && !component_named(p->cluster, component))
-        return pass_fail(p, REASON_REFUSED, "spec.component: the cluster has no component %s",
-                         component);
-    each_component(c, p->cluster)
+        return stalled(REASON_REFUSED, "spec.member: the cluster has no member %s", name);
+    if (component && !component_named(cluster, component))
+        return stalled(REASON_REFUSED, "spec.component: the cluster has no component %s", component);
+    each_component(c, cluster)
         each_member(m, c)
             if (m->pod && (!only || m == only) && (!component || equal(c->name, component)))
-                json_put(m->record, json_string(m->pod->uid), "restart");
-    json_put(p->cluster->record, json_string(request), "lastRestart");
+                m->record->restart = m->pod->uid;
+    cluster->record->last_restart = request;
     return record_save(p);
 }
 
-const struct phase *request_procedure(const struct pass *p, const char *type)
+const struct phase *request_procedure(const struct pass *p, enum procedure type)
 {
     static const struct phase restart[] = { { "mark", mark_for_restart },
                                             { "roll", phase_roll },
                                             { 0 } };
 
-    const struct engine *engine = p->cluster->engine;
-    return equal(type, "Restart")            ? restart
-           : equal(type, "RotateCA")         ? rotate_authorities
-           : equal(type, "FinishCARotation") ? finish_rotation
-           : equal(type, "FinalizeUpgrade")  ? engine->finalize_upgrade
-           : equal(type, "MoveFilerStore")   ? engine->move_store
-           : equal(type, "RecoverQuorum")    ? engine->recover_quorum
+    const struct engine *engine = cluster_of(p)->engine;
+    return type == PROCEDURE_RESTART            ? restart
+           : type == PROCEDURE_ROTATE_CA         ? rotate_authorities
+           : type == PROCEDURE_FINISH_CA_ROTATION ? finish_rotation
+           : type == PROCEDURE_FINALIZE_UPGRADE  ? engine->finalize_upgrade
+           : type == PROCEDURE_MOVE_FILER_STORE   ? engine->move_store
+           : type == PROCEDURE_RECOVER_QUORUM    ? engine->recover_quorum
                                              : NULL;
 }
 
@@ -53,22 +51,22 @@ static bool has_ended(const char *text)
     return scan_is(phase, "Succeeded") || scan_is(phase, "Failed");
 }
 
-static const char *field_of(struct pass *p, const struct document *request, const char *part,
+static const char *field_of(const struct document *request, const char *part,
                             const char *key)
 {
-    return keep_text(p->cluster, scan_string(scan_at(span_of(request->text), part, key)));
+    return keep_text(scan_string(scan_at(span_of(request->text), part, key)));
 }
 
-enum verdict set_request_phase(struct pass *p, const struct document *request, const char *phase,
+struct outcome set_request_phase(struct pass *p, const struct document *request, const char *phase,
                                const char *reason, const char *message, const json_t *more)
 {
-    if (equal(field_of(p, request, "status", "phase"), phase) &&
-        equal(field_of(p, request, "status", "reason"), reason) &&
-        equal(field_of(p, request, "status", "message"), message))
-        return STEP_DONE;
-    const char *now = keep_text(p->cluster, format_time(p->now.unix_time));
-    const char *started = field_of(p, request, "status", "startTime");
-    const char *owner = field_of(p, request, "status", "clusterUID");
+    if (equal(field_of(request, "status", "phase"), phase) &&
+        equal(field_of(request, "status", "reason"), reason) &&
+        equal(field_of(request, "status", "message"), message))
+        return DONE;
+    const char *now = time_text(pass_now(p).unix_time);
+    const char *started = field_of(request, "status", "startTime");
+    const char *owner = field_of(request, "status", "clusterUID");
     bool is_end = equal(phase, "Succeeded") || equal(phase, "Failed");
     const char *condition = !is_end ? "Reconciling" : equal(phase, "Failed") ? "Stalled" : "Ready";
     json_t *status =
@@ -76,12 +74,12 @@ enum verdict set_request_phase(struct pass *p, const struct document *request, c
                   " clusterUID: %s,"
                   " conditions: [{type: %s, status: 'True', reason: %s, message: %s}]}",
                   phase, reason, message, started || equal(phase, "Pending") ? started : now,
-                  is_end ? now : NULL, owner ? owner : p->cluster->uid, condition, reason, message);
+                  is_end ? now : NULL, owner ? owner : cluster_of(p)->uid, condition, reason, message);
     json_object_update(status, (json_t *)more);
     return pass_write_status(p, request, status);
 }
 
-static enum verdict set_phase(struct pass *p, const struct document *request, const char *phase,
+static struct outcome set_phase(struct pass *p, const struct document *request, const char *phase,
                               const char *reason, const char *message)
 {
     return set_request_phase(p, request, phase, reason, message, NULL);
@@ -117,53 +115,51 @@ static const struct document *first_orphan(const struct tenant *tenant)
     return NULL;
 }
 
-bool has_orphaned_requests(const struct tenant *tenant)
+bool tenant_has_orphaned_requests(const struct tenant *tenant)
 {
     return first_orphan(tenant);
 }
 
-enum verdict end_orphaned_requests(struct pass *p)
+struct outcome end_orphaned_requests(struct pass *p)
 {
-    const struct document *request = first_orphan(p->tenant);
+    const struct document *request = first_orphan(pass_state(p));
     if (!request)
-        return STEP_DONE;
+        return DONE;
     const struct answer *fresh; /* the feed may be behind */
     TRY(pass_get(p,
-                 textf(p->cluster, "/apis/drover.dev/v1/namespaces/%s/droverclusters/%s",
-                       p->cluster->namespace, p->cluster->name),
+                 textf("/apis/drover.dev/v1/namespaces/%s/droverclusters/%s", cluster_of(p)->namespace, cluster_of(p)->name),
                  &fresh));
     if ((fresh->status != 200 && fresh->status != 404) ||
         !is_anothers(request, span_of(fresh->body)))
-        return pass_wait(p, "Progressing", "DroverOperation %s has yet to be confirmed",
-                         request->name);
+        return waiting(REASON_PROGRESSING, "DroverOperation %s has yet to be confirmed", request->name);
     return set_phase(p, request, "Failed", "ClusterDeleted",
                      "the cluster that had taken it up was deleted");
 }
 
 const struct document *open_request(const struct pass *p, const char *name, const char *uid)
 {
-    const struct document *request = tenant_document(p->tenant, true, name);
+    const struct document *request = tenant_document(pass_state(p), true, name);
     return request && equal(request->uid, uid) && !has_ended(request->text) ? request : NULL;
 }
 
 static const struct document *journalled_request(const struct pass *p)
 {
-    return open_request(p, string_at(p->journal, "request", "name"),
-                        string_at(p->journal, "request", "uid"));
+    return open_request(p, cluster_of(p)->journal.request.name,
+                        cluster_of(p)->journal.request.uid);
 }
 
-enum verdict finish_request(struct pass *p, const char *failure)
+struct outcome finish_request(struct pass *p, const char *failure)
 {
     const struct document *request = journalled_request(p);
     if (!request)
-        return STEP_DONE;
-    return failure ? set_phase(p, request, "Failed", REASON_REFUSED, failure)
+        return DONE;
+    return failure ? set_phase(p, request, "Failed", "Refused", failure)
                    : set_phase(p, request, "Succeeded", "Completed", "the operation has finished");
 }
 
-static enum lane lane_of(struct pass *p, const struct document *request)
+static enum lane lane_of(const struct document *request)
 {
-    const char *type = field_of(p, request, "spec", "type");
+    const char *type = field_of(request, "spec", "type");
     return equal(type, "RecoverQuorum")   ? LANE_RECOVERY
            : equal(type, "ReplaceMember") ? LANE_REPLACEMENT
            : equal(type, "Backup")        ? LANE_BACKUP
@@ -174,12 +170,12 @@ static const struct document *oldest_request(struct pass *p, enum lane lane)
 {
     const struct document *request, *oldest = NULL;
     const char *oldest_key = NULL;
-    LL_FOREACH(p->tenant->operations, request) {
-        if (has_ended(request->text) || is_orphan(p->tenant, request) ||
-            request == journalled_request(p) || lane_of(p, request) != lane)
+    LL_FOREACH(pass_state(p)->operations, request) {
+        if (has_ended(request->text) || is_orphan(pass_state(p), request) ||
+            request == journalled_request(p) || lane_of(request) != lane)
             continue;
-        const char *created = field_of(p, request, "metadata", "creationTimestamp");
-        const char *key = textf(p->cluster, "%s %s", created ? created : "", request->name);
+        const char *created = field_of(request, "metadata", "creationTimestamp");
+        const char *key = textf("%s %s", created ? created : "", request->name);
         if (!oldest || strcmp(key, oldest_key) < 0) {
             oldest = request;
             oldest_key = key;
@@ -193,111 +189,104 @@ const struct document *oldest_backup_request(struct pass *p)
     return oldest_request(p, LANE_BACKUP);
 }
 
-enum verdict accept_request(struct pass *p, const struct document *request)
+struct outcome accept_request(struct pass *p, const struct document *request)
 {
-    if (!equal(field_of(p, request, "status", "phase"), "Running"))
+    if (!equal(field_of(request, "status", "phase"), "Running"))
         return set_phase(p, request, "Running", "Started",
-                         lane_of(p, request) == LANE_BACKUP ? "its Job is being made"
+                         lane_of(request) == LANE_BACKUP ? "its Job is being made"
                                                             : "see the cluster's status.operation");
     /* The feed may lag behind an earlier owner that has already seen this request through. */
     const struct answer *fresh;
     TRY(pass_get(p, document_path(p, request), &fresh));
     if (fresh->status != 200 || has_ended(fresh->body))
-        return pass_wait(p, "Progressing", "DroverOperation %s has yet to be confirmed",
-                         request->name);
-    return STEP_DONE;
+        return waiting(REASON_PROGRESSING, "DroverOperation %s has yet to be confirmed", request->name);
+    return DONE;
 }
 
-static enum verdict begin_request(struct pass *p, const struct document *request)
+static struct outcome begin_request(struct pass *p, const struct document *request)
 {
-    const char *type = field_of(p, request, "spec", "type");
-    if (!request_procedure(p, type))
+    struct cluster *cluster = cluster_of(p);
+    const char *name = field_of(request, "spec", "type");
+enum procedure type = (enum procedure)MAX(choice_named(procedure_names, name), 0);
+if (!request_procedure(p, type))
         return set_phase(p, request, "Failed", "Unsupported",
-                         textf(p->cluster, "%s has no operation %s", p->cluster->engine->title,
-                               type ? type : ""));
+                         textf("%s has no operation %s", cluster->engine->title, name ? name : ""));
     /* To restart a database that is unwell is to try to heal it. */
-    if (equal(type, "RotateCA") || equal(type, "FinishCARotation") ||
-        (equal(type, "Restart") && (!p->health.current || is_healthy(&p->health))))
+    if (type == PROCEDURE_ROTATE_CA || type == PROCEDURE_FINISH_CA_ROTATION ||
+        (type == PROCEDURE_RESTART && (!cluster->health.current || is_healthy(&cluster->health))))
         TRY(require_permit(p));
     TRY(accept_request(p, request));
-    begin_procedure(p, type,
-                    json_make("{request: {name: %s, uid: %s, member: %s, component: %s}}",
-                              request->name, request->uid, field_of(p, request, "spec", "member"),
-                              field_of(p, request, "spec", "component")));
-    return require_journalled(p);
+    return begin_procedure(p, (struct journal){ .procedure = type, .request = { request->name, request->uid, field_of(request, "spec", "member"), field_of(request, "spec", "component") } });
 }
 
-enum verdict plan_request(struct pass *p)
+struct outcome plan_request(struct pass *p)
 {
     const struct document *request = oldest_request(p, LANE_ORDINARY);
-    return request ? begin_request(p, request) : STEP_DONE;
+    return request ? begin_request(p, request) : DONE;
 }
 
-enum verdict plan_recovery(struct pass *p)
+struct outcome plan_recovery(struct pass *p)
 {
     const struct document *request = oldest_request(p, LANE_RECOVERY);
-    if (!request || in_procedure(p, "RecoverQuorum"))
-        return STEP_DONE;
+    if (!request || in_procedure(p, PROCEDURE_RECOVER_QUORUM))
+        return DONE;
     TRY(require_fresh_health(p));
-    if (p->health.availability == AVAILABLE && p->cluster->engine->recover_quorum)
-        return set_phase(p, request, "Failed", REASON_REFUSED, "the database has quorum");
+    if (cluster_of(p)->health.availability == AVAILABLE && cluster_of(p)->engine->recover_quorum)
+        return set_phase(p, request, "Failed", "Refused", "the database has quorum");
     return begin_request(p, request);
 }
 
 static const char *why_irreplaceable(struct pass *p, const struct member *m, const char *name)
 {
     if (!m)
-        return textf(p->cluster, "spec.member: the cluster has no member %s",
-                     name ? name : "of that name");
+        return textf("spec.member: the cluster has no member %s", name ? name : "of that name");
     const struct member_ops *ops = m->component->role->ops;
-    if (ops && ops->disks_are_spare && !ops->disks_are_spare(p->cluster))
-        return textf(p->cluster, "%s cannot be replaced: its disk has the only copy of its data",
-                     m->name);
+    if (ops && ops->disks_are_spare && !ops->disks_are_spare(cluster_of(p)))
+        return textf("%s cannot be replaced: its disk has the only copy of its data", m->name);
     if (ops && (ops->evict || ops->replace_adds_first))
         return NULL;
-    return textf(p->cluster, "a member of role %s cannot be replaced%s", m->component->role->name,
-                 ops ? "" : ": it has no state; restart it");
+    return textf("a member of role %s cannot be replaced%s", m->component->role->name, ops ? "" : ": it has no state; restart it");
 }
 
 /* It needs no procedure: the record says which request has marked its member, and moves do the
  * rest. */
-enum verdict serve_replacement_request(struct pass *p)
+struct outcome serve_replacement_request(struct pass *p)
 {
+    struct cluster *cluster = cluster_of(p);
     const struct document *request = oldest_request(p, LANE_REPLACEMENT);
     if (!request)
-        return STEP_DONE;
-    const char *name = field_of(p, request, "spec", "member");
-    const struct member *m = member_named(p->cluster, name);
-    bool is_at_rest = !m || (m->state == MEMBER_ACTIVE && !true_at(m->record, "replace"));
-    const json_t *marked = json_at(p->cluster->record, "replacement");
-    bool is_marked = equal(string_at(marked, "request"), request->uid);
-    const char *refusal = is_marked ? string_at(marked, "refusal") : why_irreplaceable(p, m, name);
+        return DONE;
+    const char *name = field_of(request, "spec", "member");
+    const struct member *m = member_named(cluster, name);
+    bool is_at_rest = !m || (m->state == MEMBER_ACTIVE && !m->record->replace);
+    struct replacement *marked = &cluster->record->replacement;
+bool is_marked = equal(marked->request, request->uid);
+    const char *refusal = is_marked ? marked->refusal : why_irreplaceable(p, m, name);
     if (refusal)
-        return set_phase(p, request, "Failed", REASON_REFUSED, refusal);
+        return set_phase(p, request, "Failed", "Refused", refusal);
     if (is_marked)
         return is_at_rest
                    ? set_phase(p, request, "Succeeded", "Completed", "the member has been replaced")
-                   : STEP_DONE;
+                   : DONE;
 
     TRY(accept_request(p, request));
-    if (is_replacing(p->cluster) ||
+    if (is_replacing(cluster) ||
         !(is_at_rest || (m->state == MEMBER_JOINING && m->component->role->ops->evict)))
-        return STEP_DONE; /* its turn comes when that move has ended */
+        return DONE; /* its turn comes when that move has ended */
     TRY(require_available(p));
-    if (member_is_ready(m) && health_says(&p->health, m, "healthy"))
+    if (member_is_ready(m) && m->health->healthy)
         TRY(require_healthy(p));
-    json_put(p->cluster->record, json_make("{request: %s}", request->uid), "replacement");
-    json_put(m->record, m->component->role->ops->replace_adds_first ? NULL : json_true(),
-             "requested");
+    *marked = (struct replacement){ request->uid };
+    m->record->requested = !m->component->role->ops->replace_adds_first;
     return begin_replacement(p, m, "a DroverOperation asks for it", false);
 }
 
-enum verdict mark_queued_requests(struct pass *p)
+struct outcome mark_queued_requests(struct pass *p)
 {
     const struct document *request;
-    LL_FOREACH(p->tenant->operations, request)
-        if (!p->paused && !field_of(p, request, "status", "reason"))
+    LL_FOREACH(pass_state(p)->operations, request)
+        if (!cluster_of(p)->paused && !field_of(request, "status", "reason"))
             return set_phase(p, request, "Pending", "Queued",
                              "the cluster's status says what it waits for");
-    return STEP_DONE;
+    return DONE;
 }

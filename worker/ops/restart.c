@@ -1,8 +1,5 @@
 /* Restarts outdated pods: sick ones first, then one working member at a time, the leader last. */
-#include "worker/backup/backup.h"
-#include "worker/ops/ops.h"
-#include "worker/steps/certificates.h"
-#include "worker/steps/steps.h"
+#include "worker/ops/internal.h"
 
 #define SICK_AFTER (30 * SECONDS)        /* a shorter spell may be an election */
 #define ONLINE_RESIZE_WAIT (2 * MINUTES) /* for the kubelet to grow a mounted file system */
@@ -23,7 +20,7 @@ bool member_is_outdated(struct pass *p, const struct member *m)
     if (!pod || !source || pod->deleting_since_unix || !member_wants_pod(m))
         return false;
     if (pod->template_hash != source->known.template_hash ||
-        equal(pod->uid, string_at(m->record, "restart")))
+        equal(pod->uid, m->record->restart))
         return true;
     if (pod->pod.phase == POD_FAILED || pod->pod.phase == POD_SUCCEEDED)
         return m->component->role->workload == POD_GROUPS; /* evicted: nobody else will remake it */
@@ -32,47 +29,44 @@ bool member_is_outdated(struct pass *p, const struct member *m)
            pass_has_come(p, resized + pass_settling(p, ONLINE_RESIZE_WAIT));
 }
 
-enum verdict remove_pod(struct pass *p, const struct child *pod)
+struct outcome remove_pod(struct pass *p, const struct child *pod)
 {
     if (!pod)
-        return STEP_DONE;
+        return DONE;
     if (!pod->deleting_since_unix)
         return pass_delete(p, pod, NULL);
     /* The database is done with this pod, so a node that never confirms its end cannot matter. */
     if (pod->pod.has_grace && pass_has_come(p, pod->deleting_since_unix + DEAD_NODE_WAIT))
         return pass_delete(p, pod, json_make("{gracePeriodSeconds: 0}"));
-    return pass_wait(p, "Terminating", "pod %s is terminating", pod->name);
+    return waiting(REASON_TERMINATING, "pod %s is terminating", pod->name);
 }
 
 /* It has no disk and no vote, so it does no harm should it still run on a node that is cut off. */
-enum verdict release_stateless_pods(struct pass *p)
+struct outcome release_stateless_pods(struct pass *p)
 {
-    each_component(c, p->cluster)
+    each_component(c, cluster_of(p))
         each_member(m, c)
             if (!c->role->ops && !c->role->data.name && m->pod && m->pod->pod.has_grace &&
                 pass_has_come(p, m->pod->deleting_since_unix + DEAD_NODE_WAIT))
                 return remove_pod(p, m->pod);
-    return STEP_DONE;
+    return DONE;
 }
 
-static enum verdict journal_restart(struct pass *p, const struct member *m)
+static struct outcome journal_restart(struct pass *p, const struct member *m)
 {
-    json_put(journal_open(p), json_make("{member: %s, pod: %s}", m->name, m->pod->uid), "restart");
-    return require_journalled(p);
+    cluster_of(p)->journal.restart = (struct restart){ m->name, m->pod->uid };
+    return journal_save(p);
 }
 
-static enum verdict delete_for_restart(struct pass *p, const struct member *m)
+static struct outcome delete_for_restart(struct pass *p, const struct member *m)
 {
-    pass_delete(p, m->pod, NULL);
-    if (p->writing)
-        pass_event(p, "Normal", "Restarting", "restarting pod %s", m->name);
-    return p->verdict;
+    return pass_announce(p, pass_delete(p, m->pod, NULL), "Normal", "Restarting", "restarting pod %s", m->name);
 }
 
-enum verdict restart_pod_now(struct pass *p, const struct member *m)
+struct outcome restart_pod_now(struct pass *p, const struct member *m)
 {
     if (!member_is_outdated(p, m))
-        return STEP_DONE;
+        return DONE;
     TRY(journal_restart(p, m));
     return delete_for_restart(p, m);
 }
@@ -89,20 +83,20 @@ static bool successors_run(struct pass *p, const struct member *m)
 
 static bool is_only_sick_member(const struct pass *p, const struct member *m)
 {
-    if (p->health.availability != AVAILABLE)
-        return false;
-    each_field(name, facts, p->health.members)
-        if (equal(name, m->name) == true_at(facts, "healthy"))
+    const struct health *health = &cluster_of(p)->health;
+    for (const struct member_health *one = health->members; one; one = one->next)
+        if (one->healthy == (one == m->health))
             return false;
-    return json_at(p->health.members, m->name);
+    return health->availability == AVAILABLE && m->health->name;
 }
 
 /* A Ready pod may run on a setting that keeps the database down, so that health can never come. */
 static bool may_cause_outage(struct pass *p, const struct member *m)
 {
-    bool was_restarted_last = equal(string_at(p->journal, "restart", "member"), m->name);
-    return p->health.availability == UNAVAILABLE &&
-           (!p->cluster->initialised || was_restarted_last) &&
+    struct cluster *cluster = cluster_of(p);
+    bool was_restarted_last = equal(cluster->journal.restart.member, m->name);
+    return cluster->health.availability == UNAVAILABLE &&
+           (!cluster->initialised || was_restarted_last) &&
            pass_has_come(p, m->pod->created_unix + pass_settling(p, SICK_AFTER));
 }
 
@@ -116,37 +110,38 @@ static bool is_sick(struct pass *p, const struct member *m)
         return false;
     if (pod->ready)
         return (is_only_sick_member(p, m) || may_cause_outage(p, m)) &&
-               require_fresh_health(p) == STEP_DONE;
+               is_done(pass_noted(p, require_fresh_health(p)));
     if (!pass_has_come(p, pod_unready_since(pod) + pass_settling(p, SICK_AFTER)) ||
-        !p->health.current)
+        !cluster_of(p)->health.current)
         return false;
     /* Behind a failing sidecar it may be serving, and then the others must be able to spare it. */
-    if (health_says(&p->health, m, "healthy"))
-        return require_healthy(p) == STEP_DONE;
+    if (m->health->healthy)
+        return is_done(pass_noted(p, require_healthy(p)));
     return true;
 }
 
-enum verdict restart_sick_pods(struct pass *p)
+struct outcome restart_sick_pods(struct pass *p)
 {
-    each_component(c, p->cluster)
+    each_component(c, cluster_of(p))
         each_member(m, c)
             if (member_is_outdated(p, m) && is_sick(p, m))
                 return restart_pod_now(p, m);
-    return STEP_DONE;
+    return DONE;
 }
 
 static const struct member *next_among(struct pass *p,
                                        bool (*is_due)(struct pass *, const struct member *))
 {
+    struct cluster *cluster = cluster_of(p);
     const struct member *chosen =
-        member_named(p->cluster, string_at(p->journal, "restart", "member"));
+        member_named(cluster, cluster->journal.restart.member);
     if (chosen && is_due(p, chosen) &&
-        equal(chosen->pod->uid, string_at(p->journal, "restart", "pod")))
+        equal(chosen->pod->uid, cluster->journal.restart.pod))
         return chosen;
     chosen = NULL;
-    each_component(c, p->cluster) {
+    each_component(c, cluster) {
         each_member(m, c)
-            if (is_due(p, m) && (!chosen || !health_says(&p->health, m, "leader")))
+            if (is_due(p, m) && (!chosen || !m->health->leader))
                 chosen = m;
         if (chosen)
             break;
@@ -161,7 +156,7 @@ static bool will_expire(struct pass *p, const struct member *m)
 
 static const struct member *first_without_source(const struct pass *p)
 {
-    each_component(c, p->cluster)
+    each_component(c, cluster_of(p))
         each_member(m, c)
             if (member_wants_pod(m) && !current_source(p, m))
                 return m;
@@ -173,42 +168,42 @@ bool sources_are_current(const struct pass *p)
     return !first_without_source(p);
 }
 
-static enum verdict require_sources_current(struct pass *p)
+static struct outcome require_sources_current(struct pass *p)
 {
     const struct member *m = first_without_source(p);
-    return m ? pass_wait(p, "Progressing", "pod %s has yet to be worked out", m->name) : STEP_DONE;
+    return m ? waiting(REASON_PROGRESSING, "pod %s has yet to be worked out", m->name) : DONE;
 }
 
 /* No budget holds a certificate until it expires, nor the built-in one an edit that comes with it.
  */
-static enum verdict require_renewal_permit(struct pass *p, const struct member *m)
+static struct outcome require_renewal_permit(struct pass *p, const struct member *m)
 {
     millis latest = renewal_deadline(p, m);
     if (pass_has_come(p, latest))
-        return STEP_DONE;
+        return DONE;
     /* A request that is out for something else will restart this pod too. */
-    if (p->wants_permit)
-        return STEP_WAIT;
+    if (cluster_of(p)->wants_permit)
+return deferred(REASON_AWAITING_PERMIT);
     return is_outdated_only_by_renewal(p, m)
                ? require_unasked_permit(p, "certificate renewal", latest)
                : require_permit(p);
 }
 
-enum verdict phase_roll(struct pass *p)
+struct outcome phase_roll(struct pass *p)
 {
     /* A procedure has had its permit, or needs none. */
-    const struct member *urgent = in_procedure(p, NULL) ? NULL : next_among(p, will_expire);
+    const struct member *urgent = in_any_procedure(p) ? NULL : next_among(p, will_expire);
     const struct member *m = urgent ? urgent : next_among(p, member_is_outdated);
-    if (!m && !json_at(p->journal, "restart") && !in_procedure(p, NULL))
-        return STEP_DONE;
+    if (!m && !cluster_of(p)->journal.restart.member && !in_any_procedure(p))
+        return DONE;
     TRY(require_sources_current(p));
     TRY(wait_for_all_pods(p));
     if (!m) {
-        json_put(p->journal, NULL, "restart");
-        return STEP_DONE;
+        cluster_of(p)->journal.restart = (struct restart){ 0 };
+        return DONE;
     }
 
-    if (!in_procedure(p, NULL))
+    if (!in_any_procedure(p))
         TRY(urgent ? require_renewal_permit(p, m) : require_permit(p));
     if (!urgent)
         TRY(await_backup(p)); /* it may be reading from this very pod */
@@ -217,15 +212,15 @@ enum verdict phase_roll(struct pass *p)
         TRY(require_healthy(p));
     TRY(journal_restart(p, m));
     if (ops && ops->prepare_stop) {
-        enter_operation(p, p->step, m->pod->uid);
+        pass_turn_to(p, m->pod->uid);
         TRY(ops->prepare_stop(p, m));
     }
     return delete_for_restart(p, m);
 }
 
-enum verdict roll_overdue_renewals(struct pass *p)
+struct outcome roll_overdue_renewals(struct pass *p)
 {
     /* A provided certificate may be the very thing that is refused. */
-    const struct member *m = p->cluster->tls == TLS_GENERATED ? next_among(p, will_expire) : NULL;
-    return m && pass_has_come(p, renewal_deadline(p, m)) ? phase_roll(p) : STEP_DONE;
+    const struct member *m = cluster_of(p)->tls == TLS_GENERATED ? next_among(p, will_expire) : NULL;
+    return m && pass_has_come(p, renewal_deadline(p, m)) ? phase_roll(p) : DONE;
 }

@@ -1,7 +1,5 @@
 /* Safety revisions: the one change that a new Drover brings to running clusters unasked. */
-#include "worker/ops/ops.h"
-#include "worker/pass/record.h"
-#include "worker/steps/steps.h"
+#include "worker/ops/internal.h"
 
 const struct phase *revision_procedure(const struct engine *engine)
 {
@@ -13,48 +11,46 @@ const struct phase *revision_procedure(const struct engine *engine)
     return engine->safety.procedure ? engine->safety.procedure : rolling;
 }
 
-enum verdict phase_adopt_revision(struct pass *p)
+struct outcome phase_adopt_revision(struct pass *p)
 {
-    if (p->cluster->revision == BUILDER_REVISION)
-        return STEP_DONE;
-    json_put(p->cluster->record, json_integer(BUILDER_REVISION), "revision");
+    
+    cluster_of(p)->record->revision = BUILDER_REVISION;
     return record_save(p);
 }
 
-enum verdict revise_in_sleep(struct pass *p)
+struct outcome revise_in_sleep(struct pass *p)
 {
-    return lacks_safety_revision(p->cluster) ? phase_adopt_revision(p) : STEP_DONE;
+    return lacks_safety_revision(cluster_of(p)) ? phase_adopt_revision(p) : DONE;
 }
 
-static enum verdict begin_revision(struct pass *p)
+static struct outcome begin_revision(struct pass *p)
 {
-    const struct engine *engine = p->cluster->engine;
-    const char *change = textf(p->cluster, "safety revision %d", engine->safety.revision);
+    const struct engine *engine = cluster_of(p)->engine;
+    const char *change = textf("safety revision %d", engine->safety.revision);
     TRY(require_unasked_permit(p, change, NEVER));
     TRY(require_healthy(p));
-    begin_procedure(p, "Revise", NULL);
+    
     pass_event(p, "Normal", "Revising", "restarting for a safety revision that %s",
                engine->safety.what);
-    return require_journalled(p);
+    return begin_procedure(p, (struct journal){ .procedure = PROCEDURE_REVISE });
 }
 
-enum verdict plan_revision(struct pass *p)
+struct outcome plan_revision(struct pass *p)
 {
+    struct cluster *cluster = cluster_of(p);
     /* It comes last, so that it never stands in the way of what was asked for, or of a cure. */
-    if (!lacks_safety_revision(p->cluster) || p->paused || p->blocker.reason ||
-        !is_healthy(&p->health))
-        return STEP_DONE;
+    if (!lacks_safety_revision(cluster) || cluster->paused || !is_done(pass_blocker(p).outcome) ||
+        !is_healthy(&cluster->health))
+        return DONE;
     TRY(wait_for_all_pods(p));
     return begin_revision(p);
 }
 
 void judge_revision(struct pass *p)
 {
-    if (lacks_safety_revision(p->cluster) || in_procedure(p, "Revise"))
+    if (lacks_safety_revision(cluster_of(p)) || in_procedure(p, PROCEDURE_REVISE))
         pass_condition(p, "Revised", false, "SafetyRevisionPending",
-                       textf(p->cluster,
-                             "its pods have yet to restart for a safety revision that %s",
-                             p->cluster->engine->safety.what));
+                       textf("its pods have yet to restart for a safety revision that %s", cluster_of(p)->engine->safety.what));
     else
         pass_drop_condition(p, "Revised");
 }

@@ -3,35 +3,33 @@
  * new one and stays trusted, so a client that never reads N-client again goes on working.
  */
 #include "drover/pki.h"
-#include "worker/ops/ops.h"
-#include "worker/pass/record.h"
-#include "worker/steps/certificates.h"
+#include "worker/ops/internal.h"
 
 #define MOST_OLD_AUTHORITIES 3 /* each lengthens the chain of every handshake */
 #define ROTATE_WITH_LEFT (3650 * DAYS / 3)
 
-static const char *key_of(struct pass *p, const json_t *authority, const char *part)
+static const char *key_of( const json_t *authority, const char *part)
 {
-    return textf(p->cluster, "%s-%s", json_string_value(authority), part);
+    return textf("%s-%s", json_string_value(authority), part);
 }
 
 static bool any_has(struct pass *p, const char *part)
 {
-    each_element(authority, authority_names(p->cluster))
-        if (identity_value(p, key_of(p, authority, part)))
+    each_element(authority, authority_names(cluster_of(p)))
+        if (identity_value(p, key_of( authority, part)))
             return true;
     return false;
 }
 
 static const char *part_of(struct pass *p, const json_t *authority, const char *part)
 {
-    const char *text = identity_value(p, key_of(p, authority, part));
+    const char *text = identity_value(p, key_of( authority, part));
     return text ? text : "";
 }
 
 static const char *part_of_first(struct pass *p, const char *part)
 {
-    return part_of(p, json_array_get(authority_names(p->cluster), 0), part);
+    return part_of(p, json_array_get(authority_names(cluster_of(p)), 0), part);
 }
 
 static int count_old(struct pass *p)
@@ -42,44 +40,40 @@ static int count_old(struct pass *p)
     return count;
 }
 
-static enum verdict require_generated(struct pass *p)
+static struct outcome require_generated(struct pass *p)
 {
-    if (p->cluster->tls == TLS_GENERATED)
-        return STEP_DONE;
-    return pass_fail(p, REASON_REFUSED,
-                     "only generated certificates have a CA that Drover can rotate");
+    if (cluster_of(p)->tls == TLS_GENERATED)
+        return DONE;
+    return stalled(REASON_REFUSED, "only generated certificates have a CA that Drover can rotate");
 }
 
-static enum verdict trust_new(struct pass *p)
+static struct outcome trust_new(struct pass *p)
 {
     TRY(require_generated(p));
     if (any_has(p, "next-ca.crt"))
-        return STEP_DONE;
-    if (json_at(p->journal, "request") && count_old(p) >= MOST_OLD_AUTHORITIES)
-        return pass_fail(p, REASON_REFUSED,
-                         "%d earlier CAs are still trusted; run FinishCARotation first",
-                         count_old(p));
+        return DONE;
+    if (cluster_of(p)->journal.request.uid && count_old(p) >= MOST_OLD_AUTHORITIES)
+        return stalled(REASON_REFUSED, "%d earlier CAs are still trusted; run FinishCARotation first", count_old(p));
     TRY(require_healthy(p));
     json_t *secrets = json_object();
-    each_element(authority, authority_names(p->cluster))
-        add_authority(p, secrets, key_of(p, authority, "next"));
+    each_element(authority, authority_names(cluster_of(p)))
+        add_authority(p, secrets, key_of( authority, "next"));
     return record_save_with(p, secrets);
 }
 
-static enum verdict sign_with_new(struct pass *p)
+static struct outcome sign_with_new(struct pass *p)
 {
     if (!any_has(p, "next-ca.crt"))
-        return STEP_DONE;
+        return DONE;
     json_auto_t *secrets = json_object();
-    each_element(authority, authority_names(p->cluster)) {
+    each_element(authority, authority_names(cluster_of(p))) {
         const char *name = json_string_value(authority),
                    *next = part_of(p, authority, "next-ca.crt");
         struct key_pair old = { (char *)part_of(p, authority, "ca.crt"),
                                 (char *)part_of(p, authority, "ca.key") };
         auto_free char *cross = pki_cross_sign(&old, next);
         if (!cross)
-            return pass_fail(p, "IdentityDamaged", "Secret %s: the CA %s cannot be read",
-                             p->identity->name, name);
+            return stalled(REASON_IDENTITY_DAMAGED, "Secret %s: the CA %s cannot be read", cluster_of(p)->identity->name, name);
         json_object_update_new(
             secrets, json_make("{%s-old-ca.crt: %s%s, %s-cross.crt: %s%s, %s-ca.crt: %s,"
                                " %s-ca.key: %s, %s-next-ca.crt: null, %s-next-ca.key: null}",
@@ -90,15 +84,15 @@ static enum verdict sign_with_new(struct pass *p)
     return record_save_with(p, json_share(secrets));
 }
 
-static enum verdict distrust_old(struct pass *p)
+static struct outcome distrust_old(struct pass *p)
 {
     TRY(require_generated(p));
     if (!any_has(p, "old-ca.crt"))
-        return STEP_DONE;
+        return DONE;
     json_t *secrets = json_object();
-    each_element(authority, authority_names(p->cluster)) {
-        json_object_set_new(secrets, key_of(p, authority, "old-ca.crt"), json_null());
-        json_object_set_new(secrets, key_of(p, authority, "cross.crt"), json_null());
+    each_element(authority, authority_names(cluster_of(p))) {
+        json_object_set_new(secrets, key_of( authority, "old-ca.crt"), json_null());
+        json_object_set_new(secrets, key_of( authority, "cross.crt"), json_null());
     }
     return record_save_with(p, secrets);
 }
@@ -108,20 +102,20 @@ static millis old_expire_at(struct pass *p)
     return pki_longest_validity(part_of_first(p, "old-ca.crt")).until_unix;
 }
 
-static enum verdict distrust_expired(struct pass *p)
+static struct outcome distrust_expired(struct pass *p)
 {
-    return p->now.unix_time >= old_expire_at(p) ? distrust_old(p) : STEP_DONE;
+    return pass_now(p).unix_time >= old_expire_at(p) ? distrust_old(p) : DONE;
 }
 
-static enum verdict spread(struct pass *p)
+static struct outcome spread(struct pass *p)
 {
-    if (p->cluster->tls == TLS_GENERATED && !certificates_are_current(p))
-        return pass_wait(p, "Progressing", "the certificates have yet to be written");
+    if (cluster_of(p)->tls == TLS_GENERATED && !certificates_are_current(p))
+        return waiting(REASON_PROGRESSING, "the certificates have yet to be written");
     return phase_roll(p);
 }
 
 /* A rotation that lost its journal may have left members with certificates of the old CA. */
-static enum verdict require_all_reissued(struct pass *p)
+static struct outcome require_all_reissued(struct pass *p)
 {
     TRY(require_generated(p));
     return spread(p);
@@ -144,40 +138,40 @@ const struct phase finish_rotation[] = {
     { 0 },
 };
 
-static enum verdict begin_unasked(struct pass *p, const char *procedure, const char *change,
+static struct outcome begin_unasked(struct pass *p, enum procedure procedure, const char *change,
                                   millis latest_unix)
 {
     TRY(require_unasked_permit(p, change, latest_unix));
-    begin_procedure(p, procedure, NULL);
-    return require_journalled(p);
+    return begin_procedure(p, (struct journal){ .procedure = procedure });
 }
 
-enum verdict plan_rotation(struct pass *p)
+struct outcome plan_rotation(struct pass *p)
 {
-    struct tenant *tenant = p->tenant;
-    if (p->cluster->tls != TLS_GENERATED || p->paused || !p->cluster->initialised ||
-        !is_healthy(&p->health))
-        return STEP_DONE;
-    if (tenant->authority.stamp != p->stamp) { /* parsing a certificate is dear */
+    struct cluster *cluster = cluster_of(p);
+    struct tenant *tenant = pass_state(p);
+    if (cluster->tls != TLS_GENERATED || cluster->paused || !cluster->initialised ||
+        !is_healthy(&cluster->health))
+        return DONE;
+    if (tenant->authority.stamp != pass_stamp(p)) { /* parsing a certificate is dear */
         tenant->authority.expires_at_unix = NEVER;
         pki_expiry(part_of_first(p, "ca.crt"), &tenant->authority.expires_at_unix);
         tenant->authority.old_expire_at_unix = any_has(p, "old-ca.crt") ? old_expire_at(p) : NEVER;
         tenant->authority.was_interrupted = any_has(p, "next-ca.crt");
-        tenant->authority.stamp = p->stamp;
+        tenant->authority.stamp = pass_stamp(p);
     }
     millis expiry = tenant->authority.expires_at_unix;
     if (tenant->authority.was_interrupted)
-        return begin_unasked(p, "RotateCA", "CA rotation", 0);
-    if (p->now.unix_time >= expiry - ROTATE_WITH_LEFT)
-        return begin_unasked(p, "RotateCA", "CA rotation", expiry - ROTATE_WITH_LEFT / 2);
-    if (p->now.unix_time >= tenant->authority.old_expire_at_unix)
-        return begin_unasked(p, "FinishCARotation", "removal of an expired CA", NEVER);
-    return STEP_DONE;
+        return begin_unasked(p, PROCEDURE_ROTATE_CA, "CA rotation", 0);
+    if (pass_now(p).unix_time >= expiry - ROTATE_WITH_LEFT)
+        return begin_unasked(p, PROCEDURE_ROTATE_CA, "CA rotation", expiry - ROTATE_WITH_LEFT / 2);
+    if (pass_now(p).unix_time >= tenant->authority.old_expire_at_unix)
+        return begin_unasked(p, PROCEDURE_FINISH_CA_ROTATION, "removal of an expired CA", NEVER);
+    return DONE;
 }
 
 void judge_rotation(struct pass *p)
 {
-    if (p->cluster->tls == TLS_GENERATED && any_has(p, "old-ca.crt"))
+    if (cluster_of(p)->tls == TLS_GENERATED && any_has(p, "old-ca.crt"))
         pass_condition(p, "OldCATrusted", true, "RotationUnfinished",
                        "once every client has read the client Secret again, run FinishCARotation");
     else

@@ -1,8 +1,5 @@
 /* Changes of version. The engine says which are legal, and by which phases. */
-#include "worker/backup/backup.h"
-#include "worker/ops/ops.h"
-#include "worker/pass/record.h"
-#include "worker/steps/steps.h"
+#include "worker/ops/internal.h"
 
 static const struct phase rolling_upgrade[] = {
     { "adopt", phase_adopt_release },
@@ -10,22 +7,21 @@ static const struct phase rolling_upgrade[] = {
     { 0 },
 };
 
-static struct release journalled_release(const struct pass *p, const char *version,
-                                         const char *image)
+static struct release release_named(const char *version, const char *image)
 {
-    struct release release = { string_at(p->journal, version), string_at(p->journal, image) };
-    parse_version(release.text, &release.version);
+    struct release release = { version, image };
+    parse_version(version, &release.version);
     return release;
 }
 
 struct release upgrade_source(const struct pass *p)
 {
-    return journalled_release(p, "from", "fromImage");
+    return release_named(cluster_of(p)->journal.from, cluster_of(p)->journal.from_image);
 }
 
 struct release upgrade_target(const struct pass *p)
 {
-    return journalled_release(p, "to", "toImage");
+    return release_named(cluster_of(p)->journal.to, cluster_of(p)->journal.to_image);
 }
 
 /* NULL if the change is illegal. */
@@ -41,13 +37,13 @@ static const struct phase *procedure_for(const struct cluster *cluster, struct v
 const struct phase *upgrade_procedure(const struct pass *p)
 {
     struct error error;
-    return procedure_for(p->cluster, upgrade_source(p).version,
-                         journalled_release(p, "planned", "toImage").version, &error);
+    return procedure_for(cluster_of(p), upgrade_source(p).version,
+                         release_named(cluster_of(p)->journal.planned, NULL).version, &error);
 }
 
 bool is_in_engines_upgrade(const struct pass *p)
 {
-    return in_procedure(p, "Upgrade") && upgrade_procedure(p) != rolling_upgrade;
+    return in_procedure(p, PROCEDURE_UPGRADE) && upgrade_procedure(p) != rolling_upgrade;
 }
 
 bool wanted_release_is_vetted(const struct cluster *cluster)
@@ -57,107 +53,108 @@ bool wanted_release_is_vetted(const struct cluster *cluster)
 
 static bool is_wanted(const struct pass *p)
 {
-    return !in_procedure(p, "Upgrade") && !equal(p->cluster->wanted.text, p->cluster->release.text);
+    return !in_procedure(p, PROCEDURE_UPGRADE) && !equal(cluster_of(p)->wanted.text, cluster_of(p)->release.text);
 }
 
-enum verdict check_upgrade(struct pass *p)
+struct outcome check_upgrade(struct pass *p)
 {
-    const struct cluster *cluster = p->cluster;
+    const struct cluster *cluster = cluster_of(p);
     struct error error;
     if (is_wanted(p) &&
         !procedure_for(cluster, cluster->release.version, cluster->wanted.version, &error))
-        return pass_fail(p, "UpgradeRefused", "spec.version: cannot go from %s to %s: %s",
-                         cluster->release.text, cluster->wanted.text, error.text);
-    return STEP_DONE;
+        return stalled(REASON_UPGRADE_REFUSED, "spec.version: cannot go from %s to %s: %s", cluster->release.text, cluster->wanted.text, error.text);
+    return DONE;
 }
 
-enum verdict plan_upgrade(struct pass *p)
+struct outcome plan_upgrade(struct pass *p)
 {
-    const struct cluster *cluster = p->cluster;
+    const struct cluster *cluster = cluster_of(p);
     if (!is_wanted(p))
-        return STEP_DONE;
+        return DONE;
     if (!wanted_release_is_vetted(cluster))
-        return pass_wait(p, "Progressing", "image %s is yet to be checked", cluster->wanted.image);
+        return waiting(REASON_PROGRESSING, "image %s is yet to be checked", cluster->wanted.image);
     TRY(wait_for_all_pods(p));
     TRY(require_permit(p));
     TRY(require_healthy(p));
     TRY(require_backup_before_upgrade(p));
-    begin_procedure(p, "Upgrade",
-                    json_make("{from: %s, fromImage: %s, to: %s, toImage: %s, planned: %s}",
-                              cluster->release.text, cluster->release.image, cluster->wanted.text,
-                              cluster->wanted.image, cluster->wanted.text));
+    
     pass_event(p, "Normal", "Upgrading", "upgrading from %s to %s", cluster->release.text,
                cluster->wanted.text);
-    return require_journalled(p);
+return begin_procedure(p, (struct journal){ .procedure = PROCEDURE_UPGRADE, .from = cluster->release.text, .from_image = cluster->release.image, .to = cluster->wanted.text, .to_image = cluster->wanted.image, .planned = cluster->wanted.text });
 }
 
-static enum verdict record_target(struct pass *p)
+static struct outcome record_target(struct pass *p)
 {
+    struct cluster *cluster = cluster_of(p);
     struct release target = upgrade_target(p);
-    if (equal(p->cluster->release.text, target.text) &&
-        equal(p->cluster->release.image, target.image))
-        return STEP_DONE;
-    TRY(require_journalled(p));
-    record_adopt_release(p->cluster, &target);
+    if (equal(cluster->release.text, target.text) &&
+        equal(cluster->release.image, target.image))
+        return DONE;
+    TRY(journal_save(p));
+    record_adopt_release(cluster, &target);
     return record_save(p);
 }
 
-enum verdict phase_adopt_release(struct pass *p)
+struct outcome phase_adopt_release(struct pass *p)
 {
-    json_put(p->journal, json_true(), "adopted");
-    TRY(require_journalled(p));
+    cluster_of(p)->journal.adopted = true;
+    TRY(journal_save(p));
     return record_target(p);
 }
 
-enum verdict phase_commit(struct pass *p)
+struct outcome phase_commit(struct pass *p)
 {
-    json_put(p->journal, json_true(), "committed");
-    return require_journalled(p);
+    cluster_of(p)->journal.committed = true;
+    return journal_save(p);
 }
 
 /* In a plain roll the database moves on by itself, as soon as its last member runs the target. */
 static bool has_moved_on(struct pass *p)
 {
-    if (true_at(p->journal, "committed") || true_at(p->journal, "movedOn"))
+    struct cluster *cluster = cluster_of(p);
+    if (cluster->journal.committed || cluster->journal.moved_on)
         return true;
-    if (upgrade_procedure(p) != rolling_upgrade || !true_at(p->journal, "adopted") ||
+    if (upgrade_procedure(p) != rolling_upgrade || !cluster->journal.adopted ||
         equal(upgrade_source(p).text, upgrade_target(p).text))
         return false;
-    each_component(c, p->cluster)
+    each_component(c, cluster)
         each_member(m, c)
             if (!m->pod || !m->pod->pod.running || member_is_outdated(p, m))
                 return false;
-    return equal(p->cluster->release.text, upgrade_target(p).text);
+    return equal(cluster->release.text, upgrade_target(p).text);
 }
 
 static bool may_turn_to(struct pass *p, const struct release *wanted)
 {
+    struct cluster *cluster = cluster_of(p);
     struct release source = upgrade_source(p), target = upgrade_target(p);
     struct error error;
     if (equal(wanted->text, target.text))
         return true;
-    if (has_moved_on(p) && !procedure_for(p->cluster, target.version, wanted->version, &error))
+    if (has_moved_on(p) && !procedure_for(cluster, target.version, wanted->version, &error))
         return false;
     if (equal(wanted->text, source.text))
-        return !true_at(p->journal, "committed");
+        return !cluster->journal.committed;
     /* Some pods may run the target already, so the way from there must be open too. */
-    bool is_untouched = !true_at(p->journal, "committed") &&
-                        (!true_at(p->journal, "adopted") || equal(target.text, source.text));
-    return procedure_for(p->cluster, source.version, wanted->version, &error) ==
+    bool is_untouched = !cluster->journal.committed &&
+                        (!cluster->journal.adopted || equal(target.text, source.text));
+    return procedure_for(cluster, source.version, wanted->version, &error) ==
                upgrade_procedure(p) &&
            (is_untouched || (wanted->version.major == target.version.major &&
                              wanted->version.minor == target.version.minor));
 }
 
-enum verdict steer_upgrade(struct pass *p)
+struct outcome steer_upgrade(struct pass *p)
 {
-    const struct release *wanted = &p->cluster->wanted;
-    if (!in_procedure(p, "Upgrade"))
-        return STEP_DONE;
+    struct cluster *cluster = cluster_of(p);
+    const struct release *wanted = &cluster->wanted;
+    if (!in_procedure(p, PROCEDURE_UPGRADE))
+        return DONE;
     if (has_moved_on(p))
-        json_put(p->journal, json_true(), "movedOn");
-    if (wanted_release_is_vetted(p->cluster) && may_turn_to(p, wanted))
-        json_object_update_new(p->journal,
-                               json_make("{to: %s, toImage: %s}", wanted->text, wanted->image));
-    return true_at(p->journal, "adopted") ? record_target(p) : STEP_DONE;
+        cluster->journal.moved_on = true;
+    if (wanted_release_is_vetted(cluster) && may_turn_to(p, wanted)) {
+cluster->journal.to = wanted->text;
+cluster->journal.to_image = wanted->image;
+}
+    return cluster->journal.adopted ? record_target(p) : DONE;
 }

@@ -3,17 +3,10 @@
 
 #include "drover/http.h"
 #include "drover/scan.h"
-#include "worker/ops/ops.h"
-#include "worker/steps/certificates.h"
+#include "worker/pass/internal.h"
 
 #define DEFAULT_REPLY_LIMIT (256 << 10)
 
-bool round_has_pending(const struct round *round)
-{
-    struct answer *answer;
-    LL_SEARCH_SCALAR(round->answers, answer, pending, true);
-    return answer;
-}
 
 static bool pod_still_runs(const struct tenant *tenant, uint64_t uid)
 {
@@ -26,14 +19,12 @@ static bool pod_still_runs(const struct tenant *tenant, uint64_t uid)
 /* A pod that has gone with its node closes no connection, and the timeout may be hours away. */
 static void give_up_orphaned_calls(const struct tenant *tenant, struct round *round, millis now)
 {
-    struct answer *answer;
-    LL_FOREACH(round->answers, answer) {
-        if (!answer->pending || !answer->pod || pod_still_runs(tenant, answer->pod))
+    struct call *call;
+    LL_FOREACH(round->calls, call) {
+        if (!call->pending || !call->pod || pod_still_runs(tenant, call->pod))
             continue;
-        answer->pending = false;
-        answer->failure = xstrdup("its pod has stopped");
-        answer->body = xstrdup("");
-        answer->errors = xstrdup("");
+        call->pending = false;
+        call->answer = (struct answer){ 0, xstrdup("its pod has stopped"), xstrdup(""), xstrdup("") };
         round->expires_at = now + ROUND_PAUSE;
     }
 }
@@ -66,25 +57,62 @@ void pass_enter(struct pass *p, const char *step, uint64_t scope)
     p->pause = ROUND_PAUSE;
 }
 
-enum verdict pass_leave(struct pass *p, enum verdict verdict)
+/* Answers and Jobs belong to one step, on one subject, of one operation. */
+void enter_operation(struct pass *p, const char *step, const char *subject)
+{
+    pass_enter(p, step, hash_text(hash_text(HASH_START, subject), p->cluster->journal.start_time));
+}
+
+void pass_turn_to(struct pass *p, const char *subject)
+{
+    enter_operation(p, p->step, subject);
+}
+
+void pass_enter_part(struct pass *p, uint64_t part)
+{
+    pass_enter(p, p->step, hash_number(p->scope, part));
+}
+
+uint64_t pass_scope(const struct pass *p)
+{
+    return p->scope;
+}
+
+void pass_pause(struct pass *p, millis pause)
+{
+    p->pause = MAX(p->pause, pause);
+}
+
+void pass_set_observing(struct pass *p, bool is_observing)
+{
+    p->observing = is_observing;
+}
+
+void pass_forget_answers(struct pass *p)
+{
+    if (p->round)
+        tenant_drop_round(p->tenant, TAKE(p->round));
+}
+
+struct outcome pass_leave(struct pass *p, struct outcome outcome)
 {
     struct round *round = TAKE(p->round);
     if (!round || p->asking)
-        return verdict;
+        return outcome;
     if (!round->complete)
-        round->expires_at = p->now.boot + MAX(p->pause, verdict == STEP_FAILED ? 15 * SECONDS : 0);
+        round->expires_at = p->now.boot + MAX(p->pause, is_stalled(outcome) ? 15 * SECONDS : 0);
     round->complete = true;
-    if (verdict != STEP_DONE)
+    if (!is_done(outcome))
         pass_wake_at(p, round->expires_at);
-    return verdict;
+    return outcome;
 }
 
-enum verdict pass_await_calls(struct pass *p)
+struct outcome pass_await_calls(struct pass *p)
 {
     struct round *round;
     LL_SEARCH_SCALAR(p->tenant->rounds, round, scope, p->scope);
     return round && round_has_pending(round) ? pass_await_reply(p, "asking the database")
-                                             : STEP_DONE;
+                                             : DONE;
 }
 
 static struct round *open_round(struct tenant *tenant, uint64_t scope)
@@ -108,20 +136,16 @@ millis pass_round_began(struct pass *p)
     return round->began_unix;
 }
 
-/* Finds the round's answer under `key`. If it has none yet, returns the request to fill in. */
-static struct request *ask(struct pass *p, struct round *round, uint64_t key,
-                           const struct answer **found)
+/* Finds the round's call under `key`. If it has none yet, returns the request to fill in. */
+static struct request *ask(struct pass *p, struct round *round, uint64_t key, struct call **call)
 {
-    struct answer *answer;
-    LL_SEARCH_SCALAR(round->answers, answer, key, key);
-    if (answer) {
-        *found = answer;
+    LL_SEARCH_SCALAR(round->calls, *call, key, key);
+    if (*call)
         return NULL;
-    }
-    *found = answer = xcalloc(1, sizeof(*answer));
-    answer->key = key;
-    answer->pending = true;
-    LL_PREPEND(round->answers, answer);
+    *call = xcalloc(1, sizeof(**call));
+    (*call)->key = key;
+    (*call)->pending = true;
+    LL_PREPEND(round->calls, *call);
     round->complete = false;
 
     struct request *request = pass_request(p, PURPOSE_CALL, KIND_COUNT, NULL);
@@ -130,15 +154,16 @@ static struct request *ask(struct pass *p, struct round *round, uint64_t key,
     return request;
 }
 
-static struct request *ask_in_scope(struct pass *p, uint64_t key, const struct answer **found)
+static struct request *ask_in_scope(struct pass *p, uint64_t key, struct call **call)
 {
     p->round = open_round(p->tenant, p->scope);
-    return ask(p, p->round, key, found);
+    return ask(p, p->round, key, call);
 }
 
-static enum verdict await(struct pass *p, const struct answer *answer, const char *whom)
+static struct outcome await(struct pass *p, const struct call *call, const char *whom, const struct answer **answer)
 {
-    return answer->pending ? pass_await_reply(p, "asking %s", whom) : STEP_DONE;
+    *answer = &call->answer;
+    return call->pending ? pass_await_reply(p, "asking %s", whom) : DONE;
 }
 
 static uint64_t hash_strings(uint64_t hash, const char *const *strings)
@@ -150,9 +175,7 @@ static uint64_t hash_strings(uint64_t hash, const char *const *strings)
 
 static char **copy_strings(const char *const *strings)
 {
-    size_t count = 0;
-    while (strings && strings[count])
-        count++;
+    size_t count = texts_count(strings);
     char **copies = xcalloc(count + 1, sizeof(char *));
     for (size_t i = 0; i < count; i++)
         copies[i] = xstrdup(strings[i]);
@@ -160,7 +183,7 @@ static char **copy_strings(const char *const *strings)
 }
 
 /* Done with *answer set: the member is not to be called, and that is the answer. */
-static enum verdict check_callable(struct pass *p, const struct member *member,
+static struct outcome check_callable(struct pass *p, const struct member *member,
                                    const struct answer **answer)
 {
     static const struct answer unreachable = {
@@ -169,40 +192,40 @@ static enum verdict check_callable(struct pass *p, const struct member *member,
         .errors = (char *)"",
     };
     *answer = member_is_reachable(member) ? NULL : &unreachable;
-    if (p->paused && !p->observing)
-        return pass_wait(p, REASON_PAUSED, "spec.paused is set, so the database stays as it is");
-    return STEP_DONE;
+    if (p->cluster->paused && !p->observing)
+        return waiting(REASON_PAUSED, "spec.paused is set, so the database stays as it is");
+    return DONE;
 }
 
-static enum verdict announce(struct pass *p, const struct member *member, millis timeout)
+static struct outcome announce(struct pass *p, const struct member *member, millis timeout)
 {
-    return timeout > LONGEST_SHORT_CALL && !p->observing ? journal_long_call(p, member) : STEP_DONE;
+    return timeout > LONGEST_SHORT_CALL && !p->observing ? journal_long_call(p, member) : DONE;
 }
 
-static enum verdict await_member(struct pass *p, const struct member *member, millis timeout,
-                                 const struct answer *answer)
+static struct outcome await_member(struct pass *p, const struct member *member, millis timeout, struct call *call, const struct answer **answer)
 {
-    if (timeout <= LONGEST_SHORT_CALL || !answer->pending)
-        return await(p, answer, member->name);
-    struct answer *awaited = (struct answer *)answer;
-    if (!awaited->pod) {
-        awaited->pod = uid_hash(member->pod->uid);
-        awaited->long_from = p->now.boot + LONGEST_SHORT_CALL;
+    struct outcome outcome = await(p, call, member->name, answer);
+    if (timeout <= LONGEST_SHORT_CALL || !call->pending)
+        return outcome;
+    if (!call->pod) {
+        call->pod = uid_hash(member->pod->uid);
+        call->long_from = p->now.boot + LONGEST_SHORT_CALL;
     }
-    if (p->now.boot < awaited->long_from) {
-        pass_wake_at(p, awaited->long_from);
-        return await(p, answer, member->name);
+    if (p->now.boot < call->long_from) {
+        pass_wake_at(p, call->long_from);
+        return outcome;
     }
-    p->asking = true; /* but status must no longer wait for the answer */
-    return pass_wait(p, "Progressing", "%s is at work on %s", member->name, p->step);
+    outcome.kind = OUTCOME_CALLING;
+    outcome.message = textf("%s is at work on %s", member->name, p->step);
+    return outcome;
 }
 
-enum verdict pass_http(struct pass *p, const struct member *member, const struct http_call *call,
+struct outcome pass_http(struct pass *p, const struct member *member, const struct http_call *call,
                        const struct answer **answer)
 {
     TRY(check_callable(p, member, answer));
     if (*answer)
-        return STEP_DONE;
+        return DONE;
     TRY(announce(p, member, call->timeout));
     struct credentials credentials = { 0 };
     if (!call->plain && p->cluster->tls != TLS_DISABLED)
@@ -214,7 +237,8 @@ enum verdict pass_http(struct pass *p, const struct member *member, const struct
     uint64_t key = hash_text(hash_number(uid_hash(member->pod->uid), call->port), call->path);
     key = hash_number(key, call->plain);
     key = hash_strings(hash_text(hash_text(key, call->method), call->body), call->headers);
-    struct request *request = ask_in_scope(p, key, answer);
+    struct call *made;
+struct request *request = ask_in_scope(p, key, &made);
     if (request) {
         request->type = REQUEST_HTTP;
         request->timeout = call->timeout ? call->timeout : 3 * SECONDS;
@@ -232,18 +256,19 @@ enum verdict pass_http(struct pass *p, const struct member *member, const struct
         request->http.key = xstrdup(credentials.key);
         request->http.headers = copy_strings(call->headers);
     }
-    return await_member(p, member, call->timeout, *answer);
+    return await_member(p, member, call->timeout, made, answer);
 }
 
-enum verdict pass_exec(struct pass *p, const struct member *member, const struct exec_call *call,
+struct outcome pass_exec(struct pass *p, const struct member *member, const struct exec_call *call,
                        const struct answer **answer)
 {
     TRY(check_callable(p, member, answer));
     if (*answer)
-        return STEP_DONE;
+        return DONE;
     TRY(announce(p, member, call->timeout));
     uint64_t key = hash_strings(hash_text(uid_hash(member->pod->uid), call->input), call->argv);
-    struct request *request = ask_in_scope(p, key, answer);
+    struct call *made;
+struct request *request = ask_in_scope(p, key, &made);
     if (request) {
         request->type = REQUEST_EXEC;
         request->timeout = call->timeout ? call->timeout : LONGEST_SHORT_CALL;
@@ -253,102 +278,109 @@ enum verdict pass_exec(struct pass *p, const struct member *member, const struct
         request->exec.container = xstrdup(p->cluster->engine->name);
         request->exec.argv = copy_strings(call->argv);
     }
-    return await_member(p, member, call->timeout, *answer);
+    return await_member(p, member, call->timeout, made, answer);
 }
 
-enum verdict pass_get(struct pass *p, const char *api_path, const struct answer **answer)
+struct outcome pass_get(struct pass *p, const char *api_path, const struct answer **answer)
 {
-    struct request *request = ask_in_scope(p, hash_text(HASH_START, api_path), answer);
+    struct call *made;
+struct request *request = ask_in_scope(p, hash_text(HASH_START, api_path), &made);
     if (request)
         request->path = xstrdup(api_path);
-    return await(p, *answer, "the API server");
+    return await(p, made, "the API server", answer);
 }
 
-enum verdict pass_try_create(struct pass *p, enum kind kind, const json_t *object,
+struct outcome pass_read(struct pass *p, const char *path, const char *what, struct span *text)
+{
+    const struct answer *answer;
+    TRY(pass_get(p, path, &answer));
+    if (answer->status != 200 && answer->status != 404)
+        return waiting(REASON_API_ERROR, "cannot read %s: %s", what, answer_summary(answer));
+    *text = span_of(answer->status == 200 ? answer->body : NULL);
+    return DONE;
+}
+
+struct outcome pass_try_create(struct pass *p, enum kind kind, const json_t *object,
                              const struct answer **answer)
 {
     TRY(pass_may_write(p, kind, string_at(object, "metadata", "name")));
-    struct request *request = ask_in_scope(p, json_digest(object), answer);
+    struct call *made;
+struct request *request = ask_in_scope(p, json_digest(object), &made);
     if (request) {
         request->method = "POST";
         request->content_type = "application/json";
         request->path = format("%s?dryRun=All&fieldValidation=Strict", child_path(p, kind, NULL));
         request->body = json_text(object);
     }
-    return await(p, *answer, "the API server");
+    return await(p, made, "the API server", answer);
 }
 
-const json_t *answer_json(struct pass *p, const struct answer *answer)
+const json_t *answer_json(const struct answer *answer)
 {
-    return answer->failure ? NULL : keep(p->cluster, json_parse(span_of(answer->body), NULL));
+    return answer->failure ? NULL : keep(json_parse(span_of(answer->body), NULL));
 }
 
-const char *answer_summary(struct pass *p, const struct answer *answer)
+const char *answer_summary(const struct answer *answer)
 {
     if (answer->failure)
         return answer->failure;
-    const char *text = string_at(answer_json(p, answer), "message");
+    const char *text = string_at(answer_json(answer), "message");
     if (!text)
         text = is_empty(answer->errors) ? answer->body : answer->errors;
     text += strspn(text, " \r\n");
-    return textf(p->cluster, "%.*s (code %d)", (int)MIN(strcspn(text, "\r\n"), 300), text,
-                 answer->status);
+    return textf("%.*s (code %d)", (int)MIN(strcspn(text, "\r\n"), 300), text, answer->status);
 }
 
-enum verdict require_latest_spec(struct pass *p)
+struct outcome require_latest_spec(struct pass *p)
 {
     const struct answer *answer;
     TRY(pass_get(p, document_path(p, p->tenant->resource), &answer));
     struct span metadata = scan_at(span_of(answer->body), "metadata");
     if (scan_is(scan_at(metadata, "uid"), p->cluster->uid) &&
         scan_integer(scan_at(metadata, "generation")) == p->cluster->generation)
-        return STEP_DONE;
-    return pass_wait(p, "Progressing", "a newer spec is on its way");
+        return DONE;
+    return waiting(REASON_PROGRESSING, "a newer spec is on its way");
 }
 
-uint64_t reference_scope(enum kind kind, const char *name)
-{
-    return hash_text(hash_number(HASH_START, kind), name);
-}
 
-enum verdict pass_reference(struct pass *p, enum kind kind, const char *name, const json_t **data)
+struct outcome pass_reference(struct pass *p, enum kind kind, const char *name, const json_t **data)
 {
     if (p->preview) {
-        *data = keep(p->cluster, json_object());
-        return STEP_DONE;
+        *data = keep(json_object());
+        return DONE;
     }
     struct round *round = open_round(p->tenant, reference_scope(kind, name));
     round->is_reference = true;
     const struct answer *answer;
-    struct request *request = ask(p, round, 0, &answer);
+    struct call *made;
+struct request *request = ask(p, round, 0, &made);
     if (request)
         request->path = xstrdup(child_path(p, kind, name));
-    TRY(await(p, answer, "the API server"));
+    TRY(await(p, made, "the API server", &answer));
 
     if (round->expires_at != NEVER) {
         pass_wake_at(p, round->expires_at);
-        return pass_wait(p, "APIError", "cannot read %s %s: %s", kinds[kind].name, name,
-                         answer_summary(p, answer));
+        return waiting(REASON_API_ERROR, "cannot read %s %s: %s", kinds[kind].name, name, answer_summary(answer));
     }
-    *data = answer->status == 404 ? NULL : answer_json(p, answer);
+    *data = answer->status == 404 ? NULL : answer_json(answer);
     if (!*data && answer->status != 404)
-        *data = keep(p->cluster, json_object());
-    return STEP_DONE;
+        *data = keep(json_object());
+    return DONE;
 }
 
-enum verdict pass_secret_key(struct pass *p, const char *name, const char *key, const char **value)
+struct outcome pass_secret_key(struct pass *p, const char *name, const char *key, const char **value)
 {
     const json_t *data = NULL;
     TRY(pass_reference(p, KIND_SECRET, name, &data));
     if (p->preview) {
-        *value = textf(p->cluster, "<%s of Secret %s>", key, name);
-        return STEP_DONE;
+        *value = textf("<%s of Secret %s>", key, name);
+        return DONE;
     }
     if (!data)
-        return pass_wait(p, "MissingReference", "Secret %s does not exist", name);
+        return waiting(REASON_MISSING_REFERENCE, "Secret %s does not exist", name);
     struct buffer decoded = { 0 };
     if (is_empty(string_at(data, key)) || !base64_decode(span_of(string_at(data, key)), &decoded))
-        return pass_wait(p, "MissingReference", "Secret %s has no key %s", name, key);
-    *value = keep_text(p->cluster, buffer_take(&decoded));
-    return STEP_DONE;
+        return waiting(REASON_MISSING_REFERENCE, "Secret %s has no key %s", name, key);
+    *value = keep_text(buffer_take(&decoded));
+    return DONE;
 }

@@ -3,7 +3,7 @@
 
 #include "drover/scan.h"
 #include "worker/cache/drift.h"
-#include "worker/pass/record.h"
+#include "worker/pass/internal.h"
 
 /* Of children found right, so that no cluster holds the loop for long. */
 #define CHECKS_PER_PASS 32
@@ -52,24 +52,20 @@ const struct child *pass_child(const struct pass *p, enum kind kind, const char 
     return child && is_ours(p, child) ? child : NULL;
 }
 
-enum verdict check_ownership(struct pass *p, const struct child *child)
+struct outcome check_ownership(struct pass *p, const struct child *child)
 {
     const char *kind = kinds[child->kind].name;
     if (!*child->uid)
-        return pass_wait(p, "APIError", "%s %s exists but cannot be read", kind, child->name);
+        return waiting(REASON_API_ERROR, "%s %s exists but cannot be read", kind, child->name);
     if (!is_ours(p, child) && child->owner_is_named)
-        return pass_wait(p, "Terminating",
-                         "%s %s of an earlier cluster of this name is yet to be "
-                         "collected",
-                         kind, child->name);
+        return waiting(REASON_TERMINATING, "%s %s of an earlier cluster of this name is yet to be "
+                         "collected", kind, child->name);
     if (!is_ours(p, child))
-        return pass_fail(p, "NameConflict",
-                         "%s %s exists and is not this cluster's; remove it, or "
-                         "give the cluster another name",
-                         kind, child->name);
+        return stalled(REASON_NAME_CONFLICT, "%s %s exists and is not this cluster's; remove it, or "
+                         "give the cluster another name", kind, child->name);
     if (child->deleting_since_unix && child->kind != KIND_POD && child->kind != KIND_CLAIM)
-        return pass_wait(p, "Terminating", "%s %s is being deleted", kind, child->name);
-    return STEP_DONE;
+        return waiting(REASON_TERMINATING, "%s %s is being deleted", kind, child->name);
+    return DONE;
 }
 
 void finish_object(struct pass *p, const struct wanted *wanted, json_t *object)
@@ -87,7 +83,7 @@ void finish_object(struct pass *p, const struct wanted *wanted, json_t *object)
     json_object_update_new(json_at(object, "metadata", "labels"),
                            standard_labels(cluster, component));
 
-    const char *hash = textf(cluster, "%016" PRIx64, json_digest(object));
+    const char *hash = textf("%016" PRIx64, json_digest(object));
     json_put(object, json_string(hash), "metadata", "annotations", ANNOTATION_HASH);
     json_put(object, json_make("'%ld'", cluster->generation), "metadata", "annotations",
              ANNOTATION_GENERATION);
@@ -110,7 +106,7 @@ bool pass_is_current(const struct pass *p, const struct child *child)
     return child && child->known.stamp == p->stamp && child->known.agreed_digest == child->digest;
 }
 
-static enum verdict agree(struct pass *p, struct child *child, const json_t *object)
+static struct outcome agree(struct pass *p, struct child *child, const json_t *object)
 {
     child->known.agreed_digest = child->digest;
     child->known.stamp = p->stamp;
@@ -118,11 +114,11 @@ static enum verdict agree(struct pass *p, struct child *child, const json_t *obj
     child_drop_text(child);
     tenant_clear_setback(p->tenant, child->kind, child->name);
     p->checks++;
-    return STEP_DONE;
+    return DONE;
 }
 
 /* Of a pod, claim or Job, only what ties it to us can be repaired. */
-static enum verdict keep_attached(struct pass *p, struct child *child, const json_t *object)
+static struct outcome keep_attached(struct pass *p, struct child *child, const json_t *object)
 {
     json_t *owners = json_at(object, "metadata", "ownerReferences");
     if (child->watched && (child->owner || !owners))
@@ -133,19 +129,18 @@ static enum verdict keep_attached(struct pass *p, struct child *child, const jso
                                 json_share(owners)));
 }
 
-static enum verdict pace_repairs(struct pass *p, struct child *child)
+static struct outcome pace_repairs(struct pass *p, struct child *child)
 {
     millis calm_at = child->known.repaired_at + REPAIR_PAUSE;
     if (p->now.boot >= calm_at)
         child->known.repairs = 0;
     if (child->known.repairs < FREE_REPAIRS)
-        return STEP_DONE;
+        return DONE;
     pass_wake_at(p, calm_at);
-    return pass_wait(p, "Contested", "someone else keeps changing %s %s", kinds[child->kind].name,
-                     child->name);
+    return waiting(REASON_CONTESTED, "someone else keeps changing %s %s", kinds[child->kind].name, child->name);
 }
 
-static enum verdict update(struct pass *p, struct child *child, json_t *object)
+static struct outcome update(struct pass *p, struct child *child, json_t *object)
 {
     bool unchanged = child->known.agreed_digest == child->digest;
     if (child->applied_hash == annotated_hash(object, ANNOTATION_HASH)) {
@@ -163,17 +158,17 @@ static enum verdict update(struct pass *p, struct child *child, json_t *object)
     json_t *takeover = plan_takeover(child, !unchanged);
     if (takeover)
         return pass_json_patch(p, child, takeover);
-    enum verdict verdict = pass_apply(p, child, object, false);
-    if (p->writing && child->known.drifted_digest == child->digest) {
+    struct outcome outcome = pass_apply(p, child, object, false);
+    if (has_written(outcome) && child->known.drifted_digest == child->digest) {
         child->known.repairs++;
         child->known.repaired_at = p->now.boot;
         pass_event(p, "Warning", "DriftRepaired", "%s %s was changed by someone else; restoring it",
                    kinds[child->kind].name, child->name);
     }
-    return verdict;
+    return outcome;
 }
 
-static enum verdict ensure(struct pass *p, const struct wanted *wanted)
+static struct outcome ensure(struct pass *p, const struct wanted *wanted)
 {
     struct child *child = tenant_child(p->tenant, wanted->kind, wanted->name);
     if (child) {
@@ -181,21 +176,20 @@ static enum verdict ensure(struct pass *p, const struct wanted *wanted)
         TRY(check_ownership(p, child));
         bool renewal_due = child_renewal_date(child) && pass_has_come(p, child_renewal_date(child));
         if (pass_is_current(p, child) && !renewal_due)
-            return STEP_DONE;
+            return DONE;
         if (child->owner && child->generation > p->cluster->generation)
             TRY(require_latest_spec(p));
         if (p->checks >= CHECKS_PER_PASS && !p->preview) {
-            p->writing = true;
             pass_wake_at(p, p->now.boot);
-            return pass_await_reply(p, "checking its objects");
+            return pass_await_write(p, "checking", "its objects");
         }
     } else if (!p->preview) {
         TRY(pass_may_write(p, wanted->kind, wanted->name)); /* before keys are made in vain */
     }
 
-    json_auto_t *object = wanted->build(p, wanted);
-    if (!object)
-        return p->verdict;
+    json_auto_t *object = json_deep_copy(wanted->object);
+if (!object)
+TRY(wanted->build(p, wanted, &object));
     finish_object(p, wanted, object);
     if (!child)
         return pass_create(p, wanted->kind, object);
@@ -204,8 +198,21 @@ static enum verdict ensure(struct pass *p, const struct wanted *wanted)
     return update(p, child, object);
 }
 
-enum verdict pass_ensure(struct pass *p, const struct wanted *wanted)
+struct outcome pass_require(struct pass *p, const struct wanted *wanted)
 {
-    enum verdict verdict = ensure(p, wanted);
-    return verdict == STEP_WAIT && equal(p->latest.reason, REASON_QUOTA) ? STEP_DONE : verdict;
+    p->stamp ^= wanted->inputs;
+    p->overrides_pause = wanted->despite_pause;
+    struct outcome outcome = ensure(p, wanted);
+    p->overrides_pause = false;
+    p->stamp ^= wanted->inputs;
+    return outcome;
+}
+
+struct outcome pass_ensure(struct pass *p, const struct wanted *wanted)
+{
+    struct outcome outcome = pass_require(p, wanted);
+    if (outcome.reason != REASON_QUOTA_EXCEEDED)
+        return outcome;
+    pass_note(p, outcome);
+    return DONE;
 }

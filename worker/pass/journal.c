@@ -1,103 +1,71 @@
-#include "worker/ops/ops.h"
+/* The journal is stored with the status, by Report. */
+#include "worker/pass/internal.h"
 
-bool journal_is_sound(const json_t *journal)
+static uint64_t hash_of(const struct cluster *cluster)
 {
-    const char *procedure = string_at(journal, "procedure");
-    struct version version;
-    if (equal(procedure, "Upgrade"))
-        return parse_version(string_at(journal, "from"), &version) &&
-               parse_version(string_at(journal, "to"), &version) &&
-               parse_version(string_at(journal, "planned"), &version) &&
-               string_at(journal, "fromImage") && string_at(journal, "toImage");
-    if (equal(procedure, "Resize"))
-        return integer_at(journal, "replicas") > 0 &&
-               integer_at(journal, "replicas") <= MOST_REPLICAS;
-    return json_is_object(journal) && (procedure || !json_at(journal, "procedure"));
+    return codec_hash(&journal_codec, cluster->engine, &cluster->journal);
 }
 
-json_t *journal_open(struct pass *p)
+void journal_attach(struct pass *p)
 {
-    if (!json_is_object(p->journal))
-        p->journal =
-            keep(p->cluster, json_make("{format: %d, startTime: %s}", JOURNAL_FORMAT,
-                                       keep_text(p->cluster, format_microtime(p->now.unix_time))));
-    return p->journal;
+    struct cluster *cluster = p->cluster;
+    struct error error;
+    bool is_sound = journal_decode(json_at(cluster->status, "operation"), cluster->engine,
+                                   &cluster->journal, &error);
+    cluster->stored_journal = cluster->journal;
+    p->journal_hash = hash_of(cluster);
+    p->journal_damage = is_sound ? DONE
+                                 : stalled(REASON_JOURNAL_DAMAGED,
+                                           "%s; remove status.operation to go on without it",
+                                           error.text);
 }
 
-static const char *summarise(const json_t *journal)
+struct outcome journal_require_sound(struct pass *p)
 {
-    const json_t *move = json_array_get(json_at(journal, "moves"), 0);
-    if (json_at(journal, "procedure"))
-        return string_at(journal, "procedure");
-    if (move)
-        return string_at(move, "type");
-    if (json_at(journal, "restart"))
-        return "Restart";
-    return json_at(journal, "calls") ? "Call" : NULL;
+return p->journal_damage;
 }
 
-void journal_close(struct pass *p)
+bool journal_has_changed(const struct pass *p)
 {
-    const char *type = summarise(p->journal);
-    if (type)
-        json_put(p->journal, json_string(type), "type");
-    else
-        p->journal = NULL;
+    return p->cluster->record && !p->cluster->paused && is_done(p->journal_damage) &&
+           hash_of(p->cluster) != p->journal_hash;
 }
 
-enum verdict require_journalled(struct pass *p)
+struct outcome journal_save(struct pass *p)
 {
-    if (p->paused)
-        return pass_wait(p, REASON_PAUSED, "spec.paused is set, so no operation runs");
-    journal_close(p);
-    if (json_equal(p->journal, json_at(p->status, "operation")))
-        return STEP_DONE;
-    return pass_await_reply(p, "recording the next step"); /* Report stores it */
+    if (p->cluster->paused)
+        return waiting(REASON_PAUSED, "spec.paused is set, so no operation runs");
+    TRY(p->journal_damage);
+    journal_settle(&p->cluster->journal, p->cluster->engine, p->now.unix_time);
+    return journal_has_changed(p) ? pass_await_reply(p, "recording the next step") : DONE;
 }
 
-enum verdict journal_note(struct pass *p, const char *key, json_t *value)
+struct outcome journal_long_call(struct pass *p, const struct member *m)
 {
-    keep(p->cluster, json_share(journal_noted(p, key))); /* the caller may still be reading it */
-    json_put(journal_open(p), value, "notes", key);
-    return require_journalled(p);
-}
-
-const json_t *journal_noted(const struct pass *p, const char *key)
-{
-    return json_at(p->journal, "notes", key);
-}
-
-enum verdict journal_long_call(struct pass *p, const struct member *m)
-{
-    const char *call = textf(p->cluster, "%s on %s", p->step, m->name);
-    if (!p->long_calls)
-        p->long_calls = keep(p->cluster, json_array());
-    if (!json_has_string(p->long_calls, call))
-        json_array_append_new(p->long_calls, json_string(call));
-    if (json_has_string(json_at(p->status, "operation", "calls"), call) &&
-        json_has_string(json_at(p->journal, "calls"), call))
-        return STEP_DONE;
-    json_put(journal_open(p), json_deep_copy(p->long_calls), "calls");
-    return require_journalled(p);
+    struct cluster *cluster = p->cluster;
+    const char *call = textf("%s on %s", p->step, m->name);
+    if (!is_listed(p->long_calls, call))
+        p->long_calls = texts_with(p->long_calls, call);
+    if (is_listed(cluster->stored_journal.calls, call) && is_listed(cluster->journal.calls, call))
+        return DONE;
+    cluster->journal.calls = p->long_calls;
+    return journal_save(p);
 }
 
 void journal_end_long_calls(struct pass *p)
 {
     /* A pass that was cut short, or lacks a health check, may not have come to them. */
-    if (!p->writing && !p->blocker.is_passing && p->health.current &&
-        (!p->long_calls || !p->blocker.reason))
-        json_put(p->journal, NULL, "calls");
+    if (!p->writing && !is_passing(p->blocker.outcome) && p->cluster->health.current &&
+        (!p->long_calls || is_done(p->blocker.outcome)))
+        p->cluster->journal.calls = NULL;
 }
 
-bool in_procedure(const struct pass *p, const char *type)
+bool in_procedure(const struct pass *p, enum procedure procedure)
 {
-    const char *procedure = string_at(p->journal, "procedure");
-    return type ? equal(procedure, type) : procedure != NULL;
+    return p->cluster->journal.procedure == procedure;
 }
 
-/* Answers and Jobs belong to one step, on one subject, of one operation. */
-void enter_operation(struct pass *p, const char *step, const char *subject)
+bool in_any_procedure(const struct pass *p)
 {
-    pass_enter(p, step,
-               hash_text(hash_text(HASH_START, subject), string_at(p->journal, "startTime")));
+    return p->cluster->journal.procedure;
 }

@@ -1,63 +1,173 @@
-/* How a pass says what it waits for. */
-#include "worker/pass/pass.h"
+/* A pass's beginning and end, and what it has to say. */
+#include <utlist.h>
 
-static enum verdict block(struct pass *p, struct blocker blocker, char *message)
+#include "drover/scan.h"
+#include "worker/pass/internal.h"
+
+static void read_resource(struct pass *p)
 {
-    make_printable(message);
-    blocker.step = p->step;
-    blocker.message = keep_text(p->cluster, message);
-    p->latest = blocker;
-    if (!p->observing && (!p->blocker.reason || (blocker.stalls && !p->blocker.stalls)))
-        p->blocker = blocker;
-    return p->verdict = blocker.stalls ? STEP_FAILED : STEP_WAIT;
+    struct tenant *tenant = p->tenant;
+    struct cluster *cluster = p->cluster = keep_zeroed(1, sizeof(*cluster));
+    struct span text = span_of(tenant->resource ? tenant->resource->text : NULL);
+    cluster->namespace = tenant->namespace;
+    cluster->name = tenant->name;
+    cluster->domain = p->environment->cluster_domain;
+    cluster->replace_after = p->environment->replace_after;
+    if (!tenant->resource)
+        return;
+    cluster->uid = tenant->resource->uid;
+    cluster->generation = scan_integer(scan_at(text, "metadata", "generation"));
+    cluster->paused = span_is(scan_at(text, "spec", "paused"), "true");
+    cluster->status = keep(json_parse(scan_at(text, "status"), NULL));
+    cluster->formed = true_at(cluster->status, "formed");
+    cluster->backup = json_at(cluster->status, "backup");
+    /* A request that cannot be read is simply made again. */
+    const json_t *disruption = json_at(cluster->status, "disruption");
+    if (disruption && codec_decode(&disruption_codec, NULL, disruption, &cluster->disruption,
+                                   &(struct error){ 0 }))
+        cluster->stored_disruption = cluster->disruption;
+    cluster->disruption = cluster->stored_disruption;
+
+    if (tenant->generation != cluster->generation)
+        tenant_reference_changed(tenant, KIND_COUNT, NULL); /* it may refer to other things now */
+    tenant->generation = cluster->generation;
+    p->stamp = hash_number(hash_number(HASH_START, cluster->generation), tenant->inputs);
 }
 
-#define FORMAT_ARGUMENTS(pattern)                                                                  \
-    ({                                                                                             \
-        va_list args;                                                                              \
-        va_start(args, pattern);                                                                   \
-        char *text_ = vformat(pattern, args);                                                      \
-        va_end(args);                                                                              \
-        text_;                                                                                     \
-    })
-
-enum verdict pass_wait(struct pass *p, const char *reason, const char *pattern, ...)
+struct pass *pass_begin(struct tenant *tenant, const struct environment *environment,
+                        struct instant now, json_t *preview)
 {
-    return block(p, (struct blocker){ .reason = reason }, FORMAT_ARGUMENTS(pattern));
+    struct pass *p = keep_zeroed(1, sizeof(*p));
+    *p = (struct pass){ tenant, environment, now, .preview = preview,
+                        .conditions = keep(json_object()), .effects = { .wake_at = NEVER } };
+    tenant->passes++;
+    read_resource(p);
+    return p;
 }
 
-enum verdict pass_fail(struct pass *p, const char *reason, const char *pattern, ...)
+struct pass *pass_fork(struct pass *p)
 {
-    return block(p, (struct blocker){ .reason = reason, .stalls = true },
-                 FORMAT_ARGUMENTS(pattern));
+    struct pass *other = keep_zeroed(1, sizeof(*other));
+    *other = (struct pass){ p->tenant, p->environment, p->now, .conditions = keep(json_object()),
+                            .effects = { .wake_at = NEVER } };
+    read_resource(other);
+    other->stamp = ~p->stamp;
+    return other;
 }
 
-enum verdict pass_await_reply(struct pass *p, const char *pattern, ...)
+void pass_join(struct pass *p, struct pass *other)
+{
+    LL_CONCAT(p->effects.requests, other->effects.requests);
+    json_decref(other->effects.events);
+    p->writing |= other->writing;
+}
+
+struct effects pass_end(struct pass *p, enum pass_result result)
+{
+struct effects effects = p->effects;
+effects.result = result;
+    scratch_free();
+    return effects;
+}
+
+struct cluster *cluster_of(const struct pass *p)
+{
+    return p->cluster;
+}
+
+const struct environment *pass_environment(const struct pass *p)
+{
+    return p->environment;
+}
+
+struct instant pass_now(const struct pass *p)
+{
+    return p->now;
+}
+
+bool is_preview(const struct pass *p)
+{
+    return p->preview;
+}
+
+struct tenant *pass_state(const struct pass *p)
+{
+    return p->tenant;
+}
+
+uint64_t pass_stamp(const struct pass *p)
+{
+    return p->stamp;
+}
+
+bool pass_has_written(const struct pass *p)
+{
+    return p->writing;
+}
+
+struct blocker pass_blocker(const struct pass *p)
+{
+    return p->blocker;
+}
+
+void pass_retract(struct pass *p, struct blocker before)
+{
+    p->blocker = before;
+}
+
+json_t *pass_conditions(const struct pass *p)
+{
+    return p->conditions;
+}
+
+void pass_note(struct pass *p, struct outcome outcome)
+{
+    bool is_worse = is_stalled(outcome) && !is_stalled(p->blocker.outcome);
+    if (outcome.kind > OUTCOME_DEFERRED && !p->observing && (is_done(p->blocker.outcome) || is_worse))
+        p->blocker = (struct blocker){ outcome, p->step };
+}
+
+struct outcome pass_noted(struct pass *p, struct outcome outcome)
+{
+pass_note(p, outcome);
+return outcome;
+}
+
+struct outcome pass_await_reply(struct pass *p, const char *pattern, ...)
 {
     p->asking = true;
-    struct blocker blocker = { .reason = "Progressing", .is_passing = true };
-    return block(p, blocker, FORMAT_ARGUMENTS(pattern));
+    return (struct outcome){ OUTCOME_ASKED, .reason = REASON_PROGRESSING,
+                             .message = TEXT_OF_ARGUMENTS(pattern) };
+}
+
+struct outcome pass_await_write(struct pass *p, const char *what, const char *name)
+{
+    struct outcome outcome = pass_await_reply(p, "%s %s", what, name);
+    outcome.kind = OUTCOME_WROTE;
+    p->writing = true;
+    return outcome;
 }
 
 void pass_event(struct pass *p, const char *type, const char *reason, const char *pattern, ...)
 {
-    if (p->paused || p->preview)
+    if (p->cluster->paused || p->preview)
         return;
-    auto_free char *note = FORMAT_ARGUMENTS(pattern);
     if (!p->effects.events)
         p->effects.events = json_array();
     json_array_append_new(p->effects.events,
                           json_make("{type: %s, reason: %s, action: Reconcile, note: %s,"
                                     " regarding: {apiVersion: drover.dev/v1, kind: DroverCluster,"
                                     "             namespace: %s, name: %s, uid: %s}}",
-                                    type, reason, note, p->cluster->namespace, p->cluster->name,
-                                    p->cluster->uid));
+                                    type, reason, TEXT_OF_ARGUMENTS(pattern), p->cluster->namespace,
+                                    p->cluster->name, p->cluster->uid));
 }
 
-void health_complain(struct pass *p, struct health *health, const char *pattern, ...)
+struct outcome pass_announce(struct pass *p, struct outcome outcome, const char *type,
+                             const char *reason, const char *pattern, ...)
 {
-    if (!health->problem)
-        health->problem = keep_text(p->cluster, FORMAT_ARGUMENTS(pattern));
+    if (has_written(outcome))
+        pass_event(p, type, reason, "%s", TEXT_OF_ARGUMENTS(pattern));
+    return outcome;
 }
 
 void pass_condition(struct pass *p, const char *type, bool status, const char *reason,
@@ -70,7 +180,7 @@ void pass_condition(struct pass *p, const char *type, bool status, const char *r
 
 void pass_drop_condition(struct pass *p, const char *type)
 {
-    if (status_condition(p->status, type))
+    if (status_condition(p->cluster->status, type))
         json_object_set_new(p->conditions, type, json_null());
 }
 

@@ -1,103 +1,32 @@
 /*
  * One pass over one cluster, and all that a step or an engine's hook may ask of it.
  *
- * Nothing here blocks. A function that needs the outside world queues a request and returns
- * STEP_WAIT; the reply wakes another pass, which runs the same code from the top and gets further.
+ * Nothing here blocks. A function that needs the outside world queues a request and says so in its
+ * outcome; the reply wakes another pass, which runs the same code from the top and gets further.
  * So a hook is written as a straight line of TRY(...). Borrowed results live until the pass ends.
  */
 #pragma once
 
-#include "worker/model/cluster.h"
-#include "worker/cache/cluster_state.h"
+#include "worker/cache/child.h"
 
-#define IDENTITY_SUFFIX "-identity"
-#define REASON_INVALID "InvalidSpec"
-#define REASON_QUOTA "QuotaExceeded"
-#define REASON_PAUSED "Paused"
-#define REASON_PERMIT "AwaitingPermit"
-#define ROUND_PAUSE (1 * SECONDS) /* between two runs of a hook that waits for the database */
+#define PLACEHOLDER "<generated>" /* in a preview, for what would be random */
 
-#define TRY(expression)                                                                            \
-    do {                                                                                           \
-        enum verdict verdict_ = (expression);                                                      \
-        if (verdict_ != STEP_DONE)                                                                 \
-            return verdict_;                                                                       \
-    } while (0)
+struct cluster *cluster_of(const struct pass *p);
+const struct environment *pass_environment(const struct pass *p);
+struct instant pass_now(const struct pass *p);
+bool is_preview(const struct pass *p); /* objects are only printed, and nothing is waited for */
 
-enum availability { AVAILABILITY_UNKNOWN, UNAVAILABLE, AVAILABLE };
+/* ---- Saying what happens (pass.c) ---- */
 
-/* What the database says of itself. An engine's `observe` fills it in. */
-struct health {
-    enum availability availability; /* unknown: it could not be asked */
-    const char *problem;            /* NULL, with AVAILABLE: fit to lose a member */
-    const char *warning;            /* worth saying, but no reason to hold back a restart */
-    /* With AVAILABLE: it takes admin calls, and yet a client cannot both read and write. Status
-     * then says that it is unavailable, but what may be the cure is not held back. */
-    const char *outage;
-    const char *database_id;
-    /*
-     * By pod name: {id, healthy, leader, lost, reborn}. Lost: its disk is useless. Reborn: it has
-     * joined again by itself, on an empty disk and under a new id.
-     */
-    json_t *members;
-    json_t *facts;  /* the engine's own, for its hooks; keep it small */
-    bool current;   /* false while there is no answer about the pods as they are now */
-    bool was_asked; /* false: no pod could be asked */
-};
-
-struct blocker {
-    const char *step, *reason, *message;
-    bool stalls;     /* only a person can cure it */
-    bool is_usual;   /* a pod is starting, and nothing is known to be wrong with it */
-    bool is_passing; /* a request is out, and its reply will say more */
-};
-
-struct pass {
-    struct tenant *tenant;
-    const struct environment *environment;
-    struct instant now;
-    struct cluster *cluster;
-    const json_t *status; /* as stored */
-    json_t *journal;      /* status.operation as it should be; NULL: none */
-    json_t *disruption; /* status.disruption, likewise; replace it, for it may be the stored one */
-    json_t *backup;     /* status.backup, likewise */
-    json_t *long_calls; /* those that this pass has asked for; may be NULL */
-    bool wants_permit;
-    struct health health;
-    const struct child *identity;
-    uint64_t stamp; /* changes whenever a builder's result may */
-
-    bool paused, formed;
-    bool is_attached;       /* the spec is sound and the cluster has its record */
-    bool spec_is_refused;   /* and the pass runs on the last one that was not */
-    bool record_is_checked; /* against the cluster as it is, so that it may be acted on */
-    bool converged;         /* the whole table has run, and nothing in it waits */
-    json_t *preview;        /* not NULL: objects go here, and nothing is asked or waited for */
-
-    const char *step;
-    struct round *round;
-    uint64_t scope;
-    millis pause; /* before the current scope's calls are made again; a step may lengthen it */
-    bool observing;
-    bool asking;  /* the current scope awaits an answer */
-    bool writing; /* a write is out: nothing more may be decided in this pass */
-    bool writing_resource;
-    int checks;
-
-    enum verdict verdict;   /* the last that was not STEP_DONE */
-    struct blocker blocker; /* the first, or the first that stalls */
-    struct blocker latest;
-    json_t *conditions; /* beyond the standard ones */
-    struct effects effects;
-};
-
-/* ---- Saying why. A reason is a stable CamelCase word; a message never holds a secret. ---- */
-
-enum verdict pass_wait(struct pass *p, const char *reason, const char *pattern, ...) PRINTF(3, 4);
-enum verdict pass_fail(struct pass *p, const char *reason, const char *pattern, ...) PRINTF(3, 4);
-enum verdict pass_await_reply(struct pass *p, const char *pattern, ...) PRINTF(2, 3);
+/* Status names the first outcome that holds the cluster back. A step's own is noted for it. */
+void pass_note(struct pass *p, struct outcome outcome);
+struct outcome pass_noted(struct pass *p, struct outcome outcome); /* and returns it */
+struct outcome pass_await_reply(struct pass *p, const char *pattern, ...) PRINTF(2, 3);
 void pass_event(struct pass *p, const char *type, const char *reason, const char *pattern, ...)
     PRINTF(4, 5);
+/* An event if `outcome` is a write. Returns it. */
+struct outcome pass_announce(struct pass *p, struct outcome outcome, const char *type,
+                             const char *reason, const char *pattern, ...) PRINTF(5, 6);
 void pass_condition(struct pass *p, const char *type, bool status, const char *reason,
                     const char *message);
 void pass_drop_condition(struct pass *p, const char *type);
@@ -105,7 +34,7 @@ void pass_wake_at(struct pass *p, millis boot_time);
 bool pass_has_come(struct pass *p, millis unix_time);    /* if not, a pass is due then */
 millis pass_settling(const struct pass *p, millis wait); /* as --settle-percent scales it */
 
-/* ---- Children (ensure.c, writes.c) ---- */
+/* ---- Children (ensure.c) ---- */
 
 struct wanted {
     enum kind kind;
@@ -114,27 +43,30 @@ struct wanted {
     const struct member *member;       /* these two are for `build` alone */
     const void *context;
     /*
-     * The object without apiVersion, kind, name, standard labels and owner; or NULL after a
-     * pass_wait or pass_fail. It runs only when something has changed, so it may read only the
-     * spec, the record, references, and the cluster's Secrets and Service addresses.
+     * Gives the object without apiVersion, kind, name, standard labels and owner. It runs only when
+     * something has changed, so it may read only the spec, the record, references, and the
+     * cluster's Secrets and Service addresses.
      */
-    json_t *(*build)(struct pass *, const struct wanted *);
+    struct outcome (*build)(struct pass *, const struct wanted *, json_t **object);
+    const json_t *object; /* instead of `build` */
+    uint64_t inputs;      /* a digest of anything else that it depends on */
+    bool despite_pause;
 };
 
-/*
- * Creates, updates or repairs a child; pods, claims and Jobs are only ever created. An object that
- * a quota refuses is reported, and counts as done so that the rest of the pass goes on.
- */
-enum verdict pass_ensure(struct pass *p, const struct wanted *wanted);
-bool pass_is_creating(const struct pass *p); /* a new cluster waits, but only for its creations */
+/* For a builder's last line. The caller owns the value. */
+static inline struct outcome give(json_t **result, json_t *value)
+{
+    *result = value;
+    return DONE;
+}
+
+/* Creates, updates or repairs a child; pods, claims and Jobs are only ever created. */
+struct outcome pass_require(struct pass *p, const struct wanted *wanted);
+/* Likewise, but a quota's refusal is only noted, so that the rest of the pass goes on. */
+struct outcome pass_ensure(struct pass *p, const struct wanted *wanted);
 const struct child *pass_child(const struct pass *p, enum kind kind, const char *name); /* ours */
 bool pass_is_current(const struct pass *p, const struct child *child); /* ensured, as things are */
-uint64_t annotated_hash(const json_t *object, const char *key);        /* 0 if it has none */
 json_t *standard_labels(const struct cluster *cluster, const char *component);
-
-/* Each carries the uid and resourceVersion that the pass saw. Not for engines. */
-enum verdict pass_delete(struct pass *p, const struct child *child, json_t *options);
-enum verdict pass_patch(struct pass *p, const struct child *child, json_t *merge_patch);
 
 /* ---- Asking (calls.c). Answers are untrusted, and bounded in size and time. ---- */
 
@@ -173,66 +105,58 @@ struct exec_call {
  * their content; make several before the first TRY and they run at once. A member that is not
  * reachable gives a failure without being called.
  */
-enum verdict pass_http(struct pass *p, const struct member *member, const struct http_call *call,
+struct outcome pass_http(struct pass *p, const struct member *member, const struct http_call *call,
                        const struct answer **answer);
-enum verdict pass_exec(struct pass *p, const struct member *member, const struct exec_call *call,
+struct outcome pass_exec(struct pass *p, const struct member *member, const struct exec_call *call,
                        const struct answer **answer);
-enum verdict pass_get(struct pass *p, const char *api_path, const struct answer **answer);
-enum verdict pass_try_create(struct pass *p, enum kind kind, const json_t *object,
-                             const struct answer **answer); /* a dry run */
+struct outcome pass_get(struct pass *p, const char *api_path, const struct answer **answer);
+struct outcome pass_await_calls(struct pass *p); /* of this scope, whoever made them */
+const char *child_path(const struct pass *p, enum kind kind, const char *name); /* NULL: all */
 millis pass_round_began(struct pass *p); /* Unix time; the same in each replay of these calls */
-const json_t *answer_json(struct pass *p, const struct answer *answer);  /* NULL if it is none */
-const char *answer_summary(struct pass *p, const struct answer *answer); /* for messages */
+const json_t *answer_json(const struct answer *answer);  /* NULL if it is none */
+const char *answer_summary(const struct answer *answer); /* for messages */
 
-/* Waits unless the API server confirms that the pass has the newest spec. */
-enum verdict require_latest_spec(struct pass *p);
+/* Calls belong to a scope: one run of one step. These begin another within the same step. */
+void pass_turn_to(struct pass *p, const char *subject); /* of the operation under way */
+void pass_enter_part(struct pass *p, uint64_t part);    /* of the present scope */
+void pass_pause(struct pass *p, millis pause); /* at least, before its calls are made again */
 
 /* The `data` of a user's Secret (base64) or ConfigMap; NULL if it does not exist. */
-enum verdict pass_reference(struct pass *p, enum kind kind, const char *name, const json_t **data);
+struct outcome pass_reference(struct pass *p, enum kind kind, const char *name, const json_t **data);
 /* One decoded key of a user's Secret. Waits while either is missing. */
-enum verdict pass_secret_key(struct pass *p, const char *name, const char *key, const char **value);
+struct outcome pass_secret_key(struct pass *p, const char *name, const char *key, const char **value);
 
-/* ---- Health (observe.c) ---- */
+/* ---- Certificates (credentials.c) ---- */
 
-void health_note_member(struct health *health, const struct member *member, json_t *facts);
-void health_complain(struct pass *p, struct health *health, const char *pattern, ...)
-    PRINTF(3, 4);                          /* the first complaint stands */
+struct credentials {
+    const char *ca, *certificate, *key;
+};
+
+/* The Secret with its ca.crt, tls.crt and tls.key. */
+const char *certificate_secret(const struct cluster *cluster,
+                               const struct certificate *certificate);
+struct outcome read_credentials(struct pass *p, const struct certificate *certificate,
+                                struct credentials *credentials);
+
+/* ---- Health (health.c). Each waits until it is only moments old, and then until it says so. ---- */
+
+struct outcome require_fresh_health(struct pass *p);
+struct outcome require_available(struct pass *p);
+struct outcome require_healthy(struct pass *p);
+struct outcome require_healthy_for(struct pass *p, millis settling_wait);
 struct health last_health(struct pass *p); /* for `observe`: the answer before, however old */
-bool is_healthy(const struct health *health);
-bool health_says(const struct health *health, const struct member *member, const char *fact);
 
-/* Each waits until p->health is only moments old, and then until it says so. */
-enum verdict require_fresh_health(struct pass *p);
-enum verdict require_available(struct pass *p);
-enum verdict require_healthy(struct pass *p);
-enum verdict require_healthy_for(struct pass *p, millis settling_wait);
+/* ---- The record (record.c) and the journal (journal.c) ---- */
 
-/* ---- Inside the pipeline ---- */
+/* Stores what has been changed in cluster->record. Done if nothing has. */
+struct outcome record_save(struct pass *p);
+/* `secrets` (stolen) changes other keys of N-identity too; a null value removes one. */
+struct outcome record_save_with(struct pass *p, json_t *secrets);
+struct outcome record_initialised(struct pass *p); /* for good. Done if it already was. */
 
-void pass_enter(struct pass *p, const char *step, uint64_t scope);
-enum verdict pass_leave(struct pass *p, enum verdict verdict);
-enum verdict pass_await_calls(struct pass *p); /* of this scope, whoever made them */
-void pass_expire_rounds(struct pass *p);
-void pass_drop_unused_rounds(
-    struct pass *p); /* a settled cluster may have no pass to expire them */
-uint64_t reference_scope(enum kind kind, const char *name);
+const char *identity_value(struct pass *p, const char *key); /* NULL if it has none */
+json_t *encode_secret_data(const json_t *plain);
 
-struct request *pass_request(struct pass *p, enum purpose purpose, enum kind kind,
-                             const char *name);
-const char *document_path(const struct pass *p, const struct document *document);
-const char *child_path(const struct pass *p, enum kind kind, const char *name);
-enum verdict pass_may_write(struct pass *p, enum kind kind, const char *name);
-enum verdict pass_create(struct pass *p, enum kind kind, const json_t *object);
-enum verdict pass_apply(struct pass *p, const struct child *child, json_t *object, bool dry_run);
-enum verdict pass_json_patch(struct pass *p, const struct child *child, json_t *operations);
-enum verdict pass_write_status(struct pass *p, const struct document *document, json_t *status);
-enum verdict pass_write_finalizers(struct pass *p, json_t *finalizers);
-bool pass_reread(struct pass *p); /* whether anything in the cache had to be read again */
-void finish_object(struct pass *p, const struct wanted *wanted, json_t *object);
-enum verdict check_ownership(struct pass *p, const struct child *child);
-
-void observe(struct pass *p);
-void converge(struct pass *p);
-void prune(struct pass *p);
-void report(struct pass *p);
-enum verdict manage_finalizer(struct pass *p, bool *deleting);
+struct outcome journal_save(struct pass *p); /* done once cluster->journal is stored as it is */
+bool in_procedure(const struct pass *p, enum procedure procedure);
+bool in_any_procedure(const struct pass *p);

@@ -1,37 +1,17 @@
-#include "worker/pass/record.h"
+/* Joins a cluster with its record, and stores that again. */
+#include <utlist.h>
 
 #include "drover/pki.h"
-#include "worker/backup/backup.h"
-#include "worker/steps/claims.h"
-
-static const char *const state_names[] = {
-    [MEMBER_ACTIVE] = "Active",           [MEMBER_ADMITTING] = "Admitting",
-    [MEMBER_JOINING] = "Joining",         [MEMBER_DRAINING] = "Draining",
-    [MEMBER_DRAINED] = "Drained",         [MEMBER_EVICTING] = "Evicting",
-    [MEMBER_READMITTING] = "Readmitting", [MEMBER_WIPING] = "Wiping",
-};
-
-const char *member_state_name(enum member_state state)
-{
-    return state_names[state];
-}
-
-static enum member_state parse_state(const char *name)
-{
-    for (size_t state = 0; state < ARRAY_LEN(state_names); state++)
-        if (equal(name, state_names[state]))
-            return (enum member_state)state;
-    return MEMBER_ACTIVE;
-}
+#include "worker/pass/internal.h"
 
 const struct child *find_identity(const struct pass *p)
 {
-    return pass_child(p, KIND_SECRET, textf(p->cluster, "%s" IDENTITY_SUFFIX, p->cluster->name));
+    return pass_child(p, KIND_SECRET, textf("%s" IDENTITY_SUFFIX, p->cluster->name));
 }
 
 const char *identity_value(struct pass *p, const char *key)
 {
-    return child_secret_value(p->identity, key);
+    return child_secret_value(p->cluster->identity, key);
 }
 
 json_t *encode_secret_data(const json_t *plain)
@@ -45,98 +25,21 @@ json_t *encode_secret_data(const json_t *plain)
     return data;
 }
 
-/* Numbers each change of state, so that what was asked in one never answers for a later one. */
-static void set_state(const struct cluster *cluster, json_t *entry, enum member_state state)
+static struct record *new_record(struct pass *p)
 {
-    int64_t number = integer_at(cluster->record, "moves") + 1;
-    bool is_active = state == MEMBER_ACTIVE;
-    json_put(entry, is_active ? NULL : json_string(state_names[state]), "state");
-    json_put(entry, is_active ? NULL : json_integer(number), "move");
-    if (!is_active)
-        json_put(cluster->record, json_integer(number), "moves");
-}
-
-json_t *record_add_member(const struct component *c, enum member_state state)
-{
-    json_t *members = json_at(c->record, "members");
-    /* A StatefulSet numbers its pods without gaps; a bare pod's number is never used twice. */
-    int64_t ordinal = (int64_t)json_array_size(members);
-    if (c->role->workload == POD_GROUPS) {
-        ordinal = integer_at(c->record, "next");
-        json_put(c->record, json_integer(ordinal + 1), "next");
-    }
-    json_t *entry = json_make("{ordinal: %ld}", ordinal);
-    set_state(c->cluster, entry, state);
-    json_array_append_new(members, entry);
-    return entry;
-}
-
-void record_set_state(const struct member *m, enum member_state state)
-{
-    set_state(m->component->cluster, m->record, state);
-}
-
-void record_set_id(const struct member *m, const char *id)
-{
-    json_put(m->record, json_string(id), "id");
-}
-
-void record_remove_member(const struct member *m)
-{
-    json_t *members = json_at(m->component->record, "members");
-    each_element(entry, members)
-        if (entry == m->record)
-            json_array_remove(members, entry_index);
-}
-
-void record_reset_members(const struct component *c)
-{
-    json_t *members = json_at(c->record, "members");
-    while ((int)json_array_size(members) > c->replicas)
-        json_array_remove(members, json_array_size(members) - 1);
-    while ((int)json_array_size(members) < c->replicas)
-        record_add_member(c, MEMBER_ACTIVE);
-}
-
-/* A pool that leaves the spec must still be built as it was, until it has been drained. */
-void record_remember_pool(const struct component *c)
-{
-    if (c->removed || equal(c->name, c->role->name))
-        return;
-    auto_free char *text = json_text(c->spec);
-    json_put(c->record, strlen(text) <= LARGEST_KEPT_SPEC ? json_share(c->spec) : NULL, "spec");
-}
-
-bool lacks_safety_revision(const struct cluster *cluster)
-{
-    return cluster->revision < cluster->engine->safety.revision;
-}
-
-int revision_after_restart(const struct cluster *cluster)
-{
-    return lacks_safety_revision(cluster) ? cluster->revision : BUILDER_REVISION;
-}
-
-void record_adopt_release(struct cluster *cluster, const struct release *release)
-{
-    json_put(cluster->record, json_string(release->text), "version");
-    json_put(cluster->record, json_string(release->image), "image");
-    json_put(cluster->record, json_integer(revision_after_restart(cluster)), "revision");
-}
-
-static json_t *new_record(struct pass *p)
-{
-    struct cluster *cluster = p->cluster;
-    const char *token = p->preview ? "generated" : keep_text(cluster, pki_random_token(32));
-    cluster->record = json_make("{format: %d, engine: %s, tlsDisabled: %p, token: %s, domain: %s,"
-                                " components: {}}",
-                                RECORD_FORMAT, cluster->engine->name,
-                                json_boolean(cluster->tls == TLS_DISABLED), token, cluster->domain);
-    const char *source = p->preview ? NULL : string_at(cluster->spec, "restore", "location");
-    json_put(cluster->record, source ? json_make("{source: %s}", source) : NULL, "restore");
-    cluster->revision = BUILDER_REVISION;
-    record_adopt_release(cluster, &cluster->wanted);
-    return cluster->record;
+    const struct cluster *cluster = p->cluster;
+    struct record *record = codec_new(&record_codec, cluster->engine);
+    record->format = RECORD_FORMAT;
+    record->revision = BUILDER_REVISION;
+    record->engine = cluster->engine->name;
+    record->token = p->preview ? "generated" : keep_text(pki_random_token(32));
+    record->tls_disabled = cluster->tls == TLS_DISABLED;
+    record->domain = cluster->domain;
+    record->version = cluster->wanted.text;
+    record->image = cluster->wanted.image;
+    if (cluster->spec.restore && !p->preview)
+        record_restore_from(record, cluster->spec.restore->location);
+    return record;
 }
 
 const struct child *find_pod(const struct pass *p, const struct component *c, const char *name)
@@ -154,232 +57,179 @@ const struct child *find_pod(const struct pass *p, const struct component *c, co
 
 static void attach_members(struct pass *p, struct component *c)
 {
-    const json_t *entries = json_at(c->record, "members");
-    c->stopped = true_at(c->record, "stopped");
-    c->member_count = (int)json_array_size(entries);
-    c->members = keep_zeroed(p->cluster, c->member_count, sizeof(struct member));
-    each_element(entry, entries) {
-        struct member *m = &c->members[entry_index];
-        m->component = c;
-        m->record = keep(p->cluster, json_share(entry));
-        m->ordinal = (int)integer_at(entry, "ordinal");
-        m->name = textf(p->cluster, "%s-%d", c->full_name, m->ordinal);
-        m->state = parse_state(string_at(entry, "state"));
-        /* Only an edit can give a member a state that its role does not have. */
-        if (!c->role->ops || (m->state == MEMBER_EVICTING && !c->role->ops->evict))
-            m->state = MEMBER_ACTIVE;
-        m->id = keep_text(p->cluster, xstrdup(string_at(entry, "id")));
-        m->previous_id = keep_text(p->cluster, xstrdup(string_at(entry, "previousId")));
+    struct member_record *entry;
+    LL_COUNT(c->record->members, entry, c->member_count);
+    struct member *m = c->members = keep_zeroed(c->member_count, sizeof(struct member));
+    for (entry = c->record->members; entry; entry = entry->next, m++) {
+        *m = (struct member){ c, entry->ordinal, textf("%s-%d", c->full_name, entry->ordinal),
+                              entry->state, entry->id, entry->previous_id, entry };
+        m->health = health_of(&p->cluster->health, m);
         m->pod = find_pod(p, c, m->name);
         m->claim = c->role->data.name ? pass_child(p, KIND_CLAIM, claim_name(m)) : NULL;
     }
 }
 
-/* A pool that has left the spec stays a component, as it last was, until it has been drained. */
-static enum verdict attach_removed_pools(struct pass *p)
+static struct outcome damaged(const struct cluster *cluster, const char *cause)
 {
-    struct cluster *cluster = p->cluster;
-    each_field(name, entry, json_at(cluster->record, "components")) {
-        const struct role *role = role_named(cluster->engine, string_at(entry, "role"));
-        const struct component *wanted = component_named(cluster, name);
-        if (!json_array_size(json_at(entry, "members")))
-            continue;
-        if (!role || (wanted && wanted->role != role))
-            return pass_fail(p, REASON_INVALID,
-                             "spec.components.%s.role: its members are of role %s; "
-                             "a pool cannot change its role",
-                             name, string_at(entry, "role"));
-        if (wanted)
+    return stalled(REASON_IDENTITY_DAMAGED, "Secret %s: %s; restore it", cluster->identity->name,
+                   cause);
+}
+
+/* A pool that has left the spec stays a component, as it last was, until it has been drained. */
+static struct outcome attach_removed_pools(struct cluster *cluster, const struct record *record)
+{
+    for (const struct component_record *pool = record->components; pool; pool = pool->next) {
+        const struct component *wanted = component_named(cluster, pool->name);
+        struct error error;
+        if (pool->members && wanted && !equal(wanted->role->name, pool->role))
+            return stalled(REASON_INVALID_SPEC,
+                           "spec.components.%s.role: its members are of role %s; "
+                           "a pool cannot change its role",
+                           pool->name, pool->role);
+        if (!pool->members || wanted)
             continue;
         if (cluster->component_count == MAX_COMPONENTS)
-            return pass_fail(p, REASON_INVALID,
-                             "spec.components: too many pools are being removed");
-        struct component *c =
-            cluster_add_component(cluster, textf(cluster, "%s", name), role,
-                                  keep(cluster, json_share(json_at(entry, "spec"))));
-        c->replicas = 0;
-        c->removed = true;
-        struct error error;
-        if (!component_check(c, &error))
-            return pass_fail(p, "IdentityDamaged", "the record of removed pool %s: %s", name,
-                             error.text);
+            return stalled(REASON_INVALID_SPEC, "spec.components: too many pools are being removed");
+        if (!cluster_add_removed_pool(cluster, pool, &error))
+            return damaged(cluster, textf("record.components.%.64s.%s", pool->name, error.text));
     }
-    return STEP_DONE;
+    return DONE;
 }
 
 static void attach_component(struct pass *p, struct component *c)
 {
     struct cluster *cluster = p->cluster;
-    c->record = json_at(cluster->record, "components", c->name);
-    if (!equal(string_at(c->record, "role"), c->role->name)) {
-        bool asleep = true_at(cluster->spec, "hibernate");
-        c->record = json_make("{role: %s, members: [], stopped: %p}", c->role->name,
-                              asleep ? json_true() : NULL);
-        json_put(cluster->record, c->record, "components", c->name);
+    c->record = record_of_component(cluster->record, c->name);
+    if (!c->record) {
+        c->record = keep_zeroed(1, sizeof(*c->record));
+        LL_APPEND(cluster->record->components, c->record);
     }
-    keep(cluster, json_share(c->record));
-    if (!p->identity) {
+    if (!equal(c->record->role, c->role->name))
+        *c->record = (struct component_record){ c->record->next, c->name, c->role->name,
+                                                .stopped = cluster->spec.hibernate };
+    if (!c->record->members)
+        c->record->storage = c->claim_size;
+    if (!cluster->identity) {
         record_reset_members(c);
         record_remember_pool(c);
     }
-    if (!json_array_size(json_at(c->record, "members")) || !p->identity)
-        json_put(c->record, json_share(wanted_claim_size(c)), "storage");
+    c->stopped = c->record->stopped;
     attach_members(p, c);
 }
 
-enum verdict require_known_format(struct pass *p, const json_t *record)
+struct outcome require_known_format(struct pass *p)
 {
-    if (integer_at(record, "format") > RECORD_FORMAT ||
-        integer_at(record, "revision") > BUILDER_REVISION)
-        return pass_fail(
-            p, "NewerDrover",
-            "a newer Drover has written Secret %s, so this one leaves the cluster alone",
-            p->identity->name);
-    return STEP_DONE;
+    if (record_is_newer(span_of(identity_value(p, RECORD_KEY))))
+        return stalled(REASON_NEWER_DROVER,
+                       "a newer Drover has written Secret %s, so this one leaves the cluster alone",
+                       p->cluster->identity->name);
+    return DONE;
 }
 
-/* Whoever may edit Secrets in the namespace may have edited this. */
-static bool has_sound_components(const json_t *record)
-{
-    each_field(name, component, json_at(record, "components")) {
-        const json_t *members = json_at(component, "members");
-        if (!json_is_array(members) || json_array_size(members) > (size_t)2 * MOST_REPLICAS)
-            return false;
-        each_element(member, members)
-            if (!json_is_integer(json_at(member, "ordinal")))
-                return false;
-    }
-    return json_is_object(json_at(record, "components"));
-}
-
-static enum verdict check_record(struct pass *p, const json_t *record)
+static struct outcome read_record(struct pass *p, struct record **record)
 {
     const struct cluster *cluster = p->cluster;
-    const char *engine = string_at(record, "engine"), *name = p->identity->name;
-    TRY(require_known_format(p, record));
-    struct version version;
-    if (!engine || !parse_version(string_at(record, "version"), &version) ||
-        !string_at(record, "image") || !string_at(record, "token") ||
-        !string_at(record, "domain") || !has_sound_components(record))
-        return pass_fail(p, "IdentityDamaged", "Secret %s has no readable record; restore it",
-                         name);
-    if (!equal(engine, cluster->engine->name))
-        return pass_fail(p, "NameConflict",
-                         "Secret %s and the claims are those of a deleted %s "
-                         "cluster; remove them, or choose another name",
-                         name, engine);
-    if (true_at(record, "tlsDisabled") != (cluster->tls == TLS_DISABLED))
-        return pass_fail(p, REASON_INVALID,
-                         "spec.tls.mode: the retained data was made with TLS %s, "
-                         "which cannot change",
-                         cluster->tls == TLS_DISABLED ? "on" : "disabled");
-    return STEP_DONE;
+    struct error error;
+    *record = record_decode(span_of(identity_value(p, RECORD_KEY)), &error);
+    if (!*record || (*record)->format > RECORD_FORMAT || (*record)->revision > BUILDER_REVISION) {
+        TRY(require_known_format(p));
+        return damaged(cluster, *record ? "record.format: cannot be read" : error.text);
+    }
+    if (!equal((*record)->engine, cluster->engine->name))
+        return stalled(REASON_NAME_CONFLICT,
+                       "Secret %s and the claims are those of a deleted %s "
+                       "cluster; remove them, or choose another name",
+                       cluster->identity->name, (*record)->engine);
+    if ((*record)->tls_disabled != (cluster->tls == TLS_DISABLED))
+        return stalled(REASON_INVALID_SPEC,
+                       "spec.tls.mode: the retained data was made with TLS %s, which cannot change",
+                       cluster->tls == TLS_DISABLED ? "on" : "disabled");
+    return DONE;
 }
 
-enum verdict record_attach(struct pass *p)
+static uint64_t hash_of(const struct cluster *cluster)
+{
+    return codec_hash(&record_codec, cluster->engine, cluster->record);
+}
+
+struct outcome record_attach(struct pass *p)
 {
     struct cluster *cluster = p->cluster;
-    p->identity = find_identity(p);
-    if (p->identity) {
-        json_t *record = keep(cluster, json_parse(span_of(identity_value(p, RECORD_KEY)), NULL));
-        TRY(check_record(p, record));
-        cluster->record = record;
-    } else {
-        keep(cluster, new_record(p));
-    }
-    cluster->initialised = true_at(cluster->record, "initialised");
-    cluster->domain = textf(cluster, "%s", string_at(cluster->record, "domain"));
-    cluster->revision = (int)integer_at(cluster->record, "revision");
-    cluster->release.text = textf(cluster, "%s", string_at(cluster->record, "version"));
-    cluster->release.image = textf(cluster, "%s", string_at(cluster->record, "image"));
-    parse_version(cluster->release.text, &cluster->release.version);
+    struct record *record;
+    if ((cluster->identity = find_identity(p)))
+        TRY(read_record(p, &record));
+    else
+        record = new_record(p);
+    /* One member's disk is restored, and the others then join. */
+    if (record->restore && !record->initialised && cluster->engine->founds_alone)
+        cluster->components->replicas = 1;
+    TRY(attach_removed_pools(cluster, record));
 
-    restore_limit_members(p);
-    TRY(attach_removed_pools(p));
+    cluster->record = record;
+    cluster->facts = record->facts.engines;
+    cluster->initialised = record->initialised;
+    cluster->domain = record->domain;
+    cluster->revision = record->revision;
+    cluster->release = (struct release){ record->version, record->image };
+    parse_version(record->version, &cluster->release.version);
+    cluster->health = health_empty(cluster->engine);
     for (int i = 0; i < cluster->component_count; i++)
         attach_component(p, &cluster->components[i]);
-    return STEP_DONE;
+    p->record_hash = hash_of(cluster);
+    return DONE;
 }
 
-enum verdict record_save_with(struct pass *p, json_t *secrets)
+struct outcome record_save_with(struct pass *p, json_t *secrets)
 {
-    json_auto_t *plain = secrets ? secrets : json_object();
+    json_auto_t *plain = secrets;
     if (p->preview)
-        return STEP_DONE;
-    auto_free char *text = json_text(p->cluster->record);
+        return DONE;
+    /* If the write is refused, that holds back this step alone. */
+    p->record_hash = hash_of(p->cluster);
+    const char *text = record_encode(p->cluster->record);
     json_object_set_new(plain, RECORD_KEY, json_string(text));
-    if (p->record_is_checked)
+    if (p->cluster->record_is_checked)
         p->tenant->record.saved = hash_text(HASH_START, text);
-    return pass_patch(p, p->identity,
+    return pass_patch(p, p->cluster->identity,
                       json_make("{metadata: {labels: %p}, data: %p}",
                                 standard_labels(p->cluster, "cluster"), encode_secret_data(plain)));
 }
 
-enum verdict record_save(struct pass *p)
+struct outcome record_save(struct pass *p)
 {
-    return record_save_with(p, NULL);
+    return hash_of(p->cluster) == p->record_hash ? DONE : record_save_with(p, json_object());
 }
 
-static bool learn(json_t *entry, const char *key, const char *value)
+static void learn_member(const struct member *m)
 {
-    if (!value || equal(string_at(entry, key), value))
-        return false;
-    json_put(entry, json_string(value), key);
-    return true;
+    bool is_on_another_claim =
+        m->record->claim && m->claim && !equal(m->record->claim, m->claim->uid);
+    /* The id may be from an older record. Operate sees to a member that is reborn. */
+    if (m->health->id && !m->health->reborn && (!m->id || is_on_another_claim))
+        m->record->id = m->health->id;
+    /* Caches lag apart: a claim made after the pod turned Ready is not the one that it uses. */
+    if (m->claim && member_is_ready(m) && m->claim->created_unix <= pod_ready_since(&m->pod->pod))
+        m->record->claim = m->claim->uid;
 }
 
-static bool is_on_another_claim(const struct member *m)
+void record_learn(struct pass *p)
 {
-    const char *known = string_at(m->record, "claim");
-    return known && m->claim && !equal(known, m->claim->uid);
+    struct cluster *cluster = p->cluster;
+    if (cluster->health.availability != AVAILABLE)
+        return;
+    if (!cluster->record->database_id)
+        cluster->record->database_id = cluster->health.database_id;
+    each_component(c, cluster)
+        each_member(m, c)
+            if (m->state == MEMBER_ACTIVE && m->health->healthy)
+                learn_member(m);
 }
 
-bool record_learn(struct pass *p)
-{
-    json_t *record = p->cluster->record;
-    if (p->health.availability != AVAILABLE)
-        return false;
-    bool changed =
-        !json_at(record, "databaseId") && learn(record, "databaseId", p->health.database_id);
-    each_component(c, p->cluster) {
-        each_member(m, c) {
-            if (m->state != MEMBER_ACTIVE || !health_says(&p->health, m, "healthy"))
-                continue;
-            /* The id may be from an older record. Operate sees to a member that is reborn. */
-            if (!health_says(&p->health, m, "reborn") && (!m->id || is_on_another_claim(m)))
-                changed |= learn(m->record, "id", string_at(p->health.members, m->name, "id"));
-            /* Caches lag apart: a claim made after the pod turned Ready is not the one that it
-             * uses. */
-            if (m->claim && member_is_ready(m) &&
-                m->claim->created_unix <= pod_ready_since(&m->pod->pod))
-                changed |= learn(m->record, "claim", m->claim->uid);
-        }
-    }
-    return changed;
-}
-
-enum verdict record_initialised(struct pass *p)
+struct outcome record_initialised(struct pass *p)
 {
     if (p->cluster->initialised)
-        return STEP_DONE;
-    json_put(p->cluster->record, json_true(), "initialised");
+        return DONE;
+    p->cluster->record->initialised = true;
     record_learn(p);
-    return record_save(p);
-}
-
-const json_t *record_fact(const struct cluster *cluster, const char *key)
-{
-    return json_at(cluster->record, "facts", key);
-}
-
-enum verdict record_set_fact(struct pass *p, const char *key, json_t *value)
-{
-    const json_t *old = record_fact(p->cluster, key);
-    if (old == value || json_equal(old, value)) {
-        json_decref(value);
-        return STEP_DONE;
-    }
-    keep(p->cluster, json_share(old)); /* the caller may still be reading it */
-    json_put(p->cluster->record, value, "facts", key);
     return record_save(p);
 }

@@ -2,7 +2,7 @@
 #include <utlist.h>
 
 #include "drover/scan.h"
-#include "worker/pass/pass.h"
+#include "worker/pass/internal.h"
 
 /* A watch does not see an object without our labels, so it is read again this often. */
 #define OUTSIDER_INTERVAL (15 * SECONDS)
@@ -24,23 +24,23 @@ static millis judge_refusal(struct setback *setback, const struct reply *reply, 
     int status = reply->failure ? 0 : reply->status;
     setback->stalls = false;
     if (status == 409 || (status == 404 && !contains(message, "namespaces "))) {
-        setback->reason = NULL;
+        setback->reason = REASON_NONE;
         return setback->attempts < 3 ? 0 : backoff(10, 5 * SECONDS, setback->attempts);
     }
     if (status == 403 && contains(message, " quota")) {
-        setback->reason = REASON_QUOTA;
+        setback->reason = REASON_QUOTA_EXCEEDED;
         return backoff(1 * SECONDS, 30 * SECONDS, setback->attempts);
     }
     if (status == 403 && contains(message, "being terminated")) {
-        setback->reason = "NamespaceTerminating";
+        setback->reason = REASON_NAMESPACE_TERMINATING;
         return 5 * MINUTES;
     }
     if (status == 400 || status == 403 || status == 413 || status == 422) {
-        setback->reason = status == 403 ? "Forbidden" : REASON_INVALID;
+        setback->reason = status == 403 ? REASON_FORBIDDEN : REASON_INVALID_SPEC;
         setback->stalls = true;
         return backoff(status == 403 ? 1 * SECONDS : 5 * SECONDS, 5 * MINUTES, setback->attempts);
     }
-    setback->reason = "APIError";
+    setback->reason = REASON_API_ERROR;
     return MAX(reply->retry_after, backoff(200, 15 * SECONDS, setback->attempts));
 }
 
@@ -94,14 +94,6 @@ static bool casts_doubt(const struct request *request, const struct reply *reply
     return reply->status == 409 || reply->status == 404 || reply->status == 422;
 }
 
-static void doubt_child(struct tenant *tenant, enum kind kind, const char *name, bool is_taken)
-{
-    if (is_taken && !tenant_child(tenant, kind, name))
-        tenant_store_child(tenant, child_unknown(kind, name), true);
-    struct child *child = tenant_child(tenant, kind, name);
-    if (child)
-        child->reread_at = 0;
-}
 
 static void accept_write(struct tenant *tenant, const struct request *request,
                          const struct reply *reply)
@@ -202,11 +194,11 @@ static void accept_call(struct tenant *tenant, const struct intent *intent,
                         const struct reply *reply, millis now)
 {
     struct round *round;
-    struct answer *answer = NULL;
+    struct call *call = NULL;
     LL_SEARCH_SCALAR(tenant->rounds, round, number, intent->round);
     if (round)
-        LL_SEARCH_SCALAR(round->answers, answer, key, intent->key);
-    if (!answer || !answer->pending)
+        LL_SEARCH_SCALAR(round->calls, call, key, intent->key);
+    if (!call || !call->pending)
         return;
 
     struct span body = reply->body;
@@ -215,11 +207,8 @@ static void accept_call(struct tenant *tenant, const struct intent *intent,
         body = scan_at(body, "data");
     if (round->is_reference)
         round->expires_at = succeeded(reply) || reply->status == 404 ? NEVER : now + ROUND_PAUSE;
-    answer->pending = false;
-    answer->status = reply->status;
-    answer->failure = xstrdup(reply->failure);
-    answer->body = xstrndup(body.data, body.length);
-    answer->errors = xstrndup(reply->errors.data, reply->errors.length);
+    call->pending = false;
+call->answer = (struct answer){ reply->status, xstrdup(reply->failure), xstrndup(body.data, body.length), xstrndup(reply->errors.data, reply->errors.length) };
 }
 
 static void accept_change(struct tenant *tenant, const struct request *request,
@@ -232,7 +221,7 @@ static void accept_change(struct tenant *tenant, const struct request *request,
         if (casts_doubt(request, reply) && is_document)
             doubt_document(tenant, intent);
         else if (casts_doubt(request, reply))
-            doubt_child(tenant, request->kind, intent->name, intent->purpose == PURPOSE_CREATE);
+            tenant_doubt_child(tenant, request->kind, intent->name, intent->purpose == PURPOSE_CREATE);
         return;
     }
     tenant_clear_setback(tenant, request->kind, intent->name);

@@ -1,7 +1,7 @@
 /* Requests that change something. Each is guarded by what the pass saw, and stops the pass. */
 #include <utlist.h>
 
-#include "worker/pass/pass.h"
+#include "worker/pass/internal.h"
 
 #define WRITE_TIMEOUT (10 * SECONDS)
 #define LARGEST_OBJECT (4 << 20)
@@ -29,42 +29,38 @@ struct request *pass_request(struct pass *p, enum purpose purpose, enum kind kin
 
 const char *child_path(const struct pass *p, enum kind kind, const char *name)
 {
-    const char *escaped = name ? keep_text(p->cluster, url_escape(name)) : "";
-    return textf(p->cluster, "%s/namespaces/%s/%s%s%s", kinds[kind].prefix, p->cluster->namespace,
-                 kinds[kind].plural, name ? "/" : "", escaped);
+    const char *escaped = name ? keep_text(url_escape(name)) : "";
+    return textf("%s/namespaces/%s/%s%s%s", kinds[kind].prefix, p->cluster->namespace, kinds[kind].plural, name ? "/" : "", escaped);
 }
 
 const char *document_path(const struct pass *p, const struct document *document)
 {
-    return textf(p->cluster, "/apis/drover.dev/v1/namespaces/%s/%s/%s", p->cluster->namespace,
-                 document == p->tenant->resource ? "droverclusters" : "droveroperations",
-                 document->name);
+    return textf("/apis/drover.dev/v1/namespaces/%s/%s/%s", p->cluster->namespace, document == p->tenant->resource ? "droverclusters" : "droveroperations", document->name);
 }
 
-static enum verdict respect_setback(struct pass *p, enum kind kind, const char *name)
+static struct outcome respect_setback(struct pass *p, enum kind kind, const char *name)
 {
     const struct setback *setback = tenant_setback(p->tenant, kind, name);
     if (!setback || setback->generation != p->cluster->generation ||
         p->now.boot >= setback->retry_at)
-        return STEP_DONE;
+        return DONE;
 
     pass_wake_at(p, setback->retry_at);
     const char *what = kind == KIND_COUNT ? "resource" : kinds[kind].name;
     if (!setback->reason)
         return pass_await_reply(p, "%s %s keeps changing", what, name);
-    return (setback->stalls ? pass_fail : pass_wait)(p, setback->reason, "%s %s: %s", what, name,
+    return (setback->stalls ? stalled : waiting)( setback->reason, "%s %s: %s", what, name,
                                                      setback->message);
 }
 
-enum verdict pass_may_write(struct pass *p, enum kind kind, const char *name)
+struct outcome pass_may_write(struct pass *p, enum kind kind, const char *name)
 {
-    if (p->paused)
-        return pass_wait(p, REASON_PAUSED, "spec.paused is set, so %s %s stays as it is",
-                         kind == KIND_COUNT ? "resource" : kinds[kind].name, name);
+    if (p->cluster->paused && !p->overrides_pause)
+        return waiting(REASON_PAUSED, "spec.paused is set, so %s %s stays as it is", kind == KIND_COUNT ? "resource" : kinds[kind].name, name);
     return respect_setback(p, kind, name);
 }
 
-static enum verdict send(struct pass *p, struct request *request, const char *method,
+static struct outcome send(struct pass *p, struct request *request, const char *method,
                          const char *content_type, const json_t *body, char *path)
 {
     request->method = method;
@@ -72,7 +68,7 @@ static enum verdict send(struct pass *p, struct request *request, const char *me
     request->body = json_text(body);
     request->path = path;
     const char *what = request->kind == KIND_COUNT ? "resource" : kinds[request->kind].name;
-    return pass_await_reply(p, "writing %s %s", what, request->intent->name);
+    return pass_await_write(p, textf("writing %s", what), request->intent->name);
 }
 
 static struct request *change(struct pass *p, enum purpose purpose, const struct child *child)
@@ -89,16 +85,16 @@ static json_t *guard(json_t *object, const char *uid, int64_t version)
     return object;
 }
 
-enum verdict pass_create(struct pass *p, enum kind kind, const json_t *object)
+struct outcome pass_create(struct pass *p, enum kind kind, const json_t *object)
 {
     const char *name = string_at(object, "metadata", "name");
     if (p->preview) {
         json_array_append(p->preview, (json_t *)object);
-        json_t *stored = guard(keep(p->cluster, json_deep_copy(object)), name, 1);
+        json_t *stored = guard(keep(json_deep_copy(object)), name, 1);
         if (kind == KIND_SERVICE && !json_at(stored, "spec", "clusterIP"))
             json_put(stored, json_string("192.0.2.1"), "spec", "clusterIP");
-        tenant_put_child(p->tenant, kind, span_of(keep_text(p->cluster, json_text(stored))));
-        return STEP_DONE;
+        tenant_put_child(p->tenant, kind, span_of(keep_text(json_text(stored))));
+        return DONE;
     }
     TRY(pass_may_write(p, kind, name));
     struct request *request = pass_request(p, PURPOSE_CREATE, kind, name);
@@ -107,7 +103,7 @@ enum verdict pass_create(struct pass *p, enum kind kind, const json_t *object)
                 format("%s" WRITE_QUERY "&fieldValidation=Strict", child_path(p, kind, NULL)));
 }
 
-bool pass_is_creating(const struct pass *p)
+bool pass_is_creating(const struct pass *p, struct outcome latest)
 {
     bool creates = false;
     for (const struct request *request = p->effects.requests; request; request = request->next) {
@@ -115,10 +111,10 @@ bool pass_is_creating(const struct pass *p)
             return false;
         creates |= request->blocking;
     }
-    return creates && !p->formed && p->latest.is_passing;
+    return creates && !p->cluster->formed && is_passing(latest);
 }
 
-enum verdict pass_apply(struct pass *p, const struct child *child, json_t *object, bool dry_run)
+struct outcome pass_apply(struct pass *p, const struct child *child, json_t *object, bool dry_run)
 {
     TRY(pass_may_write(p, child->kind, child->name));
     struct request *request = change(p, dry_run ? PURPOSE_DRY_RUN : PURPOSE_UPDATE, child);
@@ -129,18 +125,18 @@ enum verdict pass_apply(struct pass *p, const struct child *child, json_t *objec
                        dry_run ? "&dryRun=All" : ""));
 }
 
-enum verdict pass_patch(struct pass *p, const struct child *child, json_t *merge_patch)
+struct outcome pass_patch(struct pass *p, const struct child *child, json_t *merge_patch)
 {
-    keep(p->cluster, merge_patch);
+    keep(merge_patch);
     TRY(pass_may_write(p, child->kind, child->name));
     return send(p, change(p, PURPOSE_UPDATE, child), "PATCH", "application/merge-patch+json",
                 guard(merge_patch, child->uid, child->version),
                 format("%s" WRITE_QUERY, child_path(p, child->kind, child->name)));
 }
 
-enum verdict pass_json_patch(struct pass *p, const struct child *child, json_t *operations)
+struct outcome pass_json_patch(struct pass *p, const struct child *child, json_t *operations)
 {
-    keep(p->cluster, operations);
+    keep(operations);
     TRY(pass_may_write(p, child->kind, child->name));
     json_array_append_new(operations,
                           json_make("{op: replace, path: /metadata/uid, value: %s}", child->uid));
@@ -151,7 +147,7 @@ enum verdict pass_json_patch(struct pass *p, const struct child *child, json_t *
                 operations, format("%s" WRITE_QUERY, child_path(p, child->kind, child->name)));
 }
 
-enum verdict pass_delete(struct pass *p, const struct child *child, json_t *options)
+struct outcome pass_delete(struct pass *p, const struct child *child, json_t *options)
 {
     json_auto_t *body = json_make("{propagationPolicy: Background,"
                                   " preconditions: {uid: %s, resourceVersion: '%ld'}}",
@@ -173,7 +169,7 @@ static struct request *about_document(struct pass *p, enum purpose purpose,
     return request;
 }
 
-enum verdict pass_write_status(struct pass *p, const struct document *document, json_t *status)
+struct outcome pass_write_status(struct pass *p, const struct document *document, json_t *status)
 {
     bool is_cluster = document == p->tenant->resource;
     /* The server takes nothing but the status from this body, so the spec need not travel. */
@@ -187,7 +183,7 @@ enum verdict pass_write_status(struct pass *p, const struct document *document, 
                 format("%s/status" WRITE_QUERY, document_path(p, document)));
 }
 
-enum verdict pass_write_finalizers(struct pass *p, json_t *finalizers)
+struct outcome pass_write_finalizers(struct pass *p, json_t *finalizers)
 {
     const struct document *resource = p->tenant->resource;
     json_auto_t *patch = json_make("{metadata: {finalizers: %p}}", finalizers);
@@ -195,6 +191,11 @@ enum verdict pass_write_finalizers(struct pass *p, json_t *finalizers)
     return send(p, about_document(p, PURPOSE_WRITE_DOCUMENT, resource), "PATCH",
                 "application/merge-patch+json", guard(patch, resource->uid, resource->version),
                 format("%s" WRITE_QUERY, document_path(p, resource)));
+}
+
+bool pass_is_writing_resource(const struct pass *p)
+{
+ return p->writing_resource;
 }
 
 static void reread_document(struct pass *p, const struct document *document)

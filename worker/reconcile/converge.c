@@ -1,88 +1,86 @@
 /* The Converge stage: the engine's table, from the top, and the pruning of what it left out. */
-#include "worker/backup/backup.h"
-#include "worker/ops/ops.h"
-#include "worker/steps/steps.h"
+#include "worker/reconcile/stages.h"
 
-static enum verdict run_step(struct pass *p, const struct step *step, const struct component *c)
+static struct outcome run_step(struct pass *p, const struct step *step, const struct component *c)
 {
-    pass_enter(p, c ? textf(p->cluster, "%s/%s", c->name, step->name) : step->name, HASH_START);
-    enum verdict verdict = pass_leave(p, step->run(p, c));
-    return p->preview && verdict == STEP_WAIT ? STEP_DONE : verdict;
+    pass_enter(p, c ? textf("%s/%s", c->name, step->name) : step->name, HASH_START);
+    struct outcome outcome = pass_noted(p, pass_leave(p, step->run(p, c)));
+return is_preview(p) && !is_stalled(outcome) ? DONE : outcome;
 }
 
-/* It needs nothing from the rows before it, so it heals whatever becomes of them. */
-static bool stands_alone(const struct step *step)
-{
-    return step->run == step_peer_service || step->run == step_client_service ||
-           step->run == step_disruption_budget;
-}
 
-void converge(struct pass *p)
+bool converge(struct pass *p)
 {
+    struct cluster *cluster = cluster_of(p);
     static const struct step search = { "search", NULL, step_search };
     static const struct step identity = { "identity", NULL, step_identity };
     static const struct step check_record = { "record", NULL, step_check_record };
     static const struct step network_policy = { "network-policy", NULL, step_network_policy };
     static const struct step pod_monitor = { "pod-monitor", NULL, step_pod_monitor };
     static const struct step find_backup = { "find-backup", NULL, step_find_backup };
-    if (run_step(p, &search, NULL) != STEP_DONE || run_step(p, &identity, NULL) != STEP_DONE ||
-        run_step(p, &check_record, NULL) != STEP_DONE)
-        return;
-    p->record_is_checked = true;
+    if (!is_done(run_step(p, &search, NULL)) || !is_done(run_step(p, &identity, NULL)) ||
+        !is_done(run_step(p, &check_record, NULL)))
+        return false;
+    cluster->record_is_checked = true;
     /* First, so that no pod of a new cluster is ever open. */
-    bool all_done = run_step(p, &network_policy, NULL) == STEP_DONE;
-    if (!all_done && (p->writing || !p->formed))
-        return;
+    bool all_done = is_done(run_step(p, &network_policy, NULL));
+    if (!all_done && (pass_has_written(p) || !cluster->formed))
+        return false;
 
-    if (run_step(p, &find_backup, NULL) != STEP_DONE)
-        return;
+    if (!is_done(run_step(p, &find_backup, NULL)))
+        return false;
 
     /* Once a cluster has formed, one component's trouble must not keep another from healing. */
     bool held[MAX_COMPONENTS] = { 0 };
-    for (const struct step *step = p->cluster->engine->steps; step->name; step++) {
-        int count = step->role ? p->cluster->component_count : 1;
+struct outcome latest = DONE;
+    for (const struct step *step = cluster->engine->steps; step->name; step++) {
+        int count = step->role ? cluster->component_count : 1;
         for (int i = 0; i < count; i++) {
-            const struct component *c = step->role ? &p->cluster->components[i] : NULL;
+            const struct component *c = step->role ? &cluster->components[i] : NULL;
             if (c &&
-                (c->role != step->role || (held[i] && !stands_alone(step)) || !c->member_count))
+                (c->role != step->role || (held[i] && !step->stands_alone) || !c->member_count))
                 continue;
-            if (p->writing && !(step->alongside && pass_is_creating(p)))
-                return;
-            if (run_step(p, step, c) == STEP_DONE || pass_is_creating(p))
-                continue;
-            if (p->writing || !p->formed || is_restoring(p->cluster))
-                return;
+            if (pass_has_written(p) && !(step->alongside && pass_is_creating(p, latest)))
+return false;
+struct outcome outcome = run_step(p, step, c);
+latest = is_done(outcome) ? latest : outcome;
+if (is_done(outcome) || pass_is_creating(p, latest))
+continue;
+            if (pass_has_written(p) || !cluster->formed || is_restoring(cluster))
+                return false;
             held[i] |= c != NULL;
             all_done = false;
         }
     }
-    if (p->writing || run_step(p, &pod_monitor, NULL) != STEP_DONE)
-        return;
-    p->converged = all_done && !p->blocker.reason;
-    p->formed |= p->converged;
+    if (pass_has_written(p) || !is_done(run_step(p, &pod_monitor, NULL)))
+        return false;
+    all_done &= is_done(pass_blocker(p).outcome);
+cluster->formed |= all_done;
+return all_done;
 }
 
 static bool is_stray(const struct pass *p, const struct child *child)
 {
-    if (child->known.wanted_in_pass == p->tenant->passes || child->deleting_since_unix)
+    struct cluster *cluster = cluster_of(p);
+    if (child->known.wanted_in_pass == pass_state(p)->passes || child->deleting_since_unix)
         return false;
     /* Claims and the identity have no owner, and the pods of members are for Operate to remove. */
-    return child->owner == uid_hash(p->cluster->uid) &&
-           !(child->kind == KIND_POD && member_named(p->cluster, child->name)) &&
-           !(child->kind == KIND_JOB && (p->journal || json_at(p->status, "backup", "running")));
+    return child->owner == uid_hash(cluster->uid) &&
+           !(child->kind == KIND_POD && member_named(cluster, child->name)) &&
+           !(child->kind == KIND_JOB && (cluster->journal.start_time || json_at(cluster->status, "backup", "running")));
 }
 
 void prune(struct pass *p)
 {
-    if (!p->converged || p->writing)
+    if ( pass_has_written(p))
         return;
     pass_enter(p, "prune", HASH_START);
-    each_child(child, p->tenant) {
+    each_child(child, pass_state(p)) {
         if (!is_stray(p, child))
             continue;
-        bool may_be_newer = child->generation > p->cluster->generation;
-        if (pass_leave(p, may_be_newer ? require_latest_spec(p) : STEP_DONE) == STEP_DONE)
-            pass_delete(p, child, NULL);
+        bool may_be_newer = child->generation > cluster_of(p)->generation;
+        struct outcome outcome = pass_leave(p, may_be_newer ? require_latest_spec(p) : DONE);
+pass_note(p, is_done(outcome) ? pass_delete(p, child, NULL) : outcome);
         return;
     }
 }

@@ -1,9 +1,5 @@
 /* What Operate would do for a spec, found with its own checks and Converge's own builders. */
-#include "worker/ops/ops.h"
-#include "worker/pass/record.h"
-#include "worker/steps/certificates.h"
-#include "worker/steps/claims.h"
-#include "worker/steps/pod_template.h"
+#include "worker/reconcile/stages.h"
 
 static void foresee(json_t *actions, const char *action, const char *why)
 {
@@ -12,14 +8,14 @@ static void foresee(json_t *actions, const char *action, const char *why)
 
 static void foresee_sizes(struct pass *p, json_t *actions)
 {
-    each_component(c, p->cluster) {
+    each_component(c, cluster_of(p)) {
         if (c->member_count != c->replicas)
             foresee(
                 actions, "scale",
-                textf(p->cluster, "%s from %d to %d pods", c->name, c->member_count, c->replicas));
-        const json_t *wanted = wanted_claim_size(c), *recorded = json_at(c->record, "storage");
+                textf("%s from %d to %d pods", c->name, c->member_count, c->replicas));
+        const json_t *wanted = c->claim_size, *recorded = c->record->storage;
         if (c->member_count && recorded && quantity_of(wanted) > quantity_of(recorded))
-            foresee(actions, "grow", textf(p->cluster, "the disks of %s", c->name));
+            foresee(actions, "grow", textf("the disks of %s", c->name));
     }
 }
 
@@ -27,13 +23,15 @@ static void foresee_sizes(struct pass *p, json_t *actions)
 static int count_outdated(struct pass *p, const struct component *c)
 {
     bool is_shared = c->role->workload == STATEFULSET;
-    const json_t *template = NULL;
+    json_auto_t *template = NULL;
     int count = 0;
     each_member(m, c) {
         if (!m->pod || m - c->members >= c->replicas)
             continue;
-        if (!is_shared || !template)
-            template = keep(p->cluster, build_pod_template(p, c, is_shared ? NULL : m));
+        if (!is_shared || !template) {
+json_decref(TAKE(template));
+pass_note(p, build_pod_template(p, c, is_shared ? NULL : m, &template));
+}
         /* One that cannot be built yet, for want of a Secret, cannot be the present one. */
         count += m->pod->template_hash != annotated_hash(template, ANNOTATION_TEMPLATE) ||
                  (c->role->ops && c->role->ops->why_obsolete && c->role->ops->why_obsolete(m));
@@ -43,11 +41,11 @@ static int count_outdated(struct pass *p, const struct component *c)
 
 static void foresee_pods(struct pass *p, json_t *actions)
 {
-    struct cluster *cluster = p->cluster;
+    struct cluster *cluster = cluster_of(p);
     bool upgrades = !equal(cluster->wanted.text, cluster->release.text);
     if (upgrades) {
         foresee(actions, "upgrade",
-                textf(cluster, "from %s to %s", cluster->release.text, cluster->wanted.text));
+                textf("from %s to %s", cluster->release.text, cluster->wanted.text));
     } else if (!equal(cluster->wanted.image, cluster->release.image)) {
         cluster->release = cluster->wanted;
         cluster->revision = revision_after_restart(cluster);
@@ -57,25 +55,26 @@ static void foresee_pods(struct pass *p, json_t *actions)
         int count = count_outdated(p, c);
         if (count && !upgrades)
             foresee(actions, "restart",
-                    textf(cluster, "%d pod%s of %s", count, count == 1 ? "" : "s", c->name));
+                    textf("%d pod%s of %s", count, count == 1 ? "" : "s", c->name));
     }
 }
 
 json_t *forecast(struct pass *p)
 {
+    struct cluster *cluster = cluster_of(p);
     json_auto_t *actions = json_array();
-    if (p->is_attached && p->identity) {
+    if (cluster->record && cluster->identity) {
         check_spec_is_safe(p);
-        bool sleeps = true_at(p->cluster->spec, "hibernate");
-        if (sleeps != equal(string_at(p->status, "phase"), "Hibernated"))
+        bool sleeps = cluster->spec.hibernate;
+        if (sleeps != equal(string_at(cluster->status, "phase"), "Hibernated"))
             foresee(actions, sleeps ? "hibernate" : "wake", "every pod");
         foresee_sizes(p, actions);
         if (!sleeps)
             foresee_pods(p, actions);
     }
-    if (p->blocker.stalls) {
+    if (is_stalled(pass_blocker(p).outcome)) {
         json_array_clear(actions);
-        foresee(actions, "refuse", p->blocker.message);
+        foresee(actions, "refuse", pass_blocker(p).outcome.message);
     }
     return json_share(actions);
 }

@@ -1,16 +1,16 @@
 /* status.progress. It stands beside the journal, since nothing is decided by it. */
-#include "worker/ops/ops.h"
+#include "worker/reconcile/stages.h"
 
 static void count_pods(struct pass *p, json_t *progress)
 {
     if (!sources_are_current(p)) {
-        const json_t *before = json_at(p->status, "progress");
+        const json_t *before = json_at(cluster_of(p)->status, "progress");
         json_put(progress, json_share(json_at(before, "pods")), "pods");
         json_put(progress, json_share(json_at(before, "podsDone")), "podsDone");
         return;
     }
     int pods = 0, done = 0;
-    each_component(c, p->cluster) {
+    each_component(c, cluster_of(p)) {
         each_member(m, c) {
             pods += member_wants_pod(m);
             done += member_wants_pod(m) && member_is_ready(m) && !member_is_outdated(p, m);
@@ -21,15 +21,15 @@ static void count_pods(struct pass *p, json_t *progress)
 
 json_t *describe_progress(struct pass *p)
 {
-    if (!p->is_attached || !journal_is_sound(p->journal))
+    if (!cluster_of(p)->record )
         return NULL;
     json_auto_t *progress = json_object();
-    const struct phase *phase = in_procedure(p, NULL) ? procedure_table(p) : NULL;
+    const struct phase *phase = in_any_procedure(p) ? procedure_table(p) : NULL;
     if (phase)
         json_put(progress, json_array(), "phases");
     for (; phase && phase->name; phase++)
         json_array_append_new(json_at(progress, "phases"), json_string(phase->name));
-    if (json_at(p->journal, "restart"))
+    if (cluster_of(p)->journal.restart.member)
         count_pods(p, progress);
     return json_object_size(progress) ? json_share(progress) : NULL;
 }

@@ -1,9 +1,7 @@
 /* The Report stage: says how the cluster is and what it waits for, and writes only what changed. */
 #include "drover/scan.h"
-#include "worker/ops/ops.h"
-#include "worker/pass/record.h"
+#include "worker/reconcile/stages.h"
 #include "worker/reconcile/trouble.h"
-#include "worker/steps/certificates.h"
 
 #define PROGRESS_INTERVAL (3 * SECONDS)  /* between writes that only show progress */
 #define START_UP_INTERVAL (10 * SECONDS) /* likewise, while a new cluster's pods start as usual */
@@ -11,15 +9,21 @@
 #define ANNOUNCE_AFTER (10 * SECONDS)    /* a shorter wait is not worth an event */
 #define LONGEST_ROUTINE (10 * MINUTES)   /* of a wait that is part of ordinary work */
 
+static struct outcome blocker_of(const struct pass *p)
+{
+return pass_blocker(p).outcome;
+}
+
 static void judge_availability(struct pass *p)
 {
-    const struct health *health = &p->health;
-    if (!health->current && status_condition(p->status, "Available"))
+    struct cluster *cluster = cluster_of(p);
+    const struct health *health = &cluster->health;
+    if (!health->current && status_condition(cluster->status, "Available"))
         return; /* the last answer stands for the moment that the next one takes */
     const char *problem = health->problem ? health->problem : health->warning;
     if (health->availability == AVAILABLE && health->outage)
         pass_condition(p, "Available", false, "Unavailable", health->outage);
-    else if (health->availability == AVAILABLE && !p->formed && !has_client_secret(p))
+    else if (health->availability == AVAILABLE && !cluster->formed && !has_client_secret(p))
         pass_condition(p, "Available", false, "Unavailable", "clients have no Secret yet");
     else if (health->availability == AVAILABLE)
         pass_condition(p, "Available", true, problem ? "Degraded" : "Healthy",
@@ -27,14 +31,14 @@ static void judge_availability(struct pass *p)
     else
         pass_condition(p, "Available", false, "Unavailable", problem ? problem : "no answer yet");
     if (health->availability == AVAILABILITY_UNKNOWN)
-        json_object_update_new(json_at(p->conditions, "Available"),
+        json_object_update_new(json_at(pass_conditions(p), "Available"),
                                json_make("{status: Unknown, reason: Unreachable}"));
 }
 
 static void judge_spread(struct pass *p)
 {
     bool placed = false;
-    each_component(c, p->cluster) {
+    each_component(c, cluster_of(p)) {
         each_member(m, c) {
             const char *node = m->pod && c->role->ops ? m->pod->pod.node : NULL;
             placed |= node != NULL;
@@ -42,10 +46,8 @@ static void judge_spread(struct pass *p)
                 if (!other->pod || !equal(other->pod->pod.node, node))
                     continue;
                 pass_condition(p, "Spread", false, "SharedNode",
-                               textf(p->cluster,
-                                     "not spread: %s and %s share node %s, and would "
-                                     "be lost together",
-                                     other->name, m->name, node));
+                               textf("not spread: %s and %s share node %s, and would "
+                                     "be lost together", other->name, m->name, node));
                 return;
             }
         }
@@ -57,31 +59,32 @@ static void judge_spread(struct pass *p)
 
 static void judge_readiness(struct pass *p)
 {
-    const json_t *available = json_at(p->conditions, "Available");
-    available = available ? available : status_condition(p->status, "Available");
-    bool asleep = true_at(p->cluster->spec, "hibernate");
-    p->step = "health";
+    struct cluster *cluster = cluster_of(p);
+    const json_t *available = json_at(pass_conditions(p), "Available");
+    available = available ? available : status_condition(cluster->status, "Available");
+    bool asleep = cluster->spec.hibernate;
+    pass_enter(p, "health", HASH_START);
     if (!asleep && equal(string_at(available, "status"), "False"))
-        pass_wait(p, "Unavailable", "the database is unavailable: %s",
-                  string_at(available, "message"));
+        pass_note(p, waiting(REASON_UNAVAILABLE, "the database is unavailable: %s", string_at(available, "message")));
 
-    const struct blocker *blocker = &p->blocker;
-    const char *reason = blocker->reason ? blocker->reason : asleep ? "Hibernated" : "Reconciled";
-    const char *message = blocker->reason ? blocker->message : "the spec is in effect";
-    pass_condition(p, "Ready", !blocker->reason, reason, message);
-    pass_condition(p, "Reconciling", blocker->reason && !blocker->stalls && !p->paused,
-                   p->paused ? REASON_PAUSED : reason, blocker->stalls ? "" : message);
-    pass_condition(p, "Stalled", blocker->stalls, blocker->stalls ? reason : "NotStalled",
-                   blocker->stalls ? message : "");
+    struct outcome blocker = blocker_of(p);
+const char *reason = blocker.reason ? reason_names[blocker.reason] : asleep ? "Hibernated" : "Reconciled";
+    const char *message = blocker.reason ? blocker.message : "the spec is in effect";
+    pass_condition(p, "Ready", !blocker.reason, reason, message);
+    pass_condition(p, "Reconciling", blocker.reason && !is_stalled(blocker) && !cluster->paused,
+                   cluster->paused ? "Paused" : reason, is_stalled(blocker) ? "" : message);
+    pass_condition(p, "Stalled", is_stalled(blocker), is_stalled(blocker) ? reason : "NotStalled",
+                   is_stalled(blocker) ? message : "");
 }
 
 static json_t *build_conditions(struct pass *p)
 {
+    struct cluster *cluster = cluster_of(p);
     json_t *conditions = json_array();
-    each_element(old, json_at(p->status, "conditions"))
+    each_element(old, json_at(cluster->status, "conditions"))
         json_array_append(conditions, old);
-    each_field(type, fresh, p->conditions) {
-        const json_t *old = status_condition(p->status, type);
+    each_field(type, fresh, pass_conditions(p)) {
+        const json_t *old = status_condition(cluster->status, type);
         size_t place = 0;
         while (place < json_array_size(conditions) && json_array_get(conditions, place) != old)
             place++;
@@ -90,10 +93,10 @@ static json_t *build_conditions(struct pass *p)
             continue;
         }
         bool flipped = !equal(string_at(old, "status"), string_at(fresh, "status"));
-        const char *since = flipped ? keep_text(p->cluster, format_time(p->now.unix_time))
+        const char *since = flipped ? time_text(pass_now(p).unix_time)
                                     : string_at(old, "lastTransitionTime");
         json_t *condition = json_make("{type: %s, lastTransitionTime: %s, observedGeneration: %ld}",
-                                      type, since, p->cluster->generation);
+                                      type, since, cluster->generation);
         json_object_update(condition, fresh);
         if (old)
             json_array_set_new(conditions, place, condition);
@@ -105,22 +108,22 @@ static json_t *build_conditions(struct pass *p)
 
 static json_t *describe_member(const struct pass *p, const struct member *m)
 {
-    const json_t *seen = json_at(p->health.members, m->name);
-    const char *health = !seen ? "Unknown" : true_at(seen, "healthy") ? "Healthy" : "Unhealthy";
-    bool leader = true_at(seen, "leader");
-    const json_t *old = json_find(json_at(p->status, "members"), "name", m->name);
-    if (!p->health.current && old) {
+    struct cluster *cluster = cluster_of(p);
+    const char *health = !m->health->name ? "Unknown" : m->health->healthy ? "Healthy" : "Unhealthy";
+bool leader = m->health->leader;
+    const json_t *old = json_find(json_at(cluster->status, "members"), "name", m->name);
+    if (!cluster->health.current && old) {
         health = string_at(old, "health");
         leader = true_at(old, "leader");
     }
     return json_make("{name: %s, component: %s, id: %s, state: %s, health: %s, leader: %p}",
-                     m->name, m->component->name, m->id, member_state_name(m->state), health,
+                     m->name, m->component->name, m->id, member_state_names[m->state], health,
                      leader ? json_true() : NULL);
 }
 
 static void describe_cluster(struct pass *p, json_t *status)
 {
-    const struct cluster *cluster = p->cluster;
+    const struct cluster *cluster = cluster_of(p);
     json_t *components = json_object(), *members = json_array();
     int all_ready = 0, all_wanted = 0;
     each_component(c, cluster) {
@@ -135,8 +138,8 @@ static void describe_cluster(struct pass *p, json_t *status)
         all_ready += ready;
         all_wanted += wanted;
     }
-    const char *running = equal(string_at(p->journal, "type"), "Upgrade")
-                              ? string_at(p->journal, "from")
+    const char *running = in_procedure(p, PROCEDURE_UPGRADE)
+                              ? cluster->journal.from
                               : cluster->release.text;
     json_object_update_new(status, json_make("{version: %s, endpoints: %p, components: %p,"
                                              " members: %p, readyPods: %d/%d}",
@@ -146,34 +149,41 @@ static void describe_cluster(struct pass *p, json_t *status)
 
 static const char *phase_of(const struct pass *p)
 {
-    if (p->blocker.stalls)
+    struct cluster *cluster = cluster_of(p);
+    if (is_stalled(blocker_of(p)))
         return "Stalled";
-    if (p->paused)
+    if (cluster->paused)
         return "Paused";
-    if (!p->blocker.reason)
-        return true_at(p->cluster->spec, "hibernate") ? "Hibernated" : "Ready";
-    if (!p->formed)
+    if (!blocker_of(p).reason)
+        return cluster->spec.hibernate ? "Hibernated" : "Ready";
+    if (!cluster->formed)
         return "Creating";
-    if (equal(p->blocker.reason, REASON_PERMIT))
+    if (blocker_of(p).reason == REASON_AWAITING_PERMIT)
         return "Waiting";
-    return p->journal ? "Updating" : "NotReady";
+    return cluster->journal.start_time ? "Updating" : "NotReady";
 }
 
 /* It travels with a write that is due anyway: that of observedGeneration. */
 static void accept_spec(struct pass *p, json_t *status)
 {
-    if (p->spec_is_refused || !p->formed || p->writing || p->blocker.is_passing ||
-        equal(p->blocker.reason, REASON_INVALID))
+    if (cluster_of(p)->spec_is_refused || !cluster_of(p)->formed || pass_has_written(p) || is_passing(blocker_of(p)) ||
+        blocker_of(p).reason == REASON_INVALID_SPEC)
         return;
-    struct span spec = scan_at(span_of(p->tenant->resource->text), "spec");
+    struct span spec = scan_at(span_of(pass_state(p)->resource->text), "spec");
     json_put(status, spec.length <= LARGEST_KEPT_SPEC ? json_stringn(spec.data, spec.length) : NULL,
              "acceptedSpec");
 }
 
+static bool disruption_has_changed(const struct cluster *cluster)
+{
+    return codec_hash(&disruption_codec, NULL, &cluster->disruption) != codec_hash(&disruption_codec, NULL, &cluster->stored_disruption);
+}
+
 static json_t *build_status(struct pass *p)
 {
-    json_t *status = json_is_object(p->status) ? json_copy((json_t *)p->status) : json_object();
-    if (p->is_attached) {
+    struct cluster *cluster = cluster_of(p);
+    json_t *status = json_is_object(cluster->status) ? json_copy((json_t *)cluster->status) : json_object();
+    if (cluster->record) {
         judge_availability(p);
         judge_spread(p);
         judge_revision(p);
@@ -183,14 +193,16 @@ static json_t *build_status(struct pass *p)
     }
     judge_readiness(p);
     judge_expiry(p);
-    json_put(status, json_integer(p->cluster->generation), "observedGeneration");
+    json_put(status, json_integer(cluster->generation), "observedGeneration");
     json_put(status, build_conditions(p), "conditions");
     json_put(status, json_string(phase_of(p)), "phase");
-    json_put(status, json_string(p->blocker.step), "step");
-    json_put(status, p->formed ? json_true() : NULL, "formed");
-    json_put(status, json_share(p->journal), "operation");
-    json_put(status, json_share(p->disruption), "disruption");
-    json_put(status, json_share(p->backup), "backup");
+    json_put(status, json_string(pass_blocker(p).step), "step");
+    json_put(status, cluster->formed ? json_true() : NULL, "formed");
+    if (journal_has_changed(p))
+json_put(status, cluster->journal.start_time ? codec_encode(&journal_codec, cluster->engine, &cluster->journal) : NULL, "operation");
+if (disruption_has_changed(cluster))
+json_put(status, codec_encode(&disruption_codec, NULL, &cluster->disruption), "disruption");
+    json_put(status, json_share(cluster->backup), "backup");
     json_put(status, describe_progress(p), "progress");
     json_put(status, describe_wait(p, status), "waitingFor");
     json_put(status, degraded_since(p, status), "degradedSince");
@@ -204,43 +216,44 @@ static bool differs(const json_t *a, const json_t *b)
 
 static bool condition_flips(const struct pass *p, const char *type)
 {
-    const char *fresh = string_at(p->conditions, type, "status");
-    return fresh && !equal(fresh, string_at(status_condition(p->status, type), "status"));
+    const char *fresh = string_at(pass_conditions(p), type, "status");
+    return fresh && !equal(fresh, string_at(status_condition(cluster_of(p)->status, type), "status"));
 }
 
 /* Whether the pass knows what it waits for, or is about to find out. */
 static bool is_conclusive(const struct pass *p)
 {
-    bool awaits_health = p->is_attached && !p->health.current && !p->blocker.reason;
-    return !p->writing && !p->blocker.is_passing && !awaits_health;
+    bool awaits_health = cluster_of(p)->record && !cluster_of(p)->health.current && !blocker_of(p).reason;
+    return !pass_has_written(p) && !is_passing(blocker_of(p)) && !awaits_health;
 }
 
 /* These are written before they are acted on. */
 static bool has_promises(const struct pass *p)
 {
-    return differs(p->journal, json_at(p->status, "operation")) ||
-           differs(p->disruption, json_at(p->status, "disruption")) ||
-           differs(p->backup, json_at(p->status, "backup"));
+    struct cluster *cluster = cluster_of(p);
+    return journal_has_changed(p) || disruption_has_changed(cluster) ||
+           differs(cluster->backup, json_at(cluster->status, "backup"));
 }
 
 static millis deferral_ends_at(struct pass *p)
 {
-    if (!p->tenant->report.deferred_since)
-        p->tenant->report.deferred_since = p->now.boot;
-    return p->tenant->report.deferred_since + LONGEST_DEFERRAL;
+    if (!pass_state(p)->report.deferred_since)
+        pass_state(p)->report.deferred_since = pass_now(p).boot;
+    return pass_state(p)->report.deferred_since + LONGEST_DEFERRAL;
 }
 
 /* When a status that differs from the stored one is worth a write. */
 static millis write_due_at(struct pass *p, const json_t *status)
 {
-    struct tenant *tenant = p->tenant;
+    struct cluster *cluster = cluster_of(p);
+    struct tenant *tenant = pass_state(p);
     if (has_promises(p))
         return 0;
     bool is_news = condition_flips(p, "Ready") || condition_flips(p, "Stalled") ||
                    condition_flips(p, "Available") || condition_flips(p, "VersionChecked") ||
-                   differs(json_at(status, "formed"), json_at(p->status, "formed")) ||
-                   p->cluster->generation != integer_at(p->status, "observedGeneration");
-    millis interval = !p->formed && p->blocker.is_usual ? START_UP_INTERVAL : PROGRESS_INTERVAL;
+                   differs(json_at(status, "formed"), json_at(cluster->status, "formed")) ||
+                   cluster->generation != integer_at(cluster->status, "observedGeneration");
+    millis interval = !cluster->formed && blocker_of(p).is_usual ? START_UP_INTERVAL : PROGRESS_INTERVAL;
     if (is_conclusive(p))
         return is_news ? 0 : tenant->report.written_at + interval;
     return deferral_ends_at(p);
@@ -249,71 +262,78 @@ static millis write_due_at(struct pass *p, const json_t *status)
 /* Whether the wait is a part of starting or of an operation, with nothing known to be wrong. */
 static bool is_routine(const struct pass *p)
 {
-    static const char *const always[] = { "Progressing", "Settling", "Stopping",  "Terminating",
-                                          "JobRunning",  "Resizing", "Restoring", NULL };
-    static const char *const in_operation[] = { "Unhealthy", "Unavailable", "MembershipChange",
-                                                NULL };
-    return p->blocker.is_usual || is_listed(always, p->blocker.reason) ||
-           ((p->journal || !p->formed) && is_listed(in_operation, p->blocker.reason));
+    switch (blocker_of(p).reason) {
+    case REASON_PROGRESSING:
+    case REASON_SETTLING:
+    case REASON_STOPPING:
+    case REASON_TERMINATING:
+    case REASON_JOB_RUNNING:
+    case REASON_RESIZING:
+    case REASON_RESTORING:
+        return true;
+    case REASON_UNHEALTHY:
+    case REASON_UNAVAILABLE:
+    case REASON_MEMBERSHIP_CHANGE:
+        return cluster_of(p)->journal.start_time || !cluster_of(p)->formed;
+    default:
+        return blocker_of(p).is_usual;
+    }
 }
 
 static void announce_blocker(struct pass *p)
 {
-    struct tenant *tenant = p->tenant;
-    const struct blocker *blocker = &p->blocker;
-    uint64_t subject = hash_text(hash_text(HASH_START, blocker->reason), blocker->message);
+    struct tenant *tenant = pass_state(p);
+    struct outcome blocker = blocker_of(p);
+uint64_t subject = hash_text(hash_number(HASH_START, blocker.reason), blocker.message);
     if (tenant->report.blocker != subject) {
         tenant->report.blocker = subject;
-        tenant->report.blocked_since = p->now.boot;
+        tenant->report.blocked_since = pass_now(p).boot;
         tenant->report.announced = false;
     }
     /* Thousands may wait for a permit, and that is no cause for a warning. */
-    if (!blocker->reason || tenant->report.announced || equal(blocker->reason, REASON_PERMIT) ||
-        equal(blocker->reason, REASON_PAUSED))
+    if (!blocker.reason || tenant->report.announced || blocker.reason == REASON_AWAITING_PERMIT ||
+        blocker.reason == REASON_PAUSED)
         return;
-    bool is_refusal = blocker->stalls || equal(blocker->reason, REASON_QUOTA);
+    bool is_refusal = is_stalled(blocker) || blocker.reason == REASON_QUOTA_EXCEEDED;
     millis due_at = tenant->report.blocked_since + (is_refusal      ? 0
                                                     : is_routine(p) ? LONGEST_ROUTINE
                                                                     : ANNOUNCE_AFTER);
-    if (p->now.boot < due_at) {
+    if (pass_now(p).boot < due_at) {
         pass_wake_at(p, due_at);
         return;
     }
     tenant->report.announced = true;
-    pass_event(p, "Warning", blocker->reason, "%s", blocker->message);
+    pass_event(p, "Warning", reason_names[blocker.reason], "%s", blocker.message);
 }
 
-void report(struct pass *p)
+static void write_status(struct pass *p, json_t *status)
 {
-    struct tenant *tenant = p->tenant;
-    /* The reply brings another pass, and until then this status would not be written. */
-    if (p->writing && !p->blocker.stalls && !has_promises(p) && p->now.boot < deferral_ends_at(p)) {
-        p->effects.outcome = OUTCOME_WORKING;
-        return;
-    }
-    json_auto_t *status = build_status(p);
-    p->effects.outcome = p->blocker.stalls   ? OUTCOME_STALLED
-                         : !is_conclusive(p) ? OUTCOME_WORKING
-                         : p->blocker.reason ? OUTCOME_WAITING
-                                             : OUTCOME_SETTLED;
-    if (is_conclusive(p)) {
-        tenant->report.deferred_since = 0;
-        announce_blocker(p);
-    }
-    if (json_equal(status, p->status) || p->writing_resource)
-        return;
+    struct tenant *tenant = pass_state(p);
     millis due_at = write_due_at(p, status);
-    if (p->now.boot < due_at) {
+    if (pass_now(p).boot < due_at) {
         pass_wake_at(p, due_at);
         return;
     }
-
-    bool turns_ready = !p->blocker.reason && condition_flips(p, "Ready");
-    pass_write_status(p, tenant->resource, json_share(status));
-    if (!p->writing_resource)
+    if (!has_written(pass_write_status(p, tenant->resource, json_share(status))))
         return;
-    tenant->report.written_at = p->now.boot;
+    tenant->report.written_at = pass_now(p).boot;
     tenant->report.deferred_since = 0;
-    if (turns_ready)
+    if (is_done(blocker_of(p)) && condition_flips(p, "Ready"))
         pass_event(p, "Normal", "Ready", "the spec is in effect");
+}
+
+enum pass_result report(struct pass *p)
+{
+    /* The reply brings another pass, and until then this status would not be written. */
+    if (pass_has_written(p) && !is_stalled(blocker_of(p)) && !has_promises(p) && pass_now(p).boot < deferral_ends_at(p))
+        return PASS_WORKING;
+    json_auto_t *status = build_status(p);
+    enum pass_result result = is_stalled(blocker_of(p)) ? PASS_STALLED : !is_conclusive(p) ? PASS_WORKING : is_done(blocker_of(p)) ? PASS_SETTLED : PASS_WAITING;
+    if (is_conclusive(p)) {
+        pass_state(p)->report.deferred_since = 0;
+        announce_blocker(p);
+    }
+    if (!json_equal(status, cluster_of(p)->status) && !pass_is_writing_resource(p))
+        write_status(p, status);
+    return result;
 }

@@ -1,6 +1,6 @@
+#include "worker/reconcile/stages.h"
 #include "worker/reconcile/trouble.h"
 
-#include "worker/pass/pass.h"
 
 #define LONGEST_SUMMARY 120
 
@@ -56,30 +56,29 @@ json_t *status_troubles(const json_t *status, millis now_unix)
 
 void judge_expiry(struct pass *p)
 {
-    const struct vitals *vitals = &p->tenant->vitals;
-    if (vitals->expiries_stamp != p->stamp)
+    const struct vitals *vitals = &pass_state(p)->vitals;
+    if (vitals->expiries_stamp != pass_stamp(p))
         return; /* the certificates are read again when this pass ends */
     millis warn_at = vitals->trouble_since_unix[TROUBLE_CERTIFICATE_EXPIRING];
     millis end = vitals->trouble_since_unix[TROUBLE_CERTIFICATE_EXPIRED];
-    bool is_over = end <= p->now.unix_time;
-    if (warn_at && warn_at <= p->now.unix_time)
+    bool is_over = end <= pass_now(p).unix_time;
+    if (warn_at && warn_at <= pass_now(p).unix_time)
         pass_condition(p, "CertificatesValid", false,
                        is_over ? "CertificateExpired" : "CertificateExpiring",
-                       textf(p->cluster, "a certificate or CA %s at %s", is_over ? "ended" : "ends",
-                             keep_text(p->cluster, format_time(end))));
-    else if (status_condition(p->status, "CertificatesValid"))
+                       textf("a certificate or CA %s at %s", is_over ? "ended" : "ends", time_text(end)));
+    else if (status_condition(cluster_of(p)->status, "CertificatesValid"))
         pass_condition(p, "CertificatesValid", true, "Renewed", "no certificate is near its end");
 }
 
 json_t *describe_wait(struct pass *p, const json_t *status)
 {
     auto_buffer text = { 0 };
-    const char *message = p->blocker.message;
-    json_auto_t *troubles = status_troubles(status, p->now.unix_time);
+    const char *message = pass_blocker(p).outcome.message;
+    json_auto_t *troubles = status_troubles(status, pass_now(p).unix_time);
     if (!message && json_array_size(troubles)) {
         const json_t *first = json_array_get(troubles, 0);
         message =
-            textf(p->cluster, "%s: %s", string_at(first, "reason"), string_at(first, "message"));
+            textf("%s: %s", string_at(first, "reason"), string_at(first, "message"));
         json_array_remove(troubles, 0);
     }
     if (!message)
@@ -96,6 +95,6 @@ json_t *degraded_since(struct pass *p, const json_t *status)
 {
     if (!equal(string_at(status_condition(status, "Available"), "reason"), "Degraded"))
         return NULL;
-    const char *known = string_at(p->status, "degradedSince");
-    return json_string(known ? known : keep_text(p->cluster, format_time(p->now.unix_time)));
+    const char *known = string_at(cluster_of(p)->status, "degradedSince");
+    return json_string(known ? known : time_text(pass_now(p).unix_time));
 }

@@ -8,5 +8,5 @@ add_custom_command(OUTPUT ${embedded}
   DEPENDS embed.cmake ${schema_paths}
   VERBATIM)
 
-drover_library(drover_schema SOURCES *.c LINK drover_reconcile drover_base)
+drover_library(drover_schema SOURCES check.c kinds.c mistakes.c policies.c rules.c LINK drover_reconcile drover_base)
 target_sources(drover_schema PRIVATE ${embedded})

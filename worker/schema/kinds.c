@@ -2,7 +2,7 @@
 
 #include <stdio.h>
 
-#include "drover/engine.h"
+#include "worker/schema/tables.h"
 #include "drover/yaml.h"
 #include "worker/schema/mistakes.h"
 

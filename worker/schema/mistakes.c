@@ -1,7 +1,7 @@
 #include "worker/schema/mistakes.h"
 
 #include "worker/schema/bounds.h"
-#include "worker/model/cluster.h"
+#include "worker/schema/tables.h"
 #include "worker/schema/internal.h"
 
 /*

@@ -2,7 +2,7 @@
 #include "common/data/shape.h"
 #include "drover/schema.h"
 #include "worker/schema/bounds.h"
-#include "worker/model/cluster.h"
+#include "worker/schema/tables.h"
 #include "worker/schema/mistakes.h"
 
 /* What the table says of a field, unless it names the field's shape. "*" admits any other key. */

@@ -1,42 +1,19 @@
-#include "worker/steps/certificates.h"
+#include "worker/cache/expiry.h"
+#include "worker/steps/internal.h"
 
 #include <inttypes.h>
 
 #include "drover/pki.h"
-#include "worker/backup/backup.h"
-#include "worker/pass/record.h"
-#include "worker/reconcile/vitals.h"
-#include "worker/steps/pod_template.h"
-#include "worker/steps/steps.h"
 
 #define AUTHORITY_LIFETIME (3650 * DAYS)
 
-static bool is_mounted(const struct engine *engine, const struct certificate *certificate)
-{
-    for (const struct certificate *const *one = engine->certificates; *one; one++)
-        if (*one == certificate)
-            return true;
-    return false;
-}
 
-static const char *client_secret(const struct cluster *cluster)
-{
-    return textf(cluster, "%s-client", cluster->name);
-}
 
 bool has_client_secret(const struct pass *p)
 {
-    return pass_child(p, KIND_SECRET, client_secret(p->cluster));
+    return pass_child(p, KIND_SECRET, client_secret(cluster_of(p)));
 }
 
-const char *certificate_secret(const struct cluster *cluster, const struct certificate *certificate)
-{
-    if (cluster->tls == TLS_PROVIDED)
-        return string_at(cluster->spec, "tls", certificate->provided, "secretName");
-    if (!is_mounted(cluster->engine, certificate))
-        return client_secret(cluster);
-    return textf(cluster, "%s-%s-tls", cluster->name, certificate->name);
-}
 
 json_t *certificate_volume(const struct cluster *cluster, const struct certificate *certificate)
 {
@@ -54,34 +31,12 @@ json_t *certificate_mount(const struct cluster *cluster, const struct certificat
     return json_make("{name: %s-tls, mountPath: %s, readOnly: true}", certificate->name, path);
 }
 
-static struct credentials stored_credentials(const struct child *secret)
-{
-    return (struct credentials){
-        .ca = child_secret_value(secret, "ca.crt"),
-        .certificate = child_secret_value(secret, "tls.crt"),
-        .key = child_secret_value(secret, "tls.key"),
-    };
-}
 
-enum verdict read_credentials(struct pass *p, const struct certificate *certificate,
-                              struct credentials *credentials)
-{
-    const char *name = certificate_secret(p->cluster, certificate);
-    if (p->cluster->tls == TLS_PROVIDED) {
-        TRY(pass_secret_key(p, name, "ca.crt", &credentials->ca));
-        TRY(pass_secret_key(p, name, "tls.crt", &credentials->certificate));
-        return pass_secret_key(p, name, "tls.key", &credentials->key);
-    }
-    *credentials = stored_credentials(pass_child(p, KIND_SECRET, name));
-    if (credentials->ca && credentials->certificate && credentials->key)
-        return STEP_DONE;
-    return pass_wait(p, "Progressing", "Secret %s has yet to be made", name);
-}
 
 const json_t *authority_names(const struct cluster *cluster)
 {
     const struct engine *engine = cluster->engine;
-    json_t *names = keep(cluster, json_make("[%s]", engine->client_certificate->authority));
+    json_t *names = keep(json_make("[%s]", engine->client_certificate->authority));
     for (const struct certificate *const *one = engine->certificates; *one; one++)
         if (!json_has_string(names, (*one)->authority))
             json_array_append_new(names, json_string((*one)->authority));
@@ -91,47 +46,45 @@ const json_t *authority_names(const struct cluster *cluster)
 void add_authority(struct pass *p, json_t *secrets, const char *name)
 {
     auto_key_pair authority = { 0 };
-    if (!p->preview) {
+    if (!is_preview(p)) {
         /* Programs look a CA up by its subject, so two that are trusted at once must differ. */
         auto_free char *serial = pki_random_token(8);
         authority = pki_new_authority(&(struct certificate_request){
-            .common_name = textf(p->cluster, "%s CA %s", p->cluster->name, serial),
+            .common_name = textf("%s CA %s", cluster_of(p)->name, serial),
             .organization = "Drover",
-            .now_unix = p->now.unix_time,
+            .now_unix = pass_now(p).unix_time,
             .lifetime = AUTHORITY_LIFETIME,
         });
     }
     json_object_update_new(secrets, json_make("{%s-ca.crt: %s, %s-ca.key: %s}", name,
-                                              p->preview ? PLACEHOLDER : authority.certificate,
-                                              name, p->preview ? PLACEHOLDER : authority.key));
+                                              is_preview(p) ? PLACEHOLDER : authority.certificate,
+                                              name, is_preview(p) ? PLACEHOLDER : authority.key));
 }
 
 void add_missing_authorities(struct pass *p, json_t *secrets)
 {
-    each_element(name, authority_names(p->cluster))
-        if (!identity_value(p, textf(p->cluster, "%s-ca.key", json_string_value(name))))
+    each_element(name, authority_names(cluster_of(p)))
+        if (!identity_value(p, textf("%s-ca.key", json_string_value(name))))
             add_authority(p, secrets, json_string_value(name));
 }
 
 static const char *authority_part(struct pass *p, const struct certificate *certificate,
                                   const char *part)
 {
-    const char *text = identity_value(p, textf(p->cluster, "%s-%s", certificate->authority, part));
+    const char *text = identity_value(p, textf("%s-%s", certificate->authority, part));
     return text ? text : "";
 }
 
 /* The signer comes first, so the bundle also changes when a rotation switches signers. */
 static const char *trust_bundle(struct pass *p, const struct certificate *certificate)
 {
-    return textf(p->cluster, "%s%s%s", authority_part(p, certificate, "ca.crt"),
-                 authority_part(p, certificate, "next-ca.crt"),
-                 authority_part(p, certificate, "old-ca.crt"));
+    return textf("%s%s%s", authority_part(p, certificate, "ca.crt"), authority_part(p, certificate, "next-ca.crt"), authority_part(p, certificate, "old-ca.crt"));
 }
 
-static const char *const *as_strings(const struct cluster *cluster, json_t *names)
+static const char *const *as_strings( json_t *names)
 {
-    const char **strings = keep_zeroed(cluster, json_array_size(names) + 1, sizeof(char *));
-    each_element(name, keep(cluster, names))
+    const char **strings = keep_zeroed(json_array_size(names) + 1, sizeof(char *));
+    each_element(name, keep(names))
         strings[name_index] = json_string_value(name);
     return strings;
 }
@@ -148,22 +101,23 @@ static json_t *server_names(const struct cluster *cluster)
                       cluster->namespace, host, host, cluster->domain);
         json_array_extend(names, more);
     }
-    each_element(name, json_at(cluster->spec, "tls", "extraSANs"))
+    each_element(name, cluster->spec.tls.extra_sans)
         json_array_append(names, name);
     return names;
 }
 
 static struct certificate_request request_for(struct pass *p, const struct certificate *certificate)
 {
-    bool is_named = p->cluster->revision >= certificate->named_from;
+    struct cluster *cluster = cluster_of(p);
+    bool is_named = cluster->revision >= certificate->named_from;
     return (struct certificate_request){
         .common_name = is_named ? certificate->common_name : NULL,
         .organization = certificate->organization,
-        .names = certificate->server ? as_strings(p->cluster, server_names(p->cluster)) : NULL,
+        .names = certificate->server ? as_strings(server_names(cluster)) : NULL,
         .server = certificate->server,
         .client = certificate->client,
-        .now_unix = p->now.unix_time,
-        .lifetime = p->cluster->certificate_lifetime,
+        .now_unix = pass_now(p).unix_time,
+        .lifetime = cluster->certificate_lifetime,
     };
 }
 
@@ -183,14 +137,14 @@ static uint64_t seal_of(const struct certificate *certificate,
 /* A pair that is replaced early keeps its date, since the date is what restarts pods. */
 static millis renewal_date(const struct pass *p, const struct child *secret)
 {
-    millis latest = p->now.unix_time + p->cluster->certificate_lifetime * 2 / 3;
+    millis latest = pass_now(p).unix_time + cluster_of(p)->certificate_lifetime * 2 / 3;
     millis renew_at = child_renewal_date(secret);
-    return renew_at <= p->now.unix_time || renew_at > latest + 1 * HOURS ? latest : renew_at;
+    return renew_at <= pass_now(p).unix_time || renew_at > latest + 1 * HOURS ? latest : renew_at;
 }
 
 void assume_certificates_renewed(struct pass *p)
 {
-    each_child(child, p->tenant)
+    each_child(child, pass_state(p))
         if (child_renewal_date(child))
             child->secret.renew_at_unix = renewal_date(p, child);
 }
@@ -199,30 +153,30 @@ void assume_certificates_renewed(struct pass *p)
 static millis renewed_at(struct pass *p, const struct certificate *certificate)
 {
     struct credentials pair = { 0 };
-    if (p->cluster->tls == TLS_PROVIDED)
-        return read_credentials(p, certificate, &pair) == STEP_DONE
-                   ? pki_validity(pair.certificate).from_unix
+    if (cluster_of(p)->tls == TLS_PROVIDED)
+        return is_done(pass_noted(p, read_credentials(p, certificate, &pair))) ? pki_validity(pair.certificate).from_unix
                    : 0;
     const struct child *secret =
-        pass_child(p, KIND_SECRET, certificate_secret(p->cluster, certificate));
+        pass_child(p, KIND_SECRET, certificate_secret(cluster_of(p), certificate));
     return secret ? secret->secret.renewed_unix : 0;
 }
 
 static bool mounts(struct pass *p, const struct member *m, const struct certificate *certificate)
 {
     const struct component *c = m->component;
-    json_auto_t *pod = c->role->pod(p, c, c->role->workload == POD_GROUPS ? m : NULL);
+    json_auto_t *pod = NULL;
+pass_note(p, c->role->pod(p, c, c->role->workload == POD_GROUPS ? m : NULL, &pod));
     /* As text, since it may be a volume of its own or a part of a projected one. */
     auto_free char *volumes = json_text(pod ? json_at(pod, "spec", "volumes") : json_null());
-    return !pod || contains(volumes, textf(p->cluster, "\"%s\"",
-                                           certificate_secret(p->cluster, certificate)));
+    return !pod || contains(volumes, textf("\"%s\"", certificate_secret(cluster_of(p), certificate)));
 }
 
 bool predates_renewal(struct pass *p, const struct member *m)
 {
-    if (p->cluster->tls == TLS_DISABLED || p->cluster->engine->reloads_certificates)
+    struct cluster *cluster = cluster_of(p);
+    if (cluster->tls == TLS_DISABLED || cluster->engine->reloads_certificates)
         return false;
-    for (const struct certificate *const *one = p->cluster->engine->certificates; *one; one++)
+    for (const struct certificate *const *one = cluster->engine->certificates; *one; one++)
         if (m->pod->created_unix <= renewed_at(p, *one) && mounts(p, m, *one))
             return true;
     return false;
@@ -232,44 +186,26 @@ static struct child *renewed_secret(struct pass *p, const struct member *m,
                                     const struct certificate *certificate)
 {
     struct child *secret =
-        tenant_child(p->tenant, KIND_SECRET, certificate_secret(p->cluster, certificate));
+        tenant_child(pass_state(p), KIND_SECRET, certificate_secret(cluster_of(p), certificate));
     return secret && m->pod->created_unix <= secret->secret.renewed_unix ? secret : NULL;
 }
 
 millis renewal_deadline(struct pass *p, const struct member *m)
 {
+    struct cluster *cluster = cluster_of(p);
     /* Nothing tells how long the certificate that a user has replaced had left. */
-    millis deadline = p->cluster->tls == TLS_GENERATED ? NEVER : 0;
-    for (const struct certificate *const *one = p->cluster->engine->certificates; *one; one++) {
+    millis deadline = cluster->tls == TLS_GENERATED ? NEVER : 0;
+    for (const struct certificate *const *one = cluster->engine->certificates; *one; one++) {
         const struct child *secret = renewed_secret(p, m, *one);
         if (secret) {
-            millis expiry = secret->secret.was_due_unix + p->cluster->certificate_lifetime / 3;
+            millis expiry = secret->secret.was_due_unix + cluster->certificate_lifetime / 3;
             deadline = MIN(deadline, (secret->secret.renewed_unix + expiry) / 2);
         }
     }
     return deadline;
 }
 
-static void swap_renewal_dates(struct pass *p, const struct member *m)
-{
-    for (const struct certificate *const *one = p->cluster->engine->certificates; *one; one++) {
-        struct child *secret = renewed_secret(p, m, *one);
-        if (secret) {
-            millis date = secret->secret.renew_at_unix;
-            secret->secret.renew_at_unix = secret->secret.was_due_unix;
-            secret->secret.was_due_unix = date;
-        }
-    }
-}
 
-bool is_outdated_only_by_renewal(struct pass *p, const struct member *m)
-{
-    const struct component *c = m->component;
-    swap_renewal_dates(p, m);
-    json_auto_t *before = build_pod_template(p, c, c->role->workload == POD_GROUPS ? m : NULL);
-    swap_renewal_dates(p, m);
-    return annotated_hash(before, ANNOTATION_TEMPLATE) == m->pod->template_hash;
-}
 
 static const char *after_first_certificate(const char *pem)
 {
@@ -278,35 +214,33 @@ static const char *after_first_certificate(const char *pem)
     return found ? found + strlen(end) : pem;
 }
 
-enum verdict require_authority_known(struct pass *p)
+struct outcome require_authority_known(struct pass *p)
 {
-    const struct cluster *cluster = p->cluster;
+    const struct cluster *cluster = cluster_of(p);
     const struct certificate *certificate = cluster->engine->certificates[0];
-    if (cluster->tls != TLS_GENERATED || true_at(cluster->spec, "hibernate") ||
+    if (cluster->tls != TLS_GENERATED || cluster->spec.hibernate ||
         !cluster->initialised)
-        return STEP_DONE;
+        return DONE;
     const struct child *secret =
         pass_child(p, KIND_SECRET, certificate_secret(cluster, certificate));
     struct credentials pair = stored_credentials(secret);
     if (pass_is_current(p, secret) || !pair.ca || !pair.certificate)
-        return STEP_DONE;
+        return DONE;
     const char *signer =
-        textf(cluster, "%.*s", (int)(after_first_certificate(pair.ca) - pair.ca), pair.ca);
-    const char *signers = textf(cluster, "%s%s", signer, after_first_certificate(pair.certificate));
+        textf("%.*s", (int)(after_first_certificate(pair.ca) - pair.ca), pair.ca);
+    const char *signers = textf("%s%s", signer, after_first_certificate(pair.certificate));
     struct certificate_request request = request_for(p, certificate);
     /* Without its seal it is the Secret that was edited, and that is put right. */
     if (contains(trust_bundle(p, certificate), signer) ||
         secret->secret.seal !=
             seal_of(certificate, &request, signers, &pair, child_renewal_date(secret)))
-        return STEP_DONE;
-    return pass_fail(p, "RecordMismatch",
-                     "Secret %s is from before a rotation of the CA; put the newest back, or set "
-                     "spec.hibernate for a moment to return to its CA",
-                     p->identity->name);
+        return DONE;
+    return stalled(REASON_RECORD_MISMATCH, "Secret %s is from before a rotation of the CA; put the newest back, or set "
+                     "spec.hibernate for a moment to return to its CA", cluster->identity->name);
 }
 
 /* Puts a valid pair into `plain`: the one that Secret `name` has, or else a new one. */
-static enum verdict certify(struct pass *p, const struct certificate *certificate, const char *name,
+static struct outcome certify(struct pass *p, const struct certificate *certificate, const char *name,
                             json_t *plain, json_t *annotations)
 {
     const struct child *secret = pass_child(p, KIND_SECRET, name);
@@ -316,168 +250,165 @@ static enum verdict certify(struct pass *p, const struct certificate *certificat
                                (char *)authority_part(p, certificate, "ca.key") };
 
     const char *chain = certificate->server ? authority_part(p, certificate, "cross.crt") : "";
-    const char *signers = textf(p->cluster, "%s%s", signer.certificate, chain);
-    millis latest = p->now.unix_time + request.lifetime * 2 / 3;
+    const char *signers = textf("%s%s", signer.certificate, chain);
+    millis latest = pass_now(p).unix_time + request.lifetime * 2 / 3;
     millis renew_at = renewal_date(p, secret);
 
-    if (p->preview) {
+    if (is_preview(p)) {
         pair.certificate = pair.key = PLACEHOLDER;
     } else if (!secret ||
                secret->secret.seal != seal_of(certificate, &request, signers, &pair, renew_at)) {
         struct key_pair issued;
         struct error error;
         if (!pki_issue(&signer, &request, &issued, &error))
-            return pass_fail(p, "IdentityDamaged", "cannot issue Secret %s: %s", name, error.text);
+            return stalled(REASON_IDENTITY_DAMAGED, "cannot issue Secret %s: %s", name, error.text);
         pair.certificate =
-            textf(p->cluster, "%s%s", keep_text(p->cluster, issued.certificate), chain);
-        pair.key = keep_text(p->cluster, issued.key);
+            textf("%s%s", keep_text(issued.certificate), chain);
+        pair.key = keep_text(issued.key);
         renew_at = MIN(renew_at, latest);
     }
     json_object_update_new(plain,
                            json_make("{ca.crt: %s, tls.crt: %s, tls.key: %s}",
                                      trust_bundle(p, certificate), pair.certificate, pair.key));
-    bool is_due = child_renewal_date(secret) && child_renewal_date(secret) <= p->now.unix_time;
-    millis renewed = is_due ? p->now.unix_time : secret ? secret->secret.renewed_unix : 0;
+    bool is_due = child_renewal_date(secret) && child_renewal_date(secret) <= pass_now(p).unix_time;
+    millis renewed = is_due ? pass_now(p).unix_time : secret ? secret->secret.renewed_unix : 0;
     if (renewed)
-        json_put(annotations, json_string(keep_text(p->cluster, format_time(renewed))),
+        json_put(annotations, json_string(time_text(renewed)),
                  ANNOTATION_RENEWED);
     millis was_due = is_due ? child_renewal_date(secret) : secret ? secret->secret.was_due_unix : 0;
     if (was_due)
-        json_put(annotations, json_string(keep_text(p->cluster, format_time(was_due))),
+        json_put(annotations, json_string(time_text(was_due)),
                  ANNOTATION_WAS_DUE);
-    if (!p->preview)
+    if (!is_preview(p))
         json_object_update_new(
             annotations,
             json_make("{" ANNOTATION_RENEW ": %s, " ANNOTATION_SEAL ": %s}",
-                      keep_text(p->cluster, format_time(renew_at)),
-                      textf(p->cluster, "%016" PRIx64,
-                            seal_of(certificate, &request, signers, &pair, renew_at))));
-    return STEP_DONE;
+                      time_text(renew_at),
+                      textf("%016" PRIx64, seal_of(certificate, &request, signers, &pair, renew_at))));
+    return DONE;
 }
 
-static enum verdict copy_credentials(struct pass *p, const struct certificate *certificate,
+static struct outcome copy_credentials(struct pass *p, const struct certificate *certificate,
                                      json_t *plain)
 {
     struct credentials pair;
     TRY(read_credentials(p, certificate, &pair));
     json_object_update_new(plain, json_make("{ca.crt: %s, tls.crt: %s, tls.key: %s}", pair.ca,
                                             pair.certificate, pair.key));
-    return STEP_DONE;
+    return DONE;
 }
 
 /* `plain` is stolen. The pair is issued into this Secret, or copied if it lives in another. */
-static json_t *secret_with_pair(struct pass *p, const struct wanted *wanted, json_t *plain)
+static struct outcome secret_with_pair(struct pass *p, const struct wanted *wanted, json_t *plain, json_t **object)
 {
+    const struct cluster *cluster = cluster_of(p);
     const struct certificate *certificate = wanted->context;
     json_auto_t *annotations = json_object();
-    if (!keep(p->cluster, plain))
-        return NULL;
-    if (p->cluster->tls != TLS_DISABLED) {
-        bool lives_here = p->cluster->tls == TLS_GENERATED &&
-                          equal(certificate_secret(p->cluster, certificate), wanted->name);
-        if ((lives_here ? certify(p, certificate, wanted->name, plain, annotations)
-                        : copy_credentials(p, certificate, plain)) != STEP_DONE)
-            return NULL;
-    }
-    return json_make("{metadata: {annotations: %p}, type: Opaque, data: %p}",
-                     json_share(annotations), encode_secret_data(plain));
+    keep(plain);
+    if (cluster->tls == TLS_GENERATED && equal(certificate_secret(cluster, certificate), wanted->name))
+        TRY(certify(p, certificate, wanted->name, plain, annotations));
+    else if (cluster->tls != TLS_DISABLED)
+        TRY(copy_credentials(p, certificate, plain));
+    return give(object, json_make("{metadata: {annotations: %p}, type: Opaque, data: %p}", json_share(annotations), encode_secret_data(plain)));
 }
 
-static json_t *build_certificate(struct pass *p, const struct wanted *wanted)
+static struct outcome build_certificate(struct pass *p, const struct wanted *wanted, json_t **object)
 {
-    return secret_with_pair(p, wanted, json_object());
+    return secret_with_pair(p, wanted, json_object(), object);
 }
 
-static json_t *build_client_secret(struct pass *p, const struct wanted *wanted)
+static struct outcome build_client_secret(struct pass *p, const struct wanted *wanted, json_t **object)
 {
-    return secret_with_pair(p, wanted, p->cluster->engine->client_data(p));
+    json_t *plain;
+    TRY(cluster_of(p)->engine->client_data(p, &plain));
+    return secret_with_pair(p, wanted, plain, object);
 }
 
-enum verdict step_client_secret(struct pass *p, const struct component *none)
+
+
+struct outcome step_client_secret(struct pass *p, const struct component *none)
 {
-    if (is_restoring(p->cluster))
-        return STEP_DONE; /* applications must not find it half full */
-    return pass_ensure(p, &(struct wanted){ KIND_SECRET, client_secret(p->cluster),
-                                            .context = p->cluster->engine->client_certificate,
+    struct cluster *cluster = cluster_of(p);
+    if (is_restoring(cluster))
+        return DONE; /* applications must not find it half full */
+    return pass_ensure(p, &(struct wanted){ KIND_SECRET, client_secret(cluster),
+                                            .context = cluster->engine->client_certificate,
                                             .build = build_client_secret });
 }
 
-static enum verdict check_provided(struct pass *p, const struct certificate *certificate)
+static struct outcome check_provided(struct pass *p, const struct certificate *certificate)
 {
+    struct cluster *cluster = cluster_of(p);
     struct credentials pair;
     TRY(read_credentials(p, certificate, &pair));
-    vitals_note_provided(p, pair.certificate, pair.ca);
+    expiry_note_provided(&pass_state(p)->vitals, pair.certificate, pair.ca);
     json_t *hosts = json_array();
-    each_component(c, p->cluster)
+    each_component(c, cluster)
         if (certificate->server && c->member_count)
             json_array_append_new(hosts,
                                   json_string(member_host(&c->members[c->member_count - 1])));
     struct certificate_request request = request_for(p, certificate);
-    request.names = as_strings(p->cluster, hosts);
+    request.names = as_strings(hosts);
 
     struct error error;
     struct key_pair keys = { (char *)pair.certificate, (char *)pair.key };
     if (pki_check(&keys, pair.ca, &request, &error))
-        return STEP_DONE;
-    pass_wake_at(p, p->now.boot + 1 * MINUTES); /* it may only be too early for it */
-    return pass_fail(p, "BadCertificate", "spec.tls.%s: Secret %s: %s", certificate->provided,
-                     certificate_secret(p->cluster, certificate), error.text);
+        return DONE;
+    pass_wake_at(p, pass_now(p).boot + 1 * MINUTES); /* it may only be too early for it */
+    return stalled(REASON_BAD_CERTIFICATE, "spec.tls.%s: Secret %s: %s", certificate->provided, certificate_secret(cluster, certificate), error.text);
 }
 
-static enum verdict check_all_provided(struct pass *p)
+static struct outcome check_all_provided(struct pass *p)
 {
     /* Parsing certificates is dear: check them when something changes, and hourly for expiry. */
-    uint64_t occasion = hash_number(p->stamp, p->now.unix_time / HOURS);
-    if (p->preview || p->tenant->certificates_checked == occasion)
-        return STEP_DONE;
-    vitals_forget_provided(p);
-    for (const struct certificate *const *one = p->cluster->engine->certificates; *one; one++)
+    uint64_t occasion = hash_number(pass_stamp(p), pass_now(p).unix_time / HOURS);
+    if (is_preview(p) || pass_state(p)->certificates_checked == occasion)
+        return DONE;
+    expiry_forget_provided(&pass_state(p)->vitals);
+    for (const struct certificate *const *one = cluster_of(p)->engine->certificates; *one; one++)
         TRY(check_provided(p, *one));
-    TRY(check_provided(p, p->cluster->engine->client_certificate));
-    p->tenant->certificates_checked = occasion;
-    return STEP_DONE;
+    TRY(check_provided(p, cluster_of(p)->engine->client_certificate));
+    pass_state(p)->certificates_checked = occasion;
+    return DONE;
 }
 
-enum verdict step_certificates(struct pass *p, const struct component *none)
+struct outcome step_certificates(struct pass *p, const struct component *none)
 {
-    if (p->cluster->tls != TLS_GENERATED)
-        return p->cluster->tls == TLS_PROVIDED ? check_all_provided(p) : STEP_DONE;
-    enum verdict worst = STEP_DONE;
-    for (const struct certificate *const *one = p->cluster->engine->certificates;
-         *one && (worst == STEP_DONE || pass_is_creating(p)); one++) {
-        enum verdict verdict =
-            pass_ensure(p, &(struct wanted){ KIND_SECRET, certificate_secret(p->cluster, *one),
-                                             .context = *one, .build = build_certificate });
-        worst = MAX(worst, verdict);
-    }
-    return worst;
+    struct cluster *cluster = cluster_of(p);
+    if (cluster->tls != TLS_GENERATED)
+        return cluster->tls == TLS_PROVIDED ? check_all_provided(p) : DONE;
+    struct outcome outcome = DONE;
+for (const struct certificate *const *one = cluster->engine->certificates; *one && (is_done(outcome) || pass_is_creating(p, outcome)); one++)
+outcome = combine(outcome, pass_ensure(p, &(struct wanted){ KIND_SECRET, certificate_secret(cluster, *one), .context = *one, .build = build_certificate }));
+return outcome;
 }
 
 bool certificates_are_current(const struct pass *p)
 {
-    for (const struct certificate *const *one = p->cluster->engine->certificates; *one; one++)
-        if (!pass_is_current(p, pass_child(p, KIND_SECRET, certificate_secret(p->cluster, *one))))
+    struct cluster *cluster = cluster_of(p);
+    for (const struct certificate *const *one = cluster->engine->certificates; *one; one++)
+        if (!pass_is_current(p, pass_child(p, KIND_SECRET, certificate_secret(cluster, *one))))
             return false;
-    return pass_is_current(p, pass_child(p, KIND_SECRET, client_secret(p->cluster)));
+    return pass_is_current(p, pass_child(p, KIND_SECRET, client_secret(cluster)));
 }
 
-enum verdict digest_certificate(struct pass *p, const struct certificate *certificate,
-                                json_t *digest)
+struct outcome digest_certificate(struct pass *p, const struct certificate *certificate, millis born_unix, json_t *digest)
 {
-    bool provided = p->cluster->tls == TLS_PROVIDED;
-    bool reloads = p->cluster->engine->reloads_certificates;
+    struct cluster *cluster = cluster_of(p);
+    bool provided = cluster->tls == TLS_PROVIDED;
+    bool reloads = cluster->engine->reloads_certificates;
     struct credentials pair = { 0 };
     if (provided || !reloads)
         TRY(read_credentials(p, certificate, &pair));
     json_array_append_new(digest,
                           json_make("%s", provided ? pair.ca : trust_bundle(p, certificate)));
     if (reloads)
-        return STEP_DONE;
+        return DONE;
     const struct child *secret =
-        pass_child(p, KIND_SECRET, certificate_secret(p->cluster, certificate));
-    json_array_append_new(
-        digest, provided ? json_make("%s", pair.certificate)
-                         : json_make("[%ld, %p]", child_renewal_date(secret),
-                                     json_share(json_at(p->cluster->spec, "tls", "extraSANs"))));
-    return STEP_DONE;
+        pass_child(p, KIND_SECRET, certificate_secret(cluster, certificate));
+    bool is_later = secret && born_unix && born_unix <= secret->secret.renewed_unix;
+json_array_append_new(digest, provided ? json_make("%s", pair.certificate)
+                         : json_make("[%ld, %p]", is_later ? secret->secret.was_due_unix : child_renewal_date(secret),
+                                     json_share(cluster->spec.tls.extra_sans)));
+    return DONE;
 }

@@ -3,13 +3,13 @@
  * other, perhaps on another worker, so all of its engine's day two applies to it.
  *
  * It always retains its data, so that deleting it loses nothing: its owner makes it again. Only the
- * owner's `deletionPolicy: Delete` destroys that data.
+ * owner's `deletionPolicy: Delete` destroys that data. For that the owner sets `has_had_dependent` in its record.
  */
 #pragma once
 
 #include "worker/pass/pass.h"
 
-#define DEPENDENT_FACT "dependent"       /* true in the record of a cluster that has ever had one */
+
 #define LABEL_OWNER "drover.dev/part-of" /* on its claims, which outlive it */
 
 const char *dependent_name(const struct cluster *owner);
@@ -20,12 +20,12 @@ const char *dependent_name(const struct cluster *owner);
  * `note` (may be NULL) stays on it, for what the owner must still know after its record is
  * restored.
  */
-enum verdict ensure_dependent(struct pass *p, json_t *spec, const char *role,
+struct outcome ensure_dependent(struct pass *p, json_t *spec, const char *role,
                               const struct component *user, const char *note);
 
-enum verdict await_dependent(struct pass *p); /* until it is Ready; it stalls if that one does */
+struct outcome await_dependent(struct pass *p); /* until it is Ready; it stalls if that one does */
 /* For what Converge knows and a health check does not: clients cannot read and write. */
 void note_outage(struct pass *p, const char *cause);
-void share_dependent_health(struct pass *p); /* adds it to p->health */
+void share_dependent_health(struct pass *p); /* adds it to cluster_of(p)->health */
 
-enum verdict delete_dependent_data(struct pass *p, const json_t *record); /* for the finalizer */
+

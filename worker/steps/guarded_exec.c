@@ -9,7 +9,7 @@ json_t *guard_variable(void)
     return field_variable("POD_UID", "metadata.uid");
 }
 
-enum verdict pass_guarded_exec(struct pass *p, const struct member *member,
+struct outcome pass_guarded_exec(struct pass *p, const struct member *member,
                                const struct exec_call *call, const struct answer **answer)
 {
     static const char script[] =
@@ -24,11 +24,9 @@ enum verdict pass_guarded_exec(struct pass *p, const struct member *member,
                             script,
                             "guard",
                             member->pod ? member->pod->uid : "",
-                            textf(p->cluster, "%ld", deadline / SECONDS) };
-    size_t count = 0;
-    while (call->argv[count])
-        count++;
-    const char **argv = keep_zeroed(p->cluster, ARRAY_LEN(guard) + count + 1, sizeof(char *));
+                            textf("%ld", deadline / SECONDS) };
+    size_t count = texts_count(call->argv);
+    const char **argv = keep_zeroed(ARRAY_LEN(guard) + count + 1, sizeof(char *));
     memcpy(argv, guard, sizeof(guard));
     memcpy(argv + ARRAY_LEN(guard), call->argv, count * sizeof(char *));
 

@@ -21,13 +21,13 @@ struct job {
  * result: a Job that a pass no longer asks for is pruned. A changed template is another Job, and so
  * is the same one in another step, phase or operation.
  */
-enum verdict pass_job(struct pass *p, const struct job *job, const char **output);
+struct outcome pass_job(struct pass *p, const struct job *job, const char **output);
 
 /* Waits while a Job of this name runs, for a step that must not judge work that is half done. */
-enum verdict pass_await_job(struct pass *p, const char *name);
+struct outcome pass_await_job(struct pass *p, const char *name);
 
 /* For a Job that succeeded without reaching its goal: runs it again after a pause. Always waits. */
-enum verdict pass_job_again(struct pass *p, const struct job *job, const char *why);
+struct outcome pass_job_again(struct pass *p, const struct job *job, const char *why);
 
 struct job_outcome {
     const struct child *job;
@@ -37,6 +37,6 @@ struct job_outcome {
 };
 
 /* Done once the Job has ended, either way. `job->pod` is needed only while it does not exist. */
-enum verdict pass_job_once(struct pass *p, const struct job *job, struct job_outcome *outcome);
-void pass_remove_ended_job(struct pass *p, const char *name);
+struct outcome pass_job_once(struct pass *p, const struct job *job, struct job_outcome *outcome);
+struct outcome pass_remove_ended_job(struct pass *p, const char *name); /* done unless it writes */
 bool job_exists(struct pass *p, const struct job *job);

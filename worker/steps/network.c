@@ -1,12 +1,12 @@
 /* What every engine gets beside its table: who may reach its pods, and who scrapes them. */
-#include "worker/steps/steps.h"
+#include "worker/steps/internal.h"
 
 #define LABEL_SCRAPER "drover.dev/scraper" /* of a namespace */
 #define DEFAULT_POLICY_REVISION 2
 
 static bool is_missing(const struct pass *p, enum kind kind)
 {
-    return p->environment->missing_kinds & 1U << kind;
+    return pass_environment(p)->missing_kinds & 1U << kind;
 }
 
 static json_t *own_pods(const struct cluster *cluster)
@@ -61,7 +61,7 @@ static json_t *rules_for_insiders(const struct pass *p)
         "         {namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: %s}},"
         "          podSelector: {matchLabels: {app.kubernetes.io/name: drover,"
         "                                      app.kubernetes.io/component: worker}}}]}]",
-        own_pods(p->cluster), p->environment->fleet_namespace);
+        own_pods(cluster_of(p)), pass_environment(p)->fleet_namespace);
 }
 
 static json_t *policy_of(const struct cluster *cluster, json_t *rules)
@@ -70,27 +70,27 @@ static json_t *policy_of(const struct cluster *cluster, json_t *rules)
                      own_pods(cluster), rules);
 }
 
-static json_t *build_network_policy(struct pass *p, const struct wanted *wanted)
+static struct outcome build_network_policy(struct pass *p, const struct wanted *wanted, json_t **object)
 {
-    const struct cluster *cluster = p->cluster;
-    const json_t *options = json_at(cluster->spec, "networkPolicy");
+    const struct cluster *cluster = cluster_of(p);
+    const struct network_policy_spec *options = &cluster->spec.network_policy;
     json_t *rules = rules_for_insiders(p);
 
-    const json_t *clients = json_at(options, "clients");
+    const json_t *clients = options->clients;
     /* Where no port is set apart for clients, they speak to every server, as in FoundationDB. */
-    admit(rules, clients ? clients : keep(cluster, json_make("[{podSelector: {}}]")),
-          keep(cluster, ports_of(cluster->engine, is_for_clients)));
+    admit(rules, clients ? clients : keep(json_make("[{podSelector: {}}]")),
+          keep(ports_of(cluster->engine, is_for_clients)));
     if (cluster->engine->metrics.port)
-        admit(rules, json_at(options, "scrapers"),
-              keep(cluster, ports_of(cluster->engine, is_for_scrapers)));
-    return policy_of(cluster, rules);
+        admit(rules, options->scrapers,
+              keep(ports_of(cluster->engine, is_for_scrapers)));
+    return give(object, policy_of(cluster, rules));
 }
 
 /* Guards the metrics port, and leaves every other open to all. */
-static json_t *build_default_policy(struct pass *p, const struct wanted *wanted)
+static struct outcome build_default_policy(struct pass *p, const struct wanted *wanted, json_t **object)
 {
-    const struct cluster *cluster = p->cluster;
-    json_t *guarded = keep(cluster, ports_of(cluster->engine, is_for_scrapers));
+    const struct cluster *cluster = cluster_of(p);
+    json_t *guarded = keep(ports_of(cluster->engine, is_for_scrapers));
     int number = (int)integer_at(json_array_get(guarded, 0), "port");
 
     /* The ranges are for sidecars and meshes; not every network knows ranges, so ours are named. */
@@ -100,12 +100,12 @@ static json_t *build_default_policy(struct pass *p, const struct wanted *wanted)
     json_t *rules = rules_for_insiders(p);
     json_array_append_new(rules, json_make("{ports: %p}", open));
 
-    const json_t *scrapers = json_at(cluster->spec, "networkPolicy", "scrapers");
+    const json_t *scrapers = cluster->spec.network_policy.scrapers;
     if (!scrapers)
-        scrapers = keep(cluster, json_make("[{podSelector: {}}, {namespaceSelector: {matchLabels:"
+        scrapers = keep(json_make("[{podSelector: {}}, {namespaceSelector: {matchLabels:"
                                            " {" LABEL_SCRAPER ": 'true'}}}]"));
     admit(rules, scrapers, guarded);
-    return policy_of(cluster, rules);
+    return give(object, policy_of(cluster, rules));
 }
 
 /*
@@ -116,58 +116,43 @@ static bool wants_default_policy(const struct cluster *cluster)
 {
     return cluster->engine->metrics.is_private && cluster->tls != TLS_DISABLED &&
            cluster->revision >= DEFAULT_POLICY_REVISION &&
-           !json_at(cluster->spec, "networkPolicy", "enabled");
+           !cluster->spec.network_policy.enabled.is_on && !cluster->spec.network_policy.enabled.is_off;
 }
 
-/* For a child that nobody asked for by name: its trouble must not hold up the database. */
-static enum verdict ensure_aside(struct pass *p, const struct wanted *wanted,
-                                 struct blocker *trouble)
-{
-    struct blocker before = p->blocker;
-    p->blocker = (struct blocker){ 0 };
-    pass_ensure(p, wanted);
-    *trouble = p->blocker;
-    if (!p->writing || before.reason)
-        p->blocker = before;
-    return p->writing ? STEP_WAIT : STEP_DONE;
-}
 
-static enum verdict ensure_default_policy(struct pass *p)
+/* Nobody has asked for this by name, so its trouble must not hold up the database. */
+static struct outcome ensure_default_policy(struct pass *p)
 {
-    struct blocker trouble = { .reason = "Forbidden",
-                               .message = "the worker may not list and watch networkpolicies" };
-    if (!wants_default_policy(p->cluster))
-        trouble.reason = NULL;
-    else if (!is_missing(p, KIND_NETWORK_POLICY))
-        TRY(ensure_aside(p,
-                         &(struct wanted){ KIND_NETWORK_POLICY, p->cluster->name,
-                                           .build = build_default_policy },
-                         &trouble));
-    if (trouble.reason)
-        pass_condition(p, "MetricsGuarded", false, trouble.reason,
-                       textf(p->cluster, "no NetworkPolicy of Drover's guards the metrics port: %s",
-                             trouble.message));
-    else
+    struct outcome outcome = DONE;
+    if (wants_default_policy(cluster_of(p)))
+        outcome = is_missing(p, KIND_NETWORK_POLICY)
+            ? stalled(REASON_FORBIDDEN, "the worker may not list and watch networkpolicies")
+            : pass_require(p, &(struct wanted){ KIND_NETWORK_POLICY, cluster_of(p)->name, .build = build_default_policy });
+    if (has_written(outcome))
+        return outcome;
+    if (is_done(outcome))
         pass_drop_condition(p, "MetricsGuarded");
-    return STEP_DONE;
+    else
+        pass_condition(p, "MetricsGuarded", false, reason_names[outcome.reason],
+                       textf("no NetworkPolicy of Drover's guards the metrics port: %s", outcome.message));
+    return DONE;
 }
 
-enum verdict step_network_policy(struct pass *p, const struct component *none)
+struct outcome step_network_policy(struct pass *p, const struct component *none)
 {
     TRY(ensure_default_policy(p));
-    if (!true_at(p->cluster->spec, "networkPolicy", "enabled"))
-        return STEP_DONE;
+    if (!cluster_of(p)->spec.network_policy.enabled.is_on)
+ return DONE;
     if (is_missing(p, KIND_NETWORK_POLICY))
-        return pass_fail(p, "Forbidden",
-                         "spec.networkPolicy: the worker may not list and watch networkpolicies; "
+        return stalled(REASON_FORBIDDEN, "spec.networkPolicy: the worker may not list and watch networkpolicies; "
                          "grant that to the worker's role");
-    return pass_ensure(p, &(struct wanted){ KIND_NETWORK_POLICY, p->cluster->name,
+    return pass_ensure(p, &(struct wanted){ KIND_NETWORK_POLICY, cluster_of(p)->name,
                                             .build = build_network_policy });
 }
 
-static json_t *build_pod_monitor(struct pass *p, const struct wanted *wanted)
+static struct outcome build_pod_monitor(struct pass *p, const struct wanted *wanted, json_t **object)
 {
-    const struct cluster *cluster = p->cluster;
+    const struct cluster *cluster = cluster_of(p);
     const struct engine *engine = cluster->engine;
     json_t *endpoint =
         json_make("{port: %s, path: %s}", engine->metrics.port, engine->metrics.path);
@@ -176,35 +161,35 @@ static json_t *build_pod_monitor(struct pass *p, const struct wanted *wanted)
                                json_make("{scheme: https, tlsConfig: {serverName: %s.%s.svc,"
                                          "  ca: {secret: {name: %s-client, key: ca.crt}}}}",
                                          cluster->name, cluster->namespace, cluster->name));
-    return json_make("{metadata: {labels: %p}, spec: {selector: %p, podMetricsEndpoints: [%p],"
+    return give(object, json_make("{metadata: {labels: %p}, spec: {selector: %p, podMetricsEndpoints: [%p],"
                      " podTargetLabels: [" LABEL_CLUSTER ", " LABEL_COMPONENT "]}}",
-                     json_deep_copy(json_at(cluster->spec, "podMonitor", "labels")),
-                     own_pods(cluster), endpoint);
+                     json_deep_copy(cluster->spec.pod_monitor.labels),
+                     own_pods(cluster), endpoint));
 }
 
 static bool wants_pod_monitor(const struct pass *p)
 {
-    const json_t *enabled = json_at(p->cluster->spec, "podMonitor", "enabled");
-    if (!p->cluster->engine->metrics.port || json_is_false(enabled))
+    struct toggle enabled = cluster_of(p)->spec.pod_monitor.enabled;
+    if (!cluster_of(p)->engine->metrics.port || enabled.is_off)
         return false;
     /* A preview cannot know whether the kind exists. */
-    return p->preview ? json_is_true(enabled) : !is_missing(p, KIND_POD_MONITOR);
+    return is_preview(p) ? enabled.is_on : !is_missing(p, KIND_POD_MONITOR);
 }
 
-enum verdict step_pod_monitor(struct pass *p, const struct component *none)
+struct outcome step_pod_monitor(struct pass *p, const struct component *none)
 {
     if (!wants_pod_monitor(p)) {
-        if (status_condition(p->status, "Monitored"))
+        if (status_condition(cluster_of(p)->status, "Monitored"))
             pass_condition(p, "Monitored", false, "NoPodMonitor",
                            "it is turned off, or the worker cannot list PodMonitors");
-        return STEP_DONE;
+        return DONE;
     }
 
-    struct blocker trouble;
-    TRY(ensure_aside(
-        p, &(struct wanted){ KIND_POD_MONITOR, p->cluster->name, .build = build_pod_monitor },
-        &trouble));
-    pass_condition(p, "Monitored", !trouble.reason, trouble.reason ? trouble.reason : "PodMonitor",
-                   trouble.reason ? trouble.message : "a PodMonitor selects its pods");
-    return STEP_DONE;
+    /* Its trouble must not hold up the database either. */
+    struct outcome outcome = pass_require(p, &(struct wanted){ KIND_POD_MONITOR, cluster_of(p)->name, .build = build_pod_monitor });
+    if (has_written(outcome))
+        return outcome;
+    pass_condition(p, "Monitored", is_done(outcome), is_done(outcome) ? "PodMonitor" : reason_names[outcome.reason],
+                   is_done(outcome) ? "a PodMonitor selects its pods" : outcome.message);
+    return DONE;
 }

@@ -1,12 +1,9 @@
-#include "worker/steps/pod_template.h"
+#include "worker/model/flags.h"
+#include "worker/steps/internal.h"
 
 #include <inttypes.h>
 
 #include "drover/patch.h"
-#include "worker/pass/record.h"
-#include "worker/steps/claims.h"
-#include "worker/model/flags.h"
-#include "worker/steps/steps.h"
 
 json_t *field_variable(const char *name, const char *field_path)
 {
@@ -30,7 +27,7 @@ json_t *tcp_probe(int port, int period_seconds, int failures)
 
 json_t *container_resources(const struct component *c)
 {
-    const json_t *given = json_at(c->spec, "resources");
+    const json_t *given = c->spec->resources;
     json_t *resources =
         json_make("{requests: {cpu: %s, memory: %s}, limits: {memory: %s}}", c->role->resources.cpu,
                   c->role->resources.memory, c->role->resources.memory_limit);
@@ -71,9 +68,8 @@ static void harden_container(const struct component *c, json_t *container)
 void harden_pod(const struct component *c, json_t *template)
 {
     json_t *spec = json_at(template, "spec");
-    const json_t *ids = record_fact(c->cluster, FACT_NAMESPACE_IDS);
-    int user = ids ? (int)integer_at(ids, "user") : c->cluster->engine->user;
-    int group = ids ? (int)integer_at(ids, "group") : user;
+    struct namespace_ids ids = c->cluster->record->facts.namespace_ids;
+int user = ids.user ? ids.user : c->cluster->engine->user, group = ids.user ? ids.group : user;
     each_element(container, json_at(spec, "initContainers"))
         harden_container(c, container);
     each_element(container, json_at(spec, "containers"))
@@ -84,22 +80,22 @@ void harden_pod(const struct component *c, json_t *template)
                         " securityContext: {runAsNonRoot: true, runAsUser: %d, runAsGroup: %d,"
                         "                   fsGroup: %d, fsGroupChangePolicy: OnRootMismatch,"
                         "                   seccompProfile: {type: RuntimeDefault}}}",
-                        json_deep_copy(json_at(c->cluster->spec, "imagePullSecrets")), user, group,
+                        json_deep_copy(c->cluster->spec.image_pull_secrets), user, group,
                         group));
 }
 
 static json_t *placement(const struct component *c)
 {
-    const json_t *rules = json_at(c->cluster->spec, "placement");
+    struct placement_spec rules = c->cluster->spec.placement;
     json_t *apart = json_make(
         "{topologyKey: kubernetes.io/hostname, labelSelector: {matchLabels: %p}}", selector_of(c));
     json_t *hosts =
-        equal(string_at(rules, "hosts"), "Required")
+        rules.hosts == SPREAD_REQUIRED
             ? json_make("{requiredDuringSchedulingIgnoredDuringExecution: [%p]}", apart)
             : json_make(
                   "{preferredDuringSchedulingIgnoredDuringExecution: [{weight: 100, podAffinityTerm: %p}]}",
                   apart);
-    bool needs_zones = equal(string_at(rules, "zones"), "Required");
+    bool needs_zones = rules.zones == SPREAD_REQUIRED;
     return json_make(
         "{affinity: {podAntiAffinity: %p},"
         " topologySpreadConstraints: [{topologyKey: topology.kubernetes.io/zone, maxSkew: 1,"
@@ -134,8 +130,8 @@ static void add_defaults(const struct component *c, json_t *template)
     flags_merge(c, json_at(main, "args"));
 
     json_auto_t *metadata = json_make("{metadata: {labels: %p, annotations: %p}}",
-                                      json_deep_copy(json_at(c->cluster->spec, "podLabels")),
-                                      json_deep_copy(json_at(c->cluster->spec, "podAnnotations")));
+                                      json_deep_copy(c->cluster->spec.pod_labels),
+                                      json_deep_copy(c->cluster->spec.pod_annotations));
     json_object_update_recursive(template, metadata);
 }
 
@@ -155,34 +151,60 @@ static bool check_overridden(const struct component *c, const json_t *template, 
     return true;
 }
 
-json_t *build_pod_template(struct pass *p, const struct component *c, const struct member *member)
+static struct outcome build(struct pass *p, const struct component *c, const struct member *member, millis born_unix, json_t **result)
 {
-    json_auto_t *base = c->role->pod(p, c, member);
-    if (!base)
-        return NULL;
+    struct cluster *cluster = cluster_of(p);
+    json_auto_t *base = NULL;
+TRY(c->role->pod(p, c, member, &base));
     add_defaults(c, base);
 
-    const json_t *override = json_at(c->spec, "podTemplate");
+    const json_t *override = c->spec->pod_template;
     struct error error;
     json_auto_t *template =
         override ? strategic_merge(PATCH_POD_TEMPLATE, base, override, &error) : json_share(base);
-    if (!template || !check_overridden(c, template, &error)) {
-        pass_fail(p, REASON_INVALID, "spec.components.%s.podTemplate.%s", c->name, error.text);
-        return NULL;
-    }
+    if (!template || !check_overridden(c, template, &error))
+return stalled(REASON_INVALID_SPEC, "spec.components.%s.podTemplate.%s", c->name, error.text);
     json_auto_t *labels =
-        json_make("{metadata: {labels: %p}}", standard_labels(p->cluster, c->name));
+        json_make("{metadata: {labels: %p}}", standard_labels(cluster, c->name));
     json_object_update_recursive(template, labels);
-    int safety = p->cluster->engine->safety.revision;
-    if (safety && p->cluster->revision >= safety) /* so that an older record cannot take it back */
+    int safety = cluster->engine->safety.revision;
+    if (safety && cluster->revision >= safety) /* so that an older record cannot take it back */
         json_put(template, json_make("'%d'", safety), "metadata", "annotations",
                  ANNOTATION_REVISION);
 
     const char *references;
-    if (digest_references(p, c, template, &references) != STEP_DONE)
-        return NULL;
+    TRY(digest_references(p, c, template, born_unix, &references));
     uint64_t hash = hash_text(json_digest(template), references);
-    json_put(template, json_string(textf(p->cluster, "%016" PRIx64, hash)), "metadata",
+    json_put(template, json_string(textf("%016" PRIx64, hash)), "metadata",
              "annotations", ANNOTATION_TEMPLATE);
-    return json_share(template);
+    return give(result, json_share(template));
+}
+
+struct outcome build_pod_template(struct pass *p, const struct component *c, const struct member *member, json_t **template)
+{
+    return build(p, c, member, 0, template);
+}
+
+bool is_outdated_only_by_renewal(struct pass *p, const struct member *m)
+{
+    const struct component *c = m->component;
+    json_auto_t *before = NULL;
+    pass_note(p, build(p, c, c->role->workload == POD_GROUPS ? m : NULL, m->pod->created_unix, &before));
+    return annotated_hash(before, ANNOTATION_TEMPLATE) == m->pod->template_hash;
+}
+
+json_t *scheduling_of(const struct component *c)
+{
+    static const char *const inherited[] = {
+        "nodeSelector",      "tolerations",      "imagePullSecrets",
+        "priorityClassName", "runtimeClassName", "serviceAccountName",
+        "schedulerName",     "dnsConfig",        "securityContext",
+    };
+    const json_t *theirs = json_at(c->spec->pod_template, "spec");
+    json_t *spec = json_object(), *nodes = json_at(theirs, "affinity", "nodeAffinity");
+    for (size_t i = 0; i < ARRAY_LEN(inherited); i++)
+        json_put(spec, json_deep_copy(json_at(theirs, inherited[i])), inherited[i]);
+    if (nodes)
+        json_put(spec, json_deep_copy(nodes), "affinity", "nodeAffinity");
+    return spec;
 }

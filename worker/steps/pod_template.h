@@ -5,9 +5,9 @@
 
 /*
  * Annotated with a hash of all that the pod reads only when it starts, so a pod is out of date when
- * its annotation differs. `member` is NULL for a StatefulSet. NULL after pass_wait or pass_fail.
+ * its annotation differs. `member` is NULL for a StatefulSet.
  */
-json_t *build_pod_template(struct pass *p, const struct component *c, const struct member *member);
+struct outcome build_pod_template(struct pass *p, const struct component *c, const struct member *member, json_t **template);
 
 /* Gives a pod and each of its containers what they leave out: image, limits, Pod Security. */
 void harden_pod(const struct component *c, json_t *template);
@@ -18,7 +18,3 @@ double memory_limit(const struct component *c);         /* in bytes */
 json_t *field_variable(const char *name, const char *field_path);
 json_t *http_probe(const char *path, int port, bool tls, int period_seconds, int failures);
 json_t *tcp_probe(int port, int period_seconds, int failures);
-
-/* A digest of the Secrets and ConfigMaps that the template mounts or reads (references.c). */
-enum verdict digest_references(struct pass *p, const struct component *c, const json_t *template,
-                               const char **digest);

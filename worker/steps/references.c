@@ -1,7 +1,6 @@
 /* Finds what a pod reads from Secrets and ConfigMaps, so that a change to it restarts the pod. */
 #include "drover/pki.h"
-#include "worker/steps/certificates.h"
-#include "worker/steps/pod_template.h"
+#include "worker/steps/internal.h"
 
 static const struct {
     const char *field;
@@ -20,66 +19,67 @@ static const struct certificate *certificate_in(const struct cluster *cluster, c
     return NULL;
 }
 
-static enum verdict read_data(struct pass *p, const struct component *c, enum kind kind,
+static struct outcome read_data(struct pass *p, const struct component *c, enum kind kind,
                               const char *name, const json_t **data)
 {
     if (kind == KIND_CONFIG_MAP && c->role->config && equal(name, c->full_name)) {
-        *data = c->role->config_is_live ? json_null() : keep(p->cluster, c->role->config(p, c));
-        return *data ? STEP_DONE : p->verdict;
+        json_t *config = json_null();
+if (!c->role->config_is_live)
+TRY(c->role->config(p, c, &config));
+*data = keep(config);
+return DONE;
     }
     const struct child *own = pass_child(p, kind, name);
     if (!own)
         return pass_reference(p, kind, name, data);
-    *data = kind == KIND_SECRET ? keep(p->cluster, secret_data(own->secret.data)) : json_null();
-    return STEP_DONE;
+    *data = kind == KIND_SECRET ? keep(secret_data(own->secret.data)) : json_null();
+    return DONE;
 }
 
-static enum verdict digest_reference(struct pass *p, const struct component *c, enum kind kind,
-                                     const json_t *reference, json_t *digest)
+static struct outcome digest_reference(struct pass *p, const struct component *c, enum kind kind,
+                                     const json_t *reference, millis born_unix, json_t *digest)
 {
     const char *name =
         string_at(reference, json_at(reference, "secretName") ? "secretName" : "name");
     if (is_empty(name))
-        return STEP_DONE;
+        return DONE;
     const struct certificate *certificate =
-        kind == KIND_SECRET ? certificate_in(p->cluster, name) : NULL;
+        kind == KIND_SECRET ? certificate_in(cluster_of(p), name) : NULL;
     if (certificate)
-        return digest_certificate(p, certificate, digest);
+        return digest_certificate(p, certificate, born_unix, digest);
 
     const json_t *data;
     TRY(read_data(p, c, kind, name, &data));
     /* Restarting into a missing Secret would only take a member down. */
     if (!data && !true_at(reference, "optional"))
-        return pass_wait(p, "MissingReference", "%s %s does not exist", kinds[kind].name, name);
+        return waiting(REASON_MISSING_REFERENCE, "%s %s does not exist", kinds[kind].name, name);
     const char *key = string_at(reference, "key");
     json_array_append_new(digest,
                           json_make("[%s, %p]", name, json_share(key ? json_at(data, key) : data)));
-    return STEP_DONE;
+    return DONE;
 }
 
-static enum verdict walk(struct pass *p, const struct component *c, const json_t *value,
-                         json_t *digest)
+static struct outcome walk(struct pass *p, const struct component *c, const json_t *value, millis born_unix, json_t *digest)
 {
     each_element(element, value)
-        TRY(walk(p, c, element, digest));
+        TRY(walk(p, c, element, born_unix, digest));
     each_field(key, field, value) {
         for (size_t i = 0; i < ARRAY_LEN(referring_fields); i++)
             if (equal(key, referring_fields[i].field))
-                TRY(digest_reference(p, c, referring_fields[i].kind, field, digest));
-        TRY(walk(p, c, field, digest));
+                TRY(digest_reference(p, c, referring_fields[i].kind, field, born_unix, digest));
+        TRY(walk(p, c, field, born_unix, digest));
     }
-    return STEP_DONE;
+    return DONE;
 }
 
-enum verdict digest_references(struct pass *p, const struct component *c, const json_t *template,
-                               const char **digest)
+struct outcome digest_references(struct pass *p, const struct component *c, const json_t *template, millis born_unix, const char **digest)
 {
     /* Salted with the record's token: whoever can read the pod must learn nothing of a Secret. */
-    json_auto_t *parts = json_make("[%s]", string_at(p->cluster->record, "token"));
-    TRY(walk(p, c, json_at(template, "spec", "volumes"), parts));
-    TRY(walk(p, c, json_at(template, "spec", "initContainers"), parts));
-    TRY(walk(p, c, json_at(template, "spec", "containers"), parts));
+    json_auto_t *parts = json_make("[%s]", cluster_of(p)->record->token);
+    TRY(walk(p, c, json_at(template, "spec", "volumes"), born_unix, parts));
+    TRY(walk(p, c, json_at(template, "spec", "initContainers"), born_unix, parts));
+    TRY(walk(p, c, json_at(template, "spec", "containers"), born_unix, parts));
     auto_free char *text = json_dumps(parts, JSON_COMPACT | JSON_SORT_KEYS);
-    *digest = keep_text(p->cluster, pki_sha256_hex(span_of(text)));
-    return STEP_DONE;
+    *digest = keep_text(pki_sha256_hex(span_of(text)));
+    return DONE;
 }

@@ -1,5 +1,5 @@
 /* Services, and the other small children of a component. */
-#include "worker/steps/steps.h"
+#include "worker/steps/internal.h"
 
 json_t *selector_of(const struct component *c)
 {
@@ -27,43 +27,43 @@ static json_t *service_ports(const struct component *c, bool for_clients)
     return ports;
 }
 
-static json_t *build_peer_service(struct pass *p, const struct wanted *wanted)
+static struct outcome build_peer_service(struct pass *p, const struct wanted *wanted, json_t **object)
 {
     /* Members find each other by name before any of them can be Ready. */
-    return json_make(
+    return give(object, json_make(
         "{spec: {clusterIP: None, publishNotReadyAddresses: true, selector: %p, ports: %p}}",
-        selector_of(wanted->component), service_ports(wanted->component, false));
+        selector_of(wanted->component), service_ports(wanted->component, false)));
 }
 
-enum verdict step_peer_service(struct pass *p, const struct component *c)
+struct outcome step_peer_service(struct pass *p, const struct component *c)
 {
     return pass_ensure(
         p, &(struct wanted){ KIND_SERVICE, peer_service_name(c), c, .build = build_peer_service });
 }
 
-static json_t *build_client_service(struct pass *p, const struct wanted *wanted)
+static struct outcome build_client_service(struct pass *p, const struct wanted *wanted, json_t **object)
 {
     const struct component *c = wanted->component;
-    const json_t *options = c->role->internal_service ? NULL : json_at(p->cluster->spec, "service");
-    const char *type = string_at(options, "type");
-    return json_make("{metadata: {annotations: %p}, spec: {type: %s, selector: %p, ports: %p}}",
-                     json_deep_copy(json_at(options, "annotations")), type ? type : "ClusterIP",
-                     selector_of(c), service_ports(c, true));
+    struct service_spec options = c->role->internal_service ? (struct service_spec){ 0 } : c->cluster->spec.service;
+    return give(object, json_make("{metadata: {annotations: %p}, spec: {type: %s, selector: %p, ports: %p}}",
+                     json_deep_copy(options.annotations), options.type ? options.type : "ClusterIP",
+                     selector_of(c), service_ports(c, true)));
 }
 
-enum verdict step_client_service(struct pass *p, const struct component *c)
+struct outcome step_client_service(struct pass *p, const struct component *c)
 {
     return pass_ensure(p, &(struct wanted){ KIND_SERVICE, client_service_name(c), c,
                                             .build = build_client_service });
 }
 
-static json_t *build_config_map(struct pass *p, const struct wanted *wanted)
+static struct outcome build_config_map(struct pass *p, const struct wanted *wanted, json_t **object)
 {
-    json_t *data = wanted->component->role->config(p, wanted->component);
-    return data ? json_make("{data: %p}", data) : NULL;
+    json_t *data;
+    TRY(wanted->component->role->config(p, wanted->component, &data));
+    return give(object, json_make("{data: %p}", data));
 }
 
-enum verdict step_config_map(struct pass *p, const struct component *c)
+struct outcome step_config_map(struct pass *p, const struct component *c)
 {
     return pass_ensure(
         p, &(struct wanted){ KIND_CONFIG_MAP, c->full_name, c, .build = build_config_map });
@@ -77,39 +77,40 @@ static int members_of_role(const struct component *c, json_t *pools)
         if (pool->role != c->role || !pool->member_count)
             continue;
         count += pool->member_count;
-        json_array_append_new(pools, json_string(pool->name));
+        if (pools)
+json_array_append_new(pools, json_string(pool->name));
     }
     return count;
 }
 
-static json_t *build_disruption_budget(struct pass *p, const struct wanted *wanted)
+static struct outcome build_disruption_budget(struct pass *p, const struct wanted *wanted, json_t **object)
 {
     const struct component *c = wanted->component;
     json_auto_t *pools = json_array();
     int count = members_of_role(c, pools);
-    int spare = !(c->role->can_spare_none && c->role->can_spare_none(p->cluster));
+    int spare = !(c->role->can_spare_none && c->role->can_spare_none(cluster_of(p)));
     json_t *selector = json_array_size(pools) == 1 && c->member_count
                            ? json_make("{matchLabels: %p}", selector_of(c))
                            : json_make("{matchLabels: {" LABEL_CLUSTER ": %s},"
                                        " matchExpressions: [{key: " LABEL_COMPONENT
                                        ", operator: In, values: %p}]}",
-                                       p->cluster->name, json_share(pools));
+                                       cluster_of(p)->name, json_share(pools));
     /* Kubernetes cannot work out maxUnavailable for pods that no scalable controller owns. */
     bool is_bare = c->role->workload == POD_GROUPS;
     /* A pod that is not Ready keeps its disk when it is evicted, and would else block for ever. */
-    return json_make("{spec: {%s: %d, selector: %p, unhealthyPodEvictionPolicy: AlwaysAllow}}",
+    return give(object, json_make("{spec: {%s: %d, selector: %p, unhealthyPodEvictionPolicy: AlwaysAllow}}",
                      is_bare ? "minAvailable" : "maxUnavailable", is_bare ? count - spare : spare,
-                     selector);
+                     selector));
 }
 
-enum verdict step_disruption_budget(struct pass *p, const struct component *c)
+struct outcome step_disruption_budget(struct pass *p, const struct component *c)
 {
-    json_auto_t *pools = json_array();
-    /* A lone pod's budget would allow everything, or block every drain. */
-    if (members_of_role(c, pools) < 2 ||
-        !equal(json_string_value(json_array_get(pools, 0)), c->name))
-        return STEP_DONE;
-    const struct component *first = component_of(p->cluster, c->role);
+    const struct component *first = component_of(c->cluster, c->role);
+for (const struct component *earlier = first; earlier < c; earlier++)
+if (earlier->member_count)
+return DONE;
+if (members_of_role(c, NULL) < 2)
+return DONE; /* a lone pod's budget would allow everything, or block every drain */
     return pass_ensure(p, &(struct wanted){ KIND_DISRUPTION_BUDGET, first->full_name, first,
                                             .build = build_disruption_budget });
 }

@@ -1,7 +1,6 @@
 /* Healthy: every member is a live, active node, no other node is dead, and no range lacks a copy.
  */
 #include "worker/engines/cockroachdb/cockroachdb.h"
-#include "worker/steps/serving.h"
 
 #define LARGEST_METRICS (16 << 20)
 

@@ -3,7 +3,6 @@
  * and every bundle is good. A Ready pod proves none of it.
  */
 #include "worker/engines/ytsaurus/ytsaurus.h"
-#include "worker/steps/serving.h"
 
 #define LEAST_UPLOADED_COPIES 2 /* a writer's default */
 

@@ -1,0 +1,36 @@
+/* How members are, by their pods. */
+#include "worker/cache/child.h"
+
+bool member_is_ready(const struct member *member)
+{
+    return member->pod && member->pod->pod.ready;
+}
+
+bool member_is_reachable(const struct member *member)
+{
+    const struct child *pod = member->pod;
+    return pod && pod->pod.running && !is_empty(pod->pod.ip) && !pod->deleting_since_unix;
+}
+
+bool has_ready_member(const struct component *c)
+{
+    each_member(m, c)
+        if (member_is_ready(m))
+            return true;
+    return false;
+}
+
+const struct member *reachable_member(const struct cluster *cluster, const struct role *role)
+{
+    const struct member *unready = NULL;
+    each_component(c, cluster) {
+        each_member(m, c) {
+            if ((role && c->role != role) || m->state != MEMBER_ACTIVE || !member_is_reachable(m))
+                continue;
+            if (member_is_ready(m))
+                return m;
+            unready = unready ? unready : m;
+        }
+    }
+    return unready;
+}

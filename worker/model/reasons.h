@@ -1,0 +1,38 @@
+/* Why a cluster waits or stalls. The names are in status, and docs/troubleshooting.md has each. */
+#pragma once
+
+/* clang-format off */
+#define REASONS(X) \
+    X(API_ERROR, "APIError") X(AWAITING_BACKUP, "AwaitingBackup") \
+    X(AWAITING_PERMIT, "AwaitingPermit") X(BACKUP_FAILED, "BackupFailed") \
+     X(BAD_CERTIFICATE, "BadCertificate") \
+    X(BAD_LICENSE, "BadLicense") X(CATCHING_UP, "CatchingUp") \
+    X(CHANGING_COORDINATORS, "ChangingCoordinators") X(CLIENTS_BEHIND, "ClientsBehind") \
+    X(COMMAND_FAILED, "CommandFailed") X(CONFIGURING, "Configuring") X(CONTESTED, "Contested") \
+    X(DATA_DIFFERS, "DataDiffers") X(DATA_EXISTS, "DataExists") \
+    X(DECOMMISSION_BLOCKED, "DecommissionBlocked") X(DECOMMISSIONING, "Decommissioning") \
+    X(DELETION_PROTECTED, "DeletionProtected") X(DRAINING, "Draining") \
+    X(FILER_STORE_LOST, "FilerStoreLost") X(FORBIDDEN, "Forbidden") \
+    X(IDENTITY_DAMAGED, "IdentityDamaged") X(IDENTITY_LOST, "IdentityLost") \
+    X(INCLUDING, "Including") X(INITIALIZING, "Initializing") X(INVALID_SPEC, "InvalidSpec") \
+    X(JOB_FAILED, "JobFailed") X(JOB_RUNNING, "JobRunning") X(JOINING, "Joining") \
+    X(JOURNAL_DAMAGED, "JournalDamaged") X(LAST_COPY, "LastCopy") X(LOCKED_OUT, "LockedOut") \
+    X(MASTER_HAS_NO_DATA, "MasterHasNoData") X(MEMBERSHIP_CHANGE, "MembershipChange") \
+    X(MISSING_REFERENCE, "MissingReference") X(NAME_CONFLICT, "NameConflict") \
+    X(NAMESPACE_TERMINATING, "NamespaceTerminating") X(NEWER_DROVER, "NewerDrover") \
+    X(NO_ROOM, "NoRoom") X(PAUSED, "Paused") X(PODS_NOT_READY, "PodsNotReady") \
+    X(PROGRESSING, "Progressing") X(QUOTA_EXCEEDED, "QuotaExceeded") \
+    X(RECORD_MISMATCH, "RecordMismatch") X(REFUSED, "Refused") X(RESIZING, "Resizing") \
+    X(RESTORE_FAILED, "RestoreFailed") X(RESTORING, "Restoring") \
+    X(SCALING_REFUSED, "ScalingRefused") X(SETTLING, "Settling") \
+    X(SHRINK_REFUSED, "ShrinkRefused") X(STOPPING, "Stopping") X(TERMINATING, "Terminating") \
+    X(UNAVAILABLE, "Unavailable") X(UNHEALTHY, "Unhealthy") X(UPGRADE_REFUSED, "UpgradeRefused") \
+    X(UPGRADING, "Upgrading") X(VERSION_MISMATCH, "VersionMismatch") \
+    X(WRONG_IMAGE, "WrongImage")
+/* clang-format on */
+
+#define AS_CONSTANT(constant, name) REASON_##constant,
+enum reason { REASON_NONE, REASONS(AS_CONSTANT) };
+#undef AS_CONSTANT
+
+extern const char *const reason_names[]; /* ends in NULL */

@@ -1,0 +1,61 @@
+#include "worker/model/scratch.h"
+
+#include "drover/encoding.h"
+
+static json_t *values;
+static struct buffer blocks; /* of pointers */
+
+json_t *keep(json_t *value)
+{
+    values = values ? values : json_array();
+    if (value)
+        json_array_append_new(values, value);
+    return value;
+}
+
+const char *keep_text(char *text)
+{
+    buffer_add(&blocks, (const void *)&text, sizeof(text));
+    return text;
+}
+
+void *keep_zeroed(size_t count, size_t size)
+{
+    return (void *)keep_text(xcalloc(count, size));
+}
+
+const char *textf(const char *pattern, ...)
+{
+    return TEXT_OF_ARGUMENTS(pattern);
+}
+
+const char *time_text(millis unix_time)
+{
+    return keep_text(format_time(unix_time));
+}
+
+size_t texts_count(const char *const *texts)
+{
+    size_t count = 0;
+    while (texts && texts[count])
+        count++;
+    return count;
+}
+
+const char *const *texts_with(const char *const *texts, const char *last)
+{
+    size_t count = texts_count(texts);
+    const char **longer = keep_zeroed(count + 2, sizeof(char *));
+    for (size_t i = 0; i < count; i++)
+        longer[i] = texts[i];
+    longer[count] = last;
+    return longer;
+}
+
+void scratch_free(void)
+{
+    for (size_t i = 0; i < blocks.length / sizeof(void *); i++)
+        free(((void **)blocks.data)[i]);
+    buffer_free(&blocks);
+    json_decref(TAKE(values));
+}

@@ -1,0 +1,28 @@
+/* Memory that lives until the pass ends. A process runs one pass at a time. */
+#pragma once
+
+#include "drover/json.h"
+
+/* These two take what they are given, which may be NULL. */
+json_t *keep(json_t *value);
+const char *keep_text(char *text);
+
+void *keep_zeroed(size_t count, size_t size) __attribute__((returns_nonnull));
+const char *textf(const char *pattern, ...) PRINTF(1, 2) __attribute__((returns_nonnull));
+const char *time_text(millis unix_time);
+
+/* Lists of texts end in NULL, and NULL is an empty one. */
+size_t texts_count(const char *const *texts);
+const char *const *texts_with(const char *const *texts, const char *last);
+
+void scratch_free(void);
+
+/* In a variadic function: its pattern and arguments as text, kept until the pass ends. */
+#define TEXT_OF_ARGUMENTS(pattern)                                                                 \
+    ({                                                                                             \
+        va_list args;                                                                              \
+        va_start(args, pattern);                                                                   \
+        char *text_ = vformat(pattern, args);                                                      \
+        va_end(args);                                                                              \
+        (char *)keep_text(text_);                                                                  \
+    })

@@ -1,0 +1,81 @@
+/* A DroverCluster's spec. The parts that are Kubernetes' own formats stay JSON. */
+#pragma once
+
+#include "worker/model/codec.h"
+
+enum tls_mode { TLS_GENERATED, TLS_PROVIDED, TLS_DISABLED };
+enum spreading { SPREAD_PREFERRED, SPREAD_REQUIRED };
+
+struct secret_reference {
+    const char *secret_name;
+};
+
+struct tls_spec {
+    enum tls_mode mode;
+    const char *lifetime;
+    const json_t *extra_sans;
+    const struct secret_reference *server, *peer, *client;
+};
+
+struct store_spec {
+    const char *endpoint, *region, *bucket, *prefix, *secret_name, *ca_secret_name;
+};
+
+struct backup_spec {
+    const char *schedule, *timeout;
+    int keep; /* 0: all */
+    bool verify;
+    struct store_spec s3;
+};
+
+struct restore_spec {
+    const char *location;
+    struct store_spec s3;
+};
+
+struct component_spec {
+    struct component_spec *next;
+    const char *name, *role;
+    int replicas; /* -1: the role's default */
+    int min_ready;
+    struct storage_spec {
+        const json_t *size;
+        const char *class_name;
+    } storage;
+    const json_t *resources, *flags, *settings, *pod_template, *claim_template;
+    const json_t *given; /* all of it; NULL if the spec leaves the component out */
+};
+
+struct spec {
+    const char *version, *image, *replace_after;
+    bool hibernate;
+    struct tls_spec tls;
+    struct placement_spec {
+        enum spreading hosts, zones;
+    } placement;
+    struct service_spec {
+        const char *type;
+        const json_t *annotations;
+    } service;
+    struct network_policy_spec {
+        struct toggle enabled;
+        const json_t *clients, *scrapers;
+    } network_policy;
+    struct pod_monitor_spec {
+        struct toggle enabled;
+        const json_t *labels;
+    } pod_monitor;
+    const json_t *image_pull_secrets, *pod_labels, *pod_annotations, *newer_fields;
+    const struct backup_spec *backup;
+    const struct restore_spec *restore;
+    struct component_spec *components;
+    const json_t *given; /* all of it */
+};
+
+extern const struct codec spec_codec, component_spec_codec;
+
+double quantity_of(const json_t *size); /* 0 if it is none */
+const char *storage_class_of(const struct component_spec *spec);
+
+/* The Secret that spec.tls names for the certificate, or NULL. */
+const char *provided_secret(const struct spec *spec, const struct certificate *certificate);

@@ -1,0 +1,16 @@
+/* The stages of a pass, which reconcile.c runs in order. */
+#pragma once
+
+#include "worker/backup/internal.h"
+
+struct outcome manage_finalizer(struct pass *p, bool *deleting);
+void observe(struct pass *p);
+bool converge(struct pass *p); /* whether the whole table has run, and nothing in it waits */
+void operate(struct pass *p);
+void prune(struct pass *p); /* once it has converged */
+enum pass_result report(struct pass *p);
+void take_vitals(struct pass *p); /* ends every pass, whatever it did */
+
+void check_spec_is_safe(struct pass *p);   /* else it stalls the pass */
+json_t *forecast(struct pass *p);          /* see pipeline_forecast */
+json_t *describe_progress(struct pass *p); /* status.progress; NULL if there is none to show */

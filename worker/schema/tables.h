@@ -1,0 +1,187 @@
+/* What an engine declares. The schema and the pass both follow from these tables. */
+#pragma once
+
+#include "drover/encoding.h"
+#include "drover/json.h"
+
+#define MOST_REPLICAS 1000
+
+struct cluster;
+struct codec;
+struct component;
+struct health;
+struct member;
+struct outcome;
+struct pass;
+
+
+
+/* A row of the table that Converge runs from the top in every pass. Tables end in { 0 }. */
+struct step {
+    const char *name;
+    const struct role *role; /* once for each component of this role; NULL: once, with NULL */
+    struct outcome (*run)(struct pass *, const struct component *);
+    /* In a new cluster it need not wait while the children of the rows before it are created. */
+    bool alongside;
+    bool stands_alone; /* it needs nothing from those rows, and heals whatever becomes of them */
+};
+
+/* A row of a procedure: it runs until it is done, and the journal then moves on for good. */
+struct phase {
+    const char *name;
+    struct outcome (*run)(struct pass *);
+};
+
+/* Hooks are idempotent: one may run again at any point, on another worker. NULL: nothing to do. */
+typedef struct outcome member_fn(struct pass *, const struct member *);
+
+struct member_ops {
+    member_fn *admit;           /* before its pod first starts, or starts on an empty disk */
+    member_fn *joined;          /* done once it is a full member; NULL: once its pod is Ready */
+    member_fn *prepare_stop;    /* after the health gate, before its pod is restarted */
+    member_fn *drain;           /* done once the database confirms that it needs the disk no more */
+    member_fn *undrain;         /* takes a drain back; DECLINED, or NULL: too late */
+    member_fn *forget;          /* once a drained member's pod and claim are gone */
+    member_fn *evict;           /* like drain, before a replacement; NULL refuses replacements */
+    bool replace_adds_first;    /* replace by adding a member and draining the old one */
+    const char *fixed_count;    /* why replicas cannot change; NULL: they can */
+    const struct phase *resize; /* changes the count in one go; NULL: a member at a time */
+    /* Why the spec cannot be met by restarting this member, but only by replacing it; or NULL. */
+    const char *(*why_obsolete)(const struct member *);
+    /* Not NULL: members are replaced only while this says that their disks hold nothing. */
+    bool (*disks_are_spare)(const struct cluster *);
+};
+
+struct port {
+    const char *name;
+    int number;
+    bool for_clients; /* in the client Service too */
+    /* What a service mesh is told. NULL: opaque TCP. */
+    const char *speaks; /* "http" or "grpc" */
+    int tls_from;       /* the revision from which it is inside TLS, if the cluster has; 0: never */
+};
+
+struct role {
+    const char *name, *summary;
+    int replicas, min_replicas; /* the default, and the least; 0 makes the role optional */
+    bool one_pool;              /* refuses further pools */
+    enum { STATEFULSET, POD_GROUPS } workload;
+    const struct port *ports;
+    bool main_service;     /* its client Service is N, not N-C */
+    bool internal_service; /* spec.service does not apply to it */
+
+    struct {
+        const char *name, *path, *size;
+    } data; /* its claim; no name: none */
+    struct {
+        const char *cpu, *memory, *memory_limit;
+    } resources;
+    int grace_seconds;
+
+    const char *const *owned_flags; /* refused in `flags`; a trailing * matches any ending */
+    const char *const *settings;    /* the keys that `settings` may have */
+
+    /*
+     * A pod template whose first container is the main one. Whatever it leaves out gets the shared
+     * default: name, image, ports, resources, security, placement, and the claim's mount.
+     * `member` is NULL for a StatefulSet.
+     */
+    struct outcome (*pod)(struct pass *, const struct component *, const struct member *member, json_t **pod);
+    /* The data of ConfigMap N-C. */
+    struct outcome (*config)(struct pass *, const struct component *, json_t **data);
+    bool config_is_live;                                        /* a change to it restarts no pod */
+
+    const struct member_ops *ops; /* NULL: stateless */
+    /* By the record alone: whether no working pod may be evicted just now. NULL: one may. */
+    bool (*can_spare_none)(const struct cluster *);
+};
+
+bool role_owns_flag(const struct role *role, const char *name); /* "-" and "_" count alike */
+
+/* Issued into Secret N-<name>-tls, or with tls.mode Provided read from spec.tls.<provided>. */
+struct certificate {
+    const char *name, *provided;
+    const char *authority; /* the CA that signs it, by its name in N-identity */
+    const char *common_name, *organization;
+    bool server, client; /* its usages; a server's has the names of every pod and Service */
+    int named_from;      /* not 0: it has its common name only from this revision on */
+};
+
+struct engine {
+    const char *name, *title;
+    const char *image, *tag_prefix; /* the default is <image>:<tag_prefix><version> */
+    const char *flag_prefix;        /* "--" or "-" */
+    bool read_only_root;            /* its containers write only to their volumes */
+    int user;                       /* the uid and gid of its pods */
+
+    const struct role *const *roles; /* in the order that they start and restart */
+    const struct step *steps;
+
+    /*
+     * Its own state. Each is the codec of the struct of that name, which the engine's header
+     * defines; or NULL.
+     */
+    struct {
+        const struct codec *settings;                   /* spec.<engine> */
+        const struct codec *facts, *member_facts;       /* in the record */
+        const struct codec *notes;                      /* in the journal */
+        const struct codec *findings, *member_findings; /* of a health check */
+    } codecs;
+
+    const struct certificate *const *certificates; /* mounted by pods */
+    const struct certificate *client_certificate;  /* in N-client */
+    const struct certificate *probe_certificate;   /* the worker's, for admin calls over HTTP */
+    bool reloads_certificates;                     /* a renewal needs no restart */
+    const char *const *secrets; /* random tokens made once and kept in N-identity */
+
+    struct {
+        const char *port, *path; /* the port by its name; NULL: the engine serves no metrics */
+        bool has_tls;            /* if the cluster has */
+        bool is_private; /* the port serves more than metrics, so a default NetworkPolicy guards it
+                          */
+    } metrics;
+
+    /* Checks what the schema cannot. The error is "path.of.field: cause". */
+    bool (*validate)(const struct cluster *, struct error *);
+    json_t *(*endpoints)(const struct cluster *); /* status.endpoints */
+    /* N-client as plain text, but for its TLS keys. */
+    struct outcome (*client_data)(struct pass *, json_t **data);
+
+    /* Asks the database how it is. Waits only for replies; any other trouble goes in the health. */
+    struct outcome (*observe)(struct pass *, struct health *);
+
+    /* Optional, for fleets too large to observe often: a cheaper way to find that a healthy answer
+     * still holds. It waits for replies, and DECLINED says that it may not. */
+    struct outcome (*confirm)(struct pass *, const struct health *last);
+
+    /* Its record takes from health checks what keeps data safe, so they are never spaced out. */
+    bool learns_from_health;
+
+    /* Refuses an illegal change of version, or picks its procedure (left NULL: a plain roll). */
+    bool (*plan_upgrade)(const struct cluster *, struct version from, struct version to,
+                         const struct phase **procedure, struct error *);
+    /* Whether pods may be built for the wanted release yet; a step says why not. NULL: always. */
+    bool (*release_is_vetted)(const struct cluster *);
+    /*
+     * The newest revision of the builders that mends a default which exposes or endangers data. An
+     * older cluster moves to it unasked, under a budget. See worker/model/record.h.
+     */
+    struct {
+        int revision;
+        const char *what;              /* it mends; completes "a safety revision that ..." */
+        const struct phase *procedure; /* with phase_adopt_revision; NULL: that and a plain roll */
+    } safety;
+    /* Housekeeping that is due now, as a procedure. NULL: none. */
+    const struct phase *maintenance;
+    bool (*needs_maintenance)(struct pass *);
+    /* The part of it that restores health, and may run beside a procedure that waits for that. */
+    struct outcome (*cure)(struct pass *);
+    const struct backup_ops *backup; /* see worker/backup/backup.h */
+    bool founds_alone; /* a restore fills one member's disk before any pod runs; the others join */
+    /* DroverOperations of these types. NULL refuses them. */
+    const struct phase *finalize_upgrade, *recover_quorum, *move_store;
+};
+
+extern const struct engine *const engines[]; /* NULL-terminated */
+const struct engine *engine_named(const char *name);
+const struct role *role_named(const struct engine *engine, const char *name);
