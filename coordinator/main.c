@@ -1,11 +1,11 @@
 /* Connects the coordinator to the loop, the API server and ZeroMQ. It decides nothing. */
-#include "coordinator/address.h"
-#include "coordinator/export.h"
+#include "coordinator/fleet_metrics.h"
 #include "coordinator/keyring.h"
 #include "coordinator/lease_client.h"
+#include "coordinator/listen_address.h"
 #include "coordinator/owner_client.h"
-#include "coordinator/sources.h"
-#include "coordinator/warden.h"
+#include "coordinator/resource_watch.h"
+#include "coordinator/rollout_controller.h"
 #include "drover/daemon.h"
 #include "drover/metrics.h"
 #include "drover/owner.h"
@@ -40,8 +40,8 @@ struct server {
     struct lease_client *leases;
     struct owner_client *owner;
     struct keyring *keyring;
-    struct sources *sources;
-    struct warden *warden;
+    struct resource_watch *resources;
+    struct rollout_controller *rollouts;
     struct error why_not_ready;
 };
 
@@ -95,7 +95,7 @@ static void collect(void *data)
 {
     struct server *server = data;
     export_metrics(server->coordinator, channel_refusals(server->channel));
-    warden_export(server->warden);
+    rollout_controller_export(server->rollouts);
 }
 
 static void destroy(void *data)
@@ -103,8 +103,8 @@ static void destroy(void *data)
     struct server *server = data;
     metrics_remove_collector(collect, server);
     channel_free(server->channel);
-    warden_free(server->warden);
-    sources_free(server->sources);
+    rollout_controller_free(server->rollouts);
+    resource_watch_free(server->resources);
     keyring_free(server->keyring);
     owner_client_free(server->owner);
     lease_client_free(server->leases);
@@ -167,9 +167,10 @@ static void *start(const struct daemon *daemon, struct error *error)
     server->owner = owner_client_new(server->fleet_client, daemon->namespace, owner_namespace,
                                      server->coordinator, server->step);
     server->keyring = keyring_new(server->fleet_client, daemon->namespace, &keys_handler, server);
-    server->sources =
-        sources_new(server->resource_client, coordinator_store(server->coordinator), server->step);
-    server->warden = warden_new(server->resource_client, server->coordinator, settle_percent);
+    server->resources = resource_watch_new(server->resource_client,
+                                           coordinator_store(server->coordinator), server->step);
+    server->rollouts =
+        rollout_controller_new(server->resource_client, server->coordinator, settle_percent);
     metrics_add_collector(collect, server);
     timer_start(server->step, 0);
     return server;

@@ -1,7 +1,7 @@
 #include "coordinator/core/coordinator.h"
 
 #include "coordinator/core/election.h"
-#include "coordinator/core/plan.h"
+#include "coordinator/core/shard_plan.h"
 
 /*
  * How long a leader stays while it hears no worker. When several fall silent at once the fault is

@@ -6,6 +6,7 @@
 #include "drover/loop.h"
 
 /* It starts `step` whenever the store may have changed. */
-struct sources;
-struct sources *sources_new(struct kube_client *client, struct store *store, struct timer *step);
-void sources_free(struct sources *sources);
+struct resource_watch;
+struct resource_watch *resource_watch_new(struct kube_client *client, struct store *store,
+                                          struct timer *step);
+void resource_watch_free(struct resource_watch *resources);

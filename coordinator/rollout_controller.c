@@ -1,4 +1,4 @@
-#include "coordinator/warden.h"
+#include "coordinator/rollout_controller.h"
 
 #include "coordinator/rollouts/built_in.h"
 #include "coordinator/rollouts/ledger.h"
@@ -12,7 +12,7 @@
 #define TICK ((millis)250)
 #define CLOCK_TICK (2 * SECONDS) /* for deadlines, soaks and windows */
 
-struct warden {
+struct rollout_controller {
     struct kube_client *client;
     struct coordinator *coordinator;
     struct budget_watch *watch;
@@ -26,31 +26,31 @@ struct warden {
     struct trouble creation_trouble;
 };
 
-static void write_next(struct warden *warden);
+static void write_next(struct rollout_controller *controller);
 
 static void on_written(void *data, const struct http_reply *reply)
 {
-    struct warden *warden = data;
-    warden->write = NULL;
+    struct rollout_controller *controller = data;
+    controller->write = NULL;
     if (kube_succeeded(reply)) {
-        warden->has_complained = false;
-        budget_watch_learn(warden->watch, reply->body);
+        controller->has_complained = false;
+        budget_watch_learn(controller->watch, reply->body);
     } else {
-        if (reply->status != 409 && reply->status != 404 && !warden->has_complained) {
+        if (reply->status != 409 && reply->status != 404 && !controller->has_complained) {
             log_warn("cannot write a DroverRollout's status; retrying", "cause",
                      kube_status_of(reply).message);
-            warden->has_complained = true;
+            controller->has_complained = true;
         }
-        warden->plan_due_at = MIN(warden->plan_due_at, clock_now() + CLOCK_TICK);
+        controller->plan_due_at = MIN(controller->plan_due_at, clock_now() + CLOCK_TICK);
     }
-    json_array_remove(warden->unwritten, 0);
-    write_next(warden);
+    json_array_remove(controller->unwritten, 0);
+    write_next(controller);
 }
 
 /* It carries the version that the plan saw, so a former leader's write can only fail. */
-static void write_next(struct warden *warden)
+static void write_next(struct rollout_controller *controller)
 {
-    const json_t *rollout = json_array_get(warden->unwritten, 0);
+    const json_t *rollout = json_array_get(controller->unwritten, 0);
     if (!rollout)
         return;
     auto_free char *path =
@@ -58,27 +58,27 @@ static void write_next(struct warden *warden)
     auto_free char *body = json_text(rollout);
     const struct kube_request request = { "PUT", path, .body = span_of(body),
                                           .timeout = 10 * SECONDS };
-    warden->write = kube_request(warden->client, &request, on_written, warden);
+    controller->write = kube_request(controller->client, &request, on_written, controller);
 }
 
 static void on_created(void *data, const struct http_reply *reply)
 {
-    struct warden *warden = data;
-    warden->write = NULL;
-    warden->plan_due_at = MIN(warden->plan_due_at, clock_now() + CLOCK_TICK);
+    struct rollout_controller *controller = data;
+    controller->write = NULL;
+    controller->plan_due_at = MIN(controller->plan_due_at, clock_now() + CLOCK_TICK);
     if (reply->status != 409)
-        trouble_log(&warden->creation_trouble, "create the DroverRollout " BUILT_IN_ROLLOUT,
+        trouble_log(&controller->creation_trouble, "create the DroverRollout " BUILT_IN_ROLLOUT,
                     "droverrollouts", reply);
-    write_next(warden);
+    write_next(controller);
 }
 
-static void create_built_in(struct warden *warden)
+static void create_built_in(struct rollout_controller *controller)
 {
-    json_auto_t *rollout = built_in_rollout(warden->settle_percent);
+    json_auto_t *rollout = built_in_rollout(controller->settle_percent);
     auto_free char *body = json_text(rollout);
     const struct kube_request request = { "POST", ROLLOUTS_PATH, .body = span_of(body),
                                           .timeout = 10 * SECONDS };
-    warden->write = kube_request(warden->client, &request, on_created, warden);
+    controller->write = kube_request(controller->client, &request, on_created, controller);
 }
 
 /* Among the clusters that changed after `change`. */
@@ -103,7 +103,8 @@ static bool is_dormant(const struct budget_book *book)
     return true;
 }
 
-static void plan(struct warden *warden, const struct budget_book *book, const struct store *store)
+static void plan(struct rollout_controller *controller, const struct budget_book *book,
+                 const struct store *store)
 {
     auto_free const struct resource **clusters =
         xcalloc(store->cluster_total + 1, sizeof(*clusters));
@@ -112,52 +113,52 @@ static void plan(struct warden *warden, const struct budget_book *book, const st
          entry = entry->hh.next)
         clusters[count++] = &entry->resource;
 
-    warden->planned_change = store->last_change;
-    warden->plan_due_at = NEVER;
+    controller->planned_change = store->last_change;
+    controller->plan_due_at = NEVER;
     json_auto_t *statuses = plan_rollouts(book, clusters, count, clock_unix());
     each_field(name, status, statuses) {
         if (!equal(string_at(status, "phase"), "Idle"))
-            warden->plan_due_at = clock_now() + CLOCK_TICK;
+            controller->plan_due_at = clock_now() + CLOCK_TICK;
         if (json_equal(status, json_at(book->rollouts, name, "status")))
             continue;
         json_t *rollout = json_copy(json_at(book->rollouts, name));
         json_put(rollout, json_share(status), "status");
-        json_array_append_new(warden->unwritten, rollout);
+        json_array_append_new(controller->unwritten, rollout);
     }
     if (!json_at(book->rollouts, BUILT_IN_ROLLOUT) && any_waits_for_built_in(book, store, 0))
-        create_built_in(warden);
+        create_built_in(controller);
     else
-        write_next(warden);
+        write_next(controller);
 }
 
 static void on_tick(void *data)
 {
-    struct warden *warden = data;
-    const struct budget_book *book = budget_watch_book(warden->watch);
-    const struct store *store = coordinator_store(warden->coordinator);
-    timer_start(warden->tick, TICK);
-    if (!coordinator_governs(warden->coordinator)) {
-        warden->plan_due_at = 0;
+    struct rollout_controller *controller = data;
+    const struct budget_book *book = budget_watch_book(controller->watch);
+    const struct store *store = coordinator_store(controller->coordinator);
+    timer_start(controller->tick, TICK);
+    if (!coordinator_governs(controller->coordinator)) {
+        controller->plan_due_at = 0;
         return;
     }
-    if (warden->write || book->trouble || store_awaited_kind(store))
+    if (controller->write || book->trouble || store_awaited_kind(store))
         return;
-    if (store->last_change != warden->planned_change && is_dormant(book) &&
-        !any_waits_for_built_in(book, store, warden->planned_change))
-        warden->planned_change = store->last_change;
-    if (store->last_change != warden->planned_change || clock_now() >= warden->plan_due_at)
-        plan(warden, book, store);
+    if (store->last_change != controller->planned_change && is_dormant(book) &&
+        !any_waits_for_built_in(book, store, controller->planned_change))
+        controller->planned_change = store->last_change;
+    if (store->last_change != controller->planned_change || clock_now() >= controller->plan_due_at)
+        plan(controller, book, store);
 }
 
 static void on_change(void *data, const json_t *rollout)
 {
-    struct warden *warden = data;
-    warden->plan_due_at = 0;
-    if (timer_deadline(warden->tick) == NEVER)
-        timer_start(warden->tick, 0);
+    struct rollout_controller *controller = data;
+    controller->plan_due_at = 0;
+    if (timer_deadline(controller->tick) == NEVER)
+        timer_start(controller->tick, 0);
 }
 
-void warden_export(const struct warden *warden)
+void rollout_controller_export(const struct rollout_controller *controller)
 {
     static struct metric halted = { "drover_rollout_halted",
                                     "1 while it is halted or invalid (leader only).", METRIC_GAUGE,
@@ -166,35 +167,36 @@ void warden_export(const struct warden *warden)
                                       "The counts in a rollout's status (leader only).",
                                       METRIC_GAUGE, .labels = { "rollout", "state" } };
     static const char *const states[] = { "waiting", "inProgress", "succeeded", "failed" };
-    if (!coordinator_governs(warden->coordinator))
+    if (!coordinator_governs(controller->coordinator))
         return;
-    each_field(name, rollout, budget_watch_book(warden->watch)->rollouts) {
+    each_field(name, rollout, budget_watch_book(controller->watch)->rollouts) {
         metric_emit(&halted, equal(string_at(rollout, "status", "phase"), "Halted"), name);
         for (size_t i = 0; i < ARRAY_LEN(states); i++)
             metric_emit(&clusters, integer_at(rollout, "status", states[i]), name, states[i]);
     }
 }
 
-struct warden *warden_new(struct kube_client *client, struct coordinator *coordinator,
-                          int settle_percent)
+struct rollout_controller *rollout_controller_new(struct kube_client *client,
+                                                  struct coordinator *coordinator,
+                                                  int settle_percent)
 {
     /* Windows change it. Adding it then would move the environment under libcurl's threads. */
     setenv("TZ", "UTC0", true);
-    struct warden *warden = xmalloc(sizeof(*warden));
-    *warden = (struct warden){ client, coordinator, .unwritten = json_array(),
-                               .settle_percent = settle_percent };
-    warden->tick = timer_new(on_tick, warden);
-    warden->watch = budget_watch_new(client, on_change, warden);
-    return warden;
+    struct rollout_controller *controller = xmalloc(sizeof(*controller));
+    *controller = (struct rollout_controller){ client, coordinator, .unwritten = json_array(),
+                                               .settle_percent = settle_percent };
+    controller->tick = timer_new(on_tick, controller);
+    controller->watch = budget_watch_new(client, on_change, controller);
+    return controller;
 }
 
-void warden_free(struct warden *warden)
+void rollout_controller_free(struct rollout_controller *controller)
 {
-    if (!warden)
+    if (!controller)
         return;
-    kube_cancel(warden->write);
-    budget_watch_free(warden->watch);
-    timer_free(warden->tick);
-    json_decref(warden->unwritten);
-    free(warden);
+    kube_cancel(controller->write);
+    budget_watch_free(controller->watch);
+    timer_free(controller->tick);
+    json_decref(controller->unwritten);
+    free(controller);
 }

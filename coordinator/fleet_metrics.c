@@ -1,4 +1,4 @@
-#include "coordinator/export.h"
+#include "coordinator/fleet_metrics.h"
 
 #include "drover/metrics.h"
 #include "drover/transport.h"

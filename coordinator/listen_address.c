@@ -1,4 +1,4 @@
-#include "coordinator/address.h"
+#include "coordinator/listen_address.h"
 
 #include <ifaddrs.h>
 #include <net/if.h>

@@ -1,4 +1,4 @@
-#include "coordinator/core/plan.h"
+#include "coordinator/core/shard_plan.h"
 
 #include "coordinator/core/placement.h"
 

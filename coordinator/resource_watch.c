@@ -1,4 +1,4 @@
-#include "coordinator/sources.h"
+#include "coordinator/resource_watch.h"
 
 #include "drover/log.h"
 
@@ -9,7 +9,7 @@ struct source {
     struct kube_reflector *reflector;
 };
 
-struct sources {
+struct resource_watch {
     struct source kinds[RESOURCE_KINDS];
 };
 
@@ -46,24 +46,25 @@ static void on_event(void *data, const struct kube_event *event)
     timer_start(source->step, 0);
 }
 
-struct sources *sources_new(struct kube_client *client, struct store *store, struct timer *step)
+struct resource_watch *resource_watch_new(struct kube_client *client, struct store *store,
+                                          struct timer *step)
 {
     static const struct kube_reflector_handler handler = { on_list_begins, on_object, on_list_ends,
                                                            on_event };
-    struct sources *sources = xmalloc(sizeof *sources);
+    struct resource_watch *resources = xmalloc(sizeof *resources);
     for (int kind = 0; kind < RESOURCE_KINDS; kind++) {
-        struct source *source = &sources->kinds[kind];
+        struct source *source = &resources->kinds[kind];
         auto_free char *path = format("/apis/drover.dev/v1/%s", fed_kinds[kind].plural);
         *source = (struct source){ kind, store, step };
         source->reflector =
             kube_reflector_new(client, &(struct kube_query){ .path = path }, &handler, source);
     }
-    return sources;
+    return resources;
 }
 
-void sources_free(struct sources *sources)
+void resource_watch_free(struct resource_watch *resources)
 {
-    for (int kind = 0; sources && kind < RESOURCE_KINDS; kind++)
-        kube_reflector_free(sources->kinds[kind].reflector);
-    free(sources);
+    for (int kind = 0; resources && kind < RESOURCE_KINDS; kind++)
+        kube_reflector_free(resources->kinds[kind].reflector);
+    free(resources);
 }
