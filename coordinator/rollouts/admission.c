@@ -58,10 +58,18 @@ static void survey(struct plan *plan, const struct resource *cluster, json_t *fo
                                 text_of(scan_at(disruption, "id")),
                                 text_of(scan_at(disruption, "change")),
                                 text_of(scan_at(disruption, "since")),
+                                text_of(scan_at(cluster->text, "metadata", "creationTimestamp")),
                                 span_is(scan_at(disruption, "unasked"), "true") };
 }
 
-static int compare_applicants(const void *a, const void *b)
+static int by_age(const void *a, const void *b)
+{
+    const struct applicant *one = a, *other = b;
+    int order = strcmp(one->created, other->created);
+    return order ? order : strcmp(one->uid, other->uid);
+}
+
+static int by_request(const void *a, const void *b)
 {
     const struct applicant *one = a, *other = b;
     int order = strcmp(one->since, other->since);
@@ -72,6 +80,14 @@ static bool holds_any(const struct plan *plan, const struct applicant *applicant
 {
     each_ledger(ledger, plan)
         if (ledger_has_permit(ledger, applicant))
+            return true;
+    return false;
+}
+
+static bool is_doubted(const struct plan *plan, const struct applicant *applicant)
+{
+    each_ledger(ledger, plan)
+        if (halts_doubt(&ledger->halts, applicant->change) && governs(plan, ledger, applicant))
             return true;
     return false;
 }
@@ -113,22 +129,28 @@ static void consider(struct plan *plan, const struct applicant *applicant)
     }
 }
 
+/* Considers those that are left and that `goes` picks; NULL picks all. */
+static void admit_round(struct plan *plan,
+                        bool (*goes)(const struct plan *, const struct applicant *))
+{
+    for (size_t i = 0; i < plan->applicant_count; i++) {
+        struct applicant *applicant = &plan->applicants[i];
+        if (applicant->is_considered || (goes && !goes(plan, applicant)))
+            continue;
+        applicant->is_considered = true;
+        consider(plan, applicant);
+    }
+}
+
 static void admit(struct plan *plan)
 {
-    size_t count = plan->applicant_count;
-    qsort(plan->applicants, count, sizeof(*plan->applicants), compare_applicants);
+    qsort(plan->applicants, plan->applicant_count, sizeof(*plan->applicants), by_age);
+    admit_round(plan, is_doubted);
+    qsort(plan->applicants, plan->applicant_count, sizeof(*plan->applicants), by_request);
     /* Rollouts are written one by one, so a cluster may have only some permits. It goes first. */
-    bool (*const rounds[])(const struct plan *, const struct applicant *) = { holds_any,
-                                                                              goes_in_turn, NULL };
-    auto_free bool *considered = xcalloc(count + 1, sizeof(*considered));
-    for (size_t round = 0; round < ARRAY_LEN(rounds); round++) {
-        for (size_t i = 0; i < count; i++) {
-            if (considered[i] || (rounds[round] && !rounds[round](plan, &plan->applicants[i])))
-                continue;
-            considered[i] = true;
-            consider(plan, &plan->applicants[i]);
-        }
-    }
+    admit_round(plan, holds_any);
+    admit_round(plan, goes_in_turn);
+    admit_round(plan, NULL);
 }
 
 static void plan_free(struct plan *plan)
@@ -138,6 +160,7 @@ static void plan_free(struct plan *plan)
         free(plan->applicants[i].id);
         free(plan->applicants[i].change);
         free(plan->applicants[i].since);
+        free(plan->applicants[i].created);
     }
     free(plan->applicants);
     free(plan->ledgers);

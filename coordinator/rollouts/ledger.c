@@ -141,6 +141,8 @@ static bool soak(struct ledger *ledger, json_t *permit, const json_t *status)
     if (!is_ill && lasted >= needed) {
         if (is_canary)
             note_proof(ledger, string_at(disruption, "change"));
+        if (true_at(permit, "witness"))
+            halts_excuse(ledger->permits, string_at(disruption, "change"));
         count_success(ledger);
         return false;
     }
@@ -207,6 +209,10 @@ static void forgive_on_request(struct ledger *ledger)
 void ledger_judge(struct ledger *ledger)
 {
     forgive_on_request(ledger);
+    /* A halt of format 1 held every cluster, and needs no witness to go on doing so. */
+    if (integer_at(ledger->status, "format") == 1 && true_at(ledger->status, "halted"))
+        each_field(uid, permit, ledger->permits)
+            json_put(permit, is_in(permit, "Failed") ? json_true() : NULL, "witness");
     /* A failed cluster keeps its place, so nothing could go on once they have all the places. */
     json_int_t bearable =
         MIN(MAX(integer_at(ledger->spec, "haltAfterFailures"), 1), limit_of(ledger));
@@ -218,7 +224,8 @@ void ledger_judge(struct ledger *ledger)
 
 static bool is_held(const struct ledger *ledger, const struct applicant *applicant)
 {
-    return halts_hold(&ledger->halts, applicant->cluster->namespace, applicant->change);
+    return halts_hold(&ledger->halts, applicant->cluster->namespace, applicant->change,
+                      applicant->created);
 }
 
 bool ledger_is_open(const struct ledger *ledger, const struct applicant *applicant)
@@ -246,6 +253,16 @@ static int canaries_counted(const struct ledger *ledger, const struct applicant 
     return live ? live + failed : 0;
 }
 
+/* For a NULL change: of any. */
+static bool has_live_witness(const struct ledger *ledger, const char *change)
+{
+    each_field(uid, permit, ledger->permits)
+        if (true_at(permit, "witness") && !is_in(permit, "Failed") &&
+            (!change || equal(string_at(permit, "change"), change)))
+            return true;
+    return false;
+}
+
 bool ledger_has_room(const struct ledger *ledger, const struct applicant *applicant)
 {
     int taken =
@@ -254,6 +271,8 @@ bool ledger_has_room(const struct ledger *ledger, const struct applicant *applic
     if (json_at(ledger->permits, applicant->uid) || taken >= limit_of(ledger) ||
         json_object_size(ledger->permits) >= MOST_PERMITS)
         return false;
+    if (halts_doubt(&ledger->halts, applicant->change))
+        return !has_live_witness(ledger, applicant->change);
     int lacking = canaries_lacking(ledger, applicant);
     return !lacking || canaries_counted(ledger, applicant) < lacking;
 }
@@ -283,11 +302,13 @@ void ledger_permit(struct ledger *ledger, const struct applicant *applicant)
 {
     const struct resource *cluster = applicant->cluster;
     auto_free char *version = scan_string(scan_at(cluster->text, "metadata", "resourceVersion"));
+    bool is_witness = halts_doubt(&ledger->halts, applicant->change);
     json_t *permit = json_make(
-        "{cluster: %s/%s, request: %s, change: %s, state: Permitted, canary: %p, since: %p, seenAt: %s}",
+        "{cluster: %s/%s, request: %s, change: %s, state: Permitted, canary: %p,"
+        " witness: %p, created: %s, since: %p, seenAt: %s}",
         cluster->namespace, cluster->name, applicant->id, applicant->change,
-        canaries_lacking(ledger, applicant) ? json_true() : NULL, time_value(ledger->now_unix),
-        version);
+        is_witness || canaries_lacking(ledger, applicant) ? json_true() : NULL,
+        is_witness ? json_true() : NULL, applicant->created, time_value(ledger->now_unix), version);
     json_put(ledger->permits, permit, applicant->uid);
 }
 
@@ -296,12 +317,13 @@ void ledger_permit(struct ledger *ledger, const struct applicant *applicant)
 /* A halt of some namespaces is the whole rollout's only when it leaves nothing else to do. */
 static bool is_wholly_halted(const struct ledger *ledger)
 {
-    if (!halts_any(&ledger->halts))
+    if (!halts_any(&ledger->halts) || has_live_witness(ledger, NULL))
         return false;
-    bool only_held_remain = ledger->held && ledger->held == ledger->waiting &&
+    bool only_held_remain = (ledger->held || halts_any_doubt(&ledger->halts)) &&
+                            ledger->held == ledger->waiting &&
                             count_in(ledger, "Failed") == (int)json_object_size(ledger->permits);
     return halts_cross_namespaces(&ledger->halts) || only_held_remain ||
-           (ledger->sole_namespace && halts_hold(&ledger->halts, ledger->sole_namespace, ""));
+           (ledger->sole_namespace && halts_hold(&ledger->halts, ledger->sole_namespace, "", ""));
 }
 
 static json_t *describe_halt(const struct ledger *ledger)
@@ -312,7 +334,10 @@ static json_t *describe_halt(const struct ledger *ledger)
         if (json_at(permit, "halts") && count++ < 5)
             buffer_printf(&names, "%s%s", count > 1 ? ", " : "", string_at(permit, "cluster"));
     return json_make("'halted by %s%s%s'", buffer_text(&names), count > 5 ? " and others" : "",
-                     is_wholly_halted(ledger) ? "" : "; other namespaces go on");
+                     is_wholly_halted(ledger) ? ""
+                     : has_live_witness(ledger, NULL)
+                         ? "; a witness tries the change for the others"
+                         : "; other namespaces go on");
 }
 
 static json_t *describe(const struct ledger *ledger)

@@ -29,8 +29,8 @@ struct ledger {
 /* What a waiting cluster's status asks for. */
 struct applicant {
     const struct resource *cluster;
-    char *uid, *id, *change, *since;
-    bool is_unasked;
+    char *uid, *id, *change, *since, *created;
+    bool is_unasked, is_considered;
 };
 
 struct ledger ledger_open(const struct budget_book *book, const char *name, millis now_unix);

@@ -122,12 +122,12 @@ def test_many_clusters_upgrade_within_the_budget(api, fleet, count):
     rollout = Rollout(api, "production", maxConcurrent=20, canary={"count": 3, "soak": "2s"}, paused=True)
     wait_ready()
 
-    # A bad image stops at the canaries.
+    # A bad image stops at the canaries and their witness.
     before = pods()
     commit(version=BAD, image="lab.local/missing")
     rollout.wait(waiting=count)
     rollout.edit(paused=False, progressDeadline="10s")
-    halted = rollout.wait(phase="Halted", failed=3, waiting=count - 3)
+    halted = rollout.wait(phase="Halted", failed=4, waiting=count - 4)
     failed = {permit["cluster"] for permit in halted["permits"].values()}
     fleet.kill(fleet.status()["leader"])
     fleet.start(coordinators=1, workers=0)

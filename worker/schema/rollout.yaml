@@ -134,6 +134,10 @@ schema:
               message: {type: string, description: Why it has failed.}
               change: {type: string, description: What it was given for; absent once the spec has changed again.}
               halts: {type: string, description: "Whom its failure holds: Namespace, or Change for all that ask for the same."}
+              haltsFrom: {type: string, description: The change is halted for clusters that were created then or later.}
+              excused: {type: boolean, description: A witness has succeeded since it failed.}
+              witness: {type: boolean, description: Whether it tries a change that has failed in several namespaces.}
+              created: {type: string, description: When the cluster was created.}
               canary: {type: boolean, description: Whether others wait for it.}
               since: {type: string, description: When the permit was given.}
               request: {type: string, description: The id in the cluster's status.disruption.}

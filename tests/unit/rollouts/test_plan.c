@@ -351,19 +351,88 @@ static void the_rollout_is_not_halted_by_failures_that_hold_nobody_else(void **s
     assert_contains(string_at(status_of("r"), "message"), "other namespaces go on");
 }
 
-static void a_change_that_fails_in_two_namespaces_halts_all_that_ask_for_it(void **state)
+static int count_clusters_in(const char *state)
 {
-    move(0, 1, "first");
-    move(2, 3, "second");
+    int count = 0;
+    for (int i = 0; i < CLUSTERS; i++)
+        count += is_in(i, state);
+    return count;
+}
+
+/* Each gets a namespace of its own. The later in the list, the older. */
+static void scatter(void)
+{
+    for (int i = 0; i < CLUSTERS; i++)
+        json_object_update_new(
+            json_at(cluster(i), "metadata"),
+            json_make("{namespace: n%d, creationTimestamp: '%d-01-01T00:00:00Z'}", i, 2020 - i));
+}
+
+static void a_tenant_with_many_namespaces_halts_only_their_own_clusters(void **state)
+{
+    json_auto_t *built_in = built_in_rollout(100);
+    json_auto_t *specs = json_make("[%p, {}, {maxConcurrent: 4, canary: {count: 2}},"
+                                   " {maxConcurrent: 3, haltAfterFailures: 3}]",
+                                   json_share(json_at(built_in, "spec")));
+    each_element(spec, specs) {
+        for (int owned = 2; owned < CLUSTERS; owned++) {
+            tear_down(state);
+            set_up(state);
+            scatter();
+            add("r", json_share(spec));
+            run_with_broken(owned);
+            assert_int_equal(count_clusters_in("Done"), CLUSTERS - owned);
+        }
+    }
+}
+
+static void two_namespaces_are_too_few_even_with_the_oldest_clusters(void **state)
+{
+    scatter();
+    for (int i = 0; i < 2; i++)
+        json_put(cluster(i), json_string("1999-01-01T00:00:00Z"), "metadata", "creationTimestamp");
+    add("r", json_make("{maxConcurrent: 3, canary: {count: 1}}"));
+    run_with_broken(2);
+    assert_counts("Progressing 0/0/10/2");
+}
+
+static void a_tenant_who_fails_before_others_ask_holds_no_older_cluster(void **state)
+{
+    scatter();
+    for (int i = 4; i < CLUSTERS; i++)
+        become(i, "Withdrawn");
+    add("r", json_make("{maxConcurrent: 3, canary: {count: 1}}"));
+    run_with_broken(4);
+    assert_counts("Halted 1/0/0/3");
+    for (int i = 4; i < CLUSTERS; i++)
+        ask(i, "up");
+    run_with_broken(4);
+    assert_int_equal(count_clusters_in("Done"), CLUSTERS - 4);
+}
+
+static void a_change_that_fails_for_its_witness_too_halts_all_that_ask_for_it(void **state)
+{
+    scatter();
     json_put(cluster(11), json_string("other"), "status", "disruption", "change");
     add("r", json_make("{maxConcurrent: 5, canary: {count: 1}}"));
     run_with_broken(11);
-    assert_counts("Halted 9/0/1/2");
-    assert_true(is_in(0, "Started") && is_in(2, "Started") && is_in(11, "Done"));
+    assert_counts("Halted 8/0/1/3");
+    assert_true(is_in(0, "Started") && is_in(1, "Started") && is_in(10, "Started"));
+    become(10, "Superseded");
     become(0, "Superseded");
     assert_int_equal(step(MINUTES), 0);
-    become(2, "Superseded");
+    become(1, "Superseded");
     assert_int_equal(step(MINUTES), 1);
+}
+
+static void witnesses_excuse_only_so_many_namespaces(void **state)
+{
+    scatter();
+    json_put(cluster(10), json_string("2026-01-01T00:00:00Z"), "metadata", "creationTimestamp");
+    add("r", json_make("{maxConcurrent: %d}", MOST_EXCUSED));
+    run_with_broken(MOST_EXCUSED);
+    assert_true(is_in(11, "Done") && is_in(10, "Waiting"));
+    assert_counts("Halted 1/0/1/10");
 }
 
 static void canaries_come_from_several_namespaces_and_are_not_replaced_early(void **state)
@@ -376,8 +445,10 @@ static void canaries_come_from_several_namespaces_and_are_not_replaced_early(voi
     now += MINUTES;
     become(10, "Started"); /* so that it fails later */
     assert_int_equal(step(29 * MINUTES), 0);
-    assert_int_equal(step(MINUTES), 0);
-    assert_counts("Halted 10/0/0/2");
+    assert_int_equal(step(MINUTES), 1);
+    assert_true(true_at(status_of("r"), "permits", "u21", "witness"));
+    assert_int_equal(step(HOURS), 0);
+    assert_counts("Halted 9/0/0/3");
 }
 
 static void a_failure_after_a_further_edit_is_not_the_changes(void **state)
@@ -505,7 +576,11 @@ int main(void)
         TEST(a_deleted_cluster_gives_its_place_back),
         TEST(a_tenant_halts_only_their_own_clusters),
         TEST(the_rollout_is_not_halted_by_failures_that_hold_nobody_else),
-        TEST(a_change_that_fails_in_two_namespaces_halts_all_that_ask_for_it),
+        TEST(a_tenant_with_many_namespaces_halts_only_their_own_clusters),
+        TEST(two_namespaces_are_too_few_even_with_the_oldest_clusters),
+        TEST(a_tenant_who_fails_before_others_ask_holds_no_older_cluster),
+        TEST(a_change_that_fails_for_its_witness_too_halts_all_that_ask_for_it),
+        TEST(witnesses_excuse_only_so_many_namespaces),
         TEST(canaries_come_from_several_namespaces_and_are_not_replaced_early),
         TEST(a_failure_after_a_further_edit_is_not_the_changes),
         TEST(an_invalid_rollout_holds_only_what_it_selects),
