@@ -1,12 +1,12 @@
-# No curl, libuv or ZeroMQ here: everything pure builds on this library alone.
+# No event loop or socket here: everything pure builds on this library alone.
 drover_library(drover_base
   SOURCES base/*.c budget/*.c data/*.c pki/*.c
-  LINK PkgConfig::JANSSON PkgConfig::YAML PkgConfig::CRYPTO m)
+  LINK PkgConfig::JANSSON PkgConfig::YAML PkgConfig::CRYPTO PkgConfig::CURL ${UNISTRING} m)
 
 # The event loop, HTTP, the Kubernetes client, and what the programs share.
 drover_library(drover_io
   SOURCES io/*.c kube/*.c
-  LINK drover_base PkgConfig::CURL PkgConfig::SSL PkgConfig::UV PkgConfig::MICROHTTPD ${WSLAY})
+  LINK drover_base PkgConfig::SSL PkgConfig::UV PkgConfig::MICROHTTPD ${WSLAY})
 add_library(drover_kube ALIAS drover_io)
 
 add_subdirectory(wire)

@@ -5,6 +5,7 @@
 #include "drover/encoding.h"
 #include "drover/pki.h"
 #include "mover/digest.h"
+#include "mover/xml.h"
 
 #define ATTEMPTS 6
 #define FIRST_PAUSE 250 /* ms; it doubles */
@@ -62,36 +63,12 @@ char *escape_path(const char *path)
     return replace_all(escaped, "%2F", "/");
 }
 
-/* The text of the next such element, unescaped, which `*xml` then moves past; or NULL. */
-static char *take_element(const char **xml, const char *name)
-{
-    static const char *const entities[][2] = { { "&lt;", "<" },    { "&gt;", ">" },
-                                               { "&quot;", "\"" }, { "&#34;", "\"" },
-                                               { "&apos;", "'" },  { "&#39;", "'" },
-                                               { "&amp;", "&" } };
-    auto_free char *opening = format("<%s>", name), *closing = format("</%s>", name);
-    const char *start = strstr(*xml, opening), *end = start ? strstr(start, closing) : NULL;
-    if (!end)
-        return NULL;
-    *xml = end;
-    char *text = xstrndup(start + strlen(opening), end - start - strlen(opening));
-    for (size_t i = 0; i < ARRAY_LEN(entities) && contains(text, "&"); i++) {
-        auto_free char *before = text;
-        text = replace_all(before, entities[i][0], entities[i][1]);
-    }
-    return text;
-}
-
-static char *element_of(const char *xml, const char *name)
-{
-    return take_element(&xml, name);
-}
-
 /* The store's own message is left out, since it may quote the access key. */
 static enum found explain(const struct bucket *bucket, const struct exchange *exchange,
                           const char *key, struct error *error)
 {
-    auto_free char *code = element_of(buffer_text(&exchange->reply), "Code");
+    json_auto_t *reply = xml_parse(buffer_span(&exchange->reply));
+    const char *code = string_at(reply, "Code");
     /* A proxy on the way may answer 404 as well, and knows nothing of the key. */
     bool is_absent = key && exchange->status == 404 && equal(code, "NoSuchKey");
     if (equal(code, "NoSuchBucket") || (exchange->status == 404 && !key))
@@ -178,17 +155,16 @@ bool s3_digest(struct bucket *bucket, const char *key, char **sha256, struct err
     return found == FOUND;
 }
 
-static void read_page(const char *xml, const char *prefix, bool only_folders, json_t *names)
+static void add_names(const json_t *page, const char *prefix, bool only_folders, json_t *names)
 {
-    for (const char *at; (at = strstr(xml, only_folders ? "<CommonPrefixes>" : "<Contents>"));) {
-        auto_free char *key = element_of(at, only_folders ? "Prefix" : "Key");
-        auto_free char *size = only_folders ? NULL : element_of(at, "Size");
-        xml = at + 1;
+    each_element(entry, json_at(page, only_folders ? "CommonPrefixes" : "Contents")) {
+        auto_free char *key = xstrdup(string_at(entry, only_folders ? "Prefix" : "Key"));
+        int64_t size = 0;
+        parse_int64(string_at(entry, "Size"), &size);
         if (only_folders && ends_with(key, "/"))
             key[strlen(key) - 1] = '\0';
         if (starts_with(key, prefix) && !ends_with(key, "/"))
-            json_object_set_new(names, key + strlen(prefix),
-                                json_integer(size ? strtoll(size, NULL, 10) : 0));
+            json_put(names, json_integer(size), key + strlen(prefix));
     }
 }
 
@@ -204,13 +180,14 @@ json_t *s3_list(struct bucket *bucket, const char *folder, bool only_folders, st
                    token ? "&" : "", only_folders ? "delimiter=%2F&" : "", escaped_prefix);
         struct exchange exchange = { "GET" };
         enum found found = request(bucket, &exchange, NULL, query, error);
-        auto_buffer page = exchange.reply;
+        json_auto_t *page = xml_parse(buffer_span(&exchange.reply));
+        buffer_free(&exchange.reply);
         if (found != FOUND)
             return NULL;
         auto_free char *before = token;
-        token = element_of(buffer_text(&page), "NextContinuationToken");
-        read_page(buffer_text(&page), prefix, only_folders, names);
-        if (contains(page.data, "<IsTruncated>false<"))
+        token = xstrdup(string_at(page, "NextContinuationToken"));
+        add_names(page, prefix, only_folders, names);
+        if (equal(string_at(page, "IsTruncated"), "false"))
             return json_share(names);
         if (is_empty(token) || equal(token, before) || json_object_size(names) > MOST_LISTED) {
             error_set(error, "s3://%s/%s: the store's answer is no list of at most %d objects",

@@ -4,6 +4,8 @@
 #include <stdio.h>
 #include <strings.h>
 
+#include "drover/encoding.h"
+
 #define CONNECT_SECONDS 15L
 #define SILENT_SECONDS 300L
 #define DEFAULT_REPLY_LIMIT (4 << 20)
@@ -42,19 +44,12 @@ static size_t on_upload(char *room, size_t size, size_t count, void *data)
     return length < 0 ? CURL_READFUNC_ABORT : (size_t)length;
 }
 
-/* Trailers come here too. */
-static size_t on_header(char *line, size_t size, size_t length, void *data)
+/* Of the last reply, or its trailer; "" if there is none. */
+static const char *header_of(CURL *easy, const char *name)
 {
-    struct exchange *exchange = data;
-    auto_free char *text = xstrndup(line, length);
-    text[strcspn(text, "\r\n")] = '\0';
-    exchange->is_gzipped |= strcasecmp(text, "Content-Encoding: gzip") == 0;
-    if (starts_with(text, "grpc-status:"))
-        exchange->grpc_status = (int)strtol(strchr(text, ':') + 1, NULL, 10);
-    if (starts_with(text, "grpc-message: "))
-        snprintf(exchange->grpc_message, sizeof exchange->grpc_message, "%s",
-                 strchr(text, ' ') + 1);
-    return length;
+    struct curl_header *found;
+    bool is_there = !curl_easy_header(easy, name, 0, CURLH_HEADER | CURLH_TRAILER, -1, &found);
+    return is_there ? found->value : "";
 }
 
 static void describe_peer(CURL *easy, const struct peer *peer, bool is_plain)
@@ -93,8 +88,6 @@ static void describe_exchange(struct progress *progress)
     curl_easy_setopt(easy, CURLOPT_CUSTOMREQUEST, exchange->method);
     curl_easy_setopt(easy, CURLOPT_WRITEFUNCTION, on_body);
     curl_easy_setopt(easy, CURLOPT_WRITEDATA, progress);
-    curl_easy_setopt(easy, CURLOPT_HEADERFUNCTION, on_header);
-    curl_easy_setopt(easy, CURLOPT_HEADERDATA, exchange);
     if (exchange->source.read) {
         curl_easy_setopt(easy, CURLOPT_UPLOAD, 1L);
         curl_easy_setopt(easy, CURLOPT_READFUNCTION, on_upload);
@@ -119,12 +112,17 @@ bool transfer(struct peer *peer, struct exchange *exchange, struct error *error)
     describe_peer(peer->handle, peer, starts_with(exchange->url, "http:"));
     describe_exchange(&progress);
     buffer_free(&exchange->reply);
-    exchange->grpc_status = -1;
-    exchange->is_gzipped = exchange->is_too_large = false;
+    exchange->is_too_large = false;
 
     CURLcode result = curl_easy_perform(peer->handle);
     long status = 0;
     curl_easy_getinfo(peer->handle, CURLINFO_RESPONSE_CODE, &status);
+    exchange->is_gzipped = strcasecmp(header_of(peer->handle, "Content-Encoding"), "gzip") == 0;
+    int64_t grpc_status = -1;
+    parse_int64(header_of(peer->handle, "grpc-status"), &grpc_status);
+    exchange->grpc_status = (int)grpc_status;
+    snprintf(exchange->grpc_message, sizeof exchange->grpc_message, "%s",
+             header_of(peer->handle, "grpc-message"));
     curl_easy_reset(peer->handle);
     curl_slist_free_all(headers);
     exchange->status = result == CURLE_OK ? (int)status : 0;

@@ -1,6 +1,7 @@
 #include "drover/encoding.h"
 
 #include <ctype.h>
+#include <curl/curl.h>
 #include <errno.h>
 #include <math.h>
 #include <openssl/evp.h>
@@ -44,14 +45,10 @@ char *hex_encode(struct span bytes)
 
 char *url_escape(const char *text)
 {
-    struct buffer escaped = { 0 };
-    for (const unsigned char *at = (const unsigned char *)text; *at; at++) {
-        if (isalnum(*at) || strchr("-._~", *at))
-            buffer_add(&escaped, at, 1);
-        else
-            buffer_printf(&escaped, "%%%02X", *at);
-    }
-    return buffer_take(&escaped);
+    char *escaped = curl_easy_escape(NULL, text, 0), *copy = xstrdup(escaped);
+    assert(escaped); /* it fails only past 8 MB, which no name or token reaches */
+    curl_free(escaped);
+    return copy;
 }
 
 static void format_seconds(millis unix_time, char text[32])
@@ -122,8 +119,6 @@ bool parse_duration(const char *text, millis *duration)
     for (const char *rest = equal(text, "0") ? "" : text; *rest;) {
         double count;
         rest = read_decimal(rest, &count);
-        if (!rest)
-            return false;
         if (!rest)
             return false;
         size_t unit = 0;

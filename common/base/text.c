@@ -1,6 +1,7 @@
 #include "drover/base.h"
 
 #include <stdio.h>
+#include <unistr.h>
 
 bool equal(const char *a, const char *b)
 {
@@ -46,41 +47,21 @@ bool span_is(struct span span, const char *text)
     return span.data && span.length == strlen(text) && memcmp(span.data, text, span.length) == 0;
 }
 
-/* The length of the well-formed multi-byte character at `bytes`, or 0. */
-static int utf8_length(const unsigned char *bytes)
+/* Those that terminals obey, and the marks that break or reorder a line. */
+static bool is_control(ucs4_t point)
 {
-    static const uint32_t smallest[] = { 0, 0, 0x80, 0x800, 0x10000 };
-    if (bytes[0] < 0xc0 || bytes[0] > 0xf4)
-        return 0;
-    int length = bytes[0] >= 0xf0 ? 4 : bytes[0] >= 0xe0 ? 3 : 2;
-    uint32_t point = bytes[0] & (0x7f >> length);
-    for (int i = 1; i < length; i++) {
-        if ((bytes[i] & 0xc0) != 0x80)
-            return 0;
-        point = point << 6 | (bytes[i] & 0x3f);
-    }
-    bool surrogate = point >= 0xd800 && point <= 0xdfff;
-    return point < smallest[length] || point > 0x10ffff || surrogate ? 0 : length;
-}
-
-/* U+0080 to U+009F, which terminals obey, and the marks that break or reorder a line. */
-static bool is_wide_control(const unsigned char *bytes)
-{
-    if (bytes[0] == 0xc2)
-        return bytes[1] < 0xa0;
-    return bytes[0] == 0xe2 && ((bytes[1] == 0x80 && bytes[2] >= 0xa8 && bytes[2] <= 0xae) ||
-                                (bytes[1] == 0x81 && bytes[2] >= 0xa6 && bytes[2] <= 0xa9));
+    return point < ' ' || (point >= 0x7f && point <= 0x9f) ||
+           (point >= 0x2028 && point <= 0x202e) || (point >= 0x2066 && point <= 0x2069);
 }
 
 void make_printable(char *text)
 {
-    for (unsigned char *at = (unsigned char *)text; *at;) {
-        int length = *at < 0x80 ? 1 : utf8_length(at);
-        if (!length)
-            *at = '?';
-        else if (*at < ' ' || *at == 0x7f || is_wide_control(at))
-            memset(at, ' ', length);
-        at += length ? length : 1;
+    ucs4_t point;
+    for (int length; (length = u8_strmbtouc(&point, (uint8_t *)text)); text += MAX(length, 1)) {
+        if (length < 0)
+            *text = '?';
+        else if (is_control(point))
+            memset(text, ' ', length);
     }
 }
 

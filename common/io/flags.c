@@ -1,6 +1,7 @@
 #include "drover/flags.h"
 
 #include <ctype.h>
+#include <getopt.h>
 #include <limits.h>
 #include <stdio.h>
 
@@ -9,23 +10,42 @@
 #define MAX_FLAGS 64
 #define HELP_COLUMN 34
 
+/* The tables of a command line in the forms that getopt_long takes. */
 struct parser {
-    const struct command_line *line;
     const struct flag *flags[MAX_FLAGS];
+    const char *names[MAX_FLAGS + 1];
+    struct option options[MAX_FLAGS + 1];
+    char letters[3 * MAX_FLAGS + 3];
     bool given[MAX_FLAGS];
     size_t count;
-    char **rest, **end;
 };
+
+static const struct flag version_flag = { "version", .help = "print the version" },
+                         help_flag = { "help", 'h', .help = "print this text" };
+
+/* A switch takes a value only if that is attached. Of two flags with one name, the first counts. */
+static void add_flag(struct parser *p, const struct flag *flag)
+{
+    if (is_listed(p->names, flag->name))
+        return;
+    assert(p->count < MAX_FLAGS);
+    int takes = flag->value_name ? required_argument : optional_argument;
+    int code = flag->letter ? flag->letter : UCHAR_MAX + 1 + (int)p->count;
+    if (flag->letter)
+        snprintf(strchr(p->letters, '\0'), 4, flag->value_name ? "%c:" : "%c::", flag->letter);
+    p->options[p->count] = (struct option){ flag->name, takes, NULL, code };
+    p->names[p->count] = flag->name;
+    p->flags[p->count++] = flag;
+}
 
 static struct parser parser_for(const struct command_line *line)
 {
-    struct parser parser = { .line = line };
-    for (size_t table = 0; table < ARRAY_LEN(line->tables); table++) {
-        for (const struct flag *flag = line->tables[table]; flag && flag->name; flag++) {
-            assert(parser.count < MAX_FLAGS);
-            parser.flags[parser.count++] = flag;
-        }
-    }
+    struct parser parser = { .letters = "-:" }; /* arguments stay in place; nothing is printed */
+    for (size_t table = 0; table < ARRAY_LEN(line->tables); table++)
+        for (const struct flag *flag = line->tables[table]; flag && flag->name; flag++)
+            add_flag(&parser, flag);
+    add_flag(&parser, &version_flag);
+    add_flag(&parser, &help_flag);
     return parser;
 }
 
@@ -74,59 +94,39 @@ static bool store(const struct flag *flag, const char *value, struct error *erro
     return true;
 }
 
-static bool refuse_unknown(const struct parser *p, const char *word, struct error *error)
+/* The index of the flag that getopt_long has made of `word`, or -1. */
+static int identify(const struct parser *p, int code, const char *word, struct error *error)
 {
-    const char *names[MAX_FLAGS + 2] = { "help", "version" };
-    for (size_t i = 0; i < p->count; i++)
-        names[i + 2] = p->flags[i]->name;
     auto_free char *written = xstrndup(word, strcspn(word, "=")); /* the value may be a secret */
-    const char *nearest = nearest_word(written + strspn(written, "-"), names, p->count + 2);
+    const char *bare = written + strspn(written, "-");
+    /* It would take --name for --namespace, and -namespace for "-n amespace". */
+    bool is_slip = starts_with(word, "--") != is_listed(p->names, bare);
+    for (size_t i = 0; i < p->count && !is_slip; i++)
+        if (p->options[i].val == code)
+            return (int)i;
+    const char *nearest = nearest_word(bare, p->names, p->count);
     if (nearest)
-        return error_set(error, "unknown flag %s; did you mean --%s?", written, nearest);
-    return error_set(error, "unknown flag %s; see --help", written);
-}
-
-/* The index of the flag that `word` names, or -1, and the value attached to it, or NULL. */
-static int find_flag(const struct parser *p, const char *word, const char **attached)
-{
-    bool is_long = word[1] == '-';
-    const char *start = word + (is_long ? 2 : 1);
-    struct span name = { start, strcspn(start, "=") };
-    for (size_t i = 0; i < p->count; i++) {
-        if (!span_is(name, p->flags[i]->name))
-            continue;
-        *attached = start[name.length] ? start + name.length + 1 : NULL;
-        return is_long ? (int)i : -1; /* -namespace is a slip, not "-n amespace" */
-    }
-    for (size_t i = 0; !is_long && i < p->count; i++) {
-        if (p->flags[i]->letter != *start)
-            continue;
-        *attached = start[1] ? start + 1 + (start[1] == '=') : NULL;
-        return (int)i;
-    }
+        error_set(error, "unknown flag %s; did you mean --%s?", written, nearest);
+    else
+        error_set(error, "unknown flag %s; see --help", written);
     return -1;
 }
 
-static bool take_flag(struct parser *p, const char *word, struct error *error)
+static bool take_value(const struct flag *flag, const char *word, bool is_apart,
+                       struct error *error)
 {
-    const char *value = NULL;
-    int index = find_flag(p, word, &value);
-    if (index < 0)
-        return refuse_unknown(p, word, error);
-    const struct flag *flag = p->flags[index];
-    if (!value && flag->boolean)
-        value = "true";
-    if (!value && (p->rest == p->end || starts_with(*p->rest, "--")))
+    const char *value = optarg ? optarg : flag->boolean ? "true" : NULL;
+    if (!value || (is_apart && starts_with(value, "--")))
         return error_set(error, "--%s needs a value", flag->name);
-    p->given[index] = true;
-    return store(flag, value ? value : *p->rest++, error) || error_wrap(error, "--%s", flag->name);
+    value += value == word + 2 && *value == '='; /* -o=json, as kubectl has it */
+    return store(flag, value, error) || error_wrap(error, "--%s", flag->name);
 }
 
-static bool take_argument(const struct parser *p, const char *word, struct error *error)
+static bool take_argument(const struct command_line *line, const char *word, struct error *error)
 {
-    if (!p->line->arguments)
+    if (!line->arguments)
         return error_set(error, "unexpected argument \"%s\"; see --help", word);
-    list_add(p->line->arguments, word);
+    list_add(line->arguments, word);
     return true;
 }
 
@@ -140,7 +140,7 @@ static char *variable_of(const struct flag *flag)
 
 static bool take_environment(const struct parser *p, struct error *error)
 {
-    for (size_t i = 0; i < p->count; i++) {
+    for (size_t i = 0; p->flags[i] != &version_flag && p->flags[i] != &help_flag; i++) {
         auto_free char *name = variable_of(p->flags[i]);
         const char *value = getenv(name);
         if (!p->given[i] && !is_empty(value) && !store(p->flags[i], value, error))
@@ -149,30 +149,29 @@ static bool take_environment(const struct parser *p, struct error *error)
     return true;
 }
 
-static bool is_built_in(const struct parser *p, const char *word, const char *built_in)
-{
-    const char *unused;
-    return equal(word, built_in) && find_flag(p, word, &unused) < 0;
-}
-
 enum flags_result flags_parse(const struct command_line *line, int argc, char **argv,
                               struct error *error)
 {
     struct parser p = parser_for(line);
-    p.rest = argv + MIN(argc, 1);
-    p.end = argv + argc;
-    for (bool flags_ended = false; p.rest < p.end;) {
-        const char *word = *p.rest++;
-        bool is_flag = !flags_ended && word[0] == '-' && word[1];
-        if (is_flag && (is_built_in(&p, word, "--help") || is_built_in(&p, word, "-h")))
-            return FLAGS_HELP;
-        if (is_flag && is_built_in(&p, word, "--version"))
-            return FLAGS_VERSION;
-        if (is_flag && equal(word, "--"))
-            flags_ended = true;
-        else if (!(is_flag ? take_flag(&p, word, error) : take_argument(&p, word, error)))
+    optind = 0; /* starts afresh */
+    for (int at = 1, code; (code = getopt_long(argc, argv, p.letters, p.options, NULL)) != -1;
+         at = optind) {
+        if (code == 1 && !take_argument(line, optarg, error))
             return FLAGS_BAD;
+        if (code == 1)
+            continue;
+        int index = identify(&p, code == ':' ? optopt : code, argv[at], error);
+        if (index < 0)
+            return FLAGS_BAD;
+        if (p.flags[index] == &help_flag || p.flags[index] == &version_flag)
+            return p.flags[index] == &help_flag ? FLAGS_HELP : FLAGS_VERSION;
+        if (!take_value(p.flags[index], argv[at], optind > at + 1, error))
+            return FLAGS_BAD;
+        p.given[index] = true;
     }
+    while (optind < argc) /* after "--" */
+        if (!take_argument(line, argv[optind++], error))
+            return FLAGS_BAD;
     return !line->environment || take_environment(&p, error) ? FLAGS_OK : FLAGS_BAD;
 }
 
@@ -211,10 +210,7 @@ char *flags_help(const struct command_line *line)
     buffer_add_text(&text, "Flags:\n");
     for (size_t i = 0; i < p.count; i++)
         describe(&text, p.flags[i]);
-    if (is_built_in(&p, "--version", "--version"))
-        describe(&text, &(struct flag){ "version", .help = "print the version" });
-    describe(&text, &(struct flag){ "help", 'h', .help = "print this text" });
-    if (line->environment && p.count) {
+    if (line->environment) {
         auto_free char *variable = variable_of(p.flags[0]);
         buffer_printf(&text, "\nEach flag has a variable: %s sets --%s.\n", variable,
                       p.flags[0]->name);

@@ -6,6 +6,7 @@
 #include <unistd.h>
 #include <uthash.h>
 #include <utlist.h>
+#include <uv.h>
 
 struct metric_series {
     uint64_t key; /* a hash of the label values */
@@ -234,15 +235,6 @@ void metrics_reset(void)
     }
 }
 
-static long resident_bytes(void)
-{
-    auto_buffer pages = { 0 };
-    struct error ignored;
-    read_file("/proc/self/statm", 1024, &pages, &ignored);
-    const char *second = strchr(buffer_text(&pages), ' ');
-    return second ? strtol(second, NULL, 10) * sysconf(_SC_PAGESIZE) : 0;
-}
-
 static int open_descriptors(void)
 {
     DIR *folder = opendir("/proc/self/fd");
@@ -267,7 +259,9 @@ static void collect_process(void *unused)
     getrusage(RUSAGE_SELF, &usage);
     metric_set(&cpu, (double)(usage.ru_utime.tv_sec + usage.ru_stime.tv_sec) +
                          (double)(usage.ru_utime.tv_usec + usage.ru_stime.tv_usec) / 1e6);
-    metric_set(&memory, resident_bytes());
+    size_t resident = 0;
+    uv_resident_set_memory(&resident);
+    metric_set(&memory, resident);
     metric_set(&fds, open_descriptors());
     metric_set(&max_fds, sysconf(_SC_OPEN_MAX));
 }

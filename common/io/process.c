@@ -1,5 +1,6 @@
 #include "common/io/process.h"
 
+#include <envz.h>
 #include <sys/wait.h>
 #include <unistd.h>
 #include <uv.h>
@@ -101,33 +102,15 @@ static void on_output(uv_stream_t *stream, ssize_t count, const uv_buf_t *room)
     conclude_if_over(process);
 }
 
-static size_t count_of(const char *const *list)
+/* The result points into `*block`. The caller frees both. */
+static char **merge_environment(const char *const *overrides, char **block)
 {
-    size_t count = 0;
-    while (list && list[count])
-        count++;
-    return count;
-}
-
-static bool is_overridden(const char *variable, const char *const *overrides)
-{
-    size_t through_equals = strcspn(variable, "=") + 1;
+    size_t size;
+    argz_create(environ, block, &size);
     for (; overrides && *overrides; overrides++)
-        if (strncmp(variable, *overrides, through_equals) == 0)
-            return true;
-    return false;
-}
-
-static const char **merge_environment(const char *const *overrides)
-{
-    size_t count = count_of(overrides);
-    const char **merged =
-        xcalloc(count + count_of((const char *const *)environ) + 1, sizeof(*merged));
-    for (size_t i = 0; i < count; i++)
-        merged[i] = overrides[i];
-    for (char **variable = environ; *variable; variable++)
-        if (!is_overridden(*variable, overrides))
-            merged[count++] = *variable;
+        envz_merge(block, &size, *overrides, strlen(*overrides) + 1, true);
+    char **merged = xcalloc(argz_count(*block, size) + 1, sizeof(*merged));
+    argz_extract(*block, size, merged);
     return merged;
 }
 
@@ -157,12 +140,12 @@ struct process *process_run(const struct process_request *request, process_fn *o
         streams[0] = (uv_stdio_container_t){ UV_INHERIT_FD, { .fd = STDIN_FILENO } };
         streams[2] = (uv_stdio_container_t){ UV_INHERIT_FD, { .fd = STDERR_FILENO } };
     }
-    auto_free const char **environment = merge_environment(request->environment);
+    auto_free char *block = NULL, **environment = merge_environment(request->environment, &block);
     uv_process_options_t options = {
         .exit_cb = on_process_exit,
         .file = request->argv[0],
         .args = (char **)request->argv,
-        .env = (char **)environment,
+        .env = environment,
         .stdio = streams,
         .stdio_count = ARRAY_LEN(streams),
     };

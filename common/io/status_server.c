@@ -3,8 +3,6 @@
 #include <errno.h>
 #include <microhttpd.h>
 #include <netdb.h>
-#include <netinet/in.h>
-#include <unistd.h>
 
 #include "drover/daemon.h"
 #include "drover/loop.h"
@@ -72,38 +70,27 @@ static void on_ready(void *server, int events)
     serve(server);
 }
 
-static int listen_at(const struct addrinfo *address)
-{
-    int fd = socket(address->ai_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-    if (fd < 0)
-        return -1;
-    int on = 1, off = 0;
-    setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &on, sizeof(on));
-    if (address->ai_family == AF_INET6)
-        setsockopt(fd, IPPROTO_IPV6, IPV6_V6ONLY, &off, sizeof(off));
-    if (bind(fd, address->ai_addr, address->ai_addrlen) == 0 && listen(fd, SOMAXCONN) == 0)
-        return fd;
-    int cause = errno;
-    close(fd);
-    errno = cause;
-    return -1;
-}
-
-static int listen_on(const char *host, int port, struct error *error)
+static struct MHD_Daemon *listen_on(const char *host, int port, struct status_server *server,
+                                    struct error *error)
 {
     auto_free char *service = format("%d", port);
     struct addrinfo hints = { .ai_socktype = SOCK_STREAM }, *found;
     int failure = getaddrinfo(host, service, &hints, &found);
     if (failure) {
         error_set(error, "%s", gai_strerror(failure));
-        return -1;
+        return NULL;
     }
-    int fd = -1;
-    for (const struct addrinfo *address = found; address && fd < 0; address = address->ai_next)
-        if ((fd = listen_at(address)) < 0)
+    struct MHD_Daemon *daemon = NULL;
+    for (const struct addrinfo *one = found; one && !daemon; one = one->ai_next) {
+        unsigned flags = MHD_USE_EPOLL | (one->ai_family == AF_INET6 ? MHD_USE_DUAL_STACK : 0);
+        daemon = MHD_start_daemon(flags, 0, NULL, NULL, answer, server, MHD_OPTION_SOCK_ADDR,
+                                  one->ai_addr, MHD_OPTION_CONNECTION_LIMIT, MAX_CONNECTIONS,
+                                  MHD_OPTION_CONNECTION_TIMEOUT, IDLE_SECONDS, MHD_OPTION_END);
+        if (!daemon)
             error_set(error, "%s", strerror(errno));
+    }
     freeaddrinfo(found);
-    return fd;
+    return daemon;
 }
 
 struct status_server *status_server_new(const char *address, not_ready_fn *not_ready, void *data,
@@ -113,22 +100,13 @@ struct status_server *status_server_new(const char *address, not_ready_fn *not_r
     int port;
     if (!split_host_port(address, &host, &port, error))
         return NULL;
-    int fd = listen_on(*host ? host : "::", port, error);
-    if (fd < 0 && !*host) /* a machine without IPv6 */
-        fd = listen_on("0.0.0.0", port, error);
-    if (fd < 0) {
-        error_wrap(error, "listen on %s", address);
-        return NULL;
-    }
-
     struct status_server *server = xmalloc(sizeof(*server));
     *server = (struct status_server){ .not_ready = not_ready, .data = data };
-    server->daemon =
-        MHD_start_daemon(MHD_USE_EPOLL, 0, NULL, NULL, answer, server, MHD_OPTION_LISTEN_SOCKET, fd,
-                         MHD_OPTION_CONNECTION_LIMIT, MAX_CONNECTIONS,
-                         MHD_OPTION_CONNECTION_TIMEOUT, IDLE_SECONDS, MHD_OPTION_END);
+    server->daemon = listen_on(*host ? host : "::", port, server, error);
+    if (!server->daemon && !*host) /* a machine without IPv6 */
+        server->daemon = listen_on("0.0.0.0", port, server, error);
     if (!server->daemon) {
-        error_set(error, "serve HTTP on %s: %s", address, strerror(errno));
+        error_wrap(error, "listen on %s", address);
         free(server);
         return NULL;
     }

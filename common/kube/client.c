@@ -100,12 +100,6 @@ static void conclude_unsent(struct kube_call *call, enum http_outcome outcome, c
     conclude(call, &(struct http_reply){ outcome, .body = span_of(""), .error = why });
 }
 
-static char *host_of(const struct kube_call *call)
-{
-    struct span authority = call->client->config->url.authority;
-    return xstrndup(authority.data, authority.length);
-}
-
 static void count(struct kube_call *call, int status)
 {
     static struct metric requests = { "rest_client_requests_total", "Requests to the API server.",
@@ -113,9 +107,9 @@ static void count(struct kube_call *call, int status)
     if (call->counted)
         return;
     call->counted = true;
-    auto_free char *host = host_of(call);
     const char *code = log_number(status);
-    metric_add(&requests, 1, status ? code : "<error>", call->method, host);
+    metric_add(&requests, 1, status ? code : "<error>", call->method,
+               call->client->config->url.authority);
     log_debug("request", "method", call->method, "path", call->path, "code", code, "ms",
               log_number(clock_now() - call->began));
 }
@@ -130,8 +124,8 @@ static void time_call(const struct kube_call *call)
     };
     if (contains(call->path, "watch="))
         return;
-    auto_free char *host = host_of(call);
-    metric_observe(&duration, (double)(clock_now() - call->began) / SECONDS, call->method, host);
+    metric_observe(&duration, (double)(clock_now() - call->began) / SECONDS, call->method,
+                   call->client->config->url.authority);
 }
 
 static void on_piece(void *data, struct span piece)

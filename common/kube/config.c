@@ -107,9 +107,8 @@ static bool choose_route(struct kube_config *config, struct error *error)
     if (!server_url_parse(config->access.server, url, error))
         return error_wrap(error, "the API server's address");
     const char *host = config->access.server_name ? config->access.server_name : url->host;
-    config->base_url = format(contains(host, ":") ? "%s://[%s]:%d%.*s" : "%s://%s:%d%.*s",
-                              url->tls ? "https" : "http", host, url->port, (int)url->prefix.length,
-                              url->prefix.data);
+    config->base_url = format(contains(host, ":") ? "%s://[%s]:%d%s" : "%s://%s:%d%s",
+                              url->tls ? "https" : "http", host, url->port, url->prefix);
     struct server_url check;
     if (!server_url_parse(config->base_url, &check, error))
         return error_set(error, "kubeconfig: tls-server-name: must be a host name");

@@ -40,8 +40,7 @@ static void note_change(struct kube_config *config)
     const char **headers = xcalloc(json_array_size(access->impersonation) + 3, sizeof(*headers));
     size_t count = 0;
     if (access->server_name)
-        headers[count++] =
-            format("Host: %.*s", (int)config->url.authority.length, config->url.authority.data);
+        headers[count++] = format("Host: %s", config->url.authority);
     /* As with kubectl, no secret goes out in the clear. */
     if (access->token.text && config->url.tls)
         headers[count++] = format("Authorization: Bearer %s", access->token.text);

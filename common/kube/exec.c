@@ -273,12 +273,11 @@ static void compose_upgrade(struct kube_exec *exec)
     random_bytes(nonce, sizeof(nonce));
     auto_free char *key = base64_encode((struct span){ nonce, sizeof(nonce) });
     buffer_printf(&exec->unsent,
-                  "GET %.*s%s HTTP/1.1\r\nHost: %.*s\r\nUser-Agent: %s\r\n"
+                  "GET %s%s HTTP/1.1\r\nHost: %s\r\nUser-Agent: %s\r\n"
                   "Connection: Upgrade\r\nUpgrade: websocket\r\nSec-WebSocket-Version: 13\r\n"
                   "Sec-WebSocket-Key: %s\r\nSec-WebSocket-Protocol: %s\r\n",
-                  (int)config->url.prefix.length, config->url.prefix.data, exec->target,
-                  (int)config->url.authority.length, config->url.authority.data, config->user_agent,
-                  key, exec->has_input ? PROTOCOL_V5 : PROTOCOL_V5 ", " PROTOCOL_V4);
+                  config->url.prefix, exec->target, config->url.authority, config->user_agent, key,
+                  exec->has_input ? PROTOCOL_V5 : PROTOCOL_V5 ", " PROTOCOL_V4);
     for (const char *const *header = config->headers; *header; header++)
         if (!starts_with(*header, "Host:"))
             buffer_printf(&exec->unsent, "%s\r\n", *header);

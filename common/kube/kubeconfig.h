@@ -33,7 +33,8 @@ struct server_url {
     bool tls;
     char host[256]; /* IPv6 without brackets */
     int port;
-    struct span authority, prefix; /* "host:port" and "/path", borrowed from the URL */
+    char authority[264]; /* as the header Host has it */
+    char prefix[1024];   /* the path, without a slash at its end */
 };
 
 /* Without a scheme, it is https. */

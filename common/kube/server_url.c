@@ -1,50 +1,52 @@
 #include "common/kube/kubeconfig.h"
 
 #include <arpa/inet.h>
+#include <curl/curl.h>
 #include <stdio.h>
 #include <strings.h>
 
 #include "drover/encoding.h"
 
-#define HOST_ALPHABET "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-._:"
-
-/* Cuts "host", "host:port", "[v6]:port" or "v6" in place. The port is NULL if there is none. */
-static char *cut_port(char *address, char **port)
+/* False if the URL has no such part, or if it does not fit. */
+static bool copy_part(CURLU *url, CURLUPart part, char *room, size_t size)
 {
-    char *colon = strrchr(address, ':'), *bracket = strchr(address, ']');
-    bool bracketed = *address == '[' && bracket && (!bracket[1] || bracket + 1 == colon);
-    bool has_port = bracketed ? bracket[1] : colon && colon == strchr(address, ':');
-    *port = has_port ? colon + 1 : NULL;
-    if (has_port)
-        *colon = '\0';
-    if (bracketed)
-        *bracket = '\0';
-    return address + bracketed;
+    char *text = NULL;
+    bool fits = curl_url_get(url, part, &text, CURLU_DEFAULT_PORT) == CURLUE_OK &&
+                (size_t)snprintf(room, size, "%s", text) < size;
+    curl_free(text);
+    return fits;
 }
 
-bool server_url_parse(const char *url, struct server_url *parts, struct error *error)
+static void drop_brackets(char *host)
 {
-    const char *rest = strstr(url, "://");
-    bool tls = !starts_with(url, "http://");
-    if (rest && tls && !starts_with(url, "https://"))
-        return error_set(error, "must begin with https:// or http://");
-    rest = rest ? rest + 3 : url;
-    struct span authority = { rest, strcspn(rest, "/") };
-    struct span prefix = span_of(rest + authority.length);
-    while (prefix.length && prefix.data[prefix.length - 1] == '/')
-        prefix.length--;
+    size_t length = strlen(host);
+    if (*host == '[' && ends_with(host, "]"))
+        ((char *)memmove(host, host + 1, length))[length - 2] = '\0';
+}
 
-    auto_free char *address = xstrndup(authority.data, authority.length);
-    char *digits;
-    const char *host = cut_port(address, &digits);
-    int64_t port = tls ? 443 : 80;
-    bool bare_ipv6 = host == address && contains(host, ":");
-    if (!*host || host[strspn(host, HOST_ALPHABET)] || strlen(host) >= sizeof(parts->host) ||
-        bare_ipv6 || (digits && !parse_int64(digits, &port)) || port < 1 || port > UINT16_MAX ||
-        strpbrk(url, " ?#") || !is_header_safe(url))
+bool server_url_parse(const char *text, struct server_url *parts, struct error *error)
+{
+    struct server_url read = { .tls = !starts_with(text, "http://") };
+    if (contains(text, "://") && read.tls && !starts_with(text, "https://"))
+        return error_set(error, "must begin with https:// or http://");
+    char port[8] = "";
+    CURLU *url = curl_url();
+    bool is_sound = !strpbrk(text, "?#") &&
+                    !curl_url_set(url, CURLUPART_URL, text,
+                                  CURLU_DEFAULT_SCHEME | CURLU_DISALLOW_USER | CURLU_PATH_AS_IS) &&
+                    copy_part(url, CURLUPART_HOST, read.host, sizeof(read.host)) &&
+                    copy_part(url, CURLUPART_PORT, port, sizeof(port)) &&
+                    copy_part(url, CURLUPART_PATH, read.prefix, sizeof(read.prefix));
+    curl_url_cleanup(url);
+    read.port = (int)strtol(port, NULL, 10);
+    if (!is_sound || !read.port || !is_header_safe(read.host))
         return error_set(error, "must look like https://host:port");
-    *parts = (struct server_url){ tls, "", (int)port, authority, prefix };
-    snprintf(parts->host, sizeof(parts->host), "%s", host);
+    bool is_usual = read.port == (read.tls ? 443 : 80);
+    snprintf(read.authority, sizeof(read.authority), is_usual ? "%s" : "%s:%s", read.host, port);
+    drop_brackets(read.host);
+    while (ends_with(read.prefix, "/"))
+        read.prefix[strlen(read.prefix) - 1] = '\0';
+    *parts = read;
     return true;
 }
 
@@ -81,20 +83,22 @@ static bool in_domain(const char *host, const char *domain)
 static bool exempts(char *entry, const struct server_url *server)
 {
     int64_t number;
-    char *slash = strchr(entry, '/'), *port;
+    char *slash = strchr(entry, '/');
     if (slash) {
         *slash = '\0';
         return parse_int64(slash + 1, &number) && number >= 0 &&
                in_network(server->host, entry, number);
     }
-    const char *host = cut_port(entry, &port);
-    if (port && !(parse_int64(port, &number) && number == server->port))
-        return false;
+    /* With another port left on it, an entry matches nothing. */
     unsigned char unused[16];
-    if (equal(host, "*"))
+    auto_free char *port = format(":%d", server->port);
+    if (ends_with(entry, port) && !parse_ip(entry, unused))
+        *strrchr(entry, ':') = '\0';
+    drop_brackets(entry);
+    if (equal(entry, "*"))
         return true;
-    return parse_ip(server->host, unused) ? in_network(server->host, host, -1)
-                                          : in_domain(server->host, host);
+    return parse_ip(server->host, unused) ? in_network(server->host, entry, -1)
+                                          : in_domain(server->host, entry);
 }
 
 bool bypasses_proxy(const struct server_url *server, const char *no_proxy)

@@ -9,7 +9,7 @@ static void check_url(const char *url, const char *no_proxy)
     if (!server_url_parse(url, &parts, &error))
         return;
     assert(*parts.host && parts.port > 0 && parts.port <= 65535 && is_header_safe(url));
-    assert(lies_within(parts.authority, span_of(url)) && lies_within(parts.prefix, span_of(url)));
+    assert(is_header_safe(parts.authority) && is_header_safe(parts.prefix));
     bypasses_proxy(&parts, no_proxy);
     assert(bypasses_proxy(&parts, "*"));
 }

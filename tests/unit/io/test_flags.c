@@ -53,6 +53,8 @@ static void faults_are_named(void **state)
     const char *const cases[][3] = {
         { "--ouput=secret", NULL, "unknown flag --ouput; did you mean --output?" },
         { "-name-space", "a", "unknown flag -name-space; did you mean --name-space?" },
+        { "--outpu", "json", "unknown flag --outpu; did you mean --output?" },
+        { "-zzzzzz", NULL, "unknown flag -zzzzzz; see --help" },
         { "--zzzzzz", NULL, "unknown flag --zzzzzz; see --help" },
         { "-n", NULL, "--name-space needs a value" },
         { "-n", "--all", "--name-space needs a value" },

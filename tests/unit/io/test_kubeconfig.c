@@ -92,7 +92,7 @@ static void server_urls_are_split(void **state)
     struct error error;
     assert_true(server_url_parse("https://[fd00::1]:6443/k8s/c1/", &url, &error));
     assert_true(url.tls && equal(url.host, "fd00::1") && url.port == 6443);
-    assert_true(span_is(url.authority, "[fd00::1]:6443") && span_is(url.prefix, "/k8s/c1"));
+    assert_true(equal(url.authority, "[fd00::1]:6443") && equal(url.prefix, "/k8s/c1"));
     assert_true(server_url_parse("api.test", &url, &error) && url.tls && url.port == 443);
     assert_true(server_url_parse("http://a/", &url, &error) && !url.tls && url.port == 80);
     const char *const bad[] = { "https://", "a:0", "a:65536", "a:", "fd00::1", "[::1", "a/?b" };
@@ -117,6 +117,8 @@ static void no_proxy_takes_domains_addresses_and_networks(void **state)
     assert_false(is_direct("b.test", "b.test:80") || is_direct("b.test", ",,"));
     assert_true(is_direct("10.111.0.1", "10.96.0.0/12") && is_direct("[fd00::1]", "fd00::/8"));
     assert_false(is_direct("10.112.0.1", "10.96.0.0/12") || is_direct("10.0.0.1", "0.0.1,::/0"));
+    assert_true(is_direct("[fd00::1]", "[fd00::1]:443") && is_direct("[fd00::443]", "fd00::443"));
+    assert_false(is_direct("[fd00::1]", "[fd00::1]:80,fd00::1:443"));
     assert_false(is_direct("10.0.0.1", "10.0.0.1/33,10.0.0.2"));
 }
 
