@@ -23,7 +23,7 @@ struct kube_call {
     struct timer *timer;
 
     /* While it is out. */
-    struct channel *channel;
+    struct pool *pool;
     struct http_call *http;
     millis began;
     uint64_t generation;
@@ -37,7 +37,7 @@ struct kube_client *kube_client_new(struct kube_config *config)
 {
     struct kube_client *client = xmalloc(sizeof(*client));
     *client = (struct kube_client){ .config = config };
-    channels_open(client);
+    pools_open(client);
     return client;
 }
 
@@ -48,7 +48,7 @@ void kube_client_free(struct kube_client *client)
     struct kube_call *call, *next;
     DL_FOREACH_SAFE(client->calls, call, next)
         kube_cancel(call);
-    channels_close(client);
+    pools_close(client);
     free(client);
 }
 
@@ -76,7 +76,7 @@ void kube_cancel(struct kube_call *call)
     timer_free(call->timer);
     if (call->http) {
         http_cancel(call->http);
-        channel_leave(call->channel, call->on_data != NULL);
+        pool_leave(call->pool, call->on_data != NULL);
     }
     free(call->method);
     free(call->path);
@@ -132,7 +132,7 @@ static void on_piece(void *data, struct span piece)
 {
     struct kube_call *call = data;
     count(call, 200);
-    server_answered(call->client->config, http_client_heard_at(channel_http(call->channel)));
+    server_answered(call->client->config, http_client_heard_at(pool_http(call->pool)));
     call->on_data(call->data, piece);
 }
 
@@ -159,8 +159,8 @@ static void on_http_reply(void *data, const struct http_reply *reply)
     call->http = NULL;
     count(call, reply->status);
     time_call(call);
-    channel_judge(call->channel, call->began, reply);
-    channel_leave(call->channel, call->on_data != NULL);
+    pool_judge(call->pool, call->began, reply);
+    pool_leave(call->pool, call->on_data != NULL);
     if (reply->status != 401 || call->refusal.data) {
         conclude(call, reply);
         return;
@@ -202,8 +202,8 @@ static void send_call(struct kube_call *call)
     memcpy(headers, config->headers, config->header_count * sizeof(*headers));
     headers[config->header_count] = call->accept;
     request.headers = headers;
-    call->channel = channel_enter(call->client, call->on_data != NULL);
-    call->http = http_send(channel_http(call->channel), &request, on_http_reply, call);
+    call->pool = pool_enter(call->client, call->on_data != NULL);
+    call->http = http_send(pool_http(call->pool), &request, on_http_reply, call);
 }
 
 static void resume(void *data, const char *failure)

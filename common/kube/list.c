@@ -1,5 +1,5 @@
 /* A paged list. Items are handed over as they arrive, so not even one page is held in memory. */
-#include "common/kube/reader.h"
+#include "common/kube/list_watch.h"
 
 #include "drover/encoding.h"
 #include "drover/scan.h"

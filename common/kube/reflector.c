@@ -1,4 +1,4 @@
-#include "common/kube/reader.h"
+#include "common/kube/list_watch.h"
 
 #define RELIST_CEILING (30 * SECONDS)
 #define SHORT_LIVED (2 * SECONDS)

@@ -2,7 +2,7 @@
 
 #include <stdio.h>
 
-#include "common/kube/transcoder.h"
+#include "common/kube/protobuf_to_json.h"
 #include "drover/scan.h"
 
 #define FIRST_STEP 800

@@ -1,4 +1,4 @@
-#include "common/kube/reader.h"
+#include "common/kube/list_watch.h"
 
 #include "drover/encoding.h"
 #include "drover/log.h"

@@ -5,7 +5,7 @@ add_compile_definitions(SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 # The client's parsers are pure, though their library is not.
 set(kube ${PROJECT_SOURCE_DIR}/common/kube)
 add_library(fuzz_support STATIC EXCLUDE_FROM_ALL
-  input.c damage.c ${kube}/reply.c ${kube}/transcoder.c ${kube}/kubeconfig.c ${kube}/server_url.c)
+  input.c damage.c ${kube}/reply.c ${kube}/protobuf_to_json.c ${kube}/kubeconfig.c ${kube}/server_url.c)
 target_link_libraries(fuzz_support PUBLIC drover_schema drover_wire)
 
 file(GLOB world CONFIGURE_DEPENDS ../unit/pipeline/*.c)

@@ -1,6 +1,6 @@
 #include "tests/unit/unit.h"
 
-#include "common/kube/ledger.h"
+#include "common/kube/event_filter.h"
 #include "common/kube/reply.h"
 
 typedef enum split split_fn(struct splitter *, struct span *, struct span *);
@@ -111,44 +111,44 @@ static void backoff_doubles_to_its_ceiling_and_calms(void **state)
     assert_int_equal(backoff_next(&backoff, 1000 + 2 * MINUTES, 30 * SECONDS, 801), 800);
 }
 
-#define auto_ledger CLEANUP(ledger_free) struct ledger
+#define auto_filter CLEANUP(event_filter_free) struct event_filter
 
-static struct ledger_decision decide(struct ledger *ledger, int object, int text, millis now)
+static struct event_decision decide(struct event_filter *filter, int object, int text, millis now)
 {
     auto_free char *name = format("%d", object);
     auto_free char *note = format("%d", text);
-    return ledger_decide(ledger, &(struct kube_note){ .name = name, .text = note }, now);
+    return event_filter_decide(filter, &(struct kube_note){ .name = name, .text = note }, now);
 }
 
 static void repeated_events_fold_into_a_series(void **state)
 {
-    auto_ledger ledger = { 0 };
-    assert_int_equal(decide(&ledger, 0, 0, 1).verdict, LEDGER_CREATE);
-    assert_int_equal(decide(&ledger, 0, 0, 2).verdict, LEDGER_REPEAT);
-    assert_int_equal(decide(&ledger, 0, 0, 3).verdict, LEDGER_DROP);
-    struct ledger_decision later = decide(&ledger, 0, 0, 2 * MINUTES);
-    assert_true(later.verdict == LEDGER_REPEAT && later.count == 4 && later.first_at == 1);
-    ledger_forget(&ledger, later.series);
-    assert_int_equal(decide(&ledger, 0, 0, 3 * MINUTES).verdict, LEDGER_CREATE);
-    assert_int_equal(decide(&ledger, 0, 0, HOURS).verdict, LEDGER_CREATE);
+    auto_filter filter = { 0 };
+    assert_int_equal(decide(&filter, 0, 0, 1).verdict, EVENT_CREATE);
+    assert_int_equal(decide(&filter, 0, 0, 2).verdict, EVENT_REPEAT);
+    assert_int_equal(decide(&filter, 0, 0, 3).verdict, EVENT_DROP);
+    struct event_decision later = decide(&filter, 0, 0, 2 * MINUTES);
+    assert_true(later.verdict == EVENT_REPEAT && later.count == 4 && later.first_at == 1);
+    event_filter_forget(&filter, later.series);
+    assert_int_equal(decide(&filter, 0, 0, 3 * MINUTES).verdict, EVENT_CREATE);
+    assert_int_equal(decide(&filter, 0, 0, HOURS).verdict, EVENT_CREATE);
 }
 
 static void events_are_limited_for_each_object_and_overall(void **state)
 {
-    auto_ledger ledger = { 0 };
+    auto_filter filter = { 0 };
     int written = 0;
     for (int i = 0; i < 100; i++)
-        written += decide(&ledger, 0, i, 1).verdict == LEDGER_CREATE;
+        written += decide(&filter, 0, i, 1).verdict == EVENT_CREATE;
     assert_int_equal(written, 25);
     for (int i = 1; i < 1000; i++)
-        written += decide(&ledger, i, 0, 1).verdict == LEDGER_CREATE;
+        written += decide(&filter, i, 0, 1).verdict == EVENT_CREATE;
     assert_int_equal(written, 500);
-    assert_int_equal(decide(&ledger, 0, 98, 1 + 5 * MINUTES).verdict, LEDGER_CREATE);
-    assert_int_equal(decide(&ledger, 0, 99, 1 + 5 * MINUTES).verdict, LEDGER_DROP);
+    assert_int_equal(decide(&filter, 0, 98, 1 + 5 * MINUTES).verdict, EVENT_CREATE);
+    assert_int_equal(decide(&filter, 0, 99, 1 + 5 * MINUTES).verdict, EVENT_DROP);
 
     for (int i = 0; i < 5000; i++)
-        decide(&ledger, i, 1000, 6 * MINUTES);
-    assert_int_equal(decide(&ledger, 0, 98, 7 * MINUTES).verdict, LEDGER_CREATE); /* forgotten */
+        decide(&filter, i, 1000, 6 * MINUTES);
+    assert_int_equal(decide(&filter, 0, 98, 7 * MINUTES).verdict, EVENT_CREATE); /* forgotten */
 }
 
 static void notes_are_cut_between_characters(void **state)

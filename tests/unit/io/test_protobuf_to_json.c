@@ -1,8 +1,8 @@
 /* Protobuf that is written here by hand. The end-to-end tests read a real API server's. */
 #include "tests/unit/unit.h"
 
+#include "common/kube/protobuf_to_json.h"
 #include "common/kube/reply.h"
-#include "common/kube/transcoder.h"
 
 static const struct proto_field part[] = { { 1, "n", PROTO_INTEGER },
                                            { 2, "on", PROTO_BOOLEAN },

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "common/kube/client.h"
+#include "common/kube/protobuf_to_json.h"
 #include "common/kube/reply.h"
-#include "common/kube/transcoder.h"
 #include "drover/loop.h"
 
 /* The first member of a list or a watch, which is freed with it. */

@@ -1,4 +1,4 @@
-#include "common/kube/reader.h"
+#include "common/kube/list_watch.h"
 
 #include <ctype.h>
 

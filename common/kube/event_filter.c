@@ -1,4 +1,4 @@
-#include "common/kube/ledger.h"
+#include "common/kube/event_filter.h"
 
 #include <uthash.h>
 
@@ -10,7 +10,7 @@
 #define OVERALL_BURST 500
 #define OVERALL_EVERY (SECONDS / 10)
 
-struct ledger_entry {
+struct event_entry {
     uint64_t key;
     millis bucket;                        /* of an object */
     millis first_at, seen_at, written_at; /* of a series */
@@ -29,34 +29,34 @@ static void spend(millis *bucket, millis now, millis every)
     *bucket = MAX(*bucket, now) + every;
 }
 
-static struct ledger_entry *take_entry(struct ledger *ledger, uint64_t key)
+static struct event_entry *take_entry(struct event_filter *filter, uint64_t key)
 {
-    struct ledger_entry *entry;
-    HASH_FIND(hh, ledger->entries, &key, sizeof(key), entry);
+    struct event_entry *entry;
+    HASH_FIND(hh, filter->entries, &key, sizeof(key), entry);
     if (entry)
-        HASH_DEL(ledger->entries, entry);
+        HASH_DEL(filter->entries, entry);
     return entry;
 }
 
-void ledger_forget(struct ledger *ledger, uint64_t series)
+void event_filter_forget(struct event_filter *filter, uint64_t series)
 {
-    free(take_entry(ledger, series));
+    free(take_entry(filter, series));
 }
 
-static struct ledger_entry *touch(struct ledger *ledger, uint64_t key)
+static struct event_entry *touch(struct event_filter *filter, uint64_t key)
 {
-    struct ledger_entry *entry = take_entry(ledger, key);
-    if (!entry && HASH_COUNT(ledger->entries) >= MAX_ENTRIES)
-        ledger_forget(ledger, ledger->entries->key);
+    struct event_entry *entry = take_entry(filter, key);
+    if (!entry && HASH_COUNT(filter->entries) >= MAX_ENTRIES)
+        event_filter_forget(filter, filter->entries->key);
     if (!entry)
         entry = xcalloc(1, sizeof(*entry));
     entry->key = key;
-    HASH_ADD(hh, ledger->entries, key, sizeof(key), entry);
+    HASH_ADD(hh, filter->entries, key, sizeof(key), entry);
     return entry;
 }
 
-struct ledger_decision ledger_decide(struct ledger *ledger, const struct kube_note *note,
-                                     millis now)
+struct event_decision event_filter_decide(struct event_filter *filter, const struct kube_note *note,
+                                          millis now)
 {
     const char *about[] = { note->kind, note->namespace, note->name, note->uid };
     const char *what[] = { note->warning ? "Warning" : "", note->reason, note->action, note->text };
@@ -67,31 +67,31 @@ struct ledger_decision ledger_decide(struct ledger *ledger, const struct kube_no
     for (size_t i = 0; i < ARRAY_LEN(what); i++)
         key = hash_text(key, what[i]);
 
-    struct ledger_entry *series = touch(ledger, key);
+    struct event_entry *series = touch(filter, key);
     bool repeat = series->count && now - series->seen_at < SERIES_GAP;
     series->count = repeat ? series->count + 1 : 0;
     series->seen_at = now;
-    if (!can_spend(ledger->overall, now, OVERALL_BURST, OVERALL_EVERY) ||
+    if (!can_spend(filter->overall, now, OVERALL_BURST, OVERALL_EVERY) ||
         (series->count > 2 && now - series->written_at < REPEAT_EVERY))
-        return (struct ledger_decision){ LEDGER_DROP };
+        return (struct event_decision){ EVENT_DROP };
     if (!repeat) { /* repeats leave the object's allowance to news */
-        struct ledger_entry *object = touch(ledger, object_key);
+        struct event_entry *object = touch(filter, object_key);
         if (!can_spend(object->bucket, now, OBJECT_BURST, OBJECT_EVERY))
-            return (struct ledger_decision){ LEDGER_DROP };
+            return (struct event_decision){ EVENT_DROP };
         spend(&object->bucket, now, OBJECT_EVERY);
         series->count = 1;
         series->first_at = now;
     }
-    spend(&ledger->overall, now, OVERALL_EVERY);
+    spend(&filter->overall, now, OVERALL_EVERY);
     series->written_at = now;
-    return (struct ledger_decision){ repeat ? LEDGER_REPEAT : LEDGER_CREATE, key, series->first_at,
-                                     series->count };
+    return (struct event_decision){ repeat ? EVENT_REPEAT : EVENT_CREATE, key, series->first_at,
+                                    series->count };
 }
 
-void ledger_free(struct ledger *ledger)
+void event_filter_free(struct event_filter *filter)
 {
-    while (ledger->entries)
-        ledger_forget(ledger, ledger->entries->key);
+    while (filter->entries)
+        event_filter_forget(filter, filter->entries->key);
 }
 
 char *cut_text(const char *text, size_t limit)

@@ -1,4 +1,4 @@
-#include "common/kube/transcoder.h"
+#include "common/kube/protobuf_to_json.h"
 
 #include "common/kube/reply.h"
 

@@ -1,8 +1,8 @@
-/* Sends the events that the ledger lets through, a few at a time, each at most once. */
+/* Sends the events that the filter lets through, a few at a time, each at most once. */
 #include <inttypes.h>
 #include <utlist.h>
 
-#include "common/kube/ledger.h"
+#include "common/kube/event_filter.h"
 #include "drover/encoding.h"
 #include "drover/json.h"
 #include "drover/log.h"
@@ -16,7 +16,7 @@
 
 struct event_write {
     struct kube_recorder *recorder;
-    struct ledger_decision decision;
+    struct event_decision decision;
     char *path, *body;
     millis deadline;
     int tag;
@@ -28,7 +28,7 @@ struct kube_recorder {
     struct kube_client *client;
     char *controller, *instance;
     uint64_t salt; /* keeps the names of different processes apart */
-    struct ledger ledger;
+    struct event_filter filter;
     struct event_write *writes; /* oldest first */
     int count, in_flight;
     bool forbidden;
@@ -68,8 +68,8 @@ static void on_written(void *data, const struct http_reply *reply)
         log_at(forbidden && !recorder->forbidden ? LOG_LEVEL_WARN : LOG_LEVEL_DEBUG,
                "cannot write an event", "cause", status.message);
         recorder->forbidden |= forbidden;
-        if (write->decision.verdict == LEDGER_CREATE || status.code == 404)
-            ledger_forget(&recorder->ledger, write->decision.series);
+        if (write->decision.verdict == EVENT_CREATE || status.code == 404)
+            event_filter_forget(&recorder->filter, write->decision.series);
     }
     remove_write(recorder, write);
     send_more(recorder);
@@ -90,7 +90,7 @@ static void send_more(struct kube_recorder *recorder)
          write = write->next) {
         if (write->call || follows_another(recorder, write))
             continue;
-        bool repeat = write->decision.verdict == LEDGER_REPEAT;
+        bool repeat = write->decision.verdict == EVENT_REPEAT;
         struct kube_request request = { .method = repeat ? "PATCH" : "POST",
                                         .path = write->path,
                                         .content_type = repeat ? KUBE_MERGE_PATCH : NULL,
@@ -102,7 +102,7 @@ static void send_more(struct kube_recorder *recorder)
 }
 
 static char *event_name(const struct kube_recorder *recorder, const struct kube_note *note,
-                        const struct ledger_decision *decision)
+                        const struct event_decision *decision)
 {
     int length = (int)MIN(strlen(note->name), NAME_STEM_LIMIT);
     while (length && strchr("-.", note->name[length - 1]))
@@ -117,7 +117,7 @@ static void compose(const struct kube_recorder *recorder, const struct kube_note
     auto_free char *name = event_name(recorder, note, &write->decision);
     auto_free char *now = format_microtime(clock_unix());
     auto_free char *text = cut_text(note->text, NOTE_LIMIT);
-    bool repeat = write->decision.verdict == LEDGER_REPEAT;
+    bool repeat = write->decision.verdict == EVENT_REPEAT;
     json_auto_t *body = NULL;
     if (repeat)
         body = json_make("{series: {count: %d, lastObservedTime: %s}}", write->decision.count, now);
@@ -139,10 +139,10 @@ static void compose(const struct kube_recorder *recorder, const struct kube_note
 
 void kube_record(struct kube_recorder *recorder, const struct kube_note *note)
 {
-    struct ledger_decision decision = { LEDGER_DROP };
+    struct event_decision decision = { EVENT_DROP };
     if (recorder->count < MAX_QUEUED)
-        decision = ledger_decide(&recorder->ledger, note, clock_now());
-    if (decision.verdict == LEDGER_DROP) {
+        decision = event_filter_decide(&recorder->filter, note, clock_now());
+    if (decision.verdict == EVENT_DROP) {
         count_event("dropped");
         return;
     }
@@ -164,7 +164,7 @@ void kube_recorder_withdraw(struct kube_recorder *recorder, int tag)
         if (write->tag != tag)
             continue;
         recorder->in_flight -= write->call != NULL;
-        ledger_forget(&recorder->ledger, write->decision.series);
+        event_filter_forget(&recorder->filter, write->decision.series);
         count_event("dropped");
         remove_write(recorder, write);
     }
@@ -188,7 +188,7 @@ void kube_recorder_free(struct kube_recorder *recorder)
     struct event_write *write, *next;
     DL_FOREACH_SAFE(recorder->writes, write, next)
         remove_write(recorder, write);
-    ledger_free(&recorder->ledger);
+    event_filter_free(&recorder->filter);
     free(recorder->controller);
     free(recorder->instance);
     free(recorder);
