@@ -196,21 +196,12 @@ static void on_trouble(void *data, const struct kube_status *cause)
     mirror->troubled = cause != NULL;
 }
 
-static int compare_keys(const void *a, const void *b)
-{
-    return strverscmp(*(const char *const *)a, *(const char *const *)b);
-}
-
 static json_t *sorted(const json_t *objects)
 {
-    auto_free const char **keys = xcalloc(json_object_size(objects) + 1, sizeof(*keys));
-    size_t count = 0;
-    each_field(key, object, objects)
-        keys[count++] = key;
-    qsort(keys, count, sizeof(*keys), compare_keys);
+    auto_free const char **keys = json_sorted_keys(objects, strverscmp);
     json_t *list = json_array();
-    for (size_t i = 0; i < count; i++)
-        json_array_append(list, json_object_get(objects, keys[i]));
+    for (const char **key = keys; *key; key++)
+        json_array_append(list, json_at(objects, *key));
     return list;
 }
 

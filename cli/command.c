@@ -8,10 +8,7 @@
 
 int command_fail(const char *pattern, ...)
 {
-    va_list args;
-    va_start(args, pattern);
-    auto_free char *text = vformat(pattern, args);
-    va_end(args);
+    auto_free char *text = format_arguments(pattern);
     make_printable(text);
     fprintf(stderr, "drover: %s\n", text);
     return EXIT_FAILURE;

@@ -57,10 +57,7 @@ void manifests_report(struct manifests *manifests, const struct manifest *about,
 {
     if (!count_fault(manifests))
         return;
-    va_list args;
-    va_start(args, pattern);
-    auto_free char *fault = vformat(pattern, args);
-    va_end(args);
+    auto_free char *fault = format_arguments(pattern);
     print_at(about, "", fault);
 }
 

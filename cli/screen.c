@@ -17,10 +17,8 @@ void screen_free(struct screen *screen)
     free(TAKE(screen->shown));
 }
 
-static char *printable(const char *pattern, va_list args) PRINTF(1, 0);
-static char *printable(const char *pattern, va_list args)
+static char *printable(char *text)
 {
-    char *text = vformat(pattern, args);
     make_printable(text);
     return text;
 }
@@ -61,19 +59,13 @@ void end_line(struct screen *screen)
 
 void say(struct screen *screen, enum tone tone, const char *pattern, ...)
 {
-    va_list args;
-    va_start(args, pattern);
-    auto_free char *text = printable(pattern, args);
-    va_end(args);
+    auto_free char *text = printable(format_arguments(pattern));
     paint(screen, tone, text, strlen(text));
 }
 
 void say_line(struct screen *screen, enum tone tone, const char *pattern, ...)
 {
-    va_list args;
-    va_start(args, pattern);
-    auto_free char *text = printable(pattern, args);
-    va_end(args);
+    auto_free char *text = printable(format_arguments(pattern));
     paint(screen, tone, text, strlen(text));
     end_line(screen);
 }
@@ -89,10 +81,7 @@ static size_t words_within(const char *text, size_t room)
 
 void say_wrapped(struct screen *screen, enum tone tone, const char *pattern, ...)
 {
-    va_list args;
-    va_start(args, pattern);
-    auto_free char *text = printable(pattern, args);
-    va_end(args);
+    auto_free char *text = printable(format_arguments(pattern));
     const char *drawn = buffer_text(&screen->text), *last_break = strrchr(drawn, '\n');
     int column = line_width(last_break ? last_break + 1 : drawn);
     size_t room =
@@ -140,10 +129,7 @@ void cell(struct table *table, enum tone tone, const char *pattern, ...)
 {
     if (!(table->count & (table->count - 1))) /* full at each power of two */
         table->cells = xrealloc(table->cells, MAX(2 * table->count, 1) * sizeof(*table->cells));
-    va_list args;
-    va_start(args, pattern);
-    table->cells[table->count++] = (struct cell){ printable(pattern, args), tone };
-    va_end(args);
+    table->cells[table->count++] = (struct cell){ printable(format_arguments(pattern)), tone };
 }
 
 void text_cell(struct table *table, enum tone tone, const char *text)

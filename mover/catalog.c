@@ -32,7 +32,7 @@ static bool add_folders(struct bucket *bucket, const char *key, bool may_descend
     each_field(name, unused, names) {
         auto_free char *deeper = format("%s%s%s", key, *key ? "/" : "", name);
         if (is_backup_id(name))
-            json_array_append_new(folders, json_string(deeper));
+            json_put(folders, json_true(), deeper);
         else if (may_descend && is_incarnation(name) &&
                  !add_folders(bucket, deeper, false, folders, error))
             return false;
@@ -40,25 +40,22 @@ static bool add_folders(struct bucket *bucket, const char *key, bool may_descend
     return names;
 }
 
-static int newest_first(const void *a, const void *b)
+static int newest_first(const char *a, const char *b)
 {
-    return strcmp(last_part(*(const char *const *)b), last_part(*(const char *const *)a));
+    return strcmp(last_part(b), last_part(a));
 }
 
 json_t *catalog_folders(struct bucket *bucket, const char *key, struct error *error)
 {
-    json_auto_t *found = json_array();
+    json_auto_t *found = json_object();
     if (is_backup_id(last_part(key)))
         return json_make("[%s]", key);
     if (!add_folders(bucket, key, true, found, error))
         return NULL;
-    auto_free const char **keys = xcalloc(json_array_size(found), sizeof *keys);
-    each_element(folder, found)
-        keys[folder_index] = json_string_value(folder);
-    qsort(keys, json_array_size(found), sizeof *keys, newest_first);
+    auto_free const char **keys = json_sorted_keys(found, newest_first);
     json_t *sorted = json_array();
-    for (size_t i = 0; i < json_array_size(found); i++)
-        json_array_append_new(sorted, json_string(keys[i]));
+    for (const char **one = keys; *one; one++)
+        json_array_append_new(sorted, json_string(*one));
     return sorted;
 }
 

@@ -62,10 +62,7 @@ void leave_item(struct conversion *c, const json_t *array, size_t index, const c
 
 void note(struct conversion *c, const char *pattern, ...)
 {
-    va_list args;
-    va_start(args, pattern);
-    auto_free char *text = vformat(pattern, args);
-    va_end(args);
+    auto_free char *text = format_arguments(pattern);
     if (!json_has_string(c->notes, text))
         json_array_append_new(c->notes, json_make("%s", text));
 }

@@ -20,10 +20,7 @@ void buffer_add_text(struct buffer *buffer, const char *text)
 
 void buffer_printf(struct buffer *buffer, const char *pattern, ...)
 {
-    va_list args;
-    va_start(args, pattern);
-    auto_free char *text = vformat(pattern, args);
-    va_end(args);
+    auto_free char *text = format_arguments(pattern);
     buffer_add_text(buffer, text);
 }
 

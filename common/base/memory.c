@@ -56,11 +56,7 @@ char *vformat(const char *pattern, va_list args)
 
 char *format(const char *pattern, ...)
 {
-    va_list args;
-    va_start(args, pattern);
-    char *text = vformat(pattern, args);
-    va_end(args);
-    return text;
+    return format_arguments(pattern);
 }
 
 void free_pointer(void *address_of_pointer)

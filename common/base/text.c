@@ -67,10 +67,7 @@ void make_printable(char *text)
 
 bool error_set(struct error *error, const char *pattern, ...)
 {
-    va_list args;
-    va_start(args, pattern);
-    auto_free char *text = vformat(pattern, args); /* an argument may be error->text itself */
-    va_end(args);
+    auto_free char *text = format_arguments(pattern); /* an argument may be error->text itself */
     snprintf(error->text, sizeof(error->text), "%s", text);
     make_printable(error->text);
     return false;
@@ -78,10 +75,7 @@ bool error_set(struct error *error, const char *pattern, ...)
 
 bool error_wrap(struct error *error, const char *pattern, ...)
 {
-    va_list args;
-    va_start(args, pattern);
-    auto_free char *context = vformat(pattern, args);
-    va_end(args);
+    auto_free char *context = format_arguments(pattern);
     return error_set(error, "%s: %s", context, error->text);
 }
 

@@ -46,6 +46,21 @@ bool json_has_string(const json_t *array, const char *text)
     return false;
 }
 
+static int compare_keys(const void *a, const void *b, void *compare)
+{
+    return ((int (*)(const char *, const char *))compare)(*(char *const *)a, *(char *const *)b);
+}
+
+const char **json_sorted_keys(const json_t *object, int (*compare)(const char *, const char *))
+{
+    const char **keys = xcalloc(json_object_size(object) + 1, sizeof(*keys));
+    size_t count = 0;
+    each_field(key, value, object)
+        keys[count++] = key;
+    qsort_r(keys, count, sizeof(*keys), compare_keys, compare);
+    return keys;
+}
+
 json_t *json_parse(struct span text, struct error *error)
 {
     json_error_t why;

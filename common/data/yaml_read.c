@@ -35,10 +35,7 @@ static int current_line(const struct reader *reader)
 
 PRINTF(3, 4) static bool fail(struct reader *reader, int line, const char *pattern, ...)
 {
-    va_list args;
-    va_start(args, pattern);
-    auto_free char *cause = vformat(pattern, args);
-    va_end(args);
+    auto_free char *cause = format_arguments(pattern);
     error_set(reader->error, "%s:%d: %s", reader->name, line, cause);
     return false;
 }

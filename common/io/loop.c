@@ -10,7 +10,6 @@ struct timer {
     loop_fn *callback;
     void *data;
     millis deadline;
-    bool disposable;
     uint64_t due_turn; /* not 0 while in `due.timers` */
     struct timer *prev, *next;
 };
@@ -63,13 +62,8 @@ static void free_handle(uv_handle_t *handle)
 
 static void fire(struct timer *timer)
 {
-    loop_fn *callback = timer->callback;
-    void *data = timer->data;
-    if (timer->disposable)
-        timer_free(timer);
-    else
-        timer_stop(timer);
-    callback(data);
+    timer_stop(timer);
+    timer->callback(timer->data);
 }
 
 static void run_due(uv_check_t *handle)
@@ -136,12 +130,8 @@ void loop_stop(void)
 
 void loop_close(void)
 {
-    while (due.timers) {
-        if (due.timers->disposable)
-            timer_free(due.timers);
-        else
-            timer_stop(due.timers);
-    }
+    while (due.timers)
+        timer_stop(due.timers);
     if (due.turn) {
         uv_close((uv_handle_t *)&due.after_poll, NULL);
         uv_close((uv_handle_t *)&due.no_sleep, NULL);
@@ -156,13 +146,6 @@ void loop_close(void)
         uv_print_all_handles(the_loop(), stderr);
         abort();
     }
-}
-
-void loop_defer(loop_fn *callback, void *data)
-{
-    struct timer *timer = timer_new(callback, data);
-    timer->disposable = true;
-    timer_start(timer, 0);
 }
 
 struct timer *timer_new(loop_fn *callback, void *data)

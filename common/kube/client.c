@@ -52,11 +52,6 @@ void kube_client_free(struct kube_client *client)
     free(client);
 }
 
-millis kube_answered_at(const struct kube_client *client)
-{
-    return client->config->answered_at;
-}
-
 bool kube_reachable(const struct kube_client *client)
 {
     return client->config->reachable;

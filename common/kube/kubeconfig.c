@@ -93,12 +93,8 @@ static bool find_entry(const json_t *merged, const char *kind, const char *name,
     *entry = (struct entry){ kind, name, string_at(found, "file"), json_at(found, "body") };
     if (found)
         return true;
-    auto_free const char **names =
-        xcalloc(json_object_size(json_at(merged, kind)), sizeof(const char *));
-    size_t count = 0;
-    each_field(key, value, json_at(merged, kind))
-        names[count++] = key;
-    const char *nearest = nearest_word(name, names, count);
+    auto_free const char **names = json_sorted_keys(json_at(merged, kind), strcmp);
+    const char *nearest = nearest_word(name, names, json_object_size(json_at(merged, kind)));
     if (nearest)
         return error_set(error, "there is no %s \"%s\"; did you mean \"%s\"?", kind, name, nearest);
     return error_set(error, "there is no %s \"%s\"", kind, name);

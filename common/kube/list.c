@@ -81,40 +81,28 @@ static void on_reply(void *data, const struct http_reply *reply)
         return;
     }
     struct kube_status status = kube_status_of(reply);
-    bool hint_refused = status_is_expiry(&status) && reader->version;
     list->start_over |= status_is_expiry(&status);
-    if (hint_refused)
-        timer_start(reader->timer, 0);
-    else
-        fail(list, &status, reply->retry_after);
+    fail(list, &status, reply->retry_after);
 }
 
 static char *page_path(const struct kube_list *list)
 {
-    const struct reader *reader = &list->reader;
-    struct buffer path = { 0 };
-    buffer_printf(&path, "%s?limit=%d%s", reader->path, list->page_size, reader->selectors);
-    const char *position = list->next_page ? list->next_page : reader->version;
-    auto_free char *escaped = position ? url_escape(position) : NULL;
-    if (list->next_page)
-        buffer_printf(&path, "&continue=%s", escaped);
-    else if (reader->version)
-        buffer_printf(&path, "&resourceVersionMatch=NotOlderThan&resourceVersion=%s", escaped);
-    return buffer_take(&path);
+    auto_free char *token = list->next_page ? url_escape(list->next_page) : NULL;
+    return format("%s?limit=%d%s%s%s", list->reader.path, list->page_size, list->reader.selectors,
+                  token ? "&continue=" : "", token ? token : "");
 }
 
 static void ask_for_page(void *data)
 {
     struct kube_list *list = data;
     struct reader *reader = &list->reader;
-    /* After an outage, versions and tokens may belong to a history that a restore has undone. */
+    /* After an outage, a token may belong to a history that a restore has undone. */
     if (list->start_over || list->outages != kube_outages(reader->client) ||
         !kube_reachable(reader->client)) {
         bool delivered = list->delivered;
         list->start_over = list->delivered = false;
         list->outages = kube_outages(reader->client);
         free(TAKE(list->next_page));
-        reader_set_version(reader, NULL);
         if (delivered && !READER_CALL(reader, list->handler.restart))
             return;
     }
@@ -139,6 +127,5 @@ struct kube_list *kube_list(struct kube_client *client, const struct kube_query 
         .outages = kube_outages(client),
     };
     reader_open(&list->reader, client, "list", query, ask_for_page);
-    reader_set_version(&list->reader, query->not_older_than);
     return list;
 }

@@ -41,12 +41,6 @@ void reader_open(struct reader *reader, struct kube_client *client, const char *
     timer_start(reader->timer, 0);
 }
 
-void reader_set_version(struct reader *reader, const char *version)
-{
-    free(reader->version);
-    reader->version = is_empty(version) ? NULL : xstrdup(version);
-}
-
 const char *reader_begin(struct reader *reader)
 {
     transcoder_clear(&reader->transcoder);
@@ -59,7 +53,6 @@ static void reader_free(struct reader *reader)
     reader_begin(reader);
     free(reader->path);
     free(reader->selectors);
-    free(reader->version);
     free(reader);
 }
 

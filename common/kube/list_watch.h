@@ -17,7 +17,6 @@ struct reader {
     struct kube_call *call;
     struct transcoder transcoder;
     struct splitter splitter;
-    char *version;       /* the resourceVersion to ask for, or NULL */
     struct timer *timer; /* starts the next attempt */
     struct backoff backoff;
     uint64_t cause; /* a digest of the trouble last logged; 0: none */
@@ -29,7 +28,6 @@ void reader_open(struct reader *reader, struct kube_client *client, const char *
 void reader_cancel(struct reader *reader);
 /* Forgets the bytes of the last attempt, and returns what the next accepts; NULL for JSON. */
 const char *reader_begin(struct reader *reader);
-void reader_set_version(struct reader *reader, const char *version);
 
 /* Calls the user. Gives false if they cancelled the reader, which is then gone. */
 #define READER_CALL(reader, callback, ...)                                                         \

@@ -71,7 +71,6 @@ static void start_list(void *data)
     static const struct kube_list_handler handler = { on_item, on_begin, on_listed, on_trouble };
     struct kube_reflector *r = data;
     r->list = kube_list(r->client, &r->query, &handler, r);
-    free((char *)TAKE(r->query.not_older_than));
     on_begin(r);
 }
 
@@ -85,7 +84,6 @@ struct kube_reflector *kube_reflector_new(struct kube_client *client,
     r->query.path = xstrdup(query->path);
     r->query.label_selector = xstrdup(query->label_selector);
     r->query.field_selector = xstrdup(query->field_selector);
-    r->query.not_older_than = xstrdup(query->not_older_than);
     timer_start(r->timer, 0);
     return r;
 }
@@ -100,6 +98,5 @@ void kube_reflector_free(struct kube_reflector *reflector)
     free((char *)reflector->query.path);
     free((char *)reflector->query.label_selector);
     free((char *)reflector->query.field_selector);
-    free((char *)reflector->query.not_older_than);
     free(reflector);
 }

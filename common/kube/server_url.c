@@ -31,7 +31,7 @@ bool server_url_parse(const char *text, struct server_url *parts, struct error *
         return error_set(error, "must begin with https:// or http://");
     char port[8] = "";
     CURLU *url = curl_url();
-    bool is_sound = !strpbrk(text, "?#") &&
+    bool is_sound = !strpbrk(text, "?#") && is_header_safe(text) &&
                     !curl_url_set(url, CURLUPART_URL, text,
                                   CURLU_DEFAULT_SCHEME | CURLU_DISALLOW_USER | CURLU_PATH_AS_IS) &&
                     copy_part(url, CURLUPART_HOST, read.host, sizeof(read.host)) &&

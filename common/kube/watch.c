@@ -1,5 +1,7 @@
 #include "common/kube/list_watch.h"
 
+#include <stdio.h>
+
 #include "drover/encoding.h"
 #include "drover/log.h"
 
@@ -11,6 +13,7 @@ struct kube_watch {
     struct reader reader;
     struct kube_watch_handler handler;
     bool metadata_only;
+    char version[RESOURCE_VERSION_ROOM]; /* from which to resume */
     millis began, heard_at;
     bool established, advanced;
 
@@ -50,7 +53,7 @@ static bool take_line(struct kube_watch *watch, struct span line)
     enum watch_line kind = watch_line_parse(line, &event, version);
     if (kind == WATCH_EVENT) {
         watch->advanced = true;
-        reader_set_version(&watch->reader, version);
+        memcpy(watch->version, version, sizeof(version));
         return READER_CALL(&watch->reader, watch->handler.event, &event);
     }
     if (kind == WATCH_ERROR) {
@@ -114,7 +117,7 @@ static void connect_watch(struct kube_watch *watch)
 {
     struct reader *reader = &watch->reader;
     int seconds = SHORTEST_SECONDS + (int)(random_number() % SHORTEST_SECONDS);
-    auto_free char *version = url_escape(reader->version ? reader->version : "");
+    auto_free char *version = url_escape(watch->version);
     auto_free char *path =
         format("%s?watch=true&allowWatchBookmarks=true&timeoutSeconds=%d&resourceVersion=%s%s",
                reader->path, seconds, version, reader->selectors);
@@ -154,6 +157,7 @@ struct kube_watch *kube_watch(struct kube_client *client, const struct kube_quer
         .doubtful = kube_outages(client) && !kube_reachable(client),
     };
     reader_open(&watch->reader, client, "watch", query, on_timer);
-    reader_set_version(&watch->reader, resource_version);
+    snprintf(watch->version, sizeof(watch->version), "%s",
+             resource_version ? resource_version : "");
     return watch;
 }

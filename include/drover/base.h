@@ -41,6 +41,15 @@ char *xstrdup(const char *text); /* NULL stays NULL */
 char *xstrndup(const char *text, size_t length) __attribute__((returns_nonnull));
 char *format(const char *pattern, ...) PRINTF(1, 2) __attribute__((returns_nonnull));
 char *vformat(const char *pattern, va_list args) PRINTF(1, 0) __attribute__((returns_nonnull));
+/* In a function with `...` after `pattern`: the text that they make. */
+#define format_arguments(pattern)                                                                  \
+    ({                                                                                             \
+        va_list args_;                                                                             \
+        va_start(args_, pattern);                                                                  \
+        char *text_ = vformat((pattern), args_);                                                   \
+        va_end(args_);                                                                             \
+        text_;                                                                                     \
+    })
 void give_back_memory(void); /* to the system; it walks the whole heap */
 
 /* All accept NULL, which equals only NULL and has no parts. */

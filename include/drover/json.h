@@ -41,6 +41,9 @@ json_t *json_find(const json_t *array, const char *key, const char *value);
 json_t *status_condition(const json_t *status, const char *type); /* of a Kubernetes object */
 bool json_has_string(const json_t *array, const char *text);
 
+/* The keys in that order (strcmp, strverscmp), up to a NULL. The caller frees only the array. */
+const char **json_sorted_keys(const json_t *object, int (*compare)(const char *, const char *));
+
 /* Loops that declare their variables, and evaluate the container once. */
 #define each_element(element, array)                                                               \
     for (const json_t *element##_all = (array); element##_all; element##_all = NULL)               \

@@ -35,12 +35,10 @@ struct kube_client;
 struct kube_client *kube_client_new(struct kube_config *config);
 void kube_client_free(struct kube_client *client); /* cancels calls of kube_request still open */
 
-/* These three speak of the server, as seen by all clients of the same config. */
-millis kube_answered_at(const struct kube_client *client); /* 0: never */
+/* These two speak of the server, as seen by all clients of the same config. */
 bool kube_reachable(const struct kube_client *client);   /* it has answered since the last outage */
 uint64_t kube_outages(const struct kube_client *client); /* how often it was lost after answering */
 
-#define KUBE_APPLY_PATCH "application/apply-patch+yaml"
 #define KUBE_MERGE_PATCH "application/merge-patch+json"
 #define KUBE_JSON_PATCH "application/json-patch+json"
 #define KUBE_ACCEPT_PROTOBUF "application/vnd.kubernetes.protobuf, application/json"
@@ -89,12 +87,7 @@ struct kube_query {
     const char *path; /* of a collection, without a query: "/apis/apps/v1/statefulsets" */
     const char *label_selector, *field_selector; /* not escaped */
     bool metadata_only;
-    int page_size; /* default: 500 */
-    /*
-     * Lists only: a resourceVersion of this resource. The server then answers from its cache, which
-     * is far cheaper with a selector, with data at least that new. Dropped if it is refused.
-     */
-    const char *not_older_than;
+    int page_size;       /* default: 500 */
     bool may_be_missing; /* a 403 or 404 is then told to `trouble`, but not logged */
     /* Objects may then have only these fields: for kinds that the server can send in protobuf. */
     const struct proto_field *projection;
@@ -131,8 +124,8 @@ struct kube_event {
 struct kube_watch_handler {
     void (*event)(void *data, const struct kube_event *event);
     /*
-     * Changes may have been missed: list again, without `not_older_than`. This also comes once the
-     * server is back from an outage, since one restored from a backup would skip changes silently.
+     * Changes may have been missed: list again. This also comes once the server is back from an
+     * outage, since one restored from a backup would skip changes silently.
      */
     void (*expired)(void *data);
     kube_trouble_fn *trouble;

@@ -21,9 +21,6 @@ void loop_close(void);
  */
 void loop_set_pace(millis pace);
 
-/* Calls back soon, after the current callback has returned. It cannot be cancelled; a timer can. */
-void loop_defer(loop_fn *callback, void *data);
-
 /*
  * Fires once for each start, never before its deadline. Starting again replaces the deadline.
  * One that is due at once still lets I/O run first, so work in batches cannot starve the loop.

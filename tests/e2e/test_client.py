@@ -322,9 +322,7 @@ def test_lists_page_and_select(bench: Bench, space: Namespace):
     paged = listed(page=4)
     assert paged.names("item") == names
     assert all(item["has_data"] for item in paged.all("item"))
-    assert listed(page=4, version=paged.wait("done")["version"]).names("item") == names
     assert listed(labels="n in (0, 7)", page=2).names("item") == names[::5]
-    assert listed(version="999999999999").names("item") == names, "a version from the future is dropped"
     [only] = listed(fields="metadata.name=m03", metadata_only=True).all("item")
     assert (only["name"], only["has_data"]) == ("m03", False)
 

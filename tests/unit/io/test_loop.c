@@ -62,23 +62,6 @@ static void a_busy_timer_lets_io_run(void **state)
     close(ends[1]);
 }
 
-static void count_call(void *unused)
-{
-    calls++;
-}
-
-static void deferred_calls_come_later_or_go_with_the_loop(void **state)
-{
-    calls = 0;
-    loop_defer(count_call, NULL);
-    assert_int_equal(calls, 0);
-    loop_run();
-    loop_defer(count_call, NULL);
-    loop_stop();
-    loop_close();
-    assert_int_equal(calls, 1);
-}
-
 static void summarise(void *summary, const struct process_result *result)
 {
     buffer_printf(summary, "%s|%.9s|%s", result->error ? result->error : "ok", result->out.data,
@@ -113,7 +96,6 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_timer_is_never_early_and_frees_from_its_callback),
         cmocka_unit_test(a_busy_timer_lets_io_run),
-        cmocka_unit_test(deferred_calls_come_later_or_go_with_the_loop),
         cmocka_unit_test(processes_are_bounded),
     };
     return cmocka_run_group_tests(tests, NULL, close_loop);

@@ -146,9 +146,9 @@ static void read_objects(struct probe *probe, struct job *job, const json_t *ord
     static const struct kube_reflector_handler reflector = { on_begin, on_item, on_synced, on_event,
                                                              on_trouble };
     const char *verb = string_at(order, "do"), *version = string_at(order, "version");
-    struct kube_query query = { string_at(order, "path"),       string_at(order, "labels"),
-                                string_at(order, "fields"),     true_at(order, "metadata_only"),
-                                (int)integer_at(order, "page"), version };
+    struct kube_query query = { string_at(order, "path"), string_at(order, "labels"),
+                                string_at(order, "fields"), true_at(order, "metadata_only"),
+                                (int)integer_at(order, "page") };
     if (equal(verb, "list"))
         job->list = kube_list(probe->client, &query, &list, job);
     else if (equal(verb, "watch"))
