@@ -13,6 +13,7 @@ from harness import standin
 from harness.fleet import Fleet
 from harness.lab import ControlPlane, Lab
 from harness.namespace import Namespace
+from harness.rig import Rig
 from harness.shared import NODE, SIMULATED, Guest, Host
 from harness.site import Site
 
@@ -198,3 +199,18 @@ def site_fleet(request: pytest.FixtureRequest, site: Site) -> Iterator[Fleet]:
 def site_tenant(site: Site, site_fleet: Fleet) -> Namespace:
     """A namespace that a running fleet serves, on several real nodes."""
     return site.namespace()
+
+
+@pytest.fixture
+def rig(request: pytest.FixtureRequest, tmp_path: Path) -> Iterator[Rig]:
+    """For the Kubernetes client: on the test's `api` or `node` if it asks for one, else on the shared server."""
+    name = next((name for name in ("api", "node") if name in request.fixturenames), "simulated")
+    lab = request.getfixturevalue(name)
+    with contextlib.ExitStack() as cleanup:
+        yield Rig(lab, tmp_path, cleanup)
+
+
+@pytest.fixture
+def space(simulated_namespace: Namespace) -> Namespace:
+    """A short name, for the tests that use `rig`."""
+    return simulated_namespace
