@@ -1,4 +1,4 @@
-"""Drover behind policies that are enforced, and on disks that fill."""
+"""Drover behind policies that are enforced, on disks that fill, and among nodes that die."""
 
 from dataclasses import dataclass
 
@@ -10,7 +10,8 @@ from harness.etcd_traffic import Gateway
 from harness.fleet import NAMESPACE
 from harness.kube import Object
 from harness.namespace import RESTRICTED_CONTAINER, RESTRICTED_POD, Namespace
-from harness.site import Site
+from harness.site import Site, node_of
+from harness.store import small_seaweedfs
 from harness.wait import wait_for
 
 BUSYBOX = "lab.local/busybox:1"
@@ -127,3 +128,29 @@ def test_full_disk_is_reported_and_cured_by_growing_it(node_tenant: Namespace):
     assert [claim["status"]["capacity"]["storage"] for claim in cluster.children(CLAIM)] == ["512Mi"]
     wait_for("a write", lambda: gateway.put("after", "x" * 500_000))
     assert gateway.keys() >= {"kept", "after"}
+
+
+@pytest.mark.soak
+@pytest.mark.site(nodes=2)
+def test_gateway_of_a_dead_node_moves_and_holds_up_no_roll(site: Site, site_tenant: Namespace):
+    safe, doomed = site.nodes
+    site.cordon(doomed)
+    cluster = small_seaweedfs(site_tenant)
+    settle(cluster)
+    s3 = seaweedfs.S3(cluster)
+    s3.make_bucket()
+    s3.put("kept", b"yes")
+
+    site.uncordon(doomed)
+    site.cordon(safe)
+    site_tenant.delete("Pod", "db-s3-0")
+    wait_for("the gateway to move", lambda: node_of(site_tenant.find("Pod", "db-s3-0") or {"spec": {}}) == doomed)
+    site.uncordon(safe)
+    assert s3.get("kept") == b"yes"
+
+    # No kubelet is left to confirm the pod's end, so Kubernetes would keep it Terminating for ever.
+    site.power_off(doomed)
+    site.wait_node(doomed, ready=False)
+    cluster.operate("Restart", timeout=300)
+    assert {node_of(pod) for pod in cluster.children("Pod")} == {safe}
+    assert s3.get("kept") == b"yes"
