@@ -32,10 +32,11 @@ bool remove_tree(const char *path, struct error *error); /* done if there is non
 bool write_file(const char *path, struct span content, struct error *error);
 char *read_key(const char *path, struct error *error); /* without a byte order mark or blanks */
 
-/* Takes etcd's reply to maintenance/snapshot. Starts zeroed but for `out`. */
+/* Takes etcd's reply to the gRPC call Snapshot. Starts zeroed but for `out`. */
 struct snapshot {
     struct sink out;
-    struct buffer line, held; /* the last bytes may be its digest */
+    struct buffer frames; /* what is not yet a whole one */
+    struct buffer held;   /* the last bytes may be its digest */
     struct digest digest;
 };
 

@@ -1,7 +1,6 @@
 #include "worker/transport.h"
 
-#include <arpa/inet.h>
-
+#include "drover/protobuf.h"
 #include "worker/pipeline/pass.h"
 
 static bool is_get(const struct request *request)
@@ -48,12 +47,27 @@ static void on_http_reply(void *data, const struct http_reply *answer)
                                                     .retry_after = answer->retry_after });
 }
 
-/* gRPC answers 200 to everything, but sends a message only if the call has succeeded. */
+/*
+ * gRPC answers 200 to everything, but sends a message only if the call has succeeded. The reply
+ * becomes what a JSON gateway would have sent.
+ */
 static void on_grpc_reply(void *data, const struct http_reply *answer)
 {
+    const struct flight *flight = data;
     struct http_reply judged = *answer;
-    if (answer->status == 200 && !answer->body.length)
-        judged.error = "the call was refused";
+    struct span rest = answer->body, message;
+    auto_buffer json = { 0 };
+    if (answer->status == 200 && !grpc_next_frame(&rest, &message)) {
+        json_auto_t *refusal = json_make("{message: %s}", answer->grpc_message);
+        auto_free char *text = json_text(refusal);
+        buffer_add_text(&json, text);
+        judged.status = 400;
+        judged.error = flight->rpc ? NULL : "the call was refused";
+    } else if (answer->status == 200 && flight->rpc &&
+               !proto_project(message, flight->rpc->reply, &json)) {
+        judged.error = "the reply is garbled";
+    }
+    judged.body = json.length ? buffer_span(&json) : answer->body;
     on_http_reply(data, &judged);
 }
 
@@ -101,12 +115,16 @@ static void start_http(struct flight *flight, const struct transport *transport,
         .connection = request->http.is_probe ? CONNECTION_BRIEF : CONNECTION_OWN,
     };
     bool is_grpc = equal(request->content_type, HTTP_GRPC);
+    auto_buffer message = { 0 };
     auto_buffer frame = { 0 };
+    flight->rpc = request->http.rpc;
+    if (flight->rpc) {
+        json_auto_t *fields = json_parse(call.body, NULL);
+        proto_encode(fields, flight->rpc->request, &message);
+        call.body = buffer_span(&message);
+    }
     if (is_grpc) {
-        uint32_t length = htonl((uint32_t)call.body.length);
-        buffer_add(&frame, "", 1); /* not compressed */
-        buffer_add(&frame, &length, sizeof(length));
-        buffer_add_text(&frame, request->body);
+        grpc_add_frame(&frame, call.body);
         call.body = buffer_span(&frame);
     }
     flight->http =

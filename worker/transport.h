@@ -18,6 +18,7 @@ struct flight {
     struct kube_call *api;
     struct http_call *http;
     struct kube_exec *exec;
+    const struct grpc_method *rpc;
 };
 
 /* The request is borrowed for the call. Nothing is sent or waited for after the deadline. */

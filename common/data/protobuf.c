@@ -1,9 +1,12 @@
 #include "drover/protobuf.h"
 
+#include <arpa/inet.h>
+
 #include "drover/encoding.h"
 
 #define MAGIC "k8s" /* with its NUL */
 #define ENVELOPE_RAW 2
+#define FRAME_HEAD 5
 #define LATEST_SECOND INT64_C(253402300799) /* of the year 9999 */
 
 enum { WIRE_VARINT = 0, WIRE_64_BITS = 1, WIRE_BYTES = 2, WIRE_32_BITS = 5 };
@@ -82,13 +85,25 @@ static void add_string(struct buffer *json, struct span text)
     buffer_add(json, "\"", 1);
 }
 
+/* The table's end if it has none. */
+static const struct proto_field *field_numbered(const struct proto_field *field, uint64_t number)
+{
+    while (field->name && field->number != number)
+        field++;
+    return field;
+}
+
 static bool add_value(struct buffer *json, const struct proto_field *field,
                       struct proto_value value)
 {
     if (field->type == PROTO_MESSAGE || field->type == PROTO_MESSAGES)
         return proto_project(value.bytes, field->fields, json);
-    if (field->type == PROTO_TEXT) {
+    if (field->type == PROTO_TEXT || field->type == PROTO_TEXTS) {
         add_string(json, value.bytes);
+    } else if (field->type == PROTO_ENUM) {
+        add_string(json, span_of(field_numbered(field->fields, value.integer)->name));
+    } else if (field->type == PROTO_DECIMAL) {
+        buffer_printf(json, "\"%lu\"", (unsigned long)value.integer);
     } else if (field->type == PROTO_INTEGER) {
         buffer_printf(json, "%ld", (long)value.integer);
     } else if (field->type == PROTO_BOOLEAN) {
@@ -109,7 +124,7 @@ static bool add_value(struct buffer *json, const struct proto_field *field,
 /* What the entries of a repeated field go between; NULL for any other. */
 static const char *brackets_of(const struct proto_field *field)
 {
-    if (field && field->type == PROTO_MESSAGES)
+    if (field && (field->type == PROTO_MESSAGES || field->type == PROTO_TEXTS))
         return "[]";
     return field && (field->type == PROTO_TEXT_MAP || field->type == PROTO_QUANTITY_MAP) ? "{}"
                                                                                          : NULL;
@@ -127,9 +142,7 @@ bool proto_project(struct span message, const struct proto_field *fields, struct
     const struct proto_field *open = NULL;
     buffer_add(json, "{", 1);
     for (struct proto_value value; proto_next(&message, &value);) {
-        const struct proto_field *field = fields;
-        while (field->name && field->number != value.number)
-            field++;
+        const struct proto_field *field = field_numbered(fields, value.number);
         bool may_be_unset = field->type == PROTO_TEXT || field->type == PROTO_TIME;
         if (!field->name || (may_be_unset && !value.bytes.length))
             continue;
@@ -149,4 +162,74 @@ bool proto_project(struct span message, const struct proto_field *fields, struct
     close_field(json, open);
     buffer_add(json, "}", 1);
     return !message.length;
+}
+
+static void add_varint(struct buffer *message, uint64_t number)
+{
+    do {
+        unsigned char byte = (number & 0x7f) | (number > 0x7f ? 0x80 : 0);
+        buffer_add(message, &byte, 1);
+    } while (number >>= 7);
+}
+
+static uint64_t number_for(const json_t *value, const struct proto_field *field)
+{
+    const char *text = json_string_value(value);
+    if (field->type != PROTO_ENUM)
+        return text ? strtoull(text, NULL, 10)
+                    : (uint64_t)(json_is_true(value) + json_integer_value(value));
+    const struct proto_field *named = field->fields;
+    while (named->name && !equal(named->name, text))
+        named++;
+    return named->number;
+}
+
+static void encode_value(const json_t *value, const struct proto_field *field,
+                         struct buffer *message)
+{
+    auto_buffer bytes = { 0 };
+    if (field->type == PROTO_MESSAGE || field->type == PROTO_MESSAGES) {
+        proto_encode(value, field->fields, &bytes);
+    } else if (field->type == PROTO_TEXT || field->type == PROTO_TEXTS) {
+        buffer_add(&bytes, json_string_value(value), json_string_length(value));
+    } else {
+        add_varint(message, field->number << 3 | WIRE_VARINT);
+        add_varint(message, number_for(value, field));
+        return;
+    }
+    add_varint(message, field->number << 3 | WIRE_BYTES);
+    add_varint(message, bytes.length);
+    buffer_add(message, bytes.data, bytes.length);
+}
+
+void proto_encode(const json_t *object, const struct proto_field *fields, struct buffer *message)
+{
+    for (const struct proto_field *field = fields; field->name; field++) {
+        const json_t *value = json_at(object, field->name);
+        if (value && !json_is_array(value))
+            encode_value(value, field, message);
+        each_element(element, value)
+            encode_value(element, field, message);
+    }
+}
+
+void grpc_add_frame(struct buffer *body, struct span message)
+{
+    buffer_add(body, "", 1); /* not compressed */
+    buffer_add(body, &(uint32_t){ htonl((uint32_t)message.length) }, sizeof(uint32_t));
+    buffer_add(body, message.data, message.length);
+}
+
+bool grpc_next_frame(struct span *rest, struct span *message)
+{
+    uint32_t length;
+    if (rest->length < FRAME_HEAD || rest->data[0])
+        return false;
+    memcpy(&length, rest->data + 1, sizeof length);
+    length = ntohl(length);
+    if (length > rest->length - FRAME_HEAD)
+        return false;
+    *message = (struct span){ rest->data + FRAME_HEAD, length };
+    *rest = (struct span){ message->data + length, rest->length - FRAME_HEAD - length };
+    return true;
 }

@@ -72,6 +72,7 @@ static void call_free(struct http_call *call)
 {
     buffer_free(&call->body);
     free(call->verdict);
+    free(call->grpc_message);
     free(call);
 }
 

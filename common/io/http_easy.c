@@ -43,6 +43,13 @@ static int status_of(const struct http_call *call)
 static size_t on_header(char *line, size_t size, size_t length, void *data)
 {
     struct http_call *call = data;
+    static const char grpc_message[] = "grpc-message: "; /* a header or a trailer */
+    size_t start = strlen(grpc_message);
+    if (!call->grpc_message && length > start && memcmp(line, grpc_message, start) == 0) {
+        call->grpc_message = xstrndup(line + start, MIN(length - start, 300));
+        call->grpc_message[strcspn(call->grpc_message, "\r\n")] = '\0';
+        make_printable(call->grpc_message);
+    }
     bool is_last = length <= 2 && (*line == '\r' || *line == '\n');
     if (!is_last)
         return length;
@@ -265,6 +272,7 @@ void http_easy_judge(struct http_call *call, CURLcode result)
     curl_easy_getinfo(call->easy, CURLINFO_RETRY_AFTER, &seconds);
     call->reply.retry_after = MAX(0, MIN(seconds, LONGEST_RETRY_AFTER_SECONDS)) * SECONDS;
     call->reply.status = status_of(call);
+    call->reply.grpc_message = call->grpc_message;
 }
 
 int tunnel_fd(const struct http_call *tunnel)

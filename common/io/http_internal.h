@@ -34,6 +34,7 @@ struct http_call {
     struct buffer body;
     struct http_reply reply;
     char error[CURL_ERROR_SIZE];
+    char *grpc_message;
     char *verdict; /* our own reason for ending it, with reply.outcome */
 
     bool is_ready;

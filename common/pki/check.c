@@ -1,5 +1,7 @@
 #include "common/pki/internal.h"
 
+#include <ctype.h>
+
 #include <openssl/err.h>
 #include <openssl/pem.h>
 
@@ -148,9 +150,37 @@ struct certificate_names pki_names(const char *pem)
             text_of(X509_NAME_ENTRY_get_data(X509_NAME_get_entry(body->subject, last)));
     GENERAL_NAMES *list = X509V3_get_d2i(body->extensions, NID_subject_alt_name, NULL, NULL);
     for (int i = 0; i < sk_GENERAL_NAME_num(list) && !names.dns_name; i++)
-        if (sk_GENERAL_NAME_value(list, i)->type == GEN_DNS)
+        if (sk_GENERAL_NAME_value(list, i)->type == GEN_DNS) {
             names.dns_name = text_of(sk_GENERAL_NAME_value(list, i)->d.dNSName);
+            if (equal(names.dns_name, "localhost"))
+                free(TAKE(names.dns_name));
+        }
     GENERAL_NAMES_free(list);
     ERR_clear_error();
     return names;
+}
+
+char *pki_subject(const char *pem)
+{
+    static const char *const named[] = { "C",  "ST", "L",   "street",       "postalCode", "O",
+                                         "OU", "CN", "UID", "serialNumber", "DC",         NULL };
+    scoped(CERTIFICATE_BODY) body = pki_body_read(pem);
+    auto_buffer subject = { 0 };
+    for (int i = 0, set = -1; body && i < X509_NAME_entry_count(body->subject); i++) {
+        const X509_NAME_ENTRY *entry = X509_NAME_get_entry(body->subject, i);
+        const ASN1_OBJECT *object = X509_NAME_ENTRY_get_object(entry);
+        const char *type = OBJ_nid2sn(OBJ_obj2nid(object));
+        char number[80];
+        OBJ_obj2txt(number, sizeof number, object, 1);
+        buffer_add_text(&subject, !i ? "" : X509_NAME_ENTRY_set(entry) == set ? "+" : ",");
+        set = X509_NAME_ENTRY_set(entry);
+        for (const char *at = is_listed(named, type) ? type : number; *at; at++)
+            buffer_printf(&subject, "%c", toupper(*at));
+        buffer_add_text(&subject, "=");
+        auto_free char *value = text_of(X509_NAME_ENTRY_get_data(entry));
+        for (const unsigned char *at = (unsigned char *)value; at && *at; at++)
+            buffer_printf(&subject, isalnum(*at) || strchr(".-_", *at) ? "%c" : "\\%02x", *at);
+    }
+    ERR_clear_error();
+    return subject.length ? buffer_take(&subject) : NULL;
 }

@@ -1,5 +1,7 @@
 #include "common/pki/internal.h"
 
+#include <openssl/sha.h>
+
 #include "drover/encoding.h"
 
 char *pki_random_token(size_t length)
@@ -22,4 +24,14 @@ char *pki_sha256_hex(struct span bytes)
     unsigned char digest[SHA256_DIGEST_LENGTH];
     must(SHA256((const unsigned char *)bytes.data, bytes.length, digest));
     return hex_encode((struct span){ (const char *)digest, sizeof(digest) });
+}
+
+uint64_t pki_sha1_start(struct span bytes)
+{
+    unsigned char digest[SHA_DIGEST_LENGTH];
+    uint64_t start = 0;
+    SHA1((const unsigned char *)bytes.data, bytes.length, digest);
+    for (size_t i = 0; i < sizeof start; i++)
+        start = start << 8 | digest[i];
+    return start;
 }

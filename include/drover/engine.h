@@ -155,6 +155,7 @@ struct engine {
         int revision;
         const char *what;              /* it mends; completes "a safety revision that ..." */
         const struct phase *procedure; /* with phase_adopt_revision; NULL: that and a plain roll */
+        bool (*concerns)(const struct cluster *); /* NULL: it concerns every cluster */
     } safety;
     /* Housekeeping that is due now, as a procedure. NULL: none. */
     const struct phase *maintenance;

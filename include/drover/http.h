@@ -59,11 +59,12 @@ enum http_outcome {
 /* Borrowed for the length of the callback. */
 struct http_reply {
     enum http_outcome outcome;
-    int status;         /* 0 unless HTTP_ANSWERED */
-    struct span body;   /* never NULL, and followed by a NUL */
-    millis retry_after; /* 0 if the server named none */
-    bool sent;          /* false: the request certainly never left */
-    const char *error;  /* one line; NULL if HTTP_ANSWERED */
+    int status;               /* 0 unless HTTP_ANSWERED */
+    struct span body;         /* never NULL, and followed by a NUL */
+    millis retry_after;       /* 0 if the server named none */
+    const char *grpc_message; /* why a gRPC call failed, if the server says; else NULL */
+    bool sent;                /* false: the request certainly never left */
+    const char *error;        /* one line; NULL if HTTP_ANSWERED */
 };
 
 typedef void http_reply_fn(void *data, const struct http_reply *reply);

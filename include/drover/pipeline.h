@@ -84,9 +84,10 @@ struct request {
         char *address; /* the pod's IP */
         char *host;    /* the name that its certificate must have */
         int port;
-        char *ca, *certificate, *key; /* PEM; no CA means plain HTTP */
-        char **headers;               /* "Name: value", NULL-terminated, or NULL */
-        bool is_probe;                /* part of a health check */
+        char *ca, *certificate, *key;  /* PEM; no CA means plain HTTP */
+        char **headers;                /* "Name: value", NULL-terminated, or NULL */
+        const struct grpc_method *rpc; /* static; translates the body and the reply from JSON */
+        bool is_probe;                 /* part of a health check */
     } http;
 
     struct {

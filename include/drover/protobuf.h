@@ -1,15 +1,18 @@
 /*
- * Turns the fields that a table names, of an object in Kubernetes' protobuf, into the JSON that the
- * API server would have sent for them. The server encodes protobuf for a tenth of the cost, and
- * whatever is not in the table is passed over by its length. Pure.
+ * Between protobuf and JSON, for the fields that a table names; the rest is passed over by its
+ * length. Kubernetes encodes protobuf for a tenth of the cost of JSON, and gRPC has nothing else.
+ * Pure.
  */
 #pragma once
 
-#include "drover/base.h"
+#include "drover/json.h"
 
 enum proto_type {
     PROTO_TEXT, /* left out if empty */
+    PROTO_TEXTS,
     PROTO_INTEGER,
+    PROTO_DECIMAL, /* all 64 bits, so in JSON as text */
+    PROTO_ENUM,    /* in JSON by name */
     PROTO_BOOLEAN,
     PROTO_TIME,
     PROTO_TEXT_MAP,
@@ -23,11 +26,23 @@ struct proto_field {
     uint64_t number;
     const char *name;
     enum proto_type type;
-    const struct proto_field *fields; /* of a message */
+    const struct proto_field *fields; /* of a message; or the values of an enum */
 };
 
 /* Appends a JSON object. A malformed message gives false, and text that is of no use. */
 bool proto_project(struct span message, const struct proto_field *fields, struct buffer *json);
+
+/* Appends a message. Of the types above, times and maps cannot be written. */
+void proto_encode(const json_t *object, const struct proto_field *fields, struct buffer *message);
+
+struct grpc_method {
+    const char *path;
+    const struct proto_field *request, *reply;
+};
+
+/* gRPC puts a flag and a length before each message. */
+void grpc_add_frame(struct buffer *body, struct span message);
+bool grpc_next_frame(struct span *rest, struct span *message); /* false: no whole one is left */
 
 /* The message within the envelope that begins "k8s\0"; no data if it is not such an envelope. */
 struct span proto_unwrap(struct span envelope);

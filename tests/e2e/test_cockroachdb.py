@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import ssl
 from pathlib import Path
 
 import pytest
@@ -159,12 +160,15 @@ def test_one_node_without_tls(node_tenant: Namespace):
 def test_provided_certificates_and_the_traps_of_their_files(node_tenant: Namespace, tmp_path: Path):
     authority = Authority(tmp_path)
     hosts = [f"*.db-node-peer.{node_tenant.name}.svc.cluster.local", f"db.{node_tenant.name}.svc", "localhost"]
-    server = authority.issue("node", "serverAuth,clientAuth", [f"DNS:{host}" for host in hosts])
+    server = authority.issue("node", "serverAuth,clientAuth", [f"DNS:{host}" for host in hosts], "/O=shop/OU=db")
     node_tenant.create("Secret", "own-server", stringData=server)
     node_tenant.create("Secret", "own-client", stringData=authority.issue("root", "clientAuth"))
     tls = {"mode": "Provided", "server": {"secretName": "own-server"}, "client": {"secretName": "own-client"}}
     readable = quick_pods(volumes=[{"name": "certs", "projected": {"defaultMode": 0o644}}])
     cluster = cockroachdb.create(node_tenant, node={"replicas": 1, "podTemplate": readable}, tls=tls)
+    assert "could be another cluster's" in cluster.wait("Stalled", reason="BadCertificate")["message"]
+    own = authority.issue("root", "clientAuth", within="/O=shop/OU=db")
+    node_tenant.patch("Secret", "own-client", {"stringData": own})
 
     def complaint() -> bool:
         return "has permissions" in node_tenant.describe()
@@ -175,3 +179,16 @@ def test_provided_certificates_and_the_traps_of_their_files(node_tenant: Namespa
     settle(cluster)
     assert cluster.status()["version"] == NEW
     Client(cluster)
+
+    def is_refused_as_root() -> bool:
+        tls = ssl.create_default_context(cadata=authority.certificate)
+        tls.check_hostname = False
+        tls.load_cert_chain(tmp_path / "root.crt", tmp_path / "root.key")
+        url = f"https://{node_tenant.get('Pod', 'db-node-0')['status']['podIP']}:26257/status"
+        return node_tenant.lab.network.request("GET", url, tls=tls)[0] == 401
+
+    assert not is_refused_as_root()
+    other = authority.issue("root", "clientAuth", within="/O=shop/OU=other")
+    assert is_refused_as_root()
+    node_tenant.patch("Secret", "own-client", {"stringData": other})
+    assert "refuse another subject" in cluster.wait("Stalled", reason="BadCertificate")["message"]

@@ -1,5 +1,6 @@
 """Real etcd clusters through every operation, most of them under a client's writes."""
 
+import contextlib
 import itertools
 import json
 import re
@@ -221,22 +222,63 @@ def test_default_quota_fits_the_default_memory(node_tenant: Namespace, size: int
     cluster = start(node_tenant, **member(replicas=1))
     gateway, value, numbers = Gateway(cluster), encode("x" * size), itertools.count()
 
-    def write() -> bool:
+    def puts() -> Object:
         keys = [f"{next(numbers):x}" if size == 1 else "one" for _ in range(batch)]
-        puts = [{"request_put": {"key": encode(key), "value": value}} for key in keys]
-        return gateway.call("kv/txn", {"success": puts}) is not None
+        return {"success": [{"request_put": {"key": encode(key), "value": value}} for key in keys]}
 
     if size == 1:
-        wait_for("tiny keys to fill it", lambda: not write() and not write(), timeout=3000, interval=0)
+        with contextlib.closing(gateway.connect()) as connection:
+
+            def is_refused() -> bool:
+                connection.request("POST", "/v3/kv/txn", json.dumps(puts()))
+                return b"space exceeded" in connection.getresponse().read()
+
+            wait_for("tiny keys to fill it", is_refused, timeout=3000, interval=0)
         assert "space alarm" in cluster.wait("Available", "False")["message"]
     else:
         for _ in range((600 << 20) // size):
-            wait_for("a write", write, timeout=300, interval=1, explain=cluster.describe)
+            wait_for(
+                "a write", lambda: gateway.call("kv/txn", puts()), timeout=300, interval=1, explain=cluster.describe
+            )
 
     (pod,) = cluster.children("Pod")
     assert pod["status"]["containerStatuses"][0]["restartCount"] == 0
     _, metrics = node_tenant.lab.network.request("GET", f"http://{pod['status']['podIP']}:2381/metrics")
     assert float(re.findall(r"^go_memstats_sys_bytes (\S+)", metrics, re.MULTILINE)[0]) < 900 << 20
+
+
+@pytest.mark.soak
+def test_defragmentation_outlasts_a_short_call_and_the_liveness_probe(node_tenant: Namespace):
+    cluster = start(node_tenant, etcd={"quota": "64Mi"}, **member(replicas=1))
+    gateway = Gateway(cluster)
+    cluster.edit(paused=True)
+    cluster.wait_reason("Paused")
+
+    def status() -> Object:
+        return gateway.call("maintenance/status", {}) or {}
+
+    def metric(name: str) -> float:
+        _, metrics = node_tenant.lab.network.request("GET", f"http://{address}:2381/metrics")
+        return float(re.findall(rf"^{name} (\S+)", metrics, re.MULTILINE)[0])
+
+    (address,) = gateway.running_pods().values()
+    wait_for("history to fill it", lambda: not gateway.put("large", "x" * 900_000) and "errors" in status(), interval=0)
+    gateway.call("kv/compaction", {"revision": status()["header"]["revision"], "physical": True})
+    wait_for("free pages", lambda: int(status().get("dbSizeInUse", 1 << 30)) < 32 << 20)
+
+    # A snapshot that nobody reads keeps the old file open, and a defragmentation must wait to close it.
+    with contextlib.closing(gateway.connect()) as connection:
+        connection.request("POST", "/v3/maintenance/snapshot", "{}")
+        with connection.getresponse():
+            cluster.edit(paused=False)
+            wait_for("it to begin", lambda: metric("etcd_disk_defrag_inflight"), explain=cluster.describe)
+            stays("the defragmentation", lambda: metric("etcd_disk_defrag_inflight"), seconds=75)
+
+    wait_for("writes to resume", lambda: gateway.put("after", "yes"), timeout=120, interval=1, explain=cluster.describe)
+    settle(cluster)
+    assert metric("etcd_disk_backend_defrag_duration_seconds_count") == 1
+    assert metric("etcd_disk_backend_defrag_duration_seconds_sum") > 75
+    assert cluster.children("Pod")[0]["status"]["containerStatuses"][0]["restartCount"] == 0
 
 
 def test_quorum_is_recovered_only_on_request(node_tenant: Namespace):

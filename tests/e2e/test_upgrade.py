@@ -121,7 +121,7 @@ def test_clusters_and_backups_outlive_an_upgrade_of_drover(
     keys = etcd.create(tenant(), backup={"s3": s3 | {"bucket": "safe"}})
     own_node.load_image(seaweedfs.image())
     media = Cluster.create(tenant(), "db", seaweedfs.spec(backup={"s3": s3 | {"bucket": "safe"}}, **RELEASED_SEAWEEDFS))
-    tables = cockroachdb.create(tenant(), node={"replicas": 1})  # its engine has no safety revision
+    tables = cockroachdb.create(tenant(), node={"replicas": 1})  # no safety revision concerns it
     clusters = (keys, media, tables)
     for cluster in clusters:
         seaweedfs.wait_healthy(cluster)

@@ -2,7 +2,7 @@ old-member:
   metadata:
     annotations:
       drover.dev/revision: '2'
-      drover.dev/template: f7c13986b6427b69
+      drover.dev/template: da80b36eede94871
     labels:
       app.kubernetes.io/component: member
       app.kubernetes.io/instance: old
@@ -38,7 +38,7 @@ old-member:
       - --pre-vote=true
       - --log-level=debug
       command:
-      - /usr/local/bin/etcd
+      - /only-in-namespace/$(POD_NAMESPACE)/../../usr/local/bin/etcd
       env:
       - name: POD_NAME
         valueFrom:
@@ -47,6 +47,11 @@ old-member:
             fieldPath: metadata.name
       - name: GOMEMLIMIT
         value: '1610612736'
+      - name: POD_NAMESPACE
+        valueFrom:
+          fieldRef:
+            apiVersion: v1
+            fieldPath: metadata.namespace
       envFrom:
       - secretRef:
           name: extra
@@ -97,6 +102,9 @@ old-member:
       volumeMounts:
       - mountPath: /var/lib/etcd
         name: etcd-data
+      - mountPath: /only-in-namespace/shop
+        name: home
+        readOnly: true
     enableServiceLinks: false
     securityContext:
       fsGroup: 65532
@@ -115,4 +123,6 @@ old-member:
       maxSkew: 1
       topologyKey: topology.kubernetes.io/zone
       whenUnsatisfiable: DoNotSchedule
-    volumes: []
+    volumes:
+    - downwardAPI: {}
+      name: home

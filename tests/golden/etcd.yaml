@@ -2,7 +2,7 @@ orders-member:
   metadata:
     annotations:
       drover.dev/revision: '2'
-      drover.dev/template: 6021fc36c663a173
+      drover.dev/template: 9e119a62cea44c6d
     labels:
       app.kubernetes.io/component: member
       app.kubernetes.io/instance: orders
@@ -48,7 +48,7 @@ orders-member:
       - --peer-client-cert-auth=true
       - --peer-skip-client-san-verification=true
       command:
-      - /usr/local/bin/etcd
+      - /only-in-namespace/$(POD_NAMESPACE)/../../usr/local/bin/etcd
       env:
       - name: POD_NAME
         valueFrom:
@@ -57,6 +57,11 @@ orders-member:
             fieldPath: metadata.name
       - name: GOMEMLIMIT
         value: '805306368'
+      - name: POD_NAMESPACE
+        valueFrom:
+          fieldRef:
+            apiVersion: v1
+            fieldPath: metadata.namespace
       envFrom:
       - configMapRef:
           name: orders-member
@@ -117,6 +122,9 @@ orders-member:
       - mountPath: /etc/etcd/peer
         name: peer-tls
         readOnly: true
+      - mountPath: /only-in-namespace/default
+        name: home
+        readOnly: true
     enableServiceLinks: false
     securityContext:
       fsGroup: 65532
@@ -144,3 +152,5 @@ orders-member:
       secret:
         defaultMode: 288
         secretName: orders-peer-tls
+    - downwardAPI: {}
+      name: home

@@ -226,6 +226,7 @@ enum verdict pass_http(struct pass *p, const struct member *member, const struct
         request->http.address = xstrdup(member->pod->pod.ip);
         request->http.host = xstrdup(member_host(member));
         request->http.port = call->port;
+        request->http.rpc = call->rpc;
         request->http.is_probe = p->observing;
         request->http.ca = xstrdup(credentials.ca);
         request->http.certificate = xstrdup(credentials.certificate);

@@ -155,6 +155,7 @@ struct http_call {
     bool plain;                 /* no TLS, even if the cluster has it */
     /* The body is protobuf without a zero byte, and the answer tells only whether it failed. */
     bool grpc;
+    const struct grpc_method *rpc; /* with `grpc`: both are JSON instead, and this translates */
     const char *certificate, *key; /* shown instead of the engine's probe certificate */
     const char *ca;                /* with them: trusted instead of its CA */
     size_t reply_limit;            /* default 256 KiB */

@@ -107,9 +107,16 @@ void record_remember_pool(const struct component *c)
     json_put(c->record, strlen(text) <= LARGEST_KEPT_SPEC ? json_share(c->spec) : NULL, "spec");
 }
 
+int safety_revision_of(const struct cluster *cluster)
+{
+    const struct engine *engine = cluster->engine;
+    return !engine->safety.concerns || engine->safety.concerns(cluster) ? engine->safety.revision
+                                                                        : 0;
+}
+
 bool lacks_safety_revision(const struct cluster *cluster)
 {
-    return cluster->revision < cluster->engine->safety.revision;
+    return cluster->revision < safety_revision_of(cluster);
 }
 
 int revision_after_restart(const struct cluster *cluster)

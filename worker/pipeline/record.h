@@ -29,6 +29,7 @@
 #define BUILDER_REVISION 2
 #define ANNOTATION_REVISION "drover.dev/revision" /* on pods that have a safety revision */
 
+int safety_revision_of(const struct cluster *cluster); /* 0: none concerns it */
 bool lacks_safety_revision(const struct cluster *cluster);
 int revision_after_restart(const struct cluster *cluster); /* of one for a new release */
 

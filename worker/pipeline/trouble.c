@@ -7,8 +7,8 @@
 /* A condition is trouble while it is False, but for these. */
 static const char *const no_trouble_types[] = { "Ready",     "Reconciling",    "Stalled", "Spread",
                                                 "Monitored", "RestartPending", NULL };
-static const char *const no_trouble_reasons[] = { "NoBackupYet", "NotConfigured",  "NotAskedFor",
-                                                  "NoLicense",   "AnyCertificate", NULL };
+static const char *const no_trouble_reasons[] = { "NoBackupYet", "NotConfigured", "NotAskedFor",
+                                                  "NoLicense", NULL };
 
 static bool is_trouble(const json_t *status, const json_t *condition)
 {

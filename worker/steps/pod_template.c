@@ -173,7 +173,7 @@ json_t *build_pod_template(struct pass *p, const struct component *c, const stru
     json_auto_t *labels =
         json_make("{metadata: {labels: %p}}", standard_labels(p->cluster, c->name));
     json_object_update_recursive(template, labels);
-    int safety = p->cluster->engine->safety.revision;
+    int safety = safety_revision_of(p->cluster);
     if (safety && p->cluster->revision >= safety) /* so that an older record cannot take it back */
         json_put(template, json_make("'%d'", safety), "metadata", "annotations",
                  ANNOTATION_REVISION);

@@ -810,6 +810,13 @@ spec:
                     type: string
                     maxLength: 32
                     description: How much history etcd keeps, as a duration such as 30m (the default) or 12h. "0" keeps all of it until the space alarm is raised.
+                  clientNames:
+                    type: array
+                    maxItems: 64
+                    items:
+                      type: string
+                      maxLength: 253
+                    description: With tls.mode Provided, etcd admits only certificates that have the first DNS name of tls.client's, or one of these (from etcd 3.5.15 on). "*" admits all that the CA has signed. Changing it restarts the members.
               seaweedfs:
                 type: object
                 description: Settings of SeaweedFS.

@@ -47,6 +47,10 @@ class Gateway:
             and pod["status"].get("podIP")
         }
 
+    def connect(self) -> http.client.HTTPConnection:
+        address = next(iter(self.running_pods().values()))
+        return self._cluster.namespace.lab.network.connect(f"https://{address}:2379", self._context())
+
     def call(self, path: str, body: Object) -> Object | None:
         """The answer of the first member that gives one."""
         network, tls = self._cluster.namespace.lab.network, self._context()

@@ -13,20 +13,23 @@ static bool collect(void *buffer, struct span bytes, struct error *error)
     return true;
 }
 
-/* "hello", and then its SHA-256. */
-#define DATA                                                                                       \
-    "{\"result\":{\"remaining_bytes\":\"2\",\"blob\":\"aGVs\"}}\n{\"result\":{\"blob\":\"bG8=\"}}\n"
-#define DIGEST "{\"result\":{\"blob\":\"LPJNul+wow4m6DsqxbninhsWHlwfp0JecwQzYpOLmCQ=\"}}\n"
+/* In hexadecimal, gRPC frames of "hel" and "lo", and then of their SHA-256. */
+#define DATA "000000000710021a0368656c00000000041a026c6f"
+#define DIGEST "00000000221a202cf24dba5fb0a30e26e83b2ac5b9e29e1b161e5c1fa7425e73043362938b9824"
 
 /* Returns the error, or else how many bytes were passed on. */
-static char *take(const char *reply, size_t size)
+static char *take(const char *hexadecimal, size_t size)
 {
+    char reply[200];
+    size_t length = strlen(hexadecimal) / 2;
+    for (size_t i = 0; i < length; i++)
+        reply[i] =
+            (char)strtol((char[]){ hexadecimal[2 * i], hexadecimal[2 * i + 1], 0 }, NULL, 16);
     auto_buffer out = { 0 };
     CLEANUP(snapshot_free) struct snapshot snapshot = { { collect, &out } };
     struct error error;
-    for (size_t at = 0; at < strlen(reply); at += size)
-        if (!snapshot_take(&snapshot, (struct span){ reply + at, MIN(size, strlen(reply) - at) },
-                           &error))
+    for (size_t at = 0; at < length; at += size)
+        if (!snapshot_take(&snapshot, (struct span){ reply + at, MIN(size, length - at) }, &error))
             return xstrdup(error.text);
     return snapshot_end(&snapshot, &error) ? format("%zu bytes", out.length) : xstrdup(error.text);
 }
@@ -38,8 +41,8 @@ static void only_its_digest_proves_a_snapshot(void **state)
         { DATA, "does not end in its digest" },
         { DATA DATA DIGEST, "does not end in its digest" },
         { "", "does not end in its digest" },
-        { DATA "{\"error\":{\"code\":14,\"message\":\"no leader\"}}\n", "no snapshot: no leader" },
-        { DATA "{\"result\":{\"blob\":\"!\"}}\n", "garbled" },
+        { DATA DIGEST "0000", "does not end in its digest" },
+        { DATA "00000000031aff01" DIGEST DATA, "does not end in its digest" },
     };
     for (size_t i = 0; i < ARRAY_LEN(cases); i++) {
         for (size_t size = 1; size < 200; size += 9) {

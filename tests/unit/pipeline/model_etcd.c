@@ -1,14 +1,13 @@
 /*
  * etcd's rules for membership, space, alarms and users. Tests may set any of the first two lines.
  *
- *   database: {leader, corrupt, full, auth, held: {pod name}, defragmentTakes,
+ *   database: {leader, corrupt, full, auth, held: {pod name}, defragmentTakes, hashTakes,
  *              revision, compacted, live, perRevision,      bytes: of the keys, and of each change
  *              next, recoveries, users: {name: {password, root}},
  *              members: {pod name: {id, learner, started, misses, size, hash, busyUntil}}}
  *   disk:     {id}, and the id in each folder that a recovery has made
  */
 #include "drover/pki.h"
-#include "drover/protobuf.h"
 #include "tests/unit/pipeline/world.h"
 
 static json_t *members(const struct world *w)
@@ -127,7 +126,9 @@ static bool start(struct world *w, const json_t *pod)
     json_t *disk = disk_of(w, pod);
     const char *key = data_key(json_at(main_container(pod), "args"));
     json_put(w->logs, NULL, name_of(pod));
-    if (true_at(w->database, "held", name_of(pod)))
+    const json_t *home = json_find(json_at(main_container(pod), "volumeMounts"), "name", "home");
+    if (true_at(w->database, "held", name_of(pod)) ||
+        (home && !ends_with(string_at(home, "mountPath"), "/shop")))
         return false;
     if (starts_with(string_at(disk, key), "http")) {
         json_put(w->database, NULL, "members");
@@ -311,9 +312,10 @@ static json_t *answer(struct world *w, const char *name, const char *path, const
 }
 
 /* A token is its user's name. NULL: the call may go on. */
-static json_t *authenticate(struct world *w, const struct request *request, const json_t *body)
+static json_t *authenticate(struct world *w, const struct request *request, const char *path,
+                            const json_t *body)
 {
-    bool is_login = ends_with(request->path, "/authenticate");
+    bool is_login = equal(path, "auth/authenticate");
     if (!true_at(w->database, "auth"))
         return is_login ? refusal("authentication is not enabled") : NULL;
     const char *user = string_at(body, "name");
@@ -326,23 +328,43 @@ static json_t *authenticate(struct world *w, const struct request *request, cons
             return true_at(w->database, "users", *header + strlen("Authorization: "), "root")
                        ? NULL
                        : refusal("permission denied");
-    return refusal("user name is empty");
+    struct certificate_names caller = pki_names(request->http.rpc ? request->http.certificate : "");
+    auto_free char *named = caller.common_name;
+    free(caller.dns_name);
+    if (!named)
+        return refusal("user name is empty");
+    return true_at(w->database, "users", named, "root") ? NULL : refusal("permission denied");
 }
 
-/* Only calls that name a user and one more string, from the user in the certificate. */
-static void call_by_grpc(struct world *w, const struct request *request, struct model_reply *reply)
+static const char *gateway_path(const struct request *request)
 {
+    static const char *const paths[][2] = {
+        { "/Status", "maintenance/status" },
+        { "/HashKV", "maintenance/hashkv" },
+        { "/Range", "kv/range" },
+        { "/MemberList", "cluster/member/list" },
+        { "/UserAdd", "auth/user/add" },
+        { "/UserChangePassword", "auth/user/changepw" },
+        { "/UserGrantRole", "auth/user/grant" },
+        { "/MoveLeader", "maintenance/transfer-leadership" },
+    };
+    for (size_t i = 0; i < ARRAY_LEN(paths); i++)
+        if (ends_with(request->path, paths[i][0]))
+            return paths[i][1];
+    assert(!request->http.rpc);
+    return request->path + strlen("/v3/");
+}
+
+static bool is_turned_away(const json_t *pod, const struct request *request)
+{
+    const char *allowed =
+        flag_in(json_at(main_container(pod), "args"), "--client-cert-allowed-hostname=");
+    if (!allowed)
+        return false;
     struct certificate_names caller = pki_names(request->http.certificate);
-    struct span name = proto_find(span_of(request->body), 1).bytes;
-    auto_free char *user = xstrndup(name.data, name.length);
-    const char *verb = ends_with(request->path, "UserAdd")         ? "add"
-                       : ends_with(request->path, "UserGrantRole") ? "grant"
-                                                                   : "changepw";
-    if (caller.common_name && true_at(w->database, "users", caller.common_name, "root"))
-        json_decref(change_user(w, verb, user, proto_find(span_of(request->body), 2).bytes.data));
-    reply->status = 200;
+    auto_free char *host = caller.dns_name;
     free(caller.common_name);
-    free(caller.dns_name);
+    return !request->http.rpc || !host || !starts_with(allowed, host);
 }
 
 static void call(struct world *w, const json_t *pod, const struct request *request,
@@ -360,17 +382,18 @@ static void call(struct world *w, const json_t *pod, const struct request *reque
                       integer_at(w->database, "compacted"));
         return;
     }
-    if (starts_with(request->path, "/etcdserverpb.")) {
-        call_by_grpc(w, request, reply);
+    if (is_turned_away(pod, request))
         return;
-    }
+    const char *path = gateway_path(request);
     json_auto_t *body = json_parse(span_of(request->body), NULL);
-    json_auto_t *result = authenticate(w, request, body);
-    result = result ? result : answer(w, name, request->path + strlen("/v3/"), body);
+    json_auto_t *result = authenticate(w, request, path, body);
+    result = result ? result : answer(w, name, path, body);
     result = result ? result : refusal("unhealthy cluster");
     auto_free char *text = json_text(result);
     reply->status = json_at(result, "message") ? 503 : 200;
     reply->takes = MAX(integer_at(members(w), name, "busyUntil") - w->now.boot, 0);
+    if (equal(path, "maintenance/hashkv"))
+        reply->takes += integer_at(w->database, "hashTakes");
     buffer_add_text(&reply->body, text);
 }
 

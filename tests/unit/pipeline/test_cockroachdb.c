@@ -1,5 +1,5 @@
 /* CockroachDB in situations that are slow or hard to arrange for real. */
-#include "tests/unit/pipeline/world.h"
+#include "tests/unit/pipeline/provided.h"
 #include "tests/unit/unit.h"
 
 #define A_WHILE (40 * SECONDS)
@@ -259,6 +259,69 @@ static void other_pools_do_not_make_up_for_an_empty_service(void **state)
     world_free(w);
 }
 
+static void provide_as(struct world *w, const struct key_pair *company, const char *organization)
+{
+    provide(w, company, "server",
+            (struct certificate_request){ "node", organization,
+                                          NAMES("*.db-node-peer.shop.svc.cluster.local") });
+    provide(w, company, "client", (struct certificate_request){ "root", organization });
+}
+
+static bool all_have_flag(const struct world *w, const char *flag)
+{
+    each_field(name, pod, w->stored[KIND_POD])
+        if (!json_has_string(json_at(main_container(pod), "args"), flag))
+            return false;
+    return true;
+}
+
+static void the_safety_revision_concerns_only_provided_certificates(void **state)
+{
+    for (int provided = 0; provided < 2; provided++) {
+        struct world *w = world_new_at_revision(&cockroachdb_model, 1, 1);
+        auto_key_pair company = company_authority(w);
+        if (provided)
+            provide_as(w, &company, "Shop, $(Inc)");
+        world_run(w, 20 * MINUTES);
+        world_settle(w);
+        assert_int_equal(count_writes(w, "DELETE Pod"), 3 * provided);
+        assert_int_equal(
+            all_have_flag(w,
+                          "--root-cert-distinguished-name=O=Shop\\2c\\20\\24\\28Inc\\29,CN=root"),
+            provided);
+        world_free(w);
+    }
+}
+
+static void subjects_are_demanded_only_once_every_node_has_them(void **state)
+{
+    static const char flag[] = "--node-cert-distinguished-name=O=shop,CN=node";
+    struct world *w = *state;
+    auto_key_pair company = company_authority(w);
+    provide_as(w, &company, "Cockroach");
+    world_run(w, 1 * MINUTES);
+    world_settle(w);
+    assert_string_equal(string_at(world_condition(w, "ClientsRestricted"), "status"), "False");
+
+    json_array_clear(w->writes);
+    provide_as(w, &company, "shop");
+    world_run(w, 20 * MINUTES);
+    world_settle(w);
+    assert_true(all_have_flag(w, flag));
+    /* The last node of the first roll may already come back with the flag. */
+    assert_in_range(count_writes(w, "DELETE Pod"), 5, 6);
+
+    json_array_clear(w->writes);
+    provide_as(w, &company, "other");
+    assert_waits(w, "BadCertificate");
+    assert_int_equal(count_writes(w, "DELETE Pod"), 0);
+    world_edit(w, json_make("{hibernate: true}"));
+    world_run(w, 5 * MINUTES);
+    world_edit(w, json_make("{hibernate: null}"));
+    world_settle(w);
+    assert_true(all_have_flag(w, "--node-cert-distinguished-name=O=other,CN=node"));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -275,6 +338,8 @@ int main(void)
         in_settled_world(a_node_that_joins_unreported_is_drained_before_it_goes),
         in_settled_world(a_node_of_three_that_stays_down_is_replaced),
         in_settled_world(no_rollback_onto_data_that_was_finalised_by_hand),
+        cmocka_unit_test(the_safety_revision_concerns_only_provided_certificates),
+        in_settled_world(subjects_are_demanded_only_once_every_node_has_them),
         in_settled_world(a_renewed_certificate_restarts_each_node_once),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

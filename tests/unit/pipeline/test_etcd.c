@@ -1,5 +1,5 @@
 /* etcd in situations that the seeded test reaches only by luck. */
-#include "tests/unit/pipeline/world.h"
+#include "tests/unit/pipeline/provided.h"
 #include "tests/unit/unit.h"
 
 static int64_t members_ever(const struct world *w)
@@ -54,7 +54,9 @@ static const char *available(const struct world *w)
 
 static int64_t id_of(const struct world *w, const char *name)
 {
-    return strtoll(string_at(w->database, "members", name, "id"), NULL, 10);
+    return json_at(w->database, "members", name)
+               ? strtoll(string_at(w->database, "members", name, "id"), NULL, 10)
+               : 0;
 }
 
 static void lose_disk(struct world *w, const char *name)
@@ -237,19 +239,21 @@ static void defragmenting_may_take_long_and_outlast_a_worker(void **state)
     }
 }
 
-static void the_safety_revision_lowers_the_quota_only_if_the_data_fits(void **state)
+static void the_safety_revision_lowers_the_quota_as_far_as_the_data_allows(void **state)
 {
     static const struct {
         int64_t live;
         const char *flag;
     } cases[] = { { 1 * MIB, "--quota-backend-bytes=134217728" },
-                  { 500 * MIB, "--quota-backend-bytes=2147483648" } };
+                  { 500 * MIB - 20480, "--quota-backend-bytes=1048576000" },
+                  { 1500 * MIB, "--quota-backend-bytes=2147483648" } };
     for (size_t i = 0; i < ARRAY_LEN(cases); i++) {
         struct world *w = world_new_at_revision(&etcd_model, 1, 1);
         change(w, json_make("{live: %ld}", cases[i].live));
         world_run(w, 10 * MINUTES);
         world_settle(w);
         assert_true(has_flag(w, cases[i].flag));
+        assert_int_equal(world_condition(w, "QuotaFits") != NULL, cases[i].live > 64 * MIB);
         assert_true(has_flag(w, "--experimental-snapshot-catchup-entries=85"));
         change(w, json_make("{live: 0}"));
         world_run(w, 5 * MINUTES);
@@ -299,6 +303,17 @@ static void a_bad_leader_is_replaced_and_not_the_follower_that_it_blames(void **
         assert_int_equal(id_of(w, "db-member-0"), 104);
         assert_int_equal(members_ever(w), 4);
         world_free(w);
+    }
+}
+
+static void members_that_hash_slowly_are_compared_and_stay_available(void **state)
+{
+    struct world *w = *state;
+    change(w, json_make("{hashTakes: %ld, members: {db-member-0: {hash: 1}}}", 50 * SECONDS));
+    for (int turn = 0; id_of(w, "db-member-0") == 101; turn++) {
+        assert_in_range(turn, 0, 3600);
+        assert_string_equal(available(w), "True");
+        world_run(w, 1 * SECONDS);
     }
 }
 
@@ -415,6 +430,78 @@ static void a_version_that_cannot_raise_the_revision_is_refused(void **state)
     world_free(w);
 }
 
+/* ---- Provided certificates ---- */
+
+static void a_running_cluster_closes_once_its_client_has_a_name(void **state)
+{
+    struct world *w = world_new_at_revision(&etcd_model, 1, 1);
+    auto_key_pair company = company_authority(w);
+    struct certificate_request member = { .names =
+                                              NAMES("*.db-member-peer.shop.svc.cluster.local") };
+    provide(w, &company, "server", member);
+    provide(w, &company, "peer", member);
+    provide(w, &company, "client", (struct certificate_request){ "app" });
+    world_edit(w, json_make("{etcd: {clientNames: ['*']}}")); /* as 0.1.0 let it form */
+    while (!stored(w, KIND_SECRET, "db-client"))
+        world_run(w, 1 * SECONDS);
+    world_edit(w, json_make("{etcd: {clientNames: [friend.example]}}"));
+    world_run(w, 10 * MINUTES);
+    world_settle(w);
+    assert_string_equal(string_at(world_condition(w, "ClientsRestricted"), "status"), "False");
+
+    provide(w, &company, "client",
+            (struct certificate_request){ "app", .names = NAMES("app.example") });
+    world_run(w, 1 * MINUTES);
+    world_settle(w);
+    assert_true(has_flag(w, "--client-cert-allowed-hostname=app.example,friend.example"));
+    assert_null(world_condition(w, "ClientsRestricted"));
+
+    provide(w, &company, "client", (struct certificate_request){ "app" });
+    world_run(w, 1 * MINUTES);
+    assert_string_equal(string_at(world_condition(w, "Stalled"), "reason"), "BadCertificate");
+    assert_true(has_flag(w, "--client-cert-allowed-hostname=app.example,friend.example"));
+    world_free(w);
+}
+
+/* ---- Disks from another namespace ---- */
+
+/* As a backup tool leaves it: no pod runs, and the record is of other claims. */
+static void arrive_with(struct world *w, const char *home)
+{
+    world_edit(w, json_make("{hibernate: true}"));
+    world_run(w, 2 * MINUTES);
+    json_t *record = world_record(w);
+    json_put(record, json_string(home), "facts", "home");
+    each_element(member, json_at(record, "components", "member", "members"))
+        json_put(member, json_string("another"), "claim");
+    world_put_record(w, record);
+    world_restart_worker(w);
+    world_edit(w, json_make("{hibernate: null}"));
+}
+
+static void a_copy_starts_only_as_a_cluster_of_its_own(void **state)
+{
+    static const char *const homes[] = { "elsewhere", NULL /* a record of 0.1.0 */ };
+    for (size_t i = 0; i < ARRAY_LEN(homes); i++) {
+        struct world *w = world_new(&etcd_model, 1);
+        world_settle(w);
+        arrive_with(w, homes[i]);
+        for (int turn = 0; turn < 120; turn++) {
+            world_run(w, 10 * SECONDS);
+            each_field(name, pod, w->stored[KIND_POD])
+                assert_false(pod_runs(pod));
+        }
+        assert_string_equal(string_at(world_condition(w, "Stalled"), "reason"), "CopiedDisks");
+        assert_int_equal(count_writes(w, "DELETE PersistentVolumeClaim"), 0);
+        world_request(w, "RecoverQuorum", "db-member-1");
+        world_run(w, 1 * MINUTES);
+        world_settle(w);
+        assert_string_equal(string_at(outcome(w), "phase"), "Succeeded");
+        assert_int_equal(integer_at(w->database, "recoveries"), 1);
+        world_free(w);
+    }
+}
+
 /* ---- etcd's own authentication ---- */
 
 static void management_goes_on_under_authentication(void **state)
@@ -451,6 +538,22 @@ static void either_user_brings_back_the_other(void **state)
     assert_string_not_equal(available(w), "True");
 }
 
+static void authentication_holds_back_the_upgrade_from_3_4(void **state)
+{
+    struct world *w = world_new(&etcd_model, 1);
+    world_edit(w, json_make("{version: '3.4.23'}"));
+    world_settle(w);
+    change(w, json_make("{auth: true}"));
+    world_edit(w, json_make("{version: '3.5.32'}"));
+    world_run(w, 5 * MINUTES);
+    assert_string_equal(string_at(world_condition(w, "Stalled"), "reason"), "UpgradeRefused");
+    assert_int_equal(count_writes(w, "DELETE Pod"), 0);
+    change(w, json_make("{auth: null}"));
+    world_settle(w);
+    assert_int_equal(count_writes(w, "DELETE Pod"), 3);
+    world_free(w);
+}
+
 #define WHEN_SETTLED(test) cmocka_unit_test_setup_teardown(test, settled, end_world)
 
 int main(void)
@@ -467,10 +570,12 @@ int main(void)
         WHEN_SETTLED(a_raised_quota_clears_the_alarm_and_keeps_history),
         WHEN_SETTLED(status_warns_of_a_crowded_database),
         cmocka_unit_test(defragmenting_may_take_long_and_outlast_a_worker),
-        cmocka_unit_test(the_safety_revision_lowers_the_quota_only_if_the_data_fits),
+        cmocka_unit_test(the_safety_revision_lowers_the_quota_as_far_as_the_data_allows),
         cmocka_unit_test(revision_1_keeps_its_pods),
         WHEN_SETTLED(a_lower_memory_limit_locks_nobody_out),
         cmocka_unit_test(a_bad_leader_is_replaced_and_not_the_follower_that_it_blames),
+        WHEN_SETTLED(members_that_hash_slowly_are_compared_and_stay_available),
+        cmocka_unit_test(a_copy_starts_only_as_a_cluster_of_its_own),
         WHEN_SETTLED(a_member_that_returns_breaks_the_tie),
         WHEN_SETTLED(without_a_majority_nobody_is_replaced),
         cmocka_unit_test(old_disks_that_return_form_no_second_cluster),
@@ -478,6 +583,8 @@ int main(void)
         WHEN_SETTLED(a_record_from_before_a_recovery_does_no_harm),
         cmocka_unit_test(a_version_that_cannot_raise_the_revision_is_refused),
         WHEN_SETTLED(management_goes_on_under_authentication),
+        cmocka_unit_test(authentication_holds_back_the_upgrade_from_3_4),
+        cmocka_unit_test(a_running_cluster_closes_once_its_client_has_a_name),
         WHEN_SETTLED(either_user_brings_back_the_other),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

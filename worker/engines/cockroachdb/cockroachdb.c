@@ -69,6 +69,7 @@ static const struct step steps[] = {
     { "version-check", NULL, cockroach_check_version },
     { "distribution", NULL, cockroach_note_distribution },
     { "certificates", NULL, step_certificates },
+    { "trust", NULL, cockroach_admit_own },
     { "peer-service", &cockroach_node, step_peer_service },
     { "client-service", &cockroach_node, step_client_service },
     { "statefulset", &cockroach_node, step_statefulset },
@@ -173,5 +174,8 @@ const struct engine cockroachdb_engine = {
     .backup = &cockroach_backup,
     .plan_upgrade = cockroach_plan_upgrade,
     .release_is_vetted = cockroach_release_is_vetted,
+    .safety = { COCKROACH_SAFE_REVISION,
+                "takes only the cluster's own certificates for administrators",
+                .concerns = cockroach_has_subjects },
     .finalize_upgrade = cockroach_finalize_upgrade,
 };

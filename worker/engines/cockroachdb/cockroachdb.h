@@ -8,6 +8,7 @@
 #define COCKROACH_GRPC_PORT 26258
 #define COCKROACH_SQL_PORT 26257
 #define COCKROACH_HTTP_PORT 8080
+#define COCKROACH_SAFE_REVISION 2
 #define COCKROACH_COPIES 3 /* of each range, by default */
 
 extern const struct role cockroach_node;
@@ -28,6 +29,12 @@ enum verdict cockroach_initialise(struct pass *p, const struct component *none);
 enum verdict cockroach_keep_members(struct pass *p, const struct component *c);
 enum verdict cockroach_install_license(struct pass *p, const struct component *none);
 enum verdict cockroach_report_finalization(struct pass *p, const struct component *none);
+
+/* ---- Provided certificates (trust.c) ---- */
+
+enum verdict cockroach_admit_own(struct pass *p, const struct component *none);
+bool cockroach_has_subjects(const struct cluster *cluster);
+json_t *cockroach_subject_flags(const struct cluster *cluster);
 
 /* ---- Versions ---- */
 

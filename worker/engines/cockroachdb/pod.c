@@ -44,12 +44,15 @@ static json_t *arguments(const struct component *c)
 {
     long quarter = (long)(memory_limit(c) / 4 / (1 << 20));
     const char *locality = string_at(c->spec, "settings", "locality");
-    return json_make("[start, --advertise-host=$(POD_NAME).%s, '--listen-addr=:%d',"
-                     " '--sql-addr=:%d', --http-port=%d, --join=%s, %s, --store=%s,"
-                     " --cache=%ldMiB, --max-sql-memory=%ldMiB, --logtostderr=INFO, %p]",
-                     peer_domain(c), COCKROACH_GRPC_PORT, COCKROACH_SQL_PORT, COCKROACH_HTTP_PORT,
-                     join_list(c->cluster), cockroach_security_flag(c->cluster), c->role->data.path,
-                     quarter, quarter, locality ? json_make("--locality=%s", locality) : NULL);
+    json_t *args =
+        json_make("[start, --advertise-host=$(POD_NAME).%s, '--listen-addr=:%d',"
+                  " '--sql-addr=:%d', --http-port=%d, --join=%s, %s, --store=%s,"
+                  " --cache=%ldMiB, --max-sql-memory=%ldMiB, --logtostderr=INFO, %p]",
+                  peer_domain(c), COCKROACH_GRPC_PORT, COCKROACH_SQL_PORT, COCKROACH_HTTP_PORT,
+                  join_list(c->cluster), cockroach_security_flag(c->cluster), c->role->data.path,
+                  quarter, quarter, locality ? json_make("--locality=%s", locality) : NULL);
+    json_array_extend(args, keep(c->cluster, cockroach_subject_flags(c->cluster)));
+    return args;
 }
 
 static json_t *environment(const struct cluster *cluster)

@@ -1,4 +1,4 @@
-/* A snapshot through the gateway. It is restored offline, on one member, which the others join. */
+/* A snapshot is restored offline, on one member, which the others join. */
 #include "worker/backup/backup.h"
 #include "worker/engines/etcd/etcd.h"
 
@@ -36,7 +36,9 @@ static void save(struct errand *errand, bool verify)
     json_t *order = json_make("{steps: [save, %p], from: {url: %s}, to: {path: " SNAPSHOT "}}",
                               verify ? json_string("load") : NULL, etcd_client_url(cluster));
     json_t *mover = errand_move(errand, "save", order);
-    json_put(order, errand_mount_tls(errand, mover, &etcd_server_certificate), "from", "tls");
+    const struct certificate *admitted =
+        cluster->tls == TLS_PROVIDED ? &etcd_client_certificate : &etcd_server_certificate;
+    json_put(order, errand_mount_tls(errand, mover, admitted), "from", "tls");
     /* Only that key of the Secret is mounted. It is used if etcd's authentication is on. */
     errand_mount(errand, mover,
                  json_make("{name: login, secret: {secretName: %s" IDENTITY_SUFFIX

@@ -71,6 +71,7 @@ enum verdict etcd_note_first_quorum(struct pass *p, const struct component *none
     if (p->cluster->revision >= ETCD_SAFE_REVISION)
         json_put(p->cluster->record, etcd_settle_quota(p), "facts", "quota");
 
+    json_put(p->cluster->record, json_string(p->cluster->namespace), "facts", "home");
     json_auto_t *late = json_array();
     each_member(m, component_of(p->cluster, &etcd_member))
         if (!member_is_ready(m) && !string_at(p->health.members, m->name, "id"))

@@ -17,7 +17,7 @@
 #define PAUSE_PER_MEBIBYTE (10 * SECONDS) /* hashing reads the whole file, and holds up writes */
 #define LONGEST_PAUSE (6 * HOURS)
 #define RETRY_PAUSE (1 * MINUTES)
-#define ALARMED_TIMEOUT (2 * MINUTES) /* nobody is being served, so it may take its time */
+#define HASH_TIMEOUT (5 * MINUTES)
 
 struct ballot {
     const struct member *member;
@@ -67,7 +67,7 @@ struct hash {
 
 /* The gateway of early versions lacks the call. Members ask each other on the peer port. */
 static enum verdict ask_as_peer(struct pass *p, const struct member *m, int64_t revision,
-                                millis timeout, struct hash *hash)
+                                struct hash *hash)
 {
     struct credentials peer = { 0 };
     if (p->cluster->tls != TLS_DISABLED)
@@ -81,7 +81,7 @@ static enum verdict ask_as_peer(struct pass *p, const struct member *m, int64_t 
         .certificate = peer.certificate,
         .key = peer.key,
         .ca = peer.ca,
-        .timeout = timeout,
+        .timeout = HASH_TIMEOUT,
     };
     TRY(pass_http(p, m, &call, &answer));
     const json_t *body = answer->status == 200 ? answer_json(p, answer) : NULL;
@@ -95,15 +95,13 @@ static enum verdict ask_as_peer(struct pass *p, const struct member *m, int64_t 
 }
 
 /* Revision 0 is its newest. */
-static enum verdict ask(struct pass *p, const struct poll *poll, const struct member *m,
-                        int64_t revision, struct hash *hash)
+static enum verdict ask(struct pass *p, const struct member *m, int64_t revision, struct hash *hash)
 {
-    millis timeout = poll->is_alarmed ? ALARMED_TIMEOUT : LONGEST_SHORT_CALL;
     struct etcd_reply reply;
-    TRY(etcd_call_for(p, m, "maintenance/hashkv", json_make("{revision: '%ld'}", revision), timeout,
-                      &reply));
+    TRY(etcd_call_for(p, m, "maintenance/hashkv", json_make("{revision: '%ld'}", revision),
+                      HASH_TIMEOUT, &reply));
     if (reply.status == 404)
-        return ask_as_peer(p, m, revision, timeout, hash);
+        return ask_as_peer(p, m, revision, hash);
     *hash = (struct hash){
         integer_at(reply.body, "hash"),
         etcd_number(reply.body, "compact_revision"),
@@ -138,9 +136,9 @@ static enum verdict collect(struct pass *p, struct poll *poll)
          * number, etcd refuses or tells a hash that it remembers. */
         bool is_newest = revision_of(one) == revision && (is_idle || poll->is_alarmed);
         struct hash hash;
-        TRY(ask(p, poll, one->member, is_newest ? 0 : revision, &hash));
+        TRY(ask(p, one->member, is_newest ? 0 : revision, &hash));
         if (is_newest && !hash.error && hash.newest != revision)
-            TRY(ask(p, poll, one->member, revision, &hash));
+            TRY(ask(p, one->member, revision, &hash));
         one->compacted = hash.compacted;
         if (!hash.error)
             one->print = textf(p->cluster, "%ld after %ld", hash.value, hash.compacted);

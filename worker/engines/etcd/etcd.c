@@ -5,8 +5,6 @@
 #include "worker/steps/claims.h"
 #include "worker/steps/steps.h"
 
-#define MOST_MEMBERS 9
-
 const struct role etcd_member = {
     .name = "member",
     .summary = "A voting member.",
@@ -73,19 +71,22 @@ const struct certificate etcd_client_certificate = {
 static const struct step steps[] = {
     { "peer-service", &etcd_member, step_peer_service, .alongside = true },
     { "certificates", NULL, step_certificates, .alongside = true },
+    { "clients", &etcd_member, etcd_admit_clients, .alongside = true },
     { "recovery", &etcd_member, etcd_follow_recovered_pods, .alongside = true },
+    { "home", &etcd_member, etcd_note_home, .alongside = true },
     { "quota", &etcd_member, etcd_follow_quota, .alongside = true },
     { "restore", NULL, step_restore, .alongside = true },
     { "config", &etcd_member, step_config_map, .alongside = true },
     { "statefulset", &etcd_member, step_statefulset, .alongside = true },
     { "client-service", &etcd_member, step_client_service, .alongside = true },
     { "disruption-budget", &etcd_member, step_disruption_budget, .alongside = true },
+    { "copy", NULL, etcd_require_home },
     { "first-quorum", NULL, etcd_note_first_quorum },
     { "pods-ready", &etcd_member, step_pods_ready },
     { "end-founding", NULL, etcd_end_founding },
     { "client-secret", NULL, step_client_secret },
-    { "trust", &etcd_member, etcd_report_trust },
     { "users", NULL, etcd_ensure_users },
+    { "upgrade", NULL, etcd_check_upgrade },
     { "consistency", NULL, etcd_require_majority },
     { 0 },
 };
@@ -98,9 +99,9 @@ static bool validate(const struct cluster *cluster, struct error *error)
     if (version.minor == 5 && version.patch < 3)
         return error_set(error,
                          "spec.version: etcd 3.5.0 to 3.5.2 can corrupt data; use a later 3.5");
-    if (replicas_of(cluster, &etcd_member) > MOST_MEMBERS)
+    if (replicas_of(cluster, &etcd_member) > ETCD_MOST_MEMBERS)
         return error_set(error, "spec.components.member.replicas: must be at most %d",
-                         MOST_MEMBERS);
+                         ETCD_MOST_MEMBERS);
 
     const json_t *quota = json_at(cluster->settings, "quota");
     if (quota && quantity_of(quota) < (1 << 20))
@@ -109,7 +110,7 @@ static bool validate(const struct cluster *cluster, struct error *error)
     millis duration;
     if (retention && !parse_duration(retention, &duration))
         return error_set(error, "spec.etcd.compactionRetention: must be a duration such as 30m");
-    return true;
+    return etcd_check_client_names(cluster, error);
 }
 
 static bool plan_upgrade(const struct cluster *cluster, struct version from, struct version to,
@@ -173,7 +174,7 @@ const struct engine etcd_engine = {
     .confirm = etcd_confirm,
     .plan_upgrade = plan_upgrade,
     .safety = { ETCD_SAFE_REVISION,
-                "keeps members within their memory, and strangers off the peer port" },
+                "keeps members within their memory, and strangers and copies out" },
     .maintenance = etcd_maintenance,
     .needs_maintenance = etcd_needs_maintenance,
     .cure = etcd_clear_cured_alarms,

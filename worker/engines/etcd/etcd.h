@@ -2,6 +2,7 @@
 #pragma once
 
 #include "drover/pki.h"
+#include "drover/protobuf.h"
 #include "worker/pipeline/pass.h"
 
 #define ETCD_CLIENT_PORT 2379
@@ -9,6 +10,7 @@
 #define ETCD_METRICS_PORT 2381
 
 #define ETCD_SAFE_REVISION 2
+#define ETCD_MOST_MEMBERS 9
 #define ETCD_CROWDED 0.8 /* of the quota: status warns */
 
 #define ETCD_ADMIN_USER "drover-operator"
@@ -45,8 +47,7 @@ bool etcd_has_short_log(const struct cluster *cluster);
 json_t *etcd_memory_flags(const struct component *c);
 json_t *etcd_memory_variable(const struct component *c); /* may be NULL */
 
-/* A default quota comes down only if the data takes at most half of it. NULL: its size is unknown.
- */
+/* A default quota comes down no further than to twice the data. NULL: its size is unknown. */
 json_t *etcd_settle_quota(struct pass *p);
 enum verdict etcd_follow_quota(struct pass *p, const struct component *c);
 
@@ -54,8 +55,16 @@ enum verdict etcd_follow_quota(struct pass *p, const struct component *c);
 
 enum verdict etcd_provided_names(struct pass *p, const struct certificate *certificate,
                                  struct certificate_names *names); /* borrowed */
-json_t *etcd_peer_name_flag(const struct component *c);            /* may be NULL */
-enum verdict etcd_report_trust(struct pass *p, const struct component *c);
+json_t *etcd_name_flags(const struct component *c);
+enum verdict etcd_admit_clients(struct pass *p, const struct component *c);
+bool etcd_check_client_names(const struct cluster *cluster, struct error *error);
+
+/* ---- Disks from another namespace (home.c) ---- */
+
+const char *etcd_home(const struct cluster *cluster); /* where its disks' members live */
+bool etcd_is_copy(const struct cluster *cluster);
+enum verdict etcd_note_home(struct pass *p, const struct component *c);
+enum verdict etcd_require_home(struct pass *p, const struct component *none);
 
 /* ---- Who may start without data (bootstrap.c) ---- */
 
@@ -75,7 +84,7 @@ bool etcd_keeps_exiting(const struct member *m);
 /* Whether it exits because it has no data. Its claim may be the same, so only its log tells. */
 enum verdict etcd_is_turned_away(struct pass *p, const struct member *m, bool *turned_away);
 
-/* ---- Calls (gateway.c) ---- */
+/* ---- Calls (gateway.c, rpc.c) ---- */
 
 /* How etcd's own authentication took a call. */
 enum etcd_access {
@@ -83,7 +92,6 @@ enum etcd_access {
     ACCESS_TOKEN,
     ACCESS_NO_ROLE,
     ACCESS_NO_USER,
-    ACCESS_NAMED_CERTIFICATE,
 };
 
 struct etcd_reply {
@@ -98,6 +106,11 @@ enum verdict etcd_call(struct pass *p, const struct member *m, const char *path,
                        struct etcd_reply *reply);
 enum verdict etcd_call_for(struct pass *p, const struct member *m, const char *path,
                            json_t *request, millis timeout, struct etcd_reply *reply);
+
+/* By gRPC, as the user in N-client's certificate and no other. */
+enum verdict etcd_call_as_client(struct pass *p, const struct member *m, const char *path,
+                                 json_t *request, struct etcd_reply *reply);
+const struct grpc_method *etcd_method(const char *name); /* by its path in the gateway */
 
 /* Status and the member list are answered without quorum too: only a read proves it. */
 enum verdict etcd_read_through_quorum(struct pass *p, const struct member *m,
@@ -130,6 +143,7 @@ enum verdict etcd_client_user(struct pass *p, struct etcd_user *user);
 /* Notes a success in the record, without saving it. */
 enum verdict etcd_make_users(struct pass *p, const char **failure);
 enum verdict etcd_ensure_users(struct pass *p, const struct component *none);
+enum verdict etcd_check_upgrade(struct pass *p, const struct component *none);
 enum verdict etcd_check_client_user(struct pass *p, const struct member *contact,
                                     struct health *health);
 const char *etcd_why_locked_out(const struct cluster *cluster, enum etcd_access access);

@@ -1,6 +1,10 @@
-/* Calls to etcd's JSON gateway, and to its metrics. */
+/*
+ * Calls to etcd, and to its metrics. They go through its JSON gateway, unless certificates are
+ * provided: then the gateway is off (see trust.c), and they go by gRPC with the client's.
+ */
 #include "worker/engines/etcd/etcd.h"
 #include "worker/pipeline/record.h"
+#include "worker/steps/certificates.h"
 #include "worker/steps/steps.h"
 
 static millis usual_timeout(const char *path)
@@ -8,21 +12,42 @@ static millis usual_timeout(const char *path)
     return equal(path, "maintenance/status") || equal(path, "kv/range") ? 0 : LONGEST_SHORT_CALL;
 }
 
-static enum verdict post(struct pass *p, const struct member *m, struct http_call call,
+struct call {
+    const char *name; /* its path in the gateway */
+    const json_t *request;
+    millis timeout;
+    bool as_client; /* by gRPC even if there is a gateway */
+};
+
+static enum verdict post(struct pass *p, const struct member *m, struct call asked,
                          const char *token, struct etcd_reply *reply)
 {
     const char *headers[3] = { 0 }, **next = headers;
+    struct http_call call = {
+        .port = ETCD_CLIENT_PORT,
+        .path = textf(p->cluster, "/v3/%s", asked.name),
+        .body = keep_text(p->cluster, json_text(asked.request)),
+        .headers = headers,
+        .grpc = asked.as_client || p->cluster->tls == TLS_PROVIDED,
+        .reply_limit = 64 << 10,
+        .timeout = asked.timeout,
+    };
+    *reply = (struct etcd_reply){ 0 };
+    if (call.grpc) {
+        struct credentials client;
+        TRY(read_credentials(p, &etcd_client_certificate, &client));
+        call.rpc = etcd_method(asked.name);
+        call.path = call.rpc->path;
+        call.certificate = client.certificate;
+        call.key = client.key;
+    }
     /* Without this header a read without a leader hangs for seconds instead of failing. */
-    if (equal(call.path, "/v3/kv/range") || equal(call.path, "/v3/auth/authenticate"))
-        *next++ = "Grpc-Metadata-hasleader: true";
+    if (equal(asked.name, "kv/range") || equal(asked.name, "auth/authenticate"))
+        *next++ = call.grpc ? "hasleader: true" : "Grpc-Metadata-hasleader: true";
     if (token)
         *next = textf(p->cluster, "Authorization: %s", token);
-    call.headers = headers;
-    call.port = ETCD_CLIENT_PORT;
-    call.reply_limit = 64 << 10;
 
     const struct answer *answer;
-    *reply = (struct etcd_reply){ 0 };
     TRY(pass_http(p, m, &call, &answer));
     const json_t *body = answer->status == 200 ? answer_json(p, answer) : NULL;
     *reply = (struct etcd_reply){
@@ -41,9 +66,7 @@ static enum verdict log_in(struct pass *p, const struct member *m, struct etcd_r
 {
     json_auto_t *request = json_make("{name: " ETCD_ADMIN_USER ", password: %s}",
                                      identity_value(p, ETCD_ADMIN_PASSWORD));
-    struct http_call call = { .path = "/v3/auth/authenticate",
-                              .body = keep_text(p->cluster, json_text(request)),
-                              .timeout = 5 * SECONDS };
+    struct call call = { "auth/authenticate", request, 5 * SECONDS };
     const struct member *other = reachable_member(p->cluster, NULL);
     bool is_own_first = !other || (!p->observing && m->state == MEMBER_ACTIVE);
     TRY(post(p, is_own_first ? m : other, call, NULL, reply));
@@ -62,12 +85,8 @@ static bool is_fit_for_header(const char *token)
 enum verdict etcd_call_for(struct pass *p, const struct member *m, const char *path,
                            json_t *request, millis timeout, struct etcd_reply *reply)
 {
-    struct http_call call = { .path = textf(p->cluster, "/v3/%s", path),
-                              .body = keep_text(p->cluster, json_text(keep(p->cluster, request))),
-                              .timeout = timeout };
+    struct call call = { path, keep(p->cluster, request), timeout };
     TRY(post(p, m, call, NULL, reply));
-    if (contains(reply->error, "CommonName of client"))
-        reply->access = ACCESS_NAMED_CERTIFICATE;
     if (!contains(reply->error, "user name is empty") &&
         !contains(reply->error, "permission denied") &&
         !contains(reply->error, "user name not found"))
@@ -91,6 +110,13 @@ enum verdict etcd_call(struct pass *p, const struct member *m, const char *path,
                        struct etcd_reply *reply)
 {
     return etcd_call_for(p, m, path, request, usual_timeout(path), reply);
+}
+
+enum verdict etcd_call_as_client(struct pass *p, const struct member *m, const char *path,
+                                 json_t *request, struct etcd_reply *reply)
+{
+    struct call call = { path, keep(p->cluster, request), LONGEST_SHORT_CALL, .as_client = true };
+    return post(p, m, call, NULL, reply);
 }
 
 enum verdict etcd_metric(struct pass *p, const struct member *m, const char *name, double *value)

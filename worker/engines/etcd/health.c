@@ -259,6 +259,8 @@ enum verdict etcd_observe(struct pass *p, struct health *health)
     struct survey survey = { .component = component_of(p->cluster, &etcd_member) };
     json_put(health->facts, json_integer(pass_round_began(p)), "askedAt");
     TRY(ask_everyone(p, &survey));
+    if (etcd_is_copy(p->cluster)) /* a pod that runs all the same may be part of the original */
+        survey.witness = NULL;
     json_put(health->facts, json_share(json_at(last_health(p).facts, "comparison")), "comparison");
     if (!anyone_answers(&survey)) {
         judge_silence(p, &survey, health);

@@ -6,6 +6,8 @@
 
 #define SERVER_TLS "/etc/etcd/server"
 #define PEER_TLS "/etc/etcd/peer"
+#define PROGRAM "/usr/local/bin/etcd"
+#define HOMES "/only-in-namespace"
 
 const char *etcd_peer_url(const struct member *m)
 {
@@ -52,7 +54,7 @@ static json_t *arguments(const struct component *c)
     json_array_append_new(args, json_string("--pre-vote=true"));
     if (cluster->tls != TLS_DISABLED)
         add_tls_flags(cluster, args);
-    json_array_append_new(args, etcd_peer_name_flag(c));
+    json_array_extend(args, keep(cluster, etcd_name_flags(c)));
     return args;
 }
 
@@ -74,13 +76,32 @@ static json_t *liveness(const struct cluster *cluster, int period_seconds, int f
                : tcp_probe(ETCD_PEER_PORT, period_seconds, failures);
 }
 
+/*
+ * A backup tool may copy the pod too, and start it before Drover has seen it. The image has no
+ * shell to check with, so the path to the program leads through a folder that is named after the
+ * pod's namespace, and only that of its home is there.
+ */
+static void keep_at_home(const struct cluster *cluster, json_t *pod)
+{
+    json_t *etcd = json_array_get(json_at(pod, "spec", "containers"), 0);
+    json_put(etcd, json_make("[%s]", HOMES "/$(POD_NAMESPACE)/../.." PROGRAM), "command");
+    json_array_append_new(json_at(etcd, "env"),
+                          field_variable("POD_NAMESPACE", "metadata.namespace"));
+    json_array_append_new(
+        json_at(etcd, "volumeMounts"),
+        json_make("{name: home, mountPath: " HOMES "/%s, readOnly: true}", etcd_home(cluster)));
+    /* Not an emptyDir, which would make a node's drain ask for consent. */
+    json_array_append_new(json_at(pod, "spec", "volumes"),
+                          json_make("{name: home, downwardAPI: {}}"));
+}
+
 json_t *etcd_pod(struct pass *p, const struct component *c, const struct member *none)
 {
     const struct cluster *cluster = c->cluster;
     struct version version = cluster->release.version;
     const char *ready_path = has_split_probes(version) ? "/readyz" : "/health?exclude=NOSPACE";
-    return json_make(
-        "{spec: {containers: [{command: [/usr/local/bin/etcd], args: %p, env: [%p, %p],"
+    json_t *pod = json_make(
+        "{spec: {containers: [{command: [" PROGRAM "], args: %p, env: [%p, %p],"
         "                      envFrom: [{configMapRef: {name: %s}}],"
         "                      startupProbe: %p, livenessProbe: %p, readinessProbe: %p,"
         "                      volumeMounts: [%p, %p]}],"
@@ -93,4 +114,7 @@ json_t *etcd_pod(struct pass *p, const struct component *c, const struct member 
         certificate_mount(cluster, &etcd_peer_certificate, PEER_TLS),
         certificate_volume(cluster, &etcd_server_certificate),
         certificate_volume(cluster, &etcd_peer_certificate));
+    if (cluster->revision >= ETCD_SAFE_REVISION || etcd_is_copy(cluster))
+        keep_at_home(cluster, pod);
+    return pod;
 }

@@ -76,8 +76,10 @@ json_t *etcd_settle_quota(struct pass *p)
     else if (is_restored && !size)
         return json_make("{bytes: %ld, restored: true}", bytes);
     else if (is_restored)
-        bytes = MAX((int64_t)LARGEST_DEFAULT, 2 * size); /* it grew under a quota unknown to us */
-    else if (!size && bytes > wanted)
+        bytes = 2 * size; /* it grew under a quota unknown to us */
+    else if (size)
+        bytes = MIN(bytes, 2 * size);
+    else if (bytes > wanted)
         return NULL;
     return json_make("{wanted: %ld, bytes: %ld}", wanted, bytes);
 }
@@ -88,19 +90,19 @@ enum verdict etcd_follow_quota(struct pass *p, const struct component *c)
     const json_t *known = record_fact(cluster, "quota");
     bool is_settled = integer_at(known, "wanted") == wanted_quota(c) &&
                       (chosen_quota(c) <= 0 || integer_at(known, "bytes") == wanted_quota(c));
+    if (is_settled && etcd_quota(c) > (double)wanted_quota(c))
+        pass_condition(
+            p, "QuotaFits", false, "QuotaKept",
+            textf(cluster,
+                  "the database needs a quota of %.0f MiB, but its memory limit allows for "
+                  "%ld; raise the limit, or a member may run out of memory",
+                  etcd_quota(c) / 0x1p20, wanted_quota(c) >> 20));
+    else
+        pass_drop_condition(p, "QuotaFits");
     if (is_settled || !cluster->initialised || cluster->revision < ETCD_SAFE_REVISION)
         return STEP_DONE;
     json_t *settled = keep(cluster, etcd_settle_quota(p));
-    if (!settled)
-        return STEP_DONE;
-    enum verdict verdict = record_set_fact(p, "quota", json_share(settled));
-    if (verdict != STEP_DONE && p->writing && integer_at(settled, "bytes") > wanted_quota(c))
-        pass_event(
-            p, "Warning", "QuotaKept",
-            "the database is too large for the quota of %ld MiB that its memory limit "
-            "allows, so it keeps %ld MiB; raise the limit, or a member may run out of memory",
-            wanted_quota(c) >> 20, (long)integer_at(settled, "bytes") >> 20);
-    return verdict;
+    return settled ? record_set_fact(p, "quota", json_share(settled)) : STEP_DONE;
 }
 
 double etcd_largest_request(const struct component *c)

@@ -61,7 +61,14 @@ static enum verdict choose_survivor(struct pass *p)
                          "etcd can raise the revision only from 3.4.27 and 3.5.10 on, and without "
                          "that watchers would miss changes; restore a backup with a later version");
     const char *named = string_at(p->journal, "request", "member");
-    const struct member *best = NULL;
+    bool is_copy = etcd_is_copy(p->cluster);
+    const struct member *best = member_named(p->cluster, named);
+    if (is_copy && best && best->claim && best->state == MEMBER_ACTIVE &&
+        !equal(best->claim->uid, string_at(best->record, "claim"))) {
+        json_put(best->record, json_string(best->claim->uid), "claim");
+        return record_save(p);
+    }
+    best = NULL;
     double best_index = -1;
     each_member(m, members_of(p)) {
         double index = 0;
@@ -82,9 +89,10 @@ static enum verdict choose_survivor(struct pass *p)
     int ready = 0;
     each_member(m, members_of(p))
         ready += member_is_ready(m);
-    if (ready > members_of(p)->member_count / 2)
+    if (!is_copy && ready > members_of(p)->member_count / 2)
         return pass_fail(p, REASON_REFUSED, "most members are Ready, so the database has quorum");
     json_put(p->journal, json_string(etcd_data_folder(p->cluster)), "notes", "oldFolder");
+    json_put(p->journal, json_string(etcd_home(p->cluster)), "notes", "oldHome");
     return journal_note(p, "survivor", json_string(best->name));
 }
 
@@ -123,10 +131,11 @@ static enum verdict rebuild(struct pass *p)
 }
 
 /* The ids are learned again from whichever database then answers. */
-static enum verdict use_folder(struct pass *p, const char *folder)
+static enum verdict use_folder(struct pass *p, const char *folder, const char *home)
 {
     if (equal(etcd_data_folder(p->cluster), folder))
         return STEP_DONE;
+    json_put(p->cluster->record, json_string(home), "facts", "home");
     json_put(p->cluster->record, NULL, "databaseId");
     json_put(p->cluster->record, NULL, "facts", "lateFounders");
     if (survivor_of(p))
@@ -153,13 +162,13 @@ enum verdict etcd_follow_recovered_pods(struct pass *p, const struct component *
         return STEP_DONE;
     each_member(other, c)
         record_set_id(other, NULL);
-    return use_folder(p, folder);
+    return use_folder(p, folder, p->cluster->namespace);
 }
 
 static enum verdict switch_folder(struct pass *p)
 {
     TRY(require_survivor(p));
-    TRY(use_folder(p, new_folder(p)));
+    TRY(use_folder(p, new_folder(p), p->cluster->namespace));
     json_put(p->journal, json_integer(p->now.unix_time), "notes", "switchedAt");
     return STEP_DONE;
 }
@@ -189,7 +198,7 @@ static enum verdict take_back(struct pass *p)
     const char *old_folder = json_string_value(journal_noted(p, "oldFolder"));
     if (old_folder && equal(etcd_data_folder(p->cluster), new_folder(p))) {
         TRY(phase_stop_all(p));
-        TRY(use_folder(p, old_folder));
+        TRY(use_folder(p, old_folder, json_string_value(journal_noted(p, "oldHome"))));
     }
     return pass_fail(p, REASON_REFUSED,
                      "the survivor did not come to serve; every member has its data as before");

@@ -1,7 +1,7 @@
 /*
  * The two users that keep everything working once someone runs `etcdctl auth enable`. They are made
- * beforehand, with the role root. N-client is known by its certificate's common name. Drover cannot
- * be, since the JSON gateway then refuses every certificate that has one; so it has a password.
+ * beforehand, with the role root. N-client is known by its certificate's common name. Drover has a
+ * password, since the JSON gateway then refuses every certificate that has one.
  */
 #include "worker/engines/etcd/etcd.h"
 #include "worker/pipeline/record.h"
@@ -65,9 +65,6 @@ enum verdict etcd_make_users(struct pass *p, const char **failure)
 
 const char *etcd_why_locked_out(const struct cluster *cluster, enum etcd_access access)
 {
-    if (access == ACCESS_NAMED_CERTIFICATE)
-        return "with etcd's authentication on, the certificate of spec.tls.server must have no "
-               "common name";
     if (access != ACCESS_NO_USER && access != ACCESS_NO_ROLE)
         return NULL;
     return textf(cluster,
@@ -99,34 +96,20 @@ enum verdict etcd_check_client_user(struct pass *p, const struct member *contact
     return STEP_DONE;
 }
 
-/* Over gRPC the client's certificate still counts. Each of these requests is two short strings. */
+/* Over gRPC the client's certificate still counts. The next health check tells if this worked. */
 static enum verdict let_ourselves_in(struct pass *p)
 {
     const struct member *m = reachable_member(p->cluster, NULL);
-    const char *password = identity_value(p, ETCD_ADMIN_PASSWORD);
-    const char *const calls[][2] = { { "UserAdd", password },
-                                     { "UserChangePassword", password },
-                                     { "UserGrantRole", "root" } };
-    if (!m || is_empty(password) || strlen(password) > INT8_MAX)
+    json_auto_t *user = json_make("{name: " ETCD_ADMIN_USER ", password: %s}",
+                                  identity_value(p, ETCD_ADMIN_PASSWORD));
+    struct etcd_reply reply;
+    if (!m || is_empty(string_at(user, "password")))
         return STEP_DONE;
-    struct credentials client;
-    TRY(read_credentials(p, &etcd_client_certificate, &client));
     p->pause = 10 * SECONDS;
-    for (size_t i = 0; i < ARRAY_LEN(calls); i++) {
-        const struct answer *answer; /* the next health check tells whether it has worked */
-        struct http_call call = {
-            .port = ETCD_CLIENT_PORT,
-            .path = textf(p->cluster, "/etcdserverpb.Auth/%s", calls[i][0]),
-            .body = textf(p->cluster, "\x0a%c%s\x12%c%s", (int)strlen(ETCD_ADMIN_USER),
-                          ETCD_ADMIN_USER, (int)strlen(calls[i][1]), calls[i][1]),
-            .grpc = true,
-            .certificate = client.certificate,
-            .key = client.key,
-            .timeout = LONGEST_SHORT_CALL,
-        };
-        TRY(pass_http(p, m, &call, &answer));
-    }
-    return STEP_DONE;
+    TRY(etcd_call_as_client(p, m, "auth/user/add", json_share(user), &reply));
+    TRY(etcd_call_as_client(p, m, "auth/user/changepw", json_share(user), &reply));
+    return etcd_call_as_client(p, m, "auth/user/grant",
+                               json_make("{user: " ETCD_ADMIN_USER ", role: root}"), &reply);
 }
 
 enum verdict etcd_ensure_users(struct pass *p, const struct component *none)
@@ -140,7 +123,7 @@ enum verdict etcd_ensure_users(struct pass *p, const struct component *none)
     const char *failure = etcd_why_locked_out(cluster, access);
     if (failure) {
         pass_wait(p, "LockedOut", "%s", failure);
-        if (!client.password && access != ACCESS_NAMED_CERTIFICATE)
+        if (!client.password)
             let_ourselves_in(p);
         return STEP_WAIT;
     }
@@ -153,4 +136,24 @@ enum verdict etcd_ensure_users(struct pass *p, const struct component *none)
     if (failure)
         return pass_wait(p, "Progressing", "etcd does not yet add Drover's users: %s", failure);
     return are_made ? STEP_DONE : record_save(p);
+}
+
+/* 3.5 changes how its log records users, so with authentication on it cannot run beside 3.4. */
+enum verdict etcd_check_upgrade(struct pass *p, const struct component *none)
+{
+    const struct member *contact = etcd_contact(p, NULL);
+    if (p->cluster->release.version.minor != 4 || p->cluster->wanted.version.minor == 4 || !contact)
+        return STEP_DONE;
+    struct etcd_reply login;
+    TRY(etcd_call(p, contact, "auth/authenticate",
+                  json_make("{name: " ETCD_ADMIN_USER ", password: %s}",
+                            identity_value(p, ETCD_ADMIN_PASSWORD)),
+                  &login));
+    if (contains(login.error, "not enabled"))
+        return STEP_DONE;
+    if (!login.body && !contains(login.error, "authentication failed"))
+        return pass_wait(p, "Unhealthy", "%s does not answer: %s", contact->name, login.error);
+    return pass_fail(p, "UpgradeRefused",
+                     "etcd cannot go from 3.4 to 3.5 with its authentication on; run etcdctl auth "
+                     "disable for the time of the upgrade");
 }

@@ -3,6 +3,8 @@ package main
 import (
 	"crypto/tls"
 	"crypto/x509"
+	"crypto/x509/pkix"
+	"encoding/asn1"
 	"flag"
 	"fmt"
 	"log"
@@ -52,6 +54,8 @@ func start(flags *flag.FlagSet, arguments []string) {
 	peerAddress := flags.String("listen-addr", ":26257", "")
 	sqlAddress := flags.String("sql-addr", ":26257", "")
 	httpPort := flags.String("http-port", "8080", "")
+	nodeSubject := flags.String("node-cert-distinguished-name", "", "")
+	rootSubject := flags.String("root-cert-distinguished-name", "", "")
 	security := securityFlags(flags)
 	parse(flags, arguments, 0)
 	_, port, err := net.SplitHostPort(*peerAddress)
@@ -61,6 +65,9 @@ func start(flags *flag.FlagSet, arguments []string) {
 
 	credentials := security.load("node")
 	checkNodeCertificate(credentials)
+	if *nodeSubject != "" && !hasSubject(credentials.Pair.Leaf, *nodeSubject) {
+		die(exitFailed, "node.crt does not have the subject %s", *nodeSubject)
+	}
 	s := &server{store: *directory, address: net.JoinHostPort(*host, port), secure: credentials != nil}
 	s.Member = must(member.Open(member.Config{
 		Directory:   s.store,
@@ -82,12 +89,30 @@ func start(flags *flag.FlagSet, arguments []string) {
 	if err := s.Start(*peerAddress); err != nil {
 		die(exitFailed, "%v", err)
 	}
-	go http.Serve(must(credentials.Listen(*sqlAddress, tls.RequireAndVerifyClientCert)), sql)
+	go http.Serve(must(credentials.Listen(*sqlAddress, tls.RequireAndVerifyClientCert)), onlyFor(*rootSubject, sql))
 	go http.Serve(must(credentials.Listen(":"+*httpPort, tls.NoClientCert)), web)
 
 	log.Printf("CockroachDB stand-in %s at %s", buildTag(), s.address)
 	s.Run(func() { s.with(s.tick) })
 	s.Leave()
+}
+
+// hasSubject compares in the certificate's own order, as CockroachDB does. It knows no escapes.
+func hasSubject(certificate *x509.Certificate, wanted string) bool {
+	var subject pkix.RDNSequence
+	must(asn1.Unmarshal(certificate.RawSubject, &subject))
+	slices.Reverse(subject)
+	return subject.String() == wanted
+}
+
+func onlyFor(subject string, next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if subject != "" && !hasSubject(r.TLS.PeerCertificates[0], subject) {
+			http.Error(w, "certificate authentication failed", http.StatusUnauthorized)
+			return
+		}
+		next.ServeHTTP(w, r)
+	})
 }
 
 func checkNodeCertificate(credentials *member.Credentials) {

@@ -1,0 +1,119 @@
+/*
+ * CockroachDB takes any certificate that is named root or node for an administrator, and a CA that
+ * the user provides signs such for other clusters too. From 24.1 on it can demand a whole subject.
+ * The fact `subjects` has those of the two certificates, by the names of their flags.
+ */
+#include "drover/pki.h"
+#include "worker/engines/cockroachdb/cockroachdb.h"
+#include "worker/ops/ops.h"
+#include "worker/pipeline/record.h"
+#include "worker/steps/certificates.h"
+#include "worker/steps/steps.h"
+
+#define CONDITION "ClientsRestricted"
+#define NODE_FLAG "node-cert-distinguished-name"
+#define ROOT_FLAG "root-cert-distinguished-name"
+#define ADVICE "give both certificates an organization or unit that is this cluster's alone"
+
+static bool can_demand_subjects(const struct cluster *cluster)
+{
+    return version_at_least(cluster->release.version, 24, 1, 0);
+}
+
+bool cockroach_has_subjects(const struct cluster *cluster)
+{
+    return record_fact(cluster, "subjects") && can_demand_subjects(cluster);
+}
+
+json_t *cockroach_subject_flags(const struct cluster *cluster)
+{
+    json_t *flags = json_array();
+    if (cockroach_has_subjects(cluster) && cluster->revision >= COCKROACH_SAFE_REVISION)
+        each_field(flag, subject, record_fact(cluster, "subjects"))
+            json_array_append_new(flags, json_make("--%s=%s", flag, json_string_value(subject)));
+    return flags;
+}
+
+static enum verdict read_subject(struct pass *p, const struct certificate *certificate,
+                                 const char **subject)
+{
+    struct credentials pair;
+    TRY(read_credentials(p, certificate, &pair));
+    *subject = p->preview ? textf(p->cluster, "<subject of spec.tls.%s>", certificate->provided)
+                          : keep_text(p->cluster, pki_subject(pair.certificate));
+    return STEP_DONE;
+}
+
+/* As every cluster's is, if it was made by CockroachDB's own tool or manual. */
+static bool is_common(const char *subject)
+{
+    const char *rest = starts_with(subject, "O=Cockroach,") ? strchr(subject, ',') + 1 : subject;
+    return !rest || !strpbrk(rest, ",+");
+}
+
+/* On the way from generated certificates, nodes of both kinds must accept each other. */
+static bool all_have_restarted(struct pass *p)
+{
+    each_component(c, p->cluster)
+        each_member(m, c)
+            if (m->pod && (!sources_are_current(p) || member_is_outdated(p, m)))
+                return false;
+    return true;
+}
+
+static void report_trust(struct pass *p, bool are_common)
+{
+    const struct cluster *cluster = p->cluster;
+    const char *cure = !can_demand_subjects(cluster) ? "upgrade to 24.1 or later"
+                       : are_common                  ? ADVICE
+                       : cluster->revision < COCKROACH_SAFE_REVISION
+                           ? "the safety revision ends that"
+                           : NULL;
+    if (cure)
+        pass_condition(p, CONDITION, false, "AnyCertificate",
+                       textf(cluster,
+                             "any certificate of the CA that is named root or node is an "
+                             "administrator; %s",
+                             cure));
+    else
+        pass_drop_condition(p, CONDITION);
+}
+
+static bool is_up_to_the_user(const struct cluster *cluster)
+{
+    const json_t *flags = json_at(component_of(cluster, &cockroach_node)->spec, "flags");
+    return json_at(flags, NODE_FLAG) || json_at(flags, ROOT_FLAG);
+}
+
+enum verdict cockroach_admit_own(struct pass *p, const struct component *none)
+{
+    const struct cluster *cluster = p->cluster;
+    if (cluster->tls != TLS_PROVIDED || is_up_to_the_user(cluster)) {
+        pass_drop_condition(p, CONDITION);
+        return record_set_fact(p, "subjects", NULL);
+    }
+    const char *node, *root;
+    TRY(read_subject(p, &cockroach_node_certificate, &node));
+    TRY(read_subject(p, &cockroach_root_certificate, &root));
+    bool are_common = !p->preview && (is_common(node) || is_common(root));
+    bool are_demanded =
+        cockroach_has_subjects(cluster) && cluster->revision >= COCKROACH_SAFE_REVISION;
+    json_auto_t *subjects = json_make("{" NODE_FLAG ": %s, " ROOT_FLAG ": %s}", node, root);
+    if (are_common && can_demand_subjects(cluster) && (!cluster->initialised || are_demanded))
+        return pass_fail(
+            p, "BadCertificate",
+            "spec.tls: the subjects %.100s and %.100s could be another cluster's; " ADVICE, node,
+            root);
+    report_trust(p, are_common);
+    if (are_demanded && !json_equal(subjects, record_fact(cluster, "subjects")) &&
+        cluster->initialised && reachable_member(cluster, NULL) &&
+        !true_at(cluster->spec, "hibernate"))
+        return pass_fail(p, "BadCertificate",
+                         "spec.tls: running nodes refuse another subject than %.100s and %.100s; "
+                         "put those back, or set spec.hibernate for a moment",
+                         string_at(cluster->record, "facts", "subjects", NODE_FLAG),
+                         string_at(cluster->record, "facts", "subjects", ROOT_FLAG));
+    if (!are_common && cluster->initialised && !all_have_restarted(p))
+        return STEP_DONE;
+    return record_set_fact(p, "subjects", are_common ? NULL : json_share(subjects));
+}

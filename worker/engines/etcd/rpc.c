@@ -1,0 +1,96 @@
+/* The gRPC calls that Drover makes, by their paths in the JSON gateway and with its field names. */
+#include "worker/engines/etcd/etcd.h"
+
+#define FIELDS(...) ((const struct proto_field[]){ __VA_ARGS__, { 0 } })
+#define HEADER                                                                                     \
+    {                                                                                              \
+        1, "header", PROTO_MESSAGE, header                                                         \
+    }
+
+static const struct proto_field nothing[] = { { 0 } };
+
+static const struct proto_field header[] = {
+    { 1, "cluster_id", PROTO_DECIMAL },
+    { 2, "member_id", PROTO_DECIMAL },
+    { 3, "revision", PROTO_DECIMAL },
+    { 0 },
+};
+
+static const struct proto_field status[] = {
+    HEADER,
+    { 2, "version", PROTO_TEXT },
+    { 3, "dbSize", PROTO_DECIMAL },
+    { 4, "leader", PROTO_DECIMAL },
+    { 8, "errors", PROTO_TEXTS },
+    { 9, "dbSizeInUse", PROTO_DECIMAL },
+    { 10, "isLearner", PROTO_BOOLEAN },
+    { 12, "dbSizeQuota", PROTO_DECIMAL },
+    { 0 },
+};
+
+static const struct proto_field member[] = {
+    { 1, "ID", PROTO_DECIMAL },
+    { 3, "peerURLs", PROTO_TEXTS },
+    { 5, "isLearner", PROTO_BOOLEAN },
+    { 0 },
+};
+
+static const struct proto_field alarm_types[] = { { 1, "NOSPACE" }, { 2, "CORRUPT" }, { 0 } };
+
+static const struct proto_field user[] = {
+    { 1, "name", PROTO_TEXT },
+    { 2, "password", PROTO_TEXT },
+    { 3, "options", PROTO_MESSAGE, FIELDS({ 1, "no_password", PROTO_BOOLEAN }) },
+    { 0 },
+};
+
+static const struct {
+    const char *name;
+    struct grpc_method method;
+} calls[] = {
+    { "kv/range", { "/etcdserverpb.KV/Range", FIELDS({ 1, "key", PROTO_TEXT }), nothing } },
+    { "kv/compaction",
+      { "/etcdserverpb.KV/Compact",
+        FIELDS({ 1, "revision", PROTO_DECIMAL }, { 2, "physical", PROTO_BOOLEAN }), nothing } },
+    { "cluster/member/list",
+      { "/etcdserverpb.Cluster/MemberList", FIELDS({ 1, "linearizable", PROTO_BOOLEAN }),
+        FIELDS({ 2, "members", PROTO_MESSAGES, member }) } },
+    { "cluster/member/add",
+      { "/etcdserverpb.Cluster/MemberAdd",
+        FIELDS({ 1, "peerURLs", PROTO_TEXTS }, { 2, "isLearner", PROTO_BOOLEAN }),
+        FIELDS({ 3, "members", PROTO_MESSAGES, member }) } },
+    { "cluster/member/promote", { "/etcdserverpb.Cluster/MemberPromote", member, nothing } },
+    { "cluster/member/remove", { "/etcdserverpb.Cluster/MemberRemove", member, nothing } },
+    { "maintenance/status", { "/etcdserverpb.Maintenance/Status", nothing, status } },
+    { "maintenance/defragment", { "/etcdserverpb.Maintenance/Defragment", nothing, nothing } },
+    { "maintenance/transfer-leadership",
+      { "/etcdserverpb.Maintenance/MoveLeader", FIELDS({ 1, "targetID", PROTO_DECIMAL }),
+        nothing } },
+    { "maintenance/hashkv",
+      { "/etcdserverpb.Maintenance/HashKV", FIELDS({ 1, "revision", PROTO_DECIMAL }),
+        FIELDS(HEADER, { 2, "hash", PROTO_INTEGER }, { 3, "compact_revision", PROTO_DECIMAL }) } },
+    { "maintenance/alarm",
+      { "/etcdserverpb.Maintenance/Alarm",
+        FIELDS({ 1, "action", PROTO_ENUM, FIELDS({ 0, "GET" }, { 2, "DEACTIVATE" }) },
+               { 2, "memberID", PROTO_DECIMAL }, { 3, "alarm", PROTO_ENUM, alarm_types }),
+        FIELDS({ 2, "alarms", PROTO_MESSAGES,
+                 FIELDS({ 1, "memberID", PROTO_DECIMAL },
+                        { 2, "alarm", PROTO_ENUM, alarm_types }) }) } },
+    { "auth/authenticate",
+      { "/etcdserverpb.Auth/Authenticate", user, FIELDS({ 2, "token", PROTO_TEXT }) } },
+    { "auth/user/add", { "/etcdserverpb.Auth/UserAdd", user, nothing } },
+    { "auth/user/changepw", { "/etcdserverpb.Auth/UserChangePassword", user, nothing } },
+    { "auth/user/get",
+      { "/etcdserverpb.Auth/UserGet", user, FIELDS({ 2, "roles", PROTO_TEXTS }) } },
+    { "auth/user/grant",
+      { "/etcdserverpb.Auth/UserGrantRole",
+        FIELDS({ 1, "user", PROTO_TEXT }, { 2, "role", PROTO_TEXT }), nothing } },
+};
+
+const struct grpc_method *etcd_method(const char *name)
+{
+    for (size_t i = 0; i < ARRAY_LEN(calls); i++)
+        if (equal(calls[i].name, name))
+            return &calls[i].method;
+    abort();
+}
