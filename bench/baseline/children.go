@@ -117,9 +117,13 @@ var appProtocols = map[string]string{"http": "https", "grpc": "tls", "metrics": 
 func (c *DroverCluster) service(r *role, suffix string, ports []corev1.ContainerPort) *corev1.Service {
 	service := &corev1.Service{ObjectMeta: c.meta(suffix, r.name), Spec: corev1.ServiceSpec{Selector: c.selector(r)}}
 	for _, port := range ports {
+		protocol := appProtocols[port.Name]
+		if port.ContainerPort == volume.port {
+			protocol = "tcp"
+		}
 		service.Spec.Ports = append(service.Spec.Ports, corev1.ServicePort{
 			Name: port.Name, Port: port.ContainerPort, TargetPort: intstr.FromInt32(port.ContainerPort),
-			Protocol: port.Protocol, AppProtocol: ptr.To(appProtocols[port.Name]),
+			Protocol: port.Protocol, AppProtocol: &protocol,
 		})
 	}
 	return service
@@ -150,10 +154,10 @@ var securityToml = func() string {
 	for _, section := range []string{"master", "volume", "filer", "s3", "client"} {
 		text += "[grpc." + section + "]\n" + pair
 	}
-	for _, section := range []string{"master", "volume", "filer", "client"} {
+	for _, section := range []string{"master", "filer", "client"} {
 		text += "[https." + section + "]\n" + pair + authority
 	}
-	return text + "enabled = true\n"
+	return text
 }()
 
 // networkPolicy keeps other namespaces from the metrics port alone.

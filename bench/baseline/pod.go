@@ -49,7 +49,10 @@ func (c *DroverCluster) variables(r *role) []corev1.EnvVar {
 	if r == gateway {
 		env = append(env, secret("AWS_ACCESS_KEY_ID", "access-key"), secret("AWS_SECRET_ACCESS_KEY", "secret-key"))
 	}
-	return env
+	if r == master {
+		env = append(env, corev1.EnvVar{Name: "WEED_HTTPS_CLIENT_ENABLED", Value: "true"})
+	}
+	return append(env, secret("WEED_JWT_SIGNING_READ_KEY", "filer-jwt-key"))
 }
 
 func probe(handler corev1.ProbeHandler, period, failures int32) *corev1.Probe {
@@ -66,6 +69,9 @@ func readiness(r *role) *corev1.Probe {
 	switch r {
 	case gateway:
 		get := &corev1.HTTPGetAction{Path: path, Port: intstr.FromInt32(r.port), Scheme: corev1.URISchemeHTTPS}
+		return probe(corev1.ProbeHandler{HTTPGet: get}, 2, 3)
+	case volume:
+		get := &corev1.HTTPGetAction{Path: path, Port: intstr.FromInt32(r.port), Scheme: corev1.URISchemeHTTP}
 		return probe(corev1.ProbeHandler{HTTPGet: get}, 2, 3)
 	case master:
 		path = "/cluster/status"

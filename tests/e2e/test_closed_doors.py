@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import pytest
+from botocore.exceptions import ResponseStreamingError
 
 from harness import doors, etcd, seaweedfs
 from harness.cluster import Cluster
@@ -15,6 +16,7 @@ from harness.namespace import Namespace
 from harness.pki import Authority
 from harness.routes import Route
 from harness.seaweedfs import BUCKET, S3, wait_healthy
+from harness.seaweedfs_encryption import assert_encrypted_are_served, put_encrypted
 from harness.store import SMALLEST, Store, small_seaweedfs
 from harness.stranger import Stranger, process_of
 from harness.wait import wait_for
@@ -29,9 +31,11 @@ def stranger(node: Lab) -> Iterator[Stranger]:
     node.kube.delete("Namespace", None, namespace.name)
 
 
-def status_for(visitor: Stranger, cluster: Cluster, pod: str, port: int, method: str, path: str) -> int | None:
+def status_for(
+    visitor: Stranger, cluster: Cluster, pod: str, port: int, method: str, path: str, scheme: str = "https"
+) -> int | None:
     address = cluster.namespace.get("Pod", pod)["status"]["podIP"]
-    reply = visitor.call(address, port, Route(method, path), "https")
+    reply = visitor.call(address, port, Route(method, path), scheme)
     return reply and reply[0]
 
 
@@ -57,7 +61,11 @@ def assert_owner_is_served(cluster: Cluster, stranger: Stranger) -> None:
         owner = stranger.showing({"tls.crt": secret["http.crt"], "tls.key": secret["http.key"]})
     file = f"/buckets/{BUCKET}/kept"
     assert status_for(owner, cluster, "db-master-0", 9333, "GET", "/vol/status") == 200
-    assert status_for(owner, cluster, "db-volume-0", 8080, "GET", "/status") == 200
+    file_id = doors.file_id_of(cluster, "kept")
+    chunk = f"/{file_id}?jwt={seaweedfs.token(secret['filer-jwt-key'], fid=file_id)}"
+    scheme = "https" if cluster.get()["spec"]["seaweedfs"].get("volumeTLS") else "http"
+    assert status_for(owner, cluster, "db-volume-0", 8080, "GET", chunk, scheme) == 200
+    assert status_for(owner, cluster, "db-volume-0", 8080, "DELETE", chunk, scheme) == 401  # that key only reads
     assert status_for(owner, cluster, "db-filer-0", 8888, "GET", f"{file}?jwt={doors.filer_token(cluster)}") == 200
     # The filer wants its token as well, on every path.
     assert status_for(owner, cluster, "db-filer-0", 8888, "GET", file) == 401
@@ -79,12 +87,14 @@ def test_seaweedfs_answers_only_health_and_metrics(node_tenant: Namespace, stran
     doors.assert_none(doors.open_in_seaweedfs(cluster, stranger, "kept"))
     assert s3.get("kept") == CONTENT
     assert_owner_is_served(cluster, stranger)
+    put_encrypted(cluster)
+    assert_encrypted_are_served(cluster)
 
     # A frozen server still accepts connections, so only a probe that gets through TLS can tell.
-    process = int(process_of(node_tenant.get("Pod", "db-volume-0")).name)
+    process = int(process_of(node_tenant.get("Pod", "db-filer-0")).name)
     os.kill(process, signal.SIGSTOP)
     try:
-        wait_for("it to be unready", lambda: not is_true(node_tenant.get("Pod", "db-volume-0"), "Ready"), interval=1)
+        wait_for("it to be unready", lambda: not is_true(node_tenant.get("Pod", "db-filer-0"), "Ready"), interval=1)
     finally:
         os.kill(process, signal.SIGCONT)
 
@@ -112,23 +122,28 @@ def test_seaweedfs_admits_no_other_certificate_of_a_provided_ca(
     assert s3.get("kept") == CONTENT
     assert_owner_is_served(cluster, stranger)
     cluster.operate("Backup")
+    put_encrypted(cluster)
+    assert_encrypted_are_served(cluster)
 
 
 @pytest.mark.soak
-def test_encrypted_objects_are_served_once_volume_servers_want_tokens(
-    node: Lab, node_tenant: Namespace, stranger: Stranger
-):
+def test_volume_servers_change_to_tls_and_back(node: Lab, node_tenant: Namespace, stranger: Stranger):
     cluster = small_seaweedfs(node_tenant, backup=Store(node).backup(node_tenant))
     s3 = with_object(cluster)
-    s3.put_with("sealed", CONTENT, {"x-amz-server-side-encryption": "AES256"})
+    put_encrypted(cluster)
     pods = uids(cluster.children("Pod"))
-    cluster.edit(seaweedfs={"volumeTLS": False})
+    cluster.edit(seaweedfs={"volumeTLS": True})
     wait_healthy(cluster)
     assert not set(pods.values()) & set(uids(cluster.children("Pod")).values())
-    assert s3.get_range("sealed", 5, 99) == CONTENT[5:100]
-    answered = [a for a in doors.open_in_seaweedfs(cluster, stranger, "kept") if a.status not in (400, 401, 404)]
-    assert {a.port for a in answered} == {8080}
-    pages = {"/healthz", "/status", "/favicon.ico", "/seaweedfsstatic/seaweed50x50.png"}
-    doors.assert_none([a for a in answered if a.route.path not in pages and a.route.method != "OPTIONS"])
+    doors.assert_none(doors.open_in_seaweedfs(cluster, stranger, "kept"))
     assert s3.get("kept") == CONTENT
+    assert_owner_is_served(cluster, stranger)
     cluster.operate("Backup")
+
+    # This is why it is not the default.
+    with pytest.raises(ResponseStreamingError):
+        assert_encrypted_are_served(cluster)
+    cluster.edit(seaweedfs={"volumeTLS": None})
+    wait_healthy(cluster)
+    assert s3.get("kept") == CONTENT
+    assert_encrypted_are_served(cluster)

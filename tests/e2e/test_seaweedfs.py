@@ -44,13 +44,14 @@ def test_keys_come_only_from_secrets():
         assert {variable["valueFrom"]["secretKeyRef"]["name"] for variable in keys} == {"db-identity"}
 
 
-def test_volume_servers_without_tls_want_a_token_for_reads():
-    objects = render(seaweedfs={"volumeTLS": False})
-    security = tomllib.loads(objects["ConfigMap/db-master"]["data"]["security.toml"])
-    assert set(security["https"]) == {"master", "filer"}
+@pytest.mark.parametrize("volume_tls", [None, False, True])
+def test_volume_servers_want_either_a_certificate_or_a_token_for_reads(volume_tls: bool | None):
+    objects = render(seaweedfs={} if volume_tls is None else {"volumeTLS": volume_tls})
+    https = tomllib.loads(objects["ConfigMap/db-master"]["data"]["security.toml"])["https"]
+    assert ("volume" in https) == ("enabled" in https["client"]) == bool(volume_tls)
     for role in ("master", "volume", "filer", "s3"):
-        assert "WEED_JWT_SIGNING_READ_KEY" in [variable["name"] for variable in container(objects, role)["env"]]
-    assert "volume-read-jwt-key" in objects["Secret/db-client"]["data"]
+        variables = [variable["name"] for variable in container(objects, role)["env"]]
+        assert ("WEED_JWT_SIGNING_READ_KEY" in variables) == (not volume_tls)
 
 
 def test_gateway_opens_no_further_port_in_any_version():
@@ -153,6 +154,8 @@ def test_object_outlives_every_pod(node_tenant: Namespace):
     cluster = seaweedfs.create(node_tenant, components=pools, seaweedfs={"replication": "100"})
     wait_healthy(cluster)
     assert [member["component"] for member in cluster.status()["members"] if member.get("leader")] == ["master"]
+    for master in range(3):  # a follower asks the leader
+        assert seaweedfs.call(cluster, f"db-master-{master}", 9333, "/dir/status")[0] == 200
 
     s3 = S3(cluster)
     s3.make_bucket()

@@ -19,6 +19,7 @@ from harness.fleet import Fleet
 from harness.kube import uids
 from harness.lab import Node
 from harness.namespace import Namespace
+from harness.seaweedfs_encryption import assert_encrypted_are_served, put_encrypted
 from harness.store import small_seaweedfs
 from harness.wait import wait_for
 
@@ -135,6 +136,8 @@ def test_clusters_and_backups_outlive_an_upgrade_of_drover(
     cockroachdb.sql(tables, "CREATE TABLE IF NOT EXISTS kv (k STRING PRIMARY KEY)")
     cockroachdb.sql(tables, "UPSERT INTO kv VALUES ('kept')")
     key_backup, media_backup = (cluster.operate("Backup")["location"] for cluster in (keys, media))
+    put_encrypted(media)
+    assert_encrypted_are_served(media)
     before = [starts(cluster) for cluster in clusters]
     disks = [uids(cluster.children(CLAIM)) for cluster in clusters]
 
@@ -153,6 +156,7 @@ def test_clusters_and_backups_outlive_an_upgrade_of_drover(
     assert etcd.get(key_client, "greeting") == "hello"
     etcd.put(key_client, "later", "not in the backup")
     assert {name: media_client.get(name) for name in objects} == objects
+    assert_encrypted_are_served(media)
     media_client.put("later", b"not in the backup")
     assert cockroachdb.sql(tables, "SELECT k FROM kv") == [{"k": "kept"}]
     assert tables.namespace.secret("db-client") == table_secret

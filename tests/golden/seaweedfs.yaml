@@ -2,7 +2,7 @@ media-filer:
   metadata:
     annotations:
       drover.dev/revision: '2'
-      drover.dev/template: a939d30b9f0b8e08
+      drover.dev/template: f5246fac4d748628
     labels:
       app.kubernetes.io/component: filer
       app.kubernetes.io/instance: media
@@ -63,6 +63,11 @@ media-filer:
             key: filer-jwt-key
             name: media-identity
       - name: WEED_JWT_FILER_SIGNING_READ_KEY
+        valueFrom:
+          secretKeyRef:
+            key: filer-jwt-key
+            name: media-identity
+      - name: WEED_JWT_SIGNING_READ_KEY
         valueFrom:
           secretKeyRef:
             key: filer-jwt-key
@@ -219,7 +224,7 @@ media-master:
   metadata:
     annotations:
       drover.dev/revision: '2'
-      drover.dev/template: 5416e5e08b22b963
+      drover.dev/template: 0d6267d158afa884
     labels:
       app.kubernetes.io/component: master
       app.kubernetes.io/instance: media
@@ -272,6 +277,13 @@ media-master:
           fieldRef:
             apiVersion: v1
             fieldPath: metadata.name
+      - name: WEED_HTTPS_CLIENT_ENABLED
+        value: 'true'
+      - name: WEED_JWT_SIGNING_READ_KEY
+        valueFrom:
+          secretKeyRef:
+            key: filer-jwt-key
+            name: media-identity
       image: docker.io/chrislusf/seaweedfs:4.18
       livenessProbe:
         failureThreshold: 6
@@ -363,7 +375,7 @@ media-s3:
   metadata:
     annotations:
       drover.dev/revision: '2'
-      drover.dev/template: 9bdab9c11c5565a5
+      drover.dev/template: ce4d368d1e8c86ee
     labels:
       app.kubernetes.io/component: s3
       app.kubernetes.io/instance: media
@@ -423,6 +435,11 @@ media-s3:
         valueFrom:
           secretKeyRef:
             key: secret-key
+            name: media-identity
+      - name: WEED_JWT_SIGNING_READ_KEY
+        valueFrom:
+          secretKeyRef:
+            key: filer-jwt-key
             name: media-identity
       image: docker.io/chrislusf/seaweedfs:4.18
       livenessProbe:
@@ -509,7 +526,7 @@ media-volume:
   metadata:
     annotations:
       drover.dev/revision: '2'
-      drover.dev/template: abe9c5fad552f6b2
+      drover.dev/template: b5c0f1c5254e52f4
     labels:
       app.kubernetes.io/component: volume
       app.kubernetes.io/instance: media
@@ -555,6 +572,11 @@ media-volume:
           fieldRef:
             apiVersion: v1
             fieldPath: metadata.name
+      - name: WEED_JWT_SIGNING_READ_KEY
+        valueFrom:
+          secretKeyRef:
+            key: filer-jwt-key
+            name: media-identity
       image: docker.io/chrislusf/seaweedfs:4.18
       livenessProbe:
         failureThreshold: 6
@@ -574,17 +596,13 @@ media-volume:
         name: metrics
         protocol: TCP
       readinessProbe:
-        exec:
-          command:
-          - sh
-          - -c
-          - command -v curl >/dev/null || exit 0; exec curl -fksS -m 9 -o /dev/null --noproxy '*' --cert "$1/tls.crt" --key "$1/tls.key" "$2"
-          - sh
-          - /etc/seaweedfs-tls
-          - https://127.0.0.1:8080/healthz
-        failureThreshold: 2
-        periodSeconds: 10
-        timeoutSeconds: 10
+        failureThreshold: 3
+        httpGet:
+          path: /healthz
+          port: 8080
+          scheme: HTTP
+        periodSeconds: 2
+        timeoutSeconds: 5
       resources:
         limits:
           memory: 1Gi

@@ -841,7 +841,7 @@ spec:
                     description: How many volumes a bucket gets when it needs more; 1 by default. More of them spread a bucket's writes over more servers.
                   volumeTLS:
                     type: boolean
-                    description: Whether volume servers' HTTP port wants mutual TLS; true by default. Set it to false if S3 clients use server-side encryption, since the gateway reads such objects only over plain HTTP. Every read then needs a signed token instead. Reads and writes fail while a change restarts the pods.
+                    description: Makes volume servers' HTTP port want mutual TLS. By default it is plain, and wants a signed token for each read and write. Leave it so if S3 clients use server-side encryption, since the gateway cannot read large encrypted objects, or ranges of any, over TLS. Reads and writes fail while a change restarts the pods.
                   acceptLostVolumes:
                     type: array
                     maxItems: 10000

@@ -1,10 +1,8 @@
 """What a stranger gets from a cluster on the real node: health, metrics, and SeaweedFS's profiler."""
 
-import base64
 import functools
-import hmac
 import json
-import time
+import re
 from pathlib import Path
 
 from harness import etcd, paths, routes, seaweedfs
@@ -25,6 +23,12 @@ _PUBLIC = {
     2381: {"/metrics", "/health", "/livez", "/readyz"},
     9327: {"/metrics", *(route.path for route in routes.PROFILER)},
     8333: {"/healthz", "/readyz", "/status"},
+}
+# What a volume server's /status says of each volume.
+_VOLUME_FIELDS = {
+    *("Id", "Collection", "Size", "FileCount", "DeleteCount", "DeletedByteCount", "ModifiedAtSecond", "ReadOnly"),
+    *("ReplicaPlacement", "Ttl", "Version", "CompactRevision", "DiskType", "DiskId"),
+    *("RemoteStorageName", "RemoteStorageKey"),
 }
 
 
@@ -82,22 +86,47 @@ def open_in_etcd(cluster: Cluster, visitor: Stranger) -> list[Answer]:
 
 
 def filer_token(cluster: Cluster) -> str:
-    def encode(part: bytes) -> bytes:
-        return base64.urlsafe_b64encode(part).rstrip(b"=")
-
-    key = cluster.namespace.secret(f"{cluster.name}-client")["filer-jwt-key"].encode()
-    signed = b".".join(encode(json.dumps(p).encode()) for p in ({"alg": "HS256"}, {"exp": int(time.time()) + 3600}))
-    return (signed + b"." + encode(hmac.digest(key, signed, "sha256"))).decode()
+    return seaweedfs.token(seaweedfs.client_key(cluster))
 
 
-def open_in_seaweedfs(cluster: Cluster, visitor: Stranger, key: str) -> list[Answer]:
-    """The calls aim at that object of the usual bucket, and would destroy it."""
+def file_id_of(cluster: Cluster, key: str) -> str:
     path = f"/buckets/{seaweedfs.BUCKET}/{key}?metadata=true&jwt={filer_token(cluster)}"
     code, entry = seaweedfs.call(cluster, f"{cluster.name}-filer-0", 8888, path)
     assert code == 200, entry
-    file_id = json.loads(entry)["chunks"][0]["file_id"]
-    weed = _program(f"seaweedfs {cluster.get()['spec']['version']}", "weed")
-    return _open_doors(cluster, visitor, routes.seaweedfs(weed, seaweedfs.BUCKET, key, file_id))
+    return json.loads(entry)["chunks"][0]["file_id"]
+
+
+def _texts(value: object) -> set[str]:
+    """All the strings in a JSON value, but for the names of fields."""
+    if isinstance(value, dict | list):
+        return set().union(*map(_texts, value.values() if isinstance(value, dict) else value))
+    return {value} if isinstance(value, str) and value else set()
+
+
+def _is_harmless_without_tls(answer: Answer, metrics: str) -> bool:
+    """Of a volume server's plain port. It takes any path that it does not know for a file id."""
+    method, path = answer.route.method, answer.route.path
+    if path == "/status" and method != "HEAD":
+        status = json.loads(answer.body)
+        assert status.keys() == {"Version", "DiskStatuses", "Volumes"}
+        assert {field for volume in status["Volumes"] for field in volume} <= _VOLUME_FIELDS
+        names = _texts([status["DiskStatuses"], status["Volumes"]])
+        assert seaweedfs.BUCKET in names
+        return names <= set(re.findall(r'="([^"]*)"', metrics))
+    if path in ("/status", "/healthz", "/readyz") or method == "OPTIONS":
+        return not answer.body or answer.status == 400
+    return path in routes.PICTURES or answer.status in (400, 401)
+
+
+def open_in_seaweedfs(cluster: Cluster, visitor: Stranger, key: str) -> list[Answer]:
+    """The calls aim at that object of the usual bucket, and would destroy it. There is one volume server."""
+    spec = cluster.get()["spec"]
+    weed = _program(f"seaweedfs {spec['version']}", "weed")
+    answers = _open_doors(cluster, visitor, routes.seaweedfs(weed, seaweedfs.BUCKET, key, file_id_of(cluster, key)))
+    if spec["seaweedfs"].get("volumeTLS"):
+        return answers
+    metrics = seaweedfs.call(cluster, f"{cluster.name}-volume-0", 9327, "/metrics")[1]
+    return [answer for answer in answers if answer.port != 8080 or not _is_harmless_without_tls(answer, metrics)]
 
 
 def assert_none(answers: list[Answer]) -> None:

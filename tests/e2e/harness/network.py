@@ -8,8 +8,10 @@ import os
 import random
 import socket
 import ssl
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from typing import Any
 from urllib.parse import urlsplit
 
 _CLONE_NEWNET = 0x40000000
@@ -24,17 +26,20 @@ class Network:
         return ["nsenter", f"--net={self.namespace}"] if self.namespace else []
 
     def socket(self) -> socket.socket:
-        if not self.namespace:
-            return socket.socket()
-        # A socket stays in the namespace where it was made, so a short-lived thread goes there to make it.
-        with ThreadPoolExecutor(max_workers=1) as thread:
-            return thread.submit(self._socket_inside).result()
+        return self.inside(socket.socket)  # a socket stays in the namespace where it was made
 
-    def _socket_inside(self) -> "socket.socket":
+    def inside(self, function: Callable[[], Any]) -> Any:
+        """Calls it on a short-lived thread that has gone into this network."""
+        if not self.namespace:
+            return function()
+        with ThreadPoolExecutor(max_workers=1) as thread:
+            thread.submit(self._enter).result()
+            return thread.submit(function).result()
+
+    def _enter(self) -> None:
         with open(self.namespace) as namespace:
             if ctypes.CDLL(None, use_errno=True).setns(namespace.fileno(), _CLONE_NEWNET):
                 raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()), self.namespace)
-        return socket.socket()
 
     def free_port(self) -> int:
         """A loopback port below the ranges of the lab's API servers and of outgoing connections."""

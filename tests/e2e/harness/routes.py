@@ -60,6 +60,7 @@ PROFILER = _each(
     /debug/pprof/goroutine?debug=2 /debug/pprof/threadcreate?debug=1 /debug/pprof/block?debug=1
     /debug/pprof/mutex?debug=1 /debug/vars /debug/requests /debug/events""",
 )
+PICTURES = ("/favicon.ico", "/seaweedfsstatic/seaweed50x50.png")  # built into the program
 _COMMON = [*_each(("GET", "OPTIONS"), "/ /metrics /healthz /readyz"), *PROFILER]
 
 _S3_SUBRESOURCES = """accelerate acl analytics attributes cors delete encryption intelligent-tiering inventory
@@ -94,7 +95,7 @@ def _s3(bucket: str, key: str) -> list[Route]:
 def seaweedfs(weed: Path, bucket: str, key: str, file_id: str) -> dict[str, list[Route]]:
     """By role. They aim at an object that exists, whose content has that file id; what destroys comes last."""
     volume, file = file_id.split(",")[0], f"/buckets/{bucket}/{key}"
-    pages = _each(("GET",), "/ui/index.html /favicon.ico /seaweedfsstatic/seaweed50x50.png")
+    pages = _each(("GET",), " ".join(["/ui/index.html", *PICTURES]))
     master = f"""/cluster/status /cluster/healthz /raft/stats /dir/status /dir/assign /dir/lookup?volumeId={volume}
         /dir/lookup?fileId={file_id} /vol/status /collection/info?collection={bucket} /{file_id} /submit /vol/grow
         /vol/vacuum /col/delete?collection={bucket}"""

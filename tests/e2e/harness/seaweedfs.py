@@ -1,5 +1,6 @@
 """SeaweedFS's versions in the lab, and an S3 client that knows only a cluster's client Secret."""
 
+import base64
 import hashlib
 import hmac
 import http.client
@@ -100,9 +101,23 @@ def call(
     return code, reply.decode(errors="replace")
 
 
+def token(key: str, **claims: object) -> str:
+    def encode(data: bytes) -> bytes:
+        return base64.urlsafe_b64encode(data).rstrip(b"=")
+
+    parts = {"alg": "HS256", "typ": "JWT"}, {"exp": int(time.time()) + 3600, **claims}
+    signed = b".".join(encode(json.dumps(part).encode()) for part in parts)
+    return (signed + b"." + encode(hmac.digest(key.encode(), signed, "sha256"))).decode()
+
+
+def client_key(cluster: Cluster) -> str:
+    """Signs tokens for the filer, and for reads from volume servers."""
+    return cluster.namespace.secret(f"{cluster.name}-client")["filer-jwt-key"]
+
+
 def read_needle(cluster: Cluster, pod: str, file_id: str) -> tuple[int, bytes]:
     """From that volume server. One that lacks the volume fetches it from another."""
-    return call_for_bytes(cluster, pod, 8080, f"/{file_id}")
+    return call_for_bytes(cluster, pod, 8080, f"/{file_id}?jwt={token(client_key(cluster), fid=file_id)}")
 
 
 def ask_master(cluster: Cluster, path: str) -> Object:
@@ -140,11 +155,6 @@ class S3:
     def put_with(self, key: str, value: bytes, headers: dict[str, str]) -> None:
         code, reply, _ = self._exchange("PUT", f"/{BUCKET}/{key}", value, None, headers)
         assert code == 200, reply
-
-    def get_range(self, key: str, first: int, last: int) -> bytes:
-        code, reply, _ = self._exchange("GET", f"/{BUCKET}/{key}", b"", None, {"Range": f"bytes={first}-{last}"})
-        assert code == 206, reply
-        return reply
 
     def describe(self, key: str) -> dict[str, str]:
         """The headers that are about the object, and not about the request."""

@@ -1,8 +1,6 @@
 """Fast S3 traffic, and a judge that reads every acknowledged object back from each of its copies."""
 
-import base64
 import hashlib
-import hmac
 import http.client
 import json
 import random
@@ -163,11 +161,12 @@ class Traffic:
             for volume in seaweedfs.volumes_of(self._cluster, pod):
                 holders[str(volume["Id"])].append(pod)
         connections = {pod: _connect(self._cluster, pod, 8080) for pod in servers}
-        faults = {}
+        faults, key = {}, seaweedfs.client_key(self._cluster)
         for path in paths:
             file_id = file_ids.get(path, "0,")
             pods = holders[file_id.split(",")[0]]
-            intact = [pod for pod in pods if connections[pod].request("GET", f"/{file_id}") == (200, _content(path))]
+            signed = f"/{file_id}?jwt={seaweedfs.token(key, fid=file_id)}"
+            intact = [pod for pod in pods if connections[pod].request("GET", signed) == (200, _content(path))]
             if len(intact) < max(len(pods), copies):
                 faults[path] = f"{path} ({file_id}) is on {intact} of {pods}"
         for connection in connections.values():
@@ -183,12 +182,7 @@ def _connect(cluster: Cluster, pod: str, port: int) -> _Connection:
 
 
 def _bearer(key: str, **claims: object) -> dict[str, str]:
-    def encode(data: bytes) -> bytes:
-        return base64.urlsafe_b64encode(data).rstrip(b"=")
-
-    parts = {"alg": "HS256", "typ": "JWT"}, {"exp": int(time.time()) + 3600, **claims}
-    signed = b".".join(encode(json.dumps(part).encode()) for part in parts)
-    return {"Authorization": f"Bearer {signed.decode()}.{encode(hmac.digest(key.encode(), signed, 'sha256')).decode()}"}
+    return {"Authorization": f"Bearer {seaweedfs.token(key, **claims)}"}
 
 
 def change_one_copy(cluster: Cluster, pod: str, method: str, file_id: str, body: bytes = b"") -> None:
@@ -203,8 +197,7 @@ def change_one_copy(cluster: Cluster, pod: str, method: str, file_id: str, body:
 def _file_ids(cluster: Cluster) -> dict[str, str]:
     """By path, as the filer lists them. Each object is small enough for one chunk."""
     filer = _connect(cluster, f"{cluster.name}-filer-0", 8888)
-    key = cluster.namespace.secret(f"{cluster.name}-client")["filer-jwt-key"]
-    headers = {"Accept": "application/json", **_bearer(key)}
+    headers = {"Accept": "application/json", **_bearer(seaweedfs.client_key(cluster))}
     found = {}
     for bucket in BUCKETS:
         page = {"LastFileName": "", "ShouldDisplayLoadMore": True}

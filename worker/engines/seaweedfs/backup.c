@@ -15,6 +15,8 @@ static json_t *reach_filer(struct errand *errand, const char *step, const char *
     json_t *mover =
         errand_move(errand, step, json_make("{steps: [%s], %s: %p}", step, side, filer));
     seaweed_equip_mover(errand, mover, filer);
+    if (seaweed_signs_reads(cluster))
+        json_put(filer, json_string(KEY_PATH "/key"), "volumeKeyFile");
     errand_mount(errand, mover,
                  json_make("{name: filer-key, secret: {secretName: %s" IDENTITY_SUFFIX
                            ", defaultMode: %d,"

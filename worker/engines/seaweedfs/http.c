@@ -5,8 +5,6 @@
 #include "worker/pipeline/record.h"
 #include "worker/steps/pod_template.h"
 
-#define READ_KEY_PATH "/var/run/volume"
-
 bool seaweed_http_is_tls(const struct cluster *cluster, const struct role *role)
 {
     if (cluster->tls == TLS_DISABLED)
@@ -57,15 +55,6 @@ void seaweed_equip_mover(struct errand *errand, json_t *mover, json_t *filer)
                  json_make("{certificate: " SEAWEED_HTTP_PATH "/tls.crt,"
                            " key: " SEAWEED_HTTP_PATH "/tls.key}"),
                  "tls", "http");
-    }
-    if (seaweed_signs_reads(cluster)) {
-        errand_mount(errand, mover,
-                     json_make("{name: volume-key, secret: {secretName: %s" IDENTITY_SUFFIX
-                               ", defaultMode: %d, items: [{key: " SEAWEED_READ_JWT
-                               ", path: key}]}}",
-                               cluster->name, 0440),
-                     READ_KEY_PATH);
-        json_put(filer, json_string(READ_KEY_PATH "/key"), "volumeKeyFile");
     }
 }
 

@@ -7,13 +7,17 @@ static json_t *build_pod(struct pass *p, const struct component *c, const struct
     const struct cluster *cluster = c->cluster;
     const char *peers =
         join_hosts(cluster, c->role, "", textf(cluster, ":%d", SEAWEED_MASTER_PORT));
+    /* A follower passes requests on with the one client that other roles use for volume servers. */
+    json_t *variables = seaweed_signs_reads(cluster)
+                            ? json_make("[{name: WEED_HTTPS_CLIENT_ENABLED, value: 'true'}]")
+                            : NULL;
     json_t *pod =
         seaweed_server_pod(c,
                            json_make("[-mdir=%s, -peers=%s, -resumeState=true, -telemetry=false,"
                                      " -volumeSizeLimitMB=%ld, -defaultReplication=%s]",
                                      c->role->data.path, peers, seaweed_volume_megabytes(cluster),
                                      seaweed_replication_text(cluster)),
-                           NULL);
+                           variables);
     if (cluster->revision >= 2)
         seaweed_guard_master(pod);
     return pod;
@@ -25,8 +29,9 @@ const struct role seaweed_master = {
     .replicas = 3,
     .min_replicas = 1,
     .one_pool = true,
-    .ports = SEAWEED_PORTS(SEAWEED_MASTER_PORT, true),
-    .internal_service = true, /* its HTTP port asks for no credentials */
+    .ports = SEAWEED_PORTS(SEAWEED_MASTER_PORT, true, .speaks = "http",
+                           .tls_from = SEAWEED_CLOSED_REVISION),
+    .internal_service = true, /* it hands out pod addresses, which are of no use outside */
     .data = { "master-data", "/data", "1Gi" },
     .resources = { "100m", "192Mi", "1Gi" },
     .owned_flags = SEAWEED_OWNED_FLAGS("mdir", "peers", "resumeState", "raft*",

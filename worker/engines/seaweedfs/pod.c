@@ -54,11 +54,12 @@ static json_t *pod_around(const struct cluster *cluster, json_t *container)
                                              ", readOnly: true}")
                                  : NULL),
              "volumeMounts");
+    /* Whoever has the filer's key may read everything, so clients need no further one. */
     if (seaweed_signs_reads(cluster)) {
         json_object_update_missing_new(container, json_make("{env: []}"));
         json_array_append_new(
             json_at(container, "env"),
-            identity_variable(cluster, "WEED_JWT_SIGNING_READ_KEY", SEAWEED_READ_JWT));
+            identity_variable(cluster, "WEED_JWT_SIGNING_READ_KEY", SEAWEED_FILER_JWT));
     }
     return json_make("{spec: {containers: [%p],"
                      "        volumes: [{name: config, configMap: {name: %s}},"

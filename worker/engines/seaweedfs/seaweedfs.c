@@ -11,7 +11,7 @@ const struct role seaweed_s3 = {
     .summary = "The S3 gateway.",
     .replicas = 2,
     .one_pool = true,
-    .ports = SEAWEED_PORTS(SEAWEED_S3_PORT, false),
+    .ports = SEAWEED_PORTS(SEAWEED_S3_PORT, false, .speaks = "http", .tls_from = 1),
     .resources = { "100m", "256Mi", "1Gi" },
     .owned_flags = SEAWEED_OWNED_FLAGS("filer", "port.https", "cert.file", "key.file"),
     .pod = seaweed_s3_pod,
@@ -117,7 +117,7 @@ const struct engine seaweedfs_engine = {
     .metrics = { "metrics", "/metrics", .is_private = true }, /* Go's profiler is there too */
     .safety = { SEAWEED_CLOSED_REVISION,
                 "makes every port ask for credentials, and keeps a filer from serving an empty "
-                "store; if S3 clients use server-side encryption, set spec.seaweedfs.volumeTLS to false",
+                "store",
                 seaweed_closing },
     .validate = seaweed_validate,
     .endpoints = endpoints,

@@ -18,9 +18,8 @@
 
 /* clang-format off */
 /* The first port of a role is the one in its address. */
-#define SEAWEED_PORTS(http, grpc_for_clients) (const struct port[]){                               \
-    { "http", (http), .for_clients = true, .speaks = "http",                                       \
-      .tls_from = (http) == SEAWEED_S3_PORT ? 1 : SEAWEED_CLOSED_REVISION },                       \
+#define SEAWEED_PORTS(http, grpc_for_clients, ...) (const struct port[]){                          \
+    { "http", (http), .for_clients = true, __VA_ARGS__ },                                          \
     { "grpc", SEAWEED_GRPC(http), (grpc_for_clients), .speaks = "grpc", .tls_from = 1 },           \
     { "metrics", SEAWEED_METRICS_PORT, .speaks = "http" },                                         \
     { 0 } }
@@ -34,8 +33,7 @@
 #define SEAWEED_SECRET_KEY "secret-key"
 #define SEAWEED_VOLUME_JWT "volume-jwt-key"
 #define SEAWEED_FILER_JWT "filer-jwt-key"
-#define SEAWEED_READ_JWT "volume-read-jwt-key" /* only with volumeTLS: false */
-#define SEAWEED_HTTP_CERTIFICATE "http.crt"    /* these two only with tls.mode Provided */
+#define SEAWEED_HTTP_CERTIFICATE "http.crt" /* these two only with tls.mode Provided */
 #define SEAWEED_HTTP_KEY "http.key"
 
 struct errand;

@@ -1,5 +1,7 @@
 /*
- * Whom the servers let in. From revision 2, gRPC and HTTP both want a client certificate.
+ * Whom the servers let in. From revision 2, gRPC and HTTP both want a client certificate. Volume
+ * servers' HTTP wants signed tokens instead, unless volumeTLS is set: the gateway fetches large
+ * encrypted objects, and ranges of any, with a client that cannot speak TLS.
  *
  * A provided CA also signs for others. gRPC can tell them apart by common name, but HTTP checks
  * only the issuer: so there the servers trust one self-signed pair, which N-identity keeps.
@@ -18,14 +20,10 @@ bool seaweed_is_closed(const struct cluster *cluster)
     return cluster->revision >= SEAWEED_CLOSED_REVISION;
 }
 
-static bool wants_plain_volumes(const struct cluster *cluster)
-{
-    return cluster->tls != TLS_DISABLED && json_is_false(json_at(cluster->settings, "volumeTLS"));
-}
-
 bool seaweed_signs_reads(const struct cluster *cluster)
 {
-    return seaweed_is_closed(cluster) && wants_plain_volumes(cluster);
+    return seaweed_is_closed(cluster) && cluster->tls != TLS_DISABLED &&
+           !true_at(cluster->settings, "volumeTLS");
 }
 
 bool seaweed_has_http_pair(const struct cluster *cluster)
@@ -125,11 +123,13 @@ static void add_https(struct buffer *toml, const struct cluster *cluster)
                       seaweed_has_http_pair(cluster) ? SEAWEED_HTTP_PATH "/tls.crt"
                                                      : SEAWEED_TLS_PATH "/ca.crt");
     }
-    /* One client serves for all roles, and it is the volume servers that it must reach. */
-    if (!seaweed_http_is_tls(cluster, &seaweed_volume))
+    if (!seaweed_is_closed(cluster))
         return;
     add_section(toml, "https", "client", seaweed_http_pair_path(cluster));
-    buffer_add_text(toml, "ca = \"" SEAWEED_TLS_PATH "/ca.crt\"\nenabled = true\n");
+    buffer_add_text(toml, "ca = \"" SEAWEED_TLS_PATH "/ca.crt\"\n");
+    /* A server has one client, and it is the volume servers that it must reach. */
+    if (seaweed_http_is_tls(cluster, &seaweed_volume))
+        buffer_add_text(toml, "enabled = true\n");
 }
 
 /* A section that is missing means plain text. The JWT keys come from the environment. */
@@ -156,12 +156,10 @@ static const char *kept_value(struct pass *p, const char *key)
 
 json_t *seaweed_client_keys(struct pass *p)
 {
-    bool has_pair = seaweed_has_http_pair(p->cluster);
-    return json_make("{" SEAWEED_HTTP_CERTIFICATE ": %s, " SEAWEED_HTTP_KEY
-                     ": %s, " SEAWEED_READ_JWT ": %s}",
-                     has_pair ? kept_value(p, SEAWEED_HTTP_CERTIFICATE) : NULL,
-                     has_pair ? kept_value(p, SEAWEED_HTTP_KEY) : NULL,
-                     seaweed_signs_reads(p->cluster) ? kept_value(p, SEAWEED_READ_JWT) : NULL);
+    if (!seaweed_has_http_pair(p->cluster))
+        return json_object();
+    return json_make("{" SEAWEED_HTTP_CERTIFICATE ": %s, " SEAWEED_HTTP_KEY ": %s}",
+                     kept_value(p, SEAWEED_HTTP_CERTIFICATE), kept_value(p, SEAWEED_HTTP_KEY));
 }
 
 /* An identity restored from before it had the pair takes the one that the pods trust. */
@@ -213,10 +211,6 @@ static enum verdict check_admitted(struct pass *p)
 enum verdict seaweed_keep_keys(struct pass *p, const struct component *none)
 {
     const struct cluster *cluster = p->cluster;
-    if (wants_plain_volumes(cluster) && !kept_value(p, SEAWEED_READ_JWT)) {
-        auto_free char *token = pki_random_token(40);
-        return record_save_with(p, json_make("{" SEAWEED_READ_JWT ": %s}", token));
-    }
     if (cluster->tls == TLS_PROVIDED) {
         if (!kept_value(p, SEAWEED_HTTP_CERTIFICATE) || !kept_value(p, SEAWEED_HTTP_KEY))
             return record_save_with(p, http_pair(p));
