@@ -73,6 +73,14 @@ bool is_tiered(const json_t *volume)
     return false;
 }
 
+int count_read_only(const json_t *volume, const char *account, const char *except)
+{
+    int count = 0;
+    each_field(address, copy, json_at(volume, account))
+        count += !equal(address, except) && true_at(copy, "ReadOnly");
+    return count;
+}
+
 int64_t copy_counter(const json_t *copy, const char *name)
 {
     return MIN(MAX(integer_at(copy, name), 0), INT64_C(1) << 60);

@@ -56,6 +56,9 @@ int wanted_copies(const json_t *volume);
 int extra_copies(const json_t *volume); /* negative if copies are missing */
 bool is_tiered(const json_t *volume);   /* its copies share one file in a remote store */
 
+/* By the account "listed" or "own", and without the copy at the address `except` (may be NULL). */
+int count_read_only(const json_t *volume, const char *account, const char *except);
+
 /* Counters of a copy, which only rise until it is vacuumed. */
 int64_t copy_counter(const json_t *copy, const char *name);
 int64_t copy_entries(const json_t *copy); /* those that are not deleted */

@@ -20,6 +20,7 @@
 /* A volume server remembers where the other copies are for ten minutes. No setting changes that. */
 #define SEAL_TIME (11 * MINUTES)
 #define MOST_AT_ONCE 32
+#define FIRST_REST (30 * SECONDS)
 
 json_t *seaweed_ledger(const struct pass *p)
 {
@@ -38,6 +39,20 @@ void seaweed_enter_turn(struct pass *p)
     pass_leave(p, STEP_DONE);
     pass_enter(p, p->step,
                hash_number(p->scope, integer_at(record_fact(p->cluster, SEAWEED_LEDGER), "turn")));
+}
+
+bool seaweed_is_resting(struct pass *p)
+{
+    return !pass_has_come(p, integer_at(record_fact(p->cluster, SEAWEED_LEDGER), "restUntil"));
+}
+
+enum verdict seaweed_rest(struct pass *p, json_t *ledger)
+{
+    bool is_forgiven = integer_at(ledger, "restUntil") < p->now.unix_time - 1 * HOURS;
+    int failures = is_forgiven ? 0 : (int)MIN(MAX(integer_at(ledger, "failures"), 0), 7);
+    json_put(ledger, json_integer(p->now.unix_time + (FIRST_REST << failures)), "restUntil");
+    json_put(ledger, json_integer(failures + 1), "failures");
+    return seaweed_save_ledger(p, ledger);
 }
 
 /* A server never asks where the copies are of a volume that has but one. */

@@ -18,7 +18,6 @@
 #include "worker/steps/job.h"
 
 #define MOST_UNDER_WAY 16
-#define FIRST_REST (30 * SECONDS)
 
 /* A pass takes the first of these that any volume needs. */
 enum step_kind {
@@ -53,12 +52,6 @@ static json_t *entry_of(const struct plan *plan, const char *id)
 static bool is_open(const json_t *entry)
 {
     return json_is_object(entry) && !json_at(entry, "until");
-}
-
-static bool is_resting(struct pass *p)
-{
-    millis until = integer_at(record_fact(p->cluster, SEAWEED_LEDGER), "restUntil");
-    return !pass_has_come(p, until);
 }
 
 static const char *digest(const struct plan *plan, const json_t *volume, bool with_counters)
@@ -96,14 +89,6 @@ static bool has_our_seal(const struct plan *plan, const json_t *entry, const jso
         if (is_sealed_by_us(plan, entry, volume, address))
             return true;
     return false;
-}
-
-static int count_read_only(const json_t *volume, const char *account, const char *except)
-{
-    int count = 0;
-    each_field(address, copy, json_at(volume, account))
-        count += !equal(address, except) && true_at(copy, "ReadOnly");
-    return count;
 }
 
 /*
@@ -346,17 +331,6 @@ static const char *fullest_copy(const json_t *volume)
     return best;
 }
 
-static enum verdict rest(struct plan *plan)
-{
-    bool is_forgiven =
-        integer_at(plan->ledger, "restUntil") < plan->pass->now.unix_time - 1 * HOURS;
-    int failures = is_forgiven ? 0 : (int)MIN(MAX(integer_at(plan->ledger, "failures"), 0), 7);
-    json_put(plan->ledger, json_integer(plan->pass->now.unix_time + (FIRST_REST << failures)),
-             "restUntil");
-    json_put(plan->ledger, json_integer(failures + 1), "failures");
-    return seaweed_save_ledger(plan->pass, plan->ledger);
-}
-
 static enum verdict copy_volumes(struct plan *plan)
 {
     struct pass *p = plan->pass;
@@ -385,28 +359,16 @@ static enum verdict copy_volumes(struct plan *plan)
     /* Should the Job end and the same copies still be due, it has failed. */
     if (can_wait) {
         TRY(seaweed_try_shell(p, SEAWEED_COPY_JOB, buffer_text(&commands), 12 * HOURS));
-        return rest(plan);
+        return seaweed_rest(plan->pass, plan->ledger);
     }
     return seaweed_run_shell(
         p, SEAWEED_COPY_JOB, buffer_text(&commands), 12 * HOURS,
         textf(p->cluster, "volume %s has not been copied", first_id(plan->due[COPY])));
 }
 
-static json_t *what_fits_one_job(const struct plan *plan, const json_t *volumes)
-{
-    json_t *batch = keep(plan->pass->cluster, json_object());
-    int cost = 0;
-    each_field(id, volume, volumes) {
-        cost += seaweed_comparison_cost(volume);
-        if (cost <= 100 || !json_object_size(batch))
-            json_put(batch, json_share(volume), id);
-    }
-    return batch;
-}
-
 static enum verdict compare(struct plan *plan)
 {
-    const json_t *batch = what_fits_one_job(plan, plan->due[COMPARE]);
+    const json_t *batch = seaweed_fit_comparison(plan->pass, plan->due[COMPARE]);
     const char *log;
     TRY(seaweed_compare(plan->pass, batch, &log));
     bool has_news = false;
@@ -419,7 +381,8 @@ static enum verdict compare(struct plan *plan)
     }
     if (has_news)
         return seaweed_save_ledger(plan->pass, plan->ledger);
-    return plan->is_tidying ? rest(plan) : seaweed_compare_again(plan->pass, batch, log);
+    return plan->is_tidying ? seaweed_rest(plan->pass, plan->ledger)
+                            : seaweed_compare_again(plan->pass, batch, log);
 }
 
 static enum verdict await_masters(struct plan *plan)
@@ -433,7 +396,7 @@ static enum verdict explain_block(struct plan *plan)
     const char *id = first_id(plan->due[BLOCKED]);
     const json_t *volume = json_at(plan->due[BLOCKED], id);
     if (plan->is_tidying)
-        return rest(plan);
+        return seaweed_rest(plan->pass, plan->ledger);
     if (extra_copies(volume) <= 0 || is_tiered(volume))
         return pass_wait(plan->pass, "NoRoom", "volume %s has nowhere to go", id);
     return pass_wait(plan->pass, "CopiesDiffer",
@@ -496,68 +459,13 @@ enum verdict seaweed_move_volumes(struct pass *p, const struct member *leaver)
     return take_next_step(&plan);
 }
 
-/* In place and under writes, since no server changes. */
-static enum verdict mend(struct plan *plan)
-{
-    struct pass *p = plan->pass;
-    json_auto_t *volumes = json_object();
-    each_field(id, gap, json_at(plan->ledger, "mending"))
-        json_put(volumes, json_share(json_at(plan->topology.volumes, id)), id);
-    const json_t *batch = what_fits_one_job(plan, volumes);
-    const char *log = NULL;
-    if (json_object_size(batch))
-        TRY(seaweed_compare(p, batch, &log));
-
-    int mended = 0, failed = 0;
-    each_field(id, volume, batch) {
-        enum likeness likeness = seaweed_likeness(log, id, volume);
-        int64_t gap = MIN(volume_gap(volume), integer_at(plan->ledger, "mending", id));
-        mended += likeness == COPIES_MENDED;
-        failed += likeness == COPIES_DIFFER;
-        if (likeness == COPIES_SAME && gap > 0 && !count_read_only(volume, "own", NULL))
-            json_put(plan->ledger, json_integer(gap), "miscounted", id);
-    }
-    json_auto_t *miscounted = json_copy(json_at(plan->ledger, "miscounted"));
-    each_field(id, gap, miscounted)
-        if (!json_at(plan->topology.volumes, id))
-            json_put(plan->ledger, NULL, "miscounted", id);
-    json_put(plan->ledger, NULL, "mending");
-    if (!failed)
-        json_put(plan->ledger, NULL, "failures");
-    enum verdict verdict = failed ? rest(plan) : seaweed_save_ledger(p, plan->ledger);
-    if (mended && p->writing)
-        pass_event(p, "Normal", "CopiesMended",
-                   "the copies of %d volume(s) differed, and each now has what the others have",
-                   mended);
-    return verdict;
-}
-
-/* The health check may be older than the last mending, so the survey must not contradict it. */
-static enum verdict plan_mending(struct plan *plan)
-{
-    each_field(id, gap, json_at(plan->pass->health.facts, "mendable")) {
-        const json_t *first = NULL;
-        each_field(address, copy, json_at(plan->topology.volumes, id, "own")) {
-            first = first ? first : copy;
-            if (!copies_count_alike(copy, first) &&
-                json_integer_value(gap) > integer_at(plan->ledger, "miscounted", id))
-                json_put(plan->ledger, json_share(gap), "mending", id);
-        }
-    }
-    return json_at(plan->ledger, "mending") ? seaweed_save_ledger(plan->pass, plan->ledger)
-                                            : STEP_DONE;
-}
-
 enum verdict seaweed_tidy_volumes(struct pass *p)
 {
     CLEANUP(plan_free) struct plan plan;
     TRY(begin(p, &plan));
-    plan.is_tidying = !is_resting(p);
+    plan.is_tidying = !seaweed_is_resting(p);
     TRY(take_next_step(&plan));
-    if (json_at(plan.ledger, "mending"))
-        return mend(&plan);
-    if (plan.is_tidying)
-        TRY(plan_mending(&plan));
+    TRY(seaweed_mend_volumes(p, &plan.topology, plan.ledger));
     TRY(require_fresh_health(p));
     return pass_wait(p, "Progressing", "the volumes are in order, but were not at the last check");
 }
@@ -587,5 +495,5 @@ bool seaweed_has_chores(struct pass *p)
         if (is_open(entry))
             return true;
     return true_at(facts, "canRepair") || json_at(ledger, "mending") ||
-           ((true_at(facts, "untidy") || json_at(facts, "mendable")) && !is_resting(p));
+           ((true_at(facts, "untidy") || json_at(facts, "mendable")) && !seaweed_is_resting(p));
 }

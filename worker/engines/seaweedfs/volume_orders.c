@@ -104,10 +104,17 @@ static int mending_runs(const json_t *volume)
     return MIN(count_copies(volume) - 1, 2);
 }
 
-int seaweed_comparison_cost(const json_t *volume)
+json_t *seaweed_fit_comparison(struct pass *p, const json_t *volumes)
 {
-    int pairs = count_copies(volume) - 1;
-    return 1 + 100 * (mending_runs(volume) * (1 + 5 * pairs) + 2 + 2 * pairs) / LOG_LINES;
+    json_t *batch = keep(p->cluster, json_object());
+    int percent = 0; /* of the log */
+    each_field(id, volume, volumes) {
+        int pairs = count_copies(volume) - 1;
+        percent += 1 + 100 * (mending_runs(volume) * (1 + 5 * pairs) + 2 + 2 * pairs) / LOG_LINES;
+        if (percent <= 100 || !json_object_size(batch))
+            json_put(batch, json_share(volume), id);
+    }
+    return batch;
 }
 
 static struct job comparison(struct pass *p, const json_t *volumes)

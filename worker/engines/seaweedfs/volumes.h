@@ -40,7 +40,8 @@ enum likeness { COPIES_DIFFER, COPIES_MENDED, COPIES_SAME };
 enum verdict seaweed_compare(struct pass *p, const json_t *volumes, const char **log);
 enum likeness seaweed_likeness(const char *log, const char *id, const json_t *volume);
 enum verdict seaweed_compare_again(struct pass *p, const json_t *volumes, const char *log);
-int seaweed_comparison_cost(const json_t *volume); /* in percent of what one Job can report */
+json_t *seaweed_fit_comparison(struct pass *p,
+                               const json_t *volumes); /* those that one Job can report */
 
 /* ---- volume_moves.c ---- */
 
@@ -55,6 +56,11 @@ enum verdict seaweed_tidy_volumes(struct pass *p);
 bool seaweed_is_untidy(const struct cluster *cluster, const struct topology *topology);
 bool seaweed_has_chores(struct pass *p); /* by p->health */
 
+/* ---- volume_mending.c ---- */
+
+/* Those that p->health calls `mendable`, if the survey agrees. It may edit and save the ledger. */
+enum verdict seaweed_mend_volumes(struct pass *p, const struct topology *topology, json_t *ledger);
+
 /* ---- volume_ledger.c: what the record keeps of moves ---- */
 
 #define SEAWEED_LEDGER "volumeMoves"
@@ -62,6 +68,8 @@ bool seaweed_has_chores(struct pass *p); /* by p->health */
 json_t *seaweed_ledger(const struct pass *p);                     /* a copy, to edit */
 enum verdict seaweed_save_ledger(struct pass *p, json_t *ledger); /* always waits */
 void seaweed_enter_turn(struct pass *p); /* answers and Jobs from before a save no longer count */
+enum verdict seaweed_rest(struct pass *p, json_t *ledger); /* saves it, with a failure more */
+bool seaweed_is_resting(struct pass *p);
 void seaweed_start_seal_clock(const struct pass *p, json_t *entry, const json_t *volume);
 bool seaweed_has_expired_seals(struct pass *p);
 enum verdict seaweed_lift_seals(struct pass *p);
