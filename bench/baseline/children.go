@@ -119,7 +119,7 @@ func (c *DroverCluster) service(r *role, suffix string, ports []corev1.Container
 	for _, port := range ports {
 		protocol := appProtocols[port.Name]
 		if port.ContainerPort == volume.port {
-			protocol = "tcp"
+			protocol = "http"
 		}
 		service.Spec.Ports = append(service.Spec.Ports, corev1.ServicePort{
 			Name: port.Name, Port: port.ContainerPort, TargetPort: intstr.FromInt32(port.ContainerPort),

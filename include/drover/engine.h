@@ -57,6 +57,7 @@ struct port {
     /* What a service mesh is told. NULL: opaque TCP. */
     const char *speaks; /* "http" or "grpc" */
     int tls_from;       /* the revision from which it is inside TLS, if the cluster has; 0: never */
+    const char *tls_if; /* and then only if this setting of the engine is true; NULL: always */
 };
 
 struct role {

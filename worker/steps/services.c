@@ -9,7 +9,8 @@ json_t *selector_of(const struct component *c)
 /* Without it a service mesh goes by the port's name, and takes TLS for HTTP. */
 static const char *application_protocol(const struct cluster *cluster, const struct port *port)
 {
-    if (cluster->tls != TLS_DISABLED && port->tls_from && cluster->revision >= port->tls_from)
+    if (cluster->tls != TLS_DISABLED && port->tls_from && cluster->revision >= port->tls_from &&
+        (!port->tls_if || true_at(cluster->settings, port->tls_if)))
         return equal(port->speaks, "http") ? "https" : "tls";
     return port->speaks ? port->speaks : "tcp";
 }

@@ -29,8 +29,7 @@ const struct role seaweed_master = {
     .replicas = 3,
     .min_replicas = 1,
     .one_pool = true,
-    .ports = SEAWEED_PORTS(SEAWEED_MASTER_PORT, true, .speaks = "http",
-                           .tls_from = SEAWEED_CLOSED_REVISION),
+    .ports = SEAWEED_PORTS(SEAWEED_MASTER_PORT, true),
     .internal_service = true, /* it hands out pod addresses, which are of no use outside */
     .data = { "master-data", "/data", "1Gi" },
     .resources = { "100m", "192Mi", "1Gi" },

@@ -11,7 +11,7 @@ const struct role seaweed_s3 = {
     .summary = "The S3 gateway.",
     .replicas = 2,
     .one_pool = true,
-    .ports = SEAWEED_PORTS(SEAWEED_S3_PORT, false, .speaks = "http", .tls_from = 1),
+    .ports = SEAWEED_PORTS(SEAWEED_S3_PORT, false),
     .resources = { "100m", "256Mi", "1Gi" },
     .owned_flags = SEAWEED_OWNED_FLAGS("filer", "port.https", "cert.file", "key.file"),
     .pod = seaweed_s3_pod,

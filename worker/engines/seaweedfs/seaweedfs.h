@@ -18,8 +18,10 @@
 
 /* clang-format off */
 /* The first port of a role is the one in its address. */
-#define SEAWEED_PORTS(http, grpc_for_clients, ...) (const struct port[]){                          \
-    { "http", (http), .for_clients = true, __VA_ARGS__ },                                          \
+#define SEAWEED_PORTS(http, grpc_for_clients) (const struct port[]){                               \
+    { "http", (http), .for_clients = true, .speaks = "http",                                       \
+      .tls_from = (http) == SEAWEED_S3_PORT ? 1 : SEAWEED_CLOSED_REVISION,                         \
+      .tls_if = (http) == SEAWEED_VOLUME_PORT ? "volumeTLS" : NULL },                              \
     { "grpc", SEAWEED_GRPC(http), (grpc_for_clients), .speaks = "grpc", .tls_from = 1 },           \
     { "metrics", SEAWEED_METRICS_PORT, .speaks = "http" },                                         \
     { 0 } }

@@ -56,7 +56,7 @@ const struct role seaweed_volume = {
     .summary = "Stores content. A pool may name its rack and data centre.",
     .replicas = 3,
     .min_replicas = 1,
-    .ports = SEAWEED_PORTS(SEAWEED_VOLUME_PORT, false, .speaks = NULL), /* see volumeTLS */
+    .ports = SEAWEED_PORTS(SEAWEED_VOLUME_PORT, false),
     .data = { "volume-data", "/data", "30Gi" },
     .resources = { "100m", "256Mi", "1Gi" },
     .grace_seconds = 60,
