@@ -330,6 +330,29 @@ static void masters_that_have_all_lost_their_data_begin_anew(void **state)
     world_free(w);
 }
 
+/* The model fails if masters run with different peers. */
+static void a_master_that_the_watch_has_yet_to_show_is_stopped_too(void **state)
+{
+    struct world *w = with_volumes();
+    world_edit(w, json_make("{components: {master: {replicas: 1}}}"));
+    world_settle(w);
+    world_edit(w, json_make("{components: {master: {replicas: 3}}}"));
+    while (!equal(string_at(world_status(w), "operation", "procedure"), "Resize"))
+        world_run_worker(w, 1);
+
+    store_remove(w, KIND_POD, stored(w, KIND_POD, "db-master-0"));
+    json_auto_t *seen = json_copy(w->lagging[KIND_POD]);
+    while (!stored(w, KIND_POD, "db-master-0"))
+        run_controllers(w);
+    json_auto_t *all = w->lagging[KIND_POD];
+    w->lagging[KIND_POD] = json_copy(seen);
+    world_run_worker(w, 5 * SECONDS);
+    for (size_t i = json_array_size(seen); i < json_array_size(all); i++)
+        json_array_append(w->lagging[KIND_POD], json_array_get(all, i));
+    assert_recovers(w);
+    world_free(w);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -348,6 +371,7 @@ int main(void)
         cmocka_unit_test(copies_on_one_node_are_parted),
         cmocka_unit_test(empty_masters_wait_for_the_one_that_has_the_data),
         cmocka_unit_test(masters_that_have_all_lost_their_data_begin_anew),
+        cmocka_unit_test(a_master_that_the_watch_has_yet_to_show_is_stopped_too),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

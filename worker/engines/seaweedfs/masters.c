@@ -3,9 +3,18 @@
 #include "worker/engines/seaweedfs/seaweedfs.h"
 #include "worker/ops/ops.h"
 
+/* The watch may have shown a pod's end and not yet its successor, which has the old peers. */
 static enum verdict stop_masters(struct pass *p)
 {
-    return stop_component(p, resized_component(p));
+    const struct component *c = resized_component(p);
+    TRY(stop_component(p, c));
+    each_member(m, c) {
+        const struct answer *pod;
+        TRY(pass_get(p, child_path(p, KIND_POD, m->name), &pod));
+        if (pod->status != 404)
+            return pass_wait(p, "Stopping", "pod %s may not have stopped", m->name);
+    }
+    return STEP_DONE;
 }
 
 static enum verdict start_masters(struct pass *p)
