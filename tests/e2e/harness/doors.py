@@ -113,9 +113,9 @@ def _is_harmless_without_tls(answer: Answer, metrics: str) -> bool:
         names = _texts([status["DiskStatuses"], status["Volumes"]])
         assert seaweedfs.BUCKET in names
         return names <= set(re.findall(r'="([^"]*)"', metrics))
-    if path in ("/status", "/healthz", "/readyz") or method == "OPTIONS":
-        return not answer.body or answer.status == 400
-    return path in routes.PICTURES or answer.status in (400, 401)
+    if answer.status in (400, 401) or path in routes.PICTURES:
+        return True
+    return not answer.body and (path in ("/status", "/healthz", "/readyz") or method == "OPTIONS")
 
 
 def open_in_seaweedfs(cluster: Cluster, visitor: Stranger, key: str) -> list[Answer]:

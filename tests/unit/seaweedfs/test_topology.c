@@ -71,6 +71,19 @@ static void copies_are_counted(void **state)
                                   " d: {center: dc, rack: r, holds: 0, free: 5}}");
 }
 
+static void shards_take_slots_and_tiered_volumes_do_not(void **state)
+{
+    json_auto_t *directory =
+        json_make("{Topology: {DataCenters: [{Id: dc, Racks: [{Id: r, DataNodes:"
+                  " [{Url: a, Max: 2, EcShards: 14}, {Url: b, Max: 1, Volumes: 1}]}]}]}}");
+    json_auto_t *volumes = json_make(
+        "{Volumes: {DataCenters: {dc: {r: {a: null, b: [{Id: 1, RemoteStorageName: s3}]}}}}}");
+    CLEANUP(topology_free) struct topology topology = { 0 };
+    assert_true(topology_read(directory, volumes, &topology));
+    assert_int_equal(integer_at(topology.servers, "a", "free"), 0);
+    assert_int_equal(integer_at(topology.servers, "b", "free"), 1);
+}
+
 static void a_copy_goes_only_where_its_replication_allows(void **state)
 {
     TOPOLOGY(widowed, "{r: {a: [" IN_RACK(1) "]}, s: {b: null, c: null}}");
@@ -164,6 +177,7 @@ int main(void)
         cmocka_unit_test(replication_is_three_small_digits),
         cmocka_unit_test(copies_need_their_own_kind_of_place),
         cmocka_unit_test(copies_are_counted),
+        cmocka_unit_test(shards_take_slots_and_tiered_volumes_do_not),
         cmocka_unit_test(a_copy_goes_only_where_its_replication_allows),
         cmocka_unit_test(a_copy_prefers_a_node_of_its_own),
         cmocka_unit_test(the_spare_copy_is_one_that_replication_can_do_without),

@@ -278,10 +278,14 @@ static void add_rack(struct topology *topology, const char *center, const json_t
             continue; /* it came or went between the two replies */
         int volumes = MAX(small_number_at(node, "Volumes"), (int)json_array_size(held));
         int shards = small_number_at(node, "EcShards");
+        /* As the masters count: a tiered volume takes no slot, and shards take one for ten. */
+        int taken = volumes + (shards ? shards / 10 + 1 : 0);
+        each_element(copy, held)
+            taken -= !is_empty(string_at(copy, "RemoteStorageName"));
         /* Whether the other shards would be enough is not in these replies. */
         json_t *server = json_make(
             "{center: %s, rack: %s, holds: %d, free: %d, lastCopy: %p}", center, name,
-            volumes + shards, small_number_at(node, "Max") - volumes, shards ? json_true() : NULL);
+            volumes + shards, small_number_at(node, "Max") - taken, shards ? json_true() : NULL);
         json_put(server, shards ? json_integer(shards) : NULL, "shards");
         json_put(topology->servers, server, address);
         topology->shards = MIN(topology->shards + shards, 1 << 24);
