@@ -23,7 +23,7 @@ struct kube_call {
     struct timer *timer;
 
     /* While it is out. */
-    struct channel *channel;
+    struct pool *pool;
     struct http_call *http;
     millis began;
     uint64_t generation;
@@ -37,7 +37,7 @@ struct kube_client *kube_client_new(struct kube_config *config)
 {
     struct kube_client *client = xmalloc(sizeof(*client));
     *client = (struct kube_client){ .config = config };
-    channels_open(client);
+    pools_open(client);
     return client;
 }
 
@@ -48,13 +48,8 @@ void kube_client_free(struct kube_client *client)
     struct kube_call *call, *next;
     DL_FOREACH_SAFE(client->calls, call, next)
         kube_cancel(call);
-    channels_close(client);
+    pools_close(client);
     free(client);
-}
-
-millis kube_answered_at(const struct kube_client *client)
-{
-    return client->config->answered_at;
 }
 
 bool kube_reachable(const struct kube_client *client)
@@ -76,7 +71,7 @@ void kube_cancel(struct kube_call *call)
     timer_free(call->timer);
     if (call->http) {
         http_cancel(call->http);
-        channel_leave(call->channel, call->on_data != NULL);
+        pool_leave(call->pool, call->on_data != NULL);
     }
     free(call->method);
     free(call->path);
@@ -100,12 +95,6 @@ static void conclude_unsent(struct kube_call *call, enum http_outcome outcome, c
     conclude(call, &(struct http_reply){ outcome, .body = span_of(""), .error = why });
 }
 
-static char *host_of(const struct kube_call *call)
-{
-    struct span authority = call->client->config->url.authority;
-    return xstrndup(authority.data, authority.length);
-}
-
 static void count(struct kube_call *call, int status)
 {
     static struct metric requests = { "rest_client_requests_total", "Requests to the API server.",
@@ -113,9 +102,9 @@ static void count(struct kube_call *call, int status)
     if (call->counted)
         return;
     call->counted = true;
-    auto_free char *host = host_of(call);
     const char *code = log_number(status);
-    metric_add(&requests, 1, status ? code : "<error>", call->method, host);
+    metric_add(&requests, 1, status ? code : "<error>", call->method,
+               call->client->config->url.authority);
     log_debug("request", "method", call->method, "path", call->path, "code", code, "ms",
               log_number(clock_now() - call->began));
 }
@@ -130,15 +119,15 @@ static void time_call(const struct kube_call *call)
     };
     if (contains(call->path, "watch="))
         return;
-    auto_free char *host = host_of(call);
-    metric_observe(&duration, (double)(clock_now() - call->began) / SECONDS, call->method, host);
+    metric_observe(&duration, (double)(clock_now() - call->began) / SECONDS, call->method,
+                   call->client->config->url.authority);
 }
 
 static void on_piece(void *data, struct span piece)
 {
     struct kube_call *call = data;
     count(call, 200);
-    server_answered(call->client->config, http_client_heard_at(channel_http(call->channel)));
+    server_answered(call->client->config, http_client_heard_at(pool_http(call->pool)));
     call->on_data(call->data, piece);
 }
 
@@ -165,8 +154,8 @@ static void on_http_reply(void *data, const struct http_reply *reply)
     call->http = NULL;
     count(call, reply->status);
     time_call(call);
-    channel_judge(call->channel, call->began, reply);
-    channel_leave(call->channel, call->on_data != NULL);
+    pool_judge(call->pool, call->began, reply);
+    pool_leave(call->pool, call->on_data != NULL);
     if (reply->status != 401 || call->refusal.data) {
         conclude(call, reply);
         return;
@@ -208,8 +197,8 @@ static void send_call(struct kube_call *call)
     memcpy(headers, config->headers, config->header_count * sizeof(*headers));
     headers[config->header_count] = call->accept;
     request.headers = headers;
-    call->channel = channel_enter(call->client, call->on_data != NULL);
-    call->http = http_send(channel_http(call->channel), &request, on_http_reply, call);
+    call->pool = pool_enter(call->client, call->on_data != NULL);
+    call->http = http_send(pool_http(call->pool), &request, on_http_reply, call);
 }
 
 static void resume(void *data, const char *failure)

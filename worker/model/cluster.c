@@ -107,9 +107,16 @@ bool is_restoring(const struct cluster *cluster)
     return cluster->record->restore && !cluster->record->restore->done;
 }
 
+int safety_revision_of(const struct cluster *cluster)
+{
+    const struct engine *engine = cluster->engine;
+    bool is_concerned = !engine->safety.concerns || engine->safety.concerns(cluster);
+    return is_concerned ? engine->safety.revision : 0;
+}
+
 bool lacks_safety_revision(const struct cluster *cluster)
 {
-    return cluster->revision < cluster->engine->safety.revision;
+    return cluster->revision < safety_revision_of(cluster);
 }
 
 int revision_after_restart(const struct cluster *cluster)

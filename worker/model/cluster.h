@@ -95,6 +95,7 @@ int replicas_of(const struct cluster *cluster, const struct role *role); /* want
 bool member_wants_pod(const struct member *member);
 int component_pod_count(const struct component *component); /* how many it should have now */
 bool is_restoring(const struct cluster *cluster);
+int safety_revision_of(const struct cluster *cluster); /* 0: none concerns it */
 bool lacks_safety_revision(const struct cluster *cluster);
 int revision_after_restart(const struct cluster *cluster); /* of one for a new release */
 

@@ -250,6 +250,7 @@ struct request *request = ask_in_scope(p, key, &made);
         request->http.address = xstrdup(member->pod->pod.ip);
         request->http.host = xstrdup(member_host(member));
         request->http.port = call->port;
+        request->http.rpc = call->rpc;
         request->http.is_probe = p->observing;
         request->http.ca = xstrdup(credentials.ca);
         request->http.certificate = xstrdup(credentials.certificate);

@@ -59,6 +59,7 @@ struct port {
     /* What a service mesh is told. NULL: opaque TCP. */
     const char *speaks; /* "http" or "grpc" */
     int tls_from;       /* the revision from which it is inside TLS, if the cluster has; 0: never */
+    bool (*tls_if)(const struct cluster *); /* and then only if this holds; NULL: always */
 };
 
 struct role {
@@ -170,6 +171,7 @@ struct engine {
         int revision;
         const char *what;              /* it mends; completes "a safety revision that ..." */
         const struct phase *procedure; /* with phase_adopt_revision; NULL: that and a plain roll */
+        bool (*concerns)(const struct cluster *); /* NULL: it concerns every cluster */
     } safety;
     /* Housekeeping that is due now, as a procedure. NULL: none. */
     const struct phase *maintenance;

@@ -167,7 +167,7 @@ return stalled(REASON_INVALID_SPEC, "spec.components.%s.podTemplate.%s", c->name
     json_auto_t *labels =
         json_make("{metadata: {labels: %p}}", standard_labels(cluster, c->name));
     json_object_update_recursive(template, labels);
-    int safety = cluster->engine->safety.revision;
+    int safety = safety_revision_of(cluster);
     if (safety && cluster->revision >= safety) /* so that an older record cannot take it back */
         json_put(template, json_make("'%d'", safety), "metadata", "annotations",
                  ANNOTATION_REVISION);

@@ -810,6 +810,13 @@ spec:
                     type: string
                     maxLength: 32
                     description: How much history etcd keeps, as a duration such as 30m (the default) or 12h. "0" keeps all of it until the space alarm is raised.
+                  clientNames:
+                    type: array
+                    maxItems: 64
+                    items:
+                      type: string
+                      maxLength: 253
+                    description: With tls.mode Provided, etcd admits only certificates that have the first DNS name of tls.client's, or one of these (from etcd 3.5.15 on). "*" admits all that the CA has signed. Changing it restarts the members.
               seaweedfs:
                 type: object
                 description: Settings of SeaweedFS.
@@ -834,7 +841,7 @@ spec:
                     description: How many volumes a bucket gets when it needs more; 1 by default. More of them spread a bucket's writes over more servers.
                   volumeTLS:
                     type: boolean
-                    description: Whether volume servers' HTTP port wants mutual TLS; true by default. Set it to false if S3 clients use server-side encryption, since the gateway reads such objects only over plain HTTP. Every read then needs a signed token instead. Reads and writes fail while a change restarts the pods.
+                    description: Makes volume servers' HTTP port want mutual TLS. By default it is plain, and wants a signed token for each read and write. Leave it so if S3 clients use server-side encryption, since the gateway cannot read large encrypted objects, or ranges of any, over TLS. Reads and writes fail while a change restarts the pods.
                   acceptLostVolumes:
                     type: array
                     maxItems: 10000
