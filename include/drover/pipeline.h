@@ -63,11 +63,11 @@ struct tenant;
 struct tenant *tenant_new(const char *namespace, const char *name);
 void tenant_free(struct tenant *tenant);
 bool tenant_has_resource(const struct tenant *tenant);
-bool tenant_has_unseen_spec(const struct tenant *tenant); /* its status is of an older one */
-bool tenant_is_forming(const struct tenant *tenant);      /* as its last pass found */
-bool tenant_is_probed(const struct tenant *tenant);       /* its database has been asked */
+bool tenant_has_unseen_spec(const struct tenant *tenant);       /* its status is of an older one */
+bool tenant_is_forming(const struct tenant *tenant);            /* as its last pass found */
+bool tenant_is_probed(const struct tenant *tenant);             /* its database has been asked */
 bool tenant_has_orphaned_requests(const struct tenant *tenant); /* a pass must fail them */
-bool tenant_is_empty(const struct tenant *tenant);        /* no resource, operation or child */
+bool tenant_is_empty(const struct tenant *tenant); /* no resource, operation or child */
 
 /*
  * Facts, as the API server's text (managedFields included, for children), which is only borrowed.

@@ -11,13 +11,12 @@
 #define BREATHER (20 * SECONDS)
 #define MOST_LISTED 32
 
-
 static const struct backup_spec *spec_of(const struct pass *p)
 {
-return cluster_of(p)->spec.backup;
+    return cluster_of(p)->spec.backup;
 }
 
-static const char *stamp_of( millis unix_time, const char *pattern_end)
+static const char *stamp_of(millis unix_time, const char *pattern_end)
 {
     char text[32];
     struct tm fields;
@@ -35,15 +34,16 @@ static const char *own_location(struct pass *p)
     const struct cluster *cluster = cluster_of(p);
     const char *prefix = spec_of(p)->s3.prefix;
     prefix = prefix ? prefix + strspn(prefix, "/") : "";
-    auto_free char *created =
-        scan_string(scan_at(span_of(pass_state(p)->resource->text), "metadata", "creationTimestamp"));
+    auto_free char *created = scan_string(
+        scan_at(span_of(pass_state(p)->resource->text), "metadata", "creationTimestamp"));
     millis birth = 0;
     parse_time(created, &birth);
     const struct backup_ops *ops = cluster->engine->backup;
     const char *disk = ops->sole_disk ? ops->sole_disk(cluster) : NULL;
-    return textf("s3://%s/%s%s%s/%s/%s-%.8s%s%.8s", spec_of(p)->s3.bucket, prefix, !*prefix || ends_with(prefix, "/") ? "" : "/", cluster->namespace, cluster->name, stamp_of( birth, "T"), cluster->uid, disk ? "-" : "", disk ? disk : "");
+    return textf("s3://%s/%s%s%s/%s/%s-%.8s%s%.8s", spec_of(p)->s3.bucket, prefix,
+                 !*prefix || ends_with(prefix, "/") ? "" : "/", cluster->namespace, cluster->name,
+                 stamp_of(birth, "T"), cluster->uid, disk ? "-" : "", disk ? disk : "");
 }
-
 
 static void promise(struct pass *p, json_t *state, const struct document *request)
 {
@@ -51,8 +51,9 @@ static void promise(struct pass *p, json_t *state, const struct document *reques
         hash_number(uid_hash(request ? request->uid : cluster_of(p)->uid), pass_now(p).unix_time);
     json_put(state,
              json_make("{location: %s/%s-%s, startTime: %p, request: %s, requestUID: %s}",
-                       string_at(state, "location"), stamp_of( pass_now(p).unix_time, ""),
-                       textf("%06x", (unsigned)(noise >> 40)), json_string(time_text(pass_now(p).unix_time)),
+                       string_at(state, "location"), stamp_of(pass_now(p).unix_time, ""),
+                       textf("%06x", (unsigned)(noise >> 40)),
+                       json_string(time_text(pass_now(p).unix_time)),
                        request ? request->name : NULL, request ? request->uid : NULL),
              "running");
 }
@@ -72,7 +73,8 @@ static bool gives_way(struct pass *p, const json_t *state)
     millis ended = 0;
     if (!parse_time(string_at(state, "lastFailure", "time"), &ended))
         parse_time(string_at(state, "lastSuccess", "completionTime"), &ended);
-    return (cluster_of(p)->journal.start_time || !is_done(pass_blocker(p).outcome)) && !pass_has_come(p, ended + BREATHER);
+    return (cluster_of(p)->journal.start_time || !is_done(pass_blocker(p).outcome)) &&
+           !pass_has_come(p, ended + BREATHER);
 }
 
 static struct outcome start(struct pass *p, json_t *state)
@@ -87,8 +89,7 @@ static struct outcome start(struct pass *p, json_t *state)
     const struct backup_ops *ops = cluster_of(p)->engine->backup;
     const char *refusal = spec_of(p) && ops->why_not_now ? ops->why_not_now(cluster_of(p)) : NULL;
     if (refusal)
-        return request ? set_request_phase(p, request, "Failed", "Refused", refusal, NULL)
-                       : DONE;
+        return request ? set_request_phase(p, request, "Failed", "Refused", refusal, NULL) : DONE;
     if (!spec_of(p) || !can_start(p))
         return request ? set_request_phase(p, request, "Pending", "Queued",
                                            "the database is not running", NULL)
@@ -108,21 +109,18 @@ static const json_t *build_pod(struct pass *p, const char *location)
     bool verify = spec_of(p)->verify;
     struct backup_job job = backup_job_begin(p, &spec_of(p)->s3, location);
     backup_job_move(&job, "begin",
-                json_make("{steps: [begin], manifest: {engine: %s, version: %s, namespace: %s,"
-                          " name: %s, content: %s, caveat: %s}}",
-                          cluster->engine->name, cluster->release.text, cluster->namespace,
-                          cluster->name, ops->content, ops->caveat));
+                    json_make("{steps: [begin], manifest: {engine: %s, version: %s, namespace: %s,"
+                              " name: %s, content: %s, caveat: %s}}",
+                              cluster->engine->name, cluster->release.text, cluster->namespace,
+                              cluster->name, ops->content, ops->caveat));
     ops->save(&job, verify);
     bool checks_digests = verify && equal(ops->verified, "Digests");
     backup_job_move(&job, "commit",
-                json_make("{steps: [%p, commit], keep: %ld, verified: %s}",
-                          checks_digests ? json_string("check") : NULL,
-                          (long)spec_of(p)->keep, verify ? ops->verified : "No"));
+                    json_make("{steps: [%p, commit], keep: %ld, verified: %s}",
+                              checks_digests ? json_string("check") : NULL, (long)spec_of(p)->keep,
+                              verify ? ops->verified : "No"));
     return backup_job_pod(&job);
 }
-
-
-
 
 static millis start_of(const struct pass *p, const json_t *running)
 {
@@ -133,7 +131,7 @@ static millis start_of(const struct pass *p, const json_t *running)
 
 static struct outcome run_job(struct pass *p, const json_t *state, struct job_outcome *outcome)
 {
-const json_t *running = json_at(state, "running");
+    const json_t *running = json_at(state, "running");
     struct job job = { JOB_NAME, cluster_of(p)->components, .deadline = DEFAULT_TIMEOUT,
                        .key = hash_text(uid_hash(cluster_of(p)->uid), running_backup(state)),
                        .reports_progress = string_at(running, "request") };
@@ -145,11 +143,11 @@ const json_t *running = json_at(state, "running");
             return DONE;
         }
         struct outcome means = require_means(p, &spec_of(p)->s3, &(uint64_t){ 0 });
-if (means.reason == REASON_MISSING_REFERENCE) {
-outcome->failure = means.message;
-return DONE;
-}
-TRY(means);
+        if (means.reason == REASON_MISSING_REFERENCE) {
+            outcome->failure = means.message;
+            return DONE;
+        }
+        TRY(means);
         parse_duration(spec_of(p)->timeout, &job.deadline);
         const char *cause = string_at(running, "message");
         if (cause && pass_has_come(p, start_of(p, running) + MIN(job.deadline, PATIENCE))) {
@@ -167,19 +165,21 @@ static json_t *read_success(struct pass *p, const json_t *running, const json_t 
     const char *checksum = string_at(result, "checksum"), *verified = string_at(result, "verified");
     bool is_known = is_listed((const char *const[]){ "Restore", "Digests", "No", NULL }, verified);
     return keep(json_make(
-            "{location: %s, size: %p, checksum: %s, verified: %s}", string_at(running, "location"),
-            json_is_integer(json_at(result, "size")) ? json_share(json_at(result, "size")) : NULL,
-            checksum && strlen(checksum) < 80 ? checksum : NULL, is_known ? verified : NULL));
+        "{location: %s, size: %p, checksum: %s, verified: %s}", string_at(running, "location"),
+        json_is_integer(json_at(result, "size")) ? json_share(json_at(result, "size")) : NULL,
+        checksum && strlen(checksum) < 80 ? checksum : NULL, is_known ? verified : NULL));
 }
 
 static const char *describe_success(struct pass *p, const json_t *success)
 {
     const char *verified = string_at(success, "verified"),
                *caveat = cluster_of(p)->engine->backup->caveat;
-    return textf("the backup is complete%s%s%s", equal(verified, "Restore") ? ", and was proved by restoring it"
+    return textf("the backup is complete%s%s%s",
+                 equal(verified, "Restore") ? ", and was proved by restoring it"
                  : equal(verified, "Digests")
                      ? ", and its digests were checked, but it was not restored"
-                     : "", caveat ? "; " : "", caveat ? caveat : "");
+                     : "",
+                 caveat ? "; " : "", caveat ? caveat : "");
 }
 
 /* As the Job's retention does: a backup takes no place from one that lacks fewer files. */
@@ -194,12 +194,12 @@ static bool is_kept(const struct pass *p, const json_t *newer, const json_t *bac
 static void note_recent(struct pass *p, json_t *state, const json_t *saved, json_int_t unreadable)
 {
     const json_t *running = json_at(state, "running");
-    if (!starts_with(string_at(running, "location"),
-                     textf("%s/", string_at(state, "location"))))
+    if (!starts_with(string_at(running, "location"), textf("%s/", string_at(state, "location"))))
         return;
-    json_t *recent = json_make("[{id: %s, size: %p, verified: %s, unreadable: %p}]", running_backup(state),
-                               json_share(json_at(saved, "size")), string_at(saved, "verified"),
-                               unreadable ? json_integer(unreadable) : NULL);
+    json_t *recent =
+        json_make("[{id: %s, size: %p, verified: %s, unreadable: %p}]", running_backup(state),
+                  json_share(json_at(saved, "size")), string_at(saved, "verified"),
+                  unreadable ? json_integer(unreadable) : NULL);
     each_element(older, json_at(state, "recent"))
         if (is_kept(p, recent, older))
             json_array_append(recent, older);
@@ -218,7 +218,7 @@ static void note_success(struct pass *p, json_t *state, json_t *success)
 
 /* A backup that lacks files is kept, but is no success: the alerts go on. */
 static struct outcome conclude(struct pass *p, json_t *state, const struct document *request,
-                             const struct job_outcome *outcome)
+                               const struct job_outcome *outcome)
 {
     const json_t *running = json_at(state, "running");
     const char *location = string_at(running, "location");
@@ -240,7 +240,8 @@ static struct outcome conclude(struct pass *p, json_t *state, const struct docum
         note_recent(p, state, saved, lack ? integer_at(outcome->result, "unreadable", "count") : 0);
     if (trouble)
         json_put(state,
-                 json_make("{time: %p, message: %s, location: %s}", json_string(time_text(pass_now(p).unix_time)), message,
+                 json_make("{time: %p, message: %s, location: %s}",
+                           json_string(time_text(pass_now(p).unix_time)), message,
                            saved ? location : NULL),
                  "lastFailure");
     else
@@ -252,7 +253,8 @@ static struct outcome conclude(struct pass *p, json_t *state, const struct docum
 static struct outcome follow(struct pass *p, json_t *state)
 {
     const json_t *running = keep(json_share(json_at(state, "running")));
-    const struct document *request = open_request(p, string_at(running, "request"), string_at(running, "requestUID"));
+    const struct document *request =
+        open_request(p, string_at(running, "request"), string_at(running, "requestUID"));
     struct job_outcome ending = { 0 };
     struct outcome outcome = run_job(p, state, &ending);
     if (is_done(outcome))
@@ -261,7 +263,9 @@ static struct outcome follow(struct pass *p, json_t *state)
         return outcome;
     bool is_shown = request && outcome.reason == REASON_JOB_RUNNING; /* by the request */
     json_put(state, is_shown ? NULL : json_string(outcome.message), "running", "message");
-    return combine(outcome, request ? set_request_phase(p, request, "Running", "Started", outcome.message, NULL) : DONE);
+    return combine(outcome, request ? set_request_phase(p, request, "Running", "Started",
+                                                        outcome.message, NULL)
+                                    : DONE);
 }
 
 /* The Secrets are looked up long before a slot needs them. Until they are, the condition stands. */
@@ -274,8 +278,8 @@ static void judge(struct pass *p, const json_t *state)
     }
     pass_enter(p, "backup", HASH_START);
     struct outcome means = pass_leave(p, require_means(p, &spec_of(p)->s3, &(uint64_t){ 0 }));
-if (!is_done(means)) {
-if (means.reason == REASON_MISSING_REFERENCE)
+    if (!is_done(means)) {
+        if (means.reason == REASON_MISSING_REFERENCE)
             pass_condition(p, "BackedUp", false, "MissingReference",
                            textf("spec.backup: %s", means.message));
     } else if (failure) {
@@ -294,7 +298,8 @@ if (means.reason == REASON_MISSING_REFERENCE)
 
 static void run_stage(struct pass *p, json_t *state)
 {
-    if (spec_of(p) && cluster_of(p)->formed && !equal(string_at(state, "location"), own_location(p))) {
+    if (spec_of(p) && cluster_of(p)->formed &&
+        !equal(string_at(state, "location"), own_location(p))) {
         json_put(state, json_string(own_location(p)), "location");
         json_put(state, NULL, "recent");
     }

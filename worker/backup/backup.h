@@ -33,12 +33,13 @@ struct backup_ops {
     /* The uid of a disk whose loss leaves the database empty but serving. NULL, or its result:
      * none. */
     const char *(*sole_disk)(const struct cluster *);
-    
 };
 
-/* `order` is stolen, and has at least its steps. Both return the container, for backup_job_mount. */
+/* `order` is stolen, and has at least its steps. Both return the container, for backup_job_mount.
+ */
 json_t *backup_job_move(struct backup_job *job, const char *name, json_t *order);
-json_t *backup_job_run(struct backup_job *job, const char *name, json_t *container); /* engine's image */
+json_t *backup_job_run(struct backup_job *job, const char *name,
+                       json_t *container); /* engine's image */
 
 /* `volume` is stolen, and may be NULL. */
 void backup_job_mount(struct backup_job *job, json_t *container, json_t *volume, const char *path);

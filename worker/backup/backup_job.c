@@ -8,7 +8,8 @@
 #define CA_PATH "/var/run/s3-ca"
 #define TLS_PATH "/var/run/tls"
 
-struct backup_job backup_job_begin(struct pass *p, const struct store_spec *s3, const char *location)
+struct backup_job backup_job_begin(struct pass *p, const struct store_spec *s3,
+                                   const char *location)
 {
     json_t *pod = keep(json_make("{spec: {containers: [], volumes: []}}"));
     return (struct backup_job){ p, cluster_of(p), s3, location, pod };
@@ -34,7 +35,7 @@ void backup_job_mount(struct backup_job *job, json_t *container, json_t *volume,
 
 /* Returns the files as an order names them; NULL without TLS. */
 json_t *backup_job_mount_tls(struct backup_job *job, json_t *container,
-                         const struct certificate *certificate)
+                             const struct certificate *certificate)
 {
     json_t *volume = certificate_volume(job->cluster, certificate);
     backup_job_mount(job, container, volume, TLS_PATH);
@@ -73,21 +74,21 @@ json_t *backup_job_move(struct backup_job *job, const char *name, json_t *order)
         keep(order),
         json_make("{format: %d, location: %s, scratch: " SCRATCH ", result: /dev/termination-log,"
                   " s3: {endpoint: %s, region: %s, keys: " KEYS_PATH ", ca: %s}}",
-                  ORDER_FORMAT, job->location, job->s3->endpoint,
-                  job->s3->region, authority ? CA_PATH "/ca.crt" : NULL));
+                  ORDER_FORMAT, job->location, job->s3->endpoint, job->s3->region,
+                  authority ? CA_PATH "/ca.crt" : NULL));
     json_t *container = backup_job_run(
         job, name,
         json_make("{image: %s, command: [drover, mover], args: [%p],"
                   " resources: {requests: {cpu: 100m, memory: 64Mi}, limits: {memory: 256Mi}}}",
                   pass_environment(job->pass)->job_image, json_share(order)));
     backup_job_mount(job, container,
-                 secret_volume("s3", job->s3->secret_name,
-                               json_make("[{key: access-key, path: access-key},"
-                                         " {key: secret-key, path: secret-key}]")),
-                 KEYS_PATH);
+                     secret_volume("s3", job->s3->secret_name,
+                                   json_make("[{key: access-key, path: access-key},"
+                                             " {key: secret-key, path: secret-key}]")),
+                     KEYS_PATH);
     backup_job_mount(job, container,
-                 secret_volume("s3-ca", authority, json_make("[{key: ca.crt, path: ca.crt}]")),
-                 CA_PATH);
+                     secret_volume("s3-ca", authority, json_make("[{key: ca.crt, path: ca.crt}]")),
+                     CA_PATH);
     return container;
 }
 
@@ -115,7 +116,8 @@ const char *describe_lack(const json_t *result)
     const char *names = string_at(result, "unreadable", "first");
     if (count <= 0)
         return NULL;
-    return textf("lacks %lld file%s that could not be read: %s", count, count == 1 ? "" : "s", names && strlen(names) < 800 ? names : "");
+    return textf("lacks %lld file%s that could not be read: %s", count, count == 1 ? "" : "s",
+                 names && strlen(names) < 800 ? names : "");
 }
 
 struct outcome require_means(struct pass *p, const struct store_spec *s3, uint64_t *digest)
@@ -123,13 +125,15 @@ struct outcome require_means(struct pass *p, const struct store_spec *s3, uint64
     const char *secret = s3->secret_name, *authority = s3->ca_secret_name;
     const char *access_key, *secret_key, *certificate = "";
     if (!pass_environment(p)->job_image)
-        return waiting(REASON_MISSING_REFERENCE, "the workers have no --job-image to move data with");
+        return waiting(REASON_MISSING_REFERENCE,
+                       "the workers have no --job-image to move data with");
     TRY(pass_secret_key(p, secret, "access-key", &access_key));
     TRY(pass_secret_key(p, secret, "secret-key", &secret_key));
     if (authority)
         TRY(pass_secret_key(p, authority, "ca.crt", &certificate));
     /* Salted, since it goes into a name. */
-    const char *all = textf("%s %s %s %s", cluster_of(p)->record->token, access_key, secret_key, certificate);
+    const char *all =
+        textf("%s %s %s %s", cluster_of(p)->record->token, access_key, secret_key, certificate);
     *digest = hash_text(HASH_START, keep_text(pki_sha256_hex(span_of(all))));
     return DONE;
 }

@@ -7,7 +7,8 @@
 struct outcome step_find_backup(struct pass *p, const struct component *none);
 void back_up(struct pass *p); /* a stage of its own: it never makes a cluster less than Ready */
 
-struct backup_job backup_job_begin(struct pass *p, const struct store_spec *s3, const char *location);
+struct backup_job backup_job_begin(struct pass *p, const struct store_spec *s3,
+                                   const char *location);
 const json_t *backup_job_pod(const struct backup_job *job);
 
 /* "lacks 2 files that ...: /a, /b", from a Job's result. NULL if the backup is whole. */

@@ -7,13 +7,10 @@
 #define RETRY_PAUSE (5 * MINUTES)
 #define START_ANEW "delete the resource, its claims and its identity Secret, or choose another name"
 
-
 static const struct store_spec *store_of(const struct pass *p)
 {
     return cluster_of(p)->spec.restore ? &cluster_of(p)->spec.restore->s3 : NULL;
 }
-
-
 
 /* A failure is tried again in a while: the store may come back, or be mended. */
 static struct outcome run_job(struct pass *p, const struct job *job, struct job_outcome *outcome)
@@ -22,7 +19,8 @@ static struct outcome run_job(struct pass *p, const struct job *job, struct job_
     if (!outcome->failure)
         return DONE;
     bool is_due = pass_has_come(p, outcome->finished_unix + pass_settling(p, RETRY_PAUSE));
-return combine(stalled(REASON_RESTORE_FAILED, "spec.restore: %s", outcome->failure), is_due ? pass_delete(p, outcome->job, NULL) : DONE);
+    return combine(stalled(REASON_RESTORE_FAILED, "spec.restore: %s", outcome->failure),
+                   is_due ? pass_delete(p, outcome->job, NULL) : DONE);
 }
 
 static struct outcome find(struct pass *p, const char *source)
@@ -35,9 +33,9 @@ static struct outcome find(struct pass *p, const char *source)
     /* What the database will read by itself is checked here; the rest, as it is loaded. */
     bool reads_all = equal(ops->content, "engine");
     backup_job_move(&parts, "find",
-                json_make("{steps: [find, %p], manifest: {engine: %s, version: %s}}",
-                          reads_all ? json_string("check") : NULL, cluster->engine->name,
-                          cluster->release.text));
+                    json_make("{steps: [find, %p], manifest: {engine: %s, version: %s}}",
+                              reads_all ? json_string("check") : NULL, cluster->engine->name,
+                              cluster->release.text));
     const json_t *pod = backup_job_pod(&parts);
     /* It only reads, so a corrected Secret or version may start another at once. */
     const struct job job = { "find-backup", cluster->components, pod,
@@ -46,10 +44,10 @@ static struct outcome find(struct pass *p, const char *source)
     struct job_outcome outcome = { 0 };
     TRY(run_job(p, &job, &outcome));
     const char *found = string_at(outcome.result, "location");
-    if (!starts_with(found, "s3://") || !strchr(found + strlen("s3://"), '/')) 
-return pass_delete(p, outcome.job, NULL); /* its pod is gone, and the answer with it */
+    if (!starts_with(found, "s3://") || !strchr(found + strlen("s3://"), '/'))
+        return pass_delete(p, outcome.job, NULL); /* its pod is gone, and the answer with it */
     cluster->record->restore->backup = found;
-cluster->record->restore->lack = describe_lack(outcome.result);
+    cluster->record->restore->lack = describe_lack(outcome.result);
     return record_save(p);
 }
 
@@ -71,10 +69,13 @@ static struct outcome change_course(struct pass *p, const char *source)
 {
     const struct cluster *cluster = cluster_of(p);
     if (may_hold_data(p) && is_restoring(cluster))
-        return stalled(REASON_DATA_EXISTS, "the disks hold an unfinished restore of %s; " START_ANEW, cluster->record->restore->source);
+        return stalled(REASON_DATA_EXISTS,
+                       "the disks hold an unfinished restore of %s; " START_ANEW,
+                       cluster->record->restore->source);
     if (may_hold_data(p))
-        return stalled(REASON_DATA_EXISTS, "spec.restore: the disks hold an earlier cluster's data, which a restore "
-                         "never overwrites; " START_ANEW);
+        return stalled(REASON_DATA_EXISTS,
+                       "spec.restore: the disks hold an earlier cluster's data, which a restore "
+                       "never overwrites; " START_ANEW);
     record_restore_from(cluster->record, source);
     return record_save(p);
 }
@@ -98,10 +99,13 @@ struct outcome step_find_backup(struct pass *p, const struct component *none)
     const char *backup = cluster->record->restore->backup;
     bool is_done = !is_restoring(cluster);
     if (is_done && !cluster->formed && !has_disks(p))
-        return stalled(REASON_RESTORE_FAILED, "spec.restore: the identity Secret is of an earlier restore, whose disks are gone; " START_ANEW);
+        return stalled(
+            REASON_RESTORE_FAILED,
+            "spec.restore: the identity Secret is of an earlier restore, whose disks are gone; " START_ANEW);
     const char *lack = cluster->record->restore->lack;
-    pass_condition(p, "Restored", is_done, is_done ? "Restored" : "Restoring",
-                   textf("from %s%s%s", backup ? backup : source, lack ? ", which " : "", lack ? lack : ""));
+    pass_condition(
+        p, "Restored", is_done, is_done ? "Restored" : "Restoring",
+        textf("from %s%s%s", backup ? backup : source, lack ? ", which " : "", lack ? lack : ""));
     return backup ? DONE : find(p, source);
 }
 
@@ -110,9 +114,10 @@ struct outcome step_restore(struct pass *p, const struct component *none)
     const struct cluster *cluster = cluster_of(p);
     const struct backup_ops *ops = cluster->engine->backup;
     /* A sidecar would keep its pod running, and so the disk from the member's node. */
-if (!is_restoring(cluster))
-return cluster->record->restore && !cluster->formed ? pass_remove_ended_job(p, "restore") : DONE;
-const char *backup = cluster->record->restore->backup;
+    if (!is_restoring(cluster))
+        return cluster->record->restore && !cluster->formed ? pass_remove_ended_job(p, "restore")
+                                                            : DONE;
+    const char *backup = cluster->record->restore->backup;
     if (!contains(backup, "/") || !store_of(p) || cluster->spec.hibernate)
         return waiting(REASON_RESTORING, "the restore waits for the cluster to run");
     if (cluster->engine->founds_alone)

@@ -9,7 +9,6 @@ static const char *schedule_of(const struct cluster *cluster)
     return cluster->spec.backup ? cluster->spec.backup->schedule : NULL;
 }
 
-
 static millis next_time(struct pass *p)
 {
     struct cluster *cluster = cluster_of(p);
@@ -20,16 +19,15 @@ static millis next_time(struct pass *p)
     return cron_next_spread(&cron, seed >> 24, pass_now(p).unix_time);
 }
 
-static void put_time( json_t *state, const char *key, millis time)
+static void put_time(json_t *state, const char *key, millis time)
 {
-    json_put(state, time == NEVER ? NULL : json_string(time_text(time)),
-             key);
+    json_put(state, time == NEVER ? NULL : json_string(time_text(time)), key);
 }
 
 void schedule_expect_next(struct pass *p, json_t *state, millis last_duration)
 {
     millis next = schedule_of(cluster_of(p)) ? next_time(p) : NEVER;
-    put_time( state, "overdueTime", next == NEVER ? NEVER : next + GRACE + 2 * last_duration);
+    put_time(state, "overdueTime", next == NEVER ? NEVER : next + GRACE + 2 * last_duration);
 }
 
 /* A database that sleeps does not change, so it needs no backups. */
@@ -43,7 +41,7 @@ void schedule_follow(struct pass *p, json_t *state)
     json_put(state, NULL, "overdueTime");
     if (!wanted)
         return;
-    put_time( state, "nextTime", next_time(p));
+    put_time(state, "nextTime", next_time(p));
     schedule_expect_next(p, state, 0);
 }
 
@@ -53,6 +51,6 @@ bool schedule_take_slot(struct pass *p, json_t *state)
     millis due;
     if (!parse_time(string_at(state, "nextTime"), &due) || !pass_has_come(p, due))
         return false;
-    put_time( state, "nextTime", next_time(p));
+    put_time(state, "nextTime", next_time(p));
     return true;
 }

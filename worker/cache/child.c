@@ -8,7 +8,6 @@
 #include "drover/log.h"
 #include "drover/scan.h"
 
-
 #define LONGEST_PROBLEM 300
 
 const struct kind_info kinds[KIND_COUNT] = {
@@ -95,7 +94,8 @@ static char *read_container_problem(struct pod_facts *pod, struct span container
                       starved ? " (out of memory)" : "");
     }
     bool cannot_pull = scan_is(reason, "ImagePullBackOff") || scan_is(reason, "ErrImagePull");
-    pod->lacks_image = cannot_pull || scan_is(reason, "InvalidImageName") || scan_is(reason, "ErrImageNeverPull") || scan_is(reason, "ImageInspectError");
+    pod->lacks_image = cannot_pull || scan_is(reason, "InvalidImageName") ||
+                       scan_is(reason, "ErrImageNeverPull") || scan_is(reason, "ImageInspectError");
     if (cannot_pull) {
         auto_free char *image = scan_string(scan_at(container, "image"));
         return format("ImagePullBackOff: cannot pull image %s", image ? image : "");
@@ -119,8 +119,8 @@ static void read_pod_trouble(struct pod_facts *pod, struct span status, const ch
     pod->unschedulable = scheduled.data && !is_true(scheduled);
     if (pod->unschedulable)
         pod->problem = read_complaint(scheduled);
-/* The scheduler has one reason for every cause. */
-pod->lacks_volume = contains(pod->problem, "unbound immediate PersistentVolumeClaims");
+    /* The scheduler has one reason for every cause. */
+    pod->lacks_volume = contains(pod->problem, "unbound immediate PersistentVolumeClaims");
     for (rest = scan_at(status, "initContainerStatuses"); scan_next_element(&rest, &one);) {
         bool finished = span_is(scan_at(one, "state", "terminated", "exitCode"), "0");
         if (!pod->problem && !finished)
@@ -248,7 +248,7 @@ static void read_dependent(struct dependent_facts *facts, struct span text, stru
     if (facts->ready)
         return;
     auto_free char *reason = scan_string(scan_at(ready, "reason"));
-facts->reason = (enum reason)MAX(choice_named(reason_names, reason), 0);
+    facts->reason = (enum reason)MAX(choice_named(reason_names, reason), 0);
     facts->message = read_printable(scan_at(ready, "message"));
 }
 
@@ -397,7 +397,7 @@ void child_free(struct child *child)
     } else if (child->kind == KIND_DEPENDENT) {
         free(child->dependent.note);
         free(child->dependent.ailment);
-        
+
         free(child->dependent.message);
     } else if (child->kind == KIND_POD) {
         free(child->pod.ip);

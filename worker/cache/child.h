@@ -11,9 +11,9 @@
 #define ANNOTATION_TEMPLATE "drover.dev/template"     /* hash of a pod template */
 #define ANNOTATION_CLAIM "drover.dev/claim"           /* hash of a claim template */
 #define ANNOTATION_RENEW "drover.dev/renew-after"
-#define ANNOTATION_RENEWED "drover.dev/renewed" /* when that last came */
-#define ANNOTATION_WAS_DUE "drover.dev/was-due" /* the renewal date before that */
-#define ANNOTATION_NOTE "drover.dev/note"       /* an owner's, on its dependent */
+#define ANNOTATION_RENEWED "drover.dev/renewed"   /* when that last came */
+#define ANNOTATION_WAS_DUE "drover.dev/was-due"   /* the renewal date before that */
+#define ANNOTATION_NOTE "drover.dev/note"         /* an owner's, on its dependent */
 #define ANNOTATION_REVISION "drover.dev/revision" /* on pods that have a safety revision */
 #define ANNOTATION_SEAL "drover.dev/seal"
 #define ANNOTATION_MAIN "drover.dev/main-container" /* of a Job's pod */
@@ -25,9 +25,9 @@ enum pod_phase { POD_PENDING, POD_RUNNING, POD_SUCCEEDED, POD_FAILED };
 
 struct pod_facts {
     enum pod_phase phase : 8;
-    bool running;    /* its main container is, whatever a sidecar does */
-    bool said_ready; /* by its kubelet */
-    bool ready;      /* and it is not being deleted */
+    bool running;                             /* its main container is, whatever a sidecar does */
+    bool said_ready;                          /* by its kubelet */
+    bool ready;                               /* and it is not being deleted */
     bool unschedulable : 1, lacks_volume : 1; /* the latter: for a claim that is not bound */
     bool lacks_image : 1;
     bool main_has_ended : 1, main_has_failed : 1; /* only a Job's pod says */

@@ -5,7 +5,6 @@
 
 #include "drover/scan.h"
 
-
 struct tenant *tenant_new(const char *namespace, const char *name)
 {
     struct tenant *tenant = xcalloc(1, sizeof(*tenant));
@@ -393,6 +392,6 @@ uint64_t reference_scope(enum kind kind, const char *name)
 bool round_has_pending(const struct round *round)
 {
     struct call *call;
-LL_SEARCH_SCALAR(round->calls, call, pending, true);
-return call;
+    LL_SEARCH_SCALAR(round->calls, call, pending, true);
+    return call;
 }

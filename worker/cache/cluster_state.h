@@ -27,8 +27,8 @@ struct setback {
 };
 
 struct call {
- struct call *next;
- uint64_t key;
+    struct call *next;
+    uint64_t key;
     uint64_t pod;     /* of a long call: the uid_hash of the pod that it went to */
     millis long_from; /* and when it stops passing for a short one */
     bool pending;

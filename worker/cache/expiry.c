@@ -41,9 +41,11 @@ void expiry_note_generated(struct vitals *vitals, const struct child *secret)
     /* Its dates overstate a short life, being backdated. Renewal is due with a third left. */
     millis end = pki_validity(child_secret_value(secret, "tls.crt")).until_unix;
     if (end)
-        note_expiry(&vitals->expiries[EXPIRY_GENERATED], end, 3 * (end - child_renewal_date(secret)));
+        note_expiry(&vitals->expiries[EXPIRY_GENERATED], end,
+                    3 * (end - child_renewal_date(secret)));
     /* The signer comes first. */
-    note_validity(&vitals->expiries[EXPIRY_GENERATED_CA], pki_validity(child_secret_value(secret, "ca.crt")));
+    note_validity(&vitals->expiries[EXPIRY_GENERATED_CA],
+                  pki_validity(child_secret_value(secret, "ca.crt")));
 }
 
 struct expiry first_expiry(const struct vitals *vitals)

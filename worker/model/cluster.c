@@ -1,8 +1,6 @@
 /* Looking things up in a cluster, and naming its parts. */
 #include "worker/model/cluster.h"
 
-
-
 const struct component *component_named(const struct cluster *cluster, const char *name)
 {
     each_component(c, cluster)
@@ -42,8 +40,6 @@ bool member_wants_pod(const struct member *member)
 {
     return is_placed(member) && !member->component->stopped;
 }
-
-
 
 int component_pod_count(const struct component *component)
 {

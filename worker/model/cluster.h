@@ -47,7 +47,7 @@ struct cluster {
     int64_t generation;
     bool paused, formed;
     const json_t *status; /* as it is stored */
-    json_t *backup;       /* status.backup as it should be; replace it, for it may be the stored one */
+    json_t *backup; /* status.backup as it should be; replace it, for it may be the stored one */
 
     const struct engine *engine;
     struct spec spec;

@@ -15,7 +15,7 @@ struct link {
 static const struct codec *inner(const struct field *field, const struct engine *engine)
 {
     static const struct field end = { .offset = SIZE_MAX };
-static const struct codec empty = { 1, &end };
+    static const struct codec empty = { 1, &end };
     const struct codec *codec =
         field->type == FIELD_ENGINES
             ? AS(const struct codec *const, (const char *)engine + field->engines_codec)
@@ -35,7 +35,8 @@ static void fill(const struct codec *codec, const struct engine *engine, char *v
 {
     if (codec->defaults)
         memcpy(value, codec->defaults, codec->size);
-    each_field_of(field, codec) {
+    each_field_of(field, codec)
+    {
         if (field->type == FIELD_STRUCT)
             fill(field->of, engine, value + field->offset);
         else if (field->type == FIELD_ENGINES)
@@ -155,7 +156,8 @@ static bool decode_field(const struct field *field, const struct engine *engine,
 static bool decode_key(const struct codec *codec, const struct engine *engine, const char *key,
                        json_t *json, char *value, struct error *error)
 {
-    each_field_of(field, codec) {
+    each_field_of(field, codec)
+    {
         void *place = value + field->offset;
         if (field->key && *field->key == *key && equal(field->key, key))
             return decode_field(field, engine, json, place, error);
@@ -175,7 +177,8 @@ bool codec_decode(const struct codec *codec, const struct engine *engine, const 
     each_field(key, item, json)
         if (!json_is_null(item) && !decode_key(codec, engine, key, item, value, error))
             return error_set(error, ".%.64s%s", key, error->text);
-    each_field_of(field, codec) {
+    each_field_of(field, codec)
+    {
         const json_t *given = field->required ? json_object_get(json, field->key) : json;
         if (!given || json_is_null(given))
             return error_set(error, ".%s: is missing", field->key);
@@ -262,7 +265,8 @@ static json_t *encode_field(const struct field *field, const struct engine *engi
 json_t *codec_encode(const struct codec *codec, const struct engine *engine, const void *value)
 {
     json_t *object = json_object();
-    each_field_of(field, codec) {
+    each_field_of(field, codec)
+    {
         json_t *encoded = encode_field(field, engine, (const char *)value + field->offset);
         if (encoded && field->key)
             json_object_set_new(object, field->key, encoded);
@@ -310,7 +314,8 @@ static uint64_t hash_field(const struct field *field, const struct engine *engin
 uint64_t codec_hash(const struct codec *codec, const struct engine *engine, const void *value)
 {
     uint64_t hash = HASH_START;
-    each_field_of(field, codec) {
+    each_field_of(field, codec)
+    {
         uint64_t part = hash_field(field, engine, (const char *)value + field->offset);
         hash = part ? hash_number(hash_number(hash, field - codec->fields), part) : hash;
     }

@@ -5,7 +5,7 @@
 #define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-"
 
 /* Programs differ on dashes and underscores, so neither may slip a flag past the check. */
-static const char *canonical_name( const char *flag)
+static const char *canonical_name(const char *flag)
 {
     flag += strspn(flag, "-");
     char *name = xstrndup(flag, strcspn(flag, "="));
@@ -14,13 +14,11 @@ static const char *canonical_name( const char *flag)
     return keep_text(name);
 }
 
-
-
 bool flags_check(const struct component *c, struct error *error)
 {
     json_auto_t *seen = json_object();
     each_field(key, value, c->spec->flags) {
-        const char *name = canonical_name( key);
+        const char *name = canonical_name(key);
         if (!isalnum((unsigned char)*name) || key[strspn(key, NAME_CHARACTERS)])
             return error_set(error, "flags.%s: is not the name of a flag", key);
         if (!json_is_string(value))
@@ -54,8 +52,7 @@ static void merge_flag(const struct cluster *cluster, json_t *args, const char *
                              *value ? "=" : "", escape_variables(value));
     each_element(arg, args) {
         const char *text = json_string_value(arg);
-        if (starts_with(text, "-") &&
-            equal(canonical_name( text), canonical_name( key))) {
+        if (starts_with(text, "-") && equal(canonical_name(text), canonical_name(key))) {
             json_array_set_new(args, arg_index, flag);
             return;
         }

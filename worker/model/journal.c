@@ -80,7 +80,8 @@ bool journal_decode(const json_t *json, const struct engine *engine, struct jour
     if (json && !codec_decode(&journal_codec, engine, json, &decoded, error))
         return error_set(error, "status.operation%s", error->text);
     if (find_lack(&decoded))
-        return error_set(error, "status.operation.%s: is missing or malformed", find_lack(&decoded));
+        return error_set(error, "status.operation.%s: is missing or malformed",
+                         find_lack(&decoded));
     *journal = decoded;
     return true;
 }

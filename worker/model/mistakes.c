@@ -189,7 +189,6 @@ const char *first_mistake(const json_t *found)
     return json_string_value(json_array_get(json_at(found, "mistakes"), 0));
 }
 
-
 void drop_unknown_fields(const json_t *newer_fields, json_t *statefulset)
 {
     static const char *const keys[] = { "template", "volumeClaimTemplates" };

@@ -23,7 +23,7 @@ struct outcome stalled(enum reason reason, const char *pattern, ...)
 
 struct outcome deferred(enum reason reason)
 {
-return (struct outcome){ OUTCOME_DEFERRED, .reason = reason, .message = "" };
+    return (struct outcome){ OUTCOME_DEFERRED, .reason = reason, .message = "" };
 }
 
 struct outcome combine(struct outcome first, struct outcome second)

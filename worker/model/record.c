@@ -2,9 +2,9 @@
 
 #include "drover/scan.h"
 
-const char *const member_state_names[] = { "Active",  "Admitting", "Joining", "Draining",
-                                           "Drained", "Evicting",  "Wiping",  "Readmitting",
-                                           NULL };
+const char *const member_state_names[] = { "Active",   "Admitting",   "Joining",
+                                           "Draining", "Drained",     "Evicting",
+                                           "Wiping",   "Readmitting", NULL };
 
 /* clang-format off */
 const struct codec member_record_codec = { FIELDS(member_record,

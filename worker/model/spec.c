@@ -97,7 +97,8 @@ const char *storage_class_of(const struct component_spec *spec)
 const char *provided_secret(const struct spec *spec, const struct certificate *certificate)
 {
     const struct secret_reference *given = equal(certificate->provided, "server") ? spec->tls.server
-                                           : equal(certificate->provided, "peer") ? spec->tls.peer
-                                                                                  : spec->tls.client;
+                                           : equal(certificate->provided, "peer")
+                                               ? spec->tls.peer
+                                               : spec->tls.client;
     return given ? given->secret_name : NULL;
 }

@@ -23,8 +23,7 @@ static bool is_dns_name(const char *name)
                strlen(rest);
 }
 
-static const char *suggestion(const char *word,
-                              const char *const *names)
+static const char *suggestion(const char *word, const char *const *names)
 {
     size_t count = 0;
     struct buffer all = { 0 };
@@ -39,7 +38,8 @@ static const char *suggestion(const char *word,
 
 const char *image_for_version(const struct cluster *cluster, const char *version)
 {
-    const char *image = is_empty(cluster->spec.image) ? cluster->engine->image : cluster->spec.image;
+    const char *image =
+        is_empty(cluster->spec.image) ? cluster->engine->image : cluster->spec.image;
     const char *last_part = strrchr(image, '/') ? strrchr(image, '/') : image;
     if (strpbrk(last_part, ":@"))
         return NULL;
@@ -108,12 +108,14 @@ static bool check_backup(const struct backup_spec *backup, struct error *error)
     millis timeout;
     if (backup->schedule && !cron_parse(backup->schedule, &(struct cron){ 0 }, error))
         return error_wrap(error, "spec.backup.schedule");
-    if (backup->timeout && (!parse_duration(backup->timeout, &timeout) || timeout < 10 * SECONDS || timeout > 30 * DAYS))
+    if (backup->timeout && (!parse_duration(backup->timeout, &timeout) || timeout < 10 * SECONDS ||
+                            timeout > 30 * DAYS))
         return error_set(error, "spec.backup.timeout: must be a duration from 10s to 30d");
     return backup->s3.bucket || error_set(error, "spec.backup.s3.bucket: is missing");
 }
 
-static struct component *add_component(struct cluster *cluster, const char *name, const struct role *role, const struct component_spec *spec)
+static struct component *add_component(struct cluster *cluster, const char *name,
+                                       const struct role *role, const struct component_spec *spec)
 {
     assert(cluster->component_count < MAX_COMPONENTS);
     int place = cluster->component_count++;
@@ -123,7 +125,7 @@ static struct component *add_component(struct cluster *cluster, const char *name
             cluster->components[place] = cluster->components[place - 1];
 
     const json_t *size = json_at(spec->claim_template, "spec", "resources", "requests", "storage");
-size = size ? size : spec->storage.size;
+    size = size ? size : spec->storage.size;
     struct component *c = &cluster->components[place];
     *c = (struct component){
         .cluster = cluster,
@@ -175,7 +177,7 @@ static bool add_pool(struct cluster *cluster, const struct component_spec *spec,
 static bool component_check(const struct component *c, struct error *error)
 {
     const struct role *role = c->role;
-    
+
     if (replicas_of(c->cluster, role) < role->min_replicas)
         return error_set(error,
                          "replicas: role %s needs at least %d; spec.hibernate stops a "
@@ -223,7 +225,8 @@ static bool parse_components(struct cluster *cluster, struct error *error)
     return true;
 }
 
-bool cluster_add_removed_pool(struct cluster *cluster, const struct component_record *pool, struct error *error)
+bool cluster_add_removed_pool(struct cluster *cluster, const struct component_record *pool,
+                              struct error *error)
 {
     struct component_spec *spec = codec_new(&component_spec_codec, NULL);
     const struct role *role = role_named(cluster->engine, pool->role);
@@ -263,9 +266,9 @@ bool cluster_parse(struct cluster *cluster, const json_t *spec, struct error *er
     for (const struct engine *const *other = engines; *other; other++)
         if (*other != cluster->engine && json_at(spec, (*other)->name))
             return error_set(error, "spec.%s: not allowed with engine %s", (*other)->name, engine);
-    
 
-    return decode(cluster, spec, error) && parse_release(cluster, error) && parse_tls(cluster, error) &&
-           parse_replace_after(cluster, error) && (!cluster->spec.backup || check_backup(cluster->spec.backup, error)) &&
+    return decode(cluster, spec, error) && parse_release(cluster, error) &&
+           parse_tls(cluster, error) && parse_replace_after(cluster, error) &&
+           (!cluster->spec.backup || check_backup(cluster->spec.backup, error)) &&
            parse_components(cluster, error) && cluster->engine->validate(cluster, error);
 }

@@ -48,9 +48,10 @@ static bool has_failed(const json_t *state)
 static void ask(struct pass *p)
 {
     struct cluster *cluster = cluster_of(p);
-    millis since =
-        MAX(pass_now(p).unix_time, time_of(json_at(cluster->backup, "lastFailure"), "time") + SECONDS);
-    cluster->backup = keep(json_is_object(cluster->backup) ? json_copy(cluster->backup) : json_object());
+    millis since = MAX(pass_now(p).unix_time,
+                       time_of(json_at(cluster->backup, "lastFailure"), "time") + SECONDS);
+    cluster->backup =
+        keep(json_is_object(cluster->backup) ? json_copy(cluster->backup) : json_object());
     json_put(cluster->backup,
              json_make("{version: %s, since: %s, generation: %ld}", cluster->wanted.text,
                        time_text(since), cluster->generation),
@@ -66,7 +67,8 @@ struct outcome require_backup_before_upgrade(struct pass *p)
     if (!equal(string_at(state, "upgrade", "version"), cluster->wanted.text)) {
         ask(p);
     } else if (has_succeeded(state)) {
-        if (pass_now(p).unix_time < time_of(json_at(state, "lastSuccess"), "completionTime") + FRESH_FOR)
+        if (pass_now(p).unix_time <
+            time_of(json_at(state, "lastSuccess"), "completionTime") + FRESH_FOR)
             return await_backup(p);
         ask(p);
     } else if (has_failed(state) && !running_backup(cluster->backup)) {
@@ -76,8 +78,11 @@ struct outcome require_backup_before_upgrade(struct pass *p)
             ask(p);
     }
     if (has_failed(cluster->backup) && !running_backup(cluster->backup))
-        return stalled(REASON_BACKUP_FAILED, "the upgrade to %s needs a backup first, which has failed: %s", cluster->wanted.text, string_at(state, "lastFailure", "message"));
-    return waiting(REASON_AWAITING_BACKUP, "the upgrade to %s waits for a backup", cluster->wanted.text);
+        return stalled(REASON_BACKUP_FAILED,
+                       "the upgrade to %s needs a backup first, which has failed: %s",
+                       cluster->wanted.text, string_at(state, "lastFailure", "message"));
+    return waiting(REASON_AWAITING_BACKUP, "the upgrade to %s waits for a backup",
+                   cluster->wanted.text);
 }
 
 void upgrade_follow(struct pass *p, json_t *state)

@@ -61,7 +61,7 @@ static void follow_release(struct cluster *cluster)
 struct outcome follow_spec(struct pass *p)
 {
     struct cluster *cluster = cluster_of(p);
-    
+
     if (!in_procedure(p, PROCEDURE_UPGRADE) && wanted_release_is_vetted(cluster))
         follow_release(cluster);
     if (!may_have_data(cluster))

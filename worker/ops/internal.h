@@ -19,10 +19,11 @@ bool is_moving(const struct cluster *cluster);
 bool is_replacing(const struct cluster *cluster); /* and could still turn back */
 struct outcome plan_replacement(struct pass *p);
 struct outcome begin_replacement(struct pass *p, const struct member *m, const char *why,
-                               bool is_loss);
+                                 bool is_loss);
 struct outcome remove_pod(struct pass *p, const struct child *pod); /* done once it is gone */
-struct outcome release_stateless_pods(struct pass *p); /* from nodes that do not confirm their end */
-struct outcome roll_overdue_renewals(struct pass *p);  /* even while the spec is refused */
+struct outcome
+release_stateless_pods(struct pass *p);               /* from nodes that do not confirm their end */
+struct outcome roll_overdue_renewals(struct pass *p); /* even while the spec is refused */
 struct outcome restart_sick_pods(struct pass *p);
 bool sources_are_current(const struct pass *p); /* else no pod counts as outdated yet */
 struct outcome check_sizes(struct pass *p);
@@ -64,7 +65,7 @@ struct outcome accept_request(struct pass *p, const struct document *request);
 
 /* Done if its status says so already. `more` has further fields for it, and may be NULL. */
 struct outcome set_request_phase(struct pass *p, const struct document *request, const char *phase,
-                               const char *reason, const char *message, const json_t *more);
+                                 const char *reason, const char *message, const json_t *more);
 
 /* An operation belongs to the cluster that first answered it, and fails when that is deleted. */
 struct outcome end_orphaned_requests(struct pass *p); /* the tenant need not have a resource */

@@ -35,7 +35,7 @@ static struct outcome become(struct pass *p, const struct member *m, enum member
     record_set_state(m, state);
     m->record->doubted = false;
     return pass_announce(p, record_save(p), "Normal", textf("Member%s", member_state_names[state]),
-                   "member %s is now %s", m->name, member_state_names[state]);
+                         "member %s is now %s", m->name, member_state_names[state]);
 }
 
 static bool is_surplus(const struct member *m)
@@ -54,7 +54,7 @@ static struct outcome turn_away(struct pass *p, const struct member *m)
     }
     TRY(pass_await_calls(p));
     pass_turn_to(p, textf("turn away %ld", m->record->move));
-TRY(call(ops->drain, p, m)); /* the database may have admitted it already */
+    TRY(call(ops->drain, p, m)); /* the database may have admitted it already */
     return become(p, m, MEMBER_DRAINED);
 }
 
@@ -96,10 +96,10 @@ static struct outcome drain(struct pass *p, const struct member *m)
     const struct member_ops *ops = m->component->role->ops;
     if (ops->undrain && !is_superseded(m) && shortfall(m->component) > 0) {
         TRY(pass_await_calls(p)); /* a call to drain must not land after the one that undoes it */
-        pass_enter_part(p, 0); /* what the drain has asked is out of date */
+        pass_enter_part(p, 0);    /* what the drain has asked is out of date */
         struct outcome outcome = ops->undrain(p, m);
         if (outcome.reason != REASON_REFUSED)
-return is_done(outcome) ? become(p, m, MEMBER_ACTIVE) : outcome;
+            return is_done(outcome) ? become(p, m, MEMBER_ACTIVE) : outcome;
     }
     /* An older record may name a drain that is long past. The database knows if it is a member. */
     if (m->record->doubted && !ops->undrain && shortfall(m->component) > 0) {
@@ -124,15 +124,17 @@ static struct outcome remove_member(struct pass *p, const struct member *m)
     const struct component *c = m->component;
     if (c->role->workload == STATEFULSET &&
         !pass_is_current(p, pass_child(p, KIND_STATEFULSET, c->full_name)))
-        return waiting(REASON_PROGRESSING, "StatefulSet %s has yet to let go of %s", c->full_name, m->name);
+        return waiting(REASON_PROGRESSING, "StatefulSet %s has yet to let go of %s", c->full_name,
+                       m->name);
     TRY(remove_pod(p, m->pod));
     if (m->claim)
         return remove_claim(p, m->claim);
     TRY(call(c->role->ops->forget, p, m));
 
     record_remove_member(m);
-    
-    return pass_announce(p, record_save(p), "Normal", "MemberRemoved", "member %s is gone, with its disk", m->name);
+
+    return pass_announce(p, record_save(p), "Normal", "MemberRemoved",
+                         "member %s is gone, with its disk", m->name);
 }
 
 static struct outcome evict(struct pass *p, const struct member *m)
@@ -140,10 +142,11 @@ static struct outcome evict(struct pass *p, const struct member *m)
     bool was_asked_for = m->record->requested;
     struct outcome outcome = m->component->role->ops->evict(p, m);
     if (is_done(outcome)) {
-        m->record->wipe = (struct doomed){ m->claim ? m->claim->uid : NULL, m->pod ? m->pod->uid : NULL };
+        m->record->wipe =
+            (struct doomed){ m->claim ? m->claim->uid : NULL, m->pod ? m->pod->uid : NULL };
         m->record->previous_id = m->id ? m->id : m->previous_id;
         m->record->id = m->record->claim = NULL;
-m->record->requested = false;
+        m->record->requested = false;
         return become(p, m, MEMBER_WIPING);
     }
     if (is_in_flight(outcome))
@@ -166,8 +169,7 @@ static struct outcome wipe(struct pass *p, const struct member *m)
     if (has_old_claim && !m->claim->deleting_since_unix)
         return remove_claim(p, m->claim);
     /* A claim stays for as long as a pod on some node uses it. */
-    if (m->pod &&
-        (equal(m->pod->uid, doomed.pod) || (has_old_claim && m->pod->pod.node)))
+    if (m->pod && (equal(m->pod->uid, doomed.pod) || (has_old_claim && m->pod->pod.node)))
         return remove_pod(p, m->pod);
     if (has_old_claim)
         return remove_claim(p, m->claim);
@@ -190,11 +192,11 @@ static const struct {
 static const struct member *member_in(const struct cluster *cluster, enum member_state state)
 {
     const struct member *found = NULL;
-each_component(c, cluster)
-each_member(m, c)
-if (m->state == state && (!found || state == MEMBER_DRAINED)) /* so no gap opens */
-found = m;
-return found;
+    each_component(c, cluster)
+        each_member(m, c)
+            if (m->state == state && (!found || state == MEMBER_DRAINED)) /* so no gap opens */
+                found = m;
+    return found;
 }
 
 bool is_moving(const struct cluster *cluster)
@@ -214,7 +216,12 @@ static void journal_moves(struct cluster *cluster)
         if (!m)
             continue;
         struct move *move = keep_zeroed(1, sizeof(*move));
-        *move = (struct move){ cluster->journal.moves, m->previous_id ? "Replace" : moves[i].type, m->name, m->state, m->id, m->claim ? m->claim->uid : NULL };
+        *move = (struct move){ cluster->journal.moves,
+                               m->previous_id ? "Replace" : moves[i].type,
+                               m->name,
+                               m->state,
+                               m->id,
+                               m->claim ? m->claim->uid : NULL };
         cluster->journal.moves = move;
     }
 }
@@ -233,7 +240,8 @@ static struct outcome plan_growth(struct pass *p, const struct component *c)
         if (is_leaving(m) && !is_superseded(m))
             return DONE; /* it is taken back, or seen off, first */
     if (!cluster_of(p)->initialised && c->role->ops->admit)
-        return waiting(REASON_PROGRESSING, "%s can grow only once the database has formed", c->name);
+        return waiting(REASON_PROGRESSING, "%s can grow only once the database has formed",
+                       c->name);
     record_add_member(c, -1, MEMBER_ADMITTING);
     return record_save(p);
 }
@@ -248,8 +256,11 @@ static struct outcome plan_departure(struct pass *p, const struct component *c, 
     if (!leaver)
         return DONE;
     if (!cluster_of(p)->initialised && c->role->ops->admit && !member_is_ready(leaver))
-        return stalled(REASON_SCALING_REFUSED, "spec.components.%s.replicas: the members must all form the database first; "
-            "let them run, or delete the resource, its claims and its identity, and start anew", c->name);
+        return stalled(
+            REASON_SCALING_REFUSED,
+            "spec.components.%s.replicas: the members must all form the database first; "
+            "let them run, or delete the resource, its claims and its identity, and start anew",
+            c->name);
     /* Losing a member that is down costs nothing more; losing a working one needs full health. */
     bool works = member_is_ready(leaver) && !is_superseded(leaver) &&
                  (leaver->health->healthy || !leaver->health->name);
@@ -270,7 +281,8 @@ struct outcome run_moves(struct pass *p, bool may_shrink)
         const struct member *m = member_in(cluster, moves[i].state);
         if (!m)
             continue;
-        enter_operation(p, textf("%s/%s", m->component->name, member_state_names[m->state]), textf("%s %ld", m->name, m->record->move));
+        enter_operation(p, textf("%s/%s", m->component->name, member_state_names[m->state]),
+                        textf("%s %ld", m->name, m->record->move));
         outcome = combine(outcome, pass_noted(p, pass_leave(p, moves[i].advance(p, m))));
     }
 
@@ -287,19 +299,17 @@ struct outcome run_moves(struct pass *p, bool may_shrink)
 
 struct outcome discard_other_members(struct pass *p, const struct member *survivor)
 {
-    
+
     each_member(m, survivor->component) {
         if (m == survivor || m->state == MEMBER_WIPING)
             continue;
         m->record->wipe = (struct doomed){ m->claim ? m->claim->uid : NULL };
-m->record->id = m->record->claim = NULL;
+        m->record->id = m->record->claim = NULL;
         record_set_state(m, MEMBER_WIPING);
-        
     }
     TRY(record_save(p));
     each_member(m, survivor->component)
-        if (m != survivor && m->claim &&
-            equal(m->claim->uid, m->record->wipe.claim))
+        if (m != survivor && m->claim && equal(m->claim->uid, m->record->wipe.claim))
             return remove_claim(p, m->claim);
     return DONE;
 }

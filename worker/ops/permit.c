@@ -14,9 +14,6 @@
 #define PARTIAL_PATIENCE (1 * MINUTES)
 #define PENDING "RestartPending"
 
-
-
-
 /* What a permit is wanted for. */
 struct wish {
     const char *noun;   /* for people */
@@ -33,8 +30,8 @@ struct standing {
 
 static void weigh(struct pass *p, const char *rollout, struct standing *standing)
 {
-    const json_t *permit =
-        json_at(pass_environment(p)->budgets->rollouts, rollout, "status", "permits", cluster_of(p)->uid);
+    const json_t *permit = json_at(pass_environment(p)->budgets->rollouts, rollout, "status",
+                                   "permits", cluster_of(p)->uid);
     if (!standing->first || strcmp(rollout, standing->first) < 0)
         standing->first = rollout;
     bool is_held = permit && equal(string_at(permit, "request"), cluster_of(p)->disruption.id);
@@ -60,12 +57,14 @@ static struct standing find_standing(struct pass *p, const struct wish *wish)
 
 static bool is_waiting(const struct cluster *cluster)
 {
-    return cluster->disruption.state == DISRUPTION_WAITING && cluster->disruption.generation == cluster->generation;
+    return cluster->disruption.state == DISRUPTION_WAITING &&
+           cluster->disruption.generation == cluster->generation;
 }
 
 static bool is_about(const struct disruption *disruption, const struct wish *wish)
 {
-    return disruption->unasked == wish->is_unasked && (!wish->is_unasked || equal(disruption->change, wish->change));
+    return disruption->unasked == wish->is_unasked &&
+           (!wish->is_unasked || equal(disruption->change, wish->change));
 }
 
 /* A permit is for one spec and one change. */
@@ -73,7 +72,13 @@ static void ask(struct pass *p, const struct wish *wish)
 {
     struct cluster *cluster = cluster_of(p);
     if (!is_waiting(cluster) || !is_about(&cluster->disruption, wish))
-        cluster->disruption = (struct disruption){ textf("%" PRId64, pass_state(p)->resource->version), wish->change, time_text(pass_now(p).unix_time), DISRUPTION_WAITING, cluster->generation, wish->is_unasked };
+        cluster->disruption =
+            (struct disruption){ textf("%" PRId64, pass_state(p)->resource->version),
+                                 wish->change,
+                                 time_text(pass_now(p).unix_time),
+                                 DISRUPTION_WAITING,
+                                 cluster->generation,
+                                 wish->is_unasked };
 }
 
 static struct outcome obtain(struct pass *p, const struct wish *wish)
@@ -82,7 +87,8 @@ static struct outcome obtain(struct pass *p, const struct wish *wish)
     const struct budget_book *book = pass_environment(p)->budgets;
     if (book->trouble) {
         cluster->wants_permit = true;
-        return waiting(REASON_AWAITING_PERMIT, "the DroverRollouts cannot be read: %s", book->trouble);
+        return waiting(REASON_AWAITING_PERMIT, "the DroverRollouts cannot be read: %s",
+                       book->trouble);
     }
     struct standing standing = find_standing(p, wish);
     if (!standing.count)
@@ -90,7 +96,8 @@ static struct outcome obtain(struct pass *p, const struct wish *wish)
     /* A cluster that is unwell already would take a place, and then count as a failure. */
     if (!is_healthy(&cluster->health) && !standing.has_failed) {
         if (wish->is_unasked)
-            return waiting(REASON_AWAITING_PERMIT, "the %s waits until the cluster is healthy", wish->noun);
+            return waiting(REASON_AWAITING_PERMIT, "the %s waits until the cluster is healthy",
+                           wish->noun);
         TRY(require_healthy(p));
     }
 
@@ -104,7 +111,7 @@ static struct outcome obtain(struct pass *p, const struct wish *wish)
     standing = find_standing(p, wish);
     if (!standing.is_permitted && !standing.has_failed)
         return waiting(REASON_AWAITING_PERMIT, "the %s waits for a permit from DroverRollout %s%s",
-                         wish->noun, standing.first, standing.count > 1 ? " and others" : "");
+                       wish->noun, standing.first, standing.count > 1 ? " and others" : "");
     cluster->disruption.state = DISRUPTION_STARTED;
     cluster->disruption.since = time_text(pass_now(p).unix_time);
     return pass_await_reply(p, "recording its permit"); /* Report stores it */
@@ -121,7 +128,8 @@ struct outcome require_permit(struct pass *p)
     if (is_exempt(p) || cluster->stored_disruption.state == DISRUPTION_STARTED)
         return DONE;
     bool upgrades = !equal(cluster->wanted.text, cluster->release.text);
-    const char *change = textf("%s %s", upgrades ? "upgrade to" : "restart on", cluster->wanted.image);
+    const char *change =
+        textf("%s %s", upgrades ? "upgrade to" : "restart on", cluster->wanted.image);
     return obtain(p, &(struct wish){ upgrades ? "upgrade" : "restart", change });
 }
 
@@ -130,18 +138,21 @@ static struct outcome obtain_in_turn(struct pass *p, const struct wish *wish)
 {
     const struct disruption *other = &cluster_of(p)->disruption;
     if ((is_waiting(cluster_of(p)) || other->state == DISRUPTION_STARTED) && !is_about(other, wish))
-        return waiting(REASON_AWAITING_PERMIT, "the %s comes after the %s", wish->noun, other->change ? other->change : "restart");
+        return waiting(REASON_AWAITING_PERMIT, "the %s comes after the %s", wish->noun,
+                       other->change ? other->change : "restart");
     return obtain(p, wish);
 }
 
 struct outcome require_unasked_permit(struct pass *p, const char *change, millis latest_unix)
 {
     const struct cluster *cluster = cluster_of(p);
-    const struct wish wish = { change, textf("%s on %s", change, cluster->release.image), .is_unasked = true };
+    const struct wish wish = { change, textf("%s on %s", change, cluster->release.image),
+                               .is_unasked = true };
     const struct disruption *stored = &cluster->stored_disruption;
     bool has_deadline = latest_unix != NEVER;
     /* A renewal may share any restart. A new kind of pod needs its own canary. */
-    if (is_exempt(p) || (stored->state == DISRUPTION_STARTED && (has_deadline || is_about(stored, &wish))) ||
+    if (is_exempt(p) ||
+        (stored->state == DISRUPTION_STARTED && (has_deadline || is_about(stored, &wish))) ||
         (has_deadline && pass_has_come(p, latest_unix)))
         return DONE;
 
@@ -150,7 +161,8 @@ struct outcome require_unasked_permit(struct pass *p, const char *change, millis
         return outcome;
     if (!json_at(pass_conditions(p), PENDING) && cluster->health.current)
         pass_condition(p, PENDING, true, reason_names[outcome.reason],
-                       textf("%s%s%s", outcome.message, has_deadline ? ", at most until " : "", has_deadline ? time_text(latest_unix) : ""));
+                       textf("%s%s%s", outcome.message, has_deadline ? ", at most until " : "",
+                             has_deadline ? time_text(latest_unix) : ""));
     return deferred(outcome.reason); /* the spec is in effect, so the cluster stays Ready */
 }
 

@@ -35,7 +35,8 @@ static struct outcome finish(struct pass *p, struct journal *journal)
 {
     const char *failure = journal->failure;
     TRY(finish_request(p, failure));
-    pass_event(p, failure ? "Warning" : "Normal", failure ? "OperationFailed" : "OperationSucceeded", "%s%s%s", journal->type,
+    pass_event(p, failure ? "Warning" : "Normal",
+               failure ? "OperationFailed" : "OperationSucceeded", "%s%s%s", journal->type,
                failure ? ": " : " has finished", failure ? failure : "");
     *journal = journal_empty(cluster_of(p)->engine);
     return pass_await_reply(p, "recording the end of the operation");
@@ -67,6 +68,8 @@ struct outcome run_procedure(struct pass *p)
     for (const struct phase *phase = procedure_table(p); phase && phase->name; phase++)
         if (equal(phase->name, journal->phase))
             return run_phase(p, journal, phase);
-    return stalled(REASON_NEWER_DROVER, "this version of Drover does not know the phase %s of "
-                     "status.operation, so it leaves it alone", journal->phase);
+    return stalled(REASON_NEWER_DROVER,
+                   "this version of Drover does not know the phase %s of "
+                   "status.operation, so it leaves it alone",
+                   journal->phase);
 }

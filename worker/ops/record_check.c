@@ -41,14 +41,14 @@ static void add_missing_ordinals(struct pass *p, const struct component *c)
     }
     /* After a disaster only the claims are there, and without them there may be no quorum. */
     while (count < c->replicas && c->role->data.name) {
-        const struct child *claim = pass_child(
-            p, KIND_CLAIM, textf("%s-%s-%d", c->role->data.name, c->full_name, count));
+        const struct child *claim =
+            pass_child(p, KIND_CLAIM, textf("%s-%s-%d", c->role->data.name, c->full_name, count));
         if (!is_live(claim) || !claim->claim.bound)
             break;
         count++;
     }
     for (int ordinal = known; ordinal < count; ordinal++)
-record_add_member(c, ordinal, state_of_found(c));
+        record_add_member(c, ordinal, state_of_found(c));
 }
 
 static void add_missing_groups(struct pass *p, const struct component *c)
@@ -59,7 +59,7 @@ static void add_missing_groups(struct pass *p, const struct component *c)
             !is_live(find_pod(p, c, child->name)))
             continue;
         record_add_member(c, ordinal, state_of_found(c));
-}
+    }
 }
 
 /* A member is in the journal for the whole of its drain, and until it is gone. */
@@ -68,7 +68,8 @@ static bool journal_vouches_for(const struct member *m)
     for (struct move *move = m->component->cluster->stored_journal.moves; move; move = move->next) {
         bool may_leave = move->state == MEMBER_DRAINING || move->state == MEMBER_DRAINED ||
                          move->state == MEMBER_ADMITTING || move->state == MEMBER_EVICTING;
-        if (may_leave && equal(move->member, m->name) && (!m->claim || equal(move->claim, m->claim->uid)))
+        if (may_leave && equal(move->member, m->name) &&
+            (!m->claim || equal(move->claim, m->claim->uid)))
             return true;
     }
     return false;
@@ -87,8 +88,8 @@ static bool is_wanted_back(struct pass *p, const struct member *m)
     bool any_runs = false;
     each_member(other, m->component)
         any_runs |= is_live(other->pod);
-    return m->ordinal < m->component->replicas && is_live(m->claim) && !in_procedure(p, PROCEDURE_RESIZE) &&
-           !(cluster_of(p)->formed && any_runs);
+    return m->ordinal < m->component->replicas && is_live(m->claim) &&
+           !in_procedure(p, PROCEDURE_RESIZE) && !(cluster_of(p)->formed && any_runs);
 }
 
 static void doubt_departure(struct pass *p, const struct member *m)
@@ -107,9 +108,11 @@ static void doubt_departure(struct pass *p, const struct member *m)
 /* Either was set before the journal had it, so only what cannot be under way is taken back. */
 static void doubt_beginning(const struct member *m)
 {
-    if (m->state == MEMBER_DRAINING && !m->component->role->ops->undrain && m->ordinal < m->component->replicas)
+    if (m->state == MEMBER_DRAINING && !m->component->role->ops->undrain &&
+        m->ordinal < m->component->replicas)
         m->record->doubted = true;
-    if (m->state == MEMBER_EVICTING && m->record->claim && m->claim && !equal(m->record->claim, m->claim->uid)) {
+    if (m->state == MEMBER_EVICTING && m->record->claim && m->claim &&
+        !equal(m->record->claim, m->claim->uid)) {
         m->record->requested = false; /* it has its new disk already */
         record_set_state(m, MEMBER_ACTIVE);
     }
@@ -127,7 +130,6 @@ static void mend_members(struct pass *p, const struct component *c)
             doubt_beginning(m);
     }
 }
-
 
 /* Its version is 0.0.0 unless the image is one that Drover would choose for some version. */
 static struct release release_of(const struct cluster *cluster, const char *image)
@@ -166,8 +168,9 @@ static void mend_release(struct pass *p)
         }
     }
     /* Where only some are newer and the spec does not want that, an upgrade is being taken back. */
-    if (!in_procedure(p, PROCEDURE_UPGRADE) && !equal(newest.text, cluster->release.text) && (all_are_newer || equal(newest.text, cluster->wanted.text)))
-record_adopt_release(cluster, &newest);
+    if (!in_procedure(p, PROCEDURE_UPGRADE) && !equal(newest.text, cluster->release.text) &&
+        (all_are_newer || equal(newest.text, cluster->wanted.text)))
+        record_adopt_release(cluster, &newest);
 }
 
 static void mend_revision(const struct cluster *cluster)
@@ -185,7 +188,8 @@ static void mend_restore(struct pass *p)
     if (is_restoring(cluster) && cluster->formed &&
         equal(string_at(status_condition(cluster->status, "Restored"), "status"), "True"))
         each_child(child, pass_state(p))
-            cluster->record->restore->done |= child->kind == KIND_CLAIM && is_live(child) && child->claim.bound;
+            cluster->record->restore->done |=
+                child->kind == KIND_CLAIM && is_live(child) && child->claim.bound;
 }
 
 /* Nothing says what such a pool's members are, so they cannot be drained. */
@@ -200,10 +204,11 @@ static struct outcome require_pools_known(struct pass *p)
             is_known |= ordinal_in(child->name, c->full_name) >= 0;
         for (const struct role *const *role = cluster->engine->roles; *role && !is_known; role++)
             if ((*role)->ops && (*role)->data.name &&
-                is_live(pass_child(p, KIND_CLAIM,
-                                   textf("%s-%s", (*role)->data.name, child->name))))
-                return stalled(REASON_RECORD_MISMATCH, "pod %s has a disk, but its pool is neither in Secret %s nor in "
-                    "the spec; put the pool back in the spec, and remove it again later", child->name, cluster->identity->name);
+                is_live(pass_child(p, KIND_CLAIM, textf("%s-%s", (*role)->data.name, child->name))))
+                return stalled(REASON_RECORD_MISMATCH,
+                               "pod %s has a disk, but its pool is neither in Secret %s nor in "
+                               "the spec; put the pool back in the spec, and remove it again later",
+                               child->name, cluster->identity->name);
     }
     return DONE;
 }
@@ -219,7 +224,9 @@ static struct outcome mend(struct pass *p)
             mend_members(p, c);
         c->record->stopped &= in_any_procedure(p) || cluster->spec.hibernate;
     }
-    return pass_announce(p, record_save(p), "Warning", "RecordMended", "Secret %s was behind the pods and claims; it now follows them", cluster->identity->name);
+    return pass_announce(p, record_save(p), "Warning", "RecordMended",
+                         "Secret %s was behind the pods and claims; it now follows them",
+                         cluster->identity->name);
 }
 
 /* Until then the record follows the spec freely. */

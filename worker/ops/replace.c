@@ -45,9 +45,9 @@ static const char *why_lost(struct pass *p, const struct member *m)
     bool is_down = !pod->pod.running || pod->deleting_since_unix;
     /* A lone member has no sibling to prove its template, but one with a spare disk risks nothing.
      */
-    bool is_stranded = m->component->role->ops->disks_are_spare &&
-                       (pod->deleting_since_unix ||
-                        (pod->pod.phase == POD_PENDING && !pod->pod.lacks_image));
+    bool is_stranded =
+        m->component->role->ops->disks_are_spare &&
+        (pod->deleting_since_unix || (pod->pod.phase == POD_PENDING && !pod->pod.lacks_image));
     if (is_down && (is_stranded || siblings_work(p, m)) &&
         pass_has_come(p, since + cluster_of(p)->replace_after))
         return "it has been down for too long";
@@ -55,14 +55,14 @@ static const char *why_lost(struct pass *p, const struct member *m)
 }
 
 struct outcome begin_replacement(struct pass *p, const struct member *m, const char *why,
-                               bool is_loss)
+                                 bool is_loss)
 {
     if (m->component->role->ops->replace_adds_first)
         m->record->replace = true;
     else
         record_set_state(m, MEMBER_EVICTING);
-    return pass_announce(p, record_save(p), is_loss ? "Warning" : "Normal", "Replacing", "replacing member %s: %s",
-                   m->name, why);
+    return pass_announce(p, record_save(p), is_loss ? "Warning" : "Normal", "Replacing",
+                         "replacing member %s: %s", m->name, why);
 }
 
 /* A working member is replaced only in calm, and while no part of the spec is refused. */
@@ -90,8 +90,7 @@ bool is_replacing(const struct cluster *cluster)
 {
     each_component(c, cluster)
         each_member(m, c)
-            if (m->state == MEMBER_EVICTING ||
-                (m->record->replace && m->state != MEMBER_DRAINING))
+            if (m->state == MEMBER_EVICTING || (m->record->replace && m->state != MEMBER_DRAINING))
                 return true;
     return false;
 }
@@ -103,8 +102,8 @@ static struct outcome rejoin(struct pass *p, const struct member *m)
     m->record->id = m->health->id;
     m->record->claim = NULL;
     record_set_state(m, MEMBER_JOINING);
-    return pass_announce(p, record_save(p), "Warning", "Replacing", "member %s has lost its disk and joined anew",
-                   m->name);
+    return pass_announce(p, record_save(p), "Warning", "Replacing",
+                         "member %s has lost its disk and joined anew", m->name);
 }
 
 struct outcome plan_replacement(struct pass *p)

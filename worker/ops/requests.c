@@ -20,7 +20,8 @@ static struct outcome mark_for_restart(struct pass *p)
     if (name && !only)
         return stalled(REASON_REFUSED, "spec.member: the cluster has no member %s", name);
     if (component && !component_named(cluster, component))
-        return stalled(REASON_REFUSED, "spec.component: the cluster has no component %s", component);
+        return stalled(REASON_REFUSED, "spec.component: the cluster has no component %s",
+                       component);
     each_component(c, cluster)
         each_member(m, c)
             if (m->pod && (!only || m == only) && (!component || equal(c->name, component)))
@@ -36,13 +37,13 @@ const struct phase *request_procedure(const struct pass *p, enum procedure type)
                                             { 0 } };
 
     const struct engine *engine = cluster_of(p)->engine;
-    return type == PROCEDURE_RESTART            ? restart
-           : type == PROCEDURE_ROTATE_CA         ? rotate_authorities
+    return type == PROCEDURE_RESTART              ? restart
+           : type == PROCEDURE_ROTATE_CA          ? rotate_authorities
            : type == PROCEDURE_FINISH_CA_ROTATION ? finish_rotation
-           : type == PROCEDURE_FINALIZE_UPGRADE  ? engine->finalize_upgrade
+           : type == PROCEDURE_FINALIZE_UPGRADE   ? engine->finalize_upgrade
            : type == PROCEDURE_MOVE_FILER_STORE   ? engine->move_store
-           : type == PROCEDURE_RECOVER_QUORUM    ? engine->recover_quorum
-                                             : NULL;
+           : type == PROCEDURE_RECOVER_QUORUM     ? engine->recover_quorum
+                                                  : NULL;
 }
 
 static bool has_ended(const char *text)
@@ -51,14 +52,13 @@ static bool has_ended(const char *text)
     return scan_is(phase, "Succeeded") || scan_is(phase, "Failed");
 }
 
-static const char *field_of(const struct document *request, const char *part,
-                            const char *key)
+static const char *field_of(const struct document *request, const char *part, const char *key)
 {
     return keep_text(scan_string(scan_at(span_of(request->text), part, key)));
 }
 
 struct outcome set_request_phase(struct pass *p, const struct document *request, const char *phase,
-                               const char *reason, const char *message, const json_t *more)
+                                 const char *reason, const char *message, const json_t *more)
 {
     if (equal(field_of(request, "status", "phase"), phase) &&
         equal(field_of(request, "status", "reason"), reason) &&
@@ -69,18 +69,18 @@ struct outcome set_request_phase(struct pass *p, const struct document *request,
     const char *owner = field_of(request, "status", "clusterUID");
     bool is_end = equal(phase, "Succeeded") || equal(phase, "Failed");
     const char *condition = !is_end ? "Reconciling" : equal(phase, "Failed") ? "Stalled" : "Ready";
-    json_t *status =
-        json_make("{phase: %s, reason: %s, message: %s, startTime: %s, completionTime: %s,"
-                  " clusterUID: %s,"
-                  " conditions: [{type: %s, status: 'True', reason: %s, message: %s}]}",
-                  phase, reason, message, started || equal(phase, "Pending") ? started : now,
-                  is_end ? now : NULL, owner ? owner : cluster_of(p)->uid, condition, reason, message);
+    json_t *status = json_make(
+        "{phase: %s, reason: %s, message: %s, startTime: %s, completionTime: %s,"
+        " clusterUID: %s,"
+        " conditions: [{type: %s, status: 'True', reason: %s, message: %s}]}",
+        phase, reason, message, started || equal(phase, "Pending") ? started : now,
+        is_end ? now : NULL, owner ? owner : cluster_of(p)->uid, condition, reason, message);
     json_object_update(status, (json_t *)more);
     return pass_write_status(p, request, status);
 }
 
 static struct outcome set_phase(struct pass *p, const struct document *request, const char *phase,
-                              const char *reason, const char *message)
+                                const char *reason, const char *message)
 {
     return set_request_phase(p, request, phase, reason, message, NULL);
 }
@@ -127,11 +127,13 @@ struct outcome end_orphaned_requests(struct pass *p)
         return DONE;
     const struct answer *fresh; /* the feed may be behind */
     TRY(pass_get(p,
-                 textf("/apis/drover.dev/v1/namespaces/%s/droverclusters/%s", cluster_of(p)->namespace, cluster_of(p)->name),
+                 textf("/apis/drover.dev/v1/namespaces/%s/droverclusters/%s",
+                       cluster_of(p)->namespace, cluster_of(p)->name),
                  &fresh));
     if ((fresh->status != 200 && fresh->status != 404) ||
         !is_anothers(request, span_of(fresh->body)))
-        return waiting(REASON_PROGRESSING, "DroverOperation %s has yet to be confirmed", request->name);
+        return waiting(REASON_PROGRESSING, "DroverOperation %s has yet to be confirmed",
+                       request->name);
     return set_phase(p, request, "Failed", "ClusterDeleted",
                      "the cluster that had taken it up was deleted");
 }
@@ -144,8 +146,7 @@ const struct document *open_request(const struct pass *p, const char *name, cons
 
 static const struct document *journalled_request(const struct pass *p)
 {
-    return open_request(p, cluster_of(p)->journal.request.name,
-                        cluster_of(p)->journal.request.uid);
+    return open_request(p, cluster_of(p)->journal.request.name, cluster_of(p)->journal.request.uid);
 }
 
 struct outcome finish_request(struct pass *p, const char *failure)
@@ -194,12 +195,13 @@ struct outcome accept_request(struct pass *p, const struct document *request)
     if (!equal(field_of(request, "status", "phase"), "Running"))
         return set_phase(p, request, "Running", "Started",
                          lane_of(request) == LANE_BACKUP ? "its Job is being made"
-                                                            : "see the cluster's status.operation");
+                                                         : "see the cluster's status.operation");
     /* The feed may lag behind an earlier owner that has already seen this request through. */
     const struct answer *fresh;
     TRY(pass_get(p, document_path(p, request), &fresh));
     if (fresh->status != 200 || has_ended(fresh->body))
-        return waiting(REASON_PROGRESSING, "DroverOperation %s has yet to be confirmed", request->name);
+        return waiting(REASON_PROGRESSING, "DroverOperation %s has yet to be confirmed",
+                       request->name);
     return DONE;
 }
 
@@ -207,8 +209,8 @@ static struct outcome begin_request(struct pass *p, const struct document *reque
 {
     struct cluster *cluster = cluster_of(p);
     const char *name = field_of(request, "spec", "type");
-enum procedure type = (enum procedure)MAX(choice_named(procedure_names, name), 0);
-if (!request_procedure(p, type))
+    enum procedure type = (enum procedure)MAX(choice_named(procedure_names, name), 0);
+    if (!request_procedure(p, type))
         return set_phase(p, request, "Failed", "Unsupported",
                          textf("%s has no operation %s", cluster->engine->title, name ? name : ""));
     /* To restart a database that is unwell is to try to heal it. */
@@ -216,7 +218,11 @@ if (!request_procedure(p, type))
         (type == PROCEDURE_RESTART && (!cluster->health.current || is_healthy(&cluster->health))))
         TRY(require_permit(p));
     TRY(accept_request(p, request));
-    return begin_procedure(p, (struct journal){ .procedure = type, .request = { request->name, request->uid, field_of(request, "spec", "member"), field_of(request, "spec", "component") } });
+    return begin_procedure(
+        p, (struct journal){ .procedure = type,
+                             .request = { request->name, request->uid,
+                                          field_of(request, "spec", "member"),
+                                          field_of(request, "spec", "component") } });
 }
 
 struct outcome plan_request(struct pass *p)
@@ -245,7 +251,8 @@ static const char *why_irreplaceable(struct pass *p, const struct member *m, con
         return textf("%s cannot be replaced: its disk has the only copy of its data", m->name);
     if (ops && (ops->evict || ops->replace_adds_first))
         return NULL;
-    return textf("a member of role %s cannot be replaced%s", m->component->role->name, ops ? "" : ": it has no state; restart it");
+    return textf("a member of role %s cannot be replaced%s", m->component->role->name,
+                 ops ? "" : ": it has no state; restart it");
 }
 
 /* It needs no procedure: the record says which request has marked its member, and moves do the
@@ -260,7 +267,7 @@ struct outcome serve_replacement_request(struct pass *p)
     const struct member *m = member_named(cluster, name);
     bool is_at_rest = !m || (m->state == MEMBER_ACTIVE && !m->record->replace);
     struct replacement *marked = &cluster->record->replacement;
-bool is_marked = equal(marked->request, request->uid);
+    bool is_marked = equal(marked->request, request->uid);
     const char *refusal = is_marked ? marked->refusal : why_irreplaceable(p, m, name);
     if (refusal)
         return set_phase(p, request, "Failed", "Refused", refusal);

@@ -19,8 +19,7 @@ bool member_is_outdated(struct pass *p, const struct member *m)
     const struct child *pod = m->pod, *source = current_source(p, m);
     if (!pod || !source || pod->deleting_since_unix || !member_wants_pod(m))
         return false;
-    if (pod->template_hash != source->known.template_hash ||
-        equal(pod->uid, m->record->restart))
+    if (pod->template_hash != source->known.template_hash || equal(pod->uid, m->record->restart))
         return true;
     if (pod->pod.phase == POD_FAILED || pod->pod.phase == POD_SUCCEEDED)
         return m->component->role->workload == POD_GROUPS; /* evicted: nobody else will remake it */
@@ -60,7 +59,8 @@ static struct outcome journal_restart(struct pass *p, const struct member *m)
 
 static struct outcome delete_for_restart(struct pass *p, const struct member *m)
 {
-    return pass_announce(p, pass_delete(p, m->pod, NULL), "Normal", "Restarting", "restarting pod %s", m->name);
+    return pass_announce(p, pass_delete(p, m->pod, NULL), "Normal", "Restarting",
+                         "restarting pod %s", m->name);
 }
 
 struct outcome restart_pod_now(struct pass *p, const struct member *m)
@@ -133,10 +133,8 @@ static const struct member *next_among(struct pass *p,
                                        bool (*is_due)(struct pass *, const struct member *))
 {
     struct cluster *cluster = cluster_of(p);
-    const struct member *chosen =
-        member_named(cluster, cluster->journal.restart.member);
-    if (chosen && is_due(p, chosen) &&
-        equal(chosen->pod->uid, cluster->journal.restart.pod))
+    const struct member *chosen = member_named(cluster, cluster->journal.restart.member);
+    if (chosen && is_due(p, chosen) && equal(chosen->pod->uid, cluster->journal.restart.pod))
         return chosen;
     chosen = NULL;
     each_component(c, cluster) {
@@ -183,7 +181,7 @@ static struct outcome require_renewal_permit(struct pass *p, const struct member
         return DONE;
     /* A request that is out for something else will restart this pod too. */
     if (cluster_of(p)->wants_permit)
-return deferred(REASON_AWAITING_PERMIT);
+        return deferred(REASON_AWAITING_PERMIT);
     return is_outdated_only_by_renewal(p, m)
                ? require_unasked_permit(p, "certificate renewal", latest)
                : require_permit(p);
@@ -221,6 +219,7 @@ struct outcome phase_roll(struct pass *p)
 struct outcome roll_overdue_renewals(struct pass *p)
 {
     /* A provided certificate may be the very thing that is refused. */
-    const struct member *m = cluster_of(p)->tls == TLS_GENERATED ? next_among(p, will_expire) : NULL;
+    const struct member *m =
+        cluster_of(p)->tls == TLS_GENERATED ? next_among(p, will_expire) : NULL;
     return m && pass_has_come(p, renewal_deadline(p, m)) ? phase_roll(p) : DONE;
 }

@@ -13,7 +13,7 @@ const struct phase *revision_procedure(const struct engine *engine)
 
 struct outcome phase_adopt_revision(struct pass *p)
 {
-    
+
     cluster_of(p)->record->revision = BUILDER_REVISION;
     return record_save(p);
 }
@@ -29,7 +29,7 @@ static struct outcome begin_revision(struct pass *p)
     const char *change = textf("safety revision %d", engine->safety.revision);
     TRY(require_unasked_permit(p, change, NEVER));
     TRY(require_healthy(p));
-    
+
     pass_event(p, "Normal", "Revising", "restarting for a safety revision that %s",
                engine->safety.what);
     return begin_procedure(p, (struct journal){ .procedure = PROCEDURE_REVISE });
@@ -50,7 +50,8 @@ void judge_revision(struct pass *p)
 {
     if (lacks_safety_revision(cluster_of(p)) || in_procedure(p, PROCEDURE_REVISE))
         pass_condition(p, "Revised", false, "SafetyRevisionPending",
-                       textf("its pods have yet to restart for a safety revision that %s", cluster_of(p)->engine->safety.what));
+                       textf("its pods have yet to restart for a safety revision that %s",
+                             cluster_of(p)->engine->safety.what));
     else
         pass_drop_condition(p, "Revised");
 }

@@ -8,7 +8,7 @@
 #define MOST_OLD_AUTHORITIES 3 /* each lengthens the chain of every handshake */
 #define ROTATE_WITH_LEFT (3650 * DAYS / 3)
 
-static const char *key_of( const json_t *authority, const char *part)
+static const char *key_of(const json_t *authority, const char *part)
 {
     return textf("%s-%s", json_string_value(authority), part);
 }
@@ -16,14 +16,14 @@ static const char *key_of( const json_t *authority, const char *part)
 static bool any_has(struct pass *p, const char *part)
 {
     each_element(authority, authority_names(cluster_of(p)))
-        if (identity_value(p, key_of( authority, part)))
+        if (identity_value(p, key_of(authority, part)))
             return true;
     return false;
 }
 
 static const char *part_of(struct pass *p, const json_t *authority, const char *part)
 {
-    const char *text = identity_value(p, key_of( authority, part));
+    const char *text = identity_value(p, key_of(authority, part));
     return text ? text : "";
 }
 
@@ -53,11 +53,13 @@ static struct outcome trust_new(struct pass *p)
     if (any_has(p, "next-ca.crt"))
         return DONE;
     if (cluster_of(p)->journal.request.uid && count_old(p) >= MOST_OLD_AUTHORITIES)
-        return stalled(REASON_REFUSED, "%d earlier CAs are still trusted; run FinishCARotation first", count_old(p));
+        return stalled(REASON_REFUSED,
+                       "%d earlier CAs are still trusted; run FinishCARotation first",
+                       count_old(p));
     TRY(require_healthy(p));
     json_t *secrets = json_object();
     each_element(authority, authority_names(cluster_of(p)))
-        add_authority(p, secrets, key_of( authority, "next"));
+        add_authority(p, secrets, key_of(authority, "next"));
     return record_save_with(p, secrets);
 }
 
@@ -73,7 +75,8 @@ static struct outcome sign_with_new(struct pass *p)
                                 (char *)part_of(p, authority, "ca.key") };
         auto_free char *cross = pki_cross_sign(&old, next);
         if (!cross)
-            return stalled(REASON_IDENTITY_DAMAGED, "Secret %s: the CA %s cannot be read", cluster_of(p)->identity->name, name);
+            return stalled(REASON_IDENTITY_DAMAGED, "Secret %s: the CA %s cannot be read",
+                           cluster_of(p)->identity->name, name);
         json_object_update_new(
             secrets, json_make("{%s-old-ca.crt: %s%s, %s-cross.crt: %s%s, %s-ca.crt: %s,"
                                " %s-ca.key: %s, %s-next-ca.crt: null, %s-next-ca.key: null}",
@@ -91,8 +94,8 @@ static struct outcome distrust_old(struct pass *p)
         return DONE;
     json_t *secrets = json_object();
     each_element(authority, authority_names(cluster_of(p))) {
-        json_object_set_new(secrets, key_of( authority, "old-ca.crt"), json_null());
-        json_object_set_new(secrets, key_of( authority, "cross.crt"), json_null());
+        json_object_set_new(secrets, key_of(authority, "old-ca.crt"), json_null());
+        json_object_set_new(secrets, key_of(authority, "cross.crt"), json_null());
     }
     return record_save_with(p, secrets);
 }
@@ -139,7 +142,7 @@ const struct phase finish_rotation[] = {
 };
 
 static struct outcome begin_unasked(struct pass *p, enum procedure procedure, const char *change,
-                                  millis latest_unix)
+                                    millis latest_unix)
 {
     TRY(require_unasked_permit(p, change, latest_unix));
     return begin_procedure(p, (struct journal){ .procedure = procedure });

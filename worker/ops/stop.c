@@ -5,7 +5,10 @@
 static struct outcome wait_until_stopped(struct pass *p, const struct child *pod)
 {
     if (pod->pod.has_grace && pass_has_come(p, pod->deleting_since_unix + 1 * MINUTES))
-        return waiting(REASON_STOPPING, "node %s does not confirm that pod %s has stopped; if the node is gone for good, delete it", pod->pod.node, pod->name);
+        return waiting(
+            REASON_STOPPING,
+            "node %s does not confirm that pod %s has stopped; if the node is gone for good, delete it",
+            pod->pod.node, pod->name);
     return waiting(REASON_STOPPING, "pod %s has yet to stop", pod->name);
 }
 
@@ -70,7 +73,9 @@ struct outcome follow_hibernation(struct pass *p)
 
 struct outcome begin_resize(struct pass *p, const struct component *c)
 {
-    return begin_procedure(p, (struct journal){ .procedure = PROCEDURE_RESIZE, .component = c->name, .replicas = c->replicas });
+    return begin_procedure(p, (struct journal){ .procedure = PROCEDURE_RESIZE,
+                                                .component = c->name,
+                                                .replicas = c->replicas });
 }
 
 const struct component *resized_component(const struct pass *p)
@@ -90,5 +95,5 @@ struct outcome phase_adopt_count(struct pass *p)
     }
     for (int i = c->member_count; i < wanted; i++)
         record_add_member(c, -1, MEMBER_ACTIVE);
-return record_save(p);
+    return record_save(p);
 }

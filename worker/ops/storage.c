@@ -1,7 +1,7 @@
 /* Grows claims in place. The StatefulSet follows once the record has the new size. */
 #include "worker/ops/internal.h"
 
-static const char *size_text( const json_t *size)
+static const char *size_text(const json_t *size)
 {
     return json_is_string(size) ? json_string_value(size) : keep_text(json_text(size));
 }
@@ -19,7 +19,7 @@ static struct outcome renew_unbound_claim(struct pass *p, const struct member *m
         (!pass_is_current(p, set) || set->set.claim_hash == claim->claim.hash))
         return DONE;
     json_auto_t *template = NULL;
-pass_note(p, build_claim_template(c, &template));
+    pass_note(p, build_claim_template(c, &template));
     const char *hash = string_at(template, "metadata", "annotations", ANNOTATION_CLAIM);
     return hash && strtoull(hash, NULL, 16) != claim->claim.hash ? pass_delete(p, claim, NULL)
                                                                  : DONE;
@@ -30,7 +30,9 @@ struct outcome check_sizes(struct pass *p)
     each_component(c, cluster_of(p)) {
         const json_t *wanted = c->claim_size, *recorded = c->record->storage;
         if (c->member_count && !c->removed && quantity_of(wanted) < quantity_of(recorded))
-            return stalled(REASON_SHRINK_REFUSED, "spec.components.%s.storage.size: a disk cannot shrink from %s to %s", c->name, size_text( recorded), size_text( wanted));
+            return stalled(REASON_SHRINK_REFUSED,
+                           "spec.components.%s.storage.size: a disk cannot shrink from %s to %s",
+                           c->name, size_text(recorded), size_text(wanted));
     }
     return DONE;
 }
@@ -56,12 +58,13 @@ static struct outcome grow_component(struct pass *p, const struct component *c)
         growing = claim;
     }
     if (growing && !c->stopped)
-        return waiting(REASON_RESIZING, "claim %s has yet to grow to %s", growing->name, size_text( wanted));
+        return waiting(REASON_RESIZING, "claim %s has yet to grow to %s", growing->name,
+                       size_text(wanted));
     if (bytes == quantity_of(recorded))
         return DONE;
     c->record->storage = wanted;
     return pass_announce(p, record_save(p), "Normal", "Resized", "the disks of %s have %s", c->name,
-                   size_text( wanted));
+                         size_text(wanted));
 }
 
 struct outcome grow_claims(struct pass *p)
@@ -72,8 +75,8 @@ struct outcome grow_claims(struct pass *p)
         each_member(m, c)
             TRY(renew_unbound_claim(p, m));
         struct outcome outcome = pass_noted(p, grow_component(p, c));
-if (has_written(outcome))
-return outcome;
+        if (has_written(outcome))
+            return outcome;
     }
     return DONE;
 }

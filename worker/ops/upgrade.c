@@ -53,7 +53,8 @@ bool wanted_release_is_vetted(const struct cluster *cluster)
 
 static bool is_wanted(const struct pass *p)
 {
-    return !in_procedure(p, PROCEDURE_UPGRADE) && !equal(cluster_of(p)->wanted.text, cluster_of(p)->release.text);
+    return !in_procedure(p, PROCEDURE_UPGRADE) &&
+           !equal(cluster_of(p)->wanted.text, cluster_of(p)->release.text);
 }
 
 struct outcome check_upgrade(struct pass *p)
@@ -62,7 +63,8 @@ struct outcome check_upgrade(struct pass *p)
     struct error error;
     if (is_wanted(p) &&
         !procedure_for(cluster, cluster->release.version, cluster->wanted.version, &error))
-        return stalled(REASON_UPGRADE_REFUSED, "spec.version: cannot go from %s to %s: %s", cluster->release.text, cluster->wanted.text, error.text);
+        return stalled(REASON_UPGRADE_REFUSED, "spec.version: cannot go from %s to %s: %s",
+                       cluster->release.text, cluster->wanted.text, error.text);
     return DONE;
 }
 
@@ -77,18 +79,22 @@ struct outcome plan_upgrade(struct pass *p)
     TRY(require_permit(p));
     TRY(require_healthy(p));
     TRY(require_backup_before_upgrade(p));
-    
+
     pass_event(p, "Normal", "Upgrading", "upgrading from %s to %s", cluster->release.text,
                cluster->wanted.text);
-return begin_procedure(p, (struct journal){ .procedure = PROCEDURE_UPGRADE, .from = cluster->release.text, .from_image = cluster->release.image, .to = cluster->wanted.text, .to_image = cluster->wanted.image, .planned = cluster->wanted.text });
+    return begin_procedure(p, (struct journal){ .procedure = PROCEDURE_UPGRADE,
+                                                .from = cluster->release.text,
+                                                .from_image = cluster->release.image,
+                                                .to = cluster->wanted.text,
+                                                .to_image = cluster->wanted.image,
+                                                .planned = cluster->wanted.text });
 }
 
 static struct outcome record_target(struct pass *p)
 {
     struct cluster *cluster = cluster_of(p);
     struct release target = upgrade_target(p);
-    if (equal(cluster->release.text, target.text) &&
-        equal(cluster->release.image, target.image))
+    if (equal(cluster->release.text, target.text) && equal(cluster->release.image, target.image))
         return DONE;
     TRY(journal_save(p));
     record_adopt_release(cluster, &target);
@@ -153,8 +159,8 @@ struct outcome steer_upgrade(struct pass *p)
     if (has_moved_on(p))
         cluster->journal.moved_on = true;
     if (wanted_release_is_vetted(cluster) && may_turn_to(p, wanted)) {
-cluster->journal.to = wanted->text;
-cluster->journal.to_image = wanted->image;
-}
+        cluster->journal.to = wanted->text;
+        cluster->journal.to_image = wanted->image;
+    }
     return cluster->journal.adopted ? record_target(p) : DONE;
 }

@@ -7,7 +7,6 @@
 
 #define DEFAULT_REPLY_LIMIT (256 << 10)
 
-
 static bool pod_still_runs(const struct tenant *tenant, uint64_t uid)
 {
     each_child(child, tenant)
@@ -24,7 +23,8 @@ static void give_up_orphaned_calls(const struct tenant *tenant, struct round *ro
         if (!call->pending || !call->pod || pod_still_runs(tenant, call->pod))
             continue;
         call->pending = false;
-        call->answer = (struct answer){ 0, xstrdup("its pod has stopped"), xstrdup(""), xstrdup("") };
+        call->answer =
+            (struct answer){ 0, xstrdup("its pod has stopped"), xstrdup(""), xstrdup("") };
         round->expires_at = now + ROUND_PAUSE;
     }
 }
@@ -111,8 +111,7 @@ struct outcome pass_await_calls(struct pass *p)
 {
     struct round *round;
     LL_SEARCH_SCALAR(p->tenant->rounds, round, scope, p->scope);
-    return round && round_has_pending(round) ? pass_await_reply(p, "asking the database")
-                                             : DONE;
+    return round && round_has_pending(round) ? pass_await_reply(p, "asking the database") : DONE;
 }
 
 static struct round *open_round(struct tenant *tenant, uint64_t scope)
@@ -160,7 +159,8 @@ static struct request *ask_in_scope(struct pass *p, uint64_t key, struct call **
     return ask(p, p->round, key, call);
 }
 
-static struct outcome await(struct pass *p, const struct call *call, const char *whom, const struct answer **answer)
+static struct outcome await(struct pass *p, const struct call *call, const char *whom,
+                            const struct answer **answer)
 {
     *answer = &call->answer;
     return call->pending ? pass_await_reply(p, "asking %s", whom) : DONE;
@@ -184,7 +184,7 @@ static char **copy_strings(const char *const *strings)
 
 /* Done with *answer set: the member is not to be called, and that is the answer. */
 static struct outcome check_callable(struct pass *p, const struct member *member,
-                                   const struct answer **answer)
+                                     const struct answer **answer)
 {
     static const struct answer unreachable = {
         .failure = (char *)"its pod is not running",
@@ -202,7 +202,8 @@ static struct outcome announce(struct pass *p, const struct member *member, mill
     return timeout > LONGEST_SHORT_CALL && !p->observing ? journal_long_call(p, member) : DONE;
 }
 
-static struct outcome await_member(struct pass *p, const struct member *member, millis timeout, struct call *call, const struct answer **answer)
+static struct outcome await_member(struct pass *p, const struct member *member, millis timeout,
+                                   struct call *call, const struct answer **answer)
 {
     struct outcome outcome = await(p, call, member->name, answer);
     if (timeout <= LONGEST_SHORT_CALL || !call->pending)
@@ -221,7 +222,7 @@ static struct outcome await_member(struct pass *p, const struct member *member, 
 }
 
 struct outcome pass_http(struct pass *p, const struct member *member, const struct http_call *call,
-                       const struct answer **answer)
+                         const struct answer **answer)
 {
     TRY(check_callable(p, member, answer));
     if (*answer)
@@ -238,7 +239,7 @@ struct outcome pass_http(struct pass *p, const struct member *member, const stru
     key = hash_number(key, call->plain);
     key = hash_strings(hash_text(hash_text(key, call->method), call->body), call->headers);
     struct call *made;
-struct request *request = ask_in_scope(p, key, &made);
+    struct request *request = ask_in_scope(p, key, &made);
     if (request) {
         request->type = REQUEST_HTTP;
         request->timeout = call->timeout ? call->timeout : 3 * SECONDS;
@@ -261,7 +262,7 @@ struct request *request = ask_in_scope(p, key, &made);
 }
 
 struct outcome pass_exec(struct pass *p, const struct member *member, const struct exec_call *call,
-                       const struct answer **answer)
+                         const struct answer **answer)
 {
     TRY(check_callable(p, member, answer));
     if (*answer)
@@ -269,7 +270,7 @@ struct outcome pass_exec(struct pass *p, const struct member *member, const stru
     TRY(announce(p, member, call->timeout));
     uint64_t key = hash_strings(hash_text(uid_hash(member->pod->uid), call->input), call->argv);
     struct call *made;
-struct request *request = ask_in_scope(p, key, &made);
+    struct request *request = ask_in_scope(p, key, &made);
     if (request) {
         request->type = REQUEST_EXEC;
         request->timeout = call->timeout ? call->timeout : LONGEST_SHORT_CALL;
@@ -285,7 +286,7 @@ struct request *request = ask_in_scope(p, key, &made);
 struct outcome pass_get(struct pass *p, const char *api_path, const struct answer **answer)
 {
     struct call *made;
-struct request *request = ask_in_scope(p, hash_text(HASH_START, api_path), &made);
+    struct request *request = ask_in_scope(p, hash_text(HASH_START, api_path), &made);
     if (request)
         request->path = xstrdup(api_path);
     return await(p, made, "the API server", answer);
@@ -302,11 +303,11 @@ struct outcome pass_read(struct pass *p, const char *path, const char *what, str
 }
 
 struct outcome pass_try_create(struct pass *p, enum kind kind, const json_t *object,
-                             const struct answer **answer)
+                               const struct answer **answer)
 {
     TRY(pass_may_write(p, kind, string_at(object, "metadata", "name")));
     struct call *made;
-struct request *request = ask_in_scope(p, json_digest(object), &made);
+    struct request *request = ask_in_scope(p, json_digest(object), &made);
     if (request) {
         request->method = "POST";
         request->content_type = "application/json";
@@ -343,7 +344,6 @@ struct outcome require_latest_spec(struct pass *p)
     return waiting(REASON_PROGRESSING, "a newer spec is on its way");
 }
 
-
 struct outcome pass_reference(struct pass *p, enum kind kind, const char *name, const json_t **data)
 {
     if (p->preview) {
@@ -354,14 +354,15 @@ struct outcome pass_reference(struct pass *p, enum kind kind, const char *name, 
     round->is_reference = true;
     const struct answer *answer;
     struct call *made;
-struct request *request = ask(p, round, 0, &made);
+    struct request *request = ask(p, round, 0, &made);
     if (request)
         request->path = xstrdup(child_path(p, kind, name));
     TRY(await(p, made, "the API server", &answer));
 
     if (round->expires_at != NEVER) {
         pass_wake_at(p, round->expires_at);
-        return waiting(REASON_API_ERROR, "cannot read %s %s: %s", kinds[kind].name, name, answer_summary(answer));
+        return waiting(REASON_API_ERROR, "cannot read %s %s: %s", kinds[kind].name, name,
+                       answer_summary(answer));
     }
     *data = answer->status == 404 ? NULL : answer_json(answer);
     if (!*data && answer->status != 404)
@@ -369,7 +370,8 @@ struct request *request = ask(p, round, 0, &made);
     return DONE;
 }
 
-struct outcome pass_secret_key(struct pass *p, const char *name, const char *key, const char **value)
+struct outcome pass_secret_key(struct pass *p, const char *name, const char *key,
+                               const char **value)
 {
     const json_t *data = NULL;
     TRY(pass_reference(p, KIND_SECRET, name, &data));

@@ -33,7 +33,7 @@ struct credentials stored_credentials(const struct child *secret)
 }
 
 struct outcome read_credentials(struct pass *p, const struct certificate *certificate,
-                              struct credentials *credentials)
+                                struct credentials *credentials)
 {
     const char *name = certificate_secret(p->cluster, certificate);
     if (p->cluster->tls == TLS_PROVIDED) {

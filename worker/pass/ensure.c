@@ -58,11 +58,15 @@ struct outcome check_ownership(struct pass *p, const struct child *child)
     if (!*child->uid)
         return waiting(REASON_API_ERROR, "%s %s exists but cannot be read", kind, child->name);
     if (!is_ours(p, child) && child->owner_is_named)
-        return waiting(REASON_TERMINATING, "%s %s of an earlier cluster of this name is yet to be "
-                         "collected", kind, child->name);
+        return waiting(REASON_TERMINATING,
+                       "%s %s of an earlier cluster of this name is yet to be "
+                       "collected",
+                       kind, child->name);
     if (!is_ours(p, child))
-        return stalled(REASON_NAME_CONFLICT, "%s %s exists and is not this cluster's; remove it, or "
-                         "give the cluster another name", kind, child->name);
+        return stalled(REASON_NAME_CONFLICT,
+                       "%s %s exists and is not this cluster's; remove it, or "
+                       "give the cluster another name",
+                       kind, child->name);
     if (child->deleting_since_unix && child->kind != KIND_POD && child->kind != KIND_CLAIM)
         return waiting(REASON_TERMINATING, "%s %s is being deleted", kind, child->name);
     return DONE;
@@ -137,7 +141,8 @@ static struct outcome pace_repairs(struct pass *p, struct child *child)
     if (child->known.repairs < FREE_REPAIRS)
         return DONE;
     pass_wake_at(p, calm_at);
-    return waiting(REASON_CONTESTED, "someone else keeps changing %s %s", kinds[child->kind].name, child->name);
+    return waiting(REASON_CONTESTED, "someone else keeps changing %s %s", kinds[child->kind].name,
+                   child->name);
 }
 
 static struct outcome update(struct pass *p, struct child *child, json_t *object)
@@ -188,8 +193,8 @@ static struct outcome ensure(struct pass *p, const struct wanted *wanted)
     }
 
     json_auto_t *object = json_deep_copy(wanted->object);
-if (!object)
-TRY(wanted->build(p, wanted, &object));
+    if (!object)
+        TRY(wanted->build(p, wanted, &object));
     finish_object(p, wanted, object);
     if (!child)
         return pass_create(p, wanted->kind, object);

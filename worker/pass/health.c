@@ -41,14 +41,18 @@ struct outcome require_available(struct pass *p)
     TRY(require_fresh_health(p));
     if (cluster->health.availability == AVAILABLE)
         return DONE;
-    return waiting(REASON_UNHEALTHY, "the database %s: %s", cluster->health.availability == UNAVAILABLE ? "is unavailable" : "cannot be asked", cluster->health.problem ? cluster->health.problem : "it gives no reason");
+    return waiting(REASON_UNHEALTHY, "the database %s: %s",
+                   cluster->health.availability == UNAVAILABLE ? "is unavailable"
+                                                               : "cannot be asked",
+                   cluster->health.problem ? cluster->health.problem : "it gives no reason");
 }
 
 struct outcome require_healthy(struct pass *p)
 {
     TRY(require_available(p));
     if (p->cluster->health.problem)
-        return waiting(REASON_UNHEALTHY, "the database is not healthy: %s", p->cluster->health.problem);
+        return waiting(REASON_UNHEALTHY, "the database is not healthy: %s",
+                       p->cluster->health.problem);
     return DONE;
 }
 

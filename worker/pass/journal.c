@@ -14,15 +14,15 @@ void journal_attach(struct pass *p)
                                    &cluster->journal, &error);
     cluster->stored_journal = cluster->journal;
     p->journal_hash = hash_of(cluster);
-    p->journal_damage = is_sound ? DONE
-                                 : stalled(REASON_JOURNAL_DAMAGED,
-                                           "%s; remove status.operation to go on without it",
-                                           error.text);
+    p->journal_damage =
+        is_sound ? DONE
+                 : stalled(REASON_JOURNAL_DAMAGED,
+                           "%s; remove status.operation to go on without it", error.text);
 }
 
 struct outcome journal_require_sound(struct pass *p)
 {
-return p->journal_damage;
+    return p->journal_damage;
 }
 
 bool journal_has_changed(const struct pass *p)

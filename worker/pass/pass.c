@@ -38,8 +38,12 @@ struct pass *pass_begin(struct tenant *tenant, const struct environment *environ
                         struct instant now, json_t *preview)
 {
     struct pass *p = keep_zeroed(1, sizeof(*p));
-    *p = (struct pass){ tenant, environment, now, .preview = preview,
-                        .conditions = keep(json_object()), .effects = { .wake_at = NEVER } };
+    *p = (struct pass){ tenant,
+                        environment,
+                        now,
+                        .preview = preview,
+                        .conditions = keep(json_object()),
+                        .effects = { .wake_at = NEVER } };
     tenant->passes++;
     read_resource(p);
     return p;
@@ -64,8 +68,8 @@ void pass_join(struct pass *p, struct pass *other)
 
 struct effects pass_end(struct pass *p, enum pass_result result)
 {
-struct effects effects = p->effects;
-effects.result = result;
+    struct effects effects = p->effects;
+    effects.result = result;
     scratch_free();
     return effects;
 }
@@ -123,14 +127,15 @@ json_t *pass_conditions(const struct pass *p)
 void pass_note(struct pass *p, struct outcome outcome)
 {
     bool is_worse = is_stalled(outcome) && !is_stalled(p->blocker.outcome);
-    if (outcome.kind > OUTCOME_DEFERRED && !p->observing && (is_done(p->blocker.outcome) || is_worse))
+    if (outcome.kind > OUTCOME_DEFERRED && !p->observing &&
+        (is_done(p->blocker.outcome) || is_worse))
         p->blocker = (struct blocker){ outcome, p->step };
 }
 
 struct outcome pass_noted(struct pass *p, struct outcome outcome)
 {
-pass_note(p, outcome);
-return outcome;
+    pass_note(p, outcome);
+    return outcome;
 }
 
 struct outcome pass_await_reply(struct pass *p, const char *pattern, ...)

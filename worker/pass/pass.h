@@ -107,9 +107,9 @@ struct exec_call {
  * reachable gives a failure without being called.
  */
 struct outcome pass_http(struct pass *p, const struct member *member, const struct http_call *call,
-                       const struct answer **answer);
+                         const struct answer **answer);
 struct outcome pass_exec(struct pass *p, const struct member *member, const struct exec_call *call,
-                       const struct answer **answer);
+                         const struct answer **answer);
 struct outcome pass_get(struct pass *p, const char *api_path, const struct answer **answer);
 struct outcome pass_await_calls(struct pass *p); /* of this scope, whoever made them */
 const char *child_path(const struct pass *p, enum kind kind, const char *name); /* NULL: all */
@@ -123,9 +123,11 @@ void pass_enter_part(struct pass *p, uint64_t part);    /* of the present scope 
 void pass_pause(struct pass *p, millis pause); /* at least, before its calls are made again */
 
 /* The `data` of a user's Secret (base64) or ConfigMap; NULL if it does not exist. */
-struct outcome pass_reference(struct pass *p, enum kind kind, const char *name, const json_t **data);
+struct outcome pass_reference(struct pass *p, enum kind kind, const char *name,
+                              const json_t **data);
 /* One decoded key of a user's Secret. Waits while either is missing. */
-struct outcome pass_secret_key(struct pass *p, const char *name, const char *key, const char **value);
+struct outcome pass_secret_key(struct pass *p, const char *name, const char *key,
+                               const char **value);
 
 /* ---- Certificates (credentials.c) ---- */
 
@@ -139,7 +141,8 @@ const char *certificate_secret(const struct cluster *cluster,
 struct outcome read_credentials(struct pass *p, const struct certificate *certificate,
                                 struct credentials *credentials);
 
-/* ---- Health (health.c). Each waits until it is only moments old, and then until it says so. ---- */
+/* ---- Health (health.c). Each waits until it is only moments old, and then until it says so. ----
+ */
 
 struct outcome require_fresh_health(struct pass *p);
 struct outcome require_available(struct pass *p);

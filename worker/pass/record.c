@@ -61,8 +61,13 @@ static void attach_members(struct pass *p, struct component *c)
     LL_COUNT(c->record->members, entry, c->member_count);
     struct member *m = c->members = keep_zeroed(c->member_count, sizeof(struct member));
     for (entry = c->record->members; entry; entry = entry->next, m++) {
-        *m = (struct member){ c, entry->ordinal, textf("%s-%d", c->full_name, entry->ordinal),
-                              entry->state, entry->id, entry->previous_id, entry };
+        *m = (struct member){ c,
+                              entry->ordinal,
+                              textf("%s-%d", c->full_name, entry->ordinal),
+                              entry->state,
+                              entry->id,
+                              entry->previous_id,
+                              entry };
         m->health = health_of(&p->cluster->health, m);
         m->pod = find_pod(p, c, m->name);
         m->claim = c->role->data.name ? pass_child(p, KIND_CLAIM, claim_name(m)) : NULL;
@@ -89,7 +94,8 @@ static struct outcome attach_removed_pools(struct cluster *cluster, const struct
         if (!pool->members || wanted)
             continue;
         if (cluster->component_count == MAX_COMPONENTS)
-            return stalled(REASON_INVALID_SPEC, "spec.components: too many pools are being removed");
+            return stalled(REASON_INVALID_SPEC,
+                           "spec.components: too many pools are being removed");
         if (!cluster_add_removed_pool(cluster, pool, &error))
             return damaged(cluster, textf("record.components.%.64s.%s", pool->name, error.text));
     }

@@ -94,7 +94,6 @@ static bool casts_doubt(const struct request *request, const struct reply *reply
     return reply->status == 409 || reply->status == 404 || reply->status == 422;
 }
 
-
 static void accept_write(struct tenant *tenant, const struct request *request,
                          const struct reply *reply)
 {
@@ -208,7 +207,9 @@ static void accept_call(struct tenant *tenant, const struct intent *intent,
     if (round->is_reference)
         round->expires_at = succeeded(reply) || reply->status == 404 ? NEVER : now + ROUND_PAUSE;
     call->pending = false;
-call->answer = (struct answer){ reply->status, xstrdup(reply->failure), xstrndup(body.data, body.length), xstrndup(reply->errors.data, reply->errors.length) };
+    call->answer =
+        (struct answer){ reply->status, xstrdup(reply->failure), xstrndup(body.data, body.length),
+                         xstrndup(reply->errors.data, reply->errors.length) };
 }
 
 static void accept_change(struct tenant *tenant, const struct request *request,
@@ -221,7 +222,8 @@ static void accept_change(struct tenant *tenant, const struct request *request,
         if (casts_doubt(request, reply) && is_document)
             doubt_document(tenant, intent);
         else if (casts_doubt(request, reply))
-            tenant_doubt_child(tenant, request->kind, intent->name, intent->purpose == PURPOSE_CREATE);
+            tenant_doubt_child(tenant, request->kind, intent->name,
+                               intent->purpose == PURPOSE_CREATE);
         return;
     }
     tenant_clear_setback(tenant, request->kind, intent->name);

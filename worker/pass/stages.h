@@ -36,10 +36,11 @@ void pass_enter(struct pass *p, const char *step, uint64_t scope);
 void enter_operation(struct pass *p, const char *step, const char *subject);
 struct outcome pass_leave(struct pass *p, struct outcome outcome);
 uint64_t pass_scope(const struct pass *p);
-void pass_forget_answers(struct pass *p); /* of this scope */
+void pass_forget_answers(struct pass *p);                   /* of this scope */
 void pass_set_observing(struct pass *p, bool is_observing); /* its calls are a health check */
 void pass_expire_rounds(struct pass *p);
-void pass_drop_unused_rounds(struct pass *p); /* a settled cluster may have no pass to expire them */
+void pass_drop_unused_rounds(
+    struct pass *p); /* a settled cluster may have no pass to expire them */
 
 /* `text` is empty if there is no such object. `what` names it in a complaint. */
 struct outcome pass_read(struct pass *p, const char *path, const char *what, struct span *text);

@@ -30,12 +30,15 @@ struct request *pass_request(struct pass *p, enum purpose purpose, enum kind kin
 const char *child_path(const struct pass *p, enum kind kind, const char *name)
 {
     const char *escaped = name ? keep_text(url_escape(name)) : "";
-    return textf("%s/namespaces/%s/%s%s%s", kinds[kind].prefix, p->cluster->namespace, kinds[kind].plural, name ? "/" : "", escaped);
+    return textf("%s/namespaces/%s/%s%s%s", kinds[kind].prefix, p->cluster->namespace,
+                 kinds[kind].plural, name ? "/" : "", escaped);
 }
 
 const char *document_path(const struct pass *p, const struct document *document)
 {
-    return textf("/apis/drover.dev/v1/namespaces/%s/%s/%s", p->cluster->namespace, document == p->tenant->resource ? "droverclusters" : "droveroperations", document->name);
+    return textf("/apis/drover.dev/v1/namespaces/%s/%s/%s", p->cluster->namespace,
+                 document == p->tenant->resource ? "droverclusters" : "droveroperations",
+                 document->name);
 }
 
 static struct outcome respect_setback(struct pass *p, enum kind kind, const char *name)
@@ -49,19 +52,20 @@ static struct outcome respect_setback(struct pass *p, enum kind kind, const char
     const char *what = kind == KIND_COUNT ? "resource" : kinds[kind].name;
     if (!setback->reason)
         return pass_await_reply(p, "%s %s keeps changing", what, name);
-    return (setback->stalls ? stalled : waiting)( setback->reason, "%s %s: %s", what, name,
-                                                     setback->message);
+    return (setback->stalls ? stalled : waiting)(setback->reason, "%s %s: %s", what, name,
+                                                 setback->message);
 }
 
 struct outcome pass_may_write(struct pass *p, enum kind kind, const char *name)
 {
     if (p->cluster->paused && !p->overrides_pause)
-        return waiting(REASON_PAUSED, "spec.paused is set, so %s %s stays as it is", kind == KIND_COUNT ? "resource" : kinds[kind].name, name);
+        return waiting(REASON_PAUSED, "spec.paused is set, so %s %s stays as it is",
+                       kind == KIND_COUNT ? "resource" : kinds[kind].name, name);
     return respect_setback(p, kind, name);
 }
 
 static struct outcome send(struct pass *p, struct request *request, const char *method,
-                         const char *content_type, const json_t *body, char *path)
+                           const char *content_type, const json_t *body, char *path)
 {
     request->method = method;
     request->content_type = content_type;
@@ -195,7 +199,7 @@ struct outcome pass_write_finalizers(struct pass *p, json_t *finalizers)
 
 bool pass_is_writing_resource(const struct pass *p)
 {
- return p->writing_resource;
+    return p->writing_resource;
 }
 
 static void reread_document(struct pass *p, const struct document *document)

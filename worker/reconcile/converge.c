@@ -5,9 +5,8 @@ static struct outcome run_step(struct pass *p, const struct step *step, const st
 {
     pass_enter(p, c ? textf("%s/%s", c->name, step->name) : step->name, HASH_START);
     struct outcome outcome = pass_noted(p, pass_leave(p, step->run(p, c)));
-return is_preview(p) && !is_stalled(outcome) ? DONE : outcome;
+    return is_preview(p) && !is_stalled(outcome) ? DONE : outcome;
 }
-
 
 bool converge(struct pass *p)
 {
@@ -32,7 +31,7 @@ bool converge(struct pass *p)
 
     /* Once a cluster has formed, one component's trouble must not keep another from healing. */
     bool held[MAX_COMPONENTS] = { 0 };
-struct outcome latest = DONE;
+    struct outcome latest = DONE;
     for (const struct step *step = cluster->engine->steps; step->name; step++) {
         int count = step->role ? cluster->component_count : 1;
         for (int i = 0; i < count; i++) {
@@ -41,11 +40,11 @@ struct outcome latest = DONE;
                 (c->role != step->role || (held[i] && !step->stands_alone) || !c->member_count))
                 continue;
             if (pass_has_written(p) && !(step->alongside && pass_is_creating(p, latest)))
-return false;
-struct outcome outcome = run_step(p, step, c);
-latest = is_done(outcome) ? latest : outcome;
-if (is_done(outcome) || pass_is_creating(p, latest))
-continue;
+                return false;
+            struct outcome outcome = run_step(p, step, c);
+            latest = is_done(outcome) ? latest : outcome;
+            if (is_done(outcome) || pass_is_creating(p, latest))
+                continue;
             if (pass_has_written(p) || !cluster->formed || is_restoring(cluster))
                 return false;
             held[i] |= c != NULL;
@@ -55,8 +54,8 @@ continue;
     if (pass_has_written(p) || !is_done(run_step(p, &pod_monitor, NULL)))
         return false;
     all_done &= is_done(pass_blocker(p).outcome);
-cluster->formed |= all_done;
-return all_done;
+    cluster->formed |= all_done;
+    return all_done;
 }
 
 static bool is_stray(const struct pass *p, const struct child *child)
@@ -67,12 +66,13 @@ static bool is_stray(const struct pass *p, const struct child *child)
     /* Claims and the identity have no owner, and the pods of members are for Operate to remove. */
     return child->owner == uid_hash(cluster->uid) &&
            !(child->kind == KIND_POD && member_named(cluster, child->name)) &&
-           !(child->kind == KIND_JOB && (cluster->journal.start_time || json_at(cluster->status, "backup", "running")));
+           !(child->kind == KIND_JOB &&
+             (cluster->journal.start_time || json_at(cluster->status, "backup", "running")));
 }
 
 void prune(struct pass *p)
 {
-    if ( pass_has_written(p))
+    if (pass_has_written(p))
         return;
     pass_enter(p, "prune", HASH_START);
     each_child(child, pass_state(p)) {
@@ -80,7 +80,7 @@ void prune(struct pass *p)
             continue;
         bool may_be_newer = child->generation > cluster_of(p)->generation;
         struct outcome outcome = pass_leave(p, may_be_newer ? require_latest_spec(p) : DONE);
-pass_note(p, is_done(outcome) ? pass_delete(p, child, NULL) : outcome);
+        pass_note(p, is_done(outcome) ? pass_delete(p, child, NULL) : outcome);
         return;
     }
 }

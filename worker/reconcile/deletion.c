@@ -9,7 +9,8 @@ static bool is_ours(const struct pass *p, const struct child *child)
     /* While a StatefulSet is being made anew its pods have no owner, and would keep the claims. */
     if (child->kind == KIND_POD && child->labelled && child->template_hash)
         return true;
-    return child->kind == KIND_CLAIM ? child->labelled : child->owner == uid_hash(cluster_of(p)->uid);
+    return child->kind == KIND_CLAIM ? child->labelled
+                                     : child->owner == uid_hash(cluster_of(p)->uid);
 }
 
 static struct outcome delete_all(struct pass *p, enum kind kind)
@@ -25,7 +26,8 @@ static bool is_anothers(struct span record, struct span spec)
 {
     auto_free char *engine = scan_string(scan_at(record, "engine"));
     return engine && (!scan_is(scan_at(spec, "engine"), engine) ||
-            scan_is(scan_at(spec, "tls", "mode"), "Disabled") != span_is(scan_at(record, "tlsDisabled"), "true"));
+                      scan_is(scan_at(spec, "tls", "mode"), "Disabled") !=
+                          span_is(scan_at(record, "tlsDisabled"), "true"));
 }
 
 static struct outcome delete_data(struct pass *p, struct span spec)
@@ -35,7 +37,7 @@ static struct outcome delete_data(struct pass *p, struct span spec)
     TRY(relabel_strays(p, KIND_CLAIM));
     const struct child *identity = cluster_of(p)->identity = find_identity(p);
     struct span record = span_of(identity_value(p, RECORD_KEY));
-TRY(require_known_format(p));
+    TRY(require_known_format(p));
     if (is_anothers(record, spec))
         return DONE;
     TRY(require_latest_spec(p)); /* claims are found by label, and a namesake's have the same */
@@ -45,7 +47,7 @@ TRY(require_known_format(p));
     TRY(delete_all(p, KIND_POD));
     TRY(delete_all(p, KIND_CLAIM));
     if (span_is(scan_at(record, "facts", "dependent"), "true"))
-TRY(delete_dependent_data(p));
+        TRY(delete_dependent_data(p));
     return identity && !identity->deleting_since_unix ? pass_delete(p, identity, NULL) : DONE;
 }
 
@@ -67,8 +69,9 @@ struct outcome manage_finalizer(struct pass *p, bool *deleting)
     pass_enter(p, "finalizer", HASH_START);
     /* The admission policy should have refused the deletion, but may not be installed. */
     if (*deleting && present && wanted && span_is(scan_at(spec, "deletionProtection"), "true"))
-        return stalled(REASON_DELETION_PROTECTED, "spec.deletionProtection is set, so the data stays; clear it to let the "
-                         "deletion go on");
+        return stalled(REASON_DELETION_PROTECTED,
+                       "spec.deletionProtection is set, so the data stays; clear it to let the "
+                       "deletion go on");
     if (*deleting && present && wanted)
         TRY(pass_leave(p, delete_data(p, spec)));
     if (present == (wanted && !*deleting))

@@ -10,9 +10,8 @@ static void foresee_sizes(struct pass *p, json_t *actions)
 {
     each_component(c, cluster_of(p)) {
         if (c->member_count != c->replicas)
-            foresee(
-                actions, "scale",
-                textf("%s from %d to %d pods", c->name, c->member_count, c->replicas));
+            foresee(actions, "scale",
+                    textf("%s from %d to %d pods", c->name, c->member_count, c->replicas));
         const json_t *wanted = c->claim_size, *recorded = c->record->storage;
         if (c->member_count && recorded && quantity_of(wanted) > quantity_of(recorded))
             foresee(actions, "grow", textf("the disks of %s", c->name));
@@ -29,9 +28,9 @@ static int count_outdated(struct pass *p, const struct component *c)
         if (!m->pod || m - c->members >= c->replicas)
             continue;
         if (!is_shared || !template) {
-json_decref(TAKE(template));
-pass_note(p, build_pod_template(p, c, is_shared ? NULL : m, &template));
-}
+            json_decref(TAKE(template));
+            pass_note(p, build_pod_template(p, c, is_shared ? NULL : m, &template));
+        }
         /* One that cannot be built yet, for want of a Secret, cannot be the present one. */
         count += m->pod->template_hash != annotated_hash(template, ANNOTATION_TEMPLATE) ||
                  (c->role->ops && c->role->ops->why_obsolete && c->role->ops->why_obsolete(m));

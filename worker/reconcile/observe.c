@@ -1,14 +1,10 @@
 /* The Observe stage: keeps an answer to "how is the database?" that fits the pods as they are. */
 #include "worker/reconcile/stages.h"
 
-
 #define LONGEST_CONFIRMATION (6 * HOURS) /* since the last whole answer */
 #define LONGEST_STRETCH (1 * HOURS)
 #define WATCH_AFTER_DISRUPTION (1 * DAYS)
 #define AILING_INTERVAL (5 * SECONDS) /* between probes while something is wrong */
-
-
-
 
 /* An answer about other pods or other members is no answer. */
 static uint64_t describe_subject(const struct cluster *cluster)
@@ -56,9 +52,11 @@ static millis healthy_interval(const struct pass *p)
 {
     millis since = 0;
     parse_time(cluster_of(p)->disruption.since, &since);
-    bool is_watched = cluster_of(p)->engine->learns_from_health || cluster_of(p)->journal.start_time ||
+    bool is_watched = cluster_of(p)->engine->learns_from_health ||
+                      cluster_of(p)->journal.start_time ||
                       pass_now(p).unix_time < since + WATCH_AFTER_DISRUPTION;
-    return is_watched ? pass_environment(p)->probe_interval : resting_probe_interval(pass_environment(p));
+    return is_watched ? pass_environment(p)->probe_interval
+                      : resting_probe_interval(pass_environment(p));
 }
 
 static void schedule(struct pass *p, const struct health *health)
@@ -70,15 +68,14 @@ static void schedule(struct pass *p, const struct health *health)
         interval = MIN(interval, AILING_INTERVAL);
     /* Each cluster has its own moment, so those that were first probed together part at once. */
     uint64_t phase = hash_text(hash_text(HASH_START, tenant->namespace), tenant->name) >> 24;
-    tenant->health.due_at = pass_now(p).boot + interval - (pass_now(p).boot + (millis)phase) % interval;
+    tenant->health.due_at =
+        pass_now(p).boot + interval - (pass_now(p).boot + (millis)phase) % interval;
 }
-
 
 static void store(struct pass *p, const struct health *health, uint64_t subject)
 {
     struct tenant *tenant = pass_state(p);
-    json_auto_t *stored =
-        codec_encode(&health_codec, cluster_of(p)->engine, health);
+    json_auto_t *stored = codec_encode(&health_codec, cluster_of(p)->engine, health);
     free(tenant->health.text);
     tenant->health.text = json_text(stored);
     if (!is_healthy(health) || tenant->health.subject != subject || !tenant->health.was_healthy)
@@ -108,7 +105,7 @@ static struct outcome confirm(struct pass *p, uint64_t subject)
     /* Its answers are not to be mixed with the later ones of a whole check. */
     tenant->health.is_wanted = is_stalled(outcome);
     if (is_stalled(outcome))
-pass_forget_answers(p);
+        pass_forget_answers(p);
     return outcome;
 }
 
@@ -146,15 +143,12 @@ void observe(struct pass *p)
         return;
     if (tenant->health.due_at > pass_now(p).boot)
         pass_wake_at(p, tenant->health.due_at);
-    if (pass_now(p).boot > tenant->health.due_at + pass_environment(p)->probe_interval + 30 * SECONDS)
+    if (pass_now(p).boot >
+        tenant->health.due_at + pass_environment(p)->probe_interval + 30 * SECONDS)
         return;
 
     cluster_of(p)->health = last_health(p);
-each_component(c, cluster_of(p))
-for (int i = 0; i < c->member_count; i++)
-c->members[i].health = health_of(&c->cluster->health, &c->members[i]);
+    each_component(c, cluster_of(p))
+        for (int i = 0; i < c->member_count; i++)
+            c->members[i].health = health_of(&c->cluster->health, &c->members[i]);
 }
-
-
-
-

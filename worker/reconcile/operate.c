@@ -13,7 +13,8 @@ static struct outcome run(struct pass *p, const char *step, struct outcome (*par
 /* What needs no permit, or no backup, must not queue behind what waits for one. */
 static struct outcome unless_held(struct outcome outcome)
 {
-    bool is_held = outcome.reason == REASON_AWAITING_PERMIT || outcome.reason == REASON_BACKUP_FAILED;
+    bool is_held =
+        outcome.reason == REASON_AWAITING_PERMIT || outcome.reason == REASON_BACKUP_FAILED;
     return is_held ? DONE : outcome;
 }
 
@@ -22,7 +23,8 @@ static struct outcome check_counts(struct pass *p)
     each_component(c, cluster_of(p)) {
         const char *why = c->role->ops ? c->role->ops->fixed_count : NULL;
         if (why && c->member_count != c->replicas)
-            return stalled(REASON_SCALING_REFUSED, "spec.components.%s.replicas: must stay %d: %s", c->name, c->member_count, why);
+            return stalled(REASON_SCALING_REFUSED, "spec.components.%s.replicas: must stay %d: %s",
+                           c->name, c->member_count, why);
     }
     return DONE;
 }
@@ -55,7 +57,9 @@ static bool needs_maintenance(struct pass *p)
 
 static struct outcome plan_housekeeping(struct pass *p)
 {
-    return needs_maintenance(p) ? begin_procedure(p, (struct journal){ .procedure = PROCEDURE_MAINTENANCE }) : DONE;
+    return needs_maintenance(p)
+               ? begin_procedure(p, (struct journal){ .procedure = PROCEDURE_MAINTENANCE })
+               : DONE;
 }
 
 /* These stop the database, so nothing else may read its being down as a fault to mend. */
@@ -73,7 +77,8 @@ static struct outcome run_procedure_or_cure(struct pass *p)
 {
     struct cluster *cluster = cluster_of(p);
     struct outcome outcome = run(p, "procedure", run_procedure);
-bool is_waiting = !is_stalled(outcome) && in_any_procedure(p) && !in_procedure(p, PROCEDURE_MAINTENANCE);
+    bool is_waiting =
+        !is_stalled(outcome) && in_any_procedure(p) && !in_procedure(p, PROCEDURE_MAINTENANCE);
     if (is_waiting && cluster->engine->cure && !is_moving(cluster) && needs_maintenance(p))
         (void)run(p, "maintenance", cluster->engine->cure);
     return outcome;
@@ -110,17 +115,19 @@ static struct outcome choose(struct pass *p)
     (void)run(p, "replace", plan_replacement);
     (void)run(p, "replace-request", serve_replacement_request);
     /* A shrink waits for health, so it must not keep back the maintenance that would bring it. */
-bool awaits_cure = !is_healthy(&cluster->health) && needs_maintenance(p);
-TRY(run(p, "members", may_disrupt && !in_any_procedure(p) && !awaits_cure ? run_all_moves : run_moves_but_shrinks));
+    bool awaits_cure = !is_healthy(&cluster->health) && needs_maintenance(p);
+    TRY(run(p, "members",
+            may_disrupt && !in_any_procedure(p) && !awaits_cure ? run_all_moves
+                                                                : run_moves_but_shrinks));
     if (in_any_procedure(p))
         return run_procedure_or_cure(p);
-    TRY(unless_held( run(p, "request", plan_request)));
+    TRY(unless_held(run(p, "request", plan_request)));
     TRY(run(p, "maintenance", plan_housekeeping));
-    TRY(unless_held( run(p, "rotate", plan_rotation)));
+    TRY(unless_held(run(p, "rotate", plan_rotation)));
     if (!may_disrupt)
         return run(p, "restart", roll_overdue_renewals);
     TRY(run(p, "scale", plan_resize));
-    TRY(unless_held( run(p, "upgrade", plan_upgrade)));
+    TRY(unless_held(run(p, "upgrade", plan_upgrade)));
     TRY(run(p, "restart", phase_roll));
     /* A cluster asks for one permit at a time. */
     return cluster->wants_permit ? DONE : run(p, "revise", plan_revision);
@@ -137,7 +144,8 @@ static bool was_ready(const struct pass *p)
 void operate(struct pass *p)
 {
     struct cluster *cluster = cluster_of(p);
-    if (!cluster->record_is_checked || pass_has_written(p) || !is_done(run(p, "journal", journal_require_sound)))
+    if (!cluster->record_is_checked || pass_has_written(p) ||
+        !is_done(run(p, "journal", journal_require_sound)))
         return;
     bool was_housekeeping = in_procedure(p, PROCEDURE_MAINTENANCE);
     struct blocker before = pass_blocker(p);

@@ -21,7 +21,7 @@ static void count_pods(struct pass *p, json_t *progress)
 
 json_t *describe_progress(struct pass *p)
 {
-    if (!cluster_of(p)->record )
+    if (!cluster_of(p)->record)
         return NULL;
     json_auto_t *progress = json_object();
     const struct phase *phase = in_any_procedure(p) ? procedure_table(p) : NULL;

@@ -36,8 +36,9 @@ static struct outcome take_spec(struct pass *p, const json_t *spec)
     if (!cluster_parse(cluster, spec, &error))
         return stalled(REASON_INVALID_SPEC, "%s", error.text);
     if (integer_at(cluster->status, "operation", "format") > JOURNAL_FORMAT)
-        return stalled(REASON_NEWER_DROVER, "a newer Drover has written status.operation, so this one "
-                         "leaves the cluster alone");
+        return stalled(REASON_NEWER_DROVER,
+                       "a newer Drover has written status.operation, so this one "
+                       "leaves the cluster alone");
     TRY(judge_mistakes(p));
     TRY(record_attach(p));
     journal_attach(p);
@@ -48,8 +49,11 @@ static struct outcome read_spec(struct pass *p)
 {
     struct error error;
     pass_enter(p, "spec", HASH_START);
-    const json_t *spec = keep(json_parse(scan_at(span_of(pass_state(p)->resource->text), "spec"), &error));
-    return pass_noted(p, spec ? take_spec(p, spec) : stalled(REASON_INVALID_SPEC, "spec: cannot be read: %s", error.text));
+    const json_t *spec =
+        keep(json_parse(scan_at(span_of(pass_state(p)->resource->text), "spec"), &error));
+    return pass_noted(p,
+                      spec ? take_spec(p, spec)
+                           : stalled(REASON_INVALID_SPEC, "spec: cannot be read: %s", error.text));
 }
 
 /* A bad edit must not end the healing of what runs. Its refusal stands, so nothing is disrupted. */
@@ -90,7 +94,8 @@ static void fall_back(struct pass *p)
     each_member(m, c)
         tenant_clear_setback(tenant, KIND_POD, m->name);
     pass_enter(old, "fall-back", HASH_START);
-    if (has_written(pass_leave(old, (c->role->workload == STATEFULSET ? step_statefulset : step_pod_groups)(old, c))))
+    if (has_written(pass_leave(
+            old, (c->role->workload == STATEFULSET ? step_statefulset : step_pod_groups)(old, c))))
         tenant->fall_back_at = pass_now(p).boot + FALL_BACK_PAUSE;
     pass_join(p, old);
 }
@@ -128,7 +133,8 @@ static enum pass_result run_stages(struct pass *p)
     return report(p);
 }
 
-struct effects pipeline_pass(struct tenant *tenant, const struct environment *environment, struct instant now)
+struct effects pipeline_pass(struct tenant *tenant, const struct environment *environment,
+                             struct instant now)
 {
     struct pass *p = pass_begin(tenant, environment, now, NULL);
     pass_expire_rounds(p);
@@ -141,9 +147,11 @@ struct effects pipeline_pass(struct tenant *tenant, const struct environment *en
     return pass_end(p, result);
 }
 
-json_t *pipeline_preview(const json_t *resource, const struct environment *environment, struct error *error)
+json_t *pipeline_preview(const json_t *resource, const struct environment *environment,
+                         struct error *error)
 {
-    struct tenant *tenant = tenant_new(string_at(resource, "metadata", "namespace"), string_at(resource, "metadata", "name"));
+    struct tenant *tenant = tenant_new(string_at(resource, "metadata", "namespace"),
+                                       string_at(resource, "metadata", "name"));
     json_auto_t *objects = json_array();
     struct pass *p = pass_begin(tenant, environment, (struct instant){ 0 }, objects);
     cluster_of(p)->uid = "preview";
@@ -161,7 +169,8 @@ json_t *pipeline_preview(const json_t *resource, const struct environment *envir
     return failed ? NULL : json_share(objects);
 }
 
-json_t *pipeline_forecast(struct tenant *tenant, const struct environment *environment, struct instant now, struct request **reads)
+json_t *pipeline_forecast(struct tenant *tenant, const struct environment *environment,
+                          struct instant now, struct request **reads)
 {
     struct pass *p = pass_begin(tenant, environment, now, NULL);
     cluster_of(p)->paused = true; /* so that nothing is written */

@@ -11,7 +11,7 @@
 
 static struct outcome blocker_of(const struct pass *p)
 {
-return pass_blocker(p).outcome;
+    return pass_blocker(p).outcome;
 }
 
 static void judge_availability(struct pass *p)
@@ -47,7 +47,8 @@ static void judge_spread(struct pass *p)
                     continue;
                 pass_condition(p, "Spread", false, "SharedNode",
                                textf("not spread: %s and %s share node %s, and would "
-                                     "be lost together", other->name, m->name, node));
+                                     "be lost together",
+                                     other->name, m->name, node));
                 return;
             }
         }
@@ -65,10 +66,13 @@ static void judge_readiness(struct pass *p)
     bool asleep = cluster->spec.hibernate;
     pass_enter(p, "health", HASH_START);
     if (!asleep && equal(string_at(available, "status"), "False"))
-        pass_note(p, waiting(REASON_UNAVAILABLE, "the database is unavailable: %s", string_at(available, "message")));
+        pass_note(p, waiting(REASON_UNAVAILABLE, "the database is unavailable: %s",
+                             string_at(available, "message")));
 
     struct outcome blocker = blocker_of(p);
-const char *reason = blocker.reason ? reason_names[blocker.reason] : asleep ? "Hibernated" : "Reconciled";
+    const char *reason = blocker.reason ? reason_names[blocker.reason]
+                         : asleep       ? "Hibernated"
+                                        : "Reconciled";
     const char *message = blocker.reason ? blocker.message : "the spec is in effect";
     pass_condition(p, "Ready", !blocker.reason, reason, message);
     pass_condition(p, "Reconciling", blocker.reason && !is_stalled(blocker) && !cluster->paused,
@@ -93,8 +97,8 @@ static json_t *build_conditions(struct pass *p)
             continue;
         }
         bool flipped = !equal(string_at(old, "status"), string_at(fresh, "status"));
-        const char *since = flipped ? time_text(pass_now(p).unix_time)
-                                    : string_at(old, "lastTransitionTime");
+        const char *since =
+            flipped ? time_text(pass_now(p).unix_time) : string_at(old, "lastTransitionTime");
         json_t *condition = json_make("{type: %s, lastTransitionTime: %s, observedGeneration: %ld}",
                                       type, since, cluster->generation);
         json_object_update(condition, fresh);
@@ -109,8 +113,10 @@ static json_t *build_conditions(struct pass *p)
 static json_t *describe_member(const struct pass *p, const struct member *m)
 {
     struct cluster *cluster = cluster_of(p);
-    const char *health = !m->health->name ? "Unknown" : m->health->healthy ? "Healthy" : "Unhealthy";
-bool leader = m->health->leader;
+    const char *health = !m->health->name     ? "Unknown"
+                         : m->health->healthy ? "Healthy"
+                                              : "Unhealthy";
+    bool leader = m->health->leader;
     const json_t *old = json_find(json_at(cluster->status, "members"), "name", m->name);
     if (!cluster->health.current && old) {
         health = string_at(old, "health");
@@ -138,9 +144,8 @@ static void describe_cluster(struct pass *p, json_t *status)
         all_ready += ready;
         all_wanted += wanted;
     }
-    const char *running = in_procedure(p, PROCEDURE_UPGRADE)
-                              ? cluster->journal.from
-                              : cluster->release.text;
+    const char *running =
+        in_procedure(p, PROCEDURE_UPGRADE) ? cluster->journal.from : cluster->release.text;
     json_object_update_new(status, json_make("{version: %s, endpoints: %p, components: %p,"
                                              " members: %p, readyPods: %d/%d}",
                                              running, cluster->engine->endpoints(cluster),
@@ -166,8 +171,8 @@ static const char *phase_of(const struct pass *p)
 /* It travels with a write that is due anyway: that of observedGeneration. */
 static void accept_spec(struct pass *p, json_t *status)
 {
-    if (cluster_of(p)->spec_is_refused || !cluster_of(p)->formed || pass_has_written(p) || is_passing(blocker_of(p)) ||
-        blocker_of(p).reason == REASON_INVALID_SPEC)
+    if (cluster_of(p)->spec_is_refused || !cluster_of(p)->formed || pass_has_written(p) ||
+        is_passing(blocker_of(p)) || blocker_of(p).reason == REASON_INVALID_SPEC)
         return;
     struct span spec = scan_at(span_of(pass_state(p)->resource->text), "spec");
     json_put(status, spec.length <= LARGEST_KEPT_SPEC ? json_stringn(spec.data, spec.length) : NULL,
@@ -176,13 +181,15 @@ static void accept_spec(struct pass *p, json_t *status)
 
 static bool disruption_has_changed(const struct cluster *cluster)
 {
-    return codec_hash(&disruption_codec, NULL, &cluster->disruption) != codec_hash(&disruption_codec, NULL, &cluster->stored_disruption);
+    return codec_hash(&disruption_codec, NULL, &cluster->disruption) !=
+           codec_hash(&disruption_codec, NULL, &cluster->stored_disruption);
 }
 
 static json_t *build_status(struct pass *p)
 {
     struct cluster *cluster = cluster_of(p);
-    json_t *status = json_is_object(cluster->status) ? json_copy((json_t *)cluster->status) : json_object();
+    json_t *status =
+        json_is_object(cluster->status) ? json_copy((json_t *)cluster->status) : json_object();
     if (cluster->record) {
         judge_availability(p);
         judge_spread(p);
@@ -199,9 +206,13 @@ static json_t *build_status(struct pass *p)
     json_put(status, json_string(pass_blocker(p).step), "step");
     json_put(status, cluster->formed ? json_true() : NULL, "formed");
     if (journal_has_changed(p))
-json_put(status, cluster->journal.start_time ? codec_encode(&journal_codec, cluster->engine, &cluster->journal) : NULL, "operation");
-if (disruption_has_changed(cluster))
-json_put(status, codec_encode(&disruption_codec, NULL, &cluster->disruption), "disruption");
+        json_put(status,
+                 cluster->journal.start_time
+                     ? codec_encode(&journal_codec, cluster->engine, &cluster->journal)
+                     : NULL,
+                 "operation");
+    if (disruption_has_changed(cluster))
+        json_put(status, codec_encode(&disruption_codec, NULL, &cluster->disruption), "disruption");
     json_put(status, json_share(cluster->backup), "backup");
     json_put(status, describe_progress(p), "progress");
     json_put(status, describe_wait(p, status), "waitingFor");
@@ -217,13 +228,15 @@ static bool differs(const json_t *a, const json_t *b)
 static bool condition_flips(const struct pass *p, const char *type)
 {
     const char *fresh = string_at(pass_conditions(p), type, "status");
-    return fresh && !equal(fresh, string_at(status_condition(cluster_of(p)->status, type), "status"));
+    return fresh &&
+           !equal(fresh, string_at(status_condition(cluster_of(p)->status, type), "status"));
 }
 
 /* Whether the pass knows what it waits for, or is about to find out. */
 static bool is_conclusive(const struct pass *p)
 {
-    bool awaits_health = cluster_of(p)->record && !cluster_of(p)->health.current && !blocker_of(p).reason;
+    bool awaits_health =
+        cluster_of(p)->record && !cluster_of(p)->health.current && !blocker_of(p).reason;
     return !pass_has_written(p) && !is_passing(blocker_of(p)) && !awaits_health;
 }
 
@@ -253,7 +266,8 @@ static millis write_due_at(struct pass *p, const json_t *status)
                    condition_flips(p, "Available") || condition_flips(p, "VersionChecked") ||
                    differs(json_at(status, "formed"), json_at(cluster->status, "formed")) ||
                    cluster->generation != integer_at(cluster->status, "observedGeneration");
-    millis interval = !cluster->formed && blocker_of(p).is_usual ? START_UP_INTERVAL : PROGRESS_INTERVAL;
+    millis interval =
+        !cluster->formed && blocker_of(p).is_usual ? START_UP_INTERVAL : PROGRESS_INTERVAL;
     if (is_conclusive(p))
         return is_news ? 0 : tenant->report.written_at + interval;
     return deferral_ends_at(p);
@@ -284,7 +298,7 @@ static void announce_blocker(struct pass *p)
 {
     struct tenant *tenant = pass_state(p);
     struct outcome blocker = blocker_of(p);
-uint64_t subject = hash_text(hash_number(HASH_START, blocker.reason), blocker.message);
+    uint64_t subject = hash_text(hash_number(HASH_START, blocker.reason), blocker.message);
     if (tenant->report.blocker != subject) {
         tenant->report.blocker = subject;
         tenant->report.blocked_since = pass_now(p).boot;
@@ -325,10 +339,14 @@ static void write_status(struct pass *p, json_t *status)
 enum pass_result report(struct pass *p)
 {
     /* The reply brings another pass, and until then this status would not be written. */
-    if (pass_has_written(p) && !is_stalled(blocker_of(p)) && !has_promises(p) && pass_now(p).boot < deferral_ends_at(p))
+    if (pass_has_written(p) && !is_stalled(blocker_of(p)) && !has_promises(p) &&
+        pass_now(p).boot < deferral_ends_at(p))
         return PASS_WORKING;
     json_auto_t *status = build_status(p);
-    enum pass_result result = is_stalled(blocker_of(p)) ? PASS_STALLED : !is_conclusive(p) ? PASS_WORKING : is_done(blocker_of(p)) ? PASS_SETTLED : PASS_WAITING;
+    enum pass_result result = is_stalled(blocker_of(p)) ? PASS_STALLED
+                              : !is_conclusive(p)       ? PASS_WORKING
+                              : is_done(blocker_of(p))  ? PASS_SETTLED
+                                                        : PASS_WAITING;
     if (is_conclusive(p)) {
         pass_state(p)->report.deferred_since = 0;
         announce_blocker(p);

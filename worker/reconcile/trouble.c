@@ -1,6 +1,5 @@
-#include "worker/reconcile/stages.h"
 #include "worker/reconcile/trouble.h"
-
+#include "worker/reconcile/stages.h"
 
 #define LONGEST_SUMMARY 120
 
@@ -63,9 +62,9 @@ void judge_expiry(struct pass *p)
     millis end = vitals->trouble_since_unix[TROUBLE_CERTIFICATE_EXPIRED];
     bool is_over = end <= pass_now(p).unix_time;
     if (warn_at && warn_at <= pass_now(p).unix_time)
-        pass_condition(p, "CertificatesValid", false,
-                       is_over ? "CertificateExpired" : "CertificateExpiring",
-                       textf("a certificate or CA %s at %s", is_over ? "ended" : "ends", time_text(end)));
+        pass_condition(
+            p, "CertificatesValid", false, is_over ? "CertificateExpired" : "CertificateExpiring",
+            textf("a certificate or CA %s at %s", is_over ? "ended" : "ends", time_text(end)));
     else if (status_condition(cluster_of(p)->status, "CertificatesValid"))
         pass_condition(p, "CertificatesValid", true, "Renewed", "no certificate is near its end");
 }
@@ -77,8 +76,7 @@ json_t *describe_wait(struct pass *p, const json_t *status)
     json_auto_t *troubles = status_troubles(status, pass_now(p).unix_time);
     if (!message && json_array_size(troubles)) {
         const json_t *first = json_array_get(troubles, 0);
-        message =
-            textf("%s: %s", string_at(first, "reason"), string_at(first, "message"));
+        message = textf("%s: %s", string_at(first, "reason"), string_at(first, "message"));
         json_array_remove(troubles, 0);
     }
     if (!message)

@@ -7,10 +7,7 @@
 
 #include <stdio.h>
 
-
 #include "drover/scan.h"
-
-
 
 const char *const trouble_names[TROUBLE_COUNT] = {
     [TROUBLE_UNAVAILABLE] = "Unavailable",
@@ -29,13 +26,6 @@ const struct vitals *tenant_vitals(const struct tenant *tenant)
     return &tenant->vitals;
 }
 
-
-
-
-
-
-
-
 /* Needs no spec: a cluster whose spec is refused gets no renewals, and must not go unnoticed. */
 static void judge_certificates(struct pass *p, struct vitals *vitals)
 {
@@ -43,7 +33,8 @@ static void judge_certificates(struct pass *p, struct vitals *vitals)
         expiry_forget_provided(vitals);
     /* After a write comes another pass. */
     if (vitals->expiries_stamp != pass_stamp(p) && !pass_has_written(p)) {
-        vitals->expiries[EXPIRY_GENERATED] = vitals->expiries[EXPIRY_GENERATED_CA] = (struct expiry){ 0 };
+        vitals->expiries[EXPIRY_GENERATED] = vitals->expiries[EXPIRY_GENERATED_CA] =
+            (struct expiry){ 0 };
         each_child(child, pass_state(p))
             if (child_renewal_date(child) && pass_child(p, KIND_SECRET, child->name) == child)
                 expiry_note_generated(vitals, child);
@@ -52,7 +43,6 @@ static void judge_certificates(struct pass *p, struct vitals *vitals)
     vitals->trouble_since_unix[TROUBLE_CERTIFICATE_EXPIRING] = first_expiry(vitals).warn_at_unix;
     vitals->trouble_since_unix[TROUBLE_CERTIFICATE_EXPIRED] = first_expiry(vitals).at_unix;
 }
-
 
 /* Since when the condition has had that status; 0 if it has another. */
 static millis held_since(const struct pass *p, const char *type, const char *status)
@@ -91,8 +81,9 @@ static void judge_progress(const struct pass *p, struct span metadata, millis *s
     /* The wait for a permit may rightly last for days, and does not count. */
     millis started = 0;
     if (cluster->stored_disruption.state == DISRUPTION_STARTED)
-parse_time(cluster->stored_disruption.since, &started);
-    if (equal(string_at(status_condition(cluster->status, "Ready"), "reason"), reason_names[REASON_AWAITING_PERMIT]))
+        parse_time(cluster->stored_disruption.since, &started);
+    if (equal(string_at(status_condition(cluster->status, "Ready"), "reason"),
+              reason_names[REASON_AWAITING_PERMIT]))
         since[TROUBLE_NOT_READY] = 0;
     else if (since[TROUBLE_NOT_READY])
         since[TROUBLE_NOT_READY] = MAX(since[TROUBLE_NOT_READY], started);
@@ -111,7 +102,8 @@ static millis time_of(const char *text)
 
 static void judge_backups(const struct pass *p, struct span spec, struct vitals *vitals)
 {
-    const json_t *backup = scan_into(spec, "backup").data ? json_at(cluster_of(p)->status, "backup") : NULL;
+    const json_t *backup =
+        scan_into(spec, "backup").data ? json_at(cluster_of(p)->status, "backup") : NULL;
     vitals->backed_up_unix = time_of(string_at(backup, "lastSuccess", "startTime"));
     vitals->trouble_since_unix[TROUBLE_BACKUP_OVERDUE] = time_of(string_at(backup, "overdueTime"));
     vitals->trouble_since_unix[TROUBLE_BACKUP_FAILED] =
@@ -142,7 +134,8 @@ void take_vitals(struct pass *p)
     bool is_ready = equal(string_at(ready, "status"), "True");
 
     vitals->engine = engine_name(p, spec);
-    copy_label(vitals->phase, sizeof(vitals->phase), string_at(cluster->status, "phase"), "Creating");
+    copy_label(vitals->phase, sizeof(vitals->phase), string_at(cluster->status, "phase"),
+               "Creating");
     copy_label(vitals->reason, sizeof(vitals->reason), is_ready ? "" : string_at(ready, "reason"),
                "Progressing");
     copy_label(vitals->version, sizeof(vitals->version), string_at(cluster->status, "version"), "");

@@ -2,9 +2,9 @@
 
 #include <stdio.h>
 
-#include "worker/schema/tables.h"
 #include "drover/yaml.h"
 #include "worker/schema/mistakes.h"
+#include "worker/schema/tables.h"
 
 static json_t *parse_source(const struct schema_source *source)
 {

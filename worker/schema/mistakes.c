@@ -1,8 +1,8 @@
 #include "worker/schema/mistakes.h"
 
 #include "worker/schema/bounds.h"
-#include "worker/schema/tables.h"
 #include "worker/schema/internal.h"
+#include "worker/schema/tables.h"
 
 /*
  * Two rules, since the API server's own ratcheting ends with any edit below the rule, and before

@@ -2,8 +2,8 @@
 #include "common/data/shape.h"
 #include "drover/schema.h"
 #include "worker/schema/bounds.h"
-#include "worker/schema/tables.h"
 #include "worker/schema/mistakes.h"
+#include "worker/schema/tables.h"
 
 /* What the table says of a field, unless it names the field's shape. "*" admits any other key. */
 #define UNCHECKED ""

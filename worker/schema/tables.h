@@ -14,8 +14,6 @@ struct member;
 struct outcome;
 struct pass;
 
-
-
 /* A row of the table that Converge runs from the top in every pass. Tables end in { 0 }. */
 struct step {
     const char *name;
@@ -87,10 +85,11 @@ struct role {
      * default: name, image, ports, resources, security, placement, and the claim's mount.
      * `member` is NULL for a StatefulSet.
      */
-    struct outcome (*pod)(struct pass *, const struct component *, const struct member *member, json_t **pod);
+    struct outcome (*pod)(struct pass *, const struct component *, const struct member *member,
+                          json_t **pod);
     /* The data of ConfigMap N-C. */
     struct outcome (*config)(struct pass *, const struct component *, json_t **data);
-    bool config_is_live;                                        /* a change to it restarts no pod */
+    bool config_is_live; /* a change to it restarts no pod */
 
     const struct member_ops *ops; /* NULL: stateless */
     /* By the record alone: whether no working pod may be evicted just now. NULL: one may. */

@@ -7,13 +7,10 @@
 
 #define AUTHORITY_LIFETIME (3650 * DAYS)
 
-
-
 bool has_client_secret(const struct pass *p)
 {
     return pass_child(p, KIND_SECRET, client_secret(cluster_of(p)));
 }
-
 
 json_t *certificate_volume(const struct cluster *cluster, const struct certificate *certificate)
 {
@@ -30,8 +27,6 @@ json_t *certificate_mount(const struct cluster *cluster, const struct certificat
         return NULL;
     return json_make("{name: %s-tls, mountPath: %s, readOnly: true}", certificate->name, path);
 }
-
-
 
 const json_t *authority_names(const struct cluster *cluster)
 {
@@ -78,10 +73,12 @@ static const char *authority_part(struct pass *p, const struct certificate *cert
 /* The signer comes first, so the bundle also changes when a rotation switches signers. */
 static const char *trust_bundle(struct pass *p, const struct certificate *certificate)
 {
-    return textf("%s%s%s", authority_part(p, certificate, "ca.crt"), authority_part(p, certificate, "next-ca.crt"), authority_part(p, certificate, "old-ca.crt"));
+    return textf("%s%s%s", authority_part(p, certificate, "ca.crt"),
+                 authority_part(p, certificate, "next-ca.crt"),
+                 authority_part(p, certificate, "old-ca.crt"));
 }
 
-static const char *const *as_strings( json_t *names)
+static const char *const *as_strings(json_t *names)
 {
     const char **strings = keep_zeroed(json_array_size(names) + 1, sizeof(char *));
     each_element(name, keep(names))
@@ -154,7 +151,8 @@ static millis renewed_at(struct pass *p, const struct certificate *certificate)
 {
     struct credentials pair = { 0 };
     if (cluster_of(p)->tls == TLS_PROVIDED)
-        return is_done(pass_noted(p, read_credentials(p, certificate, &pair))) ? pki_validity(pair.certificate).from_unix
+        return is_done(pass_noted(p, read_credentials(p, certificate, &pair)))
+                   ? pki_validity(pair.certificate).from_unix
                    : 0;
     const struct child *secret =
         pass_child(p, KIND_SECRET, certificate_secret(cluster_of(p), certificate));
@@ -165,10 +163,11 @@ static bool mounts(struct pass *p, const struct member *m, const struct certific
 {
     const struct component *c = m->component;
     json_auto_t *pod = NULL;
-pass_note(p, c->role->pod(p, c, c->role->workload == POD_GROUPS ? m : NULL, &pod));
+    pass_note(p, c->role->pod(p, c, c->role->workload == POD_GROUPS ? m : NULL, &pod));
     /* As text, since it may be a volume of its own or a part of a projected one. */
     auto_free char *volumes = json_text(pod ? json_at(pod, "spec", "volumes") : json_null());
-    return !pod || contains(volumes, textf("\"%s\"", certificate_secret(cluster_of(p), certificate)));
+    return !pod ||
+           contains(volumes, textf("\"%s\"", certificate_secret(cluster_of(p), certificate)));
 }
 
 bool predates_renewal(struct pass *p, const struct member *m)
@@ -205,8 +204,6 @@ millis renewal_deadline(struct pass *p, const struct member *m)
     return deadline;
 }
 
-
-
 static const char *after_first_certificate(const char *pem)
 {
     static const char end[] = "-----END CERTIFICATE-----\n";
@@ -218,16 +215,14 @@ struct outcome require_authority_known(struct pass *p)
 {
     const struct cluster *cluster = cluster_of(p);
     const struct certificate *certificate = cluster->engine->certificates[0];
-    if (cluster->tls != TLS_GENERATED || cluster->spec.hibernate ||
-        !cluster->initialised)
+    if (cluster->tls != TLS_GENERATED || cluster->spec.hibernate || !cluster->initialised)
         return DONE;
     const struct child *secret =
         pass_child(p, KIND_SECRET, certificate_secret(cluster, certificate));
     struct credentials pair = stored_credentials(secret);
     if (pass_is_current(p, secret) || !pair.ca || !pair.certificate)
         return DONE;
-    const char *signer =
-        textf("%.*s", (int)(after_first_certificate(pair.ca) - pair.ca), pair.ca);
+    const char *signer = textf("%.*s", (int)(after_first_certificate(pair.ca) - pair.ca), pair.ca);
     const char *signers = textf("%s%s", signer, after_first_certificate(pair.certificate));
     struct certificate_request request = request_for(p, certificate);
     /* Without its seal it is the Secret that was edited, and that is put right. */
@@ -235,13 +230,15 @@ struct outcome require_authority_known(struct pass *p)
         secret->secret.seal !=
             seal_of(certificate, &request, signers, &pair, child_renewal_date(secret)))
         return DONE;
-    return stalled(REASON_RECORD_MISMATCH, "Secret %s is from before a rotation of the CA; put the newest back, or set "
-                     "spec.hibernate for a moment to return to its CA", cluster->identity->name);
+    return stalled(REASON_RECORD_MISMATCH,
+                   "Secret %s is from before a rotation of the CA; put the newest back, or set "
+                   "spec.hibernate for a moment to return to its CA",
+                   cluster->identity->name);
 }
 
 /* Puts a valid pair into `plain`: the one that Secret `name` has, or else a new one. */
-static struct outcome certify(struct pass *p, const struct certificate *certificate, const char *name,
-                            json_t *plain, json_t *annotations)
+static struct outcome certify(struct pass *p, const struct certificate *certificate,
+                              const char *name, json_t *plain, json_t *annotations)
 {
     const struct child *secret = pass_child(p, KIND_SECRET, name);
     struct certificate_request request = request_for(p, certificate);
@@ -262,8 +259,7 @@ static struct outcome certify(struct pass *p, const struct certificate *certific
         struct error error;
         if (!pki_issue(&signer, &request, &issued, &error))
             return stalled(REASON_IDENTITY_DAMAGED, "cannot issue Secret %s: %s", name, error.text);
-        pair.certificate =
-            textf("%s%s", keep_text(issued.certificate), chain);
+        pair.certificate = textf("%s%s", keep_text(issued.certificate), chain);
         pair.key = keep_text(issued.key);
         renew_at = MIN(renew_at, latest);
     }
@@ -273,23 +269,21 @@ static struct outcome certify(struct pass *p, const struct certificate *certific
     bool is_due = child_renewal_date(secret) && child_renewal_date(secret) <= pass_now(p).unix_time;
     millis renewed = is_due ? pass_now(p).unix_time : secret ? secret->secret.renewed_unix : 0;
     if (renewed)
-        json_put(annotations, json_string(time_text(renewed)),
-                 ANNOTATION_RENEWED);
+        json_put(annotations, json_string(time_text(renewed)), ANNOTATION_RENEWED);
     millis was_due = is_due ? child_renewal_date(secret) : secret ? secret->secret.was_due_unix : 0;
     if (was_due)
-        json_put(annotations, json_string(time_text(was_due)),
-                 ANNOTATION_WAS_DUE);
+        json_put(annotations, json_string(time_text(was_due)), ANNOTATION_WAS_DUE);
     if (!is_preview(p))
         json_object_update_new(
             annotations,
-            json_make("{" ANNOTATION_RENEW ": %s, " ANNOTATION_SEAL ": %s}",
-                      time_text(renew_at),
-                      textf("%016" PRIx64, seal_of(certificate, &request, signers, &pair, renew_at))));
+            json_make(
+                "{" ANNOTATION_RENEW ": %s, " ANNOTATION_SEAL ": %s}", time_text(renew_at),
+                textf("%016" PRIx64, seal_of(certificate, &request, signers, &pair, renew_at))));
     return DONE;
 }
 
 static struct outcome copy_credentials(struct pass *p, const struct certificate *certificate,
-                                     json_t *plain)
+                                       json_t *plain)
 {
     struct credentials pair;
     TRY(read_credentials(p, certificate, &pair));
@@ -299,32 +293,35 @@ static struct outcome copy_credentials(struct pass *p, const struct certificate 
 }
 
 /* `plain` is stolen. The pair is issued into this Secret, or copied if it lives in another. */
-static struct outcome secret_with_pair(struct pass *p, const struct wanted *wanted, json_t *plain, json_t **object)
+static struct outcome secret_with_pair(struct pass *p, const struct wanted *wanted, json_t *plain,
+                                       json_t **object)
 {
     const struct cluster *cluster = cluster_of(p);
     const struct certificate *certificate = wanted->context;
     json_auto_t *annotations = json_object();
     keep(plain);
-    if (cluster->tls == TLS_GENERATED && equal(certificate_secret(cluster, certificate), wanted->name))
+    if (cluster->tls == TLS_GENERATED &&
+        equal(certificate_secret(cluster, certificate), wanted->name))
         TRY(certify(p, certificate, wanted->name, plain, annotations));
     else if (cluster->tls != TLS_DISABLED)
         TRY(copy_credentials(p, certificate, plain));
-    return give(object, json_make("{metadata: {annotations: %p}, type: Opaque, data: %p}", json_share(annotations), encode_secret_data(plain)));
+    return give(object, json_make("{metadata: {annotations: %p}, type: Opaque, data: %p}",
+                                  json_share(annotations), encode_secret_data(plain)));
 }
 
-static struct outcome build_certificate(struct pass *p, const struct wanted *wanted, json_t **object)
+static struct outcome build_certificate(struct pass *p, const struct wanted *wanted,
+                                        json_t **object)
 {
     return secret_with_pair(p, wanted, json_object(), object);
 }
 
-static struct outcome build_client_secret(struct pass *p, const struct wanted *wanted, json_t **object)
+static struct outcome build_client_secret(struct pass *p, const struct wanted *wanted,
+                                          json_t **object)
 {
     json_t *plain;
     TRY(cluster_of(p)->engine->client_data(p, &plain));
     return secret_with_pair(p, wanted, plain, object);
 }
-
-
 
 struct outcome step_client_secret(struct pass *p, const struct component *none)
 {
@@ -355,7 +352,8 @@ static struct outcome check_provided(struct pass *p, const struct certificate *c
     if (pki_check(&keys, pair.ca, &request, &error))
         return DONE;
     pass_wake_at(p, pass_now(p).boot + 1 * MINUTES); /* it may only be too early for it */
-    return stalled(REASON_BAD_CERTIFICATE, "spec.tls.%s: Secret %s: %s", certificate->provided, certificate_secret(cluster, certificate), error.text);
+    return stalled(REASON_BAD_CERTIFICATE, "spec.tls.%s: Secret %s: %s", certificate->provided,
+                   certificate_secret(cluster, certificate), error.text);
 }
 
 static struct outcome check_all_provided(struct pass *p)
@@ -378,9 +376,13 @@ struct outcome step_certificates(struct pass *p, const struct component *none)
     if (cluster->tls != TLS_GENERATED)
         return cluster->tls == TLS_PROVIDED ? check_all_provided(p) : DONE;
     struct outcome outcome = DONE;
-for (const struct certificate *const *one = cluster->engine->certificates; *one && (is_done(outcome) || pass_is_creating(p, outcome)); one++)
-outcome = combine(outcome, pass_ensure(p, &(struct wanted){ KIND_SECRET, certificate_secret(cluster, *one), .context = *one, .build = build_certificate }));
-return outcome;
+    for (const struct certificate *const *one = cluster->engine->certificates;
+         *one && (is_done(outcome) || pass_is_creating(p, outcome)); one++)
+        outcome = combine(
+            outcome,
+            pass_ensure(p, &(struct wanted){ KIND_SECRET, certificate_secret(cluster, *one),
+                                             .context = *one, .build = build_certificate }));
+    return outcome;
 }
 
 bool certificates_are_current(const struct pass *p)
@@ -392,7 +394,8 @@ bool certificates_are_current(const struct pass *p)
     return pass_is_current(p, pass_child(p, KIND_SECRET, client_secret(cluster)));
 }
 
-struct outcome digest_certificate(struct pass *p, const struct certificate *certificate, millis born_unix, json_t *digest)
+struct outcome digest_certificate(struct pass *p, const struct certificate *certificate,
+                                  millis born_unix, json_t *digest)
 {
     struct cluster *cluster = cluster_of(p);
     bool provided = cluster->tls == TLS_PROVIDED;
@@ -407,8 +410,10 @@ struct outcome digest_certificate(struct pass *p, const struct certificate *cert
     const struct child *secret =
         pass_child(p, KIND_SECRET, certificate_secret(cluster, certificate));
     bool is_later = secret && born_unix && born_unix <= secret->secret.renewed_unix;
-json_array_append_new(digest, provided ? json_make("%s", pair.certificate)
-                         : json_make("[%ld, %p]", is_later ? secret->secret.was_due_unix : child_renewal_date(secret),
-                                     json_share(cluster->spec.tls.extra_sans)));
+    json_array_append_new(digest, provided ? json_make("%s", pair.certificate)
+                                           : json_make("[%ld, %p]",
+                                                       is_later ? secret->secret.was_due_unix
+                                                                : child_renewal_date(secret),
+                                                       json_share(cluster->spec.tls.extra_sans)));
     return DONE;
 }

@@ -11,11 +11,11 @@ const char *dependent_name(const struct cluster *owner)
     if (strlen(owner->name) + strlen(SUFFIX) <= LONGEST_NAME)
         return textf("%s" SUFFIX, owner->name);
     unsigned hash = (unsigned)hash_text(HASH_START, owner->name);
-    return textf("%.*s-%08x" SUFFIX, LONGEST_NAME - (int)strlen("-12345678" SUFFIX), owner->name, hash);
+    return textf("%.*s-%08x" SUFFIX, LONGEST_NAME - (int)strlen("-12345678" SUFFIX), owner->name,
+                 hash);
 }
 
 /* Wanting -------------------------------------------------------------------------------------- */
-
 
 static json_t *component_like(const struct component *user, const json_t *given)
 {
@@ -50,7 +50,7 @@ static void inherit(json_t *spec, const struct component *user)
     };
     const struct cluster *owner = user->cluster;
     for (const char *const *key = shared; *key; key++)
-json_put(spec, json_deep_copy(json_at(owner->spec.given, *key)), *key);
+        json_put(spec, json_deep_copy(json_at(owner->spec.given, *key)), *key);
     if (true_at(spec, "networkPolicy", "enabled"))
         json_put(spec,
                  json_make("[{podSelector: {matchLabels: {" LABEL_CLUSTER ": %s}}}]", owner->name),
@@ -70,9 +70,8 @@ static json_t *inherited_labels(const struct pass *p)
     return labels;
 }
 
-
 struct outcome ensure_dependent(struct pass *p, json_t *spec, const char *role,
-                              const struct component *user, const char *note)
+                                const struct component *user, const char *note)
 {
     struct cluster *cluster = cluster_of(p);
     const char *name = dependent_name(cluster);
@@ -81,14 +80,18 @@ struct outcome ensure_dependent(struct pass *p, json_t *spec, const char *role,
     if (note)
         json_put(object, json_string(note), "metadata", "annotations", ANNOTATION_NOTE);
     if (pass_environment(p)->missing_kinds & 1U << KIND_DEPENDENT)
-        return stalled(REASON_FORBIDDEN, "DroverCluster %s: the worker may not list and watch droverclusters; "
-                         "grant that to the worker's role", name);
+        return stalled(REASON_FORBIDDEN,
+                       "DroverCluster %s: the worker may not list and watch droverclusters; "
+                       "grant that to the worker's role",
+                       name);
     inherit(spec, user);
     json_put(spec, component_like(user, json_at(spec, "components", role)), "components", role);
 
     /* Passing a pause on is the one write that a pause allows. */
     const struct child *live = pass_child(p, KIND_DEPENDENT, name);
-    return pass_ensure(p, &(struct wanted){ KIND_DEPENDENT, name, .object = object, .inputs = json_digest(object), .despite_pause = live && !live->dependent.paused });
+    return pass_ensure(p, &(struct wanted){ KIND_DEPENDENT, name, .object = object,
+                                            .inputs = json_digest(object),
+                                            .despite_pause = live && !live->dependent.paused });
 }
 
 /* Following ------------------------------------------------------------------------------------ */
@@ -97,7 +100,8 @@ struct outcome ensure_dependent(struct pass *p, json_t *spec, const char *role,
 static bool is_left_to_rollout(const struct pass *p, const struct dependent_facts *facts)
 {
     return facts->reason == REASON_AWAITING_PERMIT ||
-           (facts->updating && !facts->stalled && cluster_of(p)->disruption.state == DISRUPTION_DONE);
+           (facts->updating && !facts->stalled &&
+            cluster_of(p)->disruption.state == DISRUPTION_DONE);
 }
 
 struct outcome await_dependent(struct pass *p)
@@ -111,7 +115,8 @@ struct outcome await_dependent(struct pass *p)
     const struct dependent_facts *facts = &live->dependent;
     if (facts->ready || is_left_to_rollout(p, facts))
         return DONE;
-    return (facts->stalled ? stalled : waiting)(facts->reason ? facts->reason : REASON_PROGRESSING, "DroverCluster %s: %s", name,
+    return (facts->stalled ? stalled : waiting)(
+        facts->reason ? facts->reason : REASON_PROGRESSING, "DroverCluster %s: %s", name,
         facts->message ? facts->message : "it has yet to take up its spec");
 }
 
@@ -146,7 +151,8 @@ void share_dependent_health(struct pass *p)
 
 static struct outcome fetch(struct pass *p, const char *path, struct span *text)
 {
-    return pass_read(p, path, textf("what DroverCluster %s has left", dependent_name(cluster_of(p))), text);
+    return pass_read(p, path,
+                     textf("what DroverCluster %s has left", dependent_name(cluster_of(p))), text);
 }
 
 static bool is_being_deleted(struct span object)
@@ -160,14 +166,14 @@ static struct outcome delete_fetched(struct pass *p, enum kind kind, struct span
     struct outcome outcome = child ? pass_delete(p, child, NULL) : DONE;
     child_free(child);
     if (has_written(outcome))
-pass_forget_answers(p); /* what it has read is out of date now */
+        pass_forget_answers(p); /* what it has read is out of date now */
     return outcome;
 }
 
 struct outcome delete_dependent_data(struct pass *p)
 {
     const char *owner = cluster_of(p)->name, *name = dependent_name(cluster_of(p));
-    
+
     struct span resource = { 0 }, claims = { 0 }, identity = { 0 }, rest, claim;
     TRY(fetch(p, child_path(p, KIND_DEPENDENT, name), &resource));
     if (resource.length && !scan_is(scan_at(resource, "metadata", "labels", LABEL_CLUSTER), owner))
@@ -177,9 +183,9 @@ struct outcome delete_dependent_data(struct pass *p)
     if (resource.length)
         return delete_fetched(p, KIND_DEPENDENT, resource);
 
-    TRY(fetch(p,
-              textf("%s?labelSelector=" LABEL_CLUSTER "%%3D%s", child_path(p, KIND_CLAIM, NULL), name),
-              &claims));
+    TRY(fetch(
+        p, textf("%s?labelSelector=" LABEL_CLUSTER "%%3D%s", child_path(p, KIND_CLAIM, NULL), name),
+        &claims));
     for (rest = scan_at(claims, "items"); scan_next_element(&rest, &claim);)
         if (!scan_is(scan_at(claim, "metadata", "labels", LABEL_OWNER), owner))
             return DONE; /* retained from someone else's cluster of that name */
@@ -187,8 +193,7 @@ struct outcome delete_dependent_data(struct pass *p)
         if (!is_being_deleted(claim))
             return delete_fetched(p, KIND_CLAIM, claim);
 
-    TRY(fetch(p, child_path(p, KIND_SECRET, textf("%s" IDENTITY_SUFFIX, name)),
-              &identity));
+    TRY(fetch(p, child_path(p, KIND_SECRET, textf("%s" IDENTITY_SUFFIX, name)), &identity));
     bool is_its_own = scan_is(scan_at(identity, "metadata", "labels", LABEL_CLUSTER), name);
     return is_its_own && !is_being_deleted(identity) ? delete_fetched(p, KIND_SECRET, identity)
                                                      : DONE;

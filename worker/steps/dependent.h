@@ -3,12 +3,12 @@
  * other, perhaps on another worker, so all of its engine's day two applies to it.
  *
  * It always retains its data, so that deleting it loses nothing: its owner makes it again. Only the
- * owner's `deletionPolicy: Delete` destroys that data. For that the owner sets `has_had_dependent` in its record.
+ * owner's `deletionPolicy: Delete` destroys that data. For that the owner sets `has_had_dependent`
+ * in its record.
  */
 #pragma once
 
 #include "worker/pass/pass.h"
-
 
 #define LABEL_OWNER "drover.dev/part-of" /* on its claims, which outlive it */
 
@@ -21,11 +21,9 @@ const char *dependent_name(const struct cluster *owner);
  * restored.
  */
 struct outcome ensure_dependent(struct pass *p, json_t *spec, const char *role,
-                              const struct component *user, const char *note);
+                                const struct component *user, const char *note);
 
 struct outcome await_dependent(struct pass *p); /* until it is Ready; it stalls if that one does */
 /* For what Converge knows and a health check does not: clients cannot read and write. */
 void note_outage(struct pass *p, const char *cause);
 void share_dependent_health(struct pass *p); /* adds it to cluster_of(p)->health */
-
-

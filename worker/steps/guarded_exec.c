@@ -10,7 +10,7 @@ json_t *guard_variable(void)
 }
 
 struct outcome pass_guarded_exec(struct pass *p, const struct member *member,
-                               const struct exec_call *call, const struct answer **answer)
+                                 const struct exec_call *call, const struct answer **answer)
 {
     static const char script[] =
         "[ \"$POD_UID\" = \"$1\" ] || { echo 'the call was meant for another pod' >&2; exit 75; }\n"

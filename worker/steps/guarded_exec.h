@@ -8,4 +8,4 @@ json_t *guard_variable(void);
 
 /* Like pass_exec, but the command starts only in the pod that the pass saw, and within a minute. */
 struct outcome pass_guarded_exec(struct pass *p, const struct member *member,
-                               const struct exec_call *call, const struct answer **answer);
+                                 const struct exec_call *call, const struct answer **answer);

@@ -38,8 +38,8 @@ static bool has_disks(const struct pass *p)
 
 static bool makes_first_authority(const struct pass *p, const json_t *missing)
 {
-    return json_at(
-        missing, textf("%s-ca.key", cluster_of(p)->engine->client_certificate->authority));
+    return json_at(missing,
+                   textf("%s-ca.key", cluster_of(p)->engine->client_certificate->authority));
 }
 
 /* It may have been put back without the labels that a watch selects. */
@@ -48,8 +48,10 @@ static struct outcome look_for(struct pass *p, const char *name)
     const struct answer *answer;
     TRY(pass_get(p, child_path(p, KIND_SECRET, name), &answer));
     if (answer->status != 200)
-        return stalled(REASON_IDENTITY_LOST, "Secret %s is gone but the claims remain; restore it, or "
-                         "delete the resource and its claims to start empty", name);
+        return stalled(REASON_IDENTITY_LOST,
+                       "Secret %s is gone but the claims remain; restore it, or "
+                       "delete the resource and its claims to start empty",
+                       name);
     tenant_doubt_child(pass_state(p), KIND_SECRET, name, true);
     pass_wake_at(p, pass_now(p).boot);
     return pass_await_reply(p, "reading Secret %s", name);
@@ -64,9 +66,10 @@ struct outcome step_identity(struct pass *p, const struct component *none)
         TRY(check_ownership(p, child));
         child_drop_text(child); /* it is its own truth: there is nothing to compare it with */
         json_auto_t *missing = make_missing_secrets(p);
-        if (cluster->initialised && makes_first_authority(p, missing) &&
-            !cluster->spec.hibernate)
-            return stalled(REASON_INVALID_SPEC, "spec.tls.mode: running members would not trust a generated CA; set spec.hibernate for this change");
+        if (cluster->initialised && makes_first_authority(p, missing) && !cluster->spec.hibernate)
+            return stalled(
+                REASON_INVALID_SPEC,
+                "spec.tls.mode: running members would not trust a generated CA; set spec.hibernate for this change");
         if (json_object_size(missing) || !child->watched)
             return record_save_with(p, json_share(missing));
         return DONE;

@@ -27,7 +27,8 @@ struct outcome delete_dependent_data(struct pass *p); /* for the finalizer */
 
 /* With the recorded size, the user's override and a hash annotation. */
 struct outcome build_claim_template(const struct component *c, json_t **claim);
-struct outcome ensure_claim(struct pass *p, const struct member *member); /* without a StatefulSet */
+struct outcome ensure_claim(struct pass *p,
+                            const struct member *member); /* without a StatefulSet */
 
 /* A StatefulSet would mount any claim of the right name, so look before it does. */
 struct outcome require_claim_name_free(struct pass *p, const struct member *member);

@@ -7,7 +7,6 @@
 #define PROGRESS_PAUSE (3 * SECONDS)
 #define JOB_COMPONENT "job" /* no Service or budget selects it */
 
-
 static json_t *job_template(struct pass *p, const struct job *job)
 {
     struct cluster *cluster = cluster_of(p);
@@ -15,11 +14,10 @@ static json_t *job_template(struct pass *p, const struct job *job)
     harden_pod(job->like, base);
     json_auto_t *patch = json_make("{spec: %p}", scheduling_of(job->like));
     json_t *merged = strategic_merge(PATCH_POD_TEMPLATE, base, patch, &(struct error){ 0 });
-    json_t *template =
-        merged ? keep(merged) : base; /* the component has stalled on it */
+    json_t *template = merged ? keep(merged) : base; /* the component has stalled on it */
 
     json_t *labels = json_make("{}");
-    json_object_update(labels, (json_t *) cluster->spec.pod_labels);
+    json_object_update(labels, (json_t *)cluster->spec.pod_labels);
     json_object_update_new(labels, standard_labels(cluster, JOB_COMPONENT));
     json_auto_t *more =
         json_make("{metadata: {labels: %p, annotations: %p}, spec: {restartPolicy: Never}}", labels,
@@ -40,12 +38,11 @@ static const char *name_prefix(struct pass *p, const char *name)
 
 static const char *job_name(struct pass *p, const struct job *job, const json_t *template)
 {
-    uint64_t hash = job->key
-                        ? job->key
-                        : hash_text(hash_number(json_digest(template), pass_scope(p)), cluster_of(p)->uid);
+    uint64_t hash =
+        job->key ? job->key
+                 : hash_text(hash_number(json_digest(template), pass_scope(p)), cluster_of(p)->uid);
     return textf("%s%08x", name_prefix(p, job->name), (unsigned)(hash >> 32));
 }
-
 
 static const struct child *pod_of(const struct pass *p, const struct child *job)
 {
@@ -74,21 +71,22 @@ static bool has_ended(struct job_facts facts)
 
 /* NULL if the pod or its log is gone. */
 static struct outcome read_log(struct pass *p, const struct child *pod, const char *container,
-                             int lines, const char **log)
+                               int lines, const char **log)
 {
     *log = NULL;
     if (!pod)
         return DONE;
     const struct answer *answer;
     TRY(pass_get(p,
-                 textf("%s/log?container=%s&tailLines=%d&limitBytes=65536", child_path(p, KIND_POD, pod->name), container, lines),
+                 textf("%s/log?container=%s&tailLines=%d&limitBytes=65536",
+                       child_path(p, KIND_POD, pod->name), container, lines),
                  &answer));
     *log = answer->status == 200 ? answer->body : NULL;
     return DONE;
 }
 
 static struct outcome read_output(struct pass *p, const struct job *job, const struct child *pod,
-                                const char **log)
+                                  const char **log)
 {
     const char *container = main_container(job->pod);
     return read_log(p, pod, container ? container : cluster_of(p)->engine->name, 200, log);
@@ -107,7 +105,8 @@ static const char *last_line(struct pass *p, const char *log)
 static struct outcome retry(struct pass *p, const struct child *live, const char *why)
 {
     bool is_due = pass_has_come(p, facts_of(p, live).finished_unix + pass_settling(p, RETRY_PAUSE));
-    return combine(waiting(REASON_JOB_FAILED, "Job %s: %s", live->name, why), is_due ? pass_delete(p, live, NULL) : DONE);
+    return combine(waiting(REASON_JOB_FAILED, "Job %s: %s", live->name, why),
+                   is_due ? pass_delete(p, live, NULL) : DONE);
 }
 
 struct outcome pass_job_again(struct pass *p, const struct job *job, const char *why)
@@ -116,7 +115,8 @@ struct outcome pass_job_again(struct pass *p, const struct job *job, const char 
     return live ? retry(p, live, why) : waiting(REASON_JOB_FAILED, "%s", why);
 }
 
-static struct outcome explain_failure(struct pass *p, const struct job *job, const struct child *live)
+static struct outcome explain_failure(struct pass *p, const struct job *job,
+                                      const struct child *live)
 {
     const struct child *pod = pod_of(p, live);
     const char *log = NULL,
@@ -133,7 +133,8 @@ static struct outcome wait_for_job(struct pass *p, const struct child *live)
     if (!pod)
         TRY(explain_missing_pod(p, live, textf("the pod of Job %s", live->name)));
     const char *problem = pod && pod->pod.phase == POD_PENDING ? pod->pod.problem : NULL;
-    return waiting(REASON_JOB_RUNNING, "Job %s has not finished%s%s", live->name, problem ? ": " : "", problem ? problem : "");
+    return waiting(REASON_JOB_RUNNING, "Job %s has not finished%s%s", live->name,
+                   problem ? ": " : "", problem ? problem : "");
 }
 
 static const struct child *job_named(struct pass *p, const char *name, bool ended)
@@ -155,7 +156,8 @@ struct outcome pass_await_job(struct pass *p, const char *name)
 struct outcome pass_remove_ended_job(struct pass *p, const char *name)
 {
     const struct child *ended = job_named(p, name, true);
-    struct outcome outcome = ended && !ended->deleting_since_unix ? pass_delete(p, ended, NULL) : DONE;
+    struct outcome outcome =
+        ended && !ended->deleting_since_unix ? pass_delete(p, ended, NULL) : DONE;
     return has_written(pass_noted(p, outcome)) ? outcome : DONE;
 }
 
@@ -181,7 +183,7 @@ struct outcome pass_job(struct pass *p, const struct job *job, const char **outp
     if (output)
         *output = NULL;
     if (is_preview(p))
-return DONE;
+        return DONE;
     if (facts_of(p, live).failure)
         return explain_failure(p, job, live);
 
@@ -199,14 +201,14 @@ bool job_exists(struct pass *p, const struct job *job)
 
 /* Of its containers but sidecars, in the order that they run. The cache keeps too little. */
 static struct outcome read_containers(struct pass *p, const struct child *pod,
-                                    const json_t **statuses)
+                                      const json_t **statuses)
 {
     struct span text;
-*statuses = NULL;
+    *statuses = NULL;
     if (!pod)
         return DONE;
     TRY(pass_read(p, child_path(p, KIND_POD, pod->name), textf("pod %s", pod->name), &text));
-const json_t *object = keep(json_parse(text, NULL));
+    const json_t *object = keep(json_parse(text, NULL));
     const json_t *first = json_at(object, "spec", "initContainers");
     const char *main = string_at(object, "metadata", "annotations", ANNOTATION_MAIN);
     json_t *all = keep(json_array());
@@ -232,7 +234,8 @@ static struct outcome wait_with_progress(struct pass *p, const struct child *liv
             continue;
         TRY(read_log(p, pod, keep_text(url_escape(name)), 1, &log));
         const char *news = log ? last_line(p, log) : "";
-        return waiting(REASON_JOB_RUNNING, "Job %s: %s%s%s", live->name, name, *news ? ": " : "", news);
+        return waiting(REASON_JOB_RUNNING, "Job %s: %s%s%s", live->name, name, *news ? ": " : "",
+                       news);
     }
     return wait_for_job(p, live);
 }
@@ -241,8 +244,7 @@ static struct outcome wait_with_progress(struct pass *p, const struct child *liv
 static const char *last_words(struct pass *p, const char *message)
 {
     const char *error = strstr(message, "ERROR: ");
-    return last_line(p,
-                     error ? textf("%.*s", (int)strcspn(error, "\n"), error) : message);
+    return last_line(p, error ? textf("%.*s", (int)strcspn(error, "\n"), error) : message);
 }
 
 static const char *describe_failure(struct pass *p, const struct child *live,
@@ -255,7 +257,8 @@ static const char *describe_failure(struct pass *p, const struct child *live,
             continue;
         if (!is_empty(message) && equal(reason, "Error") && integer_at(ended, "exitCode") < 128)
             return last_words(p, message);
-        return textf("container %s of Job %s ended with code %lld (%s)", string_at(status, "name"), live->name, integer_at(ended, "exitCode"), reason);
+        return textf("container %s of Job %s ended with code %lld (%s)", string_at(status, "name"),
+                     live->name, integer_at(ended, "exitCode"), reason);
     }
     return textf("Job %s: %s", live->name, facts_of(p, live).failure);
 }
@@ -264,7 +267,7 @@ struct outcome pass_job_once(struct pass *p, const struct job *job, struct job_o
 {
     const struct child *live;
     TRY(ensure_job(p, job, &live));
-    
+
     struct job_facts facts = facts_of(p, live);
     if (!has_ended(facts))
         return job->reports_progress ? wait_with_progress(p, live) : wait_for_job(p, live);

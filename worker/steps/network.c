@@ -70,7 +70,8 @@ static json_t *policy_of(const struct cluster *cluster, json_t *rules)
                      own_pods(cluster), rules);
 }
 
-static struct outcome build_network_policy(struct pass *p, const struct wanted *wanted, json_t **object)
+static struct outcome build_network_policy(struct pass *p, const struct wanted *wanted,
+                                           json_t **object)
 {
     const struct cluster *cluster = cluster_of(p);
     const struct network_policy_spec *options = &cluster->spec.network_policy;
@@ -81,13 +82,13 @@ static struct outcome build_network_policy(struct pass *p, const struct wanted *
     admit(rules, clients ? clients : keep(json_make("[{podSelector: {}}]")),
           keep(ports_of(cluster->engine, is_for_clients)));
     if (cluster->engine->metrics.port)
-        admit(rules, options->scrapers,
-              keep(ports_of(cluster->engine, is_for_scrapers)));
+        admit(rules, options->scrapers, keep(ports_of(cluster->engine, is_for_scrapers)));
     return give(object, policy_of(cluster, rules));
 }
 
 /* Guards the metrics port, and leaves every other open to all. */
-static struct outcome build_default_policy(struct pass *p, const struct wanted *wanted, json_t **object)
+static struct outcome build_default_policy(struct pass *p, const struct wanted *wanted,
+                                           json_t **object)
 {
     const struct cluster *cluster = cluster_of(p);
     json_t *guarded = keep(ports_of(cluster->engine, is_for_scrapers));
@@ -103,7 +104,7 @@ static struct outcome build_default_policy(struct pass *p, const struct wanted *
     const json_t *scrapers = cluster->spec.network_policy.scrapers;
     if (!scrapers)
         scrapers = keep(json_make("[{podSelector: {}}, {namespaceSelector: {matchLabels:"
-                                           " {" LABEL_SCRAPER ": 'true'}}}]"));
+                                  " {" LABEL_SCRAPER ": 'true'}}}]"));
     admit(rules, scrapers, guarded);
     return give(object, policy_of(cluster, rules));
 }
@@ -116,25 +117,28 @@ static bool wants_default_policy(const struct cluster *cluster)
 {
     return cluster->engine->metrics.is_private && cluster->tls != TLS_DISABLED &&
            cluster->revision >= DEFAULT_POLICY_REVISION &&
-           !cluster->spec.network_policy.enabled.is_on && !cluster->spec.network_policy.enabled.is_off;
+           !cluster->spec.network_policy.enabled.is_on &&
+           !cluster->spec.network_policy.enabled.is_off;
 }
-
 
 /* Nobody has asked for this by name, so its trouble must not hold up the database. */
 static struct outcome ensure_default_policy(struct pass *p)
 {
     struct outcome outcome = DONE;
     if (wants_default_policy(cluster_of(p)))
-        outcome = is_missing(p, KIND_NETWORK_POLICY)
-            ? stalled(REASON_FORBIDDEN, "the worker may not list and watch networkpolicies")
-            : pass_require(p, &(struct wanted){ KIND_NETWORK_POLICY, cluster_of(p)->name, .build = build_default_policy });
+        outcome =
+            is_missing(p, KIND_NETWORK_POLICY)
+                ? stalled(REASON_FORBIDDEN, "the worker may not list and watch networkpolicies")
+                : pass_require(p, &(struct wanted){ KIND_NETWORK_POLICY, cluster_of(p)->name,
+                                                    .build = build_default_policy });
     if (has_written(outcome))
         return outcome;
     if (is_done(outcome))
         pass_drop_condition(p, "MetricsGuarded");
     else
-        pass_condition(p, "MetricsGuarded", false, reason_names[outcome.reason],
-                       textf("no NetworkPolicy of Drover's guards the metrics port: %s", outcome.message));
+        pass_condition(
+            p, "MetricsGuarded", false, reason_names[outcome.reason],
+            textf("no NetworkPolicy of Drover's guards the metrics port: %s", outcome.message));
     return DONE;
 }
 
@@ -142,15 +146,17 @@ struct outcome step_network_policy(struct pass *p, const struct component *none)
 {
     TRY(ensure_default_policy(p));
     if (!cluster_of(p)->spec.network_policy.enabled.is_on)
- return DONE;
+        return DONE;
     if (is_missing(p, KIND_NETWORK_POLICY))
-        return stalled(REASON_FORBIDDEN, "spec.networkPolicy: the worker may not list and watch networkpolicies; "
-                         "grant that to the worker's role");
+        return stalled(REASON_FORBIDDEN,
+                       "spec.networkPolicy: the worker may not list and watch networkpolicies; "
+                       "grant that to the worker's role");
     return pass_ensure(p, &(struct wanted){ KIND_NETWORK_POLICY, cluster_of(p)->name,
                                             .build = build_network_policy });
 }
 
-static struct outcome build_pod_monitor(struct pass *p, const struct wanted *wanted, json_t **object)
+static struct outcome build_pod_monitor(struct pass *p, const struct wanted *wanted,
+                                        json_t **object)
 {
     const struct cluster *cluster = cluster_of(p);
     const struct engine *engine = cluster->engine;
@@ -161,10 +167,11 @@ static struct outcome build_pod_monitor(struct pass *p, const struct wanted *wan
                                json_make("{scheme: https, tlsConfig: {serverName: %s.%s.svc,"
                                          "  ca: {secret: {name: %s-client, key: ca.crt}}}}",
                                          cluster->name, cluster->namespace, cluster->name));
-    return give(object, json_make("{metadata: {labels: %p}, spec: {selector: %p, podMetricsEndpoints: [%p],"
-                     " podTargetLabels: [" LABEL_CLUSTER ", " LABEL_COMPONENT "]}}",
-                     json_deep_copy(cluster->spec.pod_monitor.labels),
-                     own_pods(cluster), endpoint));
+    return give(object,
+                json_make("{metadata: {labels: %p}, spec: {selector: %p, podMetricsEndpoints: [%p],"
+                          " podTargetLabels: [" LABEL_CLUSTER ", " LABEL_COMPONENT "]}}",
+                          json_deep_copy(cluster->spec.pod_monitor.labels), own_pods(cluster),
+                          endpoint));
 }
 
 static bool wants_pod_monitor(const struct pass *p)
@@ -186,10 +193,12 @@ struct outcome step_pod_monitor(struct pass *p, const struct component *none)
     }
 
     /* Its trouble must not hold up the database either. */
-    struct outcome outcome = pass_require(p, &(struct wanted){ KIND_POD_MONITOR, cluster_of(p)->name, .build = build_pod_monitor });
+    struct outcome outcome = pass_require(
+        p, &(struct wanted){ KIND_POD_MONITOR, cluster_of(p)->name, .build = build_pod_monitor });
     if (has_written(outcome))
         return outcome;
-    pass_condition(p, "Monitored", is_done(outcome), is_done(outcome) ? "PodMonitor" : reason_names[outcome.reason],
+    pass_condition(p, "Monitored", is_done(outcome),
+                   is_done(outcome) ? "PodMonitor" : reason_names[outcome.reason],
                    is_done(outcome) ? "a PodMonitor selects its pods" : outcome.message);
     return DONE;
 }

@@ -6,7 +6,7 @@ static struct outcome build_pod(struct pass *p, const struct wanted *wanted, jso
     const struct component *c = wanted->component;
     const struct member *m = wanted->member;
     TRY(build_pod_template(p, c, m, object));
-json_t *pod = *object;
+    json_t *pod = *object;
     /* What a StatefulSet would add, and no override can change. */
     json_auto_t *identity = json_make("{metadata: {name: %s}, spec: {hostname: %s, subdomain: %s}}",
                                       m->name, m->name, peer_service_name(c));
@@ -41,8 +41,8 @@ struct outcome step_pod_groups(struct pass *p, const struct component *c)
 {
     /* What one group waits for is reported, and holds back no other. */
     struct outcome outcome = DONE;
-each_member(m, c)
-if (!has_written(outcome))
-outcome = combine(outcome, pass_noted(p, ensure_group(p, m)));
-return has_written(outcome) || is_stalled(outcome) ? outcome : DONE;
+    each_member(m, c)
+        if (!has_written(outcome))
+            outcome = combine(outcome, pass_noted(p, ensure_group(p, m)));
+    return has_written(outcome) || is_stalled(outcome) ? outcome : DONE;
 }

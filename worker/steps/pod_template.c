@@ -69,7 +69,7 @@ void harden_pod(const struct component *c, json_t *template)
 {
     json_t *spec = json_at(template, "spec");
     struct namespace_ids ids = c->cluster->record->facts.namespace_ids;
-int user = ids.user ? ids.user : c->cluster->engine->user, group = ids.user ? ids.group : user;
+    int user = ids.user ? ids.user : c->cluster->engine->user, group = ids.user ? ids.group : user;
     each_element(container, json_at(spec, "initContainers"))
         harden_container(c, container);
     each_element(container, json_at(spec, "containers"))
@@ -80,8 +80,7 @@ int user = ids.user ? ids.user : c->cluster->engine->user, group = ids.user ? id
                         " securityContext: {runAsNonRoot: true, runAsUser: %d, runAsGroup: %d,"
                         "                   fsGroup: %d, fsGroupChangePolicy: OnRootMismatch,"
                         "                   seccompProfile: {type: RuntimeDefault}}}",
-                        json_deep_copy(c->cluster->spec.image_pull_secrets), user, group,
-                        group));
+                        json_deep_copy(c->cluster->spec.image_pull_secrets), user, group, group));
 }
 
 static json_t *placement(const struct component *c)
@@ -151,11 +150,12 @@ static bool check_overridden(const struct component *c, const json_t *template, 
     return true;
 }
 
-static struct outcome build(struct pass *p, const struct component *c, const struct member *member, millis born_unix, json_t **result)
+static struct outcome build(struct pass *p, const struct component *c, const struct member *member,
+                            millis born_unix, json_t **result)
 {
     struct cluster *cluster = cluster_of(p);
     json_auto_t *base = NULL;
-TRY(c->role->pod(p, c, member, &base));
+    TRY(c->role->pod(p, c, member, &base));
     add_defaults(c, base);
 
     const json_t *override = c->spec->pod_template;
@@ -163,9 +163,9 @@ TRY(c->role->pod(p, c, member, &base));
     json_auto_t *template =
         override ? strategic_merge(PATCH_POD_TEMPLATE, base, override, &error) : json_share(base);
     if (!template || !check_overridden(c, template, &error))
-return stalled(REASON_INVALID_SPEC, "spec.components.%s.podTemplate.%s", c->name, error.text);
-    json_auto_t *labels =
-        json_make("{metadata: {labels: %p}}", standard_labels(cluster, c->name));
+        return stalled(REASON_INVALID_SPEC, "spec.components.%s.podTemplate.%s", c->name,
+                       error.text);
+    json_auto_t *labels = json_make("{metadata: {labels: %p}}", standard_labels(cluster, c->name));
     json_object_update_recursive(template, labels);
     int safety = safety_revision_of(cluster);
     if (safety && cluster->revision >= safety) /* so that an older record cannot take it back */
@@ -175,12 +175,13 @@ return stalled(REASON_INVALID_SPEC, "spec.components.%s.podTemplate.%s", c->name
     const char *references;
     TRY(digest_references(p, c, template, born_unix, &references));
     uint64_t hash = hash_text(json_digest(template), references);
-    json_put(template, json_string(textf("%016" PRIx64, hash)), "metadata",
-             "annotations", ANNOTATION_TEMPLATE);
+    json_put(template, json_string(textf("%016" PRIx64, hash)), "metadata", "annotations",
+             ANNOTATION_TEMPLATE);
     return give(result, json_share(template));
 }
 
-struct outcome build_pod_template(struct pass *p, const struct component *c, const struct member *member, json_t **template)
+struct outcome build_pod_template(struct pass *p, const struct component *c,
+                                  const struct member *member, json_t **template)
 {
     return build(p, c, member, 0, template);
 }
@@ -189,7 +190,8 @@ bool is_outdated_only_by_renewal(struct pass *p, const struct member *m)
 {
     const struct component *c = m->component;
     json_auto_t *before = NULL;
-    pass_note(p, build(p, c, c->role->workload == POD_GROUPS ? m : NULL, m->pod->created_unix, &before));
+    pass_note(
+        p, build(p, c, c->role->workload == POD_GROUPS ? m : NULL, m->pod->created_unix, &before));
     return annotated_hash(before, ANNOTATION_TEMPLATE) == m->pod->template_hash;
 }
 

@@ -7,7 +7,8 @@
  * Annotated with a hash of all that the pod reads only when it starts, so a pod is out of date when
  * its annotation differs. `member` is NULL for a StatefulSet.
  */
-struct outcome build_pod_template(struct pass *p, const struct component *c, const struct member *member, json_t **template);
+struct outcome build_pod_template(struct pass *p, const struct component *c,
+                                  const struct member *member, json_t **template);
 
 /* Gives a pod and each of its containers what they leave out: image, limits, Pod Security. */
 void harden_pod(const struct component *c, json_t *template);

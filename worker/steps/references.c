@@ -20,14 +20,14 @@ static const struct certificate *certificate_in(const struct cluster *cluster, c
 }
 
 static struct outcome read_data(struct pass *p, const struct component *c, enum kind kind,
-                              const char *name, const json_t **data)
+                                const char *name, const json_t **data)
 {
     if (kind == KIND_CONFIG_MAP && c->role->config && equal(name, c->full_name)) {
         json_t *config = json_null();
-if (!c->role->config_is_live)
-TRY(c->role->config(p, c, &config));
-*data = keep(config);
-return DONE;
+        if (!c->role->config_is_live)
+            TRY(c->role->config(p, c, &config));
+        *data = keep(config);
+        return DONE;
     }
     const struct child *own = pass_child(p, kind, name);
     if (!own)
@@ -37,7 +37,7 @@ return DONE;
 }
 
 static struct outcome digest_reference(struct pass *p, const struct component *c, enum kind kind,
-                                     const json_t *reference, millis born_unix, json_t *digest)
+                                       const json_t *reference, millis born_unix, json_t *digest)
 {
     const char *name =
         string_at(reference, json_at(reference, "secretName") ? "secretName" : "name");
@@ -59,7 +59,8 @@ static struct outcome digest_reference(struct pass *p, const struct component *c
     return DONE;
 }
 
-static struct outcome walk(struct pass *p, const struct component *c, const json_t *value, millis born_unix, json_t *digest)
+static struct outcome walk(struct pass *p, const struct component *c, const json_t *value,
+                           millis born_unix, json_t *digest)
 {
     each_element(element, value)
         TRY(walk(p, c, element, born_unix, digest));
@@ -72,7 +73,8 @@ static struct outcome walk(struct pass *p, const struct component *c, const json
     return DONE;
 }
 
-struct outcome digest_references(struct pass *p, const struct component *c, const json_t *template, millis born_unix, const char **digest)
+struct outcome digest_references(struct pass *p, const struct component *c, const json_t *template,
+                                 millis born_unix, const char **digest)
 {
     /* Salted with the record's token: whoever can read the pod must learn nothing of a Secret. */
     json_auto_t *parts = json_make("[%s]", cluster_of(p)->record->token);

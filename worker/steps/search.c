@@ -24,22 +24,28 @@ struct outcome relabel_strays(struct pass *p, enum kind kind)
     struct span items = { 0 };
     TRY(list(p,
              textf("%s?limit=%d&labelSelector=app.kubernetes.io/managed-by%%3Ddrover," LABEL_CLUSTER
-                   "%%3D%s," LABEL_SHARD "!%%3D%d", child_path(p, kind, NULL), BATCH, tenant->name, tenant->shard),
+                   "%%3D%s," LABEL_SHARD "!%%3D%d",
+                   child_path(p, kind, NULL), BATCH, tenant->name, tenant->shard),
              &items));
     bool found_any = false;
-struct outcome outcome = DONE;
+    struct outcome outcome = DONE;
     for (struct span item; scan_next_element(&items, &item);) {
         struct child *stray = child_read(kind, item, tenant->name, tenant->shard);
         const struct child *known = stray ? tenant_child(tenant, kind, stray->name) : NULL;
         if (stray && !(known && known->watched))
-            outcome = combine(outcome, pass_patch(p, stray, json_make("{metadata: {labels: {" LABEL_SHARD ": '%d'}}}", tenant->shard)));
+            outcome = combine(outcome,
+                              pass_patch(p, stray,
+                                         json_make("{metadata: {labels: {" LABEL_SHARD ": '%d'}}}",
+                                                   tenant->shard)));
         found_any |= stray != NULL;
         child_free(stray);
     }
     if (!found_any)
         return DONE;
     tenant->record.checked = tenant->record.saved = 0; /* there is more to hold it against */
-    return combine(outcome, waiting(REASON_PROGRESSING, "taking in %s that were restored from elsewhere", kinds[kind].plural));
+    return combine(outcome,
+                   waiting(REASON_PROGRESSING, "taking in %s that were restored from elsewhere",
+                           kinds[kind].plural));
 }
 
 /* A range is FIRST/COUNT or FIRST-LAST. */
@@ -53,9 +59,9 @@ static int32_t first_of_range(struct span annotation)
 static struct outcome read_ranges(struct pass *p)
 {
     struct span items = { 0 }, namespace = { 0 };
-    TRY(list(p,
-             textf("/api/v1/namespaces?fieldSelector=metadata.name%%3D%s", cluster_of(p)->namespace),
-             &items));
+    TRY(list(
+        p, textf("/api/v1/namespaces?fieldSelector=metadata.name%%3D%s", cluster_of(p)->namespace),
+        &items));
     scan_next_element(&items, &namespace);
     struct span annotations = scan_at(namespace, "metadata", "annotations");
     int32_t user = first_of_range(scan_at(annotations, "openshift.io/sa.scc.uid-range"));
@@ -97,9 +103,9 @@ static bool is_due(struct pass *p)
 static struct outcome search(struct pass *p)
 {
     struct outcome outcome = relabel_strays(p, KIND_CLAIM);
-if (cluster_of(p)->identity)
-outcome = combine(outcome, relabel_strays(p, KIND_POD));
-return combine(outcome, read_ranges(p));
+    if (cluster_of(p)->identity)
+        outcome = combine(outcome, relabel_strays(p, KIND_POD));
+    return combine(outcome, read_ranges(p));
 }
 
 /* Pods that run are left as they are. */
@@ -123,11 +129,12 @@ struct outcome step_search(struct pass *p, const struct component *none)
     if (!is_due(p))
         return cluster->identity ? DONE : follow_ranges(p);
     tenant->search.is_under_way = true;
-    
+
     struct outcome outcome = search(p);
     /* A search that is refused must not keep a cluster that runs from healing. */
-    bool gives_up = !is_done(outcome) && cluster->identity && cluster->formed && outcome.reason != REASON_PROGRESSING;
-if (!gives_up)
+    bool gives_up = !is_done(outcome) && cluster->identity && cluster->formed &&
+                    outcome.reason != REASON_PROGRESSING;
+    if (!gives_up)
         TRY(is_done(outcome) ? follow_ranges(p) : outcome);
     tenant->search.is_under_way = false;
     tenant->search.count = MIN(tenant->search.count + 1, MOST_DOUBLINGS + 1);

@@ -28,12 +28,15 @@ static json_t *service_ports(const struct component *c, bool for_clients)
     return ports;
 }
 
-static struct outcome build_peer_service(struct pass *p, const struct wanted *wanted, json_t **object)
+static struct outcome build_peer_service(struct pass *p, const struct wanted *wanted,
+                                         json_t **object)
 {
     /* Members find each other by name before any of them can be Ready. */
-    return give(object, json_make(
-        "{spec: {clusterIP: None, publishNotReadyAddresses: true, selector: %p, ports: %p}}",
-        selector_of(wanted->component), service_ports(wanted->component, false)));
+    return give(
+        object,
+        json_make(
+            "{spec: {clusterIP: None, publishNotReadyAddresses: true, selector: %p, ports: %p}}",
+            selector_of(wanted->component), service_ports(wanted->component, false)));
 }
 
 struct outcome step_peer_service(struct pass *p, const struct component *c)
@@ -42,13 +45,17 @@ struct outcome step_peer_service(struct pass *p, const struct component *c)
         p, &(struct wanted){ KIND_SERVICE, peer_service_name(c), c, .build = build_peer_service });
 }
 
-static struct outcome build_client_service(struct pass *p, const struct wanted *wanted, json_t **object)
+static struct outcome build_client_service(struct pass *p, const struct wanted *wanted,
+                                           json_t **object)
 {
     const struct component *c = wanted->component;
-    struct service_spec options = c->role->internal_service ? (struct service_spec){ 0 } : c->cluster->spec.service;
-    return give(object, json_make("{metadata: {annotations: %p}, spec: {type: %s, selector: %p, ports: %p}}",
-                     json_deep_copy(options.annotations), options.type ? options.type : "ClusterIP",
-                     selector_of(c), service_ports(c, true)));
+    struct service_spec options =
+        c->role->internal_service ? (struct service_spec){ 0 } : c->cluster->spec.service;
+    return give(
+        object,
+        json_make("{metadata: {annotations: %p}, spec: {type: %s, selector: %p, ports: %p}}",
+                  json_deep_copy(options.annotations), options.type ? options.type : "ClusterIP",
+                  selector_of(c), service_ports(c, true)));
 }
 
 struct outcome step_client_service(struct pass *p, const struct component *c)
@@ -79,12 +86,13 @@ static int members_of_role(const struct component *c, json_t *pools)
             continue;
         count += pool->member_count;
         if (pools)
-json_array_append_new(pools, json_string(pool->name));
+            json_array_append_new(pools, json_string(pool->name));
     }
     return count;
 }
 
-static struct outcome build_disruption_budget(struct pass *p, const struct wanted *wanted, json_t **object)
+static struct outcome build_disruption_budget(struct pass *p, const struct wanted *wanted,
+                                              json_t **object)
 {
     const struct component *c = wanted->component;
     json_auto_t *pools = json_array();
@@ -99,19 +107,20 @@ static struct outcome build_disruption_budget(struct pass *p, const struct wante
     /* Kubernetes cannot work out maxUnavailable for pods that no scalable controller owns. */
     bool is_bare = c->role->workload == POD_GROUPS;
     /* A pod that is not Ready keeps its disk when it is evicted, and would else block for ever. */
-    return give(object, json_make("{spec: {%s: %d, selector: %p, unhealthyPodEvictionPolicy: AlwaysAllow}}",
-                     is_bare ? "minAvailable" : "maxUnavailable", is_bare ? count - spare : spare,
-                     selector));
+    return give(object,
+                json_make("{spec: {%s: %d, selector: %p, unhealthyPodEvictionPolicy: AlwaysAllow}}",
+                          is_bare ? "minAvailable" : "maxUnavailable",
+                          is_bare ? count - spare : spare, selector));
 }
 
 struct outcome step_disruption_budget(struct pass *p, const struct component *c)
 {
     const struct component *first = component_of(c->cluster, c->role);
-for (const struct component *earlier = first; earlier < c; earlier++)
-if (earlier->member_count)
-return DONE;
-if (members_of_role(c, NULL) < 2)
-return DONE; /* a lone pod's budget would allow everything, or block every drain */
+    for (const struct component *earlier = first; earlier < c; earlier++)
+        if (earlier->member_count)
+            return DONE;
+    if (members_of_role(c, NULL) < 2)
+        return DONE; /* a lone pod's budget would allow everything, or block every drain */
     return pass_ensure(p, &(struct wanted){ KIND_DISRUPTION_BUDGET, first->full_name, first,
                                             .build = build_disruption_budget });
 }

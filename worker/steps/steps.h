@@ -21,6 +21,4 @@ struct outcome step_pods_running(struct pass *p, const struct component *c); /* 
 struct outcome wait_for_pod(struct pass *p, const struct member *member);
 struct outcome wait_for_all_pods(struct pass *p); /* of every active member */
 
-
-
 json_t *selector_of(const struct component *c);

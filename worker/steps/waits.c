@@ -12,7 +12,8 @@ static struct outcome last_warning(struct pass *p, const struct child *about, co
         return DONE;
     const struct answer *answer;
     const char *path = textf("/api/v1/namespaces/%s/events?limit=50&fieldSelector="
-                             "involvedObject.uid%%3D%s", cluster_of(p)->namespace, about->uid);
+                             "involvedObject.uid%%3D%s",
+                             cluster_of(p)->namespace, about->uid);
     pass_pause(p, EVENTS_INTERVAL);
     TRY(pass_get(p, path, &answer));
     const char *latest = "";
@@ -37,7 +38,9 @@ struct outcome explain_missing_pod(struct pass *p, const struct child *maker, co
         return DONE;
     /* A StatefulSet's event begins by saying the same at length. */
     const char *cause = strstr(why, "failed error: ");
-    return waiting(contains(why, " quota") ? REASON_QUOTA_EXCEEDED : REASON_PODS_NOT_READY, "%s cannot be made: %s", subject, cause ? cause + strlen("failed error: ") : why);
+    return waiting(contains(why, " quota") ? REASON_QUOTA_EXCEEDED : REASON_PODS_NOT_READY,
+                   "%s cannot be made: %s", subject,
+                   cause ? cause + strlen("failed error: ") : why);
 }
 
 /* A claim that has no volume follows the spec, so the spec names its class. */
@@ -47,15 +50,17 @@ static struct outcome wait_for_volume(struct pass *p, const struct member *m, co
     const char *kind = !class    ? "of the default class"
                        : !*class ? "without a class"
                                  : textf("of class %s", class);
-    return waiting(REASON_PODS_NOT_READY, "pod %s is Pending: no volume %s%s%s", m->name, kind, why ? ": " : "", why ? why : "");
+    return waiting(REASON_PODS_NOT_READY, "pod %s is Pending: no volume %s%s%s", m->name, kind,
+                   why ? ": " : "", why ? why : "");
 }
 
 static struct outcome wait_for_start(struct pass *p, const struct member *m, const char *state,
-                                   const char *why)
+                                     const char *why)
 {
-    struct outcome outcome = waiting(REASON_PODS_NOT_READY, "pod %s %s%s%s", m->name, state, why ? ": " : "", why ? why : "");
+    struct outcome outcome = waiting(REASON_PODS_NOT_READY, "pod %s %s%s%s", m->name, state,
+                                     why ? ": " : "", why ? why : "");
     outcome.is_usual = !why;
-return outcome;
+    return outcome;
 }
 
 struct outcome wait_for_pod(struct pass *p, const struct member *m)
@@ -86,7 +91,8 @@ struct outcome wait_for_pod(struct pass *p, const struct member *m)
 }
 
 /* Counts against the wanted number, never against the pods that happen to be listed. */
-static struct outcome wait_for_pods(struct pass *p, const struct component *c, int enough, bool ready)
+static struct outcome wait_for_pods(struct pass *p, const struct component *c, int enough,
+                                    bool ready)
 {
     const struct member *missing = NULL;
     int good = 0;
@@ -118,4 +124,3 @@ struct outcome wait_for_all_pods(struct pass *p)
         TRY(wait_for_pods(p, c, INT32_MAX, true));
     return DONE;
 }
-

@@ -1,6 +1,6 @@
 #include "tests/unit/unit.h"
 #include "tests/unit/worker/dice.h"
-#include "worker/gate.h"
+#include "worker/schedule/request_limiter.h"
 
 #define PERMITS 200
 

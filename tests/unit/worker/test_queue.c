@@ -1,6 +1,6 @@
 #include "tests/unit/unit.h"
 #include "tests/unit/worker/dice.h"
-#include "worker/queue.h"
+#include "worker/schedule/queue.h"
 
 #define TICKETS 100
 

@@ -1,6 +1,6 @@
 /* The roster with the real pipeline. A slot lives for as long as its tenant holds anything. */
 #include "tests/unit/unit.h"
-#include "worker/roster.h"
+#include "worker/schedule/roster.h"
 
 static struct roster roster;
 static struct request *out; /* of the last pass */

@@ -1,5 +1,5 @@
 #include "tests/unit/unit.h"
-#include "worker/transport.h"
+#include "worker/daemon/transport.h"
 
 static void assert_target(const struct request *request, const char *expected)
 {

@@ -1,8 +1,5 @@
 #include "worker/engines/cockroachdb/cockroachdb.h"
 
-#include "worker/backup/backup.h"
-#include "worker/steps/steps.h"
-
 #define TIER_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-"
 
 const struct role cockroach_node = {
@@ -54,15 +51,15 @@ const struct certificate cockroach_root_certificate = {
 };
 
 /* Ranges keep three copies for good, so fewer nodes could never finish a decommission. */
-static enum verdict refuse_shrinking_to_one(struct pass *p, const struct component *none)
+static struct outcome refuse_shrinking_to_one(struct pass *p, const struct component *none)
 {
-    const struct component *c = component_of(p->cluster, &cockroach_node);
+    const struct component *c = component_of(cluster_of(p), &cockroach_node);
     if (c->replicas < COCKROACH_COPIES && c->member_count > c->replicas)
-        return pass_fail(p, "ScalingRefused",
-                         "spec.components.node.replicas: a cluster that has had several nodes "
-                         "needs at least %d",
-                         COCKROACH_COPIES);
-    return STEP_DONE;
+        return stalled(REASON_SCALING_REFUSED,
+                       "spec.components.node.replicas: a cluster that has had several nodes "
+                       "needs at least %d",
+                       COCKROACH_COPIES);
+    return DONE;
 }
 
 static const struct step steps[] = {
@@ -132,7 +129,7 @@ static bool validate(const struct cluster *cluster, struct error *error)
 
 static const char *client_url(const struct cluster *cluster, const char *user)
 {
-    return textf(cluster, "postgresql://%s%s:%d", user,
+    return textf("postgresql://%s%s:%d", user,
                  client_service_host(component_of(cluster, &cockroach_node)), COCKROACH_SQL_PORT);
 }
 
@@ -145,11 +142,10 @@ static json_t *endpoints(const struct cluster *cluster)
 
 static json_t *client_data(struct pass *p)
 {
-    const struct cluster *cluster = p->cluster;
-    return json_make(
-        "{uri: %s/defaultdb?sslmode=%s, endpoints: %s}", client_url(cluster, "root@"),
-        cluster->tls == TLS_DISABLED ? "disable" : "verify-full",
-        join_hosts(cluster, &cockroach_node, "", textf(cluster, ":%d", COCKROACH_SQL_PORT)));
+    const struct cluster *cluster = cluster_of(p);
+    return json_make("{uri: %s/defaultdb?sslmode=%s, endpoints: %s}", client_url(cluster, "root@"),
+                     cluster->tls == TLS_DISABLED ? "disable" : "verify-full",
+                     join_hosts(cluster, &cockroach_node, "", textf(":%d", COCKROACH_SQL_PORT)));
 }
 
 const struct engine cockroachdb_engine = {

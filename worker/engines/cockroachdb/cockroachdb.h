@@ -1,7 +1,7 @@
 /* What the files of the CockroachDB engine share. */
 #pragma once
 
-#include "worker/pass/pass.h"
+#include "drover/engine.h"
 
 #define COCKROACH_PROGRAM "/cockroach/cockroach"
 #define COCKROACH_CERTIFICATES "/cockroach/cockroach-certs"
@@ -19,20 +19,20 @@ extern const struct phase cockroach_finalize_upgrade[];
 
 json_t *cockroach_pod(struct pass *p, const struct component *c, const struct member *none);
 const char *cockroach_security_flag(const struct cluster *cluster);
-enum verdict cockroach_observe(struct pass *p, struct health *health);
+struct outcome cockroach_observe(struct pass *p, struct health *health);
 
 /* ---- Steps ---- */
 
-enum verdict cockroach_check_version(struct pass *p, const struct component *none);
-enum verdict cockroach_note_distribution(struct pass *p, const struct component *none);
-enum verdict cockroach_initialise(struct pass *p, const struct component *none);
-enum verdict cockroach_keep_members(struct pass *p, const struct component *c);
-enum verdict cockroach_install_license(struct pass *p, const struct component *none);
-enum verdict cockroach_report_finalization(struct pass *p, const struct component *none);
+struct outcome cockroach_check_version(struct pass *p, const struct component *none);
+struct outcome cockroach_note_distribution(struct pass *p, const struct component *none);
+struct outcome cockroach_initialise(struct pass *p, const struct component *none);
+struct outcome cockroach_keep_members(struct pass *p, const struct component *c);
+struct outcome cockroach_install_license(struct pass *p, const struct component *none);
+struct outcome cockroach_report_finalization(struct pass *p, const struct component *none);
 
 /* ---- Provided certificates (trust.c) ---- */
 
-enum verdict cockroach_admit_own(struct pass *p, const struct component *none);
+struct outcome cockroach_admit_own(struct pass *p, const struct component *none);
 bool cockroach_has_subjects(const struct cluster *cluster);
 json_t *cockroach_subject_flags(const struct cluster *cluster);
 
@@ -49,15 +49,15 @@ bool cockroach_plan_upgrade(const struct cluster *cluster, struct version from, 
 const struct member *cockroach_contact(const struct cluster *cluster, const struct member *except);
 
 /* `cockroach init`, or `cockroach node <verb> <id>`. */
-enum verdict cockroach_init(struct pass *p, const struct member *m, const struct answer **answer);
-enum verdict cockroach_change_node(struct pass *p, const struct member *m, const char *verb,
-                                   const char *id, const struct answer **answer);
-enum verdict cockroach_sql(struct pass *p, const struct member *m, const char *statements,
-                           const struct answer **answer);
+struct outcome cockroach_init(struct pass *p, const struct member *m, const struct answer **answer);
+struct outcome cockroach_change_node(struct pass *p, const struct member *m, const char *verb,
+                                     const char *id, const struct answer **answer);
+struct outcome cockroach_sql(struct pass *p, const struct member *m, const char *statements,
+                             const struct answer **answer);
 
 /* Rows of {id, address, is_live, membership, ...}. NULL if there are none; the answer says why. */
-enum verdict cockroach_list_nodes(struct pass *p, const struct member *m, const json_t **nodes,
-                                  const struct answer **answer);
+struct outcome cockroach_list_nodes(struct pass *p, const struct member *m, const json_t **nodes,
+                                    const struct answer **answer);
 bool cockroach_node_is(const json_t *node, const char *membership);
 bool cockroach_node_is_live(const json_t *node);
 bool cockroach_node_is_at(const json_t *node, const struct member *m);

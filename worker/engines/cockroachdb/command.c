@@ -1,6 +1,5 @@
 /* CockroachDB's HTTP API can neither initialise nor decommission, so calls use its own program. */
 #include "worker/engines/cockroachdb/cockroachdb.h"
-#include "worker/steps/guarded_exec.h"
 
 #define LONGEST_CHANGE (5 * MINUTES) /* the last call of a decommission drains the node */
 #define ARGV(...) ((const char *const[]){ COCKROACH_PROGRAM, __VA_ARGS__, NULL })
@@ -12,7 +11,7 @@ const char *cockroach_security_flag(const struct cluster *cluster)
 
 static const char *host_flag(const struct pass *p, int port)
 {
-    return textf(p->cluster, "--host=localhost:%d", port);
+    return textf("--host=localhost:%d", port);
 }
 
 const struct member *cockroach_contact(const struct cluster *cluster, const struct member *except)
@@ -25,17 +24,17 @@ const struct member *cockroach_contact(const struct cluster *cluster, const stru
     return NULL;
 }
 
-enum verdict cockroach_init(struct pass *p, const struct member *m, const struct answer **answer)
+struct outcome cockroach_init(struct pass *p, const struct member *m, const struct answer **answer)
 {
-    struct exec_call call = { ARGV("init", cockroach_security_flag(p->cluster),
+    struct exec_call call = { ARGV("init", cockroach_security_flag(cluster_of(p)),
                                    host_flag(p, COCKROACH_GRPC_PORT)) };
     return pass_guarded_exec(p, m, &call, answer);
 }
 
-enum verdict cockroach_change_node(struct pass *p, const struct member *m, const char *verb,
-                                   const char *id, const struct answer **answer)
+struct outcome cockroach_change_node(struct pass *p, const struct member *m, const char *verb,
+                                     const char *id, const struct answer **answer)
 {
-    struct exec_call call = { ARGV("node", verb, id, cockroach_security_flag(p->cluster),
+    struct exec_call call = { ARGV("node", verb, id, cockroach_security_flag(cluster_of(p)),
                                    host_flag(p, COCKROACH_GRPC_PORT), "--format=csv",
                                    equal(verb, "decommission") ? "--wait=none" : NULL),
                               .timeout = LONGEST_CHANGE };
@@ -43,12 +42,12 @@ enum verdict cockroach_change_node(struct pass *p, const struct member *m, const
 }
 
 /* On standard input, since the API server's audit log records the arguments of an exec. */
-enum verdict cockroach_sql(struct pass *p, const struct member *m, const char *statements,
-                           const struct answer **answer)
+struct outcome cockroach_sql(struct pass *p, const struct member *m, const char *statements,
+                             const struct answer **answer)
 {
-    struct exec_call call = { ARGV("sql", cockroach_security_flag(p->cluster),
+    struct exec_call call = { ARGV("sql", cockroach_security_flag(cluster_of(p)),
                                    host_flag(p, COCKROACH_SQL_PORT), "--format=csv"),
-                              .input = textf(p->cluster, "%s\n", statements) };
+                              .input = textf("%s\n", statements) };
     return pass_guarded_exec(p, m, &call, answer);
 }
 
@@ -64,20 +63,19 @@ static bool is_listing(const json_t *nodes)
     return json_array_size(nodes);
 }
 
-enum verdict cockroach_list_nodes(struct pass *p, const struct member *m, const json_t **nodes,
-                                  const struct answer **answer)
+struct outcome cockroach_list_nodes(struct pass *p, const struct member *m, const json_t **nodes,
+                                    const struct answer **answer)
 {
     struct exec_call call = {
-        ARGV("node", "status", "--decommission", cockroach_security_flag(p->cluster),
+        ARGV("node", "status", "--decommission", cockroach_security_flag(cluster_of(p)),
              host_flag(p, COCKROACH_SQL_PORT), "--format=csv", "--timeout=30s"),
         .reply_limit = 2 << 20, .timeout = 35 * SECONDS
     };
     TRY(pass_exec(p, m, &call, answer));
     bool succeeded = !(*answer)->failure && !(*answer)->status;
-    const json_t *table =
-        succeeded ? keep(p->cluster, cockroach_parse_table((*answer)->body)) : NULL;
+    const json_t *table = succeeded ? keep(cockroach_parse_table((*answer)->body)) : NULL;
     *nodes = is_listing(table) ? table : NULL;
-    return STEP_DONE;
+    return DONE;
 }
 
 bool cockroach_node_is(const json_t *node, const char *membership)
@@ -92,8 +90,7 @@ bool cockroach_node_is_live(const json_t *node)
 
 bool cockroach_node_is_at(const json_t *node, const struct member *m)
 {
-    return equal(string_at(node, "address"),
-                 textf(m->component->cluster, "%s:%d", member_host(m), COCKROACH_GRPC_PORT));
+    return equal(string_at(node, "address"), textf("%s:%d", member_host(m), COCKROACH_GRPC_PORT));
 }
 
 static int64_t number_of(const json_t *node)

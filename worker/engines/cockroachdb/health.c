@@ -10,8 +10,8 @@ struct survey {
     int members;
 };
 
-static enum verdict ask_metrics(struct pass *p, const struct member *m,
-                                const struct answer **answer)
+static struct outcome ask_metrics(struct pass *p, const struct member *m,
+                                  const struct answer **answer)
 {
     struct http_call call = { .port = COCKROACH_HTTP_PORT,
                               .path = "/_status/vars",
@@ -26,10 +26,10 @@ static const char *judge_member(struct pass *p, struct survey *survey, const str
 {
     const struct answer *metrics;
     double unavailable, underreplicated;
-    if (ask_metrics(p, m, &metrics) != STEP_DONE)
+    if (ask_metrics(p, m, &metrics) != DONE)
         return p->latest.message;
     if (metrics->failure || metrics->status != 200)
-        return textf(p->cluster, "does not answer: %s", answer_summary(p, metrics));
+        return textf("does not answer: %s", answer_summary(p, metrics));
     if (!cockroach_sum_metric(metrics->body, "ranges_unavailable", &unavailable) ||
         !cockroach_sum_metric(metrics->body, "ranges_underreplicated", &underreplicated))
         return "does not report its ranges";
@@ -38,7 +38,7 @@ static const char *judge_member(struct pass *p, struct survey *survey, const str
     if (!node)
         return "has not joined";
     if (!cockroach_node_is(node, "active"))
-        return textf(p->cluster, "is %.20s", string_at(node, "membership"));
+        return textf("is %.20s", string_at(node, "membership"));
     return !cockroach_node_is_live(node) ? "is not live"
            : member_is_ready(m)          ? NULL
                                          : "is not ready";
@@ -56,7 +56,7 @@ static json_t *describe(const struct member *m, const json_t *node, bool healthy
 
 static void judge_members(struct pass *p, struct survey *survey, struct health *health)
 {
-    each_component(c, p->cluster) {
+    each_component(c, cluster_of(p)) {
         each_member(m, c) {
             if (!member_wants_pod(m))
                 continue;
@@ -84,7 +84,7 @@ static void judge_cluster(struct pass *p, const struct survey *survey, struct he
         health_complain(p, health, "%.0f ranges lack a copy", survey->underreplicated);
     if (survey->unavailable > 0) {
         health->availability = UNAVAILABLE;
-        health->problem = textf(p->cluster, "%.0f ranges have no quorum", survey->unavailable);
+        health->problem = textf("%.0f ranges have no quorum", survey->unavailable);
     }
 }
 
@@ -98,22 +98,22 @@ static const struct member *any_ready_member(const struct cluster *cluster)
     return contact;
 }
 
-enum verdict cockroach_observe(struct pass *p, struct health *health)
+struct outcome cockroach_observe(struct pass *p, struct health *health)
 {
     /* A node that is not ready takes no SQL, and before `init` it leaves a client hanging. */
-    const struct member *contact = any_ready_member(p->cluster);
+    const struct member *contact = any_ready_member(cluster_of(p));
     if (!contact) {
         health->availability = UNAVAILABLE;
         health_complain(p, health, "no node is ready");
-        return STEP_DONE;
+        return DONE;
     }
 
     struct survey survey = { 0 };
     const struct answer *listing, *metrics;
     bool all_answered = true;
-    each_component(c, p->cluster)
+    each_component(c, cluster_of(p))
         each_member(m, c)
-            all_answered &= !member_wants_pod(m) || ask_metrics(p, m, &metrics) == STEP_DONE;
+            all_answered &= !member_wants_pod(m) || ask_metrics(p, m, &metrics) == DONE;
     TRY(cockroach_list_nodes(p, contact, &survey.nodes, &listing));
     if (!all_answered)
         return STEP_WAIT;
@@ -124,12 +124,12 @@ enum verdict cockroach_observe(struct pass *p, struct health *health)
             listing->status && !listing->failure ? UNAVAILABLE : AVAILABILITY_UNKNOWN;
         health_complain(p, health, "%s cannot list the nodes: %s", contact->name,
                         answer_summary(p, listing));
-        return STEP_DONE;
+        return DONE;
     }
     health->availability = AVAILABLE;
-    if (!has_ready_member(component_of(p->cluster, &cockroach_node)))
+    if (!has_ready_member(component_of(cluster_of(p), &cockroach_node)))
         health->outage = "no node behind the cluster's Service is ready";
     judge_members(p, &survey, health);
     judge_cluster(p, &survey, health);
-    return STEP_DONE;
+    return DONE;
 }

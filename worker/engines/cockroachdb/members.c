@@ -1,8 +1,5 @@
 /* Changes of membership. A node joins by itself; one that leaves must be decommissioned by id. */
 #include "worker/engines/cockroachdb/cockroachdb.h"
-#include "worker/ops/ops.h"
-#include "worker/pass/record.h"
-#include "worker/steps/steps.h"
 
 #define POLL_PAUSE (10 * SECONDS)
 #define RESTART_PAUSE (22 * SECONDS) /* two rounds of the metrics, which lag */
@@ -15,43 +12,43 @@ struct view {
     const json_t *node; /* that of the member in question; NULL if it has never joined */
 };
 
-static enum verdict look(struct pass *p, const struct member *m, struct view *view)
+static struct outcome look(struct pass *p, const struct member *m, struct view *view)
 {
     const struct answer *answer;
-    *view = (struct view){ .contact = cockroach_contact(p->cluster, m) };
+    *view = (struct view){ .contact = cockroach_contact(cluster_of(p), m) };
     if (!view->contact)
-        return pass_wait(p, "Unhealthy", "no ready node can act for %s", m->name);
+        return waiting(REASON_UNHEALTHY, "no ready node can act for %s", m->name);
     p->pause = MAX(p->pause, pass_settling(p, POLL_PAUSE));
     TRY(cockroach_list_nodes(p, view->contact, &view->nodes, &answer));
     if (!view->nodes)
-        return pass_wait(p, "Unhealthy", "the nodes cannot be listed: %s",
-                         answer_summary(p, answer));
+        return waiting(REASON_UNHEALTHY, "the nodes cannot be listed: %s",
+                       answer_summary(p, answer));
     view->node = cockroach_node_of(view->nodes, m);
-    return STEP_DONE;
+    return DONE;
 }
 
 /* The call is also the poll. It always waits: only a later listing proves the end. */
-static enum verdict decommission(struct pass *p, const struct view *view, const struct member *m,
-                                 const char *id)
+static struct outcome decommission(struct pass *p, const struct view *view, const struct member *m,
+                                   const char *id)
 {
     const struct answer *answer;
     TRY(cockroach_change_node(p, view->contact, "decommission", id, &answer));
     if (contains(answer->errors, "Cannot decommission nodes"))
-        return pass_wait(p, REASON_BLOCKED,
-                         "the other nodes cannot take the ranges of %s (node %s); add a node, or "
-                         "relax the zone configuration",
-                         m->name, id);
-    const json_t *row = json_find(keep(p->cluster, cockroach_parse_table(answer->body)), "id", id);
+        return waiting(REASON_BLOCKED,
+                       "the other nodes cannot take the ranges of %s (node %s); add a node, or "
+                       "relax the zone configuration",
+                       m->name, id);
+    const json_t *row = json_find(keep(cockroach_parse_table(answer->body)), "id", id);
     if (answer->status || !json_at(row, "replicas"))
-        return pass_wait(p, "Decommissioning", "%s (node %s) cannot be decommissioned yet: %s",
-                         m->name, id, answer_summary(p, answer));
-    return pass_wait(p, "Decommissioning", "%s (node %s) has %.20s replicas left to move", m->name,
-                     id, string_at(row, "replicas"));
+        return waiting(REASON_DECOMMISSIONING, "%s (node %s) cannot be decommissioned yet: %s",
+                       m->name, id, answer_summary(p, answer));
+    return waiting(REASON_DECOMMISSIONING, "%s (node %s) has %.20s replicas left to move", m->name,
+                   id, string_at(row, "replicas"));
 }
 
 /* Done when every node that the member has ever been, but `spared`, is decommissioned. */
-static enum verdict retire(struct pass *p, const struct view *view, const struct member *m,
-                           const json_t *spared)
+static struct outcome retire(struct pass *p, const struct view *view, const struct member *m,
+                             const json_t *spared)
 {
     each_element(node, view->nodes) {
         const char *id = string_at(node, "id");
@@ -60,24 +57,24 @@ static enum verdict retire(struct pass *p, const struct view *view, const struct
         if (is_its && node != spared && !cockroach_node_is(node, "decommissioned"))
             return decommission(p, view, m, id);
     }
-    return STEP_DONE;
+    return DONE;
 }
 
 /* With three nodes, a predecessor's ranges have nowhere to go until the newcomer is there. */
-static enum verdict take_over(struct pass *p, const struct member *m)
+static struct outcome take_over(struct pass *p, const struct member *m)
 {
     struct view view;
     if (!member_is_ready(m))
         return wait_for_pod(p, m);
     TRY(look(p, m, &view));
     if (!cockroach_node_is_live(view.node))
-        return pass_wait(p, "MembershipChange", "%s is not a live node yet", m->name);
+        return waiting(REASON_MEMBERSHIP_CHANGE, "%s is not a live node yet", m->name);
     TRY(retire(p, &view, m, view.node));
     record_set_id(m, string_at(view.node, "id"));
-    return STEP_DONE;
+    return DONE;
 }
 
-static enum verdict let_settle(struct pass *p, const struct member *m)
+static struct outcome let_settle(struct pass *p, const struct member *m)
 {
     return require_healthy_for(p, RESTART_PAUSE);
 }
@@ -91,7 +88,7 @@ static bool may_join_soon(struct pass *p, const struct member *m)
     return m->pod && !pass_has_come(p, m->pod->created_unix + JOIN_PATIENCE);
 }
 
-static enum verdict drain(struct pass *p, const struct member *m)
+static struct outcome drain(struct pass *p, const struct member *m)
 {
     struct view view;
     TRY(look(p, m, &view));
@@ -101,45 +98,45 @@ static enum verdict drain(struct pass *p, const struct member *m)
         return record_save(p);
     }
     if (!view.node && m->pod && m->pod->pod.node && may_join_soon(p, m))
-        return pass_wait(p, "MembershipChange", "%s may be about to join", m->name);
+        return waiting(REASON_MEMBERSHIP_CHANGE, "%s may be about to join", m->name);
     return retire(p, &view, m, NULL);
 }
 
-static enum verdict undrain(struct pass *p, const struct member *m)
+static struct outcome undrain(struct pass *p, const struct member *m)
 {
     struct view view;
     TRY(look(p, m, &view));
     if (cockroach_node_is(view.node, "decommissioned"))
         return STEP_FAILED;
     if (!cockroach_node_is(view.node, "decommissioning"))
-        return STEP_DONE;
+        return DONE;
     const struct answer *answer;
     TRY(cockroach_change_node(p, view.contact, "recommission", string_at(view.node, "id"),
                               &answer));
-    return pass_wait(p, "MembershipChange", "%s is being recommissioned%s%s", m->name,
-                     answer->status ? ": " : "", answer->status ? answer_summary(p, answer) : "");
+    return waiting(REASON_MEMBERSHIP_CHANGE, "%s is being recommissioned%s%s", m->name,
+                   answer->status ? ": " : "", answer->status ? answer_summary(p, answer) : "");
 }
 
 /* A call to decommission that timed out may yet land, after the drain was taken back. */
-enum verdict cockroach_keep_members(struct pass *p, const struct component *c)
+struct outcome cockroach_keep_members(struct pass *p, const struct component *c)
 {
     each_member(m, c)
         if ((m->state == MEMBER_ACTIVE || m->state == MEMBER_JOINING) &&
             health_says(&p->health, m, "leaving") && undrain(p, m) == STEP_WAIT)
             return STEP_WAIT;
-    return STEP_DONE;
+    return DONE;
 }
 
 /* Every range must have quorum without it, and only healthy nodes can vouch for theirs. */
-static enum verdict require_others_healthy(struct pass *p, const struct member *m)
+static struct outcome require_others_healthy(struct pass *p, const struct member *m)
 {
     TRY(require_available(p));
-    each_component(c, p->cluster)
+    each_component(c, cluster_of(p))
         each_member(other, c)
             if (other != m && member_wants_pod(other) && !health_says(&p->health, other, "healthy"))
-                return pass_wait(p, "Unhealthy", "%s keeps its disk while %s is not healthy",
-                                 m->name, other->name);
-    return STEP_DONE;
+                return waiting(REASON_UNHEALTHY, "%s keeps its disk while %s is not healthy",
+                               m->name, other->name);
+    return DONE;
 }
 
 static bool starts_on_a_new_disk(struct pass *p, const struct member *m)
@@ -149,23 +146,24 @@ static bool starts_on_a_new_disk(struct pass *p, const struct member *m)
            (member_is_reachable(m) || may_join_soon(p, m));
 }
 
-static enum verdict evict(struct pass *p, const struct member *m)
+static struct outcome evict(struct pass *p, const struct member *m)
 {
     struct view view;
-    if (replicas_of(p->cluster, &cockroach_node) == 1)
-        return pass_fail(p, REASON_REFUSED, "%s holds the only copy of the data", m->name);
+    if (replicas_of(cluster_of(p), &cockroach_node) == 1)
+        return stalled(REASON_REFUSED, "%s holds the only copy of the data", m->name);
     TRY(look(p, m, &view));
     bool is_live = cockroach_node_is_live(view.node);
     bool may_recover =
         is_live ? cockroach_node_is(view.node, "active") : starts_on_a_new_disk(p, m);
     if (may_recover && !true_at(m->record, "requested"))
-        return pass_wait(p, "MembershipChange", "%s starts again, and may yet turn ready", m->name);
+        return waiting(REASON_MEMBERSHIP_CHANGE, "%s starts again, and may yet turn ready",
+                       m->name);
 
-    enum verdict verdict = retire(p, &view, m, NULL);
-    if (verdict == STEP_DONE || !equal(p->latest.reason, REASON_BLOCKED))
+    struct outcome verdict = retire(p, &view, m, NULL);
+    if (verdict == DONE || !equal(p->latest.reason, REASON_BLOCKED))
         return verdict;
     if (is_live)
-        return pass_fail(p, REASON_REFUSED, "%s", p->latest.message);
+        return stalled(REASON_REFUSED, "%s", p->latest.message);
     return require_others_healthy(p, m); /* its successor decommissions it: see take_over */
 }
 

@@ -2,10 +2,6 @@
 #include <ctype.h>
 
 #include "worker/engines/cockroachdb/cockroachdb.h"
-#include "worker/pass/record.h"
-#include "worker/steps/certificates.h"
-#include "worker/steps/guarded_exec.h"
-#include "worker/steps/pod_template.h"
 
 /* The labels may be absent, and an empty tier is an error. `exec` lets SIGTERM reach the node. */
 #define START_WITH_LOCALITY                                                                        \
@@ -13,11 +9,11 @@
     "exec \"$0\" \"$@\" ${tiers:+\"--locality=${tiers%,}\"}"
 
 /* Recorded, since another worker may detect another, and that must restart no pod. */
-enum verdict cockroach_note_distribution(struct pass *p, const struct component *none)
+struct outcome cockroach_note_distribution(struct pass *p, const struct component *none)
 {
-    if (record_fact(p->cluster, "distribution"))
-        return STEP_DONE;
-    return record_set_fact(p, "distribution", json_string(p->environment->distribution));
+    if (record_fact(cluster_of(p), "distribution"))
+        return DONE;
+    return record_set_fact(p, "distribution", json_string(pass_environment(p)->distribution));
 }
 
 static const char *channel(const struct cluster *cluster)
@@ -26,7 +22,7 @@ static const char *channel(const struct cluster *cluster)
     char *text = format("kubernetes-operator-%s", known ? known : "unknown");
     for (char *at = text; *at; at++)
         *at = (char)tolower((unsigned char)*at);
-    return keep_text(cluster, text);
+    return keep_text(text);
 }
 
 /* Always the first three, whether or not they exist, so that scaling restarts no pod. */
@@ -37,7 +33,7 @@ static const char *join_list(const struct cluster *cluster)
     for (int i = 0; i < COCKROACH_COPIES; i++)
         buffer_printf(&list, "%s%s-%d.%s:%d", i ? "," : "", first->full_name, i, peer_domain(first),
                       COCKROACH_GRPC_PORT);
-    return keep_text(cluster, buffer_take(&list));
+    return keep_text(buffer_take(&list));
 }
 
 static json_t *arguments(const struct component *c)
@@ -51,7 +47,7 @@ static json_t *arguments(const struct component *c)
                   peer_domain(c), COCKROACH_GRPC_PORT, COCKROACH_SQL_PORT, COCKROACH_HTTP_PORT,
                   join_list(c->cluster), cockroach_security_flag(c->cluster), c->role->data.path,
                   quarter, quarter, locality ? json_make("--locality=%s", locality) : NULL);
-    json_array_extend(args, keep(c->cluster, cockroach_subject_flags(c->cluster)));
+    json_array_extend(args, keep(cockroach_subject_flags(c->cluster)));
     return args;
 }
 

@@ -1,17 +1,15 @@
 /* What a running cluster needs once: `init`, and its licence. */
 #include "drover/pki.h"
 #include "worker/engines/cockroachdb/cockroachdb.h"
-#include "worker/pass/record.h"
-#include "worker/steps/steps.h"
 
 #define RETRY_PAUSE (5 * SECONDS)
 #define BLANKS " \t\r\n"
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 #define LICENSE_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789+/=_-"
 
-static enum verdict note_initialised(struct pass *p)
+static struct outcome note_initialised(struct pass *p)
 {
-    json_put(p->cluster->record, NULL, "facts", "initialising");
+    json_put(cluster_of(p)->record, NULL, "facts", "initialising");
     return record_initialised(p);
 }
 
@@ -19,13 +17,13 @@ static enum verdict note_initialised(struct pass *p)
  * A worker may die between `init` and its record. Repeating the call on the same disk is harmless;
  * and should that disk be gone by then, the other nodes are ready, which only `init` makes them.
  */
-static enum verdict initialise(struct pass *p)
+static struct outcome initialise(struct pass *p)
 {
-    const struct member *first = component_of(p->cluster, &cockroach_node)->members;
-    if (cockroach_contact(p->cluster, NULL))
+    const struct member *first = component_of(cluster_of(p), &cockroach_node)->members;
+    if (cockroach_contact(cluster_of(p), NULL))
         return note_initialised(p);
     if (!first || !member_wants_pod(first) || member_is_ready(first))
-        return STEP_DONE; /* hibernated, or ready without an address */
+        return DONE; /* hibernated, or ready without an address */
     if (!member_is_reachable(first))
         return wait_for_pod(p, first);
     /* The write fails if this worker's view of the record is old. */
@@ -37,17 +35,17 @@ static enum verdict initialise(struct pass *p)
         contains(answer->errors, "cluster has already been initialized"))
         return note_initialised(p);
     p->pause = MAX(p->pause, pass_settling(p, RETRY_PAUSE));
-    return pass_wait(p, "Initializing", "cockroach init has not succeeded on %s: %s", first->name,
-                     answer_summary(p, answer));
+    return waiting(REASON_INITIALIZING, "cockroach init has not succeeded on %s: %s", first->name,
+                   answer_summary(p, answer));
 }
 
-enum verdict cockroach_initialise(struct pass *p, const struct component *none)
+struct outcome cockroach_initialise(struct pass *p, const struct component *none)
 {
-    bool done = p->cluster->initialised;
+    bool done = cluster_of(p)->initialised;
     pass_condition(p, "Initialized", done, done ? "Initialized" : "NotInitialized",
                    done ? "the database has been initialised"
                         : "cockroach init has yet to succeed");
-    return done ? STEP_DONE : initialise(p);
+    return done ? DONE : initialise(p);
 }
 
 /* As people save it: perhaps with a byte order mark and a line end. NULL if it is no key. */
@@ -57,27 +55,26 @@ static const char *clean_license(const struct cluster *cluster, const char *text
     text += strspn(text, BLANKS);
     size_t length = strspn(text, LICENSE_CHARACTERS);
     bool is_key = length && length <= 4096 && !text[length + strspn(text + length, BLANKS)];
-    return is_key ? keep_text(cluster, xstrndup(text, length)) : NULL;
+    return is_key ? keep_text(xstrndup(text, length)) : NULL;
 }
 
-static enum verdict install(struct pass *p, const char *secret, const char *key)
+static struct outcome install(struct pass *p, const char *secret, const char *key)
 {
     const char *text;
     TRY(pass_secret_key(p, secret, key ? key : "license", &text));
-    const char *license = clean_license(p->cluster, text);
+    const char *license = clean_license(cluster_of(p), text);
     if (!license)
-        return pass_wait(p, "BadLicense", "Secret %s does not hold a licence key", secret);
-    const char *digest = keep_text(p->cluster, pki_sha256_hex(span_of(license)));
-    if (equal(json_string_value(record_fact(p->cluster, "license")), digest))
-        return STEP_DONE;
+        return waiting(REASON_BAD_LICENSE, "Secret %s does not hold a licence key", secret);
+    const char *digest = keep_text(pki_sha256_hex(span_of(license)));
+    if (equal(json_string_value(record_fact(cluster_of(p), "license")), digest))
+        return DONE;
 
-    const struct member *m = cockroach_contact(p->cluster, NULL);
+    const struct member *m = cockroach_contact(cluster_of(p), NULL);
     const struct answer *answer;
     if (!m)
-        return pass_wait(p, "Unhealthy", "no node is ready to take the licence");
+        return waiting(REASON_UNHEALTHY, "no node is ready to take the licence");
     TRY(cockroach_sql(p, m,
-                      textf(p->cluster,
-                            "SET CLUSTER SETTING enterprise.license = '%s';\n"
+                      textf("SET CLUSTER SETTING enterprise.license = '%s';\n"
                             "SHOW CLUSTER SETTING enterprise.license;",
                             license),
                       &answer));
@@ -85,26 +82,25 @@ static enum verdict install(struct pass *p, const char *secret, const char *key)
         return record_set_fact(p, "license", json_string(digest));
     /* Its error may quote the key. */
     p->pause = MAX(p->pause, pass_settling(p, 6 * RETRY_PAUSE));
-    return pass_wait(p, "BadLicense", "CockroachDB has not accepted the licence in Secret %s%s%s",
-                     secret, answer->failure ? ": " : "", answer->failure ? answer->failure : "");
+    return waiting(REASON_BAD_LICENSE, "CockroachDB has not accepted the licence in Secret %s%s%s",
+                   secret, answer->failure ? ": " : "", answer->failure ? answer->failure : "");
 }
 
-enum verdict cockroach_install_license(struct pass *p, const struct component *none)
+struct outcome cockroach_install_license(struct pass *p, const struct component *none)
 {
-    const json_t *source = json_at(p->cluster->settings, "license");
-    if (!p->cluster->initialised || true_at(p->cluster->spec, "hibernate"))
-        return STEP_DONE;
-    if (source &&
-        install(p, string_at(source, "secretName"), string_at(source, "key")) != STEP_DONE) {
+    const json_t *source = json_at(cluster_of(p)->settings, "license");
+    if (!cluster_of(p)->initialised || true_at(cluster_of(p)->spec, "hibernate"))
+        return DONE;
+    if (source && install(p, string_at(source, "secretName"), string_at(source, "key")) != DONE) {
         if (!p->latest.is_passing)
             pass_condition(p, "Licensed", false, p->latest.reason, p->latest.message);
         return p->verdict;
     }
-    if (record_fact(p->cluster, "license"))
+    if (record_fact(cluster_of(p), "license"))
         pass_condition(p, "Licensed", true, "Installed", "a licence key is installed");
     else
         pass_condition(p, "Licensed", false, "NoLicense",
                        "spec.cockroachdb.license is not set; from 24.3 on, a cluster of several "
                        "nodes without a key is throttled after 7 days");
-    return STEP_DONE;
+    return DONE;
 }

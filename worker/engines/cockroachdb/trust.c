@@ -5,10 +5,6 @@
  */
 #include "drover/pki.h"
 #include "worker/engines/cockroachdb/cockroachdb.h"
-#include "worker/ops/ops.h"
-#include "worker/pipeline/record.h"
-#include "worker/steps/certificates.h"
-#include "worker/steps/steps.h"
 
 #define CONDITION "ClientsRestricted"
 #define NODE_FLAG "node-cert-distinguished-name"
@@ -34,14 +30,14 @@ json_t *cockroach_subject_flags(const struct cluster *cluster)
     return flags;
 }
 
-static enum verdict read_subject(struct pass *p, const struct certificate *certificate,
-                                 const char **subject)
+static struct outcome read_subject(struct pass *p, const struct certificate *certificate,
+                                   const char **subject)
 {
     struct credentials pair;
     TRY(read_credentials(p, certificate, &pair));
-    *subject = p->preview ? textf(p->cluster, "<subject of spec.tls.%s>", certificate->provided)
-                          : keep_text(p->cluster, pki_subject(pair.certificate));
-    return STEP_DONE;
+    *subject = is_preview(p) ? textf("<subject of spec.tls.%s>", certificate->provided)
+                             : keep_text(pki_subject(pair.certificate));
+    return DONE;
 }
 
 /* As every cluster's is, if it was made by CockroachDB's own tool or manual. */
@@ -54,7 +50,7 @@ static bool is_common(const char *subject)
 /* On the way from generated certificates, nodes of both kinds must accept each other. */
 static bool all_have_restarted(struct pass *p)
 {
-    each_component(c, p->cluster)
+    each_component(c, cluster_of(p))
         each_member(m, c)
             if (m->pod && (!sources_are_current(p) || member_is_outdated(p, m)))
                 return false;
@@ -63,7 +59,7 @@ static bool all_have_restarted(struct pass *p)
 
 static void report_trust(struct pass *p, bool are_common)
 {
-    const struct cluster *cluster = p->cluster;
+    const struct cluster *cluster = cluster_of(p);
     const char *cure = !can_demand_subjects(cluster) ? "upgrade to 24.1 or later"
                        : are_common                  ? ADVICE
                        : cluster->revision < COCKROACH_SAFE_REVISION
@@ -71,8 +67,7 @@ static void report_trust(struct pass *p, bool are_common)
                            : NULL;
     if (cure)
         pass_condition(p, CONDITION, false, "AnyCertificate",
-                       textf(cluster,
-                             "any certificate of the CA that is named root or node is an "
+                       textf("any certificate of the CA that is named root or node is an "
                              "administrator; %s",
                              cure));
     else
@@ -85,9 +80,9 @@ static bool is_up_to_the_user(const struct cluster *cluster)
     return json_at(flags, NODE_FLAG) || json_at(flags, ROOT_FLAG);
 }
 
-enum verdict cockroach_admit_own(struct pass *p, const struct component *none)
+struct outcome cockroach_admit_own(struct pass *p, const struct component *none)
 {
-    const struct cluster *cluster = p->cluster;
+    const struct cluster *cluster = cluster_of(p);
     if (cluster->tls != TLS_PROVIDED || is_up_to_the_user(cluster)) {
         pass_drop_condition(p, CONDITION);
         return record_set_fact(p, "subjects", NULL);
@@ -95,25 +90,25 @@ enum verdict cockroach_admit_own(struct pass *p, const struct component *none)
     const char *node, *root;
     TRY(read_subject(p, &cockroach_node_certificate, &node));
     TRY(read_subject(p, &cockroach_root_certificate, &root));
-    bool are_common = !p->preview && (is_common(node) || is_common(root));
+    bool are_common = !is_preview(p) && (is_common(node) || is_common(root));
     bool are_demanded =
         cockroach_has_subjects(cluster) && cluster->revision >= COCKROACH_SAFE_REVISION;
     json_auto_t *subjects = json_make("{" NODE_FLAG ": %s, " ROOT_FLAG ": %s}", node, root);
     if (are_common && can_demand_subjects(cluster) && (!cluster->initialised || are_demanded))
-        return pass_fail(
-            p, "BadCertificate",
+        return stalled(
+            REASON_BAD_CERTIFICATE,
             "spec.tls: the subjects %.100s and %.100s could be another cluster's; " ADVICE, node,
             root);
     report_trust(p, are_common);
     if (are_demanded && !json_equal(subjects, record_fact(cluster, "subjects")) &&
         cluster->initialised && reachable_member(cluster, NULL) &&
         !true_at(cluster->spec, "hibernate"))
-        return pass_fail(p, "BadCertificate",
-                         "spec.tls: running nodes refuse another subject than %.100s and %.100s; "
-                         "put those back, or set spec.hibernate for a moment",
-                         string_at(cluster->record, "facts", "subjects", NODE_FLAG),
-                         string_at(cluster->record, "facts", "subjects", ROOT_FLAG));
+        return stalled(REASON_BAD_CERTIFICATE,
+                       "spec.tls: running nodes refuse another subject than %.100s and %.100s; "
+                       "put those back, or set spec.hibernate for a moment",
+                       string_at(cluster->record, "facts", "subjects", NODE_FLAG),
+                       string_at(cluster->record, "facts", "subjects", ROOT_FLAG));
     if (!are_common && cluster->initialised && !all_have_restarted(p))
-        return STEP_DONE;
+        return DONE;
     return record_set_fact(p, "subjects", are_common ? NULL : json_share(subjects));
 }

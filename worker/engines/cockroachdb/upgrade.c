@@ -4,8 +4,6 @@
  * open.
  */
 #include "worker/engines/cockroachdb/cockroachdb.h"
-#include "worker/ops/ops.h"
-#include "worker/pass/record.h"
 
 #define PRESERVED "preservedSeries"
 #define OPTION "cluster.preserve_downgrade_option"
@@ -44,7 +42,7 @@ static int compare_series(struct version a, struct version b)
 
 static const char *series_of(const struct cluster *cluster, struct version version)
 {
-    return textf(cluster, "%d.%d", version.major, version.minor);
+    return textf("%d.%d", version.major, version.minor);
 }
 
 static const char *preserved_series(const struct cluster *cluster)
@@ -59,47 +57,45 @@ static bool awaits_finalization(const struct cluster *cluster, struct version ru
 }
 
 /* Runs the statement, if there is one, and then reads the setting. */
-static enum verdict show(struct pass *p, const char *statement, const char *setting,
-                         const char **value)
+static struct outcome show(struct pass *p, const char *statement, const char *setting,
+                           const char **value)
 {
-    const struct member *m = cockroach_contact(p->cluster, NULL);
+    const struct member *m = cockroach_contact(cluster_of(p), NULL);
     const struct answer *answer;
     *value = NULL;
     if (!m)
-        return pass_wait(p, "Unhealthy", "no node is ready");
+        return waiting(REASON_UNHEALTHY, "no node is ready");
     p->pause = MAX(p->pause, pass_settling(p, POLL_PAUSE));
     if (statement) {
         TRY(cockroach_sql(p, m, statement, &answer));
         if (answer->failure || answer->status)
-            return pass_wait(p, "Upgrading", "%s %s", statement, answer_summary(p, answer));
+            return waiting(REASON_UPGRADING, "%s %s", statement, answer_summary(p, answer));
     }
-    TRY(cockroach_sql(p, m, textf(p->cluster, "SHOW CLUSTER SETTING %s;", setting), &answer));
-    *value = string_at(json_array_get(keep(p->cluster, cockroach_parse_table(answer->body)), 0),
-                       setting);
+    TRY(cockroach_sql(p, m, textf("SHOW CLUSTER SETTING %s;", setting), &answer));
+    *value = string_at(json_array_get(keep(cockroach_parse_table(answer->body)), 0), setting);
     if (answer->failure || answer->status || !*value)
-        return pass_wait(p, "Upgrading", "%s cannot be read: %s", setting,
-                         answer_summary(p, answer));
-    return STEP_DONE;
+        return waiting(REASON_UPGRADING, "%s cannot be read: %s", setting,
+                       answer_summary(p, answer));
+    return DONE;
 }
 
 /* The same for the way up and the way back: the data must be, and stay, of the older series. */
-static enum verdict preserve_older_series(struct pass *p)
+static struct outcome preserve_older_series(struct pass *p)
 {
     struct release from = upgrade_source(p), to = upgrade_target(p);
     int order = compare_series(from.version, to.version);
     if (!order)
-        return pass_fail(p, REASON_REFUSED, "spec.version was restored before any pod changed");
-    const char *older = series_of(p->cluster, order < 0 ? from.version : to.version), *value;
+        return stalled(REASON_REFUSED, "spec.version was restored before any pod changed");
+    const char *older = series_of(cluster_of(p), order < 0 ? from.version : to.version), *value;
     TRY(show(p, NULL, "version", &value));
     if (!equal(value, older))
-        return pass_fail(p, "UpgradeRefused",
-                         "spec.version: cannot go to %s, since the data is of version %.60s; "
-                         "restore %s and run FinalizeUpgrade",
-                         to.text, value, from.text);
-    TRY(show(p, textf(p->cluster, "SET CLUSTER SETTING " OPTION " = '%s';", older), OPTION,
-             &value));
+        return stalled(REASON_UPGRADE_REFUSED,
+                       "spec.version: cannot go to %s, since the data is of version %.60s; "
+                       "restore %s and run FinalizeUpgrade",
+                       to.text, value, from.text);
+    TRY(show(p, textf("SET CLUSTER SETTING " OPTION " = '%s';", older), OPTION, &value));
     if (!equal(value, older))
-        return pass_wait(p, "Upgrading", OPTION " is not %s yet", older);
+        return waiting(REASON_UPGRADING, OPTION " is not %s yet", older);
     return record_set_fact(p, PRESERVED, json_string(older));
 }
 
@@ -127,34 +123,34 @@ bool cockroach_plan_upgrade(const struct cluster *cluster, struct version from, 
     return true;
 }
 
-static enum verdict check_finalizable(struct pass *p)
+static struct outcome check_finalizable(struct pass *p)
 {
-    const struct cluster *cluster = p->cluster;
+    const struct cluster *cluster = cluster_of(p);
     const char *version;
     if (compare_series(cluster->wanted.version, cluster->release.version))
-        return pass_fail(p, REASON_REFUSED, "spec.version is %s, but the nodes run %s",
-                         cluster->wanted.text, cluster->release.text);
+        return stalled(REASON_REFUSED, "spec.version is %s, but the nodes run %s",
+                       cluster->wanted.text, cluster->release.text);
     TRY(require_healthy(p));
     TRY(show(p, NULL, "version", &version));
     if (equal(version, series_of(cluster, cluster->release.version)) &&
         !awaits_finalization(cluster, cluster->release.version))
-        return pass_fail(p, REASON_REFUSED, "no upgrade is waiting to be finalised");
-    return STEP_DONE;
+        return stalled(REASON_REFUSED, "no upgrade is waiting to be finalised");
+    return DONE;
 }
 
-static enum verdict close_way_back(struct pass *p)
+static struct outcome close_way_back(struct pass *p)
 {
     return record_set_fact(p, PRESERVED, NULL);
 }
 
 /* Setting `version` itself would wait for the migrations, which outlast a call. */
-static enum verdict finalize(struct pass *p)
+static struct outcome finalize(struct pass *p)
 {
     const char *version;
     TRY(show(p, "RESET CLUSTER SETTING " OPTION ";", "version", &version));
-    if (!equal(version, series_of(p->cluster, p->cluster->release.version)))
-        return pass_wait(p, "Upgrading", "the data is still of version %.60s", version);
-    return STEP_DONE;
+    if (!equal(version, series_of(cluster_of(p), cluster_of(p)->release.version)))
+        return waiting(REASON_UPGRADING, "the data is still of version %.60s", version);
+    return DONE;
 }
 
 const struct phase cockroach_finalize_upgrade[] = {
@@ -164,15 +160,14 @@ const struct phase cockroach_finalize_upgrade[] = {
     { 0 },
 };
 
-enum verdict cockroach_report_finalization(struct pass *p, const struct component *none)
+struct outcome cockroach_report_finalization(struct pass *p, const struct component *none)
 {
-    const struct cluster *cluster = p->cluster;
+    const struct cluster *cluster = cluster_of(p);
     if (awaits_finalization(cluster, cluster->release.version))
         pass_condition(p, "Finalized", false, "RollbackPossible",
-                       textf(cluster,
-                             "spec.version can go back to %s until FinalizeUpgrade has run",
+                       textf("spec.version can go back to %s until FinalizeUpgrade has run",
                              preserved_series(cluster)));
     else if (status_condition(p->status, "Finalized") && !in_procedure(p, "FinalizeUpgrade"))
         pass_condition(p, "Finalized", true, "Finalized", "no upgrade is waiting to be finalised");
-    return STEP_DONE;
+    return DONE;
 }

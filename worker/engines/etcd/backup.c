@@ -1,5 +1,4 @@
 /* A snapshot is restored offline, on one member, which the others join. */
-#include "worker/backup/backup.h"
 #include "worker/engines/etcd/etcd.h"
 
 #define SNAPSHOT SCRATCH "/snapshot.db"
@@ -30,44 +29,46 @@ json_t *etcd_restore_command(const struct member *m, const char *file, const cha
         offline_tool(m->component->cluster), file, folder, m->name, m->name, url, url, token);
 }
 
-static void save(struct errand *errand, bool verify)
+static void save(struct backup_job *job, bool verify)
 {
-    const struct cluster *cluster = errand->pass->cluster;
+    const struct cluster *cluster = job->pass->cluster;
     json_t *order = json_make("{steps: [save, %p], from: {url: %s}, to: {path: " SNAPSHOT "}}",
                               verify ? json_string("load") : NULL, etcd_client_url(cluster));
-    json_t *mover = errand_move(errand, "save", order);
+    json_t *mover = backup_job_move(job, "save", order);
     const struct certificate *admitted =
         cluster->tls == TLS_PROVIDED ? &etcd_client_certificate : &etcd_server_certificate;
-    json_put(order, errand_mount_tls(errand, mover, admitted), "from", "tls");
+    json_put(order, backup_job_mount_tls(job, mover, admitted), "from", "tls");
     /* Only that key of the Secret is mounted. It is used if etcd's authentication is on. */
-    errand_mount(errand, mover,
-                 json_make("{name: login, secret: {secretName: %s" IDENTITY_SUFFIX
-                           ", defaultMode: %d,"
-                           " items: [{key: " ETCD_ADMIN_PASSWORD ", path: password}]}}",
-                           cluster->name, 0440),
-                 LOGIN);
+    backup_job_mount(job, mover,
+                     json_make("{name: login, secret: {secretName: %s" IDENTITY_SUFFIX
+                               ", defaultMode: %d,"
+                               " items: [{key: " ETCD_ADMIN_PASSWORD ", path: password}]}}",
+                               cluster->name, 0440),
+                     LOGIN);
     json_put(order, json_make("{user: " ETCD_ADMIN_USER ", passwordFile: " LOGIN "/password}"),
              "from", "login");
     if (!verify)
         return;
-    errand_run(errand, "restore",
-               json_make("{command: [%s, snapshot, restore, " SNAPSHOT ", --data-dir=" TRIAL "]}",
-                         offline_tool(cluster)));
-    errand_run(errand, "read",
-               json_make("{command: [%s, snapshot, status, " TRIAL "/member/snap/db]}",
-                         offline_tool(cluster)));
+    backup_job_run(job, "restore",
+                   json_make("{command: [%s, snapshot, restore, " SNAPSHOT ", --data-dir=" TRIAL
+                             "]}",
+                             offline_tool(cluster)));
+    backup_job_run(job, "read",
+                   json_make("{command: [%s, snapshot, status, " TRIAL "/member/snap/db]}",
+                             offline_tool(cluster)));
 }
 
-static void mount_disk(struct errand *errand, json_t *container, const struct member *m)
+static void mount_disk(struct backup_job *job, json_t *container, const struct member *m)
 {
-    errand_mount(errand, container,
-                 json_make("{name: disk, persistentVolumeClaim: {claimName: %s}}", claim_name(m)),
-                 etcd_member.data.path);
+    backup_job_mount(
+        job, container,
+        json_make("{name: disk, persistentVolumeClaim: {claimName: %s}}", claim_name(m)),
+        etcd_member.data.path);
 }
 
-static void load(struct errand *errand)
+static void load(struct backup_job *job)
 {
-    const struct cluster *cluster = errand->pass->cluster;
+    const struct cluster *cluster = job->pass->cluster;
     const struct member *m = cluster->components->members;
     const char *disk = etcd_member.data.path;
     json_auto_t *folder = json_make("{temporary: %s/restoring, final: %s/data}", disk, disk);
@@ -77,9 +78,9 @@ static void load(struct errand *errand)
         json_make("{command: %p}", etcd_restore_command(m, SNAPSHOT, string_at(folder, "temporary"),
                                                         etcd_cluster_token(cluster)));
     json_t *place = json_make("{steps: [place], folder: %p}", json_share(folder));
-    mount_disk(errand, errand_move(errand, "fetch", fetch), m);
-    mount_disk(errand, errand_run(errand, "restore", tool), m);
-    mount_disk(errand, errand_move(errand, "place", place), m);
+    mount_disk(job, backup_job_move(job, "fetch", fetch), m);
+    mount_disk(job, backup_job_run(job, "restore", tool), m);
+    mount_disk(job, backup_job_move(job, "place", place), m);
 }
 
 static const char *why_not_restorable(const struct cluster *cluster)

@@ -8,8 +8,6 @@
  * start: the rule holds while Drover is down, and changing the list restarts nobody.
  */
 #include "worker/engines/etcd/etcd.h"
-#include "worker/pass/record.h"
-#include "worker/steps/steps.h"
 
 #define LATE_FOUNDERS "lateFounders"
 
@@ -45,61 +43,61 @@ json_t *etcd_config(struct pass *p, const struct component *c)
                      etcd_cluster_token(c->cluster));
 }
 
-static enum verdict require_list_written(struct pass *p)
+static struct outcome require_list_written(struct pass *p)
 {
-    const char *name = component_of(p->cluster, &etcd_member)->full_name;
-    if (p->preview || pass_is_current(p, pass_child(p, KIND_CONFIG_MAP, name)))
-        return STEP_DONE;
-    return pass_wait(p, "Progressing", "ConfigMap %s has yet to be written", name);
+    const char *name = component_of(cluster_of(p), &etcd_member)->full_name;
+    if (is_preview(p) || pass_is_current(p, pass_child(p, KIND_CONFIG_MAP, name)))
+        return DONE;
+    return waiting(REASON_PROGRESSING, "ConfigMap %s has yet to be written", name);
 }
 
-enum verdict etcd_note_first_quorum(struct pass *p, const struct component *none)
+struct outcome etcd_note_first_quorum(struct pass *p, const struct component *none)
 {
-    if (p->cluster->initialised || !p->health.current)
-        return STEP_DONE;
+    if (cluster_of(p)->initialised || !p->health.current)
+        return DONE;
     /* A member is Ready only with quorum, so its pod can vouch when we cannot ask it. */
-    const struct member *witness = reachable_member(p->cluster, NULL);
+    const struct member *witness = reachable_member(cluster_of(p), NULL);
     bool vouched =
         p->health.availability == AVAILABILITY_UNKNOWN && witness && member_is_ready(witness);
     if (p->health.availability != AVAILABLE && !vouched)
-        return STEP_DONE;
+        return DONE;
 
     /* These two ride on the same write. If either fails, its own step tries again. */
     const char *failure;
     if (!vouched)
         TRY(etcd_make_users(p, &failure));
-    if (p->cluster->revision >= ETCD_SAFE_REVISION)
-        json_put(p->cluster->record, etcd_settle_quota(p), "facts", "quota");
+    if (cluster_of(p)->revision >= ETCD_SAFE_REVISION)
+        json_put(cluster_of(p)->record, etcd_settle_quota(p), "facts", "quota");
 
-    json_put(p->cluster->record, json_string(p->cluster->namespace), "facts", "home");
+    json_put(cluster_of(p)->record, json_string(cluster_of(p)->namespace), "facts", "home");
     json_auto_t *late = json_array();
-    each_member(m, component_of(p->cluster, &etcd_member))
+    each_member(m, component_of(cluster_of(p), &etcd_member))
         if (!member_is_ready(m) && !string_at(p->health.members, m->name, "id"))
             json_array_append_new(late, json_string(m->name));
     if (json_array_size(late))
-        json_put(p->cluster->record, json_share(late), "facts", LATE_FOUNDERS);
+        json_put(cluster_of(p)->record, json_share(late), "facts", LATE_FOUNDERS);
     return record_initialised(p);
 }
 
-enum verdict etcd_end_founding(struct pass *p, const struct component *none)
+struct outcome etcd_end_founding(struct pass *p, const struct component *none)
 {
-    if (!p->cluster->initialised && reachable_member(p->cluster, NULL))
+    if (!cluster_of(p)->initialised && reachable_member(cluster_of(p), NULL))
         return p->health.current
-                   ? pass_wait(p, "Progressing", "the members have yet to show quorum")
+                   ? waiting(REASON_PROGRESSING, "the members have yet to show quorum")
                    : pass_await_reply(p, "checking the database's health");
-    if (p->formed && !record_fact(p->cluster, LATE_FOUNDERS))
-        return STEP_DONE;
+    if (p->formed && !record_fact(cluster_of(p), LATE_FOUNDERS))
+        return DONE;
     TRY(record_set_fact(p, LATE_FOUNDERS, NULL));
     return require_list_written(p);
 }
 
-enum verdict etcd_bind_to_disk(struct pass *p, const struct member *m, const char *id)
+struct outcome etcd_bind_to_disk(struct pass *p, const struct member *m, const char *id)
 {
     struct etcd_reply status;
     TRY(etcd_call(p, m, "maintenance/status", json_object(), &status));
     if (!m->claim || !equal(string_at(status.body, "header", "member_id"), id))
-        return pass_wait(p, "MembershipChange", "%s has yet to answer as a learner%s%s", m->name,
-                         status.error ? ": " : "", status.error ? status.error : "");
+        return waiting(REASON_MEMBERSHIP_CHANGE, "%s has yet to answer as a learner%s%s", m->name,
+                       status.error ? ": " : "", status.error ? status.error : "");
     if (equal(string_at(m->record, "claim"), m->claim->uid))
         return require_list_written(p);
     json_put(m->record, json_string(m->claim->uid), "claim");
@@ -111,16 +109,16 @@ bool etcd_keeps_exiting(const struct member *m)
     return m->pod && m->pod->pod.phase == POD_RUNNING && !m->pod->pod.running;
 }
 
-enum verdict etcd_is_turned_away(struct pass *p, const struct member *m, bool *turned_away)
+struct outcome etcd_is_turned_away(struct pass *p, const struct member *m, bool *turned_away)
 {
     *turned_away = false;
     if (m->state != MEMBER_ACTIVE || may_start_empty(m) || !etcd_keeps_exiting(m))
-        return STEP_DONE;
+        return DONE;
     const struct answer *log;
     TRY(pass_get(p,
-                 textf(p->cluster, "%s/log?container=etcd&tailLines=3&limitBytes=16384",
+                 textf("%s/log?container=etcd&tailLines=3&limitBytes=16384",
                        child_path(p, KIND_POD, m->name)),
                  &log));
     *turned_away = log->status == 200 && contains(log->body, "couldn't find local name");
-    return STEP_DONE;
+    return DONE;
 }

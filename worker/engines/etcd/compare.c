@@ -11,7 +11,6 @@
  *   witnesses     once split, the voters of that time: a later copy of one is no second opinion
  */
 #include "worker/engines/etcd/etcd.h"
-#include "worker/steps/certificates.h"
 
 #define CHECKS_APART 10                   /* health checks, for a small database */
 #define PAUSE_PER_MEBIBYTE (10 * SECONDS) /* hashing reads the whole file, and holds up writes */
@@ -42,7 +41,7 @@ static const char *describe_processes(struct pass *p, const struct poll *poll)
         hash = hash_number(hash_text(hash_text(hash, poll->ballots[i].id), pod->uid),
                            pod->pod.since_unix);
     }
-    return textf(p->cluster, "%016lx", hash);
+    return textf("%016lx", hash);
 }
 
 static bool is_due(struct pass *p, const struct poll *poll, const json_t *last)
@@ -55,9 +54,9 @@ static bool is_due(struct pass *p, const struct poll *poll, const json_t *last)
         (is_suspect && !true_at(last, "confirmed")))
         return true;
     millis mebibytes = MIN(etcd_number(poll->ballots->status, "dbSize") >> 20, INT32_MAX);
-    millis pause = MAX(CHECKS_APART * p->environment->probe_interval,
+    millis pause = MAX(CHECKS_APART * pass_environment(p)->probe_interval,
                        MIN(mebibytes * PAUSE_PER_MEBIBYTE, LONGEST_PAUSE));
-    return p->now.boot >= integer_at(last, "at") + (is_suspect ? RETRY_PAUSE : pause);
+    return pass_now(p).boot >= integer_at(last, "at") + (is_suspect ? RETRY_PAUSE : pause);
 }
 
 struct hash {
@@ -66,18 +65,18 @@ struct hash {
 };
 
 /* The gateway of early versions lacks the call. Members ask each other on the peer port. */
-static enum verdict ask_as_peer(struct pass *p, const struct member *m, int64_t revision,
-                                struct hash *hash)
+static struct outcome ask_as_peer(struct pass *p, const struct member *m, int64_t revision,
+                                  struct hash *hash)
 {
     struct credentials peer = { 0 };
-    if (p->cluster->tls != TLS_DISABLED)
+    if (cluster_of(p)->tls != TLS_DISABLED)
         TRY(read_credentials(p, &etcd_peer_certificate, &peer));
     const struct answer *answer;
     struct http_call call = {
         "GET",
         ETCD_PEER_PORT,
         "/members/hashkv",
-        textf(p->cluster, "{\"revision\":%ld}", revision),
+        textf("{\"revision\":%ld}", revision),
         .certificate = peer.certificate,
         .key = peer.key,
         .ca = peer.ca,
@@ -91,11 +90,12 @@ static enum verdict ask_as_peer(struct pass *p, const struct member *m, int64_t 
         integer_at(body, "header", "revision"),
         json_is_object(body) ? NULL : answer_summary(p, answer),
     };
-    return STEP_DONE;
+    return DONE;
 }
 
 /* Revision 0 is its newest. */
-static enum verdict ask(struct pass *p, const struct member *m, int64_t revision, struct hash *hash)
+static struct outcome ask(struct pass *p, const struct member *m, int64_t revision,
+                          struct hash *hash)
 {
     struct etcd_reply reply;
     TRY(etcd_call_for(p, m, "maintenance/hashkv", json_make("{revision: '%ld'}", revision),
@@ -108,7 +108,7 @@ static enum verdict ask(struct pass *p, const struct member *m, int64_t revision
         etcd_number(json_at(reply.body, "header"), "revision"),
         reply.error,
     };
-    return STEP_DONE;
+    return DONE;
 }
 
 static int64_t revision_of(const struct ballot *one)
@@ -117,7 +117,7 @@ static int64_t revision_of(const struct ballot *one)
 }
 
 /* One after the other, so that only one member's writes are held up at a time. */
-static enum verdict collect(struct pass *p, struct poll *poll)
+static struct outcome collect(struct pass *p, struct poll *poll)
 {
     int64_t revision = 0;
     bool is_idle = true;
@@ -141,11 +141,11 @@ static enum verdict collect(struct pass *p, struct poll *poll)
             TRY(ask(p, one->member, revision, &hash));
         one->compacted = hash.compacted;
         if (!hash.error)
-            one->print = textf(p->cluster, "%ld after %ld", hash.value, hash.compacted);
+            one->print = textf("%ld after %ld", hash.value, hash.compacted);
         else if (contains(hash.error, "future revision"))
             one->print = one->id; /* it lacks a write that another has, and agrees with nobody */
     }
-    return STEP_DONE;
+    return DONE;
 }
 
 /* Hashes differ between versions, and on either side of a compaction, which an alarm rules out. */
@@ -208,7 +208,7 @@ static void note_result(struct pass *p, const struct poll *poll, const json_t *l
     else
         result = json_object();
     json_object_update_new(
-        result, json_make("{at: %ld, pods: %s}", p->now.boot, describe_processes(p, poll)));
+        result, json_make("{at: %ld, pods: %s}", pass_now(p).boot, describe_processes(p, poll)));
     json_put(health->facts, result, "comparison");
 }
 
@@ -236,13 +236,13 @@ static void judge(struct pass *p, const struct poll *poll, struct health *health
     }
 }
 
-enum verdict etcd_compare(struct pass *p, const struct etcd_reply *statuses, const json_t *list,
-                          struct health *health)
+struct outcome etcd_compare(struct pass *p, const struct etcd_reply *statuses, const json_t *list,
+                            struct health *health)
 {
-    const struct component *c = component_of(p->cluster, &etcd_member);
+    const struct component *c = component_of(cluster_of(p), &etcd_member);
     struct poll poll = {
-        .ballots = keep_zeroed(p->cluster, c->member_count, sizeof(struct ballot)),
-        .voter_ids = keep(p->cluster, json_array()),
+        .ballots = keep_zeroed(c->member_count, sizeof(struct ballot)),
+        .voter_ids = keep(json_array()),
         .is_alarmed = true_at(health->facts, "corrupt"),
     };
     each_element(entry, json_at(list, "members"))
@@ -255,7 +255,7 @@ enum verdict etcd_compare(struct pass *p, const struct etcd_reply *statuses, con
         if (id && health_says(health, m, "healthy") && etcd_entry_of(list, m))
             poll.ballots[poll.count++] = (struct ballot){ m, statuses[m - c->members].body, id };
     }
-    const json_t *last = keep(p->cluster, json_share(json_at(health->facts, "comparison")));
+    const json_t *last = keep(json_share(json_at(health->facts, "comparison")));
     if (poll.voters == 1) {
         json_put(health->facts, json_make("{outcome: agreed, confirmed: true}"), "comparison");
     } else if (poll.count > 1 && is_due(p, &poll, last)) {
@@ -269,15 +269,14 @@ enum verdict etcd_compare(struct pass *p, const struct etcd_reply *statuses, con
              poll.count == poll.voters && has_found(health, "agreed") ? json_true() : NULL,
              "agreed");
     judge(p, &poll, health);
-    return STEP_DONE;
+    return DONE;
 }
 
-enum verdict etcd_require_majority(struct pass *p, const struct component *none)
+struct outcome etcd_require_majority(struct pass *p, const struct component *none)
 {
     if (!has_found(&p->health, "split"))
-        return STEP_DONE;
-    return pass_fail(
-        p, "DataDiffers",
-        "the members' data differs and no majority agrees, so Drover replaces none; "
-        "make the one that you trust the leader, and ask for ReplaceMember on the rest");
+        return DONE;
+    return stalled(REASON_DATA_DIFFERS,
+                   "the members' data differs and no majority agrees, so Drover replaces none; "
+                   "make the one that you trust the leader, and ask for ReplaceMember on the rest");
 }

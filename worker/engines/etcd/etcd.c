@@ -1,10 +1,5 @@
 #include "worker/engines/etcd/etcd.h"
 
-#include "worker/backup/backup.h"
-#include "worker/pass/record.h"
-#include "worker/steps/claims.h"
-#include "worker/steps/steps.h"
-
 const struct role etcd_member = {
     .name = "member",
     .summary = "A voting member.",
@@ -129,7 +124,7 @@ static bool plan_upgrade(const struct cluster *cluster, struct version from, str
 
 const char *etcd_client_url(const struct cluster *cluster)
 {
-    return textf(cluster, "%s://%s:%d", url_scheme(cluster),
+    return textf("%s://%s:%d", url_scheme(cluster),
                  client_service_host(component_of(cluster, &etcd_member)), ETCD_CLIENT_PORT);
 }
 
@@ -140,13 +135,13 @@ static json_t *endpoints(const struct cluster *cluster)
 
 static json_t *client_data(struct pass *p)
 {
-    const struct cluster *cluster = p->cluster;
+    const struct cluster *cluster = cluster_of(p);
     struct etcd_user user;
-    if (etcd_client_user(p, &user) != STEP_DONE)
+    if (etcd_client_user(p, &user) != DONE)
         return NULL;
     return json_make("{uri: %s, endpoints: %s, user: %s, password: %s}", etcd_client_url(cluster),
-                     join_hosts(cluster, &etcd_member, textf(cluster, "%s://", url_scheme(cluster)),
-                                textf(cluster, ":%d", ETCD_CLIENT_PORT)),
+                     join_hosts(cluster, &etcd_member, textf("%s://", url_scheme(cluster)),
+                                textf(":%d", ETCD_CLIENT_PORT)),
                      user.password ? user.name : NULL, user.password);
 }
 

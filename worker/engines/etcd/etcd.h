@@ -1,9 +1,9 @@
 /* What the files of the etcd engine share. */
 #pragma once
 
+#include "drover/engine.h"
 #include "drover/pki.h"
 #include "drover/protobuf.h"
-#include "worker/pipeline/pass.h"
 
 #define ETCD_CLIENT_PORT 2379
 #define ETCD_PEER_PORT 2380
@@ -32,7 +32,7 @@ const char *etcd_data_folder(const struct cluster *cluster); /* within the mount
 json_t *etcd_pod(struct pass *p, const struct component *c, const struct member *none);
 
 /* A record that is restored from before a RecoverQuorum names a folder that is no longer in use. */
-enum verdict etcd_follow_recovered_pods(struct pass *p, const struct component *c);
+struct outcome etcd_follow_recovered_pods(struct pass *p, const struct component *c);
 
 /* Makes a cluster of this one member from a database file, at a far higher revision. */
 json_t *etcd_restore_command(const struct member *m, const char *file, const char *folder,
@@ -49,40 +49,40 @@ json_t *etcd_memory_variable(const struct component *c); /* may be NULL */
 
 /* A default quota comes down no further than to twice the data. NULL: its size is unknown. */
 json_t *etcd_settle_quota(struct pass *p);
-enum verdict etcd_follow_quota(struct pass *p, const struct component *c);
+struct outcome etcd_follow_quota(struct pass *p, const struct component *c);
 
 /* ---- Provided certificates (trust.c) ---- */
 
-enum verdict etcd_provided_names(struct pass *p, const struct certificate *certificate,
-                                 struct certificate_names *names); /* borrowed */
+struct outcome etcd_provided_names(struct pass *p, const struct certificate *certificate,
+                                   struct certificate_names *names); /* borrowed */
 json_t *etcd_name_flags(const struct component *c);
-enum verdict etcd_admit_clients(struct pass *p, const struct component *c);
+struct outcome etcd_admit_clients(struct pass *p, const struct component *c);
 bool etcd_check_client_names(const struct cluster *cluster, struct error *error);
 
 /* ---- Disks from another namespace (home.c) ---- */
 
 const char *etcd_home(const struct cluster *cluster); /* where its disks' members live */
 bool etcd_is_copy(const struct cluster *cluster);
-enum verdict etcd_note_home(struct pass *p, const struct component *c);
-enum verdict etcd_require_home(struct pass *p, const struct component *none);
+struct outcome etcd_note_home(struct pass *p, const struct component *c);
+struct outcome etcd_require_home(struct pass *p, const struct component *none);
 
 /* ---- Who may start without data (bootstrap.c) ---- */
 
 json_t *etcd_config(struct pass *p, const struct component *c);
 
 /* From the first quorum on, a member without data may only join, never found a cluster anew. */
-enum verdict etcd_note_first_quorum(struct pass *p, const struct component *none);
+struct outcome etcd_note_first_quorum(struct pass *p, const struct component *none);
 
 /* Before clients get their Secret. A founder that has still not started then joins as a learner. */
-enum verdict etcd_end_founding(struct pass *p, const struct component *none);
+struct outcome etcd_end_founding(struct pass *p, const struct component *none);
 
 /* Before a learner with this id may vote: done once it can no longer start on an empty disk. */
-enum verdict etcd_bind_to_disk(struct pass *p, const struct member *m, const char *id);
+struct outcome etcd_bind_to_disk(struct pass *p, const struct member *m, const char *id);
 
 bool etcd_keeps_exiting(const struct member *m);
 
 /* Whether it exits because it has no data. Its claim may be the same, so only its log tells. */
-enum verdict etcd_is_turned_away(struct pass *p, const struct member *m, bool *turned_away);
+struct outcome etcd_is_turned_away(struct pass *p, const struct member *m, bool *turned_away);
 
 /* ---- Calls (gateway.c, rpc.c) ---- */
 
@@ -102,22 +102,22 @@ struct etcd_reply {
 };
 
 /* POSTs `request` (stolen) to /v3/<path>, logging in if it must. Waits only for the answer. */
-enum verdict etcd_call(struct pass *p, const struct member *m, const char *path, json_t *request,
-                       struct etcd_reply *reply);
-enum verdict etcd_call_for(struct pass *p, const struct member *m, const char *path,
-                           json_t *request, millis timeout, struct etcd_reply *reply);
+struct outcome etcd_call(struct pass *p, const struct member *m, const char *path, json_t *request,
+                         struct etcd_reply *reply);
+struct outcome etcd_call_for(struct pass *p, const struct member *m, const char *path,
+                             json_t *request, millis timeout, struct etcd_reply *reply);
 
 /* By gRPC, as the user in N-client's certificate and no other. */
-enum verdict etcd_call_as_client(struct pass *p, const struct member *m, const char *path,
-                                 json_t *request, struct etcd_reply *reply);
+struct outcome etcd_call_as_client(struct pass *p, const struct member *m, const char *path,
+                                   json_t *request, struct etcd_reply *reply);
 const struct grpc_method *etcd_method(const char *name); /* by its path in the gateway */
 
 /* Status and the member list are answered without quorum too: only a read proves it. */
-enum verdict etcd_read_through_quorum(struct pass *p, const struct member *m,
-                                      struct etcd_reply *reply);
+struct outcome etcd_read_through_quorum(struct pass *p, const struct member *m,
+                                        struct etcd_reply *reply);
 
 /* -1 if the member does not tell. */
-enum verdict etcd_metric(struct pass *p, const struct member *m, const char *name, double *value);
+struct outcome etcd_metric(struct pass *p, const struct member *m, const char *name, double *value);
 int64_t etcd_number(const json_t *object, const char *key); /* the gateway sends them as text */
 
 /* Ids are decimal strings on the wire, and hexadecimal for people, as etcdctl shows them. */
@@ -130,7 +130,7 @@ const json_t *etcd_entry_of(const json_t *list, const struct member *m);
 /* A healthy voter other than `except` to send calls to, the leader if possible; or NULL. */
 const struct member *etcd_contact(struct pass *p, const struct member *except);
 
-enum verdict etcd_hand_over_leadership(struct pass *p, const struct member *m);
+struct outcome etcd_hand_over_leadership(struct pass *p, const struct member *m);
 
 /* ---- Users (users.c) ---- */
 
@@ -139,13 +139,13 @@ struct etcd_user {
     const char *password; /* NULL: its certificate has the name */
 };
 
-enum verdict etcd_client_user(struct pass *p, struct etcd_user *user);
+struct outcome etcd_client_user(struct pass *p, struct etcd_user *user);
 /* Notes a success in the record, without saving it. */
-enum verdict etcd_make_users(struct pass *p, const char **failure);
-enum verdict etcd_ensure_users(struct pass *p, const struct component *none);
-enum verdict etcd_check_upgrade(struct pass *p, const struct component *none);
-enum verdict etcd_check_client_user(struct pass *p, const struct member *contact,
-                                    struct health *health);
+struct outcome etcd_make_users(struct pass *p, const char **failure);
+struct outcome etcd_ensure_users(struct pass *p, const struct component *none);
+struct outcome etcd_check_upgrade(struct pass *p, const struct component *none);
+struct outcome etcd_check_client_user(struct pass *p, const struct member *contact,
+                                      struct health *health);
 const char *etcd_why_locked_out(const struct cluster *cluster, enum etcd_access access);
 
 /*
@@ -160,10 +160,10 @@ const char *etcd_why_locked_out(const struct cluster *cluster, enum etcd_access 
  *   askedAt            Unix time
  */
 
-enum verdict etcd_confirm(struct pass *p, const struct health *last);
-enum verdict etcd_observe(struct pass *p, struct health *health);
-enum verdict etcd_compare(struct pass *p, const struct etcd_reply *statuses, const json_t *list,
-                          struct health *health);
-enum verdict etcd_require_majority(struct pass *p, const struct component *none);
+struct outcome etcd_confirm(struct pass *p, const struct health *last);
+struct outcome etcd_observe(struct pass *p, struct health *health);
+struct outcome etcd_compare(struct pass *p, const struct etcd_reply *statuses, const json_t *list,
+                            struct health *health);
+struct outcome etcd_require_majority(struct pass *p, const struct component *none);
 bool etcd_needs_maintenance(struct pass *p);
-enum verdict etcd_clear_cured_alarms(struct pass *p);
+struct outcome etcd_clear_cured_alarms(struct pass *p);

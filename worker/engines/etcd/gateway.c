@@ -3,9 +3,6 @@
  * provided: then the gateway is off (see trust.c), and they go by gRPC with the client's.
  */
 #include "worker/engines/etcd/etcd.h"
-#include "worker/pipeline/record.h"
-#include "worker/steps/certificates.h"
-#include "worker/steps/steps.h"
 
 static millis usual_timeout(const char *path)
 {
@@ -19,16 +16,16 @@ struct call {
     bool as_client; /* by gRPC even if there is a gateway */
 };
 
-static enum verdict post(struct pass *p, const struct member *m, struct call asked,
-                         const char *token, struct etcd_reply *reply)
+static struct outcome post(struct pass *p, const struct member *m, struct call asked,
+                           const char *token, struct etcd_reply *reply)
 {
     const char *headers[3] = { 0 }, **next = headers;
     struct http_call call = {
         .port = ETCD_CLIENT_PORT,
-        .path = textf(p->cluster, "/v3/%s", asked.name),
-        .body = keep_text(p->cluster, json_text(asked.request)),
+        .path = textf("/v3/%s", asked.name),
+        .body = keep_text(json_text(asked.request)),
         .headers = headers,
-        .grpc = asked.as_client || p->cluster->tls == TLS_PROVIDED,
+        .grpc = asked.as_client || cluster_of(p)->tls == TLS_PROVIDED,
         .reply_limit = 64 << 10,
         .timeout = asked.timeout,
     };
@@ -45,7 +42,7 @@ static enum verdict post(struct pass *p, const struct member *m, struct call ask
     if (equal(asked.name, "kv/range") || equal(asked.name, "auth/authenticate"))
         *next++ = call.grpc ? "hasleader: true" : "Grpc-Metadata-hasleader: true";
     if (token)
-        *next = textf(p->cluster, "Authorization: %s", token);
+        *next = textf("Authorization: %s", token);
 
     const struct answer *answer;
     TRY(pass_http(p, m, &call, &answer));
@@ -55,22 +52,22 @@ static enum verdict post(struct pass *p, const struct member *m, struct call ask
         .status = answer->failure ? 0 : answer->status,
         .error = json_is_object(body) ? NULL : answer_summary(p, answer),
     };
-    return STEP_DONE;
+    return DONE;
 }
 
 /*
  * A token holds on every member, and checking a password is dear, so a health check logs in once.
  * Other calls log in where they go, which stays the same however long they last. A learner cannot.
  */
-static enum verdict log_in(struct pass *p, const struct member *m, struct etcd_reply *reply)
+static struct outcome log_in(struct pass *p, const struct member *m, struct etcd_reply *reply)
 {
     json_auto_t *request = json_make("{name: " ETCD_ADMIN_USER ", password: %s}",
                                      identity_value(p, ETCD_ADMIN_PASSWORD));
     struct call call = { "auth/authenticate", request, 5 * SECONDS };
-    const struct member *other = reachable_member(p->cluster, NULL);
+    const struct member *other = reachable_member(cluster_of(p), NULL);
     bool is_own_first = !other || (!p->observing && m->state == MEMBER_ACTIVE);
     TRY(post(p, is_own_first ? m : other, call, NULL, reply));
-    return reply->body || is_own_first ? STEP_DONE : post(p, m, call, NULL, reply);
+    return reply->body || is_own_first ? DONE : post(p, m, call, NULL, reply);
 }
 
 /* A token goes into a header, and what a member says is not trusted. */
@@ -82,15 +79,15 @@ static bool is_fit_for_header(const char *token)
     return !is_empty(token);
 }
 
-enum verdict etcd_call_for(struct pass *p, const struct member *m, const char *path,
-                           json_t *request, millis timeout, struct etcd_reply *reply)
+struct outcome etcd_call_for(struct pass *p, const struct member *m, const char *path,
+                             json_t *request, millis timeout, struct etcd_reply *reply)
 {
-    struct call call = { path, keep(p->cluster, request), timeout };
+    struct call call = { path, keep(request), timeout };
     TRY(post(p, m, call, NULL, reply));
     if (!contains(reply->error, "user name is empty") &&
         !contains(reply->error, "permission denied") &&
         !contains(reply->error, "user name not found"))
-        return STEP_DONE;
+        return DONE;
 
     struct etcd_reply login;
     TRY(log_in(p, m, &login));
@@ -103,34 +100,34 @@ enum verdict etcd_call_for(struct pass *p, const struct member *m, const char *p
     } else if (login.error && !contains(login.error, "not enabled")) {
         *reply = login;
     }
-    return STEP_DONE;
+    return DONE;
 }
 
-enum verdict etcd_call(struct pass *p, const struct member *m, const char *path, json_t *request,
-                       struct etcd_reply *reply)
+struct outcome etcd_call(struct pass *p, const struct member *m, const char *path, json_t *request,
+                         struct etcd_reply *reply)
 {
     return etcd_call_for(p, m, path, request, usual_timeout(path), reply);
 }
 
-enum verdict etcd_call_as_client(struct pass *p, const struct member *m, const char *path,
-                                 json_t *request, struct etcd_reply *reply)
+struct outcome etcd_call_as_client(struct pass *p, const struct member *m, const char *path,
+                                   json_t *request, struct etcd_reply *reply)
 {
-    struct call call = { path, keep(p->cluster, request), LONGEST_SHORT_CALL, .as_client = true };
+    struct call call = { path, keep(request), LONGEST_SHORT_CALL, .as_client = true };
     return post(p, m, call, NULL, reply);
 }
 
-enum verdict etcd_metric(struct pass *p, const struct member *m, const char *name, double *value)
+struct outcome etcd_metric(struct pass *p, const struct member *m, const char *name, double *value)
 {
     const struct answer *answer;
     struct http_call call = {
         .port = ETCD_METRICS_PORT, .path = "/metrics", .plain = true, .reply_limit = 2 << 20
     };
     TRY(pass_http(p, m, &call, &answer));
-    const char *start = textf(p->cluster, "\n%s ", name);
+    const char *start = textf("\n%s ", name);
     const char *line = answer->status == 200 ? strstr(answer->body, start) : NULL;
     double read = line ? strtod(line + strlen(start), NULL) : -1;
     *value = line && read < 0x1p62 ? MAX(read, 0) : -1;
-    return STEP_DONE;
+    return DONE;
 }
 
 int64_t etcd_number(const json_t *object, const char *key)
@@ -140,20 +137,20 @@ int64_t etcd_number(const json_t *object, const char *key)
     return MIN(MAX(number, 0), INT64_MAX / 4);
 }
 
-enum verdict etcd_read_through_quorum(struct pass *p, const struct member *m,
-                                      struct etcd_reply *reply)
+struct outcome etcd_read_through_quorum(struct pass *p, const struct member *m,
+                                        struct etcd_reply *reply)
 {
     return etcd_call(p, m, "kv/range", json_make("{key: AA==}"), reply);
 }
 
 const char *etcd_id_for_people(struct pass *p, const char *decimal)
 {
-    return decimal ? textf(p->cluster, "%llx", strtoull(decimal, NULL, 10)) : NULL;
+    return decimal ? textf("%llx", strtoull(decimal, NULL, 10)) : NULL;
 }
 
 const char *etcd_id_for_wire(struct pass *p, const char *hexadecimal)
 {
-    return hexadecimal ? textf(p->cluster, "%llu", strtoull(hexadecimal, NULL, 16)) : NULL;
+    return hexadecimal ? textf("%llu", strtoull(hexadecimal, NULL, 16)) : NULL;
 }
 
 const json_t *etcd_entry_of(const json_t *list, const struct member *m)
@@ -167,7 +164,7 @@ const json_t *etcd_entry_of(const json_t *list, const struct member *m)
 const struct member *etcd_contact(struct pass *p, const struct member *except)
 {
     const struct member *contact = NULL;
-    each_member(m, component_of(p->cluster, &etcd_member))
+    each_member(m, component_of(cluster_of(p), &etcd_member))
         if (m != except && health_says(&p->health, m, "healthy") &&
             (!contact || health_says(&p->health, m, "leader")))
             contact = m;

@@ -1,6 +1,5 @@
 /* Healthy: the voters are exactly our members, all follow one leader, and a read gets through. */
 #include "worker/engines/etcd/etcd.h"
-#include "worker/steps/steps.h"
 
 struct survey {
     const struct component *component;
@@ -20,18 +19,18 @@ static const char *find_error(const json_t *status, const char *part, bool is_al
     return NULL;
 }
 
-static enum verdict ask_everyone(struct pass *p, struct survey *survey)
+static struct outcome ask_everyone(struct pass *p, struct survey *survey)
 {
     const struct component *c = survey->component;
     bool all_answered = true;
-    survey->statuses = keep_zeroed(p->cluster, c->member_count, sizeof(struct etcd_reply));
+    survey->statuses = keep_zeroed(c->member_count, sizeof(struct etcd_reply));
     each_member(m, c)
         all_answered &= etcd_call(p, m, "maintenance/status", json_object(),
-                                  &survey->statuses[m - c->members]) == STEP_DONE;
+                                  &survey->statuses[m - c->members]) == DONE;
     if (!all_answered)
         return STEP_WAIT;
 
-    survey->cluster_id = etcd_id_for_wire(p, string_at(p->cluster->record, "databaseId"));
+    survey->cluster_id = etcd_id_for_wire(p, string_at(cluster_of(p)->record, "databaseId"));
     each_member(m, c) {
         const json_t *status = survey->statuses[m - c->members].body;
         const char *id = string_at(status, "header", "cluster_id"),
@@ -45,7 +44,7 @@ static enum verdict ask_everyone(struct pass *p, struct survey *survey)
             survey->leader = leader;
         }
     }
-    return STEP_DONE;
+    return DONE;
 }
 
 /* NULL if it is a healthy voter. */
@@ -54,11 +53,11 @@ static const char *judge_member(struct pass *p, const struct survey *survey, con
     const struct etcd_reply *reply = &survey->statuses[m - survey->component->members];
     const json_t *status = reply->body;
     if (!status)
-        return textf(p->cluster, "does not answer: %s", reply->error);
+        return textf("does not answer: %s", reply->error);
     if (survey->cluster_id && !equal(string_at(status, "header", "cluster_id"), survey->cluster_id))
         return "belongs to another etcd cluster";
     if (find_error(status, "", false))
-        return textf(p->cluster, "reports %.200s", find_error(status, "", false));
+        return textf("reports %.200s", find_error(status, "", false));
     if (!survey->leader || !equal(string_at(status, "leader"), survey->leader))
         return "does not follow the leader";
     return true_at(status, "isLearner") ? "is still a learner" : NULL;
@@ -92,7 +91,8 @@ static bool is_crowded(const struct component *c, const json_t *status)
     return (double)etcd_number(status, "dbSize") >= ETCD_CROWDED * etcd_quota(c);
 }
 
-static enum verdict judge_space(struct pass *p, const struct survey *survey, struct health *health)
+static struct outcome judge_space(struct pass *p, const struct survey *survey,
+                                  struct health *health)
 {
     const struct component *c = survey->component;
     bool is_full = true_at(health->facts, "full");
@@ -102,7 +102,6 @@ static enum verdict judge_space(struct pass *p, const struct survey *survey, str
         revision = MAX(revision, etcd_number(json_at(status, "header"), "revision"));
         if (is_crowded(c, status))
             health->warning = textf(
-                p->cluster,
                 "the database takes over 80%% of its quota of %.0f MiB; delete keys, or raise "
                 "spec.etcd.quota and the memory limit",
                 etcd_quota(c) / 0x1p20);
@@ -117,7 +116,7 @@ static enum verdict judge_space(struct pass *p, const struct survey *survey, str
         health->outage =
             "the space alarm is raised, so writes fail; delete keys or raise spec.etcd.quota";
     }
-    return STEP_DONE;
+    return DONE;
 }
 
 static void judge_membership(struct pass *p, const struct component *c, const json_t *list,
@@ -148,10 +147,10 @@ static bool is_near(int64_t now, int64_t before)
 }
 
 /* The leader has every alarm. The others are Ready only while a read gets through them. */
-enum verdict etcd_confirm(struct pass *p, const struct health *last)
+struct outcome etcd_confirm(struct pass *p, const struct health *last)
 {
     const struct member *leader = NULL;
-    each_member(m, component_of(p->cluster, &etcd_member)) {
+    each_member(m, component_of(cluster_of(p), &etcd_member)) {
         if (!member_is_ready(m))
             return STEP_FAILED;
         leader = health_says(last, m, "leader") ? m : leader;
@@ -172,7 +171,7 @@ enum verdict etcd_confirm(struct pass *p, const struct health *last)
     TRY(etcd_call(p, leader, "cluster/member/list", json_object(), &list));
     struct health membership = { 0 };
     judge_membership(p, leader->component, list.body, &membership);
-    return read.body && read.access == ACCESS_OPEN && !membership.problem ? STEP_DONE : STEP_FAILED;
+    return read.body && read.access == ACCESS_OPEN && !membership.problem ? DONE : STEP_FAILED;
 }
 
 static bool any_is_ready(const struct component *c)
@@ -186,7 +185,7 @@ static bool any_is_ready(const struct component *c)
 static const char *note_access(struct pass *p, const struct etcd_reply *reply,
                                struct health *health)
 {
-    const char *why = etcd_why_locked_out(p->cluster, reply->access);
+    const char *why = etcd_why_locked_out(cluster_of(p), reply->access);
     if (why)
         json_put(health->facts, json_integer(reply->access), "access");
     return why;
@@ -196,9 +195,9 @@ static const char *note_access(struct pass *p, const struct etcd_reply *reply,
 static void judge_silence(struct pass *p, const struct survey *survey, struct health *health)
 {
     const struct component *c = survey->component;
-    const struct member *m = reachable_member(p->cluster, NULL);
+    const struct member *m = reachable_member(cluster_of(p), NULL);
     m = m ? m : c->members;
-    if (!any_is_ready(c) && p->cluster->initialised)
+    if (!any_is_ready(c) && cluster_of(p)->initialised)
         health->availability = UNAVAILABLE;
     const char *why = note_access(p, &survey->statuses[m - c->members], health);
     if (why)
@@ -214,18 +213,18 @@ static bool proves_quorum(const struct etcd_reply *read)
 }
 
 /* The witness may be busy, say defragmenting, while another member serves. */
-static enum verdict read_anywhere(struct pass *p, const struct survey *survey,
-                                  struct etcd_reply *read)
+static struct outcome read_anywhere(struct pass *p, const struct survey *survey,
+                                    struct etcd_reply *read)
 {
     TRY(etcd_read_through_quorum(p, survey->witness, read));
     each_member(m, survey->component)
         if (!proves_quorum(read) && m != survey->witness && !judge_member(p, survey, m))
             return etcd_read_through_quorum(p, m, read);
-    return STEP_DONE;
+    return DONE;
 }
 
-static enum verdict find_empty_members(struct pass *p, const struct component *c,
-                                       struct health *health)
+static struct outcome find_empty_members(struct pass *p, const struct component *c,
+                                         struct health *health)
 {
     each_member(m, c) {
         bool has_no_data;
@@ -233,12 +232,12 @@ static enum verdict find_empty_members(struct pass *p, const struct component *c
         if (has_no_data)
             json_put(health->members, json_true(), m->name, "lost");
     }
-    return STEP_DONE;
+    return DONE;
 }
 
 /* What keeps clients out though there is quorum. The last to be set is the one that is told. */
-static enum verdict judge_service(struct pass *p, const struct survey *survey,
-                                  const struct etcd_reply *read, struct health *health)
+static struct outcome judge_service(struct pass *p, const struct survey *survey,
+                                    const struct etcd_reply *read, struct health *health)
 {
     if (!any_is_ready(survey->component))
         health->outage = "no pod is Ready, so the Service leads nowhere";
@@ -251,20 +250,20 @@ static enum verdict judge_service(struct pass *p, const struct survey *survey,
         health->outage = "the corruption alarm is raised, so etcd refuses its clients";
         health_complain(p, health, "the corruption alarm is raised");
     }
-    return STEP_DONE;
+    return DONE;
 }
 
-enum verdict etcd_observe(struct pass *p, struct health *health)
+struct outcome etcd_observe(struct pass *p, struct health *health)
 {
-    struct survey survey = { .component = component_of(p->cluster, &etcd_member) };
+    struct survey survey = { .component = component_of(cluster_of(p), &etcd_member) };
     json_put(health->facts, json_integer(pass_round_began(p)), "askedAt");
     TRY(ask_everyone(p, &survey));
-    if (etcd_is_copy(p->cluster)) /* a pod that runs all the same may be part of the original */
+    if (etcd_is_copy(cluster_of(p))) /* a pod that runs all the same may be part of the original */
         survey.witness = NULL;
     json_put(health->facts, json_share(json_at(last_health(p).facts, "comparison")), "comparison");
     if (!anyone_answers(&survey)) {
         judge_silence(p, &survey, health);
-        return STEP_DONE;
+        return DONE;
     }
     health->availability = UNAVAILABLE;
     if (!survey.witness) {
@@ -277,11 +276,11 @@ enum verdict etcd_observe(struct pass *p, struct health *health)
         if (!true_at(health->facts, "foreign"))
             health_complain(p, health, "no member knows a leader");
         judge_members(p, &survey, health);
-        return STEP_DONE;
+        return DONE;
     }
 
     struct etcd_reply read, list;
-    enum verdict reading = read_anywhere(p, &survey, &read);
+    struct outcome reading = read_anywhere(p, &survey, &read);
     TRY(etcd_call(p, survey.witness, "cluster/member/list", json_object(), &list));
     TRY(reading);
     if (proves_quorum(&read))
@@ -292,10 +291,10 @@ enum verdict etcd_observe(struct pass *p, struct health *health)
     judge_members(p, &survey, health);
     if (list.body)
         judge_membership(p, survey.component, list.body, health);
-    else if (!etcd_why_locked_out(p->cluster, list.access))
+    else if (!etcd_why_locked_out(cluster_of(p), list.access))
         health_complain(p, health, "the member list cannot be read: %s", list.error);
     if (health->availability != AVAILABLE)
-        return STEP_DONE;
+        return DONE;
 
     TRY(find_empty_members(p, survey.component, health));
     TRY(judge_service(p, &survey, &read, health));

@@ -7,14 +7,13 @@
 #include <endian.h>
 
 #include "worker/engines/etcd/etcd.h"
-#include "worker/pipeline/record.h"
 
 #define UNKNOWN_HOME "_unknown" /* no namespace has such a name */
 
 const char *etcd_home(const struct cluster *cluster)
 {
     const char *home = json_string_value(record_fact(cluster, "home"));
-    return home ? textf(cluster, "%s", home) : cluster->namespace;
+    return home ? textf("%s", home) : cluster->namespace;
 }
 
 bool etcd_is_copy(const struct cluster *cluster)
@@ -35,35 +34,35 @@ static bool was_founded_here(const struct component *c)
     for (int i = 0; i < ETCD_MOST_MEMBERS; i++) {
         struct member founder = { .component = (struct component *)c,
                                   .ordinal = i,
-                                  .name = textf(cluster, "%s-%d", c->full_name, i) };
+                                  .name = textf("%s-%d", c->full_name, i) };
         ids[i] = htobe64(pki_sha1_start(
-            span_of(textf(cluster, "%s%s", etcd_peer_url(&founder), etcd_cluster_token(cluster)))));
+            span_of(textf("%s%s", etcd_peer_url(&founder), etcd_cluster_token(cluster)))));
         qsort(ids, i + 1, sizeof *ids, compare_bytes);
         uint64_t id = pki_sha1_start((struct span){ (const char *)ids, (i + 1) * sizeof *ids });
-        if (equal(textf(cluster, "%lx", id), string_at(cluster->record, "databaseId")))
+        if (equal(textf("%lx", id), string_at(cluster->record, "databaseId")))
             return true;
     }
     return false;
 }
 
 /* A new cluster has it from its first quorum. This is for records from before the fact. */
-enum verdict etcd_note_home(struct pass *p, const struct component *c)
+struct outcome etcd_note_home(struct pass *p, const struct component *c)
 {
-    const struct cluster *cluster = p->cluster;
+    const struct cluster *cluster = cluster_of(p);
     if (!cluster->initialised || record_fact(cluster, "home"))
-        return STEP_DONE;
+        return DONE;
     bool is_home = !json_at(cluster->record, "databaseId") || was_founded_here(c);
     each_member(m, c)
         is_home |= m->claim && equal(m->claim->uid, string_at(m->record, "claim"));
     return record_set_fact(p, "home", json_string(is_home ? cluster->namespace : UNKNOWN_HOME));
 }
 
-enum verdict etcd_require_home(struct pass *p, const struct component *none)
+struct outcome etcd_require_home(struct pass *p, const struct component *none)
 {
-    if (!etcd_is_copy(p->cluster))
-        return STEP_DONE;
-    return pass_fail(p, "CopiedDisks",
-                     "the disks are from another namespace, whose members they would dial, so no "
-                     "pod starts; to make a cluster of its own, ask for RecoverQuorum with a "
-                     "member that was healthy in spec.member");
+    if (!etcd_is_copy(cluster_of(p)))
+        return DONE;
+    return stalled("CopiedDisks",
+                   "the disks are from another namespace, whose members they would dial, so no "
+                   "pod starts; to make a cluster of its own, ask for RecoverQuorum with a "
+                   "member that was healthy in spec.member");
 }

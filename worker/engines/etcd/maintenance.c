@@ -1,7 +1,5 @@
 /* Gives free pages back to the disk, and clears an alarm once its cause is gone. */
 #include "worker/engines/etcd/etcd.h"
-#include "worker/ops/ops.h"
-#include "worker/pass/record.h"
 
 #define LEAST_INTERVAL (10 * MINUTES)
 #define ALARMED_INTERVAL (30 * SECONDS)
@@ -17,7 +15,7 @@
 
 static const struct component *members_of(const struct pass *p)
 {
-    return component_of(p->cluster, &etcd_member);
+    return component_of(cluster_of(p), &etcd_member);
 }
 
 static bool is_full(const struct pass *p)
@@ -81,7 +79,7 @@ static bool is_worth_defragmenting(const struct pass *p, const struct member *m,
     if (is_full(p))
         return size > ETCD_CROWDED * quota && unused > quota / 50 &&
                fits(m->component, used, quota);
-    return may_defragment_under_writes(p->cluster) &&
+    return may_defragment_under_writes(cluster_of(p)) &&
            ((size > 2 * used && unused > MIN(WORTHWHILE, quota / 2)) ||
             (size > ETCD_CROWDED * quota && unused > quota / 5));
 }
@@ -103,7 +101,7 @@ static bool is_calm(const struct pass *p)
 
 static bool has_rested(struct pass *p, millis interval)
 {
-    millis last = json_integer_value(record_fact(p->cluster, "maintainedAt"));
+    millis last = json_integer_value(record_fact(cluster_of(p), "maintainedAt"));
     return pass_has_come(p, last + pass_settling(p, interval));
 }
 
@@ -120,60 +118,60 @@ bool etcd_needs_maintenance(struct pass *p)
         return fragmented && has_rested(p, LEAST_INTERVAL);
     /* A database that is simply full is left alone until something is deleted. */
     bool has_changed =
-        !json_equal(record_fact(p->cluster, "fullAt"), json_at(p->health.facts, "revision"));
+        !json_equal(record_fact(cluster_of(p), "fullAt"), json_at(p->health.facts, "revision"));
     return (fragmented || has_changed) && !awaits_larger_quota(p) &&
            has_rested(p, ALARMED_INTERVAL);
 }
 
-static enum verdict note_time(struct pass *p)
+static struct outcome note_time(struct pass *p)
 {
     if (!journal_noted(p, "time"))
-        TRY(journal_note(p, "time", json_integer(p->now.unix_time)));
+        TRY(journal_note(p, "time", json_integer(pass_now(p).unix_time)));
     return record_set_fact(p, "maintainedAt", json_share(journal_noted(p, "time")));
 }
 
 /* `value` is stolen. */
-static enum verdict note_progress(struct pass *p, const char *key, json_t *value)
+static struct outcome note_progress(struct pass *p, const char *key, json_t *value)
 {
-    json_put(p->journal, json_integer(p->now.unix_time), "notes", "time");
+    json_put(p->journal, json_integer(pass_now(p).unix_time), "notes", "time");
     return journal_note(p, key, value);
 }
 
 /* Housekeeping gives up rather than stand in the way of other work. */
-static enum verdict require_calm(struct pass *p, const struct member **contact)
+static struct outcome require_calm(struct pass *p, const struct member **contact)
 {
     TRY(require_fresh_health(p));
     *contact = etcd_contact(p, NULL);
     if (*contact && is_calm(p))
-        return STEP_DONE;
+        return DONE;
     bool all_run = true;
     each_member(m, members_of(p))
         all_run &= member_is_reachable(m);
     if (all_run && !pass_has_come(p, json_integer_value(journal_noted(p, "time")) + PATIENCE))
-        return pass_wait(p, "Unhealthy", "maintenance waits for the members to catch up");
-    return pass_fail(p, REASON_REFUSED, "the database is not healthy");
+        return waiting(REASON_UNHEALTHY, "maintenance waits for the members to catch up");
+    return stalled(REASON_REFUSED, "the database is not healthy");
 }
 
 /* 0 if no more history needs to go, or none is left. */
-static enum verdict choose_revision(struct pass *p, int64_t rounds, int64_t *revision)
+static struct outcome choose_revision(struct pass *p, int64_t rounds, int64_t *revision)
 {
     const struct member *contact;
     *revision = 0;
     TRY(require_calm(p, &contact));
     if (!is_full(p) || all_have_room(p) || awaits_larger_quota(p) ||
         true_at(p->health.facts, "corrupt"))
-        return STEP_DONE;
+        return DONE;
     struct etcd_reply status;
     double compacted;
     TRY(etcd_call(p, contact, "maintenance/status", json_object(), &status));
     TRY(etcd_metric(p, contact, "etcd_debugging_mvcc_compact_revision", &compacted));
     if (!status.body)
-        return pass_wait(p, "Unhealthy", "%s does not answer: %s", contact->name, status.error);
+        return waiting(REASON_UNHEALTHY, "%s does not answer: %s", contact->name, status.error);
 
     double used = (double)etcd_number(status.body, "dbSizeInUse"), quota = quota_of(p, contact);
     if (fits(contact->component, used, quota) &&
         (used <= COMFORTABLE * quota || rounds >= GENEROUS_ROUNDS))
-        return STEP_DONE;
+        return DONE;
     int64_t newest = etcd_number(json_at(status.body, "header"), "revision");
     int64_t oldest = MAX((int64_t)compacted, json_integer_value(journal_noted(p, "compacted")));
     int64_t part = rounds < GENEROUS_ROUNDS ? 4 : rounds < MOST_ROUNDS ? 2 : 1;
@@ -181,21 +179,21 @@ static enum verdict choose_revision(struct pass *p, int64_t rounds, int64_t *rev
         *revision = oldest + MAX((newest - oldest) / part, 1);
     else
         json_put(p->journal, json_integer(newest), "notes", "exhaustedAt");
-    return STEP_DONE;
+    return DONE;
 }
 
 /* History goes only under the alarm, the oldest first; otherwise etcd's own retention decides. */
-static enum verdict compact(struct pass *p)
+static struct outcome compact(struct pass *p)
 {
     int64_t rounds = json_integer_value(journal_noted(p, "rounds"));
     int64_t revision = json_integer_value(journal_noted(p, "revision"));
-    enter_operation(p, p->step, textf(p->cluster, "%ld %ld", rounds, revision));
+    enter_operation(p, p->step, textf("%ld %ld", rounds, revision));
     if (!revision) {
         /* Freed pages show in the size only after etcd's next commit. */
         if (rounds && !pass_has_come(p, json_integer_value(journal_noted(p, "time")) + 300))
             return pass_await_reply(p, "compacting");
         TRY(choose_revision(p, rounds, &revision));
-        return revision ? journal_note(p, "revision", json_integer(revision)) : STEP_DONE;
+        return revision ? journal_note(p, "revision", json_integer(revision)) : DONE;
     }
 
     const struct member *contact = p->health.current ? etcd_contact(p, NULL) : NULL;
@@ -206,7 +204,7 @@ static enum verdict compact(struct pass *p)
                       json_make("{revision: '%ld', physical: true}", revision), LONGEST_CALL,
                       &reply));
     if (!reply.body && !contains(reply.error, "has been compacted"))
-        return pass_fail(p, REASON_REFUSED, "etcd does not compact: %s", reply.error);
+        return stalled(REASON_REFUSED, "etcd does not compact: %s", reply.error);
     json_put(p->journal, NULL, "notes", "revision");
     json_put(p->journal, json_integer(revision), "notes", "compacted");
     return note_progress(p, "rounds", json_integer(rounds + 1));
@@ -223,7 +221,7 @@ static const struct member *next_to_defragment(struct pass *p)
 }
 
 /* The call may be cut off while the member goes on, so its file says whether it has been done. */
-static enum verdict defragment_member(struct pass *p, const struct member *m)
+static struct outcome defragment_member(struct pass *p, const struct member *m)
 {
     struct etcd_reply reply;
     TRY(etcd_call(p, m, "maintenance/status", json_object(), &reply));
@@ -231,18 +229,18 @@ static enum verdict defragment_member(struct pass *p, const struct member *m)
                                              (double)etcd_number(reply.body, "dbSizeInUse")))
         TRY(etcd_call_for(p, m, "maintenance/defragment", json_object(), LONGEST_CALL, &reply));
     if (reply.body)
-        return STEP_DONE;
+        return DONE;
     if (!reply.status && member_is_reachable(m))
-        return pass_wait(p, "Progressing", "%s may still be defragmenting: %s", m->name,
-                         reply.error);
-    return pass_fail(p, REASON_REFUSED, "%s did not finish defragmenting: %s", m->name,
-                     reply.error);
+        return waiting(REASON_PROGRESSING, "%s may still be defragmenting: %s", m->name,
+                       reply.error);
+    return stalled(REASON_REFUSED, "%s did not finish defragmenting: %s", m->name, reply.error);
 }
 
 /* It blocks the member, so one at a time; and the leader, who renews all leases, hands over. */
-static enum verdict defragment(struct pass *p)
+static struct outcome defragment(struct pass *p)
 {
-    const struct member *m = member_named(p->cluster, json_string_value(journal_noted(p, "next")));
+    const struct member *m =
+        member_named(cluster_of(p), json_string_value(journal_noted(p, "next")));
     enter_operation(p, p->step, m ? m->name : NULL);
     if (m) {
         TRY(defragment_member(p, m));
@@ -253,17 +251,17 @@ static enum verdict defragment(struct pass *p)
     TRY(require_calm(p, &contact));
     m = true_at(p->health.facts, "corrupt") ? NULL : next_to_defragment(p);
     if (!m)
-        return STEP_DONE;
+        return DONE;
     TRY(etcd_hand_over_leadership(p, m));
     return journal_note(p, "next", json_string(m->name));
 }
 
-enum verdict etcd_clear_cured_alarms(struct pass *p)
+struct outcome etcd_clear_cured_alarms(struct pass *p)
 {
     const struct member *contact = etcd_contact(p, NULL);
     bool has_room = is_full(p) && all_have_room(p);
     if (!contact || (!has_room && !is_falsely_accused(p)))
-        return STEP_DONE;
+        return DONE;
     struct etcd_reply alarms, reply;
     TRY(etcd_call(p, contact, "maintenance/alarm", json_make("{action: GET}"), &alarms));
     each_element(alarm, json_at(alarms.body, "alarms"))
@@ -272,19 +270,19 @@ enum verdict etcd_clear_cured_alarms(struct pass *p)
                           json_make("{action: DEACTIVATE, alarm: %s, memberID: %s}",
                                     string_at(alarm, "alarm"), string_at(alarm, "memberID")),
                           &reply));
-    return STEP_DONE;
+    return DONE;
 }
 
 /* What health says must be from after the last step. */
-static enum verdict require_new_health(struct pass *p)
+static struct outcome require_new_health(struct pass *p)
 {
     if (integer_at(p->health.facts, "askedAt") >= json_integer_value(journal_noted(p, "time")))
-        return STEP_DONE;
+        return DONE;
     TRY(require_fresh_health(p));
     return pass_await_reply(p, "checking the database's health");
 }
 
-static enum verdict clear_alarms(struct pass *p)
+static struct outcome clear_alarms(struct pass *p)
 {
     const struct member *contact;
     TRY(require_calm(p, &contact));
@@ -292,8 +290,8 @@ static enum verdict clear_alarms(struct pass *p)
     bool stays_full = is_full(p) && !all_have_room(p) && !awaits_larger_quota(p);
     TRY(record_set_fact(p, "fullAt",
                         stays_full ? json_share(journal_noted(p, "exhaustedAt")) : NULL));
-    json_put(p->journal, json_integer(p->now.unix_time), "notes", "time");
-    return STEP_DONE;
+    json_put(p->journal, json_integer(pass_now(p).unix_time), "notes", "time");
+    return DONE;
 }
 
 const struct phase etcd_maintenance[] = {

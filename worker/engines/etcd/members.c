@@ -1,61 +1,60 @@
 /* Changes of membership. A newcomer is a learner first, so that a slow one never costs quorum. */
 #include "worker/engines/etcd/etcd.h"
-#include "worker/pass/record.h"
 
 struct view {
     const struct member *contact; /* a healthy voter other than the member in question */
     const json_t *list, *entry;   /* etcd's member list, and that member in it */
 };
 
-static enum verdict refused(struct pass *p, const struct member *m, const char *verb,
-                            const struct etcd_reply *reply)
+static struct outcome refused(struct pass *p, const struct member *m, const char *verb,
+                              const struct etcd_reply *reply)
 {
-    return pass_wait(p, "MembershipChange", "etcd does not yet %s %s: %s", verb, m->name,
-                     reply->error);
+    return waiting(REASON_MEMBERSHIP_CHANGE, "etcd does not yet %s %s: %s", verb, m->name,
+                   reply->error);
 }
 
-static enum verdict look(struct pass *p, const struct member *m, struct view *view)
+static struct outcome look(struct pass *p, const struct member *m, struct view *view)
 {
     TRY(require_available(p));
     view->contact = etcd_contact(p, m);
     if (!view->contact)
-        return pass_wait(p, "Unhealthy", "no healthy member can act for %s", m->name);
+        return waiting(REASON_UNHEALTHY, "no healthy member can act for %s", m->name);
     struct etcd_reply reply;
     TRY(etcd_call(p, view->contact, "cluster/member/list", json_make("{linearizable: true}"),
                   &reply));
     if (!json_array_size(json_at(reply.body, "members")))
-        return pass_wait(p, "Unhealthy", "etcd's member list cannot be read: %s",
-                         reply.error ? reply.error : "it is empty");
+        return waiting(REASON_UNHEALTHY, "etcd's member list cannot be read: %s",
+                       reply.error ? reply.error : "it is empty");
     view->list = reply.body;
     view->entry = etcd_entry_of(reply.body, m);
     if (!view->entry) /* its peer URL may have been edited by hand */
         view->entry = json_find(json_at(reply.body, "members"), "ID", etcd_id_for_wire(p, m->id));
-    return STEP_DONE;
+    return DONE;
 }
 
 /*
  * etcd checks a change against the connections of the member that is asked, and a member can count
  * a restarted peer as down for good (etcd-io/etcd#14523). The last to restart misses nobody.
  */
-static enum verdict reconfigure(struct pass *p, const struct member *m, const struct view *view,
-                                const char *path, json_t *request, struct etcd_reply *reply)
+static struct outcome reconfigure(struct pass *p, const struct member *m, const struct view *view,
+                                  const char *path, json_t *request, struct etcd_reply *reply)
 {
-    keep(p->cluster, request);
+    keep(request);
     TRY(etcd_call(p, view->contact, path, json_incref(request), reply));
     each_member(other, m->component)
         if (contains(reply->error, "unhealthy cluster") && other != m && other != view->contact &&
             health_says(&p->health, other, "healthy"))
             TRY(etcd_call(p, other, path, json_incref(request), reply));
-    return STEP_DONE;
+    return DONE;
 }
 
 /* An alarm outlives the member that it names, and blocks the database until it is cleared. */
-static enum verdict clear_alarms_of(struct pass *p, const char *removed_id)
+static struct outcome clear_alarms_of(struct pass *p, const char *removed_id)
 {
     TRY(require_available(p));
     const struct member *contact = etcd_contact(p, NULL);
     if (!removed_id || !contact)
-        return STEP_DONE;
+        return DONE;
     struct etcd_reply alarms, reply;
     TRY(etcd_call(p, contact, "maintenance/alarm", json_make("{action: GET}"), &alarms));
     each_element(alarm, json_at(alarms.body, "alarms"))
@@ -64,10 +63,10 @@ static enum verdict clear_alarms_of(struct pass *p, const char *removed_id)
                           json_make("{action: DEACTIVATE, alarm: %s, memberID: %s}",
                                     string_at(alarm, "alarm"), string_at(alarm, "memberID")),
                           &reply));
-    return STEP_DONE;
+    return DONE;
 }
 
-static enum verdict add_learner(struct pass *p, const struct member *m)
+static struct outcome add_learner(struct pass *p, const struct member *m)
 {
     TRY(clear_alarms_of(p, m->previous_id));
     struct view view = { 0 };
@@ -81,41 +80,41 @@ static enum verdict add_learner(struct pass *p, const struct member *m)
             return reply.body ? STEP_WAIT : refused(p, m, "add", &reply);
     }
     record_set_id(m, etcd_id_for_people(p, string_at(view.entry, "ID")));
-    return STEP_DONE;
+    return DONE;
 }
 
 /* A learner is never Ready, so this must not wait for that. */
-static enum verdict promote(struct pass *p, const struct member *m)
+static struct outcome promote(struct pass *p, const struct member *m)
 {
     struct view view = { 0 };
     TRY(look(p, m, &view));
     if (!view.entry)
-        return pass_wait(p, "MembershipChange", "%s is no longer in etcd's member list", m->name);
+        return waiting(REASON_MEMBERSHIP_CHANGE, "%s is no longer in etcd's member list", m->name);
     TRY(etcd_bind_to_disk(p, m, string_at(view.entry, "ID")));
     if (!true_at(view.entry, "isLearner"))
-        return STEP_DONE;
+        return DONE;
     struct etcd_reply reply;
     TRY(etcd_call(p, view.contact, "cluster/member/promote",
                   json_make("{ID: %s}", string_at(view.entry, "ID")), &reply));
-    return reply.body ? STEP_DONE : refused(p, m, "promote", &reply);
+    return reply.body ? DONE : refused(p, m, "promote", &reply);
 }
 
-enum verdict etcd_hand_over_leadership(struct pass *p, const struct member *m)
+struct outcome etcd_hand_over_leadership(struct pass *p, const struct member *m)
 {
     if (!health_says(&p->health, m, "leader"))
-        return STEP_DONE;
+        return DONE;
     const struct member *heir = NULL;
     each_member(other, m->component)
         if (!heir && other != m && health_says(&p->health, other, "healthy"))
             heir = other;
     if (!heir)
-        return STEP_DONE;
+        return DONE;
     struct etcd_reply reply;
     const char *id = etcd_id_for_wire(p, string_at(p->health.members, heir->name, "id"));
     TRY(etcd_call(p, m, "maintenance/transfer-leadership", json_make("{targetID: %s}", id),
                   &reply));
     /* If it declines, stopping it costs one election, which is no reason to wait for ever. */
-    return STEP_DONE;
+    return DONE;
 }
 
 /* Counted here as well, since etcd's own check lets a removal through within seconds of a death. */
@@ -129,23 +128,23 @@ static bool keeps_quorum_without(const struct pass *p, const struct member *m, c
     return healthy > voters / 2;
 }
 
-static enum verdict remove_member(struct pass *p, const struct member *m)
+static struct outcome remove_member(struct pass *p, const struct member *m)
 {
     if (m->component->member_count == 1)
-        return pass_fail(p, "Refused", "%s holds the only copy of the data", m->name);
+        return stalled(REASON_REFUSED, "%s holds the only copy of the data", m->name);
     struct view view = { 0 };
     TRY(look(p, m, &view));
     if (!view.entry)
-        return STEP_DONE;
+        return DONE;
     if (!true_at(view.entry, "isLearner") && !keeps_quorum_without(p, m, view.list))
-        return pass_wait(p, "Unhealthy", "without %s too few healthy members would remain",
-                         m->name);
+        return waiting(REASON_UNHEALTHY, "without %s too few healthy members would remain",
+                       m->name);
     TRY(etcd_hand_over_leadership(p, m));
     struct etcd_reply reply;
     TRY(reconfigure(p, m, &view, "cluster/member/remove",
                     json_make("{ID: %s}", string_at(view.entry, "ID")), &reply));
     return reply.body || contains(reply.error, "member not found")
-               ? STEP_DONE
+               ? DONE
                : refused(p, m, "remove", &reply);
 }
 

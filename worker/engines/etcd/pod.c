@@ -1,8 +1,5 @@
 /* An etcd member's command line, probes and bootstrap settings. */
 #include "worker/engines/etcd/etcd.h"
-#include "worker/pass/record.h"
-#include "worker/steps/certificates.h"
-#include "worker/steps/pod_template.h"
 
 #define SERVER_TLS "/etc/etcd/server"
 #define PEER_TLS "/etc/etcd/peer"
@@ -12,12 +9,12 @@
 const char *etcd_peer_url(const struct member *m)
 {
     const struct cluster *cluster = m->component->cluster;
-    return textf(cluster, "%s://%s:%d", url_scheme(cluster), member_host(m), ETCD_PEER_PORT);
+    return textf("%s://%s:%d", url_scheme(cluster), member_host(m), ETCD_PEER_PORT);
 }
 
 const char *etcd_cluster_token(const struct cluster *cluster)
 {
-    return textf(cluster, "%016lx", hash_text(HASH_START, string_at(cluster->record, "token")));
+    return textf("%016lx", hash_text(HASH_START, string_at(cluster->record, "token")));
 }
 
 static void add_tls_flags(const struct cluster *cluster, json_t *args)
@@ -50,11 +47,11 @@ static json_t *arguments(const struct component *c)
         c->role->data.path, etcd_data_folder(cluster), scheme, ETCD_CLIENT_PORT, scheme, domain,
         ETCD_CLIENT_PORT, scheme, ETCD_PEER_PORT, scheme, domain, ETCD_PEER_PORT, ETCD_METRICS_PORT,
         retention / SECONDS);
-    json_array_extend(args, keep(cluster, etcd_memory_flags(c)));
+    json_array_extend(args, keep(etcd_memory_flags(c)));
     json_array_append_new(args, json_string("--pre-vote=true"));
     if (cluster->tls != TLS_DISABLED)
         add_tls_flags(cluster, args);
-    json_array_extend(args, keep(cluster, etcd_name_flags(c)));
+    json_array_extend(args, keep(etcd_name_flags(c)));
     return args;
 }
 

@@ -4,9 +4,6 @@
  * tail of the raft log, of which each entry may be as large as a request.
  */
 #include "worker/engines/etcd/etcd.h"
-#include "worker/pass/record.h"
-#include "worker/steps/claims.h"
-#include "worker/steps/pod_template.h"
 
 #define LARGEST_DEFAULT 0x1p31 /* 2 GiB: etcd's own, and that of revision 1 */
 #define SMALLEST_DEFAULT 0x1p23
@@ -64,13 +61,13 @@ double etcd_quota(const struct component *c)
 
 json_t *etcd_settle_quota(struct pass *p)
 {
-    const struct component *c = component_of(p->cluster, &etcd_member);
+    const struct component *c = component_of(cluster_of(p), &etcd_member);
     int64_t wanted = wanted_quota(c), bytes = (int64_t)etcd_quota(c), size = 0;
     each_member(m, c)
         size = MAX(size, integer_at(p->health.members, m->name, "size"));
-    bool is_restored = p->cluster->initialised
-                           ? true_at(record_fact(p->cluster, "quota"), "restored")
-                           : json_at(p->cluster->record, "restore") != NULL;
+    bool is_restored = cluster_of(p)->initialised
+                           ? true_at(record_fact(cluster_of(p), "quota"), "restored")
+                           : json_at(cluster_of(p)->record, "restore") != NULL;
     if (chosen_quota(c) > 0 || (size && 2 * size <= wanted))
         bytes = wanted;
     else if (is_restored && !size)
@@ -84,25 +81,24 @@ json_t *etcd_settle_quota(struct pass *p)
     return json_make("{wanted: %ld, bytes: %ld}", wanted, bytes);
 }
 
-enum verdict etcd_follow_quota(struct pass *p, const struct component *c)
+struct outcome etcd_follow_quota(struct pass *p, const struct component *c)
 {
-    const struct cluster *cluster = p->cluster;
+    const struct cluster *cluster = cluster_of(p);
     const json_t *known = record_fact(cluster, "quota");
     bool is_settled = integer_at(known, "wanted") == wanted_quota(c) &&
                       (chosen_quota(c) <= 0 || integer_at(known, "bytes") == wanted_quota(c));
     if (is_settled && etcd_quota(c) > (double)wanted_quota(c))
         pass_condition(
             p, "QuotaFits", false, "QuotaKept",
-            textf(cluster,
-                  "the database needs a quota of %.0f MiB, but its memory limit allows for "
+            textf("the database needs a quota of %.0f MiB, but its memory limit allows for "
                   "%ld; raise the limit, or a member may run out of memory",
                   etcd_quota(c) / 0x1p20, wanted_quota(c) >> 20));
     else
         pass_drop_condition(p, "QuotaFits");
     if (is_settled || !cluster->initialised || cluster->revision < ETCD_SAFE_REVISION)
-        return STEP_DONE;
-    json_t *settled = keep(cluster, etcd_settle_quota(p));
-    return settled ? record_set_fact(p, "quota", json_share(settled)) : STEP_DONE;
+        return DONE;
+    json_t *settled = keep(etcd_settle_quota(p));
+    return settled ? record_set_fact(p, "quota", json_share(settled)) : DONE;
 }
 
 double etcd_largest_request(const struct component *c)

@@ -8,10 +8,6 @@
  * restore raises the revision, and so makes watchers list again.
  */
 #include "worker/engines/etcd/etcd.h"
-#include "worker/ops/ops.h"
-#include "worker/pass/record.h"
-#include "worker/steps/job.h"
-#include "worker/steps/steps.h"
 
 #define FIRST_FOLDER "data"
 #define REBUILD_DEADLINE (2 * HOURS)
@@ -27,23 +23,23 @@ static bool is_data_folder(const char *name)
 const char *etcd_data_folder(const struct cluster *cluster)
 {
     const char *folder = json_string_value(record_fact(cluster, "dataFolder"));
-    return is_data_folder(folder) ? textf(cluster, "%s", folder) : FIRST_FOLDER;
+    return is_data_folder(folder) ? textf("%s", folder) : FIRST_FOLDER;
 }
 
 static const char *new_folder(const struct pass *p)
 {
     uint64_t attempt = hash_text(HASH_START, string_at(p->journal, "startTime"));
-    return textf(p->cluster, FIRST_FOLDER "-%08x", (unsigned)(attempt ^ attempt >> 32));
+    return textf(FIRST_FOLDER "-%08x", (unsigned)(attempt ^ attempt >> 32));
 }
 
 static const struct component *members_of(const struct pass *p)
 {
-    return component_of(p->cluster, &etcd_member);
+    return component_of(cluster_of(p), &etcd_member);
 }
 
 static const struct member *survivor_of(const struct pass *p)
 {
-    return member_named(p->cluster, json_string_value(journal_noted(p, "survivor")));
+    return member_named(cluster_of(p), json_string_value(journal_noted(p, "survivor")));
 }
 
 static bool has_its_disk(const struct member *m)
@@ -52,17 +48,17 @@ static bool has_its_disk(const struct member *m)
            !m->claim->deleting_since_unix && equal(m->claim->uid, string_at(m->record, "claim"));
 }
 
-static enum verdict choose_survivor(struct pass *p)
+static struct outcome choose_survivor(struct pass *p)
 {
     if (survivor_of(p))
-        return STEP_DONE;
-    if (!etcd_can_bump_revision(p->cluster->release.version))
-        return pass_fail(p, REASON_REFUSED,
-                         "etcd can raise the revision only from 3.4.27 and 3.5.10 on, and without "
-                         "that watchers would miss changes; restore a backup with a later version");
+        return DONE;
+    if (!etcd_can_bump_revision(cluster_of(p)->release.version))
+        return stalled(REASON_REFUSED,
+                       "etcd can raise the revision only from 3.4.27 and 3.5.10 on, and without "
+                       "that watchers would miss changes; restore a backup with a later version");
     const char *named = string_at(p->journal, "request", "member");
-    bool is_copy = etcd_is_copy(p->cluster);
-    const struct member *best = member_named(p->cluster, named);
+    bool is_copy = etcd_is_copy(cluster_of(p));
+    const struct member *best = member_named(cluster_of(p), named);
     if (is_copy && best && best->claim && best->state == MEMBER_ACTIVE &&
         !equal(best->claim->uid, string_at(best->record, "claim"))) {
         json_put(best->record, json_string(best->claim->uid), "claim");
@@ -82,37 +78,37 @@ static enum verdict choose_survivor(struct pass *p)
         }
     }
     if (!best)
-        return pass_fail(p, REASON_REFUSED,
-                         named ? "spec.member: that member does not have its disk"
-                               : "no member that has its disk answers; name one in spec.member");
+        return stalled(REASON_REFUSED,
+                       named ? "spec.member: that member does not have its disk"
+                             : "no member that has its disk answers; name one in spec.member");
     /* Not being able to ask is no proof: the pods must agree that there is no quorum. */
     int ready = 0;
     each_member(m, members_of(p))
         ready += member_is_ready(m);
     if (!is_copy && ready > members_of(p)->member_count / 2)
-        return pass_fail(p, REASON_REFUSED, "most members are Ready, so the database has quorum");
-    json_put(p->journal, json_string(etcd_data_folder(p->cluster)), "notes", "oldFolder");
-    json_put(p->journal, json_string(etcd_home(p->cluster)), "notes", "oldHome");
+        return stalled(REASON_REFUSED, "most members are Ready, so the database has quorum");
+    json_put(p->journal, json_string(etcd_data_folder(cluster_of(p))), "notes", "oldFolder");
+    json_put(p->journal, json_string(etcd_home(cluster_of(p))), "notes", "oldHome");
     return journal_note(p, "survivor", json_string(best->name));
 }
 
-static enum verdict require_survivor(struct pass *p)
+static struct outcome require_survivor(struct pass *p)
 {
     if (survivor_of(p) && has_its_disk(survivor_of(p)) && journal_noted(p, "oldFolder"))
-        return STEP_DONE;
-    return pass_fail(p, REASON_REFUSED, "the survivor no longer has its disk");
+        return DONE;
+    return stalled(REASON_REFUSED, "the survivor no longer has its disk");
 }
 
 /* The new token gives new ids, so that no old disk can ever join. */
-static enum verdict rebuild(struct pass *p)
+static struct outcome rebuild(struct pass *p)
 {
-    const struct cluster *cluster = p->cluster;
+    const struct cluster *cluster = cluster_of(p);
     const char *disk = etcd_member.data.path;
     TRY(require_survivor(p));
     json_t *command = etcd_restore_command(
-        survivor_of(p), textf(cluster, "%s/%s/member/snap/db", disk, etcd_data_folder(cluster)),
-        textf(cluster, "%s/%s", disk, new_folder(p)),
-        textf(cluster, "%s-%s", etcd_cluster_token(cluster), new_folder(p)));
+        survivor_of(p), textf("%s/%s/member/snap/db", disk, etcd_data_folder(cluster)),
+        textf("%s/%s", disk, new_folder(p)),
+        textf("%s-%s", etcd_cluster_token(cluster), new_folder(p)));
     json_array_append_new(command, json_string("--skip-hash-check")); /* only snapshots have one */
     json_auto_t *pod =
         json_make("{spec: {containers: [{command: %p, volumeMounts: [{name: disk, mountPath: %s}],"
@@ -120,101 +116,101 @@ static enum verdict rebuild(struct pass *p)
                   "        volumes: [{name: disk, persistentVolumeClaim: {claimName: %s}}]}}",
                   command, disk, claim_name(survivor_of(p)));
     const struct job job = { "recover", members_of(p), pod, REBUILD_DEADLINE,
-                             .key = hash_text(HASH_START, textf(cluster, "%s %s", new_folder(p),
-                                                                cluster->uid)) };
+                             .key = hash_text(HASH_START,
+                                              textf("%s %s", new_folder(p), cluster->uid)) };
     struct job_outcome outcome = { 0 };
     TRY(pass_job_once(p, &job, &outcome));
     if (outcome.failure)
-        return pass_fail(p, REASON_REFUSED, "the data of %s cannot be used: %s",
-                         survivor_of(p)->name, outcome.failure);
-    return STEP_DONE;
+        return stalled(REASON_REFUSED, "the data of %s cannot be used: %s", survivor_of(p)->name,
+                       outcome.failure);
+    return DONE;
 }
 
 /* The ids are learned again from whichever database then answers. */
-static enum verdict use_folder(struct pass *p, const char *folder, const char *home)
+static struct outcome use_folder(struct pass *p, const char *folder, const char *home)
 {
-    if (equal(etcd_data_folder(p->cluster), folder))
-        return STEP_DONE;
-    json_put(p->cluster->record, json_string(home), "facts", "home");
-    json_put(p->cluster->record, NULL, "databaseId");
-    json_put(p->cluster->record, NULL, "facts", "lateFounders");
+    if (equal(etcd_data_folder(cluster_of(p)), folder))
+        return DONE;
+    json_put(cluster_of(p)->record, json_string(home), "facts", "home");
+    json_put(cluster_of(p)->record, NULL, "databaseId");
+    json_put(cluster_of(p)->record, NULL, "facts", "lateFounders");
     if (survivor_of(p))
         record_set_id(survivor_of(p), NULL);
     return record_set_fact(p, "dataFolder",
                            equal(folder, FIRST_FOLDER) ? NULL : json_string(folder));
 }
 
-enum verdict etcd_follow_recovered_pods(struct pass *p, const struct component *c)
+struct outcome etcd_follow_recovered_pods(struct pass *p, const struct component *c)
 {
-    const struct member *m = reachable_member(p->cluster, NULL);
+    const struct member *m = reachable_member(cluster_of(p), NULL);
     if (!true_at(p->health.facts, "foreign") || in_procedure(p, "RecoverQuorum") || !m ||
         !member_is_ready(m))
-        return STEP_DONE;
+        return DONE;
     const struct answer *pod;
     p->pause = 30 * SECONDS;
     TRY(pass_get(p, child_path(p, KIND_POD, m->name), &pod));
-    const char *flag = textf(p->cluster, "--data-dir=%s/", etcd_member.data.path), *folder = NULL;
+    const char *flag = textf("--data-dir=%s/", etcd_member.data.path), *folder = NULL;
     const json_t *containers = json_at(answer_json(p, pod), "spec", "containers");
     each_element(arg, json_at(json_find(containers, "name", "etcd"), "args"))
         if (starts_with(json_string_value(arg), flag))
             folder = json_string_value(arg) + strlen(flag);
-    if (!is_data_folder(folder) || equal(folder, etcd_data_folder(p->cluster)))
-        return STEP_DONE;
+    if (!is_data_folder(folder) || equal(folder, etcd_data_folder(cluster_of(p))))
+        return DONE;
     each_member(other, c)
         record_set_id(other, NULL);
-    return use_folder(p, folder, p->cluster->namespace);
+    return use_folder(p, folder, cluster_of(p)->namespace);
 }
 
-static enum verdict switch_folder(struct pass *p)
+static struct outcome switch_folder(struct pass *p)
 {
     TRY(require_survivor(p));
-    TRY(use_folder(p, new_folder(p), p->cluster->namespace));
-    json_put(p->journal, json_integer(p->now.unix_time), "notes", "switchedAt");
-    return STEP_DONE;
+    TRY(use_folder(p, new_folder(p), cluster_of(p)->namespace));
+    json_put(p->journal, json_integer(pass_now(p).unix_time), "notes", "switchedAt");
+    return DONE;
 }
 
-static enum verdict start_alone(struct pass *p)
+static struct outcome start_alone(struct pass *p)
 {
     const struct member *m = survivor_of(p);
-    if (!equal(etcd_data_folder(p->cluster), new_folder(p)))
-        return pass_fail(p, REASON_REFUSED, "the survivor's data has not been rebuilt; ask again");
+    if (!equal(etcd_data_folder(cluster_of(p)), new_folder(p)))
+        return stalled(REASON_REFUSED, "the survivor's data has not been rebuilt; ask again");
     pass_remove_ended_job(p, "recover"); /* an injected sidecar would hold on to the claim */
     if (p->writing)
         return STEP_WAIT;
     TRY(start_component(p, members_of(p)));
     if (m && (member_is_ready(m) || health_says(&p->health, m, "healthy"))) {
         json_put(p->journal, json_true(), "notes", "serves");
-        return STEP_DONE;
+        return DONE;
     }
     if (!m || !has_its_disk(m) ||
         pass_has_come(p, json_integer_value(journal_noted(p, "switchedAt")) + START_DEADLINE) ||
         (etcd_keeps_exiting(m) && pass_has_come(p, m->pod->created_unix + CRASH_DEADLINE)))
-        return STEP_DONE;
+        return DONE;
     return wait_for_pod(p, m);
 }
 
-static enum verdict take_back(struct pass *p)
+static struct outcome take_back(struct pass *p)
 {
     const char *old_folder = json_string_value(journal_noted(p, "oldFolder"));
-    if (old_folder && equal(etcd_data_folder(p->cluster), new_folder(p))) {
+    if (old_folder && equal(etcd_data_folder(cluster_of(p)), new_folder(p))) {
         TRY(phase_stop_all(p));
         TRY(use_folder(p, old_folder, json_string_value(journal_noted(p, "oldHome"))));
     }
-    return pass_fail(p, REASON_REFUSED,
-                     "the survivor did not come to serve; every member has its data as before");
+    return stalled(REASON_REFUSED,
+                   "the survivor did not come to serve; every member has its data as before");
 }
 
 /* This only marks them. Their disks go, one by one, once the procedure has ended. */
-static enum verdict discard_others(struct pass *p)
+static struct outcome discard_others(struct pass *p)
 {
     const struct member *survivor = survivor_of(p);
     if (!survivor || !journal_noted(p, "serves") || !has_its_disk(survivor) ||
-        !equal(etcd_data_folder(p->cluster), new_folder(p)))
+        !equal(etcd_data_folder(cluster_of(p)), new_folder(p)))
         return take_back(p);
     each_member(m, members_of(p))
         if (m != survivor && m->state != MEMBER_WIPING)
             return discard_other_members(p, survivor);
-    return STEP_DONE;
+    return DONE;
 }
 
 const struct phase etcd_recover_quorum[] = {

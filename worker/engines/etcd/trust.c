@@ -3,27 +3,24 @@
  * name. For clients that is the fact `clientHost`: a name in the certificate of N-client.
  */
 #include "worker/engines/etcd/etcd.h"
-#include "worker/pipeline/record.h"
-#include "worker/steps/certificates.h"
-#include "worker/steps/steps.h"
 
 #define CONDITION "ClientsRestricted"
 
-enum verdict etcd_provided_names(struct pass *p, const struct certificate *certificate,
-                                 struct certificate_names *names)
+struct outcome etcd_provided_names(struct pass *p, const struct certificate *certificate,
+                                   struct certificate_names *names)
 {
     const char *text;
-    TRY(pass_secret_key(p, certificate_secret(p->cluster, certificate), "tls.crt", &text));
+    TRY(pass_secret_key(p, certificate_secret(cluster_of(p), certificate), "tls.crt", &text));
     *names = pki_names(text);
-    keep_text(p->cluster, names->common_name);
-    keep_text(p->cluster, names->dns_name);
-    return STEP_DONE;
+    keep_text(names->common_name);
+    keep_text(names->dns_name);
+    return DONE;
 }
 
 /* The certificates of servers and peers cannot work without it. */
 static const char *first_host(const struct component *c)
 {
-    return textf(c->cluster, "%s-0.%s", c->full_name, peer_domain(c));
+    return textf("%s-0.%s", c->full_name, peer_domain(c));
 }
 
 /* etcd refuses to check both common names and hosts. */
@@ -79,7 +76,7 @@ json_t *etcd_name_flags(const struct component *c)
         return flags;
     if (takes_several_names(cluster->release.version))
         each_element(name, further_names(cluster))
-            host = textf(cluster, "%s,%s", host, json_string_value(name));
+            host = textf("%s,%s", host, json_string_value(name));
     json_array_append_new(flags, json_make("--client-cert-allowed-hostname=%s", host));
     /* The gateway dials its own process without verifying a chain, which that flag then fails. */
     json_array_append_new(flags, json_string("--enable-grpc-gateway=false"));
@@ -87,48 +84,49 @@ json_t *etcd_name_flags(const struct component *c)
 }
 
 /* Drover calls with that certificate, and could not even restart members that refuse it. */
-static enum verdict require_still_admitted(struct pass *p, const char *host)
+static struct outcome require_still_admitted(struct pass *p, const char *host)
 {
     struct credentials client;
     struct error error;
-    if (!host || p->cluster->revision < ETCD_SAFE_REVISION || !reachable_member(p->cluster, NULL))
-        return STEP_DONE;
+    if (!host || cluster_of(p)->revision < ETCD_SAFE_REVISION ||
+        !reachable_member(cluster_of(p), NULL))
+        return DONE;
     TRY(read_credentials(p, &etcd_client_certificate, &client));
     struct certificate_request request = { .names = (const char *const[]){ host, NULL },
                                            .client = true,
-                                           .now_unix = p->now.unix_time };
+                                           .now_unix = pass_now(p).unix_time };
     if (pki_check(&(struct key_pair){ (char *)client.certificate, (char *)client.key }, client.ca,
                   &request, &error))
-        return STEP_DONE;
-    return pass_fail(p, "BadCertificate",
-                     "spec.tls.client: the members admit only %s; keep that name, after the new "
-                     "one, until they have restarted",
-                     host);
+        return DONE;
+    return stalled(REASON_BAD_CERTIFICATE,
+                   "spec.tls.client: the members admit only %s; keep that name, after the new "
+                   "one, until they have restarted",
+                   host);
 }
 
 /* Only a cluster that has always run without a name may go on so: its clients depend on it. */
-static enum verdict note_client_host(struct pass *p)
+static struct outcome note_client_host(struct pass *p)
 {
-    const struct cluster *cluster = p->cluster;
+    const struct cluster *cluster = cluster_of(p);
     const char *known = json_string_value(record_fact(cluster, "clientHost"));
     struct certificate_names names;
     TRY(etcd_provided_names(p, &etcd_client_certificate, &names));
-    const char *host = p->preview ? "<name of spec.tls.client>" : names.dns_name;
+    const char *host = is_preview(p) ? "<name of spec.tls.client>" : names.dns_name;
     if (equal(host, known) && host)
-        return STEP_DONE;
+        return DONE;
     TRY(require_still_admitted(p, known));
     if (host)
         return record_set_fact(p, "clientHost", json_string(host));
     if (cluster->initialised && (!known || cluster->revision < ETCD_SAFE_REVISION))
         return record_set_fact(p, "clientHost", NULL);
-    return pass_fail(p, "BadCertificate",
-                     "spec.tls.client: needs a DNS name other than localhost, by which etcd tells "
-                     "it from others of that CA; or set spec.etcd.clientNames to ['*']");
+    return stalled(REASON_BAD_CERTIFICATE,
+                   "spec.tls.client: needs a DNS name other than localhost, by which etcd tells "
+                   "it from others of that CA; or set spec.etcd.clientNames to ['*']");
 }
 
-enum verdict etcd_admit_clients(struct pass *p, const struct component *c)
+struct outcome etcd_admit_clients(struct pass *p, const struct component *c)
 {
-    const struct cluster *cluster = p->cluster;
+    const struct cluster *cluster = cluster_of(p);
     if (cluster->tls != TLS_PROVIDED || admits_anyone(cluster)) {
         pass_drop_condition(p, CONDITION);
         return record_set_fact(p, "clientHost", NULL);
@@ -143,5 +141,5 @@ enum verdict etcd_admit_clients(struct pass *p, const struct component *c)
                        "etcd accepts any certificate of the CA until the safety revision");
     else
         pass_drop_condition(p, CONDITION);
-    return STEP_DONE;
+    return DONE;
 }

@@ -4,13 +4,10 @@
  * password, since the JSON gateway then refuses every certificate that has one.
  */
 #include "worker/engines/etcd/etcd.h"
-#include "worker/pass/record.h"
-#include "worker/steps/certificates.h"
-#include "worker/steps/steps.h"
 
-enum verdict etcd_client_user(struct pass *p, struct etcd_user *user)
+struct outcome etcd_client_user(struct pass *p, struct etcd_user *user)
 {
-    const struct cluster *cluster = p->cluster;
+    const struct cluster *cluster = cluster_of(p);
     *user = (struct etcd_user){ etcd_client_certificate.common_name };
     if (cluster->tls == TLS_PROVIDED) {
         struct certificate_names names;
@@ -20,13 +17,13 @@ enum verdict etcd_client_user(struct pass *p, struct etcd_user *user)
     if (cluster->tls == TLS_DISABLED || is_empty(user->name))
         *user = (struct etcd_user){
             "drover-client-password",
-            p->preview ? PLACEHOLDER : identity_value(p, ETCD_CLIENT_PASSWORD),
+            is_preview(p) ? PLACEHOLDER : identity_value(p, ETCD_CLIENT_PASSWORD),
         };
-    return STEP_DONE;
+    return DONE;
 }
 
-static enum verdict make_root(struct pass *p, const struct member *contact, struct etcd_user user,
-                              const char **failure)
+static struct outcome make_root(struct pass *p, const struct member *contact, struct etcd_user user,
+                                const char **failure)
 {
     struct etcd_reply reply;
     json_t *request = user.password
@@ -41,15 +38,15 @@ static enum verdict make_root(struct pass *p, const struct member *contact, stru
         TRY(etcd_call(p, contact, "auth/user/grant", json_make("{user: %s, role: root}", user.name),
                       &reply));
     *failure = reply.error ? reply.error : *failure;
-    return STEP_DONE;
+    return DONE;
 }
 
-enum verdict etcd_make_users(struct pass *p, const char **failure)
+struct outcome etcd_make_users(struct pass *p, const char **failure)
 {
     const struct member *contact = etcd_contact(p, NULL);
     *failure = contact ? NULL : "no member is healthy";
     if (!contact)
-        return STEP_DONE;
+        return DONE;
     struct etcd_user client;
     TRY(etcd_client_user(p, &client));
     TRY(make_root(p, contact, client, failure));
@@ -59,23 +56,22 @@ enum verdict etcd_make_users(struct pass *p, const char **failure)
                       (struct etcd_user){ ETCD_ADMIN_USER, identity_value(p, ETCD_ADMIN_PASSWORD) },
                       failure));
     if (!*failure)
-        json_put(p->cluster->record, json_string(client.name), "facts", "clientUser");
-    return STEP_DONE;
+        json_put(cluster_of(p)->record, json_string(client.name), "facts", "clientUser");
+    return DONE;
 }
 
 const char *etcd_why_locked_out(const struct cluster *cluster, enum etcd_access access)
 {
     if (access != ACCESS_NO_USER && access != ACCESS_NO_ROLE)
         return NULL;
-    return textf(cluster,
-                 "etcd's authentication is on, and needs the user " ETCD_ADMIN_USER
+    return textf("etcd's authentication is on, and needs the user " ETCD_ADMIN_USER
                  " with the role "
                  "root and the password under " ETCD_ADMIN_PASSWORD " in Secret %s" IDENTITY_SUFFIX,
                  cluster->name);
 }
 
-enum verdict etcd_check_client_user(struct pass *p, const struct member *contact,
-                                    struct health *health)
+struct outcome etcd_check_client_user(struct pass *p, const struct member *contact,
+                                      struct health *health)
 {
     struct etcd_user client;
     struct etcd_reply reply;
@@ -85,26 +81,26 @@ enum verdict etcd_check_client_user(struct pass *p, const struct member *contact
     if (reply.body ? !json_has_string(json_at(reply.body, "roles"), "root")
                    : contains(reply.error, "user name not found")) {
         json_put(health->facts, json_true(), "clientRefused");
-        health->outage = textf(p->cluster, "etcd has no user %s with the role root", client.name);
-    } else if (p->cluster->tls == TLS_GENERATED &&
-               p->cluster->revision < etcd_client_certificate.named_from) {
+        health->outage = textf("etcd has no user %s with the role root", client.name);
+    } else if (cluster_of(p)->tls == TLS_GENERATED &&
+               cluster_of(p)->revision < etcd_client_certificate.named_from) {
         health->outage = "etcd's authentication is on, and the client certificate gets its name "
                          "only with the safety revision";
     }
     if (reply.access == ACCESS_NO_ROLE)
         json_put(health->facts, json_integer(reply.access), "access");
-    return STEP_DONE;
+    return DONE;
 }
 
 /* Over gRPC the client's certificate still counts. The next health check tells if this worked. */
-static enum verdict let_ourselves_in(struct pass *p)
+static struct outcome let_ourselves_in(struct pass *p)
 {
-    const struct member *m = reachable_member(p->cluster, NULL);
+    const struct member *m = reachable_member(cluster_of(p), NULL);
     json_auto_t *user = json_make("{name: " ETCD_ADMIN_USER ", password: %s}",
                                   identity_value(p, ETCD_ADMIN_PASSWORD));
     struct etcd_reply reply;
     if (!m || is_empty(string_at(user, "password")))
-        return STEP_DONE;
+        return DONE;
     p->pause = 10 * SECONDS;
     TRY(etcd_call_as_client(p, m, "auth/user/add", json_share(user), &reply));
     TRY(etcd_call_as_client(p, m, "auth/user/changepw", json_share(user), &reply));
@@ -112,17 +108,17 @@ static enum verdict let_ourselves_in(struct pass *p)
                                json_make("{user: " ETCD_ADMIN_USER ", role: root}"), &reply);
 }
 
-enum verdict etcd_ensure_users(struct pass *p, const struct component *none)
+struct outcome etcd_ensure_users(struct pass *p, const struct component *none)
 {
-    const struct cluster *cluster = p->cluster;
-    if (p->preview || !cluster->initialised)
-        return STEP_DONE;
+    const struct cluster *cluster = cluster_of(p);
+    if (is_preview(p) || !cluster->initialised)
+        return DONE;
     struct etcd_user client;
     TRY(etcd_client_user(p, &client));
     enum etcd_access access = (enum etcd_access)integer_at(p->health.facts, "access");
     const char *failure = etcd_why_locked_out(cluster, access);
     if (failure) {
-        pass_wait(p, "LockedOut", "%s", failure);
+        waiting(REASON_LOCKED_OUT, "%s", failure);
         if (!client.password)
             let_ourselves_in(p);
         return STEP_WAIT;
@@ -131,29 +127,30 @@ enum verdict etcd_ensure_users(struct pass *p, const struct component *none)
     bool are_made = equal(json_string_value(record_fact(cluster, "clientUser")), client.name);
     if (p->health.availability != AVAILABLE ||
         (are_made && !true_at(p->health.facts, "clientRefused")))
-        return STEP_DONE;
+        return DONE;
     TRY(etcd_make_users(p, &failure));
     if (failure)
-        return pass_wait(p, "Progressing", "etcd does not yet add Drover's users: %s", failure);
-    return are_made ? STEP_DONE : record_save(p);
+        return waiting(REASON_PROGRESSING, "etcd does not yet add Drover's users: %s", failure);
+    return are_made ? DONE : record_save(p);
 }
 
 /* 3.5 changes how its log records users, so with authentication on it cannot run beside 3.4. */
-enum verdict etcd_check_upgrade(struct pass *p, const struct component *none)
+struct outcome etcd_check_upgrade(struct pass *p, const struct component *none)
 {
     const struct member *contact = etcd_contact(p, NULL);
-    if (p->cluster->release.version.minor != 4 || p->cluster->wanted.version.minor == 4 || !contact)
-        return STEP_DONE;
+    if (cluster_of(p)->release.version.minor != 4 || cluster_of(p)->wanted.version.minor == 4 ||
+        !contact)
+        return DONE;
     struct etcd_reply login;
     TRY(etcd_call(p, contact, "auth/authenticate",
                   json_make("{name: " ETCD_ADMIN_USER ", password: %s}",
                             identity_value(p, ETCD_ADMIN_PASSWORD)),
                   &login));
     if (contains(login.error, "not enabled"))
-        return STEP_DONE;
+        return DONE;
     if (!login.body && !contains(login.error, "authentication failed"))
-        return pass_wait(p, "Unhealthy", "%s does not answer: %s", contact->name, login.error);
-    return pass_fail(p, "UpgradeRefused",
-                     "etcd cannot go from 3.4 to 3.5 with its authentication on; run etcdctl auth "
-                     "disable for the time of the upgrade");
+        return waiting(REASON_UNHEALTHY, "%s does not answer: %s", contact->name, login.error);
+    return stalled(REASON_UPGRADE_REFUSED,
+                   "etcd cannot go from 3.4 to 3.5 with its authentication on; run etcdctl auth "
+                   "disable for the time of the upgrade");
 }

@@ -2,9 +2,7 @@
  * fdbbackup and fdbrestore, with an agent in the Job's own pod and a folder between them and the
  * store. Their own S3 client would write outside the cluster's prefix.
  */
-#include "worker/backup/backup.h"
 #include "worker/engines/foundationdb/foundationdb.h"
-#include "worker/model/flags.h"
 
 #define FILES SCRATCH "/files"
 #define SEED_PATH "/var/dynamic-conf"
@@ -16,17 +14,16 @@
     "chmod u+w fdb.cluster\n"                                                                      \
     "backup_agent -C fdb.cluster >agent.log 2>&1 &\n"
 
-static void run_tools(struct errand *errand, const char *name, const char *script)
+static void run_tools(struct backup_job *job, const char *name, const char *script)
 {
-    const struct cluster *cluster = errand->pass->cluster;
-    json_t *tool =
-        errand_run(errand, name,
-                   json_make("{command: [/bin/sh, -euc, %s]}", escape_variables(cluster, script)));
-    errand_mount(errand, tool,
-                 json_make("{name: seed, configMap: {name: %s}}",
-                           component_of(cluster, &fdb_storage)->full_name),
-                 SEED_PATH);
-    json_auto_t *tls = errand_mount_tls(errand, tool, &fdb_server_certificate);
+    const struct cluster *cluster = job->pass->cluster;
+    json_t *tool = backup_job_run(
+        job, name, json_make("{command: [/bin/sh, -euc, %s]}", escape_variables(cluster, script)));
+    backup_job_mount(job, tool,
+                     json_make("{name: seed, configMap: {name: %s}}",
+                               component_of(cluster, &fdb_storage)->full_name),
+                     SEED_PATH);
+    json_auto_t *tls = backup_job_mount_tls(job, tool, &fdb_server_certificate);
     if (tls)
         json_put(
             tool,
@@ -38,9 +35,9 @@ static void run_tools(struct errand *errand, const char *name, const char *scrip
 }
 
 /* One that is left running keeps a log of every write, so it is aborted before and after. */
-static void save(struct errand *errand, bool verify)
+static void save(struct backup_job *job, bool verify)
 {
-    run_tools(errand, "fdbbackup",
+    run_tools(job, "fdbbackup",
               WITH_AGENT
               "abort() { fdbbackup abort -C fdb.cluster -t drover >/dev/null 2>&1 || true; }\n"
               "abort\n"
@@ -51,14 +48,14 @@ static void save(struct errand *errand, bool verify)
               "wait $!\n"
               "fdbbackup describe -d file://" FILES "/`ls files` | grep -q 'Restorable: true' ||\n"
               "  { echo 'fdbbackup says that the backup is not restorable'; exit 1; }\n");
-    errand_move(errand, "save", json_make("{steps: [save], from: {path: " FILES "}}"));
+    backup_job_move(job, "save", json_make("{steps: [save], from: {path: " FILES "}}"));
 }
 
 /* The restore is kept in the database, and goes on when there is an agent again. */
-static void load(struct errand *errand)
+static void load(struct backup_job *job)
 {
-    errand_move(errand, "fetch", json_make("{steps: [load], to: {path: " FILES "}}"));
-    run_tools(errand, "fdbrestore",
+    backup_job_move(job, "fetch", json_make("{steps: [load], to: {path: " FILES "}}"));
+    run_tools(job, "fdbrestore",
               WITH_AGENT
               "restore() { fdbrestore \"$@\" -t drover --dest-cluster-file fdb.cluster; }\n"
               "case `restore status` in\n"

@@ -1,6 +1,5 @@
 /* FoundationDB has no HTTP API: every call is fdbcli, run in one of the cluster's own pods. */
 #include "worker/engines/foundationdb/foundationdb.h"
-#include "worker/steps/guarded_exec.h"
 
 /* Without a timeout it waits for ever. This one ends before the call's own does. */
 #define FDBCLI(seconds, command)                                                                   \
@@ -9,52 +8,52 @@
         .timeout = ((seconds) + 2) * SECONDS
 #define LARGEST_STATUS (16 << 20) /* a process takes about 5 KiB */
 
-static enum verdict read_status(struct pass *p, const struct member *via, struct exec_call call,
-                                struct fdb_status *status)
+static struct outcome read_status(struct pass *p, const struct member *via, struct exec_call call,
+                                  struct fdb_status *status)
 {
     call.reply_limit = LARGEST_STATUS;
     const struct answer *answer;
     TRY(pass_exec(p, via, &call, &answer));
     const char *output = answer->failure ? "" : answer->body;
-    *status = fdb_read_status(keep(p->cluster, fdb_parse_output(output)));
+    *status = fdb_read_status(keep(fdb_parse_output(output)));
     if (status->error)
-        status->error = textf(p->cluster, "fdbcli in %s: %s", via->name, answer_summary(p, answer));
+        status->error = textf("fdbcli in %s: %s", via->name, answer_summary(p, answer));
     if (status->error && !answer->failure &&
         (contains(output, "timeout reached") || contains(answer->errors, "timeout reached")))
         status->outage = "it does not answer fdbcli in time";
-    return STEP_DONE;
+    return DONE;
 }
 
-enum verdict fdb_ask_status(struct pass *p, const struct member *via, struct fdb_status *status)
+struct outcome fdb_ask_status(struct pass *p, const struct member *via, struct fdb_status *status)
 {
     return read_status(p, via, (struct exec_call){ FDBCLI(40, "status json") }, status);
 }
 
-enum verdict fdb_glance(struct pass *p, const struct member *via, struct fdb_status *status)
+struct outcome fdb_glance(struct pass *p, const struct member *via, struct fdb_status *status)
 {
     return read_status(p, via, (struct exec_call){ FDBCLI(6, "status json") }, status);
 }
 
-enum verdict fdb_command(struct pass *p, const struct member *via, const char *command,
-                         const struct answer **answer)
+struct outcome fdb_command(struct pass *p, const struct member *via, const char *command,
+                           const struct answer **answer)
 {
     const struct exec_call call = { FDBCLI(40, command) };
     return pass_guarded_exec(p, via, &call, answer);
 }
 
-enum verdict fdb_contact(struct pass *p, const struct member **via)
+struct outcome fdb_contact(struct pass *p, const struct member **via)
 {
-    *via = member_named(p->cluster, string_at(p->health.facts, "via"));
+    *via = member_named(cluster_of(p), string_at(p->health.facts, "via"));
     if (p->health.availability == AVAILABLE && *via && (*via)->pod)
-        return STEP_DONE;
+        return DONE;
     TRY(require_available(p));
-    return pass_wait(p, "Unhealthy", "no pod can be asked");
+    return waiting(REASON_UNHEALTHY, "no pod can be asked");
 }
 
-enum verdict fdb_require_calm(struct pass *p, millis calm)
+struct outcome fdb_require_calm(struct pass *p, millis calm)
 {
     TRY(require_available(p));
     if (integer_at(p->health.facts, "calm") * SECONDS < pass_settling(p, calm))
-        return pass_wait(p, "Settling", "the database has only just recovered");
-    return STEP_DONE;
+        return waiting(REASON_SETTLING, "the database has only just recovered");
+    return DONE;
 }

@@ -1,7 +1,5 @@
 /* Creates the database, once, and then keeps its configuration as the spec wants it. */
 #include "worker/engines/foundationdb/foundationdb.h"
-#include "worker/pass/record.h"
-#include "worker/steps/steps.h"
 
 #define CALM_BEFORE_CONFIGURE (1 * MINUTES)
 
@@ -24,8 +22,7 @@ static const json_t *wanted_configuration(const struct cluster *cluster)
     /* A spare log group stands by for each zone that may fail. */
     int log_groups = MAX(replicas_of(cluster, &fdb_log) - (copies - 1), copies);
     int logs = log_groups * setting(cluster, "logServersPerPod", 1);
-    return keep(cluster,
-                json_make("{copies: %d, logs: %d, commit_proxies: %d, grv_proxies: %d,"
+    return keep(json_make("{copies: %d, logs: %d, commit_proxies: %d, grv_proxies: %d,"
                           " resolvers: %d}",
                           copies, logs, setting(cluster, "commitProxies", 2),
                           setting(cluster, "grvProxies", 1), setting(cluster, "resolvers", 1)));
@@ -33,7 +30,7 @@ static const json_t *wanted_configuration(const struct cluster *cluster)
 
 bool fdb_is_configured(const struct pass *p)
 {
-    const json_t *wanted = wanted_configuration(p->cluster);
+    const json_t *wanted = wanted_configuration(cluster_of(p));
     each_field(name, count, wanted)
         if (json_number_value(json_at(p->health.facts, "configuration", name)) !=
             json_number_value(count))
@@ -50,7 +47,7 @@ static const char *configure_command(const struct cluster *cluster, bool is_new)
     each_field(name, count, wanted)
         if (!equal(name, "copies"))
             buffer_printf(&command, " %s=%d", name, (int)json_integer_value(count));
-    return keep_text(cluster, buffer_take(&command));
+    return keep_text(buffer_take(&command));
 }
 
 /*
@@ -59,7 +56,7 @@ static const char *configure_command(const struct cluster *cluster, bool is_new)
  * creation is recorded, `new` is never sent again: to coordinators that lost their state it means
  * empty.
  */
-static enum verdict create_database(struct pass *p, const struct member *via)
+static struct outcome create_database(struct pass *p, const struct member *via)
 {
     if (p->health.availability == AVAILABLE)
         return record_initialised(p);
@@ -69,26 +66,26 @@ static enum verdict create_database(struct pass *p, const struct member *via)
     if (status.available)
         return record_initialised(p);
     if (!status.unconfigured)
-        return pass_wait(p, "Initializing", "the database cannot be created yet: %s",
-                         status.outage ? status.outage : status.error);
+        return waiting(REASON_INITIALIZING, "the database cannot be created yet: %s",
+                       status.outage ? status.outage : status.error);
 
     const struct answer *answer;
-    const char *command = configure_command(p->cluster, true);
+    const char *command = configure_command(cluster_of(p), true);
     TRY(fdb_command(p, via, command, &answer));
     if (contains(answer->body, "Database created") ||
         contains(answer->errors, "Database already exists"))
         return record_initialised(p);
-    return pass_wait(p, "Initializing", "%s: %s", command, answer_summary(p, answer));
+    return waiting(REASON_INITIALIZING, "%s: %s", command, answer_summary(p, answer));
 }
 
 /* Only the next status tells if it worked. */
-static enum verdict reconfigure(struct pass *p, const struct member *via)
+static struct outcome reconfigure(struct pass *p, const struct member *via)
 {
     const struct answer *answer;
-    const char *command = configure_command(p->cluster, false);
+    const char *command = configure_command(cluster_of(p), false);
     p->pause = MAX(p->pause, 3 * SECONDS); /* to spare the database; repeating it does no harm */
     TRY(fdb_command(p, via, command, &answer));
-    return pass_wait(p, "Configuring", "%s: %s", command, answer_summary(p, answer));
+    return waiting(REASON_CONFIGURING, "%s: %s", command, answer_summary(p, answer));
 }
 
 static bool is_growing(const struct cluster *cluster)
@@ -103,17 +100,17 @@ static bool is_growing(const struct cluster *cluster)
     return false;
 }
 
-enum verdict fdb_step_configure(struct pass *p, const struct component *none)
+struct outcome fdb_step_configure(struct pass *p, const struct component *none)
 {
-    const struct member *via = reachable_member(p->cluster, NULL);
+    const struct member *via = reachable_member(cluster_of(p), NULL);
     if (!via)
-        return STEP_DONE;
-    if (!p->cluster->initialised)
+        return DONE;
+    if (!cluster_of(p)->initialised)
         return create_database(p, via);
     if (p->health.availability != AVAILABLE || fdb_is_configured(p))
-        return STEP_DONE;
-    if (is_growing(p->cluster))
-        return STEP_DONE; /* Operate speaks for the groups that the new configuration needs */
+        return DONE;
+    if (is_growing(cluster_of(p)))
+        return DONE; /* Operate speaks for the groups that the new configuration needs */
     TRY(fdb_require_calm(p, CALM_BEFORE_CONFIGURE));
     TRY(fdb_contact(p, &via));
     return reconfigure(p, via);

@@ -1,8 +1,6 @@
 /* Coordinators are named by DNS, so that the cluster file outlives every pod's address. */
 #include "drover/pki.h"
 #include "worker/engines/foundationdb/foundationdb.h"
-#include "worker/ops/ops.h"
-#include "worker/pass/record.h"
 
 #define CALM_BEFORE_CHANGE (2 * MINUTES)
 
@@ -20,7 +18,7 @@ const char *fdb_cluster_file(const struct cluster *cluster)
 const char *fdb_first_cluster_file(const struct cluster *cluster)
 {
     auto_free char *id =
-        pki_sha256_hex(span_of(textf(cluster, "id %s", string_at(cluster->record, "token"))));
+        pki_sha256_hex(span_of(textf("id %s", string_at(cluster->record, "token"))));
     struct buffer file = { 0 };
     buffer_printf(&file, "%s:%.32s", cluster->name, id);
     for (char *at = file.data; (at = strchr(at, '-'));)
@@ -30,14 +28,14 @@ const char *fdb_first_cluster_file(const struct cluster *cluster)
         each_member(m, c)
             if (c->role->data.name && count < wanted_count(cluster))
                 buffer_printf(&file, "%c%s", count++ ? ',' : '@', fdb_address(m));
-    return keep_text(cluster, buffer_take(&file));
+    return keep_text(buffer_take(&file));
 }
 
 bool fdb_is_coordinator(const char *cluster_file, const struct member *m)
 {
     const struct cluster *cluster = m->component->cluster;
-    return contains(cluster_file, textf(cluster, "@%s:", fdb_host(m))) ||
-           contains(cluster_file, textf(cluster, ",%s:", fdb_host(m)));
+    return contains(cluster_file, textf("@%s:", fdb_host(m))) ||
+           contains(cluster_file, textf(",%s:", fdb_host(m)));
 }
 
 static size_t count_coordinators(const char *cluster_file)
@@ -53,13 +51,13 @@ static size_t choose_among(struct pass *p, const struct role *role, const char *
                            bool newcomers, json_t *chosen)
 {
     size_t before = json_object_size(chosen);
-    each_component(c, p->cluster) {
+    each_component(c, cluster_of(p)) {
         each_member(m, c) {
             const char *zone = string_at(p->health.members, m->name, "zone");
             if (c->role == role && m->state == MEMBER_ACTIVE && zone &&
                 health_says(&p->health, m, "healthy") && !json_at(chosen, zone) &&
                 fdb_is_coordinator(file, m) != newcomers &&
-                json_object_size(chosen) < wanted_count(p->cluster))
+                json_object_size(chosen) < wanted_count(cluster_of(p)))
                 json_put(chosen, json_string(fdb_address(m)), zone);
         }
     }
@@ -70,7 +68,7 @@ static size_t choose_among(struct pass *p, const struct role *role, const char *
 static const json_t *choose_coordinators(struct pass *p, const char *file, size_t *kept)
 {
     static const struct role *const roles[] = { &fdb_storage, &fdb_log };
-    json_t *chosen = keep(p->cluster, json_object());
+    json_t *chosen = keep(json_object());
     *kept = 0;
     for (size_t i = 0; i < ARRAY_LEN(roles); i++) {
         *kept += choose_among(p, roles[i], file, false, chosen);
@@ -85,31 +83,31 @@ static const char *change_command(struct pass *p)
     const char *file = string_at(p->health.facts, "connection");
     if (!file)
         return NULL;
-    size_t kept, wanted = wanted_count(p->cluster);
+    size_t kept, wanted = wanted_count(cluster_of(p));
     const json_t *chosen = choose_coordinators(p, file, &kept);
     if (json_object_size(chosen) < wanted || (kept == wanted && count_coordinators(file) == wanted))
         return NULL;
     const char *command = "coordinators";
     each_field(zone, address, chosen)
-        command = textf(p->cluster, "%s %s", command, json_string_value(address));
+        command = textf("%s %s", command, json_string_value(address));
     return command;
 }
 
 /* It exits with 0 even after an error, so only the next status says whether it worked. */
-enum verdict fdb_settle_coordinators(struct pass *p)
+struct outcome fdb_settle_coordinators(struct pass *p)
 {
     TRY(require_fresh_health(p));
     const char *command = change_command(p);
     if (!command)
-        return STEP_DONE;
+        return DONE;
     const struct member *via;
     const struct answer *answer;
     TRY(fdb_require_calm(p, CALM_BEFORE_CHANGE));
     TRY(fdb_contact(p, &via));
     p->pause = 3 * SECONDS;
     TRY(fdb_command(p, via, command, &answer));
-    return pass_wait(p, "ChangingCoordinators", "changing the coordinators: %s",
-                     answer_summary(p, answer));
+    return waiting(REASON_CHANGING_COORDINATORS, "changing the coordinators: %s",
+                   answer_summary(p, answer));
 }
 
 /*
@@ -118,7 +116,7 @@ enum verdict fdb_settle_coordinators(struct pass *p)
  */
 static const struct member *find_misaddressed(struct pass *p)
 {
-    each_component(c, p->cluster) {
+    each_component(c, cluster_of(p)) {
         each_member(m, c) {
             const struct child *service = pass_child(p, KIND_SERVICE, m->name);
             if (service && m->pod && service->created_unix > m->pod->created_unix &&
@@ -129,26 +127,26 @@ static const struct member *find_misaddressed(struct pass *p)
     return NULL;
 }
 
-static enum verdict readdress(struct pass *p)
+static struct outcome readdress(struct pass *p)
 {
     const struct member *m = find_misaddressed(p);
-    return m ? restart_pod_now(p, m) : STEP_DONE;
+    return m ? restart_pod_now(p, m) : DONE;
 }
 
 /* A coordinator that is only restarting must not be given up for that. */
 static bool all_groups_are_healthy(const struct pass *p)
 {
-    each_component(c, p->cluster)
+    each_component(c, cluster_of(p))
         each_member(m, c)
             if (!health_says(&p->health, m, "healthy"))
                 return false;
     return true;
 }
 
-static enum verdict rebalance(struct pass *p)
+static struct outcome rebalance(struct pass *p)
 {
     TRY(require_fresh_health(p));
-    return all_groups_are_healthy(p) ? fdb_settle_coordinators(p) : STEP_DONE;
+    return all_groups_are_healthy(p) ? fdb_settle_coordinators(p) : DONE;
 }
 
 const struct phase fdb_maintenance[] = {

@@ -1,8 +1,5 @@
 #include "worker/engines/foundationdb/foundationdb.h"
 
-#include "worker/backup/backup.h"
-#include "worker/steps/steps.h"
-
 static const struct port ports[] = { { "tls", 4500, .tls_from = 1 }, { "plain", 4501 }, { 0 } };
 
 static const char *const owned_flags[] = {
@@ -138,7 +135,7 @@ static json_t *endpoints(const struct cluster *cluster)
 
 static json_t *client_data(struct pass *p)
 {
-    const char *file = fdb_cluster_file(p->cluster), *at = file ? strchr(file, '@') : NULL;
+    const char *file = fdb_cluster_file(cluster_of(p)), *at = file ? strchr(file, '@') : NULL;
     return json_make("{uri: %s, endpoints: %s, cluster-file: %s}", file, at ? at + 1 : NULL, file);
 }
 

@@ -1,8 +1,8 @@
 /* What the files of the FoundationDB engine share. A member is a process group. */
 #pragma once
 
+#include "drover/engine.h"
 #include "worker/engines/foundationdb/status.h"
-#include "worker/pass/pass.h"
 
 #define FDB_DATA "/var/fdb/data"
 /* The servers' own, which they keep current. */
@@ -33,8 +33,8 @@ const char *fdb_address(const struct member *m); /* of its first server, as in a
 int fdb_port(const struct cluster *cluster, int server); /* servers count from 1 */
 json_t *fdb_group_labels(const struct member *m);
 
-enum verdict fdb_step_record(struct pass *p, const struct component *none);
-enum verdict fdb_step_services(struct pass *p, const struct component *c);
+struct outcome fdb_step_record(struct pass *p, const struct component *none);
+struct outcome fdb_step_services(struct pass *p, const struct component *c);
 
 /* ---- Pods (pod.c) ---- */
 
@@ -42,33 +42,33 @@ json_t *fdb_pod(struct pass *p, const struct component *c, const struct member *
 json_t *fdb_config(struct pass *p, const struct component *c);
 
 /* Whom servers accept, as FDB_TLS_VERIFY_PEERS has it; NULL: the default (peers.c). */
-enum verdict fdb_peer_rules(struct pass *p, const struct component *c, const char **rules);
+struct outcome fdb_peer_rules(struct pass *p, const struct component *c, const char **rules);
 
 /* ---- The database (cli.c, health.c, configure.c, coordinators.c, upgrade.c) ---- */
 
 /* Each waits only for the answer. `status->error` says if there is none to read. */
-enum verdict fdb_ask_status(struct pass *p, const struct member *via, struct fdb_status *status);
+struct outcome fdb_ask_status(struct pass *p, const struct member *via, struct fdb_status *status);
 /* Gives up after a few seconds, which a sick or a large database may need many times over. */
-enum verdict fdb_glance(struct pass *p, const struct member *via, struct fdb_status *status);
+struct outcome fdb_glance(struct pass *p, const struct member *via, struct fdb_status *status);
 /* For commands that change something: one that arrives late, or in another pod, does not run. */
-enum verdict fdb_command(struct pass *p, const struct member *via, const char *command,
-                         const struct answer **answer);
+struct outcome fdb_command(struct pass *p, const struct member *via, const char *command,
+                           const struct answer **answer);
 
 /* The member through which the database was last seen available. */
-enum verdict fdb_contact(struct pass *p, const struct member **via);
+struct outcome fdb_contact(struct pass *p, const struct member **via);
 /* Most changes cause a recovery, so each waits until the last one is `calm` old. */
-enum verdict fdb_require_calm(struct pass *p, millis calm);
+struct outcome fdb_require_calm(struct pass *p, millis calm);
 
-enum verdict fdb_observe(struct pass *p, struct health *health);
+struct outcome fdb_observe(struct pass *p, struct health *health);
 
 const char *fdb_wanted_redundancy(const struct cluster *cluster);
-enum verdict fdb_step_configure(struct pass *p, const struct component *none);
+struct outcome fdb_step_configure(struct pass *p, const struct component *none);
 bool fdb_is_configured(const struct pass *p); /* as the spec wants, says p->health */
 
 const char *fdb_cluster_file(const struct cluster *cluster); /* as recorded; NULL: none yet */
 const char *fdb_first_cluster_file(const struct cluster *cluster);
 bool fdb_is_coordinator(const char *cluster_file, const struct member *m);
-enum verdict fdb_settle_coordinators(struct pass *p); /* moves them off groups that are unfit */
+struct outcome fdb_settle_coordinators(struct pass *p); /* moves them off groups that are unfit */
 bool fdb_needs_maintenance(struct pass *p);
 
 bool fdb_plan_upgrade(const struct cluster *cluster, struct version from, struct version to,

@@ -1,7 +1,5 @@
 /* Process groups: their names and addresses, what is recorded of them, and their own Services. */
 #include "worker/engines/foundationdb/foundationdb.h"
-#include "worker/pass/record.h"
-#include "worker/steps/steps.h"
 
 #define LABEL_MEMBER "drover.dev/member"
 
@@ -45,7 +43,7 @@ const char *fdb_why_obsolete(const struct member *m)
 
 const char *fdb_group_id(const struct member *m)
 {
-    return textf(m->component->cluster, "%s-%d", m->component->name, m->ordinal);
+    return textf("%s-%d", m->component->name, m->ordinal);
 }
 
 const char *fdb_host(const struct member *m)
@@ -53,7 +51,7 @@ const char *fdb_host(const struct member *m)
     const struct cluster *cluster = m->component->cluster;
     if (!fdb_layout_of(m).has_service)
         return member_host(m);
-    return textf(cluster, "%s.%s.svc.%s", m->name, cluster->namespace, cluster->domain);
+    return textf("%s.%s.svc.%s", m->name, cluster->namespace, cluster->domain);
 }
 
 int fdb_port(const struct cluster *cluster, int server)
@@ -64,7 +62,7 @@ int fdb_port(const struct cluster *cluster, int server)
 const char *fdb_address(const struct member *m)
 {
     const struct cluster *cluster = m->component->cluster;
-    return textf(cluster, "%s:%d%s", fdb_host(m), fdb_port(cluster, 1),
+    return textf("%s:%d%s", fdb_host(m), fdb_port(cluster, 1),
                  cluster->tls == TLS_DISABLED ? "" : ":tls");
 }
 
@@ -86,16 +84,16 @@ static bool any_pod_has_started(const struct cluster *cluster)
 static const char *latest_cluster_file(const struct pass *p, bool is_blank)
 {
     const char *reported = string_at(p->health.facts, "connection"),
-               *recorded = fdb_cluster_file(p->cluster);
+               *recorded = fdb_cluster_file(cluster_of(p));
     if (reported && p->health.availability == AVAILABLE)
         return reported;
-    return recorded && !is_blank ? recorded : fdb_first_cluster_file(p->cluster);
+    return recorded && !is_blank ? recorded : fdb_first_cluster_file(cluster_of(p));
 }
 
 /* Fixes each group's layout, and the cluster file, before a pod depends on either. */
-enum verdict fdb_step_record(struct pass *p, const struct component *none)
+struct outcome fdb_step_record(struct pass *p, const struct component *none)
 {
-    struct cluster *cluster = p->cluster;
+    struct cluster *cluster = cluster_of(p);
     /* Until a server has run, a corrected spec simply takes effect. */
     bool is_blank = !cluster->initialised && !json_at(cluster->record, "facts", "started");
     bool has_started = is_blank && any_pod_has_started(cluster), changed = has_started;
@@ -118,7 +116,7 @@ enum verdict fdb_step_record(struct pass *p, const struct component *none)
     const char *file = latest_cluster_file(p, is_blank);
     if (!equal(file, fdb_cluster_file(cluster)))
         return record_set_fact(p, FDB_CLUSTER_FILE_FACT, json_string(file));
-    return changed ? record_save(p) : STEP_DONE;
+    return changed ? record_save(p) : DONE;
 }
 
 static json_t *build_service(struct pass *p, const struct wanted *wanted)
@@ -126,11 +124,11 @@ static json_t *build_service(struct pass *p, const struct wanted *wanted)
     json_t *ports = json_array(), *selector = selector_of(wanted->component);
     json_object_update_new(selector, fdb_group_labels(wanted->member));
     for (int server = 1; server <= fdb_layout_of(wanted->member).servers; server++) {
-        int port = fdb_port(p->cluster, server);
+        int port = fdb_port(cluster_of(p), server);
         json_array_append_new(
             ports,
             json_make("{name: server-%d, port: %d, targetPort: %d, protocol: TCP, appProtocol: %s}",
-                      server, port, port, p->cluster->tls == TLS_DISABLED ? "tcp" : "tls"));
+                      server, port, port, cluster_of(p)->tls == TLS_DISABLED ? "tcp" : "tls"));
     }
     return json_make(
         "{spec: {type: ClusterIP, publishNotReadyAddresses: true, selector: %p, ports: %p}}",
@@ -138,11 +136,11 @@ static json_t *build_service(struct pass *p, const struct wanted *wanted)
 }
 
 /* A Service outlasts hibernation, so that its group keeps its address. */
-enum verdict fdb_step_services(struct pass *p, const struct component *c)
+struct outcome fdb_step_services(struct pass *p, const struct component *c)
 {
     each_member(m, c)
         if (fdb_layout_of(m).has_service && m->state != MEMBER_DRAINED)
             TRY(pass_ensure(
                 p, &(struct wanted){ KIND_SERVICE, m->name, c, m, .build = build_service }));
-    return STEP_DONE;
+    return DONE;
 }

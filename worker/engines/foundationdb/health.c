@@ -24,16 +24,17 @@ static const struct member *choose_witness(const struct cluster *cluster,
 }
 
 /* Bad news may be one pod's fault, or come of haste, so it takes a second and patient opinion. */
-static enum verdict ask_around(struct pass *p, struct fdb_status *status, const struct member **via)
+static struct outcome ask_around(struct pass *p, struct fdb_status *status,
+                                 const struct member **via)
 {
     *status = (struct fdb_status){ .error = "no pod can be asked" };
-    if (!(*via = choose_witness(p->cluster, NULL)))
-        return STEP_DONE;
+    if (!(*via = choose_witness(cluster_of(p), NULL)))
+        return DONE;
     TRY(fdb_glance(p, *via, status));
     if (status->available || status->unconfigured)
-        return STEP_DONE;
+        return DONE;
 
-    const struct member *other = choose_witness(p->cluster, *via);
+    const struct member *other = choose_witness(cluster_of(p), *via);
     other = other ? other : *via;
     struct fdb_status seen;
     TRY(fdb_ask_status(p, other, &seen));
@@ -41,7 +42,7 @@ static enum verdict ask_around(struct pass *p, struct fdb_status *status, const 
         *status = seen;
         *via = other;
     }
-    return STEP_DONE;
+    return DONE;
 }
 
 static void judge_group(struct pass *p, const struct fdb_status *status, const struct member *m,
@@ -52,7 +53,7 @@ static void judge_group(struct pass *p, const struct fdb_status *status, const s
     int servers = fdb_layout_of(m).servers;
     bool has_claim = m->component->role->data.name;
     const char *id = !has_claim   ? group_id
-                     : group.disk ? textf(p->cluster, "%s/%.32s", group_id, group.disk)
+                     : group.disk ? textf("%s/%.32s", group_id, group.disk)
                                   : NULL;
     bool is_excluded = fdb_is_excluded(status, group_id);
     bool is_lost = m->id && id && !equal(m->id, id);
@@ -70,8 +71,7 @@ static void judge_group(struct pass *p, const struct fdb_status *status, const s
         health, m,
         json_make("{id: %s, healthy: %p, leader: %p, lost: %p, zone: %s, excluded: %p, idle: %p}",
                   id, json_boolean(!fault), group.is_controller ? json_true() : NULL,
-                  is_lost ? json_true() : NULL,
-                  group.zone ? textf(p->cluster, "%.253s", group.zone) : NULL,
+                  is_lost ? json_true() : NULL, group.zone ? textf("%.253s", group.zone) : NULL,
                   is_excluded ? json_true() : NULL, is_idle ? json_true() : NULL));
 }
 
@@ -86,7 +86,7 @@ static json_t *configuration_of(const struct fdb_status *status)
     return configuration;
 }
 
-enum verdict fdb_observe(struct pass *p, struct health *health)
+struct outcome fdb_observe(struct pass *p, struct health *health)
 {
     struct fdb_status status;
     const struct member *via = NULL;
@@ -94,12 +94,12 @@ enum verdict fdb_observe(struct pass *p, struct health *health)
     if (!status.available) {
         health->availability = status.outage ? UNAVAILABLE : AVAILABILITY_UNKNOWN;
         health_complain(p, health, "%s", status.outage ? status.outage : status.error);
-        return STEP_DONE;
+        return DONE;
     }
 
     health->availability = AVAILABLE;
     health->outage = status.refusal;
-    each_component(c, p->cluster)
+    each_component(c, cluster_of(p))
         each_member(m, c)
             if (member_wants_pod(m))
                 judge_group(p, &status, m, health);
@@ -110,5 +110,5 @@ enum verdict fdb_observe(struct pass *p, struct health *health)
         json_make("{via: %s, connection: %s, calm: %d, weakness: %s, configuration: %p}", via->name,
                   status.connection, status.seconds_since_recovery, status.weakness,
                   configuration_of(&status)));
-    return STEP_DONE;
+    return DONE;
 }

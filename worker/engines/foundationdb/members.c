@@ -1,6 +1,5 @@
 /* Groups join by starting. They leave by exclusion, named by locality: an address can go stale. */
 #include "worker/engines/foundationdb/foundationdb.h"
-#include "worker/steps/steps.h"
 
 #define CALM_BEFORE_RESTART (1 * MINUTES)
 #define CALM_BEFORE_EXCLUDE (2 * MINUTES)
@@ -8,81 +7,81 @@
 
 static const char *command_for(const char *verb, const struct member *m)
 {
-    return textf(m->component->cluster, "%s locality_instance_id:%s", verb, fdb_group_id(m));
+    return textf("%s locality_instance_id:%s", verb, fdb_group_id(m));
 }
 
-static enum verdict joined(struct pass *p, const struct member *m)
+static struct outcome joined(struct pass *p, const struct member *m)
 {
     if (!member_is_ready(m))
         return wait_for_pod(p, m);
-    if (!p->cluster->initialised)
-        return STEP_DONE;
+    if (!cluster_of(p)->initialised)
+        return DONE;
     TRY(require_available(p));
     if (!health_says(&p->health, m, "healthy"))
-        return pass_wait(p, "Joining", "the servers of %s have yet to report to the database",
-                         m->name);
-    return STEP_DONE;
+        return waiting(REASON_JOINING, "the servers of %s have yet to report to the database",
+                       m->name);
+    return DONE;
 }
 
-static enum verdict prepare_stop(struct pass *p, const struct member *m)
+static struct outcome prepare_stop(struct pass *p, const struct member *m)
 {
     return fdb_require_calm(p, CALM_BEFORE_RESTART);
 }
 
-static enum verdict stop_coordinating(struct pass *p, const struct member *m)
+static struct outcome stop_coordinating(struct pass *p, const struct member *m)
 {
     const char *file = string_at(p->health.facts, "connection");
-    if (!equal(file, fdb_cluster_file(p->cluster)))
-        return pass_wait(p, "Draining", "the cluster file has yet to be recorded");
+    if (!equal(file, fdb_cluster_file(cluster_of(p))))
+        return waiting(REASON_DRAINING, "the cluster file has yet to be recorded");
     if (!fdb_is_coordinator(file, m))
-        return STEP_DONE;
+        return DONE;
     TRY(fdb_settle_coordinators(p));
-    return pass_wait(p, "Draining",
-                     "%s is a coordinator, and too few healthy groups are in distinct zones to "
-                     "take over",
-                     m->name);
+    return waiting(REASON_DRAINING,
+                   "%s is a coordinator, and too few healthy groups are in distinct zones to "
+                   "take over",
+                   m->name);
 }
 
 /* Its exit code says nothing of the data. It never has FORCE or `failed`, which discard some. */
-static enum verdict exclude(struct pass *p, const struct member *via, const struct member *m)
+static struct outcome exclude(struct pass *p, const struct member *via, const struct member *m)
 {
     const struct answer *answer;
     TRY(fdb_require_calm(p, CALM_BEFORE_EXCLUDE));
     TRY(fdb_command(p, via, command_for("exclude no_wait", m), &answer));
-    return pass_wait(p, "Draining", "excluding %s: %s", m->name, answer_summary(p, answer));
+    return waiting(REASON_DRAINING, "excluding %s: %s", m->name, answer_summary(p, answer));
 }
 
-static enum verdict drain(struct pass *p, const struct member *m)
+static struct outcome drain(struct pass *p, const struct member *m)
 {
     const struct member *via;
     TRY(fdb_contact(p, &via));
     if (!fdb_is_configured(p)) /* the old configuration may need this group */
-        return pass_wait(p, "Draining", "%s stays until the new configuration is in effect",
-                         m->name);
+        return waiting(REASON_DRAINING, "%s stays until the new configuration is in effect",
+                       m->name);
     TRY(stop_coordinating(p, m));
     if (!health_says(&p->health, m, "excluded"))
         return exclude(p, via, m);
     if (!health_says(&p->health, m, "idle"))
-        return pass_wait(p, "Draining", "the database is moving data and roles off %s", m->name);
+        return waiting(REASON_DRAINING, "the database is moving data and roles off %s", m->name);
     const char *weakness = string_at(p->health.facts, "weakness");
     if (weakness)
-        return pass_wait(p, "Draining", "%s keeps its disk while %s", m->name, weakness);
+        return waiting(REASON_DRAINING, "%s keeps its disk while %s", m->name, weakness);
 
     /* The status knows nothing of a server that is down. Only this form waits for its data. */
     const struct answer *answer;
     TRY(fdb_command(p, via, command_for("exclude", m), &answer));
     if (!answer->failure && answer->status == 0)
-        return STEP_DONE;
+        return DONE;
     p->pause = pass_settling(p, DRAIN_POLL);
-    return pass_wait(p, "Draining", "the database has yet to confirm that it can spare %s: %s",
-                     m->name, answer_summary(p, answer));
+    return waiting(REASON_DRAINING, "the database has yet to confirm that it can spare %s: %s",
+                   m->name, answer_summary(p, answer));
 }
 
 /* Takes a drain back, or clears the exclusion of a group that is gone. */
-static enum verdict include(struct pass *p, const struct member *m)
+static struct outcome include(struct pass *p, const struct member *m)
 {
-    if (!p->cluster->initialised)
-        return STEP_DONE;
+    if (!cluster_of(p)->initialised)
+        return DONE;
     const struct member *via;
     const struct answer *answer;
     struct fdb_status status;
@@ -90,9 +89,9 @@ static enum verdict include(struct pass *p, const struct member *m)
     TRY(fdb_command(p, via, command_for("include", m), &answer));
     TRY(fdb_ask_status(p, via, &status));
     if (status.available && status.roles_are_known && !fdb_is_excluded(&status, fdb_group_id(m)))
-        return STEP_DONE;
-    return pass_wait(p, "Including", "the database has yet to include %s: %s", m->name,
-                     answer_summary(p, answer));
+        return DONE;
+    return waiting(REASON_INCLUDING, "the database has yet to include %s: %s", m->name,
+                   answer_summary(p, answer));
 }
 
 const struct member_ops fdb_member_ops = {

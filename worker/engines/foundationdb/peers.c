@@ -3,7 +3,6 @@
 
 #include "drover/pki.h"
 #include "worker/engines/foundationdb/foundationdb.h"
-#include "worker/steps/certificates.h"
 
 #define NARROWED_REVISION 2
 
@@ -14,39 +13,39 @@ static void add_escaped(struct buffer *rules, const char *text)
         buffer_printf(rules, isalnum(*at) || strchr(".-_", *at) ? "%c" : "\\%02x", *at);
 }
 
-static enum verdict add_rule(struct pass *p, const struct certificate *certificate,
-                             struct buffer *rules)
+static struct outcome add_rule(struct pass *p, const struct certificate *certificate,
+                               struct buffer *rules)
 {
     struct credentials pair;
     TRY(read_credentials(p, certificate, &pair));
     struct certificate_names names = pki_names(pair.certificate);
     auto_free char *common_name = names.common_name;
     auto_free char *dns_name = names.dns_name;
-    const char *name = p->preview              ? certificate->name
+    const char *name = is_preview(p)           ? certificate->name
                        : is_empty(common_name) ? dns_name
                                                : common_name;
     if (is_empty(name))
-        return pass_fail(p, REASON_INVALID,
-                         "spec.tls.%s: the certificate in Secret %s needs a common name or a DNS "
-                         "name, by which servers can tell it from others of its CA",
-                         certificate->provided, certificate_secret(p->cluster, certificate));
+        return stalled(REASON_INVALID_SPEC,
+                       "spec.tls.%s: the certificate in Secret %s needs a common name or a DNS "
+                       "name, by which servers can tell it from others of its CA",
+                       certificate->provided, certificate_secret(cluster_of(p), certificate));
     buffer_printf(rules, "%s%s", rules->length ? "|" : "",
                   name == dns_name ? "S.subjectAltName=DNS:" : "S.CN=");
     add_escaped(rules, name);
-    return STEP_DONE;
+    return DONE;
 }
 
-enum verdict fdb_peer_rules(struct pass *p, const struct component *c, const char **rules)
+struct outcome fdb_peer_rules(struct pass *p, const struct component *c, const char **rules)
 {
     const struct cluster *cluster = c->cluster;
     const json_t *flags = json_at(c->spec, "flags");
     *rules = NULL;
     if (cluster->tls != TLS_PROVIDED || cluster->revision < NARROWED_REVISION ||
         json_at(flags, "tls_verify_peers") || json_at(flags, "tls-verify-peers"))
-        return STEP_DONE;
+        return DONE;
     auto_buffer text = { 0 };
     TRY(add_rule(p, &fdb_server_certificate, &text));
     TRY(add_rule(p, cluster->engine->client_certificate, &text));
-    *rules = keep_text(cluster, buffer_take(&text));
-    return STEP_DONE;
+    *rules = keep_text(buffer_take(&text));
+    return DONE;
 }

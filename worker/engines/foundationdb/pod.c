@@ -2,11 +2,6 @@
 #include <inttypes.h>
 
 #include "worker/engines/foundationdb/foundationdb.h"
-#include "worker/steps/certificates.h"
-#include "worker/steps/claims.h"
-#include "worker/model/flags.h"
-#include "worker/steps/guarded_exec.h"
-#include "worker/steps/pod_template.h"
 
 #define SEED_FOLDER "/var/dynamic-conf"
 #define LOG_FOLDER "/var/log/fdb-trace-logs"
@@ -38,15 +33,14 @@ static const char launcher[] =
 
 json_t *fdb_config(struct pass *p, const struct component *c)
 {
-    return json_make("{fdb.cluster: %s}", fdb_cluster_file(p->cluster));
+    return json_make("{fdb.cluster: %s}", fdb_cluster_file(cluster_of(p)));
 }
 
 /* The default limit is that of one server. */
 static json_t *resources_of(const struct component *c, int servers)
 {
     json_t *resources = container_resources(c);
-    double least =
-        servers * quantity_of(keep(c->cluster, json_string(c->role->resources.memory_limit)));
+    double least = servers * quantity_of(keep(json_string(c->role->resources.memory_limit)));
     if (!json_at(c->spec, "resources", "limits", "memory") && memory_limit(c) < least)
         json_put(resources, json_make("%ldMi", (long)(least / MIB)), "limits", "memory");
     return resources;
@@ -60,11 +54,11 @@ static int by_text(const void *a, const void *b)
 static void add_knobs(const struct cluster *cluster, json_t *args)
 {
     const json_t *knobs = json_at(cluster->settings, "knobs");
-    const char **flags = keep_zeroed(cluster, json_object_size(knobs), sizeof(char *));
+    const char **flags = keep_zeroed(json_object_size(knobs), sizeof(char *));
     size_t count = 0;
     each_field(name, value, knobs)
-        flags[count++] = textf(cluster, "--knob_%s=%s", name,
-                               escape_variables(cluster, json_string_value(value)));
+        flags[count++] =
+            textf("--knob_%s=%s", name, escape_variables(cluster, json_string_value(value)));
     qsort(flags, count, sizeof(char *), by_text);
     for (size_t i = 0; i < count; i++)
         json_array_append_new(args, json_string(flags[i]));
@@ -132,7 +126,7 @@ static const char *configuration_hash(const struct component *c, const json_t *a
 {
     json_auto_t *all = json_deep_copy(args);
     flags_merge(c, all);
-    return textf(c->cluster, "%016" PRIx64, hash_number(json_digest(all), servers));
+    return textf("%016" PRIx64, hash_number(json_digest(all), servers));
 }
 
 json_t *fdb_pod(struct pass *p, const struct component *c, const struct member *m)
@@ -142,12 +136,12 @@ json_t *fdb_pod(struct pass *p, const struct component *c, const struct member *
     const struct child *service = layout.has_service ? pass_child(p, KIND_SERVICE, m->name) : NULL;
     const char *service_ip = service ? service->service_ip : NULL;
     if (layout.has_service && is_empty(service_ip)) {
-        pass_wait(p, "Progressing", "pod %s waits for the address of its Service", m->name);
+        waiting(REASON_PROGRESSING, "pod %s waits for the address of its Service", m->name);
         return NULL;
     }
 
     const char *peer_rules;
-    if (fdb_peer_rules(p, c, &peer_rules) != STEP_DONE)
+    if (fdb_peer_rules(p, c, &peer_rules) != DONE)
         return NULL;
     json_t *env = variables(m, layout, service_ip);
     if (peer_rules)

@@ -1,8 +1,5 @@
 /* Patches roll. Minor versions cannot talk to each other, so all servers stop before any starts. */
 #include "worker/engines/foundationdb/foundationdb.h"
-#include "worker/ops/ops.h"
-#include "worker/steps/job.h"
-#include "worker/steps/steps.h"
 
 static bool is_called_off(const struct pass *p)
 {
@@ -14,17 +11,16 @@ static bool is_own_address(const struct cluster *cluster, const char *address)
 {
     each_component(c, cluster)
         each_member(m, c)
-            if (member_is_reachable(m) &&
-                (starts_with(address, textf(cluster, "%s:", m->pod->pod.ip)) ||
-                 starts_with(address, textf(cluster, "[%s]:", m->pod->pod.ip))))
+            if (member_is_reachable(m) && (starts_with(address, textf("%s:", m->pod->pod.ip)) ||
+                                           starts_with(address, textf("[%s]:", m->pod->pod.ip))))
                 return true;
     return false;
 }
 
-static enum verdict check_clients(struct pass *p)
+static struct outcome check_clients(struct pass *p)
 {
     if (is_called_off(p))
-        return STEP_DONE;
+        return DONE;
     const struct member *via;
     struct fdb_status status;
     struct release target = upgrade_target(p);
@@ -32,51 +28,50 @@ static enum verdict check_clients(struct pass *p)
     TRY(fdb_contact(p, &via));
     TRY(fdb_ask_status(p, via, &status));
     if (!status.available)
-        return pass_wait(p, "Unhealthy", "the database's clients cannot be listed");
-    const json_t *behind = keep(p->cluster, fdb_clients_behind(&status, target.version));
+        return waiting(REASON_UNHEALTHY, "the database's clients cannot be listed");
+    const json_t *behind = keep(fdb_clients_behind(&status, target.version));
     each_element(address, behind)
-        if (!is_own_address(p->cluster, json_string_value(address)))
-            return pass_wait(p, "ClientsBehind",
-                             "the client at %.60s has no library for %s and would be locked out",
-                             json_string_value(address), target.text);
-    return STEP_DONE;
+        if (!is_own_address(cluster_of(p), json_string_value(address)))
+            return waiting(REASON_CLIENTS_BEHIND,
+                           "the client at %.60s has no library for %s and would be locked out",
+                           json_string_value(address), target.text);
+    return DONE;
 }
 
-static enum verdict try_image_beside(struct pass *p, const struct member *m)
+static struct outcome try_image_beside(struct pass *p, const struct member *m)
 {
     struct release target = upgrade_target(p);
     const struct job job = {
         "pull",
         m->component,
-        keep(p->cluster, json_make("{spec: {nodeName: %s, containers: [{image: %s,"
-                                   "        command: [/usr/bin/fdbserver, --version]}]}}",
-                                   m->pod->pod.node, target.image)),
+        keep(json_make("{spec: {nodeName: %s, containers: [{image: %s,"
+                       "        command: [/usr/bin/fdbserver, --version]}]}}",
+                       m->pod->pod.node, target.image)),
         .deadline = 15 * MINUTES,
     };
     const char *output;
     TRY(pass_job(p, &job, &output));
     struct version version = target.version;
-    if (!contains(output,
-                  textf(p->cluster, "(v%d.%d.%d", version.major, version.minor, version.patch)))
-        return pass_wait(p, "WrongImage", "image %s does not have FoundationDB %s", target.image,
-                         target.text);
-    return STEP_DONE;
+    if (!contains(output, textf("(v%d.%d.%d", version.major, version.minor, version.patch)))
+        return waiting(REASON_WRONG_IMAGE, "image %s does not have FoundationDB %s", target.image,
+                       target.text);
+    return DONE;
 }
 
 /* On every node, so that the outage includes no download, and a bad image causes none. */
-static enum verdict pull_image(struct pass *p)
+static struct outcome pull_image(struct pass *p)
 {
     if (is_called_off(p))
-        return STEP_DONE;
-    json_t *nodes = keep(p->cluster, json_object());
+        return DONE;
+    json_t *nodes = keep(json_object());
     bool everywhere = true;
-    each_component(c, p->cluster) {
+    each_component(c, cluster_of(p)) {
         each_member(m, c) {
             const char *node = m->pod ? m->pod->pod.node : NULL;
             if (!node || json_at(nodes, node) || p->writing)
                 continue;
             json_put(nodes, json_true(), node);
-            everywhere &= try_image_beside(p, m) == STEP_DONE;
+            everywhere &= try_image_beside(p, m) == DONE;
         }
     }
     if (!everywhere)
@@ -85,13 +80,13 @@ static enum verdict pull_image(struct pass *p)
     return require_healthy(p);
 }
 
-static enum verdict stop_servers(struct pass *p)
+static struct outcome stop_servers(struct pass *p)
 {
-    return is_called_off(p) ? STEP_DONE : phase_stop_all(p);
+    return is_called_off(p) ? DONE : phase_stop_all(p);
 }
 
 /* A server may convert its files as soon as it starts, so there is no way back from here. */
-static enum verdict commit(struct pass *p)
+static struct outcome commit(struct pass *p)
 {
     TRY(stop_servers(p)); /* the spec may have turned again since that phase was skipped */
     return phase_commit(p);

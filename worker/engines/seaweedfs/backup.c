@@ -1,48 +1,46 @@
 /* Names and content both, file by file through the filer. */
-#include "worker/backup/backup.h"
 #include "worker/engines/seaweedfs/filer.h"
 
 #define KEY_PATH "/var/run/filer"
 
 /* `side` is the order's "from" or "to". */
-static json_t *reach_filer(struct errand *errand, const char *step, const char *side)
+static json_t *reach_filer(struct backup_job *job, const char *step, const char *side)
 {
-    const struct cluster *cluster = errand->pass->cluster;
+    const struct cluster *cluster = job->pass->cluster;
     const char *host = client_service_host(component_of(cluster, &seaweed_filer));
     json_t *filer = json_make("{url: %s, grpc: '%s://%s:%d', keyFile: " KEY_PATH "/key}",
                               seaweed_url(cluster, &seaweed_filer), url_scheme(cluster), host,
                               SEAWEED_GRPC(SEAWEED_FILER_PORT));
     json_t *mover =
-        errand_move(errand, step, json_make("{steps: [%s], %s: %p}", step, side, filer));
-    seaweed_equip_mover(errand, mover, filer);
+        backup_job_move(job, step, json_make("{steps: [%s], %s: %p}", step, side, filer));
+    seaweed_equip_mover(job, mover, filer);
     if (seaweed_signs_reads(cluster))
         json_put(filer, json_string(KEY_PATH "/key"), "volumeKeyFile");
-    errand_mount(errand, mover,
-                 json_make("{name: filer-key, secret: {secretName: %s" IDENTITY_SUFFIX
-                           ", defaultMode: %d,"
-                           " items: [{key: " SEAWEED_FILER_JWT ", path: key}]}}",
-                           cluster->name, 0440),
-                 KEY_PATH);
+    backup_job_mount(job, mover,
+                     json_make("{name: filer-key, secret: {secretName: %s" IDENTITY_SUFFIX
+                               ", defaultMode: %d,"
+                               " items: [{key: " SEAWEED_FILER_JWT ", path: key}]}}",
+                               cluster->name, 0440),
+                     KEY_PATH);
     return filer;
 }
 
 /* A store that is emptied meanwhile loses its mark, and the backup then fails. */
-static void save(struct errand *errand, bool verify)
+static void save(struct backup_job *job, bool verify)
 {
-    const struct cluster *cluster = errand->pass->cluster;
-    json_t *filer = reach_filer(errand, "save", "from");
-    json_put(filer, json_string(errand_id(errand)), "backupId");
+    const struct cluster *cluster = job->pass->cluster;
+    json_t *filer = reach_filer(job, "save", "from");
+    json_put(filer, json_string(backup_job_id(job)), "backupId");
     if (true_at(seaweed_store_fact(cluster), "marked"))
         json_put(filer, json_string(seaweed_store_mark(cluster)), "mark");
 }
 
 /* A shared store may have served an earlier cluster, whose marks must not pass for this one's. */
-static void load(struct errand *errand)
+static void load(struct backup_job *job)
 {
-    const struct cluster *cluster = errand->pass->cluster;
+    const struct cluster *cluster = job->pass->cluster;
     uint64_t token = hash_text(HASH_START, string_at(cluster->record, "token"));
-    json_put(reach_filer(errand, "load", "to"), json_string(textf(cluster, "%016lx", token)),
-             "token");
+    json_put(reach_filer(job, "load", "to"), json_string(textf("%016lx", token)), "token");
 }
 
 const struct backup_ops seaweed_backup = {

@@ -7,8 +7,6 @@
  *   holdings, volumeMoves    see volume_losses.c and volume_ledger.c
  */
 #include "worker/engines/seaweedfs/volumes.h"
-#include "worker/pass/record.h"
-#include "worker/steps/steps.h"
 
 static bool is_large_disk_build(const struct cluster *cluster)
 {
@@ -20,27 +18,27 @@ static bool differs_from_fact(const struct cluster *cluster, const char *key, bo
     return cluster->initialised && value != (record_fact(cluster, key) != NULL);
 }
 
-enum verdict seaweed_require_same_store(struct pass *p)
+struct outcome seaweed_require_same_store(struct pass *p)
 {
-    if (!differs_from_fact(p->cluster, "sharedStore", seaweed_shared_store(p->cluster)))
-        return STEP_DONE;
-    return pass_fail(p, REASON_INVALID,
-                     "spec.seaweedfs.filerStore: cannot be added or removed, since every name "
-                     "would stay behind in the old store");
+    if (!differs_from_fact(cluster_of(p), "sharedStore", seaweed_shared_store(cluster_of(p))))
+        return DONE;
+    return stalled(REASON_INVALID_SPEC,
+                   "spec.seaweedfs.filerStore: cannot be added or removed, since every name "
+                   "would stay behind in the old store");
 }
 
-enum verdict seaweed_require_same_format(struct pass *p)
+struct outcome seaweed_require_same_format(struct pass *p)
 {
-    if (!differs_from_fact(p->cluster, "largeDisk", is_large_disk_build(p->cluster)))
-        return STEP_DONE;
-    return pass_fail(p, REASON_INVALID,
-                     "spec.image: normal and _large_disk builds cannot read each other's volumes");
+    if (!differs_from_fact(cluster_of(p), "largeDisk", is_large_disk_build(cluster_of(p))))
+        return DONE;
+    return stalled(REASON_INVALID_SPEC,
+                   "spec.image: normal and _large_disk builds cannot read each other's volumes");
 }
 
 /* Waiting for all servers, unless data comes first, lets one write record all their claims. */
 static bool has_formed(struct pass *p)
 {
-    const struct member *filer = reachable_member(p->cluster, &seaweed_filer);
+    const struct member *filer = reachable_member(cluster_of(p), &seaweed_filer);
     if (integer_at(p->health.facts, "volumes"))
         return true;
     if (!filer || !member_is_ready(filer))
@@ -49,23 +47,24 @@ static bool has_formed(struct pass *p)
     return p->health.availability == AVAILABILITY_UNKNOWN || !seaweed_absent_server(p, NULL);
 }
 
-static enum verdict note_formation(struct pass *p)
+static struct outcome note_formation(struct pass *p)
 {
-    json_t *record = p->cluster->record;
-    if (seaweed_shared_store(p->cluster))
+    json_t *record = cluster_of(p)->record;
+    if (seaweed_shared_store(cluster_of(p)))
         json_put(record, json_true(), "facts", "sharedStore");
-    if (is_large_disk_build(p->cluster))
+    if (is_large_disk_build(cluster_of(p)))
         json_put(record, json_true(), "facts", "largeDisk");
     return record_initialised(p);
 }
 
 /* Masters that have all lost their disks rebuild everything but their id from the servers. */
-static enum verdict note_new_topology(struct pass *p)
+static struct outcome note_new_topology(struct pass *p)
 {
-    const char *known = string_at(p->cluster->record, "databaseId"), *seen = p->health.database_id;
+    const char *known = string_at(cluster_of(p)->record, "databaseId"),
+               *seen = p->health.database_id;
     if (!known || !seen || equal(known, seen) || p->health.problem)
-        return STEP_DONE;
-    json_put(p->cluster->record, json_string(seen), "databaseId");
+        return DONE;
+    json_put(cluster_of(p)->record, json_string(seen), "databaseId");
     record_save(p);
     if (p->writing)
         pass_event(p, "Warning", "TopologyRebuilt",
@@ -78,12 +77,12 @@ bool seaweed_may_hold_last_copy(const struct member *m)
     return json_has_string(record_fact(m->component->cluster, "lastCopies"), m->name);
 }
 
-enum verdict seaweed_suspect_last_copy(struct pass *p, const struct member *m)
+struct outcome seaweed_suspect_last_copy(struct pass *p, const struct member *m)
 {
     if (seaweed_may_hold_last_copy(m) || health_says(&p->health, m, "healthy"))
-        return STEP_DONE;
+        return DONE;
     json_t *names = json_make("[%s]", m->name);
-    json_array_extend(names, (json_t *)record_fact(p->cluster, "lastCopies"));
+    json_array_extend(names, (json_t *)record_fact(cluster_of(p), "lastCopies"));
     return record_set_fact(p, "lastCopies", names);
 }
 
@@ -104,7 +103,7 @@ static bool has_other_lost_its_disk(const struct member *m)
 static json_t *list_last_copies(struct pass *p)
 {
     json_auto_t *names = json_array();
-    each_component(c, p->cluster) {
+    each_component(c, cluster_of(p)) {
         each_member(m, c) {
             if (c->role != &seaweed_volume)
                 continue;
@@ -125,9 +124,9 @@ bool seaweed_is_short_of_copies(const struct cluster *cluster)
 }
 
 /* In one write, since they mostly change together. */
-static enum verdict note_copies(struct pass *p)
+static struct outcome note_copies(struct pass *p)
 {
-    const json_t *seen = p->health.facts, *known = json_at(p->cluster->record, "facts");
+    const json_t *seen = p->health.facts, *known = json_at(cluster_of(p)->record, "facts");
     json_auto_t *facts = json_is_object(known) ? json_copy((json_t *)known) : json_object();
     json_put(facts, list_last_copies(p), "lastCopies");
     if (json_at(seen, "volumes")) {
@@ -137,18 +136,18 @@ static enum verdict note_copies(struct pass *p)
     if (json_at(seen, "holdings"))
         json_put(facts, json_share(json_at(seen, "holdings")), "holdings");
     if (known ? json_equal(facts, known) : !json_object_size(facts))
-        return STEP_DONE;
-    keep(p->cluster, json_share(known));
-    json_put(p->cluster->record, json_share(facts), "facts");
+        return DONE;
+    keep(json_share(known));
+    json_put(cluster_of(p)->record, json_share(facts), "facts");
     return record_save(p);
 }
 
-enum verdict seaweed_keep_facts(struct pass *p, const struct component *none)
+struct outcome seaweed_keep_facts(struct pass *p, const struct component *none)
 {
     if (!p->health.current || p->paused)
-        return STEP_DONE;
-    if (!p->cluster->initialised)
-        return has_formed(p) ? note_formation(p) : STEP_DONE;
+        return DONE;
+    if (!cluster_of(p)->initialised)
+        return has_formed(p) ? note_formation(p) : DONE;
     TRY(note_new_topology(p));
     return note_copies(p);
 }

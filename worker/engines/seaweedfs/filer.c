@@ -1,7 +1,5 @@
 /* The filer role and its pod. */
 #include "worker/engines/seaweedfs/filer.h"
-#include "worker/ops/ops.h"
-#include "worker/steps/dependent.h"
 
 #define STORE_PATH "/etc/seaweedfs-store"
 
@@ -40,14 +38,14 @@ static void use_shared_store(json_t *pod, const char *secret)
 /* The etcd may have been retained from a namesake whose content is gone, and so are its names. */
 const char *seaweed_etcd_prefix(const struct cluster *cluster)
 {
-    return textf(cluster, "%s.%ld:", seaweed_store_mark(cluster) + strlen("store-"),
+    return textf("%s.%ld:", seaweed_store_mark(cluster) + strlen("store-"),
                  (long)integer_at(seaweed_store_fact(cluster), "etcd", "copies"));
 }
 
 /* By its Service: a filer does not start unless the first address on its list answers. */
 void seaweed_mount_etcd(const struct cluster *cluster, json_t *pod)
 {
-    const char *secret = textf(cluster, "%s-client", dependent_name(cluster));
+    const char *secret = textf("%s-client", dependent_name(cluster));
     json_array_append_new(
         main_part(pod, "env"),
         json_make("{name: ETCD_URI, valueFrom: {secretKeyRef: {name: %s, key: uri}}}", secret));
@@ -73,7 +71,7 @@ static void use_etcd(const struct cluster *cluster, json_t *pod)
 static json_t *build_pod(struct pass *p, const struct component *c, const struct member *none)
 {
     const struct cluster *cluster = c->cluster;
-    if (seaweed_require_same_store(p) != STEP_DONE)
+    if (seaweed_require_same_store(p) != DONE)
         return NULL;
     json_t *pod = seaweed_server_pod(c,
                                      json_make("[-defaultStoreDir=%s, -master=%s]",
@@ -93,11 +91,11 @@ static bool disks_are_spare(const struct cluster *cluster)
     return seaweed_store_kind(cluster) != STORE_EMBEDDED;
 }
 
-static enum verdict evict(struct pass *p, const struct member *m)
+static struct outcome evict(struct pass *p, const struct member *m)
 {
-    if (disks_are_spare(p->cluster))
-        return STEP_DONE;
-    return pass_fail(p, REASON_REFUSED, "the disk of %s has the names of all files", m->name);
+    if (disks_are_spare(cluster_of(p)))
+        return DONE;
+    return stalled(REASON_REFUSED, "the disk of %s has the names of all files", m->name);
 }
 
 static const struct member_ops filer_ops = { .evict = evict, .disks_are_spare = disks_are_spare };

@@ -21,9 +21,9 @@ enum store_kind { STORE_EMBEDDED, STORE_SHARED, STORE_ETCD };
 /* ---- filer_store.c ---- */
 
 /* Rows of the table: the first of all, before the filer's, and before the wait for its pods. */
-enum verdict seaweed_provide_store(struct pass *p, const struct component *none);
-enum verdict seaweed_await_store(struct pass *p, const struct component *none);
-enum verdict seaweed_watch_store(struct pass *p, const struct component *none);
+struct outcome seaweed_provide_store(struct pass *p, const struct component *none);
+struct outcome seaweed_await_store(struct pass *p, const struct component *none);
+struct outcome seaweed_watch_store(struct pass *p, const struct component *none);
 
 enum store_kind seaweed_store_kind(const struct cluster *cluster);
 const json_t *seaweed_store_fact(const struct cluster *cluster);

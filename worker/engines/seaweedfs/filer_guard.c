@@ -5,7 +5,6 @@
  * The scripts use only weed and what BusyBox's shell has.
  */
 #include "worker/engines/seaweedfs/filer.h"
-#include "worker/model/flags.h"
 
 #define TEXT_OF(number) #number
 #define TEXT(number) TEXT_OF(number)
@@ -81,18 +80,18 @@ static const char watch[] =
 /* It changes without a restart, and each start of a container reads it anew. */
 json_t *seaweed_guard_config(struct pass *p, const struct component *filers)
 {
-    const json_t *store = seaweed_store_fact(p->cluster);
+    const json_t *store = seaweed_store_fact(cluster_of(p));
     bool is_new = !true_at(store, "marked") && !true_at(store, "lost");
     return json_make("{DROVER_STORE_MARK: %s, DROVER_STORE_IS_NEW: %s}",
-                     seaweed_store_mark(p->cluster), is_new ? "true" : "false");
+                     seaweed_store_mark(cluster_of(p)), is_new ? "true" : "false");
 }
 
 void seaweed_run_script(const struct component *filers, json_t *pod, const char *script)
 {
     const struct cluster *cluster = filers->cluster;
     json_t *container = json_array_get(json_at(pod, "spec", "containers"), 0);
-    json_t *command = json_make(
-        "[sh, -c, %s, sh]", escape_variables(cluster, textf(cluster, "%s%s", functions, script)));
+    json_t *command =
+        json_make("[sh, -c, %s, sh]", escape_variables(cluster, textf("%s%s", functions, script)));
     json_array_extend(command, json_at(container, "command"));
     json_put(container, command, "command");
     if (json_find(json_at(container, "env"), "name", "DROVER_MASTER"))
@@ -116,7 +115,7 @@ void seaweed_guard_pod(const struct component *filers, json_t *pod)
     const struct cluster *cluster = filers->cluster;
     enum store_kind kind = seaweed_store_kind(cluster);
     seaweed_run_script(filers, pod,
-                       textf(cluster, "%s%s", kind == STORE_ETCD ? retire_embedded : "", guard));
+                       textf("%s%s", kind == STORE_ETCD ? retire_embedded : "", guard));
     if (kind != STORE_EMBEDDED)
         json_put(json_array_get(json_at(pod, "spec", "containers"), 0),
                  json_make("{exec: {command: [sh, -c, %s]}, periodSeconds: 10, timeoutSeconds: 10,"

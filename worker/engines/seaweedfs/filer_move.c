@@ -4,12 +4,6 @@
  * anywhere.
  */
 #include "worker/engines/seaweedfs/filer.h"
-#include "worker/ops/ops.h"
-#include "worker/pass/record.h"
-#include "worker/steps/dependent.h"
-#include "worker/steps/job.h"
-#include "worker/steps/pod_template.h"
-#include "worker/steps/steps.h"
 
 #define MOST_TRIES 3
 #define DEADLINE (24 * HOURS)
@@ -67,41 +61,40 @@ static const char copy_script[] =
 
 static const struct component *filers_of(const struct pass *p)
 {
-    return component_of(p->cluster, &seaweed_filer);
+    return component_of(cluster_of(p), &seaweed_filer);
 }
 
 static json_t *etcd_fact(const struct pass *p)
 {
-    return json_at(seaweed_store_fact(p->cluster), "etcd");
+    return json_at(seaweed_store_fact(cluster_of(p)), "etcd");
 }
 
-static enum verdict require_movable(struct pass *p)
+static struct outcome require_movable(struct pass *p)
 {
-    if (seaweed_store_kind(p->cluster) == STORE_SHARED)
-        return pass_fail(p, REASON_REFUSED,
-                         "the names are in the store of spec.seaweedfs.filerStore");
-    if (true_at(p->cluster->settings, "embeddedStore"))
-        return pass_fail(p, REASON_REFUSED,
-                         "spec.seaweedfs.embeddedStore asks for the names to stay where they are");
-    const char *lost = seaweed_why_store_lost(p->cluster);
+    if (seaweed_store_kind(cluster_of(p)) == STORE_SHARED)
+        return stalled(REASON_REFUSED, "the names are in the store of spec.seaweedfs.filerStore");
+    if (true_at(cluster_of(p)->settings, "embeddedStore"))
+        return stalled(REASON_REFUSED,
+                       "spec.seaweedfs.embeddedStore asks for the names to stay where they are");
+    const char *lost = seaweed_why_store_lost(cluster_of(p));
     if (lost)
-        return pass_fail(p, REASON_REFUSED, "%s", lost);
+        return stalled(REASON_REFUSED, "%s", lost);
     if (string_at(etcd_fact(p), "version"))
-        return STEP_DONE;
-    seaweed_want_etcd(p->cluster);
+        return DONE;
+    seaweed_want_etcd(cluster_of(p));
     return record_save(p);
 }
 
 static bool has_moved(const struct pass *p)
 {
-    return seaweed_store_kind(p->cluster) == STORE_ETCD;
+    return seaweed_store_kind(cluster_of(p)) == STORE_ETCD;
 }
 
 /* The filer goes on serving until all else is ready. */
-static enum verdict prepare(struct pass *p)
+static struct outcome prepare(struct pass *p)
 {
     if (has_moved(p))
-        return STEP_DONE;
+        return DONE;
     TRY(require_movable(p));
     TRY(await_dependent(p));
     return require_available(p);
@@ -110,8 +103,8 @@ static enum verdict prepare(struct pass *p)
 /* The filer's own container, since an override may bear on its store, with its disk mounted. */
 static const json_t *build_copier(struct pass *p, const struct component *filers)
 {
-    const struct cluster *cluster = p->cluster;
-    const json_t *template = keep(cluster, build_pod_template(p, filers, NULL));
+    const struct cluster *cluster = cluster_of(p);
+    const json_t *template = keep(build_pod_template(p, filers, NULL));
     if (!template)
         return NULL;
     json_t *container =
@@ -123,9 +116,8 @@ static const json_t *build_copier(struct pass *p, const struct component *filers
     json_object_update_new(container,
                            json_make("{command: [weed, -logtostderr=true],"
                                      " terminationMessagePolicy: FallbackToLogsOnError}"));
-    json_t *pod =
-        keep(cluster, json_make("{spec: {containers: [%p], volumes: %p}}", json_share(container),
-                                json_share(json_at(template, "spec", "volumes"))));
+    json_t *pod = keep(json_make("{spec: {containers: [%p], volumes: %p}}", json_share(container),
+                                 json_share(json_at(template, "spec", "volumes"))));
     json_array_append_new(json_at(pod, "spec", "volumes"),
                           json_make("{name: %s, persistentVolumeClaim: {claimName: %s}}",
                                     filers->role->data.name, claim_name(filers->members)));
@@ -140,27 +132,27 @@ static const json_t *build_copier(struct pass *p, const struct component *filers
  * Each stop of the filer begins a copy under keys of its own. In an earlier one, names that have
  * been deleted since would come back.
  */
-static enum verdict stop_filer(struct pass *p, const struct component *filers)
+static struct outcome stop_filer(struct pass *p, const struct component *filers)
 {
     if (!filers->stopped)
         json_put(etcd_fact(p), json_integer(integer_at(etcd_fact(p), "copies") + 1), "copies");
     return stop_component(p, filers);
 }
 
-static enum verdict copy(struct pass *p)
+static struct outcome copy(struct pass *p)
 {
     const struct component *filers = filers_of(p);
     if (has_moved(p))
-        return STEP_DONE;
+        return DONE;
     TRY(require_movable(p));
     TRY(stop_filer(p, filers));
     if (!filers->member_count || !filers->members->claim)
-        return pass_fail(p, REASON_REFUSED, "the filer has no disk");
+        return stalled(REASON_REFUSED, "the filer has no disk");
 
     long tries = (long)json_integer_value(journal_noted(p, "tries"));
     struct job job = { MOVE_JOB, filers, build_copier(p, filers), DEADLINE,
                        .key = hash_number(hash_text(uid_hash(filers->members->claim->uid),
-                                                    seaweed_etcd_prefix(p->cluster)),
+                                                    seaweed_etcd_prefix(cluster_of(p))),
                                           tries) };
     if (!job.pod)
         return p->verdict;
@@ -171,20 +163,19 @@ static enum verdict copy(struct pass *p)
     struct job_outcome outcome;
     TRY(pass_job_once(p, &job, &outcome));
     if (outcome.failure && tries + 1 >= MOST_TRIES)
-        return pass_fail(p, REASON_REFUSED, "the names stay on the filer's disk: %s",
-                         outcome.failure);
+        return stalled(REASON_REFUSED, "the names stay on the filer's disk: %s", outcome.failure);
     if (outcome.failure) {
         TRY(await_dependent(p));
         journal_note(p, "tries", json_integer(tries + 1));
         return STEP_WAIT;
     }
-    seaweed_pin_store_disk(p->cluster);
+    seaweed_pin_store_disk(cluster_of(p));
     json_put(etcd_fact(p), json_true(), "inUse");
-    json_put(p->cluster->record, json_true(), "facts", STORE_FACT, "marked");
+    json_put(cluster_of(p)->record, json_true(), "facts", STORE_FACT, "marked");
     return record_save(p);
 }
 
-static enum verdict start(struct pass *p)
+static struct outcome start(struct pass *p)
 {
     const struct component *filers = filers_of(p);
     TRY(start_component(p, filers));

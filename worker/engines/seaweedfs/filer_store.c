@@ -1,9 +1,5 @@
 /* Which store has the names, whether it is there, and whether it still has them. */
 #include "worker/engines/seaweedfs/filer.h"
-#include "worker/ops/ops.h"
-#include "worker/pass/record.h"
-#include "worker/steps/dependent.h"
-#include "worker/steps/job.h"
 
 #define ETCD_VERSION                                                                               \
     "3.6.18" /* of a new store; the record keeps it, so a newer one restarts none */
@@ -44,7 +40,7 @@ static uint64_t token_of(const struct cluster *cluster)
 
 const char *seaweed_store_mark(const struct cluster *cluster)
 {
-    return textf(cluster, "store-%016lx", token_of(cluster));
+    return textf("store-%016lx", token_of(cluster));
 }
 
 static const struct component *filers_of(const struct cluster *cluster)
@@ -83,7 +79,7 @@ void seaweed_want_etcd(struct cluster *cluster)
  * "MARK COPIES VERSION", says where the names are. */
 static void recall_move(struct pass *p)
 {
-    struct cluster *cluster = p->cluster;
+    struct cluster *cluster = cluster_of(p);
     const struct child *etcd = pass_child(p, KIND_DEPENDENT, dependent_name(cluster));
     const char *mark = seaweed_store_mark(cluster);
     if (!etcd || !starts_with(etcd->dependent.note, mark) ||
@@ -102,9 +98,9 @@ static void recall_move(struct pass *p)
 }
 
 /* Until a filer has served there is nothing to leave behind, so the store follows the spec. */
-static enum verdict choose_store(struct pass *p)
+static struct outcome choose_store(struct pass *p)
 {
-    struct cluster *cluster = p->cluster;
+    struct cluster *cluster = cluster_of(p);
     uint64_t before = json_digest(json_at(cluster->record, "facts"));
     recall_move(p);
     bool is_open = !cluster->initialised && cluster->revision >= GUARDED_FROM_REVISION &&
@@ -122,17 +118,17 @@ static enum verdict choose_store(struct pass *p)
     } else if (version && json_at(etcd, "version")) {
         json_put(etcd, json_string(version), "version");
     }
-    return json_digest(json_at(cluster->record, "facts")) == before ? STEP_DONE : record_save(p);
+    return json_digest(json_at(cluster->record, "facts")) == before ? DONE : record_save(p);
 }
 
-static enum verdict ensure_etcd(struct pass *p)
+static struct outcome ensure_etcd(struct pass *p)
 {
-    const json_t *store = seaweed_store_fact(p->cluster);
+    const json_t *store = seaweed_store_fact(cluster_of(p));
     const char *version = string_at(store, "etcd", "version");
     bool is_in_use = true_at(store, "etcd", "inUse") && true_at(store, "marked");
-    const json_t *given = json_at(p->cluster->settings, "etcdStore");
+    const json_t *given = json_at(cluster_of(p)->settings, "etcdStore");
     if (!version)
-        return STEP_DONE;
+        return DONE;
     const json_t *quota = json_at(given, "quota");
     return ensure_dependent(
         p,
@@ -140,8 +136,8 @@ static enum verdict ensure_etcd(struct pass *p)
                   version, string_at(given, "image"),
                   quota ? json_make("{quota: %p}", json_share(quota)) : NULL,
                   json_deep_copy(json_at(given, "member"))),
-        "member", filers_of(p->cluster),
-        is_in_use ? textf(p->cluster, "%s %ld %s", seaweed_store_mark(p->cluster),
+        "member", filers_of(cluster_of(p)),
+        is_in_use ? textf("%s %ld %s", seaweed_store_mark(cluster_of(p)),
                           (long)integer_at(store, "etcd", "copies"), version)
                   : NULL);
 }
@@ -149,10 +145,10 @@ static enum verdict ensure_etcd(struct pass *p)
 static void judge_replication(struct pass *p, enum store_kind kind)
 {
     if (kind == STORE_ETCD)
-        pass_condition(p, REPLICATED, true, "EtcdStore",
-                       textf(p->cluster, "the names of files are in DroverCluster %s",
-                             dependent_name(p->cluster)));
-    else if (kind == STORE_EMBEDDED && !true_at(p->cluster->settings, "embeddedStore"))
+        pass_condition(
+            p, REPLICATED, true, "EtcdStore",
+            textf("the names of files are in DroverCluster %s", dependent_name(cluster_of(p))));
+    else if (kind == STORE_EMBEDDED && !true_at(cluster_of(p)->settings, "embeddedStore"))
         pass_condition(p, REPLICATED, false, "MoveNeeded",
                        "the names of all files are on the filer's one disk; a DroverOperation of "
                        "type MoveFilerStore moves them to an etcd of three members");
@@ -161,45 +157,45 @@ static void judge_replication(struct pass *p, enum store_kind kind)
 }
 
 /* What the spec alone cannot tell. */
-static enum verdict refuse_misfits(struct pass *p, enum store_kind kind)
+static struct outcome refuse_misfits(struct pass *p, enum store_kind kind)
 {
     struct component *filers =
-        &p->cluster->components[filers_of(p->cluster) - p->cluster->components];
-    if (kind == STORE_ETCD && true_at(p->cluster->settings, "embeddedStore"))
-        return pass_fail(p, REASON_INVALID,
-                         "spec.seaweedfs.embeddedStore: the names are in DroverCluster %s, and "
-                         "cannot move back",
-                         dependent_name(p->cluster));
+        &cluster_of(p)->components[filers_of(cluster_of(p)) - cluster_of(p)->components];
+    if (kind == STORE_ETCD && true_at(cluster_of(p)->settings, "embeddedStore"))
+        return stalled(REASON_INVALID_SPEC,
+                       "spec.seaweedfs.embeddedStore: the names are in DroverCluster %s, and "
+                       "cannot move back",
+                       dependent_name(cluster_of(p)));
     if (kind != STORE_EMBEDDED || filers->replicas <= 1)
-        return STEP_DONE;
+        return DONE;
     filers->replicas = 1; /* so that none is added meanwhile */
-    return pass_fail(p, REASON_INVALID,
-                     "spec.components.filer.replicas: embedded stores drift apart; run the "
-                     "operation MoveFilerStore first");
+    return stalled(REASON_INVALID_SPEC,
+                   "spec.components.filer.replicas: embedded stores drift apart; run the "
+                   "operation MoveFilerStore first");
 }
 
-enum verdict seaweed_provide_store(struct pass *p, const struct component *none)
+struct outcome seaweed_provide_store(struct pass *p, const struct component *none)
 {
-    enum verdict chosen = choose_store(p);
-    enum store_kind kind = seaweed_store_kind(p->cluster);
+    struct outcome chosen = choose_store(p);
+    enum store_kind kind = seaweed_store_kind(cluster_of(p));
     judge_replication(p, kind);
     if (kind == STORE_ETCD && p->formed)
         share_dependent_health(p);
-    enum verdict fits = refuse_misfits(p, kind);
+    struct outcome fits = refuse_misfits(p, kind);
     TRY(chosen);
     TRY(ensure_etcd(p));
     return fits;
 }
 
-enum verdict seaweed_await_store(struct pass *p, const struct component *none)
+struct outcome seaweed_await_store(struct pass *p, const struct component *none)
 {
-    if (seaweed_store_kind(p->cluster) != STORE_ETCD)
-        return STEP_DONE;
-    const struct child *etcd = pass_child(p, KIND_DEPENDENT, dependent_name(p->cluster));
+    if (seaweed_store_kind(cluster_of(p)) != STORE_ETCD)
+        return DONE;
+    const struct child *etcd = pass_child(p, KIND_DEPENDENT, dependent_name(cluster_of(p)));
     if (etcd && contains(etcd->dependent.message, "cannot pull image"))
-        return pass_wait(p, "PodsNotReady",
-                         "DroverCluster %s: %s; see spec.seaweedfs.etcdStore.image", etcd->name,
-                         etcd->dependent.message);
+        return waiting(REASON_PODS_NOT_READY,
+                       "DroverCluster %s: %s; see spec.seaweedfs.etcdStore.image", etcd->name,
+                       etcd->dependent.message);
     return await_dependent(p);
 }
 
@@ -210,7 +206,7 @@ static const char *loss_token(const struct cluster *cluster)
 {
     uint64_t hash =
         hash_number(token_of(cluster), integer_at(seaweed_store_fact(cluster), "resets"));
-    return textf(cluster, "loss-%08x", (unsigned)(hash ^ hash >> 32));
+    return textf("loss-%08x", (unsigned)(hash ^ hash >> 32));
 }
 
 static const struct member *refusing_filer(const struct cluster *cluster)
@@ -242,12 +238,10 @@ const char *seaweed_why_store_lost(const struct cluster *cluster)
         !has_changed_disk(cluster))
         return NULL;
     enum store_kind kind = seaweed_store_kind(cluster);
-    const char *store = kind == STORE_ETCD
-                            ? textf(cluster, "DroverCluster %s", dependent_name(cluster))
+    const char *store = kind == STORE_ETCD     ? textf("DroverCluster %s", dependent_name(cluster))
                         : kind == STORE_SHARED ? "the database of spec.seaweedfs.filerStore"
                                                : "the filer's disk";
     return textf(
-        cluster,
         "%s has lost the names of the files, so no filer serves from it. Put its data back "
         "and delete the filer's pods, or restore a backup into a new cluster. To go on with "
         "it as it is, set spec.seaweedfs.acceptStore to %s",
@@ -257,8 +251,8 @@ const char *seaweed_why_store_lost(const struct cluster *cluster)
 /* Whether a filer has passed the guard of the template that is wanted now. */
 static bool is_vouched_for(struct pass *p)
 {
-    const struct component *filers = filers_of(p->cluster);
-    if (!seaweed_store_is_guarded(p->cluster) ||
+    const struct component *filers = filers_of(cluster_of(p));
+    if (!seaweed_store_is_guarded(cluster_of(p)) ||
         !pass_is_current(p, pass_child(p, KIND_STATEFULSET, filers->full_name)))
         return false;
     each_member(m, filers)
@@ -276,9 +270,9 @@ static bool has_ready_filer(const struct cluster *cluster)
 }
 
 /* Its backups go to a new location, where they push out none from before the loss. */
-static enum verdict accept_loss(struct pass *p)
+static struct outcome accept_loss(struct pass *p)
 {
-    struct cluster *cluster = p->cluster;
+    struct cluster *cluster = cluster_of(p);
     put_fact(cluster, "disk", json_string(loss_token(cluster) + strlen("loss-")));
     put_fact(cluster, "resets",
              json_integer(integer_at(seaweed_store_fact(cluster), "resets") + 1));
@@ -297,9 +291,9 @@ static enum verdict accept_loss(struct pass *p)
     return p->verdict;
 }
 
-static enum verdict follow_filers(struct pass *p)
+static struct outcome follow_filers(struct pass *p)
 {
-    struct cluster *cluster = p->cluster;
+    struct cluster *cluster = cluster_of(p);
     const json_t *store = seaweed_store_fact(cluster);
     bool is_lost = true_at(store, "lost");
     if (seaweed_why_store_lost(cluster) &&
@@ -320,19 +314,19 @@ static enum verdict follow_filers(struct pass *p)
     each_member(m, filers_of(cluster))
         if (is_lost && !true_at(store, "marked") && member_is_ready(m))
             TRY(restart_pod_now(p, m));
-    return STEP_DONE;
+    return DONE;
 }
 
-enum verdict seaweed_watch_store(struct pass *p, const struct component *none)
+struct outcome seaweed_watch_store(struct pass *p, const struct component *none)
 {
-    enum verdict verdict = p->paused ? STEP_DONE : follow_filers(p);
+    struct outcome verdict = p->paused ? DONE : follow_filers(p);
     /* Pruning waits for the filer, which may wait for the claim that the Job's pod still has. */
-    if (!p->writing && !p->paused && !filers_of(p->cluster)->stopped)
+    if (!p->writing && !p->paused && !filers_of(cluster_of(p))->stopped)
         pass_remove_ended_job(p, MOVE_JOB);
-    const char *why = seaweed_why_store_lost(p->cluster);
+    const char *why = seaweed_why_store_lost(cluster_of(p));
     if (!why)
         return p->writing ? STEP_WAIT : verdict;
-    if (true_at(seaweed_store_fact(p->cluster), "lost") || !has_ready_filer(p->cluster))
+    if (true_at(seaweed_store_fact(cluster_of(p)), "lost") || !has_ready_filer(cluster_of(p)))
         note_outage(p, "the filer's store has lost the names of the files");
-    return pass_fail(p, "FilerStoreLost", "%s", why);
+    return stalled(REASON_FILER_STORE_LOST, "%s", why);
 }

@@ -1,17 +1,16 @@
 /* Healthy: all masters follow one leader, it lists every volume server, and no copy is missing. */
 #include "worker/engines/seaweedfs/volumes.h"
-#include "worker/steps/steps.h"
 
 #define LARGEST_LISTING (8 << 20) /* some 25,000 copies of volumes */
 
 const char *seaweed_address(const struct member *m)
 {
     const struct component *c = m->component;
-    return textf(c->cluster, "%s:%d", member_host(m), c->role->ports->number);
+    return textf("%s:%d", member_host(m), c->role->ports->number);
 }
 
-enum verdict seaweed_get(struct pass *p, const struct member *m, const char *path,
-                         const struct answer **answer)
+struct outcome seaweed_get(struct pass *p, const struct member *m, const char *path,
+                           const struct answer **answer)
 {
     return seaweed_http(p, m, (struct http_call){ .path = path, .reply_limit = LARGEST_LISTING },
                         answer);
@@ -19,7 +18,7 @@ enum verdict seaweed_get(struct pass *p, const struct member *m, const char *pat
 
 const struct member *seaweed_absent_server(const struct pass *p, const struct member *except)
 {
-    each_component(c, p->cluster)
+    each_component(c, cluster_of(p))
         each_member(m, c)
             if (c->role == &seaweed_volume && m != except && m->state == MEMBER_ACTIVE &&
                 !health_says(&p->health, m, "healthy"))
@@ -27,12 +26,12 @@ const struct member *seaweed_absent_server(const struct pass *p, const struct me
     return NULL;
 }
 
-enum verdict seaweed_await_member(struct pass *p, const struct member *m)
+struct outcome seaweed_await_member(struct pass *p, const struct member *m)
 {
     TRY(require_available(p));
     if (health_says(&p->health, m, "healthy"))
-        return STEP_DONE;
-    return pass_wait(p, "Progressing", "%s has yet to reach the leading master", m->name);
+        return DONE;
+    return waiting(REASON_PROGRESSING, "%s has yet to reach the leading master", m->name);
 }
 
 void seaweed_warn(struct pass *p, struct health *health, const char *pattern, ...)
@@ -41,8 +40,8 @@ void seaweed_warn(struct pass *p, struct health *health, const char *pattern, ..
     va_start(args, pattern);
     auto_free char *text = vformat(pattern, args);
     va_end(args);
-    health->warning = health->warning ? textf(p->cluster, "%s. Also, %s", health->warning, text)
-                                      : textf(p->cluster, "%s", text);
+    health->warning =
+        health->warning ? textf("%s. Also, %s", health->warning, text) : textf("%s", text);
 }
 
 /* What a master says of the election. */
@@ -54,8 +53,7 @@ struct vote {
 static bool follows(const struct vote *vote, const struct member *leader)
 {
     const char *named = string_at(vote->status, "Leader"), *address = seaweed_address(leader);
-    return equal(named, address) ||
-           starts_with(named, textf(leader->component->cluster, "%s.", address)); /* a gRPC port */
+    return equal(named, address) || starts_with(named, textf("%s.", address)); /* a gRPC port */
 }
 
 /* A leader that has lost its quorum still calls itself one, so its followers are counted. */
@@ -73,15 +71,14 @@ static const struct member *elected(const struct component *c, const struct vote
     return NULL;
 }
 
-static enum verdict judge_masters(struct pass *p, struct health *health,
-                                  const struct member **leader)
+static struct outcome judge_masters(struct pass *p, struct health *health,
+                                    const struct member **leader)
 {
-    const struct component *c = component_of(p->cluster, &seaweed_master);
-    struct vote *votes = keep_zeroed(p->cluster, c->member_count, sizeof(*votes));
+    const struct component *c = component_of(cluster_of(p), &seaweed_master);
+    struct vote *votes = keep_zeroed(c->member_count, sizeof(*votes));
     bool all_answered = true;
     each_member(m, c)
-        all_answered &=
-            seaweed_get(p, m, "/cluster/status", &votes[m - c->members].answer) == STEP_DONE;
+        all_answered &= seaweed_get(p, m, "/cluster/status", &votes[m - c->members].answer) == DONE;
     if (!all_answered)
         return STEP_WAIT;
     for (int i = 0; i < c->member_count; i++)
@@ -102,35 +99,35 @@ static enum verdict judge_masters(struct pass *p, struct health *health,
                            json_make("{healthy: %p, leader: %p}", json_boolean(healthy),
                                      m == *leader ? json_true() : NULL));
     }
-    return STEP_DONE;
+    return DONE;
 }
 
 /* Without a leader /cluster/status hangs, as it would behind a firewall; this call does not. */
-static enum verdict explain_silence(struct pass *p, struct health *health)
+static struct outcome explain_silence(struct pass *p, struct health *health)
 {
-    const struct component *c = component_of(p->cluster, &seaweed_master);
+    const struct component *c = component_of(cluster_of(p), &seaweed_master);
     int ready = 0;
     each_member(m, c)
         ready += member_is_ready(m);
-    const struct member *m = reachable_member(p->cluster, &seaweed_master);
+    const struct member *m = reachable_member(cluster_of(p), &seaweed_master);
     const struct answer *answer = NULL;
     if (m && 2 * ready > component_pod_count(c)) /* else the kubelets say the same */
         TRY(seaweed_get(p, m, "/dir/status", &answer));
     if (answer && answer->failure) {
         json_object_clear(health->members);
         health_complain(p, health, "%s does not answer: %s", m->name, answer->failure);
-        return STEP_DONE;
+        return DONE;
     }
     health->availability = UNAVAILABLE;
     health_complain(p, health, "no leader has a majority of the masters");
-    return STEP_DONE;
+    return DONE;
 }
 
-static enum verdict judge_topology(struct pass *p, const struct member *leader,
-                                   struct health *health)
+static struct outcome judge_topology(struct pass *p, const struct member *leader,
+                                     struct health *health)
 {
     const struct answer *directory, *volumes;
-    enum verdict listing = seaweed_get(p, leader, "/vol/status", &volumes);
+    struct outcome listing = seaweed_get(p, leader, "/vol/status", &volumes);
     TRY(seaweed_get(p, leader, "/dir/status", &directory));
     TRY(listing);
 
@@ -139,17 +136,17 @@ static enum verdict judge_topology(struct pass *p, const struct member *leader,
     if (!topology_read(overview, answer_json(p, volumes), &topology)) {
         health_complain(p, health, "%s does not give the topology: %s", leader->name,
                         answer_summary(p, overview ? volumes : directory));
-        return STEP_DONE;
+        return DONE;
     }
     const char *id = string_at(overview, "TopologyId");
-    health->database_id = is_empty(id) ? NULL : textf(p->cluster, "%.64s", id);
+    health->database_id = is_empty(id) ? NULL : textf("%.64s", id);
     return seaweed_judge_volumes(p, overview, &topology, health);
 }
 
 /* The kubelet already asks them all that they can tell. */
 static void judge_gateways(struct pass *p, const struct role *role, struct health *health)
 {
-    const struct component *c = component_of(p->cluster, role);
+    const struct component *c = component_of(cluster_of(p), role);
     int ready = 0;
     each_member(m, c) {
         ready += member_is_ready(m);
@@ -161,7 +158,7 @@ static void judge_gateways(struct pass *p, const struct role *role, struct healt
         health->outage = role == &seaweed_s3 ? "no S3 gateway is ready" : "no filer is ready";
 }
 
-enum verdict seaweed_observe(struct pass *p, struct health *health)
+struct outcome seaweed_observe(struct pass *p, struct health *health)
 {
     const struct member *leader;
     TRY(judge_masters(p, health, &leader));
@@ -171,5 +168,5 @@ enum verdict seaweed_observe(struct pass *p, struct health *health)
     TRY(judge_topology(p, leader, health));
     judge_gateways(p, &seaweed_filer, health);
     judge_gateways(p, &seaweed_s3, health);
-    return STEP_DONE;
+    return DONE;
 }

@@ -1,9 +1,5 @@
 /* How Drover, its Jobs, the kubelet and clients reach the HTTP port of each role. */
-#include "worker/backup/backup.h"
 #include "worker/engines/seaweedfs/seaweedfs.h"
-#include "worker/ops/ops.h"
-#include "worker/pass/record.h"
-#include "worker/steps/pod_template.h"
 
 bool seaweed_http_is_tls(const struct cluster *cluster, const struct role *role)
 {
@@ -16,17 +12,17 @@ bool seaweed_http_is_tls(const struct cluster *cluster, const struct role *role)
 
 const char *seaweed_url(const struct cluster *cluster, const struct role *role)
 {
-    return textf(cluster, "%s://%s:%d", seaweed_http_is_tls(cluster, role) ? "https" : "http",
+    return textf("%s://%s:%d", seaweed_http_is_tls(cluster, role) ? "https" : "http",
                  client_service_host(component_of(cluster, role)), role->ports->number);
 }
 
-enum verdict seaweed_http(struct pass *p, const struct member *m, struct http_call call,
-                          const struct answer **answer)
+struct outcome seaweed_http(struct pass *p, const struct member *m, struct http_call call,
+                            const struct answer **answer)
 {
     const struct role *role = m->component->role;
     call.port = role->ports->number;
-    call.plain = !seaweed_http_is_tls(p->cluster, role);
-    if (seaweed_has_http_pair(p->cluster)) {
+    call.plain = !seaweed_http_is_tls(cluster_of(p), role);
+    if (seaweed_has_http_pair(cluster_of(p))) {
         call.certificate = identity_value(p, SEAWEED_HTTP_CERTIFICATE);
         call.key = identity_value(p, SEAWEED_HTTP_KEY);
     }
@@ -34,23 +30,23 @@ enum verdict seaweed_http(struct pass *p, const struct member *m, struct http_ca
 
     /* After a change of volumeTLS, a server speaks as before until it has restarted. */
     bool is_refused = (*answer)->failure || (*answer)->status == 400;
-    if (!is_refused || role != &seaweed_volume || !seaweed_is_closed(p->cluster) ||
-        p->cluster->tls == TLS_DISABLED || !member_is_outdated(p, m))
-        return STEP_DONE;
+    if (!is_refused || role != &seaweed_volume || !seaweed_is_closed(cluster_of(p)) ||
+        cluster_of(p)->tls == TLS_DISABLED || !member_is_outdated(p, m))
+        return DONE;
     const struct answer *other;
     call.plain = !call.plain;
     TRY(pass_http(p, m, &call, &other));
     if (!other->failure && other->status != 400)
         *answer = other;
-    return STEP_DONE;
+    return DONE;
 }
 
-void seaweed_equip_mover(struct errand *errand, json_t *mover, json_t *filer)
+void seaweed_equip_mover(struct backup_job *job, json_t *mover, json_t *filer)
 {
-    const struct cluster *cluster = errand->pass->cluster;
-    json_put(filer, errand_mount_tls(errand, mover, &seaweed_certificate), "tls");
+    const struct cluster *cluster = job->pass->cluster;
+    json_put(filer, backup_job_mount_tls(job, mover, &seaweed_certificate), "tls");
     if (seaweed_has_http_pair(cluster)) {
-        errand_mount(errand, mover, seaweed_http_pair_volume(cluster), SEAWEED_HTTP_PATH);
+        backup_job_mount(job, mover, seaweed_http_pair_volume(cluster), SEAWEED_HTTP_PATH);
         json_put(filer,
                  json_make("{certificate: " SEAWEED_HTTP_PATH "/tls.crt,"
                            " key: " SEAWEED_HTTP_PATH "/tls.key}"),

@@ -27,14 +27,14 @@ void seaweed_guard_master(json_t *pod)
 
 enum disk { DISK_UNKNOWN, DISK_INTACT, DISK_WAITING, DISK_ADMITTED };
 
-static enum verdict run(struct pass *p, const struct member *m, const char *script,
-                        const struct answer **answer)
+static struct outcome run(struct pass *p, const struct member *m, const char *script,
+                          const struct answer **answer)
 {
     struct exec_call call = { .argv = (const char *const[]){ "sh", "-c", script, NULL } };
     return pass_exec(p, m, &call, answer);
 }
 
-static enum verdict look(struct pass *p, const struct member *m, enum disk *disk)
+static struct outcome look(struct pass *p, const struct member *m, enum disk *disk)
 {
     const struct answer *answer;
     TRY(run(p, m,
@@ -47,9 +47,9 @@ static enum verdict look(struct pass *p, const struct member *m, enum disk *disk
             : starts_with(answer->body, "admitted") ? DISK_ADMITTED
                                                     : DISK_UNKNOWN;
     if (answer->failure && member_is_reachable(m) && !member_is_ready(m))
-        return pass_wait(p, "Progressing", "cannot ask %s whether it has its data: %s", m->name,
-                         answer->failure);
-    return STEP_DONE;
+        return waiting(REASON_PROGRESSING, "cannot ask %s whether it has its data: %s", m->name,
+                       answer->failure);
+    return DONE;
 }
 
 static bool may_be_waiting(const struct pass *p, const struct member *m)
@@ -57,11 +57,11 @@ static bool may_be_waiting(const struct pass *p, const struct member *m)
     return member_is_reachable(m) && !member_is_ready(m) && !health_says(&p->health, m, "healthy");
 }
 
-static enum verdict look_at(struct pass *p, const struct component *c, bool all, enum disk *disks)
+static struct outcome look_at(struct pass *p, const struct component *c, bool all, enum disk *disks)
 {
-    enum verdict verdict = STEP_DONE;
+    struct outcome verdict = DONE;
     each_member(m, c)
-        if ((all || may_be_waiting(p, m)) && look(p, m, &disks[m - c->members]) != STEP_DONE)
+        if ((all || may_be_waiting(p, m)) && look(p, m, &disks[m - c->members]) != DONE)
             verdict = STEP_WAIT;
     return verdict;
 }
@@ -75,16 +75,16 @@ static int count(const struct component *c, const enum disk *disks, enum disk ki
 }
 
 /* The last ones first, since only the first by name ever founds a cluster. */
-static enum verdict admit(struct pass *p, const struct component *c, const enum disk *disks,
-                          int places, bool may_found)
+static struct outcome admit(struct pass *p, const struct component *c, const enum disk *disks,
+                            int places, bool may_found)
 {
-    enum verdict verdict = STEP_DONE;
+    struct outcome verdict = DONE;
     for (int i = c->member_count - 1; i >= !may_found && places > 0; i--) {
         const struct answer *answer;
         if (disks[i] != DISK_WAITING)
             continue;
         places--;
-        if (run(p, &c->members[i], ": >" WAITING_PATH, &answer) != STEP_DONE)
+        if (run(p, &c->members[i], ": >" WAITING_PATH, &answer) != DONE)
             verdict = STEP_WAIT;
     }
     return verdict;
@@ -100,18 +100,18 @@ static bool has_leader(const struct pass *p, const struct component *c)
            (p->health.availability == AVAILABILITY_UNKNOWN && 2 * ready > c->member_count);
 }
 
-static enum verdict admit_without_leader(struct pass *p, const struct component *c,
-                                         enum disk *disks)
+static struct outcome admit_without_leader(struct pass *p, const struct component *c,
+                                           enum disk *disks)
 {
     TRY(look_at(p, c, true, disks));
     each_member(m, c) {
         const struct child *claim = m->claim;
         if (disks[m - c->members] == DISK_UNKNOWN && claim && claim->claim.bound &&
             !claim->claim.lost)
-            return pass_wait(p, "MasterHasNoData",
-                             "%d master(s) have no data, and wait for %s, which may have it; bring "
-                             "that back, or delete claim %s to give it up",
-                             count(c, disks, DISK_WAITING), m->name, claim->name);
+            return waiting(REASON_MASTER_HAS_NO_DATA,
+                           "%d master(s) have no data, and wait for %s, which may have it; bring "
+                           "that back, or delete claim %s to give it up",
+                           count(c, disks, DISK_WAITING), m->name, claim->name);
     }
     int intact = count(c, disks, DISK_INTACT);
     if (!intact)
@@ -119,19 +119,19 @@ static enum verdict admit_without_leader(struct pass *p, const struct component 
     /* With no vote to spare, the winner needs that of every intact master, so none knows more. */
     int places = c->member_count / 2 + 1 - intact - count(c, disks, DISK_ADMITTED);
     TRY(admit(p, c, disks, places, false));
-    return pass_wait(p, "MasterHasNoData", "%d master(s) have no data, and wait for a leader",
-                     count(c, disks, DISK_WAITING));
+    return waiting(REASON_MASTER_HAS_NO_DATA, "%d master(s) have no data, and wait for a leader",
+                   count(c, disks, DISK_WAITING));
 }
 
-enum verdict seaweed_admit_masters(struct pass *p, const struct component *c)
+struct outcome seaweed_admit_masters(struct pass *p, const struct component *c)
 {
-    if (p->cluster->revision < 2 || p->preview || p->paused)
-        return STEP_DONE;
-    enum disk *disks = keep_zeroed(p->cluster, c->member_count, sizeof(*disks));
+    if (cluster_of(p)->revision < 2 || is_preview(p) || p->paused)
+        return DONE;
+    enum disk *disks = keep_zeroed(c->member_count, sizeof(*disks));
     TRY(look_at(p, c, false, disks));
     if (!count(c, disks, DISK_WAITING))
-        return STEP_DONE;
-    if (!p->cluster->initialised)
+        return DONE;
+    if (!cluster_of(p)->initialised)
         return admit(p, c, disks, c->member_count, true);
     TRY(require_fresh_health(p));
     return has_leader(p, c) ? admit(p, c, disks, c->member_count, true)

@@ -1,9 +1,9 @@
 /* When a master that has no data may start. */
 #pragma once
 
-#include "worker/pass/pass.h"
+#include "drover/engine.h"
 
 /* Makes the pod's command wait, on an empty disk, until the step below lets it go on. */
 void seaweed_guard_master(json_t *pod);
 
-enum verdict seaweed_admit_masters(struct pass *p, const struct component *c);
+struct outcome seaweed_admit_masters(struct pass *p, const struct component *c);

@@ -5,8 +5,7 @@
 static json_t *build_pod(struct pass *p, const struct component *c, const struct member *none)
 {
     const struct cluster *cluster = c->cluster;
-    const char *peers =
-        join_hosts(cluster, c->role, "", textf(cluster, ":%d", SEAWEED_MASTER_PORT));
+    const char *peers = join_hosts(cluster, c->role, "", textf(":%d", SEAWEED_MASTER_PORT));
     /* A follower passes requests on with the one client that other roles use for volume servers. */
     json_t *variables = seaweed_signs_reads(cluster)
                             ? json_make("[{name: WEED_HTTPS_CLIENT_ENABLED, value: 'true'}]")

@@ -1,10 +1,9 @@
 /* Masters read their peers only when they start, so their number changes with all of them stopped.
  */
 #include "worker/engines/seaweedfs/seaweedfs.h"
-#include "worker/ops/ops.h"
 
 /* The watch may have shown a pod's end and not yet its successor, which has the old peers. */
-static enum verdict stop_masters(struct pass *p)
+static struct outcome stop_masters(struct pass *p)
 {
     const struct component *c = resized_component(p);
     TRY(stop_component(p, c));
@@ -12,17 +11,17 @@ static enum verdict stop_masters(struct pass *p)
         const struct answer *pod;
         TRY(pass_get(p, child_path(p, KIND_POD, m->name), &pod));
         if (pod->status != 404)
-            return pass_wait(p, "Stopping", "pod %s may not have stopped", m->name);
+            return waiting(REASON_STOPPING, "pod %s may not have stopped", m->name);
     }
-    return STEP_DONE;
+    return DONE;
 }
 
-static enum verdict start_masters(struct pass *p)
+static struct outcome start_masters(struct pass *p)
 {
     return start_component(p, resized_component(p));
 }
 
-static enum verdict await_leader(struct pass *p)
+static struct outcome await_leader(struct pass *p)
 {
     const struct component *c = resized_component(p);
     TRY(require_fresh_health(p));
@@ -37,18 +36,18 @@ static enum verdict await_leader(struct pass *p)
 }
 
 /* An empty master copies all that it needs from the leader. */
-static enum verdict evict(struct pass *p, const struct member *m)
+static struct outcome evict(struct pass *p, const struct member *m)
 {
     const struct component *c = m->component;
     if (c->member_count == 1)
-        return pass_fail(p, REASON_REFUSED, "%s is the only master; add two more first", m->name);
+        return stalled(REASON_REFUSED, "%s is the only master; add two more first", m->name);
     TRY(require_available(p));
     int others = 0;
     each_member(other, c)
         others += other != m && health_says(&p->health, other, "healthy");
     if (2 * others <= c->member_count)
-        return pass_wait(p, "Unhealthy", "the masters would have no majority without %s", m->name);
-    return STEP_DONE;
+        return waiting(REASON_UNHEALTHY, "the masters would have no majority without %s", m->name);
+    return DONE;
 }
 
 const struct member_ops seaweed_master_ops = {

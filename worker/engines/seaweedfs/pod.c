@@ -1,8 +1,5 @@
 /* What the pods of all roles share, the gateway's pod, and that of the admin shell. */
 #include "worker/engines/seaweedfs/seaweedfs.h"
-#include "worker/steps/certificates.h"
-#include "worker/model/flags.h"
-#include "worker/steps/pod_template.h"
 
 #define CONFIG_PATH "/etc/seaweedfs" /* hides the image's own filer.toml */
 
@@ -10,11 +7,10 @@
 json_t *seaweed_config(struct pass *p, const struct component *c)
 {
     const char *security_toml;
-    if (seaweed_security_toml(p, &security_toml) != STEP_DONE)
+    if (seaweed_security_toml(p, &security_toml) != DONE)
         return NULL;
     long growth = MAX(integer_at(c->cluster->settings, "volumeGrowth"), 1);
     const char *master_toml = textf(
-        c->cluster,
         "[master.volume_growth]\ncopy_1 = %ld\ncopy_2 = %ld\ncopy_3 = %ld\ncopy_other = %ld\n",
         growth, growth, growth, growth);
     return json_make("{master.toml: %s, security.toml: %s}", master_toml, security_toml);
@@ -32,7 +28,7 @@ const char *seaweed_seed_masters(const struct cluster *cluster)
     for (int i = 0; i <= SEAWEED_MOST_MASTERS / 2; i++)
         buffer_printf(&list, "%s%s-%d.%s:%d", i ? "," : "", c->full_name, i, peer_domain(c),
                       SEAWEED_MASTER_PORT);
-    return keep_text(cluster, buffer_take(&list));
+    return keep_text(buffer_take(&list));
 }
 
 static json_t *identity_variable(const struct cluster *cluster, const char *name, const char *key)
@@ -89,15 +85,15 @@ json_t *seaweed_server_pod(const struct component *c, json_t *flags, json_t *var
     int port = c->role->ports->number;
     json_t *args = json_make("[-v=0, %s, -ip.bind=0.0.0.0, -metricsPort=%d]", c->role->name,
                              SEAWEED_METRICS_PORT);
-    json_array_extend(args, keep(cluster, closing_flags(c)));
+    json_array_extend(args, keep(closing_flags(c)));
     json_t *env =
         json_make("[%p]", identity_variable(cluster, "WEED_JWT_SIGNING_KEY", SEAWEED_VOLUME_JWT));
     if (c->role != &seaweed_s3) {
         json_array_append_new(args, json_make("-ip=$(POD_NAME).%s", peer_domain(c)));
         json_array_append_new(env, field_variable("POD_NAME", "metadata.name"));
     }
-    json_array_extend(args, keep(cluster, flags));
-    json_array_extend(env, keep(cluster, variables));
+    json_array_extend(args, keep(flags));
+    json_array_extend(env, keep(variables));
 
     /* All but the masters listen only once they have reached the role before them. */
     return pod_around(cluster,

@@ -1,10 +1,7 @@
 #include "worker/engines/seaweedfs/seaweedfs.h"
 
-#include "worker/backup/backup.h"
 #include "worker/engines/seaweedfs/filer.h"
 #include "worker/engines/seaweedfs/master_admission.h"
-#include "worker/pass/record.h"
-#include "worker/steps/steps.h"
 
 const struct role seaweed_s3 = {
     .name = "s3",
@@ -86,14 +83,14 @@ static json_t *endpoints(const struct cluster *cluster)
 
 static json_t *client_data(struct pass *p)
 {
-    const struct cluster *cluster = p->cluster;
+    const struct cluster *cluster = cluster_of(p);
     const char *s3 = service_url(cluster, &seaweed_s3);
-    json_t *data = json_make(
-        "{uri: %s, endpoints: %s, access-key: %s, secret-key: %s, filer-jwt-key: %s}",
-        s3 ? s3 : service_url(cluster, &seaweed_filer),
-        join_hosts(cluster, &seaweed_master, "", textf(cluster, ":%d", SEAWEED_MASTER_PORT)),
-        identity_value(p, SEAWEED_ACCESS_KEY), identity_value(p, SEAWEED_SECRET_KEY),
-        identity_value(p, SEAWEED_FILER_JWT));
+    json_t *data =
+        json_make("{uri: %s, endpoints: %s, access-key: %s, secret-key: %s, filer-jwt-key: %s}",
+                  s3 ? s3 : service_url(cluster, &seaweed_filer),
+                  join_hosts(cluster, &seaweed_master, "", textf(":%d", SEAWEED_MASTER_PORT)),
+                  identity_value(p, SEAWEED_ACCESS_KEY), identity_value(p, SEAWEED_SECRET_KEY),
+                  identity_value(p, SEAWEED_FILER_JWT));
     json_object_update_new(data, seaweed_client_keys(p));
     return data;
 }

@@ -1,8 +1,8 @@
 /* What the files of the SeaweedFS engine share. */
 #pragma once
 
+#include "drover/engine.h"
 #include "worker/engines/seaweedfs/topology.h"
-#include "worker/pass/pass.h"
 
 #define SEAWEED_MASTER_PORT 9333
 #define SEAWEED_VOLUME_PORT 8080
@@ -38,7 +38,7 @@
 #define SEAWEED_HTTP_CERTIFICATE "http.crt" /* these two only with tls.mode Provided */
 #define SEAWEED_HTTP_KEY "http.key"
 
-struct errand;
+struct backup_job;
 
 extern const struct role seaweed_master, seaweed_volume, seaweed_filer, seaweed_s3;
 extern const struct backup_ops seaweed_backup;
@@ -64,8 +64,8 @@ bool seaweed_signs_reads(const struct cluster *cluster);   /* volume servers: to
 bool seaweed_has_http_pair(const struct cluster *cluster); /* HTTP ports trust that pair alone */
 const char *seaweed_http_pair_path(const struct cluster *cluster); /* of what pods show to them */
 json_t *seaweed_http_pair_volume(const struct cluster *cluster);   /* NULL if there is none */
-enum verdict seaweed_security_toml(struct pass *p, const char **text); /* NULL without TLS */
-enum verdict seaweed_keep_keys(struct pass *p, const struct component *none);
+struct outcome seaweed_security_toml(struct pass *p, const char **text); /* NULL without TLS */
+struct outcome seaweed_keep_keys(struct pass *p, const struct component *none);
 json_t *seaweed_client_keys(struct pass *p); /* those of them that N-client gets */
 
 /* ---- http.c ---- */
@@ -74,11 +74,11 @@ bool seaweed_http_is_tls(const struct cluster *cluster, const struct role *role)
 const char *seaweed_url(const struct cluster *cluster, const struct role *role); /* its Service's */
 
 /* pass_http to the member's HTTP port. Fills in the port, the scheme and the credentials. */
-enum verdict seaweed_http(struct pass *p, const struct member *m, struct http_call call,
-                          const struct answer **answer);
+struct outcome seaweed_http(struct pass *p, const struct member *m, struct http_call call,
+                            const struct answer **answer);
 
 /* Mounts the certificates and keys that the servers want, and names them in the order's `filer`. */
-void seaweed_equip_mover(struct errand *errand, json_t *mover, json_t *filer);
+void seaweed_equip_mover(struct backup_job *job, json_t *mover, json_t *filer);
 json_t *seaweed_readiness_probe(const struct component *c);
 
 /* ---- pod.c ---- */
@@ -99,25 +99,26 @@ json_t *seaweed_shell_pod(const struct cluster *cluster, const char *commands);
  * cannot be read.
  */
 
-enum verdict seaweed_observe(struct pass *p, struct health *health);
-enum verdict seaweed_get(struct pass *p, const struct member *m, const char *path,
-                         const struct answer **answer);
+struct outcome seaweed_observe(struct pass *p, struct health *health);
+struct outcome seaweed_get(struct pass *p, const struct member *m, const char *path,
+                           const struct answer **answer);
 const char *seaweed_address(const struct member *m); /* host:port */
 
-enum verdict seaweed_await_member(struct pass *p, const struct member *m); /* until it is healthy */
+struct outcome seaweed_await_member(struct pass *p,
+                                    const struct member *m); /* until it is healthy */
 
 /* An active volume server other than `except` that the masters do not list; or NULL. */
 const struct member *seaweed_absent_server(const struct pass *p, const struct member *except);
 
 /* ---- facts.c: what the record keeps for this engine ---- */
 
-enum verdict seaweed_keep_facts(struct pass *p, const struct component *none);
-enum verdict seaweed_require_same_store(struct pass *p);
-enum verdict seaweed_require_same_format(struct pass *p);
+struct outcome seaweed_keep_facts(struct pass *p, const struct component *none);
+struct outcome seaweed_require_same_store(struct pass *p);
+struct outcome seaweed_require_same_format(struct pass *p);
 bool seaweed_may_hold_last_copy(const struct member *m);
-enum verdict seaweed_suspect_last_copy(struct pass *p, const struct member *m); /* until listed */
+struct outcome seaweed_suspect_last_copy(struct pass *p, const struct member *m); /* until listed */
 
 /* ---- volumes.c ---- */
 
 bool seaweed_needs_maintenance(struct pass *p);
-enum verdict seaweed_repair(struct pass *p);
+struct outcome seaweed_repair(struct pass *p);

@@ -8,9 +8,6 @@
  */
 #include "drover/pki.h"
 #include "worker/engines/seaweedfs/seaweedfs.h"
-#include "worker/ops/ops.h"
-#include "worker/pass/record.h"
-#include "worker/steps/certificates.h"
 
 /* It is never renewed: only its holders trust it, and they would all have to stop. */
 #define HTTP_PAIR_LIFETIME (36500 * DAYS)
@@ -38,7 +35,7 @@ const char *seaweed_http_pair_path(const struct cluster *cluster)
 
 static const char *http_pair_secret(const struct cluster *cluster)
 {
-    return textf(cluster, "%s-http-tls", cluster->name);
+    return textf("%s-http-tls", cluster->name);
 }
 
 json_t *seaweed_http_pair_volume(const struct cluster *cluster)
@@ -63,9 +60,9 @@ struct admitted {
     const char *trouble; /* or why there is no such list */
 };
 
-static enum verdict read_admitted(struct pass *p, struct admitted *admitted)
+static struct outcome read_admitted(struct pass *p, struct admitted *admitted)
 {
-    const struct cluster *cluster = p->cluster;
+    const struct cluster *cluster = cluster_of(p);
     const struct certificate *const own[] = { &seaweed_certificate,
                                               cluster->engine->client_certificate };
     const char *names[ARRAY_LEN(own)];
@@ -74,20 +71,19 @@ static enum verdict read_admitted(struct pass *p, struct admitted *admitted)
         TRY(read_credentials(p, own[i], &pair));
         struct certificate_names found = pki_names(pair.certificate);
         free(found.dns_name);
-        names[i] = keep_text(cluster, found.common_name);
-        if (p->preview)
-            names[i] = textf(cluster, "<the common name of spec.tls.%s>", own[i]->provided);
+        names[i] = keep_text(found.common_name);
+        if (is_preview(p))
+            names[i] = textf("<the common name of spec.tls.%s>", own[i]->provided);
         if (can_be_listed(names[i]))
             continue;
         admitted->trouble =
-            textf(cluster,
-                  "spec.tls.%s: Secret %s: the certificate needs a common name without commas, "
+            textf("spec.tls.%s: Secret %s: the certificate needs a common name without commas, "
                   "or SeaweedFS cannot tell it from the others of its CA",
                   own[i]->provided, certificate_secret(cluster, own[i]));
-        return STEP_DONE;
+        return DONE;
     }
-    admitted->names = textf(cluster, "%s,%s", names[0], names[1]);
-    return STEP_DONE;
+    admitted->names = textf("%s,%s", names[0], names[1]);
+    return DONE;
 }
 
 static void add_section(struct buffer *toml, const char *protocol, const char *name,
@@ -133,30 +129,30 @@ static void add_https(struct buffer *toml, const struct cluster *cluster)
 }
 
 /* A section that is missing means plain text. The JWT keys come from the environment. */
-enum verdict seaweed_security_toml(struct pass *p, const char **text)
+struct outcome seaweed_security_toml(struct pass *p, const char **text)
 {
-    const struct cluster *cluster = p->cluster;
+    const struct cluster *cluster = cluster_of(p);
     *text = NULL;
     if (cluster->tls == TLS_DISABLED)
-        return STEP_DONE;
+        return DONE;
     struct admitted admitted = { 0 };
     if (seaweed_has_http_pair(cluster))
         TRY(read_admitted(p, &admitted));
     struct buffer toml = { 0 };
     add_grpc(&toml, admitted.names);
     add_https(&toml, cluster);
-    *text = keep_text(cluster, buffer_take(&toml));
-    return STEP_DONE;
+    *text = keep_text(buffer_take(&toml));
+    return DONE;
 }
 
 static const char *kept_value(struct pass *p, const char *key)
 {
-    return p->preview ? PLACEHOLDER : identity_value(p, key);
+    return is_preview(p) ? PLACEHOLDER : identity_value(p, key);
 }
 
 json_t *seaweed_client_keys(struct pass *p)
 {
-    if (!seaweed_has_http_pair(p->cluster))
+    if (!seaweed_has_http_pair(cluster_of(p)))
         return json_object();
     return json_make("{" SEAWEED_HTTP_CERTIFICATE ": %s, " SEAWEED_HTTP_KEY ": %s}",
                      kept_value(p, SEAWEED_HTTP_CERTIFICATE), kept_value(p, SEAWEED_HTTP_KEY));
@@ -165,18 +161,18 @@ json_t *seaweed_client_keys(struct pass *p)
 /* An identity restored from before it had the pair takes the one that the pods trust. */
 static json_t *http_pair(struct pass *p)
 {
-    const struct child *mounted = pass_child(p, KIND_SECRET, http_pair_secret(p->cluster));
+    const struct child *mounted = pass_child(p, KIND_SECRET, http_pair_secret(cluster_of(p)));
     const char *certificate = child_secret_value(mounted, "tls.crt"),
                *key = child_secret_value(mounted, "tls.key");
     if (!certificate || !key) {
         struct key_pair made = pki_new_authority(&(struct certificate_request){
-            .common_name = textf(p->cluster, "%s HTTP", p->cluster->name),
+            .common_name = textf("%s HTTP", cluster_of(p)->name),
             .organization = "Drover",
-            .now_unix = p->now.unix_time,
+            .now_unix = pass_now(p).unix_time,
             .lifetime = HTTP_PAIR_LIFETIME,
         });
-        certificate = keep_text(p->cluster, made.certificate);
-        key = keep_text(p->cluster, made.key);
+        certificate = keep_text(made.certificate);
+        key = keep_text(made.key);
     }
     return json_make("{" SEAWEED_HTTP_CERTIFICATE ": %s, " SEAWEED_HTTP_KEY ": %s}", certificate,
                      key);
@@ -193,24 +189,24 @@ static json_t *build_http_pair(struct pass *p, const struct wanted *wanted)
 
 /* A cluster that serves already is better off with the rest of the revision than with none of it.
  */
-static enum verdict check_admitted(struct pass *p)
+static struct outcome check_admitted(struct pass *p)
 {
     struct admitted admitted = { 0 };
-    if (p->cluster->tls == TLS_PROVIDED)
+    if (cluster_of(p)->tls == TLS_PROVIDED)
         TRY(read_admitted(p, &admitted));
-    if (admitted.trouble && !p->cluster->initialised && seaweed_is_closed(p->cluster))
-        return pass_fail(p, "BadCertificate", "%s", admitted.trouble);
+    if (admitted.trouble && !cluster_of(p)->initialised && seaweed_is_closed(cluster_of(p)))
+        return stalled(REASON_BAD_CERTIFICATE, "%s", admitted.trouble);
     if (admitted.trouble)
         pass_condition(p, "Closed", false, "NoCommonName", admitted.trouble);
     else
         pass_drop_condition(p, "Closed");
-    return STEP_DONE;
+    return DONE;
 }
 
 /* At any revision, so that the keys are there when the pods of the next one start. */
-enum verdict seaweed_keep_keys(struct pass *p, const struct component *none)
+struct outcome seaweed_keep_keys(struct pass *p, const struct component *none)
 {
-    const struct cluster *cluster = p->cluster;
+    const struct cluster *cluster = cluster_of(p);
     if (cluster->tls == TLS_PROVIDED) {
         if (!kept_value(p, SEAWEED_HTTP_CERTIFICATE) || !kept_value(p, SEAWEED_HTTP_KEY))
             return record_save_with(p, http_pair(p));
@@ -221,9 +217,9 @@ enum verdict seaweed_keep_keys(struct pass *p, const struct component *none)
 }
 
 /* Pods that speak TLS cannot reach those that do not. Without TLS a roll is enough. */
-static enum verdict stop_unless_plain(struct pass *p)
+static struct outcome stop_unless_plain(struct pass *p)
 {
-    return p->cluster->tls == TLS_DISABLED ? STEP_DONE : phase_stop_all(p);
+    return cluster_of(p)->tls == TLS_DISABLED ? DONE : phase_stop_all(p);
 }
 
 const struct phase seaweed_closing[] = {

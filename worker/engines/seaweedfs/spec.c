@@ -1,6 +1,5 @@
 /* Reads and checks the settings. */
 #include "worker/engines/seaweedfs/seaweedfs.h"
-#include "worker/steps/claims.h"
 
 #define MEBIBYTE 0x1p20
 #define LARGEST_VOLUME (30000 * MEBIBYTE)
@@ -45,7 +44,7 @@ static bool check_version(const struct cluster *cluster, struct error *error)
     struct version version = cluster->wanted.version;
     if (version.major != 4 || version.minor < 9)
         return error_set(error, "spec.version: SeaweedFS 4.09 and later 4.x are supported");
-    const char *spelling = textf(cluster, "4.%02d", version.minor);
+    const char *spelling = textf("4.%02d", version.minor);
     if (!starts_with(cluster->wanted.text, spelling))
         return error_set(error, "spec.version: SeaweedFS writes this version as \"%s\"", spelling);
     return true;
@@ -96,9 +95,9 @@ static void add_pool(json_t *layout, const struct component *c, struct replicati
         return;
     }
     for (int i = 0, zone = 0; i < c->replicas; i++) {
-        while (integer_at(layout, center, textf(c->cluster, "zone %d", zone)) > replication.servers)
+        while (integer_at(layout, center, textf("zone %d", zone)) > replication.servers)
             zone++;
-        layout_add(layout, center, textf(c->cluster, "zone %d", zone), 1);
+        layout_add(layout, center, textf("zone %d", zone), 1);
     }
 }
 

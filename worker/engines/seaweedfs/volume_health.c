@@ -1,6 +1,5 @@
 /* What a health check says of volume servers, and of the copies on them. */
 #include "worker/engines/seaweedfs/volumes.h"
-#include "worker/pass/record.h"
 
 #define SHARDS_PER_VOLUME 14
 #define MOST_MENDABLE 16
@@ -17,17 +16,17 @@ static bool is_listed_alike(const json_t *volume)
 }
 
 /* Heartbeats come at different moments, so any volume in use is a suspect. Its servers decide. */
-static enum verdict ask_about_suspects(struct pass *p, struct topology *topology)
+static struct outcome ask_about_suspects(struct pass *p, struct topology *topology)
 {
     json_auto_t *addresses = json_object();
     each_field(id, volume, topology->volumes)
         if (!is_listed_alike(volume))
             json_object_update(addresses, json_at(volume, "listed"));
-    enum verdict verdict = STEP_DONE;
+    struct outcome verdict = DONE;
     each_field(address, copy, addresses) {
-        const struct member *m = seaweed_server_at(p->cluster, address);
+        const struct member *m = seaweed_server_at(cluster_of(p), address);
         const struct answer *answer;
-        if (m && seaweed_get(p, m, "/status", &answer) != STEP_DONE)
+        if (m && seaweed_get(p, m, "/status", &answer) != DONE)
             verdict = STEP_WAIT;
         else if (m)
             topology_add_own(topology, address, answer_json(p, answer));
@@ -37,7 +36,7 @@ static enum verdict ask_about_suspects(struct pass *p, struct topology *topology
 
 static int judge_contents(struct pass *p, struct topology *topology, struct health *health)
 {
-    const json_t *miscounted = json_at(record_fact(p->cluster, SEAWEED_LEDGER), "miscounted");
+    const json_t *miscounted = json_at(record_fact(cluster_of(p), SEAWEED_LEDGER), "miscounted");
     int differing = 0;
     each_field(id, volume, topology->volumes) {
         int64_t gap = volume_gap(volume), fewest = INT64_MAX;
@@ -66,11 +65,10 @@ static void judge_server(struct pass *p, const struct topology *topology, const 
     const char *address = seaweed_address(m);
     const json_t *server = json_at(topology->servers, address);
     if (!server && m->state == MEMBER_ACTIVE)
-        health_complain(
-            p, health, "the masters do not list %s%s", m->name,
-            topology->lacking
-                ? textf(p->cluster, ", so %d volume(s) have too few copies", topology->lacking)
-                : "");
+        health_complain(p, health, "the masters do not list %s%s", m->name,
+                        topology->lacking
+                            ? textf(", so %d volume(s) have too few copies", topology->lacking)
+                            : "");
     bool is_leaving = m->state == MEMBER_DRAINING || m->state == MEMBER_EVICTING;
     health_note_member(
         health, m,
@@ -82,19 +80,18 @@ static void judge_server(struct pass *p, const struct topology *topology, const 
 /* NULL if a volume can be created. */
 static const char *why_no_room(struct pass *p, const struct topology *topology)
 {
-    struct replication replication = seaweed_replication(p->cluster);
+    struct replication replication = seaweed_replication(cluster_of(p));
     if (topology_has_room(topology, replication))
         return NULL;
     if (layout_fits(topology->layout, replication))
         return "no volume can be created: the disks are full; add volume servers, raise "
                "storage.size or lower spec.seaweedfs.volumeSize";
     bool by_zone = false;
-    each_component(c, p->cluster)
+    each_component(c, cluster_of(p))
         by_zone |= c->role == &seaweed_volume && c->member_count && seaweed_rack_is_zone(c);
-    return textf(p->cluster,
-                 "no volume can be created: the racks of the %zu listed server(s) do not allow "
+    return textf("no volume can be created: the racks of the %zu listed server(s) do not allow "
                  "replication %s%s",
-                 json_object_size(topology->servers), seaweed_replication_text(p->cluster),
+                 json_object_size(topology->servers), seaweed_replication_text(cluster_of(p)),
                  by_zone ? "; a rack is the pod's label topology.kubernetes.io/zone" : "");
 }
 
@@ -126,15 +123,14 @@ static void judge_room(struct pass *p, const json_t *directory, const struct top
         return;
     seaweed_warn(p, health, "%s", why);
     if (!takes_writes(directory) && !health->outage)
-        health->outage =
-            textf(p->cluster, "writes fail: %s%s%s", health->problem ? health->problem : "",
-                  health->problem ? "; " : "", why);
+        health->outage = textf("writes fail: %s%s%s", health->problem ? health->problem : "",
+                               health->problem ? "; " : "", why);
 }
 
-enum verdict seaweed_judge_volumes(struct pass *p, const json_t *directory,
-                                   struct topology *topology, struct health *health)
+struct outcome seaweed_judge_volumes(struct pass *p, const json_t *directory,
+                                     struct topology *topology, struct health *health)
 {
-    enum verdict asked = ask_about_suspects(p, topology);
+    struct outcome asked = ask_about_suspects(p, topology);
     TRY(seaweed_judge_losses(p, topology, health));
     TRY(asked);
     int differing = judge_contents(p, topology, health);
@@ -147,9 +143,9 @@ enum verdict seaweed_judge_volumes(struct pass *p, const json_t *directory,
     /* The masters put new volumes on leaving servers too, so this copy is judged as they gave it.
      */
     struct topology for_clients = *topology;
-    for_clients.servers = keep(p->cluster, json_deep_copy(topology->servers));
-    seaweed_annotate(p->cluster, topology);
-    each_component(c, p->cluster)
+    for_clients.servers = keep(json_deep_copy(topology->servers));
+    seaweed_annotate(cluster_of(p), topology);
+    each_component(c, cluster_of(p))
         each_member(m, c)
             if (c->role == &seaweed_volume && member_wants_pod(m))
                 judge_server(p, topology, m, health);
@@ -163,6 +159,6 @@ enum verdict seaweed_judge_volumes(struct pass *p, const json_t *directory,
         json_make("{volumes: %zu, lacking: %d, differing: %d, canRepair: %p, untidy: %p}",
                   json_object_size(topology->volumes), topology->lacking, differing,
                   json_boolean(topology->can_repair),
-                  json_boolean(seaweed_is_untidy(p->cluster, topology))));
-    return STEP_DONE;
+                  json_boolean(seaweed_is_untidy(cluster_of(p), topology))));
+    return DONE;
 }

@@ -15,7 +15,6 @@
  *   restUntil, failures   work that can wait does so after a failure
  */
 #include "worker/engines/seaweedfs/volumes.h"
-#include "worker/pass/record.h"
 
 /* A volume server remembers where the other copies are for ten minutes. No setting changes that. */
 #define SEAL_TIME (11 * MINUTES)
@@ -24,11 +23,11 @@
 
 json_t *seaweed_ledger(const struct pass *p)
 {
-    const json_t *stored = record_fact(p->cluster, SEAWEED_LEDGER);
-    return keep(p->cluster, json_is_object(stored) ? json_deep_copy(stored) : json_object());
+    const json_t *stored = record_fact(cluster_of(p), SEAWEED_LEDGER);
+    return keep(json_is_object(stored) ? json_deep_copy(stored) : json_object());
 }
 
-enum verdict seaweed_save_ledger(struct pass *p, json_t *ledger)
+struct outcome seaweed_save_ledger(struct pass *p, json_t *ledger)
 {
     json_put(ledger, json_integer((integer_at(ledger, "turn") & INT32_MAX) + 1), "turn");
     return record_set_fact(p, SEAWEED_LEDGER, json_share(ledger));
@@ -36,21 +35,22 @@ enum verdict seaweed_save_ledger(struct pass *p, json_t *ledger)
 
 void seaweed_enter_turn(struct pass *p)
 {
-    pass_leave(p, STEP_DONE);
-    pass_enter(p, p->step,
-               hash_number(p->scope, integer_at(record_fact(p->cluster, SEAWEED_LEDGER), "turn")));
+    pass_leave(p, DONE);
+    pass_enter(
+        p, p->step,
+        hash_number(p->scope, integer_at(record_fact(cluster_of(p), SEAWEED_LEDGER), "turn")));
 }
 
 bool seaweed_is_resting(struct pass *p)
 {
-    return !pass_has_come(p, integer_at(record_fact(p->cluster, SEAWEED_LEDGER), "restUntil"));
+    return !pass_has_come(p, integer_at(record_fact(cluster_of(p), SEAWEED_LEDGER), "restUntil"));
 }
 
-enum verdict seaweed_rest(struct pass *p, json_t *ledger)
+struct outcome seaweed_rest(struct pass *p, json_t *ledger)
 {
-    bool is_forgiven = integer_at(ledger, "restUntil") < p->now.unix_time - 1 * HOURS;
+    bool is_forgiven = integer_at(ledger, "restUntil") < pass_now(p).unix_time - 1 * HOURS;
     int failures = is_forgiven ? 0 : (int)MIN(MAX(integer_at(ledger, "failures"), 0), 7);
-    json_put(ledger, json_integer(p->now.unix_time + (FIRST_REST << failures)), "restUntil");
+    json_put(ledger, json_integer(pass_now(p).unix_time + (FIRST_REST << failures)), "restUntil");
     json_put(ledger, json_integer(failures + 1), "failures");
     return seaweed_save_ledger(p, ledger);
 }
@@ -60,7 +60,7 @@ void seaweed_start_seal_clock(const struct pass *p, json_t *entry, const json_t 
 {
     bool must_last =
         volume && wanted_copies(volume) > 1 && json_object_size(json_at(entry, "sealed"));
-    json_put(entry, json_integer(p->now.unix_time + (must_last ? SEAL_TIME : 0)), "until");
+    json_put(entry, json_integer(pass_now(p).unix_time + (must_last ? SEAL_TIME : 0)), "until");
 }
 
 /* Adds the copies that are still sealed. False if one of their servers cannot be told now. */
@@ -68,7 +68,7 @@ static bool list_seals(struct pass *p, const char *id, const json_t *entry, json
 {
     json_auto_t *found = json_array();
     each_field(name, uid, json_at(entry, "sealed")) {
-        const struct member *m = member_named(p->cluster, name);
+        const struct member *m = member_named(cluster_of(p), name);
         if (!m || !m->pod || !equal(m->pod->uid, json_string_value(uid)))
             continue;
         if (!health_says(&p->health, m, "healthy") || !member_is_reachable(m))
@@ -82,8 +82,8 @@ static bool list_seals(struct pass *p, const char *id, const json_t *entry, json
 /* {id: [copy]} */
 static json_t *expired_seals(struct pass *p)
 {
-    json_t *expired = keep(p->cluster, json_object());
-    each_field(id, entry, json_at(record_fact(p->cluster, SEAWEED_LEDGER), "volumes")) {
+    json_t *expired = keep(json_object());
+    each_field(id, entry, json_at(record_fact(cluster_of(p), SEAWEED_LEDGER), "volumes")) {
         json_auto_t *copies = json_array();
         if (json_object_size(expired) < MOST_AT_ONCE && json_at(entry, "until") &&
             pass_has_come(p, integer_at(entry, "until")) && list_seals(p, id, entry, copies))
@@ -97,16 +97,16 @@ bool seaweed_has_expired_seals(struct pass *p)
     return p->health.availability == AVAILABLE && json_object_size(expired_seals(p));
 }
 
-enum verdict seaweed_lift_seals(struct pass *p)
+struct outcome seaweed_lift_seals(struct pass *p)
 {
     if (!seaweed_has_expired_seals(p))
-        return STEP_DONE;
+        return DONE;
     CLEANUP(topology_free) struct topology topology = { 0 };
     TRY(seaweed_survey(p, &topology));
-    json_t *ledger = seaweed_ledger(p), *copies = keep(p->cluster, json_array());
+    json_t *ledger = seaweed_ledger(p), *copies = keep(json_array());
     each_field(id, sealed, expired_seals(p)) {
         each_element(copy, sealed) {
-            const struct member *m = member_named(p->cluster, string_at(copy, "member"));
+            const struct member *m = member_named(cluster_of(p), string_at(copy, "member"));
             if (true_at(topology.volumes, id, "own", seaweed_address(m), "ReadOnly"))
                 json_array_append(copies, copy);
         }

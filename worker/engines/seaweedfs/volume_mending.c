@@ -4,7 +4,7 @@
  */
 #include "worker/engines/seaweedfs/volumes.h"
 
-static enum verdict mend(struct pass *p, const struct topology *topology, json_t *ledger)
+static struct outcome mend(struct pass *p, const struct topology *topology, json_t *ledger)
 {
     json_auto_t *volumes = json_object();
     each_field(id, gap, json_at(ledger, "mending"))
@@ -30,7 +30,7 @@ static enum verdict mend(struct pass *p, const struct topology *topology, json_t
     json_put(ledger, NULL, "mending");
     if (!failed)
         json_put(ledger, NULL, "failures");
-    enum verdict verdict = failed ? seaweed_rest(p, ledger) : seaweed_save_ledger(p, ledger);
+    struct outcome verdict = failed ? seaweed_rest(p, ledger) : seaweed_save_ledger(p, ledger);
     if (mended && p->writing)
         pass_event(p, "Normal", "CopiesMended",
                    "the copies of %d volume(s) differed, and each now has what the others have",
@@ -39,7 +39,7 @@ static enum verdict mend(struct pass *p, const struct topology *topology, json_t
 }
 
 /* The health check may be older than the last mending, so the survey must not contradict it. */
-static enum verdict plan_mending(struct pass *p, const struct topology *topology, json_t *ledger)
+static struct outcome plan_mending(struct pass *p, const struct topology *topology, json_t *ledger)
 {
     each_field(id, gap, json_at(p->health.facts, "mendable")) {
         const json_t *first = NULL;
@@ -50,12 +50,12 @@ static enum verdict plan_mending(struct pass *p, const struct topology *topology
                 json_put(ledger, json_share(gap), "mending", id);
         }
     }
-    return json_at(ledger, "mending") ? seaweed_save_ledger(p, ledger) : STEP_DONE;
+    return json_at(ledger, "mending") ? seaweed_save_ledger(p, ledger) : DONE;
 }
 
-enum verdict seaweed_mend_volumes(struct pass *p, const struct topology *topology, json_t *ledger)
+struct outcome seaweed_mend_volumes(struct pass *p, const struct topology *topology, json_t *ledger)
 {
     if (json_at(ledger, "mending"))
         return mend(p, topology, ledger);
-    return seaweed_is_resting(p) ? STEP_DONE : plan_mending(p, topology, ledger);
+    return seaweed_is_resting(p) ? DONE : plan_mending(p, topology, ledger);
 }

@@ -14,8 +14,6 @@
  * Each pass works out every volume's next step from what the servers say and from the ledger.
  */
 #include "worker/engines/seaweedfs/volumes.h"
-#include "worker/pass/record.h"
-#include "worker/steps/job.h"
 
 #define MOST_UNDER_WAY 16
 
@@ -63,7 +61,7 @@ static const char *digest(const struct plan *plan, const json_t *volume, bool wi
                                                   copy_counter(copy, "DeleteCount")
                                             : 0),
                  address);
-    return textf(plan->pass->cluster, "%016llx", (unsigned long long)json_digest(facts));
+    return textf("%016llx", (unsigned long long)json_digest(facts));
 }
 
 /* Whether the masters and the servers name the same holders, and all of them are members. */
@@ -201,14 +199,14 @@ static void sort_into_steps(struct plan *plan)
 {
     const struct cluster *cluster = plan->pass->cluster;
     size_t count = 0;
-    const char **ids = (const char **)keep_zeroed(
-        cluster, json_object_size(plan->topology.volumes) + 1, sizeof(*ids));
+    const char **ids =
+        (const char **)keep_zeroed(json_object_size(plan->topology.volumes) + 1, sizeof(*ids));
     each_field(id, volume, plan->topology.volumes)
         ids[count++] = id;
     qsort((void *)ids, count, sizeof(*ids), by_number);
 
     for (int step = 0; step < NOTHING; step++)
-        plan->due[step] = keep(cluster, json_object());
+        plan->due[step] = keep(json_object());
     int room = MOST_UNDER_WAY;
     each_field(id, entry, json_at(plan->ledger, "volumes")) {
         room -= is_open(entry);
@@ -230,7 +228,7 @@ static void sort_into_steps(struct plan *plan)
     }
 }
 
-static enum verdict open_entries(struct plan *plan)
+static struct outcome open_entries(struct plan *plan)
 {
     each_field(id, volume, plan->due[OPEN]) {
         const json_t *old = entry_of(plan, id);
@@ -245,7 +243,7 @@ static enum verdict open_entries(struct plan *plan)
     return seaweed_save_ledger(plan->pass, plan->ledger);
 }
 
-static enum verdict doubt(struct plan *plan)
+static struct outcome doubt(struct plan *plan)
 {
     each_field(id, volume, plan->due[DOUBT]) {
         json_put(entry_of(plan, id), NULL, "agreed");
@@ -254,7 +252,7 @@ static enum verdict doubt(struct plan *plan)
     return seaweed_save_ledger(plan->pass, plan->ledger);
 }
 
-static enum verdict settle(struct plan *plan)
+static struct outcome settle(struct plan *plan)
 {
     /* Jobs are not pruned during an operation, and a long one would leave thousands. */
     pass_remove_ended_job(plan->pass, SEAWEED_COPY_JOB);
@@ -274,7 +272,7 @@ static void add_copy(json_t *copies, const char *id, const struct member *m)
 }
 
 /* A seal is in the ledger before it is made, so that none is ever forgotten. */
-static enum verdict seal(struct plan *plan)
+static struct outcome seal(struct plan *plan)
 {
     struct pass *p = plan->pass;
     json_auto_t *copies = json_array();
@@ -282,7 +280,7 @@ static enum verdict seal(struct plan *plan)
     each_field(id, volume, plan->due[SEAL]) {
         json_t *entry = entry_of(plan, id);
         each_field(address, copy, json_at(volume, "own")) {
-            const struct member *m = seaweed_server_at(p->cluster, address);
+            const struct member *m = seaweed_server_at(cluster_of(p), address);
             if (true_at(copy, "ReadOnly"))
                 continue;
             is_noted &= equal(string_at(entry, "sealed", m->name), m->pod->uid);
@@ -295,7 +293,7 @@ static enum verdict seal(struct plan *plan)
     return seaweed_save_ledger(p, plan->ledger);
 }
 
-static enum verdict unseal(struct plan *plan)
+static struct outcome unseal(struct plan *plan)
 {
     json_auto_t *copies = json_array();
     each_field(id, volume, plan->due[UNSEAL]) {
@@ -309,7 +307,7 @@ static enum verdict unseal(struct plan *plan)
     return seaweed_save_ledger(plan->pass, plan->ledger);
 }
 
-static enum verdict delete_copies(struct plan *plan)
+static struct outcome delete_copies(struct plan *plan)
 {
     json_auto_t *copies = json_array();
     each_field(id, volume, plan->due[DELETE])
@@ -331,7 +329,7 @@ static const char *fullest_copy(const json_t *volume)
     return best;
 }
 
-static enum verdict copy_volumes(struct plan *plan)
+static struct outcome copy_volumes(struct plan *plan)
 {
     struct pass *p = plan->pass;
     auto_buffer commands = { 0 };
@@ -361,12 +359,11 @@ static enum verdict copy_volumes(struct plan *plan)
         TRY(seaweed_try_shell(p, SEAWEED_COPY_JOB, buffer_text(&commands), 12 * HOURS));
         return seaweed_rest(plan->pass, plan->ledger);
     }
-    return seaweed_run_shell(
-        p, SEAWEED_COPY_JOB, buffer_text(&commands), 12 * HOURS,
-        textf(p->cluster, "volume %s has not been copied", first_id(plan->due[COPY])));
+    return seaweed_run_shell(p, SEAWEED_COPY_JOB, buffer_text(&commands), 12 * HOURS,
+                             textf("volume %s has not been copied", first_id(plan->due[COPY])));
 }
 
-static enum verdict compare(struct plan *plan)
+static struct outcome compare(struct plan *plan)
 {
     const json_t *batch = seaweed_fit_comparison(plan->pass, plan->due[COMPARE]);
     const char *log;
@@ -385,13 +382,13 @@ static enum verdict compare(struct plan *plan)
                             : seaweed_compare_again(plan->pass, batch, log);
 }
 
-static enum verdict await_masters(struct plan *plan)
+static struct outcome await_masters(struct plan *plan)
 {
     return pass_wait(plan->pass, "Progressing", "the masters have yet to hear of volume %s",
                      first_id(plan->due[AWAIT]));
 }
 
-static enum verdict explain_block(struct plan *plan)
+static struct outcome explain_block(struct plan *plan)
 {
     const char *id = first_id(plan->due[BLOCKED]);
     const json_t *volume = json_at(plan->due[BLOCKED], id);
@@ -405,9 +402,9 @@ static enum verdict explain_block(struct plan *plan)
                      id);
 }
 
-static enum verdict take_next_step(struct plan *plan)
+static struct outcome take_next_step(struct plan *plan)
 {
-    static enum verdict (*const takes[NOTHING])(struct plan *) = {
+    static struct outcome (*const takes[NOTHING])(struct plan *) = {
         [DOUBT] = doubt,           [SEAL] = seal,         [DELETE] = delete_copies,
         [SETTLE] = settle,         [OPEN] = open_entries, [UNSEAL] = unseal,
         [AWAIT] = await_masters,   [COMPARE] = compare,   [COPY] = copy_volumes,
@@ -417,10 +414,10 @@ static enum verdict take_next_step(struct plan *plan)
     for (int step = 0; step < NOTHING; step++)
         if (json_object_size(plan->due[step]))
             return takes[step](plan);
-    return STEP_DONE;
+    return DONE;
 }
 
-static enum verdict begin(struct pass *p, struct plan *plan)
+static struct outcome begin(struct pass *p, struct plan *plan)
 {
     *plan = (struct plan){ .pass = p, .ledger = seaweed_ledger(p) };
     TRY(pass_await_job(p, SEAWEED_COPY_JOB));
@@ -435,12 +432,11 @@ static void plan_free(struct plan *plan)
     topology_free(&plan->topology);
 }
 
-static enum verdict note_leaver(struct plan *plan, const struct member *m)
+static struct outcome note_leaver(struct plan *plan, const struct member *m)
 {
-    const char *move =
-        textf(plan->pass->cluster, "%s %ld", m->pod->uid, (long)integer_at(m->record, "move"));
+    const char *move = textf("%s %ld", m->pod->uid, (long)integer_at(m->record, "move"));
     if (equal(string_at(plan->ledger, "leaver", "move"), move))
-        return STEP_DONE;
+        return DONE;
     long highest = 0;
     each_field(id, volume, plan->topology.volumes)
         highest = MAX(highest, strtol(id, NULL, 10));
@@ -448,7 +444,7 @@ static enum verdict note_leaver(struct plan *plan, const struct member *m)
     return seaweed_save_ledger(plan->pass, plan->ledger);
 }
 
-enum verdict seaweed_move_volumes(struct pass *p, const struct member *leaver)
+struct outcome seaweed_move_volumes(struct pass *p, const struct member *leaver)
 {
     CLEANUP(plan_free) struct plan plan;
     TRY(begin(p, &plan));
@@ -459,7 +455,7 @@ enum verdict seaweed_move_volumes(struct pass *p, const struct member *leaver)
     return take_next_step(&plan);
 }
 
-enum verdict seaweed_tidy_volumes(struct pass *p)
+struct outcome seaweed_tidy_volumes(struct pass *p)
 {
     CLEANUP(plan_free) struct plan plan;
     TRY(begin(p, &plan));
@@ -467,7 +463,7 @@ enum verdict seaweed_tidy_volumes(struct pass *p)
     TRY(take_next_step(&plan));
     TRY(seaweed_mend_volumes(p, &plan.topology, plan.ledger));
     TRY(require_fresh_health(p));
-    return pass_wait(p, "Progressing", "the volumes are in order, but were not at the last check");
+    return waiting(REASON_PROGRESSING, "the volumes are in order, but were not at the last check");
 }
 
 bool seaweed_is_untidy(const struct cluster *cluster, const struct topology *topology)
@@ -488,7 +484,7 @@ bool seaweed_is_untidy(const struct cluster *cluster, const struct topology *top
 
 bool seaweed_has_chores(struct pass *p)
 {
-    const json_t *ledger = record_fact(p->cluster, SEAWEED_LEDGER), *facts = p->health.facts;
+    const json_t *ledger = record_fact(cluster_of(p), SEAWEED_LEDGER), *facts = p->health.facts;
     if (!json_at(facts, "volumes"))
         return false;
     each_field(id, entry, json_at(ledger, "volumes"))

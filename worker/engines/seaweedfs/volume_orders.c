@@ -1,6 +1,5 @@
 /* Orders to volume servers: short ones over gRPC, and long ones through the admin shell. */
 #include "worker/engines/seaweedfs/volumes.h"
-#include "worker/steps/job.h"
 
 #define LOG_LINES 180 /* of the 200 that a Job's output has */
 #define SECOND_LOOK "Running in simulation mode"
@@ -20,28 +19,28 @@ static const char *request_for(const struct cluster *cluster, const char *id)
     char bytes[8] = { 1 << 3 }, *next = bytes + 1;
     for (uint32_t rest = (uint32_t)strtoul(id, NULL, 10); rest; rest >>= 7)
         *next++ = (char)((rest & 0x7f) | (rest > 0x7f ? 0x80 : 0));
-    return textf(cluster, "%s", bytes);
+    return textf("%s", bytes);
 }
 
-enum verdict seaweed_order(struct pass *p, enum seaweed_order order, const json_t *copies)
+struct outcome seaweed_order(struct pass *p, enum seaweed_order order, const json_t *copies)
 {
-    enum verdict verdict = STEP_DONE;
+    struct outcome verdict = DONE;
     each_element(copy, copies) {
         const char *id = string_at(copy, "id");
-        const struct member *m = member_named(p->cluster, string_at(copy, "member"));
+        const struct member *m = member_named(cluster_of(p), string_at(copy, "member"));
         struct http_call call = {
             .port = SEAWEED_GRPC(SEAWEED_VOLUME_PORT),
-            .path = textf(p->cluster, "/volume_server_pb.VolumeServer/%s", orders[order].method),
-            .body = request_for(p->cluster, id),
+            .path = textf("/volume_server_pb.VolumeServer/%s", orders[order].method),
+            .body = request_for(cluster_of(p), id),
             .grpc = true,
             .timeout = 8 * SECONDS,
         };
         const struct answer *answer;
-        if (pass_http(p, m, &call, &answer) != STEP_DONE)
+        if (pass_http(p, m, &call, &answer) != DONE)
             verdict = STEP_WAIT;
         else if (answer->failure || answer->status != 200)
-            verdict = pass_wait(p, "Unhealthy", "%s does not %s volume %s: %s", m->name,
-                                orders[order].goal, id, answer_summary(p, answer));
+            verdict = waiting(REASON_UNHEALTHY, "%s does not %s volume %s: %s", m->name,
+                              orders[order].goal, id, answer_summary(p, answer));
     }
     return verdict;
 }
@@ -51,7 +50,7 @@ static const char *first_error(struct pass *p, const char *output, const char *o
     for (const char *line = output; !is_empty(line); line += strcspn(line, "\n")) {
         line += strspn(line, "\n> "); /* the prompt */
         if (starts_with(line, "error: ") || starts_with(line, "failed to "))
-            return textf(p->cluster, "%.*s", (int)MIN(strcspn(line, "\r\n"), 300), line);
+            return textf("%.*s", (int)MIN(strcspn(line, "\r\n"), 300), line);
     }
     return otherwise;
 }
@@ -60,24 +59,24 @@ static struct job shell_job(struct pass *p, const char *name, const char *comman
 {
     return (struct job){
         .name = name,
-        .like = component_of(p->cluster, &seaweed_master),
-        .pod = keep(p->cluster, seaweed_shell_pod(p->cluster, commands)),
+        .like = component_of(cluster_of(p), &seaweed_master),
+        .pod = keep(seaweed_shell_pod(cluster_of(p), commands)),
         .deadline = deadline,
     };
 }
 
 /* What the servers said before a Job must not be believed after it, however soon that is. */
-static enum verdict run_job(struct pass *p, const struct job *job, const char **output)
+static struct outcome run_job(struct pass *p, const struct job *job, const char **output)
 {
-    enum verdict verdict = pass_job(p, job, output);
+    struct outcome verdict = pass_job(p, job, output);
     if (p->writing && p->round)
         tenant_drop_round(p->tenant, TAKE(p->round));
     return verdict;
 }
 
 /* The shell exits with 0 whatever happens, and goes on after an error. */
-enum verdict seaweed_run_shell(struct pass *p, const char *name, const char *commands,
-                               millis deadline, const char *what_remains)
+struct outcome seaweed_run_shell(struct pass *p, const char *name, const char *commands,
+                                 millis deadline, const char *what_remains)
 {
     struct job job = shell_job(p, name, commands, deadline);
     const char *output;
@@ -85,8 +84,8 @@ enum verdict seaweed_run_shell(struct pass *p, const char *name, const char *com
     return pass_job_again(p, &job, first_error(p, output, what_remains));
 }
 
-enum verdict seaweed_try_shell(struct pass *p, const char *name, const char *commands,
-                               millis deadline)
+struct outcome seaweed_try_shell(struct pass *p, const char *name, const char *commands,
+                                 millis deadline)
 {
     struct job job = shell_job(p, name, commands, deadline);
     return run_job(p, &job, NULL);
@@ -106,7 +105,7 @@ static int mending_runs(const json_t *volume)
 
 json_t *seaweed_fit_comparison(struct pass *p, const json_t *volumes)
 {
-    json_t *batch = keep(p->cluster, json_object());
+    json_t *batch = keep(json_object());
     int percent = 0; /* of the log */
     each_field(id, volume, volumes) {
         int pairs = count_copies(volume) - 1;
@@ -121,7 +120,7 @@ static struct job comparison(struct pass *p, const json_t *volumes)
 {
     /* From this version on, missing entries are copied only on request. */
     struct version asks = { .major = 4, .minor = 40 };
-    bool must_ask = version_compare(p->cluster->release.version, asks) >= 0;
+    bool must_ask = version_compare(cluster_of(p)->release.version, asks) >= 0;
     auto_buffer commands = { 0 };
     each_field(id, volume, volumes)
         for (int run = 0; run < mending_runs(volume); run++)
@@ -134,19 +133,18 @@ static struct job comparison(struct pass *p, const json_t *volumes)
     return shell_job(p, SEAWEED_COMPARE_JOB, buffer_text(&commands), 12 * HOURS);
 }
 
-enum verdict seaweed_compare(struct pass *p, const json_t *volumes, const char **log)
+struct outcome seaweed_compare(struct pass *p, const json_t *volumes, const char **log)
 {
     struct job job = comparison(p, volumes);
     return run_job(p, &job, log);
 }
 
-enum verdict seaweed_compare_again(struct pass *p, const json_t *volumes, const char *log)
+struct outcome seaweed_compare_again(struct pass *p, const json_t *volumes, const char *log)
 {
     struct job job = comparison(p, volumes);
     const char *id = json_object_iter_key(json_object_iter((json_t *)volumes));
-    return pass_job_again(
-        p, &job,
-        first_error(p, log, textf(p->cluster, "the copies of volume %s still differ", id)));
+    return pass_job_again(p, &job,
+                          first_error(p, log, textf("the copies of volume %s still differ", id)));
 }
 
 /* A pair of copies gives two lines: "volume 7 A has 9 entries, B missed 0 and partially ...". */

@@ -1,7 +1,5 @@
 /* The volume role and its pod. */
 #include "worker/engines/seaweedfs/volumes.h"
-#include "worker/steps/pod_template.h"
-#include "worker/steps/steps.h"
 
 #define LABEL_ROLE "drover.dev/role"
 
@@ -35,7 +33,7 @@ static void keep_pools_apart(const struct component *c, json_t *pod)
 
 static json_t *build_pod(struct pass *p, const struct component *c, const struct member *none)
 {
-    if (seaweed_require_same_format(p) != STEP_DONE)
+    if (seaweed_require_same_format(p) != DONE)
         return NULL;
     bool by_zone = seaweed_rack_is_zone(c);
     json_t *zone =

@@ -20,44 +20,44 @@ void seaweed_annotate(const struct cluster *cluster, struct topology *topology)
     }
 }
 
-static enum verdict ask_servers(struct pass *p, struct topology *topology)
+static struct outcome ask_servers(struct pass *p, struct topology *topology)
 {
-    enum verdict verdict = STEP_DONE;
+    struct outcome verdict = DONE;
     each_field(address, server, topology->servers) {
-        const struct member *m = seaweed_server_at(p->cluster, address);
+        const struct member *m = seaweed_server_at(cluster_of(p), address);
         const struct answer *answer;
         if (!m)
             continue;
-        if (seaweed_get(p, m, "/status", &answer) != STEP_DONE)
+        if (seaweed_get(p, m, "/status", &answer) != DONE)
             verdict = STEP_WAIT;
         else if (!topology_add_own(topology, address, answer_json(p, answer)))
-            verdict = pass_wait(p, "Unhealthy", "%s does not list its volumes: %s", m->name,
-                                answer_summary(p, answer));
+            verdict = waiting(REASON_UNHEALTHY, "%s does not list its volumes: %s", m->name,
+                              answer_summary(p, answer));
     }
     return verdict;
 }
 
-enum verdict seaweed_survey(struct pass *p, struct topology *topology)
+struct outcome seaweed_survey(struct pass *p, struct topology *topology)
 {
     const struct member *leader = NULL;
-    each_member(m, component_of(p->cluster, &seaweed_master))
+    each_member(m, component_of(cluster_of(p), &seaweed_master))
         if (health_says(&p->health, m, "leader"))
             leader = m;
     if (!leader)
-        return pass_wait(p, "Unhealthy", "the masters have no leader");
+        return waiting(REASON_UNHEALTHY, "the masters have no leader");
 
     const struct answer *directory, *volumes;
-    enum verdict listing = seaweed_get(p, leader, "/vol/status", &volumes);
+    struct outcome listing = seaweed_get(p, leader, "/vol/status", &volumes);
     TRY(seaweed_get(p, leader, "/dir/status", &directory));
     TRY(listing);
     if (!topology_read(answer_json(p, directory), answer_json(p, volumes), topology))
-        return pass_wait(p, "Unhealthy", "%s does not give the topology", leader->name);
+        return waiting(REASON_UNHEALTHY, "%s does not give the topology", leader->name);
     /* After an election the servers report one by one, and until then copies seem to be missing. */
-    each_component(c, p->cluster)
+    each_component(c, cluster_of(p))
         each_member(m, c)
             if (c->role == &seaweed_volume && health_says(&p->health, m, "healthy") &&
                 !json_at(topology->servers, seaweed_address(m)))
-                return pass_wait(p, "Unhealthy", "the masters do not list %s", m->name);
-    seaweed_annotate(p->cluster, topology);
+                return waiting(REASON_UNHEALTHY, "the masters do not list %s", m->name);
+    seaweed_annotate(cluster_of(p), topology);
     return ask_servers(p, topology);
 }

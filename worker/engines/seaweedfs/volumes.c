@@ -4,63 +4,58 @@
  */
 #include "worker/engines/seaweedfs/volumes.h"
 
-#include "worker/ops/ops.h"
-#include "worker/pass/record.h"
-#include "worker/steps/job.h"
-#include "worker/steps/steps.h"
-
 #define EVACUATE "evacuate"
 #define FENCE "fence"
 #define RESTART_TIME (5 * MINUTES)
 
-static enum verdict require_all_copies(struct pass *p, const struct member *m)
+static struct outcome require_all_copies(struct pass *p, const struct member *m)
 {
     TRY(seaweed_move_volumes(p, NULL));
     if (!integer_at(p->health.facts, "lacking"))
-        return STEP_DONE;
+        return DONE;
     if (true_at(p->health.facts, "canRepair"))
-        return pass_wait(p, "Progressing", "without %s, copies are missing", m->name);
-    return pass_wait(p, "NoRoom", "without %s, copies are missing and have nowhere to go", m->name);
+        return waiting(REASON_PROGRESSING, "without %s, copies are missing", m->name);
+    return waiting(REASON_NO_ROOM, "without %s, copies are missing and have nowhere to go",
+                   m->name);
 }
 
 /* Only then does the topology show every copy that `m` does not hold. */
-static enum verdict require_others_listed(struct pass *p, const struct member *m)
+static struct outcome require_others_listed(struct pass *p, const struct member *m)
 {
     TRY(require_available(p));
     if (!json_at(p->health.facts, "volumes"))
         return require_healthy(p); /* says why the topology is unknown */
     const struct member *absent = seaweed_absent_server(p, m);
-    return absent ? pass_wait(p, "Unhealthy", "the masters do not list %s", absent->name)
-                  : STEP_DONE;
+    return absent ? waiting(REASON_UNHEALTHY, "the masters do not list %s", absent->name) : DONE;
 }
 
 /* This command would move volumes too, and not safely, so it runs only once they are gone. */
-static enum verdict evacuate_shards(struct pass *p, const struct member *m)
+static struct outcome evacuate_shards(struct pass *p, const struct member *m)
 {
-    return seaweed_run_shell(
-        p, EVACUATE, textf(p->cluster, "volumeServer.evacuate -node %s -apply", seaweed_address(m)),
-        12 * HOURS, textf(p->cluster, "%s still holds erasure shards", m->name));
+    return seaweed_run_shell(p, EVACUATE,
+                             textf("volumeServer.evacuate -node %s -apply", seaweed_address(m)),
+                             12 * HOURS, textf("%s still holds erasure shards", m->name));
 }
 
 /* A fenced server gets no new volumes. Its own status omits EC shards, hence the note. */
-static enum verdict fence(struct pass *p, const struct member *m)
+static struct outcome fence(struct pass *p, const struct member *m)
 {
     TRY(journal_note(p, "seenEmpty", json_string(m->pod->uid)));
-    return seaweed_run_shell(
-        p, FENCE, textf(p->cluster, "volumeServer.leave -node %s -apply", seaweed_address(m)),
-        2 * MINUTES, textf(p->cluster, "the masters still list %s", m->name));
+    return seaweed_run_shell(p, FENCE,
+                             textf("volumeServer.leave -node %s -apply", seaweed_address(m)),
+                             2 * MINUTES, textf("the masters still list %s", m->name));
 }
 
-static enum verdict ask_if_fenced(struct pass *p, const struct member *m, bool *fenced)
+static struct outcome ask_if_fenced(struct pass *p, const struct member *m, bool *fenced)
 {
     const struct answer *answer;
     TRY(seaweed_get(p, m, "/healthz", &answer));
     *fenced = !answer->failure && answer->status == 503;
-    return STEP_DONE;
+    return DONE;
 }
 
 /* Nothing but a restart takes a fence back. */
-static enum verdict lift_fence(struct pass *p, const struct member *m)
+static struct outcome lift_fence(struct pass *p, const struct member *m)
 {
     TRY(seaweed_suspect_last_copy(p, m)); /* the masters have not seen what it holds now */
     if (!equal(string_at(m->record, "restart"), m->pod->uid)) {
@@ -68,7 +63,7 @@ static enum verdict lift_fence(struct pass *p, const struct member *m)
         return record_save(p);
     }
     TRY(restart_pod_now(p, m));
-    return pass_wait(p, "Progressing", "%s must restart to take volumes again", m->name);
+    return waiting(REASON_PROGRESSING, "%s must restart to take volumes again", m->name);
 }
 
 /* Deletions no longer reach a fenced server, so it is enough that the others took the same writes.
@@ -81,27 +76,27 @@ static bool covers(const json_t *stayer, const json_t *leaver)
             integer_at(stayer, "CompactRevision") == integer_at(leaver, "CompactRevision"));
 }
 
-static enum verdict ask_if_covered(struct pass *p, const json_t *copies, bool *covered)
+static struct outcome ask_if_covered(struct pass *p, const json_t *copies, bool *covered)
 {
     CLEANUP(topology_free) struct topology topology = { 0 };
     TRY(seaweed_survey(p, &topology));
     *covered = true;
     each_element(copy, copies) {
         const json_t *others =
-            json_at(topology.volumes, textf(p->cluster, "%lld", integer_at(copy, "Id")), "own");
+            json_at(topology.volumes, textf("%lld", integer_at(copy, "Id")), "own");
         *covered &= json_object_size(others) > 0;
         each_field(address, other, others)
             *covered &= covers(other, copy);
     }
-    return STEP_DONE;
+    return DONE;
 }
 
-static enum verdict prove_dispensable(struct pass *p, const struct member *m)
+static struct outcome prove_dispensable(struct pass *p, const struct member *m)
 {
     bool fenced;
     TRY(ask_if_fenced(p, m, &fenced));
     if (!fenced) /* unlisted is not empty */
-        return pass_wait(p, "Unhealthy", "the masters do not list %s", m->name);
+        return waiting(REASON_UNHEALTHY, "the masters do not list %s", m->name);
     if (!equal(json_string_value(journal_noted(p, "seenEmpty")), m->pod->uid))
         return lift_fence(p, m);
     /* After this, whatever it still has takes no writes, and so can be compared. */
@@ -111,14 +106,14 @@ static enum verdict prove_dispensable(struct pass *p, const struct member *m)
     TRY(seaweed_get(p, m, "/status", &answer));
     const json_t *copies = json_at(answer_json(p, answer), "Volumes");
     if (!json_is_null(copies) && !json_is_array(copies))
-        return pass_wait(p, "Unhealthy", "%s does not list its volumes: %s", m->name,
-                         answer_summary(p, answer));
+        return waiting(REASON_UNHEALTHY, "%s does not list its volumes: %s", m->name,
+                       answer_summary(p, answer));
     bool covered;
     TRY(ask_if_covered(p, copies, &covered));
-    return covered ? STEP_DONE : lift_fence(p, m);
+    return covered ? DONE : lift_fence(p, m);
 }
 
-static enum verdict empty_running_server(struct pass *p, const struct member *m)
+static struct outcome empty_running_server(struct pass *p, const struct member *m)
 {
     TRY(pass_await_job(p, EVACUATE));
     TRY(pass_await_job(p, FENCE));
@@ -126,9 +121,8 @@ static enum verdict empty_running_server(struct pass *p, const struct member *m)
     if (!health_says(&p->health, m, "healthy"))
         return prove_dispensable(p, m);
     if (health_says(&p->health, m, "stuck"))
-        return pass_fail(p, "NoRoom",
-                         "the volumes of %s have nowhere to go; add a volume server first",
-                         m->name);
+        return stalled(REASON_NO_ROOM,
+                       "the volumes of %s have nowhere to go; add a volume server first", m->name);
     TRY(seaweed_move_volumes(p, m));
     return integer_at(p->health.members, m->name, "shards") ? evacuate_shards(p, m) : fence(p, m);
 }
@@ -142,25 +136,24 @@ static bool may_be_irreplaceable(const struct member *m)
                         copies_of(seaweed_replication(m->component->cluster)) == 1);
 }
 
-static enum verdict require_dispensable(struct pass *p, const struct member *m)
+static struct outcome require_dispensable(struct pass *p, const struct member *m)
 {
     TRY(require_others_listed(p, m));
     if (health_says(&p->health, m, "healthy"))
-        return pass_wait(p, "Progressing", "the masters still list %s", m->name);
+        return waiting(REASON_PROGRESSING, "the masters still list %s", m->name);
     if (!may_be_irreplaceable(m))
-        return STEP_DONE;
+        return DONE;
 
-    const char *why = textf(p->cluster,
-                            "%s is down and may hold the only copy of a volume; bring it back, or "
+    const char *why = textf("%s is down and may hold the only copy of a volume; bring it back, or "
                             "delete claim %s to give that up",
                             m->name, m->claim->name);
     millis since = m->pod ? MAX(pod_unready_since(&m->pod->pod), m->pod->deleting_since_unix) : 0;
     bool may_be_restarting = !m->pod || !pass_has_come(p, since + pass_settling(p, RESTART_TIME));
-    return may_be_restarting ? pass_wait(p, "LastCopy", "%s", why)
-                             : pass_fail(p, "LastCopy", "%s", why);
+    return may_be_restarting ? waiting(REASON_LAST_COPY, "%s", why)
+                             : stalled(REASON_LAST_COPY, "%s", why);
 }
 
-static enum verdict drain(struct pass *p, const struct member *m)
+static struct outcome drain(struct pass *p, const struct member *m)
 {
     if (member_is_reachable(m))
         return empty_running_server(p, m);
@@ -168,20 +161,20 @@ static enum verdict drain(struct pass *p, const struct member *m)
     return require_all_copies(p, m);
 }
 
-static enum verdict undrain(struct pass *p, const struct member *m)
+static struct outcome undrain(struct pass *p, const struct member *m)
 {
     TRY(pass_await_job(p, FENCE));
     bool fenced;
     TRY(ask_if_fenced(p, m, &fenced));
-    return fenced ? lift_fence(p, m) : STEP_DONE;
+    return fenced ? lift_fence(p, m) : DONE;
 }
 
-static enum verdict evict(struct pass *p, const struct member *m)
+static struct outcome evict(struct pass *p, const struct member *m)
 {
     if (member_is_reachable(m))
         return true_at(m->record, "requested")
                    ? empty_running_server(p, m)
-                   : pass_wait(p, "Progressing", "%s is running again", m->name);
+                   : waiting(REASON_PROGRESSING, "%s is running again", m->name);
     TRY(require_dispensable(p, m));
     /* Copies that have no place on the others will have one on its successor. */
     return seaweed_move_volumes(p, NULL);
@@ -205,7 +198,7 @@ bool seaweed_needs_maintenance(struct pass *p)
     return can_tidy(p) || seaweed_has_expired_seals(p);
 }
 
-enum verdict seaweed_repair(struct pass *p)
+struct outcome seaweed_repair(struct pass *p)
 {
     if (!p->health.current)
         return require_fresh_health(p);

@@ -1,46 +1,44 @@
 /* A new snapshot of the masters, copied from the disk of their leader. */
-#include "worker/backup/backup.h"
 #include "worker/engines/ytsaurus/ytsaurus.h"
 
 #define DISK_PATH "/var/run/master"
 
 static const struct member *leading_master(const struct pass *p)
 {
-    const struct component *masters = component_of(p->cluster, &yt_master);
+    const struct component *masters = component_of(cluster_of(p), &yt_master);
     each_member(m, masters)
         if (health_says(&p->health, m, "leader"))
             return m;
     return masters->members;
 }
 
-static void save(struct errand *errand, bool verify)
+static void save(struct backup_job *job, bool verify)
 {
     static const char script[] =
         "yt execute build_master_snapshots"
         " '{set_read_only=%false;wait_for_snapshot_completion=%true;retry=%true}'\n";
-    json_auto_t *pod =
-        yt_script_pod(errand->pass->cluster, &(struct yt_script){ "snapshot", script });
+    json_auto_t *pod = yt_script_pod(job->pass->cluster, &(struct yt_script){ "snapshot", script });
     json_t *tool = json_array_get(json_at(pod, "spec", "containers"), 0);
     json_auto_t *mounts = json_share(json_at(tool, "volumeMounts"));
-    errand_run(errand, "snapshot", json_share(tool));
+    backup_job_run(job, "snapshot", json_share(tool));
     each_element(mount, mounts)
-        errand_mount(errand, tool,
-                     json_share(json_find(json_at(pod, "spec", "volumes"), "name",
-                                          string_at(mount, "name"))),
-                     string_at(mount, "mountPath"));
+        backup_job_mount(job, tool,
+                         json_share(json_find(json_at(pod, "spec", "volumes"), "name",
+                                              string_at(mount, "name"))),
+                         string_at(mount, "mountPath"));
 
     /* Another pod can mount the master's disk only on the master's node. */
-    const struct member *master = leading_master(errand->pass);
+    const struct member *master = leading_master(job->pass);
     json_t *order =
         json_make("{steps: [save], from: {path: " DISK_PATH "/snapshots, newest: .snapshot}}");
-    json_t *mover = errand_move(errand, "save", order);
-    errand_mount(
-        errand, mover,
+    json_t *mover = backup_job_move(job, "save", order);
+    backup_job_mount(
+        job, mover,
         json_make("{name: disk, persistentVolumeClaim: {claimName: %s}}", claim_name(master)),
         DISK_PATH);
     json_put(json_find(json_at(mover, "volumeMounts"), "name", "disk"), json_true(), "readOnly");
     json_put(
-        errand->pod,
+        job->pod,
         json_make(
             "{requiredDuringSchedulingIgnoredDuringExecution: [{topologyKey: kubernetes.io/hostname,"
             " labelSelector: {matchLabels: {statefulset.kubernetes.io/pod-name: %s}}}]}",

@@ -1,9 +1,6 @@
 /* The servers' configuration: what all share, what each role adds, and the user's override. */
 #include "worker/engines/ytsaurus/yson.h"
 #include "worker/engines/ytsaurus/ytsaurus.h"
-#include "worker/pass/record.h"
-#include "worker/steps/claims.h"
-#include "worker/steps/pod_template.h"
 
 #define CELL_ID "65726e65-ad6b7562-10259-79747361" /* of the primary cell, whose tag is 1 */
 #define PLAIN_PORT 8080 /* a proxy with HTTPS still opens one; no Service leads to it */
@@ -12,7 +9,7 @@
 
 const char *yt_yson(const struct cluster *cluster, json_t *value)
 {
-    return keep_text(cluster, yson_text(keep(cluster, value)));
+    return keep_text(yson_text(keep(value)));
 }
 
 int yt_replication_factor(const struct cluster *cluster)
@@ -108,7 +105,7 @@ static json_t *logging(const char *level)
 /* The kernel's hostname ends at 64 characters, so a server is told its name and never asks. */
 static const char *own_name(const struct component *c)
 {
-    return textf(c->cluster, YT_POD_NAME ".%s", peer_domain(c));
+    return textf(YT_POD_NAME ".%s", peer_domain(c));
 }
 
 static json_t *common_part(const struct component *c)
@@ -168,7 +165,7 @@ static json_t *node_part(const struct component *c, const char *flavor)
 
 static const char *disk_size_key(const struct component *c)
 {
-    return textf(c->cluster, "firstDiskSize/%s", c->name);
+    return textf("firstDiskSize/%s", c->name);
 }
 
 /* The smallest that the pool's disks have been, so that growing them restarts no pod. */
@@ -179,7 +176,7 @@ static int64_t first_disk_size(const struct component *c)
     return noted ? MIN(noted, present) : present;
 }
 
-enum verdict yt_note_disk_size(struct pass *p, const struct component *c)
+struct outcome yt_note_disk_size(struct pass *p, const struct component *c)
 {
     return record_set_fact(p, disk_size_key(c), json_integer(first_disk_size(c)));
 }
@@ -289,8 +286,7 @@ json_t *yt_config(struct pass *p, const struct component *c)
             with(config, parts[i].build(c));
     json_auto_t *override = json_deep_copy(json_at(c->spec, "settings", "config"));
     json_object_update_recursive(config, override);
-    return json_make("{%s: %s}", YT_CONFIG_FILE,
-                     textf(c->cluster, "%s\n", yt_yson(c->cluster, config)));
+    return json_make("{%s: %s}", YT_CONFIG_FILE, textf("%s\n", yt_yson(c->cluster, config)));
 }
 
 /* ---- The user's override ---- */

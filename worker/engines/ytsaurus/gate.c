@@ -17,18 +17,18 @@ static bool is_gated(const struct component *c)
 /* Apart from the configuration, whose changes restart pods. No pool's name has a dot. */
 static const char *stage_name(const struct component *c)
 {
-    return textf(c->cluster, "%s.stage", c->full_name);
+    return textf("%s.stage", c->full_name);
 }
 
 static json_t *build_stage(struct pass *p, const struct wanted *wanted)
 {
-    return json_make("{data: {stage: %s}}", p->cluster->initialised ? "founded" : "founding");
+    return json_make("{data: {stage: %s}}", cluster_of(p)->initialised ? "founded" : "founding");
 }
 
-enum verdict yt_step_stage(struct pass *p, const struct component *c)
+struct outcome yt_step_stage(struct pass *p, const struct component *c)
 {
     if (!is_gated(c))
-        return STEP_DONE;
+        return DONE;
     return pass_ensure(p,
                        &(struct wanted){ KIND_CONFIG_MAP, stage_name(c), c, .build = build_stage });
 }
@@ -49,8 +49,7 @@ const char *yt_gate_script(const struct component *c)
     each_member(m, c)
         buffer_printf(&hosts, " %s", member_host(m));
     const char *data = c->role->data.path;
-    return textf(c->cluster,
-                 "active() {\n"
+    return textf("active() {\n"
                  "  for host in%s; do\n"
                  "    timeout 5 wget -qO- \"http://$host:%d" YT_HYDRA_PATH "\" 2>/dev/null |\n"
                  "      grep -Eo '\"active\" *: *true' | head -n 1\n"

@@ -13,23 +13,23 @@ static const char *judge_master(struct pass *p, const struct answer *answer, con
 {
     const char *state = string_at(hydra, "state");
     if (!state)
-        return textf(p->cluster, "does not answer: %s", answer_summary(p, answer));
+        return textf("does not answer: %s", answer_summary(p, answer));
     if (!true_at(hydra, "active") || !(equal(state, "leading") || equal(state, "following")))
-        return textf(p->cluster, "is not active; its state is %.40s", state);
+        return textf("is not active; its state is %.40s", state);
     return NULL;
 }
 
 /* Each is asked itself, since during initialisation and upgrades there is no proxy. */
-static enum verdict observe_masters(struct pass *p, struct health *health)
+static struct outcome observe_masters(struct pass *p, struct health *health)
 {
-    const struct component *c = component_of(p->cluster, &yt_master);
+    const struct component *c = component_of(cluster_of(p), &yt_master);
     const struct http_call call = { .port = yt_monitoring_port(c->role),
                                     .path = YT_HYDRA_PATH,
                                     .plain = true };
-    const struct answer **answers = keep_zeroed(p->cluster, c->member_count, sizeof(void *));
+    const struct answer **answers = keep_zeroed(c->member_count, sizeof(void *));
     bool all_answered = true;
     each_member(m, c)
-        all_answered &= pass_http(p, m, &call, &answers[m - c->members]) == STEP_DONE;
+        all_answered &= pass_http(p, m, &call, &answers[m - c->members]) == DONE;
     if (!all_answered)
         return STEP_WAIT;
 
@@ -43,8 +43,7 @@ static enum verdict observe_masters(struct pass *p, struct health *health)
             health->availability = UNAVAILABLE;
         if (!hydra && yt_may_be_at_gate(m)) /* the cause of whatever the others complain of */
             health->problem =
-                textf(p->cluster,
-                      "%s has lost its disk, and starts once a majority of the masters is "
+                textf("%s has lost its disk, and starts once a majority of the masters is "
                       "active without it; if none can be, restore their disks",
                       m->name);
         if (fault)
@@ -57,7 +56,7 @@ static enum verdict observe_masters(struct pass *p, struct health *health)
                            json_make("{id: %s, healthy: %p, leader: %p}", yt_address(m),
                                      json_boolean(!fault), leads ? json_true() : NULL));
     }
-    if (p->cluster->initialised && running <= c->member_count / 2)
+    if (cluster_of(p)->initialised && running <= c->member_count / 2)
         health->availability = UNAVAILABLE;
     if (leaders != 1)
         health_complain(p, health, "%d masters lead", leaders);
@@ -67,7 +66,7 @@ static enum verdict observe_masters(struct pass *p, struct health *health)
                            json_make("{quorum: %p, readOnly: %p}",
                                      json_boolean(leaders == 1 && active > c->member_count / 2),
                                      json_boolean(read_only)));
-    return STEP_DONE;
+    return DONE;
 }
 
 /* A node stays online until its lease ends, so the entry may speak of its previous pod. */
@@ -79,7 +78,7 @@ bool yt_node_is_online(const struct member *m, const json_t *attributes)
 
 static void judge_nodes(struct pass *p, const json_t *nodes, struct health *health)
 {
-    each_component(c, p->cluster) {
+    each_component(c, cluster_of(p)) {
         each_member(m, c) {
             if (!member_wants_pod(m) || !(yt_is_node(c->role) || c->role == &yt_discovery))
                 continue;
@@ -103,22 +102,22 @@ static json_t *count_of(const char *fault)
 static const char *judge_chunks(struct pass *p, const char *kind, const struct yt_reply *count)
 {
     if (!json_is_integer(count->value))
-        return textf(p->cluster, "//sys/%s_chunks cannot be counted: %s", kind,
+        return textf("//sys/%s_chunks cannot be counted: %s", kind,
                      count->error ? count->error : "the reply is no number");
     long number = json_integer_value(count->value);
-    return number ? textf(p->cluster, "//sys/%s_chunks lists %ld", kind, number) : NULL;
+    return number ? textf("//sys/%s_chunks lists %ld", kind, number) : NULL;
 }
 
-enum verdict yt_require_no_chunks(struct pass *p, const char *const *faults)
+struct outcome yt_require_no_chunks(struct pass *p, const char *const *faults)
 {
     for (; *faults; faults++) {
         struct yt_reply count;
         TRY(yt_try(p, "get", count_of(*faults), &count));
         const char *fault = judge_chunks(p, *faults, &count);
         if (fault)
-            return pass_wait(p, "Unhealthy", "%s", fault);
+            return waiting(REASON_UNHEALTHY, "%s", fault);
     }
-    return STEP_DONE;
+    return DONE;
 }
 
 static void judge_bundles(struct pass *p, const struct yt_reply *bundles, struct health *health)
@@ -137,7 +136,7 @@ struct survey {
 
 static bool ask(struct pass *p, const char *command, json_t *parameters, struct yt_reply *reply)
 {
-    return yt_try(p, command, parameters, reply) == STEP_DONE;
+    return yt_try(p, command, parameters, reply) == DONE;
 }
 
 /* All at once; true when every answer is in. */
@@ -149,11 +148,11 @@ static bool ask_proxy(struct pass *p, struct survey *survey)
             &survey->nodes);
     for (size_t i = 0; i < ARRAY_LEN(fatal_faults); i++)
         done &= ask(p, "get", count_of(fatal_faults[i]), &survey->chunks[i]);
-    if (replicas_of(p->cluster, &yt_tablet_node))
+    if (replicas_of(cluster_of(p), &yt_tablet_node))
         done &=
             ask(p, "list", json_make("{path: '//sys/tablet_cell_bundles', attributes: [health]}"),
                 &survey->bundles);
-    if (replicas_of(p->cluster, &yt_scheduler))
+    if (replicas_of(cluster_of(p), &yt_scheduler))
         done &= ask(p, "get", json_make("{path: '//sys/scheduler/@alerts'}"), &survey->alerts);
     return done;
 }
@@ -163,7 +162,7 @@ static const char *why_unusable(struct pass *p, const struct survey *survey)
 {
     const char *error = survey->lock.error ? survey->lock.error : survey->nodes.error;
     if (error)
-        return textf(p->cluster, "the HTTP API fails: %s", error);
+        return textf("the HTTP API fails: %s", error);
     if (!json_is_false(survey->lock.value))
         return "the provision lock is back, so the masters may have lost their data; restore "
                "their disks, since Drover never removes the lock again";
@@ -173,7 +172,7 @@ static const char *why_unusable(struct pass *p, const struct survey *survey)
 static int count_healthy(const struct pass *p, const struct health *health, const struct role *role)
 {
     int count = 0;
-    each_component(c, p->cluster)
+    each_component(c, cluster_of(p))
         each_member(m, c)
             count += c->role == role && health_says(health, m, "healthy");
     return count;
@@ -182,24 +181,23 @@ static int count_healthy(const struct pass *p, const struct health *health, cons
 /* Why a client cannot both read and write, although Drover's commands are taken; else NULL. */
 static const char *find_outage(struct pass *p, const struct health *health)
 {
-    if (!has_ready_member(component_of(p->cluster, &yt_http_proxy)))
+    if (!has_ready_member(component_of(cluster_of(p), &yt_http_proxy)))
         return "no HTTP proxy behind the cluster's Service is ready";
     if (true_at(health->facts, "readOnly"))
         return "the masters are read-only";
     int online = count_healthy(p, health, &yt_data_node);
-    int needed = MIN(yt_replication_factor(p->cluster), LEAST_UPLOADED_COPIES);
-    return online < needed
-               ? textf(p->cluster, "%d data nodes are online, and a write needs %d", online, needed)
-               : NULL;
+    int needed = MIN(yt_replication_factor(cluster_of(p)), LEAST_UPLOADED_COPIES);
+    return online < needed ? textf("%d data nodes are online, and a write needs %d", online, needed)
+                           : NULL;
 }
 
-enum verdict yt_observe(struct pass *p, struct health *health)
+struct outcome yt_observe(struct pass *p, struct health *health)
 {
     TRY(observe_masters(p, health));
-    if (!p->cluster->initialised)
+    if (!cluster_of(p)->initialised)
         health_complain(p, health, "the cluster has yet to be initialised");
-    if (!p->cluster->initialised || !true_at(health->facts, "quorum"))
-        return STEP_DONE;
+    if (!cluster_of(p)->initialised || !true_at(health->facts, "quorum"))
+        return DONE;
 
     struct survey survey = { 0 };
     if (!ask_proxy(p, &survey))
@@ -207,7 +205,7 @@ enum verdict yt_observe(struct pass *p, struct health *health)
     const char *fault = why_unusable(p, &survey);
     if (fault) {
         health->problem = fault;
-        return STEP_DONE;
+        return DONE;
     }
     health->availability = AVAILABLE;
     judge_nodes(p, survey.nodes.value, health);
@@ -218,6 +216,6 @@ enum verdict yt_observe(struct pass *p, struct health *health)
     judge_bundles(p, &survey.bundles, health);
     const char *alert = string_at(json_array_get(survey.alerts.value, 0), "message");
     if (alert)
-        health->warning = textf(p->cluster, "the scheduler has an alert: %.300s", alert);
-    return STEP_DONE;
+        health->warning = textf("the scheduler has an alert: %.300s", alert);
+    return DONE;
 }

@@ -1,8 +1,5 @@
 /* What a new cluster needs once: its system objects, tablet cells and the operations archive. */
 #include "worker/engines/ytsaurus/ytsaurus.h"
-#include "worker/pass/record.h"
-#include "worker/steps/certificates.h"
-#include "worker/steps/steps.h"
 
 #define INIT_WINDOW (15 * MINUTES)
 
@@ -37,9 +34,9 @@ static const char init_script[] =
     "yt remove //sys/@provision_lock -f\n"
     "[ \"$(yt exists //sys/@provision_lock)\" = false ]\n";
 
-static enum verdict run_init_script(struct pass *p, const char *not_after)
+static struct outcome run_init_script(struct pass *p, const char *not_after)
 {
-    const struct cluster *cluster = p->cluster;
+    const struct cluster *cluster = cluster_of(p);
     json_t *variables =
         json_make("{NAME: %s, QUOTED_NAME: %s, CONNECTION: %s, BUNDLE_OPTIONS: %s, NOT_AFTER: %s}",
                   cluster->name, yt_yson(cluster, json_string(cluster->name)),
@@ -49,29 +46,30 @@ static enum verdict run_init_script(struct pass *p, const char *not_after)
                                                  .needs_token = true, .deadline = INIT_WINDOW });
 }
 
-enum verdict yt_initialise(struct pass *p, const struct component *none)
+struct outcome yt_initialise(struct pass *p, const struct component *none)
 {
-    const struct cluster *cluster = p->cluster;
-    if (p->preview)
+    const struct cluster *cluster = cluster_of(p);
+    if (is_preview(p))
         return run_init_script(p, PLACEHOLDER);
     if (cluster->initialised || !reachable_member(cluster, &yt_master))
-        return STEP_DONE;
+        return DONE;
 
     /* Recorded first, so that every worker asks for the same Job. */
     millis not_after = json_integer_value(record_fact(cluster, "initialiseBy"));
     if (pass_has_come(p, not_after)) {
         TRY(require_fresh_health(p));
         if (p->health.availability != AVAILABILITY_UNKNOWN && !true_at(p->health.facts, "quorum"))
-            return pass_wait(p, "Unhealthy", "the masters have no quorum: %s", p->health.problem);
-        return record_set_fact(p, "initialiseBy", json_integer(p->now.unix_time + INIT_WINDOW));
+            return waiting(REASON_UNHEALTHY, "the masters have no quorum: %s", p->health.problem);
+        return record_set_fact(p, "initialiseBy",
+                               json_integer(pass_now(p).unix_time + INIT_WINDOW));
     }
-    TRY(run_init_script(p, textf(cluster, "%ld", not_after / SECONDS)));
+    TRY(run_init_script(p, textf("%ld", not_after / SECONDS)));
     json_put(cluster->record, NULL, "facts", "initialiseBy");
     return record_initialised(p);
 }
 
 /* Makes one cell for each bundle that is short, and then counts again. */
-enum verdict yt_create_cells(struct pass *p, const json_t *counts_by_bundle)
+struct outcome yt_create_cells(struct pass *p, const json_t *counts_by_bundle)
 {
     const json_t *bundles;
     const char *short_one = NULL;
@@ -86,25 +84,26 @@ enum verdict yt_create_cells(struct pass *p, const json_t *counts_by_bundle)
                     NULL));
     }
     if (short_one)
-        return pass_wait(p, "Progressing", "bundle %.100s is getting its tablet cells", short_one);
-    return STEP_DONE;
+        return waiting(REASON_PROGRESSING, "bundle %.100s is getting its tablet cells", short_one);
+    return DONE;
 }
 
 /* An upgrade takes the cells away on purpose, and brings them and the archive back itself. */
 static bool may_set_up(const struct pass *p)
 {
-    return p->cluster->initialised && !yt_is_mid_upgrade(p) &&
-           !true_at(p->cluster->spec, "hibernate") && reachable_member(p->cluster, &yt_http_proxy);
+    return cluster_of(p)->initialised && !yt_is_mid_upgrade(p) &&
+           !true_at(cluster_of(p)->spec, "hibernate") &&
+           reachable_member(cluster_of(p), &yt_http_proxy);
 }
 
 /* One each, and only once: how many there are later is the administrator's choice. */
-enum verdict yt_first_tablet_cells(struct pass *p, const struct component *none)
+struct outcome yt_first_tablet_cells(struct pass *p, const struct component *none)
 {
-    if (!replicas_of(p->cluster, &yt_tablet_node))
+    if (!replicas_of(cluster_of(p), &yt_tablet_node))
         return record_set_fact(p, "tabletCells", NULL);
-    if (record_fact(p->cluster, "tabletCells") || !may_set_up(p))
-        return STEP_DONE;
-    TRY(yt_create_cells(p, keep(p->cluster, json_make("{sys: 1, default: 1}"))));
+    if (record_fact(cluster_of(p), "tabletCells") || !may_set_up(p))
+        return DONE;
+    TRY(yt_create_cells(p, keep(json_make("{sys: 1, default: 1}"))));
     return record_set_fact(p, "tabletCells", json_true());
 }
 
@@ -113,15 +112,15 @@ bool yt_wants_archive(const struct cluster *cluster)
     return replicas_of(cluster, &yt_tablet_node) && replicas_of(cluster, &yt_scheduler);
 }
 
-enum verdict yt_update_archive(struct pass *p)
+struct outcome yt_update_archive(struct pass *p)
 {
-    const struct cluster *cluster = p->cluster;
+    const struct cluster *cluster = cluster_of(p);
     const json_t *health;
-    if (!p->preview) {
+    if (!is_preview(p)) {
         TRY(yt_call(p, "get", json_make("{path: '//sys/tablet_cell_bundles/sys/@health'}"),
                     &health));
         if (!equal(json_string_value(health), "good"))
-            return pass_wait(p, "Unhealthy", "the operations archive needs bundle sys to be good");
+            return waiting(REASON_UNHEALTHY, "the operations archive needs bundle sys to be good");
     }
     json_t *variables = json_make("{PROXY: %s, REQUESTS_CA_BUNDLE: %s}", yt_client_url(cluster),
                                   cluster->tls == TLS_DISABLED ? NULL : YT_SERVER_TLS "/ca.crt");
@@ -132,12 +131,12 @@ enum verdict yt_update_archive(struct pass *p)
 }
 
 /* Also after an upgrade during which the cluster had no use for it. */
-enum verdict yt_first_archive(struct pass *p, const struct component *none)
+struct outcome yt_first_archive(struct pass *p, const struct component *none)
 {
-    const struct cluster *cluster = p->cluster;
+    const struct cluster *cluster = cluster_of(p);
     if (!yt_wants_archive(cluster) || record_fact(cluster, "archive") ||
-        !(p->preview || (may_set_up(p) && record_fact(cluster, "tabletCells"))))
-        return STEP_DONE;
+        !(is_preview(p) || (may_set_up(p) && record_fact(cluster, "tabletCells"))))
+        return DONE;
     TRY(yt_update_archive(p));
     return record_set_fact(p, "archive", json_true());
 }

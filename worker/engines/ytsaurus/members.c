@@ -1,32 +1,30 @@
 /* Masters and nodes that come, go, restart or are replaced. */
 #include "worker/engines/ytsaurus/ytsaurus.h"
-#include "worker/ops/ops.h"
-#include "worker/steps/steps.h"
 
 #define RECOUNT_WAIT (2 * MINUTES) /* for the masters to see what a node took with it */
 
 /* ---- Masters ---- */
 
-static enum verdict master_joined(struct pass *p, const struct member *m)
+static struct outcome master_joined(struct pass *p, const struct member *m)
 {
     TRY(require_fresh_health(p));
     if (!health_says(&p->health, m, "healthy"))
-        return pass_wait(p, "CatchingUp", "%s has yet to catch up with the leader", m->name);
-    return STEP_DONE;
+        return waiting(REASON_CATCHING_UP, "%s has yet to catch up with the leader", m->name);
+    return DONE;
 }
 
 /* An empty master catches up from the leader, but has forgotten its votes until then. */
-static enum verdict evict_master(struct pass *p, const struct member *m)
+static struct outcome evict_master(struct pass *p, const struct member *m)
 {
     if (m->component->member_count == 1)
-        return pass_fail(p, REASON_REFUSED, "%s holds the only copy of the metadata", m->name);
+        return stalled(REASON_REFUSED, "%s holds the only copy of the metadata", m->name);
     TRY(require_available(p));
     each_member(other, m->component)
         if (other != m &&
             (other->state != MEMBER_ACTIVE || !health_says(&p->health, other, "healthy")))
-            return pass_wait(p, "Unhealthy", "%s keeps its disk until %s is active", m->name,
-                             other->name);
-    return STEP_DONE;
+            return waiting(REASON_UNHEALTHY, "%s keeps its disk until %s is active", m->name,
+                           other->name);
+    return DONE;
 }
 
 const struct member_ops yt_master_ops = {
@@ -56,7 +54,7 @@ static struct maintenance maintenance_of(const struct member *m)
 }
 
 /* `node` is NULL if the masters do not know it. */
-static enum verdict look_up(struct pass *p, const struct member *m, const json_t **node)
+static struct outcome look_up(struct pass *p, const struct member *m, const json_t **node)
 {
     const json_t *nodes;
     TRY(require_available(p));
@@ -66,7 +64,7 @@ static enum verdict look_up(struct pass *p, const struct member *m, const json_t
                           maintenance_of(m).flag),
                 &nodes));
     *node = yt_attributes_of(nodes, yt_address(m));
-    return STEP_DONE;
+    return DONE;
 }
 
 static bool is_offline(const json_t *node)
@@ -81,75 +79,75 @@ static json_t *maintenance_request(const struct member *m)
 }
 
 /* Done only when a later look shows the flag, so that counts read with it are final. */
-static enum verdict withdraw(struct pass *p, const struct member *m, const json_t **node)
+static struct outcome withdraw(struct pass *p, const struct member *m, const json_t **node)
 {
     TRY(look_up(p, m, node));
     if (!*node || true_at(*node, maintenance_of(m).flag))
-        return STEP_DONE;
+        return DONE;
     json_t *request = maintenance_request(m);
     json_put(request, json_string("Drover is removing this node"), "comment");
     TRY(yt_call(p, "add_maintenance", request, NULL));
-    return pass_wait(p, "Draining", "%s has been told to give up its work", m->name);
+    return waiting(REASON_DRAINING, "%s has been told to give up its work", m->name);
 }
 
-static enum verdict reinstate(struct pass *p, const struct member *m)
+static struct outcome reinstate(struct pass *p, const struct member *m)
 {
     const json_t *node;
     TRY(look_up(p, m, &node));
     if (!true_at(node, maintenance_of(m).flag))
-        return STEP_DONE;
+        return DONE;
     json_t *request = maintenance_request(m);
     json_put(request, json_true(), "mine");
     return yt_call(p, "remove_maintenance", request, NULL);
 }
 
 /* A replacement has its predecessor's address, and with it the request to give up its work. */
-static enum verdict node_joined(struct pass *p, const struct member *m)
+static struct outcome node_joined(struct pass *p, const struct member *m)
 {
     const json_t *node;
     TRY(look_up(p, m, &node));
     if (!yt_node_is_online(m, node))
-        return pass_wait(p, "Joining", "%s has yet to come online", m->name);
+        return waiting(REASON_JOINING, "%s has yet to come online", m->name);
     return reinstate(p, m);
 }
 
-static enum verdict forget_node(struct pass *p, const struct member *m)
+static struct outcome forget_node(struct pass *p, const struct member *m)
 {
     const json_t *node;
-    if (!p->cluster->initialised)
-        return STEP_DONE;
+    if (!cluster_of(p)->initialised)
+        return DONE;
     TRY(look_up(p, m, &node));
     if (!is_offline(node))
-        return pass_wait(p, "Draining", "the masters have yet to see %s go offline", m->name);
+        return waiting(REASON_DRAINING, "the masters have yet to see %s go offline", m->name);
     if (!node)
-        return STEP_DONE;
+        return DONE;
     return yt_call(p, "remove", json_make("{path: '//sys/cluster_nodes/%s'}", yt_address(m)), NULL);
 }
 
 /* ---- Data nodes ---- */
 
-static enum verdict require_chunks_safe(struct pass *p, const struct member *m)
+static struct outcome require_chunks_safe(struct pass *p, const struct member *m)
 {
     static const char *const faults[] = { "lost_vital",     "quorum_missing",  "data_missing",
                                           "parity_missing", "unsafely_placed", NULL };
     TRY(yt_require_no_chunks(p, faults));
     /* On fewer nodes, tables that ask for the usual three copies never get them. */
-    if (replicas_of(p->cluster, &yt_data_node) < 3)
-        return STEP_DONE;
+    if (replicas_of(cluster_of(p), &yt_data_node) < 3)
+        return DONE;
     return yt_require_no_chunks(p, (const char *const[]){ "underreplicated", NULL });
 }
 
 /* It cannot hand its chunks over, so the masters must confirm that each has a copy elsewhere. */
-static enum verdict require_copies_elsewhere(struct pass *p, const struct member *m)
+static struct outcome require_copies_elsewhere(struct pass *p, const struct member *m)
 {
     static const char *const faults[] = { "lost", "quorum_missing", NULL };
     millis down_since = m->pod ? pod_unready_since(&m->pod->pod) : 0;
     if (member_is_ready(m) || !pass_has_come(p, down_since + pass_settling(p, RECOUNT_WAIT)))
-        return pass_wait(p, "Settling", "%s is offline, but may yet come back", m->name);
+        return waiting(REASON_SETTLING, "%s is offline, but may yet come back", m->name);
     return yt_require_no_chunks(p, faults);
 }
 
-static enum verdict drain_data_node(struct pass *p, const struct member *m)
+static struct outcome drain_data_node(struct pass *p, const struct member *m)
 {
     const json_t *node;
     TRY(withdraw(p, m, &node));
@@ -158,16 +156,16 @@ static enum verdict drain_data_node(struct pass *p, const struct member *m)
 
     const json_t *counts = json_at(node, "chunk_replica_count");
     if (!equal(string_at(node, "state"), "online") || !json_is_object(counts))
-        return pass_wait(p, "Draining", "%s has yet to report its chunks", m->name);
+        return waiting(REASON_DRAINING, "%s has yet to report its chunks", m->name);
     each_field(medium, count, counts)
         if (!json_is_integer(count) || json_integer_value(count))
-            return pass_wait(p, "Draining",
-                             "%s still holds %ld chunks, which need other data nodes with room",
-                             m->name, (long)json_integer_value(count));
+            return waiting(REASON_DRAINING,
+                           "%s still holds %ld chunks, which need other data nodes with room",
+                           m->name, (long)json_integer_value(count));
     return yt_require_no_chunks(p, (const char *const[]){ "lost_vital", "quorum_missing", NULL });
 }
 
-static enum verdict evict_data_node(struct pass *p, const struct member *m)
+static struct outcome evict_data_node(struct pass *p, const struct member *m)
 {
     const json_t *node;
     TRY(look_up(p, m, &node));
@@ -175,12 +173,11 @@ static enum verdict evict_data_node(struct pass *p, const struct member *m)
         return require_copies_elsewhere(p, m);
     /* Unasked, only a dead node is replaced. One that comes back must not find itself drained. */
     if (!true_at(m->record, "requested") || !member_is_ready(m))
-        return pass_wait(p, "Draining", "the masters have yet to see %s go offline", m->name);
+        return waiting(REASON_DRAINING, "the masters have yet to see %s go offline", m->name);
     if (!true_at(node, "decommissioned") &&
-        replicas_of(p->cluster, &yt_data_node) <= yt_replication_factor(p->cluster))
-        return pass_fail(p, REASON_REFUSED,
-                         "the chunks of %s would have nowhere to go; add a data node first",
-                         m->name);
+        replicas_of(cluster_of(p), &yt_data_node) <= yt_replication_factor(cluster_of(p)))
+        return stalled(REASON_REFUSED,
+                       "the chunks of %s would have nowhere to go; add a data node first", m->name);
     return drain_data_node(p, m);
 }
 
@@ -195,28 +192,28 @@ const struct member_ops yt_data_node_ops = {
 
 /* ---- Exec and tablet nodes, which have work but no data ---- */
 
-static enum verdict drain_exec_node(struct pass *p, const struct member *m)
+static struct outcome drain_exec_node(struct pass *p, const struct member *m)
 {
     const json_t *node;
     TRY(withdraw(p, m, &node));
     long jobs = is_offline(node) ? 0 : integer_at(node, "resource_usage", "user_slots");
-    return jobs ? pass_wait(p, "Draining", "%s still runs %ld jobs", m->name, jobs) : STEP_DONE;
+    return jobs ? waiting(REASON_DRAINING, "%s still runs %ld jobs", m->name, jobs) : DONE;
 }
 
-static enum verdict drain_tablet_node(struct pass *p, const struct member *m)
+static struct outcome drain_tablet_node(struct pass *p, const struct member *m)
 {
     const json_t *node, *cells;
-    if (!replicas_of(p->cluster, &yt_tablet_node)) {
+    if (!replicas_of(cluster_of(p), &yt_tablet_node)) {
         TRY(yt_list(p, "//sys/tablet_cells", NULL, &cells));
         if (json_array_size(cells))
-            return pass_fail(p, "ScalingRefused",
-                             "tablet cells need a tablet node; remove //sys/tablet_cells/* first");
+            return stalled(REASON_SCALING_REFUSED,
+                           "tablet cells need a tablet node; remove //sys/tablet_cells/* first");
     }
     TRY(withdraw(p, m, &node));
     each_element(slot, json_at(node, "tablet_slots"))
         if (!is_offline(node) && !equal(string_at(slot, "state"), "none"))
-            return pass_wait(p, "Draining", "%s still serves a tablet cell", m->name);
-    return STEP_DONE;
+            return waiting(REASON_DRAINING, "%s still serves a tablet cell", m->name);
+    return DONE;
 }
 
 const struct member_ops yt_exec_node_ops = {

@@ -1,9 +1,5 @@
 /* The pods of servers, and of the Jobs that run scripts against the masters. */
 #include "worker/engines/ytsaurus/ytsaurus.h"
-#include "worker/steps/certificates.h"
-#include "worker/model/flags.h"
-#include "worker/steps/job.h"
-#include "worker/steps/pod_template.h"
 
 #define TEMPLATE_FOLDER "/config-template"
 #define CONFIG_PATH YT_SCRATCH "/" YT_CONFIG_FILE
@@ -20,16 +16,15 @@ static const char *folders_of(const struct component *c)
 {
     const char *data = c->role->data.path;
     if (c->role == &yt_master)
-        return textf(c->cluster, "%s/snapshots %s/changelogs", data, data);
+        return textf("%s/snapshots %s/changelogs", data, data);
     if (c->role == &yt_data_node)
-        return textf(c->cluster, "%s/chunks", data);
+        return textf("%s/chunks", data);
     return c->role == &yt_exec_node ? YT_SCRATCH "/cache " YT_SCRATCH "/slots" : YT_SCRATCH;
 }
 
 static const char *start_script(const struct component *c)
 {
-    return textf(c->cluster,
-                 "mkdir -p %s\n%s"
+    return textf("mkdir -p %s\n%s"
                  "sed -E '" OWN_LINES "'\"{s/" YT_POD_NAME "/$POD_NAME/;s/" YT_POD_UID
                  "/$POD_UID/;}\""
                  " " TEMPLATE_FOLDER "/" YT_CONFIG_FILE " >" CONFIG_PATH "\n"
@@ -81,7 +76,7 @@ static json_t *script_environment(const struct cluster *cluster, const struct yt
     json_auto_t *variables =
         json_make("{HOME: %s, YT_DRIVER_CONFIG_PATH: %s/driver.yson, DRIVER_CONFIG: %s}",
                   YT_SCRATCH, YT_SCRATCH, yt_yson(cluster, yt_driver_config(cluster)));
-    json_object_update(variables, keep(cluster, script->variables));
+    json_object_update(variables, keep(script->variables));
     json_t *env = json_array();
     each_field(name, value, variables)
         json_array_append_new(env, json_make("{name: %s, value: %s}", name,
@@ -96,8 +91,8 @@ static json_t *script_environment(const struct cluster *cluster, const struct yt
 /* The script and all that it reads are in the template, so a Job can never run an old one. */
 json_t *yt_script_pod(const struct cluster *cluster, const struct yt_script *script)
 {
-    const char *text = textf(
-        cluster, "printf %%s \"$DRIVER_CONFIG\" >\"$YT_DRIVER_CONFIG_PATH\"\n%s", script->text);
+    const char *text =
+        textf("printf %%s \"$DRIVER_CONFIG\" >\"$YT_DRIVER_CONFIG_PATH\"\n%s", script->text);
     return json_make(
         "{spec: {containers: [{image: %s, command: [/bin/sh, -euc, %s], env: %p,"
         "                      resources: {requests: {cpu: 50m, memory: 128Mi},"
@@ -111,12 +106,12 @@ json_t *yt_script_pod(const struct cluster *cluster, const struct yt_script *scr
         certificate_volume(cluster, &yt_server_certificate));
 }
 
-enum verdict yt_run_script(struct pass *p, const struct yt_script *script)
+struct outcome yt_run_script(struct pass *p, const struct yt_script *script)
 {
-    json_auto_t *pod = yt_script_pod(p->cluster, script);
+    json_auto_t *pod = yt_script_pod(cluster_of(p), script);
     struct job job = {
         .name = script->name,
-        .like = component_of(p->cluster, &yt_master),
+        .like = component_of(cluster_of(p), &yt_master),
         .pod = pod,
         .deadline = script->deadline,
     };

@@ -1,7 +1,5 @@
 /* Commands of the HTTP API, sent to a proxy with the admin token. */
 #include "worker/engines/ytsaurus/ytsaurus.h"
-#include "worker/pass/record.h"
-#include "worker/steps/steps.h"
 
 #define REPLY_LIMIT (4 << 20) /* the list of some thousand nodes */
 
@@ -12,7 +10,7 @@ static const char *describe_error(struct pass *p, const struct answer *answer)
     while ((inner = json_array_get(json_at(error, "inner_errors"), 0)))
         error = inner;
     const char *message = string_at(error, "message");
-    return message ? textf(p->cluster, "%.300s", message) : answer_summary(p, answer);
+    return message ? textf("%.300s", message) : answer_summary(p, answer);
 }
 
 struct yt_reply yt_parse_reply(struct pass *p, const struct answer *answer)
@@ -27,20 +25,20 @@ struct yt_reply yt_parse_reply(struct pass *p, const struct answer *answer)
     return (struct yt_reply){ .value = json_at(answer_json(p, answer), "value") };
 }
 
-static enum verdict send(struct pass *p, const char *command, json_t *parameters, const char *input,
-                         struct yt_reply *reply)
+static struct outcome send(struct pass *p, const char *command, json_t *parameters,
+                           const char *input, struct yt_reply *reply)
 {
-    const struct cluster *cluster = p->cluster;
+    const struct cluster *cluster = cluster_of(p);
     const struct member *proxy = reachable_member(cluster, &yt_http_proxy);
-    const char *encoded = keep_text(cluster, json_text(keep(cluster, parameters)));
+    const char *encoded = keep_text(json_text(keep(parameters)));
     *reply = (struct yt_reply){ .error = "no HTTP proxy is running" };
     if (!proxy)
-        return STEP_DONE;
+        return DONE;
 
     bool reads = is_listed((const char *const[]){ "get", "list", "exists", NULL }, command);
     const char *headers[] = {
-        textf(cluster, "Authorization: OAuth %s", identity_value(p, YT_TOKEN_KEY)),
-        textf(cluster, "X-YT-Parameters: %s", encoded),
+        textf("Authorization: OAuth %s", identity_value(p, YT_TOKEN_KEY)),
+        textf("X-YT-Parameters: %s", encoded),
         "Accept: application/json",
         NULL,
     };
@@ -49,7 +47,7 @@ static enum verdict send(struct pass *p, const char *command, json_t *parameters
                   : input ? "PUT"
                           : "POST",
         .port = YT_CLIENT_PORT,
-        .path = textf(cluster, "/api/v4/%s", command),
+        .path = textf("/api/v4/%s", command),
         .body = reads   ? NULL
                 : input ? input
                         : "{}",
@@ -64,39 +62,41 @@ static enum verdict send(struct pass *p, const char *command, json_t *parameters
         reply->error = "the reply has no value";
     if (equal(command, "list") && !reply->error && !json_is_array(reply->value))
         *reply = (struct yt_reply){ .error = "the list is incomplete" };
-    return STEP_DONE;
+    return DONE;
 }
 
-enum verdict yt_try(struct pass *p, const char *command, json_t *parameters, struct yt_reply *reply)
+struct outcome yt_try(struct pass *p, const char *command, json_t *parameters,
+                      struct yt_reply *reply)
 {
     return send(p, command, parameters, NULL, reply);
 }
 
-static enum verdict insist(struct pass *p, const char *command, json_t *parameters,
-                           const char *input, const json_t **value)
+static struct outcome insist(struct pass *p, const char *command, json_t *parameters,
+                             const char *input, const json_t **value)
 {
     const char *path = string_at(parameters, "path");
     struct yt_reply reply;
     TRY(send(p, command, parameters, input, &reply));
     if (reply.error)
-        return pass_wait(p, "CommandFailed", "%s%s%s: %s", command, path ? " " : "",
-                         path ? path : "", reply.error);
+        return waiting(REASON_COMMAND_FAILED, "%s%s%s: %s", command, path ? " " : "",
+                       path ? path : "", reply.error);
     if (value)
         *value = reply.value;
-    return STEP_DONE;
+    return DONE;
 }
 
-enum verdict yt_call(struct pass *p, const char *command, json_t *parameters, const json_t **value)
+struct outcome yt_call(struct pass *p, const char *command, json_t *parameters,
+                       const json_t **value)
 {
     return insist(p, command, parameters, NULL, value);
 }
 
-enum verdict yt_list(struct pass *p, const char *path, json_t *attributes, const json_t **list)
+struct outcome yt_list(struct pass *p, const char *path, json_t *attributes, const json_t **list)
 {
     return yt_call(p, "list", json_make("{path: %s, attributes: %p}", path, attributes), list);
 }
 
-enum verdict yt_set_flag(struct pass *p, const char *path, bool value)
+struct outcome yt_set_flag(struct pass *p, const char *path, bool value)
 {
     return insist(p, "set", json_make("{path: %s}", path), value ? "true" : "false", NULL);
 }

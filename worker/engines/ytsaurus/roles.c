@@ -126,7 +126,7 @@ int yt_monitoring_port(const struct role *role)
 
 const char *yt_address(const struct member *m)
 {
-    return textf(m->component->cluster, "%s:%d", member_host(m), yt_rpc_port(m->component->role));
+    return textf("%s:%d", member_host(m), yt_rpc_port(m->component->role));
 }
 
 bool yt_is_node(const struct role *role)

@@ -3,9 +3,6 @@
  * cells'. So the cells are removed, the masters write a last snapshot, and everything stops.
  */
 #include "worker/engines/ytsaurus/ytsaurus.h"
-#include "worker/ops/ops.h"
-#include "worker/pass/record.h"
-#include "worker/steps/steps.h"
 
 #define SAFE_MODE "//sys/@config/enable_safe_mode"
 #define CONTROLLER_OFF "//sys/@disable_bundle_controller"
@@ -28,11 +25,11 @@ bool yt_supports(struct version version)
 }
 
 /* A wrong image shows here, while the cluster is still whole. */
-static enum verdict try_image(struct pass *p)
+static struct outcome try_image(struct pass *p)
 {
     struct release target = upgrade_target(p);
     if (equal(target.text, upgrade_source(p).text))
-        return pass_fail(p, REASON_REFUSED, "it was called off before anything had changed");
+        return stalled(REASON_REFUSED, "it was called off before anything had changed");
     TRY(yt_run_script(p, &(struct yt_script){ "try-image", "ytserver-master --version\n",
                                               .image = target.image, .deadline = 1 * HOURS }));
     return require_healthy(p);
@@ -41,16 +38,16 @@ static enum verdict try_image(struct pass *p)
 /* What must be put back is in the record, not the journal, which goes with the resource. */
 static const json_t *noted(const struct pass *p, const char *key)
 {
-    return json_at(record_fact(p->cluster, BEFORE_UPGRADE), key);
+    return json_at(record_fact(cluster_of(p), BEFORE_UPGRADE), key);
 }
 
-static enum verdict note(struct pass *p, const char *key, json_t *value)
+static struct outcome note(struct pass *p, const char *key, json_t *value)
 {
-    json_put(p->cluster->record, value, "facts", BEFORE_UPGRADE, key);
+    json_put(cluster_of(p)->record, value, "facts", BEFORE_UPGRADE, key);
     return record_save(p);
 }
 
-static enum verdict switch_on(struct pass *p, const char *path)
+static struct outcome switch_on(struct pass *p, const char *path)
 {
     if (noted(p, path))
         return yt_set_flag(p, path, true);
@@ -61,27 +58,27 @@ static enum verdict switch_on(struct pass *p, const char *path)
     return note(p, path, json_boolean(json_is_true(value)));
 }
 
-static enum verdict switch_back(struct pass *p, const char *path)
+static struct outcome switch_back(struct pass *p, const char *path)
 {
-    return noted(p, path) ? yt_set_flag(p, path, json_is_true(noted(p, path))) : STEP_DONE;
+    return noted(p, path) ? yt_set_flag(p, path, json_is_true(noted(p, path))) : DONE;
 }
 
-static enum verdict enter_safe_mode(struct pass *p)
+static struct outcome enter_safe_mode(struct pass *p)
 {
     return switch_on(p, SAFE_MODE);
 }
 
 /* It would make the cells anew as fast as they are removed. */
-static enum verdict pause_bundle_controller(struct pass *p)
+static struct outcome pause_bundle_controller(struct pass *p)
 {
     return switch_on(p, CONTROLLER_OFF);
 }
 
-static enum verdict count_cells(struct pass *p)
+static struct outcome count_cells(struct pass *p)
 {
     const json_t *bundles;
     if (noted(p, "cells"))
-        return STEP_DONE;
+        return DONE;
     TRY(yt_list(p, "//sys/tablet_cell_bundles", json_make("[tablet_cell_count]"), &bundles));
     json_t *counts = json_object();
     each_element(bundle, bundles)
@@ -90,7 +87,7 @@ static enum verdict count_cells(struct pass *p)
     return note(p, "cells", counts);
 }
 
-static enum verdict remove_cells(struct pass *p)
+static struct outcome remove_cells(struct pass *p)
 {
     const json_t *cells;
     TRY(yt_list(p, "//sys/tablet_cells", NULL, &cells));
@@ -100,23 +97,23 @@ static enum verdict remove_cells(struct pass *p)
             json_make("{path: '//sys/tablet_cells/%s'}", yt_item_name(json_array_get(cells, i))),
             NULL));
     if (json_array_size(cells))
-        return pass_wait(p, "Draining", "%zu tablet cells have yet to go", json_array_size(cells));
-    return STEP_DONE;
+        return waiting(REASON_DRAINING, "%zu tablet cells have yet to go", json_array_size(cells));
+    return DONE;
 }
 
-static enum verdict require_masters(struct pass *p, bool read_only)
+static struct outcome require_masters(struct pass *p, bool read_only)
 {
     TRY(require_fresh_health(p));
-    each_member(m, component_of(p->cluster, &yt_master))
+    each_member(m, component_of(cluster_of(p), &yt_master))
         if (!health_says(&p->health, m, "healthy"))
-            return pass_wait(p, "Unhealthy", "master %s is not active", m->name);
+            return waiting(REASON_UNHEALTHY, "master %s is not active", m->name);
     if (true_at(p->health.facts, "readOnly") != read_only)
-        return pass_wait(p, "Unhealthy", "the masters are %s read-only",
-                         read_only ? "not" : "still");
-    return STEP_DONE;
+        return waiting(REASON_UNHEALTHY, "the masters are %s read-only",
+                       read_only ? "not" : "still");
+    return DONE;
 }
 
-static enum verdict write_snapshots(struct pass *p)
+static struct outcome write_snapshots(struct pass *p)
 {
     static const char script[] =
         "yt execute build_master_snapshots"
@@ -129,13 +126,13 @@ static enum verdict write_snapshots(struct pass *p)
  * Alone, since the others cannot become Ready until the masters take writes. Read-only masters
  * change nothing on their disks, so they may still be restarted into the old release.
  */
-static enum verdict start_masters(struct pass *p)
+static struct outcome start_masters(struct pass *p)
 {
-    const struct component *masters = component_of(p->cluster, &yt_master);
+    const struct component *masters = component_of(cluster_of(p), &yt_master);
     TRY(start_component(p, masters));
     if (!pass_is_current(p, pass_child(p, KIND_STATEFULSET, masters->full_name)))
-        return pass_wait(p, "Progressing", "StatefulSet %s has yet to be updated",
-                         masters->full_name);
+        return waiting(REASON_PROGRESSING, "StatefulSet %s has yet to be updated",
+                       masters->full_name);
     each_member(m, masters)
         TRY(restart_pod_now(p, m));
     each_member(m, masters)
@@ -145,26 +142,26 @@ static enum verdict start_masters(struct pass *p)
     return phase_commit(p); /* in the pass that has seen which release they run */
 }
 
-static enum verdict leave_read_only(struct pass *p)
+static struct outcome leave_read_only(struct pass *p)
 {
     TRY(yt_run_script(p, &(struct yt_script){ "writable", "yt execute master_exit_read_only '{}'\n",
                                               .deadline = 15 * MINUTES }));
     return require_masters(p, false);
 }
 
-static enum verdict restore_cells(struct pass *p)
+static struct outcome restore_cells(struct pass *p)
 {
     TRY(yt_create_cells(p, noted(p, "cells")));
     return switch_back(p, CONTROLLER_OFF);
 }
 
-static enum verdict update_archive(struct pass *p)
+static struct outcome update_archive(struct pass *p)
 {
-    bool is_in_use = yt_wants_archive(p->cluster) && integer_at(noted(p, "cells"), "sys");
+    bool is_in_use = yt_wants_archive(cluster_of(p)) && integer_at(noted(p, "cells"), "sys");
     return is_in_use ? yt_update_archive(p) : record_set_fact(p, "archive", NULL);
 }
 
-static enum verdict leave_safe_mode(struct pass *p)
+static struct outcome leave_safe_mode(struct pass *p)
 {
     TRY(switch_back(p, SAFE_MODE));
     return record_set_fact(p, BEFORE_UPGRADE, NULL);
@@ -207,27 +204,27 @@ bool yt_plan_upgrade(const struct cluster *cluster, struct version from, struct 
 
 bool yt_is_mid_upgrade(const struct pass *p)
 {
-    return in_procedure(p, "Upgrade") || record_fact(p->cluster, BEFORE_UPGRADE);
+    return in_procedure(p, "Upgrade") || record_fact(cluster_of(p), BEFORE_UPGRADE);
 }
 
 static bool is_abandoned(const struct pass *p, const struct role *needed)
 {
     return yt_is_mid_upgrade(p) && !in_procedure(p, "Upgrade") &&
-           reachable_member(p->cluster, needed);
+           reachable_member(cluster_of(p), needed);
 }
 
 /* On whichever release the record has reached; if that is the old one, the upgrade begins anew. */
-enum verdict yt_resume_writes(struct pass *p, const struct component *none)
+struct outcome yt_resume_writes(struct pass *p, const struct component *none)
 {
     if (!is_abandoned(p, &yt_master))
-        return STEP_DONE;
-    return true_at(p->health.facts, "readOnly") ? leave_read_only(p) : STEP_DONE;
+        return DONE;
+    return true_at(p->health.facts, "readOnly") ? leave_read_only(p) : DONE;
 }
 
-enum verdict yt_resume_service(struct pass *p, const struct component *none)
+struct outcome yt_resume_service(struct pass *p, const struct component *none)
 {
     if (!is_abandoned(p, &yt_http_proxy))
-        return STEP_DONE;
+        return DONE;
     TRY(restore_cells(p));
     TRY(record_set_fact(p, "archive", NULL));
     return leave_safe_mode(p);

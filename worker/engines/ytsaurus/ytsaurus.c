@@ -1,8 +1,5 @@
 #include "worker/engines/ytsaurus/ytsaurus.h"
 
-#include "worker/pass/record.h"
-#include "worker/steps/steps.h"
-
 #define MOST_VOTERS 7
 
 /*
@@ -94,25 +91,24 @@ static bool validate(const struct cluster *cluster, struct error *error)
 
 const char *yt_client_url(const struct cluster *cluster)
 {
-    return textf(cluster, "%s://%s:%d", url_scheme(cluster),
+    return textf("%s://%s:%d", url_scheme(cluster),
                  client_service_host(component_of(cluster, &yt_http_proxy)), YT_CLIENT_PORT);
 }
 
 static json_t *endpoints(const struct cluster *cluster)
 {
     const struct component *rpc = component_of(cluster, &yt_rpc_proxy);
-    const char *address = textf(cluster, "%s:%d", client_service_host(rpc), yt_rpc_port(rpc->role));
+    const char *address = textf("%s:%d", client_service_host(rpc), yt_rpc_port(rpc->role));
     return json_make("{client: %s, rpc: %s}", yt_client_url(cluster),
                      rpc->member_count ? address : NULL);
 }
 
 static json_t *client_data(struct pass *p)
 {
-    const struct cluster *cluster = p->cluster;
+    const struct cluster *cluster = cluster_of(p);
     return json_make("{uri: %s, endpoints: %s, token: %s}", yt_client_url(cluster),
-                     join_hosts(cluster, &yt_http_proxy,
-                                textf(cluster, "%s://", url_scheme(cluster)),
-                                textf(cluster, ":%d", YT_CLIENT_PORT)),
+                     join_hosts(cluster, &yt_http_proxy, textf("%s://", url_scheme(cluster)),
+                                textf(":%d", YT_CLIENT_PORT)),
                      identity_value(p, YT_TOKEN_KEY));
 }
 

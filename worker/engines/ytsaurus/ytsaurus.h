@@ -1,7 +1,7 @@
 /* What the files of the YTsaurus engine share. */
 #pragma once
 
-#include "worker/pass/pass.h"
+#include "drover/engine.h"
 
 #define YT_CLIENT_PORT 8000 /* of an HTTP proxy; HTTPS unless TLS is disabled */
 #define YT_TOKEN_KEY "admin-token"
@@ -40,7 +40,7 @@ json_t *yt_bundle_options(const struct cluster *cluster);
 const char *yt_yson(const struct cluster *cluster, json_t *value); /* steals it */
 json_t *yt_config(struct pass *p, const struct component *c);
 bool yt_check_override(const struct component *c, struct error *error);
-enum verdict yt_note_disk_size(struct pass *p, const struct component *c);
+struct outcome yt_note_disk_size(struct pass *p, const struct component *c);
 
 json_t *yt_pod(struct pass *p, const struct component *c, const struct member *none);
 
@@ -54,12 +54,12 @@ struct yt_script {
 };
 
 json_t *yt_script_pod(const struct cluster *cluster, const struct yt_script *script);
-enum verdict yt_run_script(struct pass *p, const struct yt_script *script);
+struct outcome yt_run_script(struct pass *p, const struct yt_script *script);
 
 /* ---- gate.c: holds back a master that has lost its disk. For other pods each gives nothing. ----
  */
 
-enum verdict yt_step_stage(struct pass *p, const struct component *c);
+struct outcome yt_step_stage(struct pass *p, const struct component *c);
 json_t *yt_gate_variable(const struct component *c);
 const char *yt_gate_script(const struct component *c);
 bool yt_may_be_at_gate(const struct member *m);
@@ -75,11 +75,12 @@ struct yt_reply {
 struct yt_reply yt_parse_reply(struct pass *p, const struct answer *answer);
 
 /* `parameters` and `attributes` are stolen. yt_try alone waits only for the answer. */
-enum verdict yt_try(struct pass *p, const char *command, json_t *parameters,
-                    struct yt_reply *reply);
-enum verdict yt_call(struct pass *p, const char *command, json_t *parameters, const json_t **value);
-enum verdict yt_list(struct pass *p, const char *path, json_t *attributes, const json_t **list);
-enum verdict yt_set_flag(struct pass *p, const char *path, bool value);
+struct outcome yt_try(struct pass *p, const char *command, json_t *parameters,
+                      struct yt_reply *reply);
+struct outcome yt_call(struct pass *p, const char *command, json_t *parameters,
+                       const json_t **value);
+struct outcome yt_list(struct pass *p, const char *path, json_t *attributes, const json_t **list);
+struct outcome yt_set_flag(struct pass *p, const char *path, bool value);
 
 /* An item of a list is a bare name, or a name with attributes. */
 const char *yt_item_name(const json_t *item);
@@ -87,11 +88,11 @@ const json_t *yt_attributes_of(const json_t *list, const char *name); /* NULL if
 
 /* ---- health.c ---- */
 
-enum verdict yt_observe(struct pass *p, struct health *health);
+struct outcome yt_observe(struct pass *p, struct health *health);
 bool yt_node_is_online(const struct member *m, const json_t *attributes);
 
 /* Waits while //sys/<fault>_chunks has any, for each of these. */
-enum verdict yt_require_no_chunks(struct pass *p, const char *const *faults);
+struct outcome yt_require_no_chunks(struct pass *p, const char *const *faults);
 
 /* ---- members.c ---- */
 
@@ -100,18 +101,18 @@ extern const struct member_ops yt_master_ops, yt_discovery_ops, yt_data_node_ops
 
 /* ---- initialise.c ---- */
 
-enum verdict yt_initialise(struct pass *p, const struct component *none);
-enum verdict yt_first_tablet_cells(struct pass *p, const struct component *none);
-enum verdict yt_first_archive(struct pass *p, const struct component *none);
-enum verdict yt_create_cells(struct pass *p, const json_t *counts_by_bundle);
-enum verdict yt_update_archive(struct pass *p);
+struct outcome yt_initialise(struct pass *p, const struct component *none);
+struct outcome yt_first_tablet_cells(struct pass *p, const struct component *none);
+struct outcome yt_first_archive(struct pass *p, const struct component *none);
+struct outcome yt_create_cells(struct pass *p, const json_t *counts_by_bundle);
+struct outcome yt_update_archive(struct pass *p);
 bool yt_wants_archive(const struct cluster *cluster);
 
 /* ---- upgrade.c ---- */
 
 bool yt_supports(struct version version);
 bool yt_is_mid_upgrade(const struct pass *p);
-enum verdict yt_resume_writes(struct pass *p, const struct component *none);
-enum verdict yt_resume_service(struct pass *p, const struct component *none);
+struct outcome yt_resume_writes(struct pass *p, const struct component *none);
+struct outcome yt_resume_service(struct pass *p, const struct component *none);
 bool yt_plan_upgrade(const struct cluster *cluster, struct version from, struct version to,
                      const struct phase **procedure, struct error *error);

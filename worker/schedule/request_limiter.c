@@ -1,4 +1,4 @@
-#include "worker/gate.h"
+#include "worker/schedule/request_limiter.h"
 
 #include <assert.h>
 #include <uthash.h>

@@ -14,8 +14,8 @@
 #include "drover/daemon.h"
 #include "drover/link.h"
 #include "drover/loop.h"
-#include "worker/census.h"
-#include "worker/roster.h"
+#include "worker/daemon/cluster_metrics.h"
+#include "worker/schedule/roster.h"
 
 struct worker {
     const struct daemon *daemon;

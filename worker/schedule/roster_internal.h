@@ -3,7 +3,7 @@
 
 #include <utlist.h>
 
-#include "worker/roster.h"
+#include "worker/schedule/roster.h"
 
 /* Both declare their variable. The body may free that slot, and no other. */
 #define each_slot_of_shard(slot, roster, shard)                                                    \

@@ -5,9 +5,9 @@
 #include <utlist.h>
 
 #include "drover/log.h"
-#include "worker/gate.h"
-#include "worker/transport.h"
-#include "worker/worker.h"
+#include "worker/daemon/transport.h"
+#include "worker/daemon/worker.h"
+#include "worker/schedule/request_limiter.h"
 
 #define BUSY_REQUESTS 4
 #define SLOWEST_PACE ((millis)25)

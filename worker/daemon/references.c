@@ -3,7 +3,7 @@
  * the present, and tenants read what they refer to again, so nothing need be listed.
  */
 #include "drover/scan.h"
-#include "worker/worker.h"
+#include "worker/daemon/worker.h"
 
 static const enum kind referable[] = { KIND_SECRET, KIND_CONFIG_MAP };
 

@@ -1,7 +1,7 @@
 /* Gives passes the budgets, and wakes those that a change concerns. */
 #include "drover/scan.h"
 #include "worker/cache/cluster_state.h"
-#include "worker/worker.h"
+#include "worker/daemon/worker.h"
 
 /* A cluster that waits for a restart which nobody asked for is Ready, and so counts as settled. */
 static void wake(struct roster *roster, struct slot *slot)

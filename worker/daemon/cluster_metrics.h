@@ -1,7 +1,7 @@
 /* The metrics of a worker's clusters, from their vitals. */
 #pragma once
 
-#include "worker/roster.h"
+#include "worker/schedule/roster.h"
 
 /* Which clusters also get series of their own. */
 enum cluster_series { SERIES_NONE, SERIES_TROUBLED, SERIES_ALL };

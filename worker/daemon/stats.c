@@ -1,6 +1,6 @@
 /* The worker's own metrics, under controller-runtime's names where they mean the same. */
 #include "drover/metrics.h"
-#include "worker/worker.h"
+#include "worker/daemon/worker.h"
 
 #define CONTROLLER "drovercluster"
 #define PASS_BUCKETS 0.0001, 0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.1, 0.5, 2.5

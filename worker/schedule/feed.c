@@ -4,7 +4,7 @@
  * if the leader dies halfway.
  */
 #include "drover/scan.h"
-#include "worker/roster_internal.h"
+#include "worker/schedule/roster_internal.h"
 
 struct fed_fact {
     struct fed_fact *prev, *next;

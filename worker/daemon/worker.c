@@ -1,4 +1,4 @@
-#include "worker/worker.h"
+#include "worker/daemon/worker.h"
 
 #include <time.h>
 

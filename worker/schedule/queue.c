@@ -1,4 +1,4 @@
-#include "worker/queue.h"
+#include "worker/schedule/queue.h"
 
 #include <utlist.h>
 

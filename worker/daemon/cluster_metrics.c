@@ -1,4 +1,4 @@
-#include "worker/census.h"
+#include "worker/daemon/cluster_metrics.h"
 
 #include "drover/engine.h"
 #include "drover/metrics.h"

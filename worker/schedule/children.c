@@ -6,7 +6,7 @@
 #include <stdio.h>
 
 #include "drover/scan.h"
-#include "worker/roster_internal.h"
+#include "worker/schedule/roster_internal.h"
 
 struct origin {
     char *namespace;

@@ -1,5 +1,5 @@
 #include "worker/ops/requests.h"
-#include "worker/roster_internal.h"
+#include "worker/schedule/roster_internal.h"
 
 /* Slots ---------------------------------------------------------------------------------------- */
 

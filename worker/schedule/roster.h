@@ -7,8 +7,8 @@
 
 #include <uthash.h>
 
-#include "worker/coverage.h"
-#include "worker/queue.h"
+#include "worker/daemon/watch_progress.h"
+#include "worker/schedule/queue.h"
 
 #define OUTCOME_COUNT (OUTCOME_STALLED + 1)
 

@@ -2,7 +2,7 @@
  */
 #include "drover/log.h"
 #include "drover/scan.h"
-#include "worker/worker.h"
+#include "worker/daemon/worker.h"
 
 /* Gains that come this close together share their lists. */
 #define GAIN_PAUSE ((millis)20)

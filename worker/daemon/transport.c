@@ -1,4 +1,4 @@
-#include "worker/transport.h"
+#include "worker/daemon/transport.h"
 
 #include "drover/protobuf.h"
 #include "worker/pass/pass.h"
