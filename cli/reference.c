@@ -2,9 +2,9 @@
 #include <stdio.h>
 
 #include "cli/command.h"
-#include "drover/engine.h"
 #include "drover/schema.h"
 #include "drover/yaml.h"
+#include "worker/schema/tables.h"
 
 static const json_t *element_schema(const json_t *schema)
 {

@@ -2,8 +2,8 @@
 #include "bench/answers.h"
 #include "bench/members.h"
 #include "bench/scenarios/scenarios.h"
-#include "drover/engine.h"
 #include "drover/pipeline.h"
+#include "worker/schema/tables.h"
 
 #define REST_TARGET 1   /* percent of a core */
 #define PROBE_TARGET 5  /* likewise, */

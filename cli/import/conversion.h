@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "drover/engine.h"
+#include "worker/schema/tables.h"
 
 struct conversion {
     json_t *from, *to; /* the two specs; `from` shrinks */

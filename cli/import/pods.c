@@ -2,7 +2,7 @@
 #include <ctype.h>
 
 #include "cli/import/conversion.h"
-#include "worker/steps/claims.h"
+#include "worker/model/spec.h"
 
 #define HOST_KEY "kubernetes.io/hostname"
 #define BY_HAND "if you need it, write it in the component's podTemplate"

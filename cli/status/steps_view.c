@@ -1,6 +1,6 @@
 /* The engine's table of steps, marked by where the cluster's status says that the pass stops. */
 #include "cli/status/views.h"
-#include "drover/engine.h"
+#include "worker/schema/tables.h"
 
 #define LABEL_WIDTH 18
 

@@ -7,7 +7,7 @@
 static void wake(struct roster *roster, struct slot *slot)
 {
     const struct document *resource = slot && slot->has_passed ? slot->tenant->resource : NULL;
-    if (resource && slot->outcome == OUTCOME_SETTLED &&
+    if (resource && slot->result == PASS_SETTLED &&
         scan_is(scan_at(span_of(resource->text), "status", "disruption", "state"), "Waiting"))
         queue_add(&roster->queue, &slot->ticket, URGENCY_ROUTINE, roster->clock());
     else

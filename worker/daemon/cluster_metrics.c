@@ -1,8 +1,8 @@
 #include "worker/daemon/cluster_metrics.h"
 
-#include "drover/engine.h"
 #include "drover/metrics.h"
 #include "drover/vitals.h"
+#include "worker/schema/tables.h"
 
 /* clang-format off */
 static struct metric

@@ -41,22 +41,22 @@ static struct metric throttled = { "drover_worker_throttled_total",
 
 static const struct {
     const char *name, *result;
-} outcomes[OUTCOME_COUNT] = {
-    [OUTCOME_SETTLED] = { "settled", "success" },
-    [OUTCOME_WORKING] = { "working", "requeue" },
-    [OUTCOME_WAITING] = { "waiting", "requeue_after" },
-    [OUTCOME_STALLED] = { "stalled", "error" },
+} outcomes[PASS_RESULTS] = {
+    [PASS_SETTLED] = { "settled", "success" },
+    [PASS_WORKING] = { "working", "requeue" },
+    [PASS_WAITING] = { "waiting", "requeue_after" },
+    [PASS_STALLED] = { "stalled", "error" },
 };
 
 void stats_count_pass(const struct effects *effects, millis waited, double seconds)
 {
-    metric_add(&passes, 1, CONTROLLER, outcomes[effects->outcome].result);
+    metric_add(&passes, 1, CONTROLLER, outcomes[effects->result].result);
     metric_observe(&pass_time, seconds, CONTROLLER);
     metric_observe(&work_time, seconds, CONTROLLER, CONTROLLER);
     metric_observe(&wait_time, (double)waited / SECONDS, CONTROLLER, CONTROLLER);
-    if (effects->outcome == OUTCOME_STALLED)
+    if (effects->result == PASS_STALLED)
         metric_add(&errors, 1, CONTROLLER);
-    if (effects->outcome >= OUTCOME_WAITING && effects->wake_at != NEVER)
+    if (effects->result >= PASS_WAITING && effects->wake_at != NEVER)
         metric_add(&retries, 1, CONTROLLER, CONTROLLER);
 }
 
@@ -67,14 +67,14 @@ void stats_count_throttled(void)
 
 static void collect_clusters(const struct roster *roster)
 {
-    int counts[OUTCOME_COUNT] = { 0 }, pending = 0;
+    int counts[PASS_RESULTS] = { 0 }, pending = 0;
     for (const struct slot *slot = roster->slots; slot; slot = slot->hh.next) {
         if (slot->has_passed)
-            counts[slot->outcome]++;
+            counts[slot->result]++;
         else
             pending += tenant_has_resource(slot->tenant);
     }
-    for (int outcome = 0; outcome < OUTCOME_COUNT; outcome++)
+    for (int outcome = 0; outcome < PASS_RESULTS; outcome++)
         metric_set(&clusters, counts[outcome], outcomes[outcome].name);
     metric_set(&clusters, pending, "pending");
 }
@@ -103,7 +103,7 @@ static void collect(void *data)
 void stats_start(struct worker *worker)
 {
     /* A counter that is absent until its first event hides that event from rate(). */
-    for (int outcome = 0; outcome < OUTCOME_COUNT; outcome++)
+    for (int outcome = 0; outcome < PASS_RESULTS; outcome++)
         metric_add(&passes, 0, CONTROLLER, outcomes[outcome].result);
     metric_add(&errors, 0, CONTROLLER);
     metric_add(&retries, 0, CONTROLLER, CONTROLLER);

@@ -1,4 +1,3 @@
-#include "worker/ops/requests.h"
 #include "worker/schedule/roster_internal.h"
 
 /* Slots ---------------------------------------------------------------------------------------- */
@@ -94,7 +93,7 @@ static void slot_review(struct roster *roster, struct slot *slot)
     roster->probed += tenant_is_probed(slot->tenant) - slot->is_probed;
     slot->is_probed = tenant_is_probed(slot->tenant);
 
-    if (tenant_has_resource(slot->tenant) || has_orphaned_requests(slot->tenant)) {
+    if (tenant_has_resource(slot->tenant) || tenant_has_orphaned_requests(slot->tenant)) {
         queue_hold(&roster->queue, &slot->ticket,
                    slot->blocking_out || !shards_have(&roster->open, slot->shard));
     } else {
@@ -181,7 +180,7 @@ struct slot *roster_pass(struct roster *roster, const struct environment *enviro
 
     *effects = pipeline_pass(slot->tenant, environment, now);
     slot->has_passed = true;
-    slot->outcome = effects->outcome;
+    slot->result = effects->result;
     for (const struct request *request = effects->requests; request; request = request->next) {
         slot->requests_out++;
         slot->blocking_out += request->blocking;
@@ -209,7 +208,7 @@ void roster_answer(struct roster *roster, struct slot *slot, const struct reques
 void roster_wake_if_waiting(struct roster *roster, struct slot *slot)
 {
     /* One that is working may have found that it waits, and be writing that down. */
-    if (slot && slot->has_passed && slot->outcome != OUTCOME_SETTLED)
+    if (slot && slot->has_passed && slot->result != PASS_SETTLED)
         queue_add(&roster->queue, &slot->ticket, URGENCY_ROUTINE, roster->clock());
 }
 

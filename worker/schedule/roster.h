@@ -10,7 +10,7 @@
 #include "worker/daemon/watch_progress.h"
 #include "worker/schedule/queue.h"
 
-#define OUTCOME_COUNT (OUTCOME_STALLED + 1)
+#define PASS_RESULTS (PASS_STALLED + 1)
 
 /* A namespace, for as long as it has slots. */
 struct space {
@@ -32,7 +32,7 @@ struct slot {
 
     int requests_out, blocking_out;
     bool has_passed, has_references, is_probed;
-    enum outcome outcome; /* of the last pass */
+    enum pass_result result; /* of the last pass */
 
     struct fed_fact *staged; /* a snapshot, and whatever was fed after it */
     bool staged_is_whole;

@@ -7,7 +7,6 @@
 
 #include "drover/encoding.h"
 #include "tests/unit/unit.h"
-#include "worker/ops/requests.h"
 
 #define DEAD_END (45 * MINUTES)
 #define TRACE_KEPT 12000
@@ -266,7 +265,7 @@ static void run_worker(struct world *w, millis until)
         deliver_changes(w);
         deliver_slow_replies(w);
         if (w->now.boot >= w->wake_at && !is_blocked(w) &&
-            (tenant_has_resource(w->tenant) || has_orphaned_requests(w->tenant))) {
+            (tenant_has_resource(w->tenant) || tenant_has_orphaned_requests(w->tenant))) {
             struct effects effects = pipeline_pass(w->tenant, &w->environment, w->now);
             each_element(event, effects.events) {
                 world_note(w, "event: %s", string_at(event, "note"));
