@@ -5,24 +5,23 @@
 #include "worker/engines/foundationdb/foundationdb.h"
 
 #define FILES SCRATCH "/files"
-#define SEED_PATH "/var/dynamic-conf"
 
 /* The tools rewrite their cluster file when coordinators change. */
 #define WITH_AGENT                                                                                 \
     "cd " SCRATCH "\n"                                                                             \
-    "cp " SEED_PATH "/fdb.cluster .\n"                                                             \
+    "cp " FDB_SEED_FOLDER "/fdb.cluster .\n"                                                       \
     "chmod u+w fdb.cluster\n"                                                                      \
     "backup_agent -C fdb.cluster >agent.log 2>&1 &\n"
 
 static void run_tools(struct backup_job *job, const char *name, const char *script)
 {
-    const struct cluster *cluster = job->pass->cluster;
+    const struct cluster *cluster = job->cluster;
     json_t *tool = backup_job_run(
-        job, name, json_make("{command: [/bin/sh, -euc, %s]}", escape_variables(cluster, script)));
+        job, name, json_make("{command: [/bin/sh, -euc, %s]}", escape_variables(script)));
     backup_job_mount(job, tool,
                      json_make("{name: seed, configMap: {name: %s}}",
                                component_of(cluster, &fdb_storage)->full_name),
-                     SEED_PATH);
+                     FDB_SEED_FOLDER);
     json_auto_t *tls = backup_job_mount_tls(job, tool, &fdb_server_certificate);
     if (tls)
         json_put(

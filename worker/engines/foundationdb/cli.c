@@ -17,7 +17,7 @@ static struct outcome read_status(struct pass *p, const struct member *via, stru
     const char *output = answer->failure ? "" : answer->body;
     *status = fdb_read_status(keep(fdb_parse_output(output)));
     if (status->error)
-        status->error = textf("fdbcli in %s: %s", via->name, answer_summary(p, answer));
+        status->error = textf("fdbcli in %s: %s", via->name, answer_summary(answer));
     if (status->error && !answer->failure &&
         (contains(output, "timeout reached") || contains(answer->errors, "timeout reached")))
         status->outage = "it does not answer fdbcli in time";
@@ -43,8 +43,8 @@ struct outcome fdb_command(struct pass *p, const struct member *via, const char 
 
 struct outcome fdb_contact(struct pass *p, const struct member **via)
 {
-    *via = member_named(cluster_of(p), string_at(p->health.facts, "via"));
-    if (p->health.availability == AVAILABLE && *via && (*via)->pod)
+    *via = member_named(cluster_of(p), cluster_of(p)->health.findings->via);
+    if (*via && (*via)->pod)
         return DONE;
     TRY(require_available(p));
     return waiting(REASON_UNHEALTHY, "no pod can be asked");
@@ -53,7 +53,7 @@ struct outcome fdb_contact(struct pass *p, const struct member **via)
 struct outcome fdb_require_calm(struct pass *p, millis calm)
 {
     TRY(require_available(p));
-    if (integer_at(p->health.facts, "calm") * SECONDS < pass_settling(p, calm))
+    if (cluster_of(p)->health.findings->seconds_since_recovery * SECONDS < pass_settling(p, calm))
         return waiting(REASON_SETTLING, "the database has only just recovered");
     return DONE;
 }

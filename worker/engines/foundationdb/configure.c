@@ -2,52 +2,32 @@
 #include "worker/engines/foundationdb/foundationdb.h"
 
 #define CALM_BEFORE_CONFIGURE (1 * MINUTES)
+#define COUNTS "logs=%d commit_proxies=%d grv_proxies=%d resolvers=%d"
 
-const char *fdb_wanted_redundancy(const struct cluster *cluster)
+/* As `configure` takes it. */
+static const char *wanted_configuration(const struct cluster *cluster, const char *storage_engine)
 {
-    const char *mode = string_at(cluster->settings, "redundancyMode");
-    return fdb_copies(mode) ? mode : "double";
-}
-
-static int setting(const struct cluster *cluster, const char *name, int otherwise)
-{
-    json_int_t given = integer_at(cluster->settings, name);
-    return given ? (int)given : otherwise;
-}
-
-/* The counts go by the names that `configure` and the status both use. */
-static const json_t *wanted_configuration(const struct cluster *cluster)
-{
-    int copies = fdb_copies(fdb_wanted_redundancy(cluster));
+    const struct settings *wanted = cluster->settings;
+    int copies = (int)wanted->copies;
     /* A spare log group stands by for each zone that may fail. */
     int log_groups = MAX(replicas_of(cluster, &fdb_log) - (copies - 1), copies);
-    int logs = log_groups * setting(cluster, "logServersPerPod", 1);
-    return keep(json_make("{copies: %d, logs: %d, commit_proxies: %d, grv_proxies: %d,"
-                          " resolvers: %d}",
-                          copies, logs, setting(cluster, "commitProxies", 2),
-                          setting(cluster, "grvProxies", 1), setting(cluster, "resolvers", 1)));
+    return textf("%s%s " COUNTS, fdb_modes[copies], storage_engine,
+                 log_groups * wanted->log_servers, wanted->commit_proxies, wanted->grv_proxies,
+                 wanted->resolvers);
 }
 
-bool fdb_is_configured(const struct pass *p)
+const char *fdb_configuration_of(const struct fdb_status *status)
 {
-    const json_t *wanted = wanted_configuration(cluster_of(p));
-    each_field(name, count, wanted)
-        if (json_number_value(json_at(p->health.facts, "configuration", name)) !=
-            json_number_value(count))
-            return false;
-    return true;
+    const json_t *given = json_at(status->document, "cluster", "configuration");
+    const char *mode = string_at(given, "redundancy_mode");
+    return textf("%s " COUNTS, is_listed(fdb_modes, mode) ? mode : "", fdb_count(given, "logs"),
+                 fdb_count(given, "commit_proxies"), fdb_count(given, "grv_proxies"),
+                 fdb_count(given, "resolvers"));
 }
 
-static const char *configure_command(const struct cluster *cluster, bool is_new)
+bool fdb_is_configured(const struct cluster *cluster)
 {
-    struct buffer command = { 0 };
-    buffer_printf(&command, is_new ? "configure new %s ssd-2" : "configure %s",
-                  fdb_wanted_redundancy(cluster));
-    const json_t *wanted = wanted_configuration(cluster);
-    each_field(name, count, wanted)
-        if (!equal(name, "copies"))
-            buffer_printf(&command, " %s=%d", name, (int)json_integer_value(count));
-    return keep_text(buffer_take(&command));
+    return equal(cluster->health.findings->configuration, wanted_configuration(cluster, ""));
 }
 
 /*
@@ -58,7 +38,7 @@ static const char *configure_command(const struct cluster *cluster, bool is_new)
  */
 static struct outcome create_database(struct pass *p, const struct member *via)
 {
-    if (p->health.availability == AVAILABLE)
+    if (cluster_of(p)->health.availability == AVAILABLE)
         return record_initialised(p);
     TRY(pass_await_calls(p));
     struct fdb_status status;
@@ -70,22 +50,22 @@ static struct outcome create_database(struct pass *p, const struct member *via)
                        status.outage ? status.outage : status.error);
 
     const struct answer *answer;
-    const char *command = configure_command(cluster_of(p), true);
+    const char *command = textf("configure new %s", wanted_configuration(cluster_of(p), " ssd-2"));
     TRY(fdb_command(p, via, command, &answer));
     if (contains(answer->body, "Database created") ||
         contains(answer->errors, "Database already exists"))
         return record_initialised(p);
-    return waiting(REASON_INITIALIZING, "%s: %s", command, answer_summary(p, answer));
+    return waiting(REASON_INITIALIZING, "%s: %s", command, answer_summary(answer));
 }
 
 /* Only the next status tells if it worked. */
 static struct outcome reconfigure(struct pass *p, const struct member *via)
 {
     const struct answer *answer;
-    const char *command = configure_command(cluster_of(p), false);
-    p->pause = MAX(p->pause, 3 * SECONDS); /* to spare the database; repeating it does no harm */
+    const char *command = textf("configure %s", wanted_configuration(cluster_of(p), ""));
+    pass_pause(p, 3 * SECONDS); /* to spare the database; repeating it does no harm */
     TRY(fdb_command(p, via, command, &answer));
-    return waiting(REASON_CONFIGURING, "%s: %s", command, answer_summary(p, answer));
+    return waiting(REASON_CONFIGURING, "%s: %s", command, answer_summary(answer));
 }
 
 static bool is_growing(const struct cluster *cluster)
@@ -107,7 +87,7 @@ struct outcome fdb_step_configure(struct pass *p, const struct component *none)
         return DONE;
     if (!cluster_of(p)->initialised)
         return create_database(p, via);
-    if (p->health.availability != AVAILABLE || fdb_is_configured(p))
+    if (cluster_of(p)->health.availability != AVAILABLE || fdb_is_configured(cluster_of(p)))
         return DONE;
     if (is_growing(cluster_of(p)))
         return DONE; /* Operate speaks for the groups that the new configuration needs */

@@ -1,24 +1,17 @@
 /* Coordinators are named by DNS, so that the cluster file outlives every pod's address. */
-#include "drover/pki.h"
 #include "worker/engines/foundationdb/foundationdb.h"
 
 #define CALM_BEFORE_CHANGE (2 * MINUTES)
 
 static size_t wanted_count(const struct cluster *cluster)
 {
-    return 2 * fdb_copies(fdb_wanted_redundancy(cluster)) - 1;
-}
-
-const char *fdb_cluster_file(const struct cluster *cluster)
-{
-    return json_string_value(record_fact(cluster, FDB_CLUSTER_FILE_FACT));
+    return 2 * cluster->settings->copies - 1;
 }
 
 /* Names are known before pods exist. One component's pods are what the scheduler keeps apart. */
 const char *fdb_first_cluster_file(const struct cluster *cluster)
 {
-    auto_free char *id =
-        pki_sha256_hex(span_of(textf("id %s", string_at(cluster->record, "token"))));
+    auto_free char *id = pki_sha256_hex(span_of(textf("id %s", cluster->record->token)));
     struct buffer file = { 0 };
     buffer_printf(&file, "%s:%.32s", cluster->name, id);
     for (char *at = file.data; (at = strchr(at, '-'));)
@@ -33,7 +26,6 @@ const char *fdb_first_cluster_file(const struct cluster *cluster)
 
 bool fdb_is_coordinator(const char *cluster_file, const struct member *m)
 {
-    const struct cluster *cluster = m->component->cluster;
     return contains(cluster_file, textf("@%s:", fdb_host(m))) ||
            contains(cluster_file, textf(",%s:", fdb_host(m)));
 }
@@ -53,10 +45,9 @@ static size_t choose_among(struct pass *p, const struct role *role, const char *
     size_t before = json_object_size(chosen);
     each_component(c, cluster_of(p)) {
         each_member(m, c) {
-            const char *zone = string_at(p->health.members, m->name, "zone");
-            if (c->role == role && m->state == MEMBER_ACTIVE && zone &&
-                health_says(&p->health, m, "healthy") && !json_at(chosen, zone) &&
-                fdb_is_coordinator(file, m) != newcomers &&
+            const char *zone = m->health->findings->zone;
+            if (c->role == role && m->state == MEMBER_ACTIVE && zone && m->health->healthy &&
+                !json_at(chosen, zone) && fdb_is_coordinator(file, m) != newcomers &&
                 json_object_size(chosen) < wanted_count(cluster_of(p)))
                 json_put(chosen, json_string(fdb_address(m)), zone);
         }
@@ -80,7 +71,7 @@ static const json_t *choose_coordinators(struct pass *p, const char *file, size_
 /* NULL if the coordinators are as they should be, or if no better ones are to be had. */
 static const char *change_command(struct pass *p)
 {
-    const char *file = string_at(p->health.facts, "connection");
+    const char *file = cluster_of(p)->health.findings->connection;
     if (!file)
         return NULL;
     size_t kept, wanted = wanted_count(cluster_of(p));
@@ -104,10 +95,10 @@ struct outcome fdb_settle_coordinators(struct pass *p)
     const struct answer *answer;
     TRY(fdb_require_calm(p, CALM_BEFORE_CHANGE));
     TRY(fdb_contact(p, &via));
-    p->pause = 3 * SECONDS;
+    pass_pause(p, 3 * SECONDS);
     TRY(fdb_command(p, via, command, &answer));
     return waiting(REASON_CHANGING_COORDINATORS, "changing the coordinators: %s",
-                   answer_summary(p, answer));
+                   answer_summary(answer));
 }
 
 /*
@@ -138,7 +129,7 @@ static bool all_groups_are_healthy(const struct pass *p)
 {
     each_component(c, cluster_of(p))
         each_member(m, c)
-            if (!health_says(&p->health, m, "healthy"))
+            if (!m->health->healthy)
                 return false;
     return true;
 }

@@ -1,5 +1,7 @@
 #include "worker/engines/foundationdb/foundationdb.h"
 
+#define MOST_SERVERS 16 /* in a pod */
+
 static const struct port ports[] = { { "tls", 4500, .tls_from = 1 }, { "plain", 4501 }, { 0 } };
 
 static const char *const owned_flags[] = {
@@ -70,8 +72,43 @@ static const struct certificate client_certificate = {
 };
 
 /* clang-format off */
-#define EACH_CLASS(name, run)                                                                      \
-    { name, &fdb_storage, run }, { name, &fdb_log, run }, { name, &fdb_stateless, run }
+#define EACH_CLASS(name, ...) { name, &fdb_storage, __VA_ARGS__ }, \
+    { name, &fdb_log, __VA_ARGS__ }, { name, &fdb_stateless, __VA_ARGS__ }
+
+static const struct codec settings = { FIELDS(settings,
+    FIELD(settings, copies, "redundancyMode", .choices = fdb_modes),
+    FIELD(settings, public_ip, "publicIPSource", CHOICES("pod", "service")),
+    FIELD(settings, storage_servers, "storageServersPerPod", .least = 1, .most = MOST_SERVERS),
+    FIELD(settings, log_servers, "logServersPerPod", .least = 1, .most = MOST_SERVERS),
+    FIELD(settings, commit_proxies, "commitProxies", .least = 1),
+    FIELD(settings, grv_proxies, "grvProxies", .least = 1),
+    FIELD(settings, resolvers, "resolvers", .least = 1),
+    FIELD(settings, knobs, "knobs")),
+    &(const struct settings){ .copies = 2, .storage_servers = 1, .log_servers = 1,
+                              .commit_proxies = 2, .grv_proxies = 1, .resolvers = 1 },
+    .ignores_unknown_keys = true };
+
+static const struct codec facts = { FIELDS(facts,
+    FIELD(facts, cluster_file, "clusterFile"),
+    FIELD(facts, started, "started")) };
+
+static const struct codec member_facts = { FIELDS(member_facts,
+    NESTED(POINTER, member_facts, layout, "layout", CODEC(fdb_layout,
+        FIELD(fdb_layout, servers, "servers", .required = true, .least = 1, .most = MOST_SERVERS),
+        FIELD(fdb_layout, has_service, "service"),
+        FIELD(fdb_layout, domain, "domain", .required = true, CHOICES("pod", "node", "zone"))))) };
+
+static const struct codec findings = { FIELDS(findings,
+    FIELD(findings, via, "via"),
+    FIELD(findings, connection, "connection"),
+    FIELD(findings, weakness, "weakness"),
+    FIELD(findings, configuration, "configuration"),
+    FIELD(findings, seconds_since_recovery, "calm")) };
+
+static const struct codec member_findings = { FIELDS(member_findings,
+    FIELD(member_findings, zone, "zone"),
+    FIELD(member_findings, excluded, "excluded"),
+    FIELD(member_findings, idle, "idle")) };
 /* clang-format on */
 
 /* Nothing before `configure` needs the database, so lost pods return while it is down. */
@@ -79,10 +116,10 @@ static const struct step steps[] = {
     { "process-groups", NULL, fdb_step_record },
     { "certificates", NULL, step_certificates },
     EACH_CLASS("config", step_config_map),
-    EACH_CLASS("peer-service", step_peer_service),
+    EACH_CLASS("peer-service", step_peer_service, .stands_alone = true),
     EACH_CLASS("services", fdb_step_services),
     EACH_CLASS("pods", step_pod_groups),
-    EACH_CLASS("disruption-budget", step_disruption_budget),
+    EACH_CLASS("disruption-budget", step_disruption_budget, .stands_alone = true),
     { "client-secret", NULL, step_client_secret },
     EACH_CLASS("pods-ready", step_pods_ready),
     { "configure", NULL, fdb_step_configure },
@@ -104,7 +141,7 @@ static bool check_count(const struct cluster *cluster, const struct role *role, 
     if (replicas_of(cluster, role) >= least)
         return true;
     return error_set(error, "spec.components.%s.replicas: redundancy mode %s needs at least %d",
-                     role->name, fdb_wanted_redundancy(cluster), least);
+                     role->name, fdb_modes[cluster->settings->copies], least);
 }
 
 static bool validate(const struct cluster *cluster, struct error *error)
@@ -112,7 +149,7 @@ static bool validate(const struct cluster *cluster, struct error *error)
     if (!is_supported(cluster->wanted.version))
         return error_set(error, "spec.version: FoundationDB 7.1 from 7.1.42, 7.3 from 7.3.26, "
                                 "and 7.4 are supported");
-    each_field(name, value, json_at(cluster->settings, "knobs")) {
+    each_field(name, value, cluster->settings->knobs) {
         if (starts_with(name, "knob_"))
             return error_set(error, "spec.foundationdb.knobs.%s: leave out the prefix knob_", name);
         if (!*name || name[strspn(name, "abcdefghijklmnopqrstuvwxyz0123456789_")])
@@ -123,20 +160,21 @@ static bool validate(const struct cluster *cluster, struct error *error)
         if (is_empty(json_string_value(value)))
             return error_set(error, "spec.foundationdb.knobs.%s: needs a value, in quotes", name);
     }
-    int copies = fdb_copies(fdb_wanted_redundancy(cluster));
+    int copies = (int)cluster->settings->copies;
     return check_count(cluster, &fdb_storage, 2 * copies - 1, error) &&
            check_count(cluster, &fdb_log, copies, error);
 }
 
 static json_t *endpoints(const struct cluster *cluster)
 {
-    return json_make("{client: %s}", fdb_cluster_file(cluster));
+    return json_make("{client: %s}", cluster->facts ? cluster->facts->cluster_file : NULL);
 }
 
-static json_t *client_data(struct pass *p)
+static struct outcome client_data(struct pass *p, json_t **data)
 {
-    const char *file = fdb_cluster_file(cluster_of(p)), *at = file ? strchr(file, '@') : NULL;
-    return json_make("{uri: %s, endpoints: %s, cluster-file: %s}", file, at ? at + 1 : NULL, file);
+    const char *file = cluster_of(p)->facts->cluster_file, *at = file ? strchr(file, '@') : NULL;
+    return give(data, json_make("{uri: %s, endpoints: %s, cluster-file: %s}", file,
+                                at ? at + 1 : NULL, file));
 }
 
 const struct engine foundationdb_engine = {
@@ -149,6 +187,7 @@ const struct engine foundationdb_engine = {
     .user = 4059,
     .roles = (const struct role *const[]){ &fdb_storage, &fdb_log, &fdb_stateless, NULL },
     .steps = steps,
+    .codecs = { &settings, &facts, &member_facts, NULL, &findings, &member_findings },
     .certificates = (const struct certificate *const[]){ &fdb_server_certificate, NULL },
     .client_certificate = &client_certificate,
     .validate = validate,

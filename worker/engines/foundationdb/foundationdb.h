@@ -7,7 +7,43 @@
 #define FDB_DATA "/var/fdb/data"
 /* The servers' own, which they keep current. */
 #define FDB_CLUSTER_FILE "/var/fdb/data/fdb.cluster"
-#define FDB_CLUSTER_FILE_FACT "clusterFile"
+#define FDB_SEED_FOLDER "/var/dynamic-conf" /* has the recorded one */
+
+struct settings {
+    unsigned copies; /* the redundancy mode, as an index of fdb_modes */
+    enum { PUBLIC_IP_OF_POD, PUBLIC_IP_OF_SERVICE } public_ip;
+    int storage_servers, log_servers; /* per pod */
+    int commit_proxies, grv_proxies, resolvers;
+    const json_t *knobs;
+};
+
+struct facts {
+    const char *cluster_file; /* NULL: none yet */
+    bool started;             /* a server has run, though the database may not exist yet */
+};
+
+/* What a group keeps for life, because its data or its address depends on it. */
+struct fdb_layout {
+    int servers;
+    bool has_service; /* its public address is that of a Service of its own */
+    enum { ZONE_IS_POD, ZONE_IS_NODE, ZONE_IS_ZONE } domain;
+};
+
+struct member_facts {
+    const struct fdb_layout *layout; /* NULL until its pod is about to be made */
+};
+
+/* Empty unless the database is available. */
+struct findings {
+    const char *via; /* the pod that answered */
+    const char *connection, *weakness, *configuration;
+    int seconds_since_recovery;
+};
+
+struct member_findings {
+    const char *zone;
+    bool excluded, idle;
+};
 
 extern const struct role fdb_storage, fdb_log, fdb_stateless;
 extern const struct backup_ops fdb_backup;
@@ -17,14 +53,6 @@ extern const struct phase fdb_maintenance[];
 
 /* ---- Groups (groups.c) ---- */
 
-/* What a group keeps for life, because its data or its address depends on it. */
-struct fdb_layout {
-    int servers;
-    bool has_service;   /* its public address is that of a Service of its own */
-    const char *domain; /* what counts as its zone: "pod", "node" or "zone" */
-};
-
-struct fdb_layout fdb_wanted_layout(const struct component *c);
 struct fdb_layout fdb_layout_of(const struct member *m);
 const char *fdb_why_obsolete(const struct member *m);
 const char *fdb_group_id(const struct member *m);
@@ -38,8 +66,9 @@ struct outcome fdb_step_services(struct pass *p, const struct component *c);
 
 /* ---- Pods (pod.c) ---- */
 
-json_t *fdb_pod(struct pass *p, const struct component *c, const struct member *m);
-json_t *fdb_config(struct pass *p, const struct component *c);
+struct outcome fdb_pod(struct pass *p, const struct component *c, const struct member *m,
+                       json_t **pod);
+struct outcome fdb_config(struct pass *p, const struct component *c, json_t **data);
 
 /* Whom servers accept, as FDB_TLS_VERIFY_PEERS has it; NULL: the default (peers.c). */
 struct outcome fdb_peer_rules(struct pass *p, const struct component *c, const char **rules);
@@ -61,11 +90,10 @@ struct outcome fdb_require_calm(struct pass *p, millis calm);
 
 struct outcome fdb_observe(struct pass *p, struct health *health);
 
-const char *fdb_wanted_redundancy(const struct cluster *cluster);
+const char *fdb_configuration_of(const struct fdb_status *status);
 struct outcome fdb_step_configure(struct pass *p, const struct component *none);
-bool fdb_is_configured(const struct pass *p); /* as the spec wants, says p->health */
+bool fdb_is_configured(const struct cluster *cluster); /* as the spec wants, says its health */
 
-const char *fdb_cluster_file(const struct cluster *cluster); /* as recorded; NULL: none yet */
 const char *fdb_first_cluster_file(const struct cluster *cluster);
 bool fdb_is_coordinator(const char *cluster_file, const struct member *m);
 struct outcome fdb_settle_coordinators(struct pass *p); /* moves them off groups that are unfit */

@@ -3,42 +3,35 @@
 
 #define LABEL_MEMBER "drover.dev/member"
 
-struct fdb_layout fdb_wanted_layout(const struct component *c)
+static struct fdb_layout wanted_layout(const struct component *c)
 {
-    const json_t *settings = c->cluster->settings, *rules = json_at(c->cluster->spec, "placement");
-    json_int_t servers = c->role == &fdb_storage ? integer_at(settings, "storageServersPerPod")
-                         : c->role == &fdb_log   ? integer_at(settings, "logServersPerPod")
-                                                 : 1;
+    const struct settings *settings = c->cluster->settings;
+    struct placement_spec rules = c->cluster->spec.placement;
     /* Copies go to distinct zones, so a zone can only be what the scheduler must keep apart. */
     return (struct fdb_layout){
-        .servers = (int)MAX(servers, 1),
-        .has_service = equal(string_at(settings, "publicIPSource"), "service"),
-        .domain = equal(string_at(rules, "zones"), "Required")   ? "zone"
-                  : equal(string_at(rules, "hosts"), "Required") ? "node"
-                                                                 : "pod",
+        .servers = c->role == &fdb_storage ? settings->storage_servers
+                   : c->role == &fdb_log   ? settings->log_servers
+                                           : 1,
+        .has_service = settings->public_ip == PUBLIC_IP_OF_SERVICE,
+        .domain = rules.zones == SPREAD_REQUIRED   ? ZONE_IS_ZONE
+                  : rules.hosts == SPREAD_REQUIRED ? ZONE_IS_NODE
+                                                   : ZONE_IS_POD,
     };
 }
 
 struct fdb_layout fdb_layout_of(const struct member *m)
 {
-    const json_t *recorded = json_at(m->record, "layout");
-    if (!recorded)
-        return fdb_wanted_layout(m->component);
-    return (struct fdb_layout){
-        .servers = (int)integer_at(recorded, "servers"),
-        .has_service = true_at(recorded, "service"),
-        .domain = string_at(recorded, "domain"),
-    };
+    return m->record->facts->layout ? *m->record->facts->layout : wanted_layout(m->component);
 }
 
 const char *fdb_why_obsolete(const struct member *m)
 {
-    struct fdb_layout has = fdb_layout_of(m), wanted = fdb_wanted_layout(m->component);
+    struct fdb_layout has = fdb_layout_of(m), wanted = wanted_layout(m->component);
     if (has.servers != wanted.servers)
         return "the number of servers per pod has changed";
     if (has.has_service != wanted.has_service)
         return "publicIPSource has changed";
-    return equal(has.domain, wanted.domain) ? NULL : "what counts as its zone has changed";
+    return has.domain == wanted.domain ? NULL : "what counts as its zone has changed";
 }
 
 const char *fdb_group_id(const struct member *m)
@@ -80,46 +73,30 @@ static bool any_pod_has_started(const struct cluster *cluster)
     return false;
 }
 
-/* The database rewrites the cluster file when coordinators change; new pods need its latest. */
-static const char *latest_cluster_file(const struct pass *p, bool is_blank)
-{
-    const char *reported = string_at(p->health.facts, "connection"),
-               *recorded = fdb_cluster_file(cluster_of(p));
-    if (reported && p->health.availability == AVAILABLE)
-        return reported;
-    return recorded && !is_blank ? recorded : fdb_first_cluster_file(cluster_of(p));
-}
-
 /* Fixes each group's layout, and the cluster file, before a pod depends on either. */
 struct outcome fdb_step_record(struct pass *p, const struct component *none)
 {
     struct cluster *cluster = cluster_of(p);
+    struct facts *facts = cluster->facts;
+    facts->started |= !cluster->initialised && any_pod_has_started(cluster);
     /* Until a server has run, a corrected spec simply takes effect. */
-    bool is_blank = !cluster->initialised && !json_at(cluster->record, "facts", "started");
-    bool has_started = is_blank && any_pod_has_started(cluster), changed = has_started;
-    if (has_started)
-        json_put(cluster->record, json_true(), "facts", "started");
-    is_blank &= !has_started;
-
+    bool is_blank = !cluster->initialised && !facts->started;
     each_component(c, cluster) {
-        each_member(m, c) {
-            if (json_at(m->record, "layout") && !(is_blank && fdb_why_obsolete(m)))
-                continue;
-            struct fdb_layout layout = fdb_wanted_layout(c);
-            json_put(m->record,
-                     json_make("{servers: %d, service: %p, domain: %s}", layout.servers,
-                               layout.has_service ? json_true() : NULL, layout.domain),
-                     "layout");
-            changed = true;
-        }
+        struct fdb_layout *wanted = keep_zeroed(1, sizeof(*wanted));
+        *wanted = wanted_layout(c);
+        each_member(m, c)
+            if (is_blank || !m->record->facts->layout)
+                m->record->facts->layout = wanted;
     }
-    const char *file = latest_cluster_file(p, is_blank);
-    if (!equal(file, fdb_cluster_file(cluster)))
-        return record_set_fact(p, FDB_CLUSTER_FILE_FACT, json_string(file));
-    return changed ? record_save(p) : DONE;
+    /* The database rewrites the cluster file when coordinators change; new pods need its latest. */
+    if (cluster->health.findings->connection)
+        facts->cluster_file = cluster->health.findings->connection;
+    else if (is_blank || !facts->cluster_file)
+        facts->cluster_file = fdb_first_cluster_file(cluster);
+    return record_save(p);
 }
 
-static json_t *build_service(struct pass *p, const struct wanted *wanted)
+static struct outcome build_service(struct pass *p, const struct wanted *wanted, json_t **service)
 {
     json_t *ports = json_array(), *selector = selector_of(wanted->component);
     json_object_update_new(selector, fdb_group_labels(wanted->member));
@@ -130,9 +107,9 @@ static json_t *build_service(struct pass *p, const struct wanted *wanted)
             json_make("{name: server-%d, port: %d, targetPort: %d, protocol: TCP, appProtocol: %s}",
                       server, port, port, cluster_of(p)->tls == TLS_DISABLED ? "tcp" : "tls"));
     }
-    return json_make(
-        "{spec: {type: ClusterIP, publishNotReadyAddresses: true, selector: %p, ports: %p}}",
-        selector, ports);
+    return give(service, json_make("{spec: {type: ClusterIP, publishNotReadyAddresses: true,"
+                                   " selector: %p, ports: %p}}",
+                                   selector, ports));
 }
 
 /* A Service outlasts hibernation, so that its group keeps its address. */

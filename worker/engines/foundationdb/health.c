@@ -1,5 +1,4 @@
-/* Healthy: available, recovered, fully replicated, able to lose a zone, and every server reports.
- */
+/* Healthy: available, recovered, fully replicated, able to lose a zone, and all servers report. */
 #include "worker/engines/foundationdb/foundationdb.h"
 
 /* The best pod to ask: a Ready one that is here to stay, and on another node than `failed`. */
@@ -45,7 +44,7 @@ static struct outcome ask_around(struct pass *p, struct fdb_status *status,
     return DONE;
 }
 
-static void judge_group(struct pass *p, const struct fdb_status *status, const struct member *m,
+static void judge_group(const struct fdb_status *status, const struct member *m,
                         struct health *health)
 {
     const char *group_id = fdb_group_id(m);
@@ -65,25 +64,17 @@ static void judge_group(struct pass *p, const struct fdb_status *status, const s
                         : is_excluded || group.excluded ? "is excluded"
                                                         : NULL;
     if (fault && m->state != MEMBER_DRAINING)
-        health_complain(p, health, "%s %s", m->name, fault);
-    bool is_idle = status->roles_are_known && group.excluded == group.servers && !group.roles;
-    health_note_member(
-        health, m,
-        json_make("{id: %s, healthy: %p, leader: %p, lost: %p, zone: %s, excluded: %p, idle: %p}",
-                  id, json_boolean(!fault), group.is_controller ? json_true() : NULL,
-                  is_lost ? json_true() : NULL, group.zone ? textf("%.253s", group.zone) : NULL,
-                  is_excluded ? json_true() : NULL, is_idle ? json_true() : NULL));
-}
-
-static json_t *configuration_of(const struct fdb_status *status)
-{
-    static const char *const counts[] = { "logs", "commit_proxies", "grv_proxies", "resolvers" };
-    const json_t *given = json_at(status->document, "cluster", "configuration");
-    json_t *configuration =
-        json_make("{copies: %d}", fdb_copies(string_at(given, "redundancy_mode")));
-    for (size_t i = 0; i < ARRAY_LEN(counts); i++)
-        json_put(configuration, json_share(json_at(given, counts[i])), counts[i]);
-    return configuration;
+        health_complain(health, "%s %s", m->name, fault);
+    struct member_health *noted = health_note_member(health, m);
+    noted->id = id;
+    noted->healthy = !fault;
+    noted->leader = group.is_controller;
+    noted->lost = is_lost;
+    *noted->findings = (struct member_findings){
+        .zone = group.zone ? textf("%.253s", group.zone) : NULL,
+        .excluded = is_excluded,
+        .idle = status->roles_are_known && group.excluded == group.servers && !group.roles,
+    };
 }
 
 struct outcome fdb_observe(struct pass *p, struct health *health)
@@ -93,7 +84,7 @@ struct outcome fdb_observe(struct pass *p, struct health *health)
     TRY(ask_around(p, &status, &via));
     if (!status.available) {
         health->availability = status.outage ? UNAVAILABLE : AVAILABILITY_UNKNOWN;
-        health_complain(p, health, "%s", status.outage ? status.outage : status.error);
+        health_complain(health, "%s", status.outage ? status.outage : status.error);
         return DONE;
     }
 
@@ -102,13 +93,11 @@ struct outcome fdb_observe(struct pass *p, struct health *health)
     each_component(c, cluster_of(p))
         each_member(m, c)
             if (member_wants_pod(m))
-                judge_group(p, &status, m, health);
+                judge_group(&status, m, health);
     if (status.weakness)
-        health_complain(p, health, "%s", status.weakness);
-    json_object_update_new(
-        health->facts,
-        json_make("{via: %s, connection: %s, calm: %d, weakness: %s, configuration: %p}", via->name,
-                  status.connection, status.seconds_since_recovery, status.weakness,
-                  configuration_of(&status)));
+        health_complain(health, "%s", status.weakness);
+    *health->findings =
+        (struct findings){ via->name, status.connection, status.weakness,
+                           fdb_configuration_of(&status), status.seconds_since_recovery };
     return DONE;
 }

@@ -17,7 +17,7 @@ static struct outcome joined(struct pass *p, const struct member *m)
     if (!cluster_of(p)->initialised)
         return DONE;
     TRY(require_available(p));
-    if (!health_says(&p->health, m, "healthy"))
+    if (!m->health->healthy)
         return waiting(REASON_JOINING, "the servers of %s have yet to report to the database",
                        m->name);
     return DONE;
@@ -30,8 +30,8 @@ static struct outcome prepare_stop(struct pass *p, const struct member *m)
 
 static struct outcome stop_coordinating(struct pass *p, const struct member *m)
 {
-    const char *file = string_at(p->health.facts, "connection");
-    if (!equal(file, fdb_cluster_file(cluster_of(p))))
+    const char *file = cluster_of(p)->health.findings->connection;
+    if (!equal(file, cluster_of(p)->facts->cluster_file))
         return waiting(REASON_DRAINING, "the cluster file has yet to be recorded");
     if (!fdb_is_coordinator(file, m))
         return DONE;
@@ -48,22 +48,22 @@ static struct outcome exclude(struct pass *p, const struct member *via, const st
     const struct answer *answer;
     TRY(fdb_require_calm(p, CALM_BEFORE_EXCLUDE));
     TRY(fdb_command(p, via, command_for("exclude no_wait", m), &answer));
-    return waiting(REASON_DRAINING, "excluding %s: %s", m->name, answer_summary(p, answer));
+    return waiting(REASON_DRAINING, "excluding %s: %s", m->name, answer_summary(answer));
 }
 
 static struct outcome drain(struct pass *p, const struct member *m)
 {
     const struct member *via;
     TRY(fdb_contact(p, &via));
-    if (!fdb_is_configured(p)) /* the old configuration may need this group */
+    if (!fdb_is_configured(cluster_of(p))) /* the old configuration may need this group */
         return waiting(REASON_DRAINING, "%s stays until the new configuration is in effect",
                        m->name);
     TRY(stop_coordinating(p, m));
-    if (!health_says(&p->health, m, "excluded"))
+    if (!m->health->findings->excluded)
         return exclude(p, via, m);
-    if (!health_says(&p->health, m, "idle"))
+    if (!m->health->findings->idle)
         return waiting(REASON_DRAINING, "the database is moving data and roles off %s", m->name);
-    const char *weakness = string_at(p->health.facts, "weakness");
+    const char *weakness = cluster_of(p)->health.findings->weakness;
     if (weakness)
         return waiting(REASON_DRAINING, "%s keeps its disk while %s", m->name, weakness);
 
@@ -72,9 +72,9 @@ static struct outcome drain(struct pass *p, const struct member *m)
     TRY(fdb_command(p, via, command_for("exclude", m), &answer));
     if (!answer->failure && answer->status == 0)
         return DONE;
-    p->pause = pass_settling(p, DRAIN_POLL);
+    pass_pause(p, pass_settling(p, DRAIN_POLL));
     return waiting(REASON_DRAINING, "the database has yet to confirm that it can spare %s: %s",
-                   m->name, answer_summary(p, answer));
+                   m->name, answer_summary(answer));
 }
 
 /* Takes a drain back, or clears the exclusion of a group that is gone. */
@@ -91,7 +91,7 @@ static struct outcome include(struct pass *p, const struct member *m)
     if (status.available && status.roles_are_known && !fdb_is_excluded(&status, fdb_group_id(m)))
         return DONE;
     return waiting(REASON_INCLUDING, "the database has yet to include %s: %s", m->name,
-                   answer_summary(p, answer));
+                   answer_summary(answer));
 }
 
 const struct member_ops fdb_member_ops = {

@@ -1,7 +1,6 @@
 /* Whoever a server accepts is an administrator, and by default it accepts all that its CA signs. */
 #include <ctype.h>
 
-#include "drover/pki.h"
 #include "worker/engines/foundationdb/foundationdb.h"
 
 #define NARROWED_REVISION 2
@@ -38,7 +37,7 @@ static struct outcome add_rule(struct pass *p, const struct certificate *certifi
 struct outcome fdb_peer_rules(struct pass *p, const struct component *c, const char **rules)
 {
     const struct cluster *cluster = c->cluster;
-    const json_t *flags = json_at(c->spec, "flags");
+    const json_t *flags = c->spec->flags;
     *rules = NULL;
     if (cluster->tls != TLS_PROVIDED || cluster->revision < NARROWED_REVISION ||
         json_at(flags, "tls_verify_peers") || json_at(flags, "tls-verify-peers"))

@@ -3,7 +3,6 @@
 
 #include "worker/engines/foundationdb/foundationdb.h"
 
-#define SEED_FOLDER "/var/dynamic-conf"
 #define LOG_FOLDER "/var/log/fdb-trace-logs"
 #define TLS_FOLDER "/var/fdb/tls"
 #define ANNOTATION_CONFIGURATION "drover.dev/configuration"
@@ -31,9 +30,9 @@ static const char launcher[] =
     "done\n"
     "wait\n";
 
-json_t *fdb_config(struct pass *p, const struct component *c)
+struct outcome fdb_config(struct pass *p, const struct component *c, json_t **data)
 {
-    return json_make("{fdb.cluster: %s}", fdb_cluster_file(cluster_of(p)));
+    return give(data, json_make("{fdb.cluster: %s}", c->cluster->facts->cluster_file));
 }
 
 /* The default limit is that of one server. */
@@ -41,27 +40,20 @@ static json_t *resources_of(const struct component *c, int servers)
 {
     json_t *resources = container_resources(c);
     double least = servers * quantity_of(keep(json_string(c->role->resources.memory_limit)));
-    if (!json_at(c->spec, "resources", "limits", "memory") && memory_limit(c) < least)
+    if (!json_at(c->spec->resources, "limits", "memory") && memory_limit(c) < least)
         json_put(resources, json_make("%ldMi", (long)(least / MIB)), "limits", "memory");
     return resources;
 }
 
-static int by_text(const void *a, const void *b)
-{
-    return strcmp(*(const char *const *)a, *(const char *const *)b);
-}
-
 static void add_knobs(const struct cluster *cluster, json_t *args)
 {
-    const json_t *knobs = json_at(cluster->settings, "knobs");
-    const char **flags = keep_zeroed(json_object_size(knobs), sizeof(char *));
-    size_t count = 0;
-    each_field(name, value, knobs)
-        flags[count++] =
-            textf("--knob_%s=%s", name, escape_variables(cluster, json_string_value(value)));
-    qsort(flags, count, sizeof(char *), by_text);
-    for (size_t i = 0; i < count; i++)
-        json_array_append_new(args, json_string(flags[i]));
+    json_auto_t *flags = json_object();
+    each_field(name, value, cluster->settings->knobs)
+        json_put(flags, json_true(),
+                 textf("--knob_%s=%s", name, escape_variables(json_string_value(value))));
+    auto_free const char **sorted = json_sorted_keys(flags, strcmp);
+    for (const char **flag = sorted; *flag; flag++)
+        json_array_append_new(args, json_string(*flag));
 }
 
 /* The same for every server of a class; the launcher adds what tells them apart. */
@@ -70,7 +62,7 @@ static json_t *arguments(const struct component *c, const json_t *resources, int
     /* A server that passes --memory ends itself with a trace, before the kernel would. */
     long share = (long)(quantity_of(json_at(resources, "limits", "memory")) / MIB) / servers;
     json_t *args = json_make("[--class=%s, --cluster_file=" FDB_CLUSTER_FILE ","
-                             " --seed_cluster_file=" SEED_FOLDER "/fdb.cluster,"
+                             " --seed_cluster_file=" FDB_SEED_FOLDER "/fdb.cluster,"
                              " --logdir=" LOG_FOLDER ", --loggroup=%s,"
                              " --memory=%ldMiB, --cache_memory=%ldMiB]",
                              c->role->name, c->cluster->name, share - share / 16, share / 4);
@@ -90,9 +82,9 @@ static json_t *variables(const struct member *m, struct fdb_layout layout, const
     for (int server = 1; server <= layout.servers; server++)
         buffer_printf(&ports, "%s%d%s", server > 1 ? " " : "", fdb_port(cluster, server),
                       cluster->tls == TLS_DISABLED ? "" : ":tls");
-    const char *machine = equal(layout.domain, "pod") ? "metadata.name" : "spec.nodeName";
+    const char *machine = layout.domain == ZONE_IS_POD ? "metadata.name" : "spec.nodeName";
     const char *zone =
-        equal(layout.domain, "zone") ? "metadata.labels['topology.kubernetes.io/zone']" : machine;
+        layout.domain == ZONE_IS_ZONE ? "metadata.labels['topology.kubernetes.io/zone']" : machine;
     json_t *env = json_make(
         "[%p, %p, %p, %p, %p, %p, %p, %p]", guard_variable(),
         field_variable("FDB_POD_IP", "status.podIP"),
@@ -129,20 +121,18 @@ static const char *configuration_hash(const struct component *c, const json_t *a
     return textf("%016" PRIx64, hash_number(json_digest(all), servers));
 }
 
-json_t *fdb_pod(struct pass *p, const struct component *c, const struct member *m)
+struct outcome fdb_pod(struct pass *p, const struct component *c, const struct member *m,
+                       json_t **pod)
 {
     const struct cluster *cluster = c->cluster;
     struct fdb_layout layout = fdb_layout_of(m);
     const struct child *service = layout.has_service ? pass_child(p, KIND_SERVICE, m->name) : NULL;
     const char *service_ip = service ? service->service_ip : NULL;
-    if (layout.has_service && is_empty(service_ip)) {
-        waiting(REASON_PROGRESSING, "pod %s waits for the address of its Service", m->name);
-        return NULL;
-    }
+    if (layout.has_service && is_empty(service_ip))
+        return waiting(REASON_PROGRESSING, "pod %s waits for the address of its Service", m->name);
 
     const char *peer_rules;
-    if (fdb_peer_rules(p, c, &peer_rules) != DONE)
-        return NULL;
+    TRY(fdb_peer_rules(p, c, &peer_rules));
     json_t *env = variables(m, layout, service_ip);
     if (peer_rules)
         json_array_append_new(env, text_variable("FDB_TLS_VERIFY_PEERS", peer_rules));
@@ -150,21 +140,22 @@ json_t *fdb_pod(struct pass *p, const struct component *c, const struct member *
     json_t *resources = resources_of(c, layout.servers);
     json_t *args = arguments(c, resources, layout.servers);
     bool has_claim = c->role->data.name;
-    return json_make(
+    *pod = json_make(
         "{metadata: {labels: %p,"
         "            annotations: {" ANNOTATION_CONFIGURATION ": %s, " ANNOTATION_PUBLIC_IP
         ": %s}},"
         " spec: {containers: [{command: [/bin/sh, -c, %s, fdbserver], args: %p, env: %p,"
         "                      ports: %p, resources: %p, readinessProbe: %p,"
-        "                      volumeMounts: [%p, {name: seed, mountPath: " SEED_FOLDER "},"
+        "                      volumeMounts: [%p, {name: seed, mountPath: " FDB_SEED_FOLDER "},"
         "                                     {name: logs, mountPath: " LOG_FOLDER "}, %p]}],"
         "        volumes: [%p, {name: seed, configMap: {name: %s}}, {name: logs, emptyDir: {}},"
         "                  %p]}}",
         fdb_group_labels(m), configuration_hash(c, args, layout.servers), service_ip,
-        escape_variables(cluster, launcher), args, env, server_ports(cluster, layout.servers),
-        resources, tcp_probe(fdb_port(cluster, layout.servers), 2, 3),
+        escape_variables(launcher), args, env, server_ports(cluster, layout.servers), resources,
+        tcp_probe(fdb_port(cluster, layout.servers), 2, 3),
         has_claim ? NULL : json_make("{name: data, mountPath: " FDB_DATA "}"),
         certificate_mount(cluster, &fdb_server_certificate, TLS_FOLDER),
         has_claim ? NULL : json_make("{name: data, emptyDir: {}}"), c->full_name,
         certificate_volume(cluster, &fdb_server_certificate));
+    return DONE;
 }

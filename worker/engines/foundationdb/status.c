@@ -3,20 +3,18 @@
 #define ALPHANUMERICS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789"
 #define LONGEST_CONNECTION 4096
 
-int fdb_copies(const char *redundancy_mode)
-{
-    static const char *const modes[] = { "single", "double", "triple" };
-    for (size_t i = 0; i < ARRAY_LEN(modes); i++)
-        if (equal(redundancy_mode, modes[i]))
-            return (int)i + 1;
-    return 0;
-}
+const char *const fdb_modes[] = { "", "single", "double", "triple", NULL };
 
 json_t *fdb_parse_output(const char *output)
 {
     const char *start = starts_with(output, "{") ? output : strstr(output, "\n{");
     /* Counters may exceed what a JSON integer holds here. */
     return start ? json_loads(start, JSON_DISABLE_EOF_CHECK | JSON_DECODE_INT_AS_REAL, NULL) : NULL;
+}
+
+int fdb_count(const json_t *object, const char *key)
+{
+    return (int)MAX(0, MIN(json_number_value(json_at(object, key)), INT32_MAX));
 }
 
 /* It goes into a ConfigMap, a Secret and the status. */
@@ -56,13 +54,13 @@ static const char *find_weakness(const json_t *document)
 {
     const json_t *cluster = json_at(document, "cluster"),
                  *tolerance = json_at(cluster, "fault_tolerance");
-    int copies = fdb_copies(string_at(cluster, "configuration", "redundancy_mode"));
+    int copies = choice_named(fdb_modes, string_at(cluster, "configuration", "redundancy_mode"));
     each_element(coordinator, json_at(document, "client", "coordinators", "coordinators"))
         if (!true_at(coordinator, "reachable"))
             return "a coordinator is unreachable";
     if (!is_recovered(cluster))
         return "the transaction system has not fully recovered";
-    if (!copies)
+    if (copies < 0)
         return "the redundancy mode is unreadable, or not one that Drover manages";
     if (!is_replicated(json_at(cluster, "data"), copies))
         return "some data has too few copies";
@@ -101,8 +99,7 @@ struct fdb_status fdb_read_status(const json_t *document)
 
     bool has_quorum = true_at(client, "coordinators", "quorum_reachable");
     const char *connection = string_at(cluster, "connection_string");
-    double age =
-        json_number_value(json_at(cluster, "recovery_state", "seconds_since_last_recovered"));
+
     struct fdb_status status = {
         .document = document,
         .available = true_at(client, "database_status", "available"),
@@ -112,7 +109,8 @@ struct fdb_status fdb_read_status(const json_t *document)
         .refusal = find_refusal(cluster),
         .weakness = find_weakness(document),
         .connection = is_connection_string(connection) ? connection : NULL,
-        .seconds_since_recovery = (int)MAX(0, MIN(age, INT32_MAX)),
+        .seconds_since_recovery =
+            fdb_count(json_at(cluster, "recovery_state"), "seconds_since_last_recovered"),
     };
     if (!status.available)
         status.outage = !has_quorum           ? "a majority of the coordinators is unreachable"

@@ -1,8 +1,7 @@
 /* Reads what `fdbcli --exec 'status json'` prints. Pure; the text is untrusted. */
 #pragma once
 
-#include "drover/encoding.h"
-#include "drover/json.h"
+#include "drover/engine.h"
 
 /* Its texts are borrowed from `document`. */
 struct fdb_status {
@@ -27,6 +26,7 @@ struct fdb_group {
 };
 
 json_t *fdb_parse_output(const char *output); /* skips the warnings before it; NULL if it is none */
+int fdb_count(const json_t *object, const char *key); /* 0 if there is none */
 struct fdb_status fdb_read_status(const json_t *document);
 struct fdb_group fdb_read_group(const struct fdb_status *status, const char *id);
 bool fdb_is_excluded(const struct fdb_status *status, const char *id);
@@ -34,4 +34,4 @@ bool fdb_is_excluded(const struct fdb_status *status, const char *id);
 /* The addresses of clients that speak no version from `version`'s minor on. The caller owns it. */
 json_t *fdb_clients_behind(const struct fdb_status *status, struct version version);
 
-int fdb_copies(const char *redundancy_mode); /* 0: a mode that Drover does not know */
+extern const char *const fdb_modes[]; /* of redundancy, by their number of copies; ends in NULL */

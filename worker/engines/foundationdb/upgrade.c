@@ -24,7 +24,7 @@ static struct outcome check_clients(struct pass *p)
     const struct member *via;
     struct fdb_status status;
     struct release target = upgrade_target(p);
-    p->pause = pass_settling(p, 1 * MINUTES);
+    pass_pause(p, pass_settling(p, 1 * MINUTES));
     TRY(fdb_contact(p, &via));
     TRY(fdb_ask_status(p, via, &status));
     if (!status.available)
@@ -64,18 +64,17 @@ static struct outcome pull_image(struct pass *p)
     if (is_called_off(p))
         return DONE;
     json_t *nodes = keep(json_object());
-    bool everywhere = true;
+    struct outcome outcome = DONE;
     each_component(c, cluster_of(p)) {
         each_member(m, c) {
             const char *node = m->pod ? m->pod->pod.node : NULL;
-            if (!node || json_at(nodes, node) || p->writing)
+            if (!node || json_at(nodes, node) || has_written(outcome))
                 continue;
             json_put(nodes, json_true(), node);
-            everywhere &= try_image_beside(p, m) == DONE;
+            outcome = combine(outcome, pass_noted(p, try_image_beside(p, m)));
         }
     }
-    if (!everywhere)
-        return STEP_WAIT;
+    TRY(outcome);
     TRY(wait_for_all_pods(p));
     return require_healthy(p);
 }
