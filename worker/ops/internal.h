@@ -25,7 +25,6 @@ struct outcome
 release_stateless_pods(struct pass *p);               /* from nodes that do not confirm their end */
 struct outcome roll_overdue_renewals(struct pass *p); /* even while the spec is refused */
 struct outcome restart_sick_pods(struct pass *p);
-bool sources_are_current(const struct pass *p); /* else no pod counts as outdated yet */
 struct outcome check_sizes(struct pass *p);
 struct outcome grow_claims(struct pass *p);
 struct outcome follow_hibernation(struct pass *p);

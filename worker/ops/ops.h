@@ -8,6 +8,7 @@
 #include "worker/pass/pass.h"
 
 bool member_is_outdated(struct pass *p, const struct member *m);
+bool sources_are_current(const struct pass *p); /* else no pod counts as outdated yet */
 
 struct outcome phase_roll(struct pass *p); /* restarts every outdated pod, healthy in between */
 struct outcome phase_stop_all(struct pass *p);

@@ -124,6 +124,8 @@ static struct outcome explain_failure(struct pass *p, const struct job *job,
     pass_pause(p, RETRY_PAUSE);
     if (!job->shows_secrets)
         TRY(read_output(p, job, pod, &log));
+    if (job->complaint && log)
+        *job->complaint = last_line(p, log);
     return retry(p, live, log && *log ? textf("%s: %s", why, last_line(p, log)) : why);
 }
 

@@ -25,8 +25,8 @@ static const struct change {
 static void changes_follow_the_release_policy(void **state)
 {
     for (const struct change *change = changes; change < changes + ARRAY_LEN(changes); change++) {
-        json_auto_t *record = json_make("{facts: {preservedSeries: %s}}", change->preserved);
-        struct cluster cluster = { .record = record, .pool = pool_new() };
+        struct facts facts = { .preserved_series = change->preserved };
+        struct cluster cluster = { .facts = &facts };
         struct version from = { 0 }, to = { 0 };
         struct error error = { "allowed" };
         const struct phase *procedure = NULL;
@@ -36,7 +36,7 @@ static void changes_follow_the_release_policy(void **state)
         assert_int_equal(allowed, !change->refusal);
         assert_int_equal(procedure != NULL,
                          allowed && (from.major != to.major || from.minor != to.minor));
-        pool_free(cluster.pool);
+        scratch_free();
     }
 }
 

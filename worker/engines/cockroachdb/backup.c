@@ -17,16 +17,15 @@
 /* Every part is escaped for a URL, so none can end the SQL string. */
 static const char *store_uri(const struct backup_job *job)
 {
-    const struct cluster *cluster = job->pass->cluster;
-    const char *region = string_at(job->s3, "region");
+    const struct cluster *cluster = job->cluster;
     /* Earlier versions address a bucket by path unasked, and may refuse the parameter. */
     bool must_ask_for_paths = version_at_least(cluster->release.version, 24, 3, 1);
     auto_free char *escaped = url_escape(job->location + strlen("s3://"));
     auto_free char *path = replace_all(escaped, "%2F", "/");
     return textf("s3://%s/engine?AWS_ACCESS_KEY_ID=@ACCESS_KEY@&AWS_SECRET_ACCESS_KEY=@SECRET_KEY@"
                  "&AWS_ENDPOINT=%s&AWS_REGION=%s%s",
-                 path, keep_text(url_escape(string_at(job->s3, "endpoint"))),
-                 keep_text(url_escape(region ? region : "us-east-1")),
+                 path, keep_text(url_escape(job->s3->endpoint)),
+                 keep_text(url_escape(job->s3->region ? job->s3->region : "us-east-1")),
                  must_ask_for_paths ? "&AWS_USE_PATH_STYLE=true" : "");
 }
 
@@ -39,10 +38,10 @@ static void mount_statements(struct backup_job *job, json_t *container)
 
 static void run_sql(struct backup_job *job, const char *statement, const char *script)
 {
-    const struct cluster *cluster = job->pass->cluster;
+    const struct cluster *cluster = job->cluster;
     const char *trust = "SET CLUSTER SETTING cloudstorage.http.custom_ca = "
                         "convert_from(decode('@CA_IN_HEX@', 'hex'), 'UTF8');\n";
-    const char *text = textf("%s%s\n", json_at(job->s3, "caSecretName") ? trust : "", statement);
+    const char *text = textf("%s%s\n", job->s3->ca_secret_name ? trust : "", statement);
     mount_statements(
         job, backup_job_move(
                  job, "prepare",
@@ -51,11 +50,10 @@ static void run_sql(struct backup_job *job, const char *statement, const char *s
     const char *host =
         textf("--host=%s:%d", client_service_host(component_of(cluster, &cockroach_node)),
               COCKROACH_SQL_PORT);
-    json_t *tool =
-        backup_job_run(job, "sql",
-                       json_make("{command: [/bin/sh, -euc, %s, sql, %s, %s, %s]}",
-                                 escape_variables(cluster, script),
-                                 cockroach_security_flag(cluster), host, backup_job_id(job)));
+    json_t *tool = backup_job_run(
+        job, "sql",
+        json_make("{command: [/bin/sh, -euc, %s, sql, %s, %s, %s]}", escape_variables(script),
+                  cockroach_security_flag(cluster), host, backup_job_id(job)));
     mount_statements(job, tool);
     if (cluster->tls != TLS_DISABLED)
         backup_job_mount(

@@ -67,10 +67,10 @@ static const struct step steps[] = {
     { "distribution", NULL, cockroach_note_distribution },
     { "certificates", NULL, step_certificates },
     { "trust", NULL, cockroach_admit_own },
-    { "peer-service", &cockroach_node, step_peer_service },
-    { "client-service", &cockroach_node, step_client_service },
+    { "peer-service", &cockroach_node, step_peer_service, .stands_alone = true },
+    { "client-service", &cockroach_node, step_client_service, .stands_alone = true },
     { "statefulset", &cockroach_node, step_statefulset },
-    { "disruption-budget", &cockroach_node, step_disruption_budget },
+    { "disruption-budget", &cockroach_node, step_disruption_budget, .stands_alone = true },
     { "size", NULL, refuse_shrinking_to_one },
     { "recommission", &cockroach_node, cockroach_keep_members },
     { "pods-running", &cockroach_node, step_pods_running }, /* none is Ready before `init` */
@@ -96,13 +96,13 @@ static bool is_locality(const char *text)
 
 static bool validate_component(const struct component *c, struct error *error)
 {
-    const json_t *locality = json_at(c->spec, "settings", "locality");
+    const json_t *locality = json_at(c->spec->settings, "locality");
     if (locality && !is_locality(json_string_value(locality)))
         return error_set(error,
                          "spec.components.%s.settings.locality: must be tiers such as "
                          "region=east,zone=a",
                          c->name);
-    const json_t *containers = json_at(c->spec, "podTemplate", "spec", "containers");
+    const json_t *containers = json_at(c->spec->pod_template, "spec", "containers");
     if (json_at(json_find(containers, "name", c->cluster->engine->name), "image"))
         return error_set(error,
                          "spec.components.%s.podTemplate: the image would escape the version "
@@ -140,13 +140,39 @@ static json_t *endpoints(const struct cluster *cluster)
         client_service_host(component_of(cluster, &cockroach_node)), COCKROACH_HTTP_PORT);
 }
 
-static json_t *client_data(struct pass *p)
+static struct outcome client_data(struct pass *p, json_t **data)
 {
     const struct cluster *cluster = cluster_of(p);
-    return json_make("{uri: %s/defaultdb?sslmode=%s, endpoints: %s}", client_url(cluster, "root@"),
-                     cluster->tls == TLS_DISABLED ? "disable" : "verify-full",
-                     join_hosts(cluster, &cockroach_node, "", textf(":%d", COCKROACH_SQL_PORT)));
+    return give(
+        data,
+        json_make("{uri: %s/defaultdb?sslmode=%s, endpoints: %s}", client_url(cluster, "root@"),
+                  cluster->tls == TLS_DISABLED ? "disable" : "verify-full",
+                  join_hosts(cluster, &cockroach_node, "", textf(":%d", COCKROACH_SQL_PORT))));
 }
+
+/* clang-format off */
+static const struct codec settings = {
+    FIELDS(settings,
+        FIELD(settings, check_version, "checkVersion"),
+        NESTED(POINTER, settings, license, "license", OPEN_CODEC(license,
+            FIELD(license, secret_name, "secretName", .required = true),
+            FIELD(license, key, "key")))),
+    .ignores_unknown_keys = true,
+};
+
+static const struct codec facts = { FIELDS(facts,
+    FIELD(facts, checked, "checked"),
+    NESTED(STRUCT, facts, mismatch, "mismatch", CODEC(mismatch,
+        FIELD(mismatch, release, "release"),
+        FIELD(mismatch, found, "found", .required = true))),
+    FIELD(facts, distribution, "distribution"),
+    FIELD(facts, initialising, "initialising"),
+    FIELD(facts, license, "license"),
+    FIELD(facts, preserved_series, "preservedSeries"),
+    NESTED(POINTER, facts, subjects, "subjects", CODEC(subjects,
+        FIELD(subjects, node, COCKROACH_NODE_FLAG, .required = true),
+        FIELD(subjects, root, COCKROACH_ROOT_FLAG, .required = true)))) };
+/* clang-format on */
 
 const struct engine cockroachdb_engine = {
     .name = "cockroachdb",
@@ -158,6 +184,9 @@ const struct engine cockroachdb_engine = {
     .user = 1000581000,
     .roles = (const struct role *const[]){ &cockroach_node, NULL },
     .steps = steps,
+    .codecs = { &settings, &facts,
+                .member_findings =
+                    CODEC(member_findings, FIELD(member_findings, leaving, "leaving")) },
     .certificates = (const struct certificate *const[]){ &cockroach_node_certificate,
                                                          &cockroach_root_certificate, NULL },
     .client_certificate = &cockroach_root_certificate,

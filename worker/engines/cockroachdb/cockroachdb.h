@@ -8,8 +8,35 @@
 #define COCKROACH_GRPC_PORT 26258
 #define COCKROACH_SQL_PORT 26257
 #define COCKROACH_HTTP_PORT 8080
+#define COCKROACH_NODE_FLAG "node-cert-distinguished-name"
+#define COCKROACH_ROOT_FLAG "root-cert-distinguished-name"
 #define COCKROACH_SAFE_REVISION 2
 #define COCKROACH_COPIES 3 /* of each range, by default */
+
+struct settings {
+    struct toggle check_version;
+    const struct license {
+        const char *secret_name, *key;
+    } * license;
+};
+
+struct facts {
+    const char *distribution;   /* of Kubernetes, as the pods report it */
+    const char *const *checked; /* "VERSION IMAGE" of releases that a Job has confirmed */
+    struct mismatch {
+        const char *release, *found; /* the last one that it has not, and what the Job said */
+    } mismatch;
+    const char *initialising;     /* the uid of the pod in which `init` may have run */
+    const char *license;          /* a digest of the key that is installed */
+    const char *preserved_series; /* the series that an upgrade can still go back to */
+    const struct subjects {
+        const char *node, *root; /* of provided certificates, which the nodes then demand */
+    } * subjects;
+};
+
+struct member_findings {
+    bool leaving; /* its node is decommissioning */
+};
 
 extern const struct role cockroach_node;
 extern const struct backup_ops cockroach_backup;
@@ -17,7 +44,8 @@ extern const struct certificate cockroach_node_certificate, cockroach_root_certi
 extern const struct member_ops cockroach_member_ops;
 extern const struct phase cockroach_finalize_upgrade[];
 
-json_t *cockroach_pod(struct pass *p, const struct component *c, const struct member *none);
+struct outcome cockroach_pod(struct pass *p, const struct component *c, const struct member *none,
+                             json_t **pod);
 const char *cockroach_security_flag(const struct cluster *cluster);
 struct outcome cockroach_observe(struct pass *p, struct health *health);
 
@@ -34,7 +62,7 @@ struct outcome cockroach_report_finalization(struct pass *p, const struct compon
 
 struct outcome cockroach_admit_own(struct pass *p, const struct component *none);
 bool cockroach_has_subjects(const struct cluster *cluster);
-json_t *cockroach_subject_flags(const struct cluster *cluster);
+const struct subjects *cockroach_demanded_subjects(const struct cluster *cluster); /* or NULL */
 
 /* ---- Versions ---- */
 

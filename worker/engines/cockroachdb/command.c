@@ -9,7 +9,7 @@ const char *cockroach_security_flag(const struct cluster *cluster)
     return cluster->tls == TLS_DISABLED ? "--insecure" : "--certs-dir=" COCKROACH_CERTIFICATES;
 }
 
-static const char *host_flag(const struct pass *p, int port)
+static const char *host_flag(int port)
 {
     return textf("--host=localhost:%d", port);
 }
@@ -27,7 +27,7 @@ const struct member *cockroach_contact(const struct cluster *cluster, const stru
 struct outcome cockroach_init(struct pass *p, const struct member *m, const struct answer **answer)
 {
     struct exec_call call = { ARGV("init", cockroach_security_flag(cluster_of(p)),
-                                   host_flag(p, COCKROACH_GRPC_PORT)) };
+                                   host_flag(COCKROACH_GRPC_PORT)) };
     return pass_guarded_exec(p, m, &call, answer);
 }
 
@@ -35,7 +35,7 @@ struct outcome cockroach_change_node(struct pass *p, const struct member *m, con
                                      const char *id, const struct answer **answer)
 {
     struct exec_call call = { ARGV("node", verb, id, cockroach_security_flag(cluster_of(p)),
-                                   host_flag(p, COCKROACH_GRPC_PORT), "--format=csv",
+                                   host_flag(COCKROACH_GRPC_PORT), "--format=csv",
                                    equal(verb, "decommission") ? "--wait=none" : NULL),
                               .timeout = LONGEST_CHANGE };
     return pass_guarded_exec(p, m, &call, answer);
@@ -46,7 +46,7 @@ struct outcome cockroach_sql(struct pass *p, const struct member *m, const char 
                              const struct answer **answer)
 {
     struct exec_call call = { ARGV("sql", cockroach_security_flag(cluster_of(p)),
-                                   host_flag(p, COCKROACH_SQL_PORT), "--format=csv"),
+                                   host_flag(COCKROACH_SQL_PORT), "--format=csv"),
                               .input = textf("%s\n", statements) };
     return pass_guarded_exec(p, m, &call, answer);
 }
@@ -66,11 +66,10 @@ static bool is_listing(const json_t *nodes)
 struct outcome cockroach_list_nodes(struct pass *p, const struct member *m, const json_t **nodes,
                                     const struct answer **answer)
 {
-    struct exec_call call = {
-        ARGV("node", "status", "--decommission", cockroach_security_flag(cluster_of(p)),
-             host_flag(p, COCKROACH_SQL_PORT), "--format=csv", "--timeout=30s"),
-        .reply_limit = 2 << 20, .timeout = 35 * SECONDS
-    };
+    struct exec_call call = { ARGV("node", "status", "--decommission",
+                                   cockroach_security_flag(cluster_of(p)),
+                                   host_flag(COCKROACH_SQL_PORT), "--format=csv", "--timeout=30s"),
+                              .reply_limit = 2 << 20, .timeout = 35 * SECONDS };
     TRY(pass_exec(p, m, &call, answer));
     bool succeeded = !(*answer)->failure && !(*answer)->status;
     const json_t *table = succeeded ? keep(cockroach_parse_table((*answer)->body)) : NULL;

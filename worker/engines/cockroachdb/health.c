@@ -26,10 +26,11 @@ static const char *judge_member(struct pass *p, struct survey *survey, const str
 {
     const struct answer *metrics;
     double unavailable, underreplicated;
-    if (ask_metrics(p, m, &metrics) != DONE)
-        return p->latest.message;
+    struct outcome asked = ask_metrics(p, m, &metrics);
+    if (!is_done(asked))
+        return asked.message;
     if (metrics->failure || metrics->status != 200)
-        return textf("does not answer: %s", answer_summary(p, metrics));
+        return textf("does not answer: %s", answer_summary(metrics));
     if (!cockroach_sum_metric(metrics->body, "ranges_unavailable", &unavailable) ||
         !cockroach_sum_metric(metrics->body, "ranges_underreplicated", &underreplicated))
         return "does not report its ranges";
@@ -44,16 +45,6 @@ static const char *judge_member(struct pass *p, struct survey *survey, const str
                                          : "is not ready";
 }
 
-static json_t *describe(const struct member *m, const json_t *node, bool healthy)
-{
-    const char *id = string_at(node, "id");
-    return json_make("{id: %s, healthy: %p, leaving: %p, lost: %p, reborn: %p}", id,
-                     json_boolean(healthy),
-                     cockroach_node_is(node, "decommissioning") ? json_true() : NULL,
-                     cockroach_node_is(node, "decommissioned") ? json_true() : NULL,
-                     id && m->id && !equal(id, m->id) ? json_true() : NULL);
-}
-
 static void judge_members(struct pass *p, struct survey *survey, struct health *health)
 {
     each_component(c, cluster_of(p)) {
@@ -64,24 +55,29 @@ static void judge_members(struct pass *p, struct survey *survey, struct health *
             const char *fault = judge_member(p, survey, m, node);
             survey->members++;
             if (fault)
-                health_complain(p, health, "%s %s", m->name, fault);
-            health_note_member(health, m, describe(m, node, !fault));
+                health_complain(health, "%s %s", m->name, fault);
+            struct member_health *noted = health_note_member(health, m);
+            noted->id = string_at(node, "id");
+            noted->healthy = !fault;
+            noted->lost = cockroach_node_is(node, "decommissioned");
+            noted->reborn = noted->id && m->id && !equal(noted->id, m->id);
+            noted->findings->leaving = cockroach_node_is(node, "decommissioning");
         }
     }
 }
 
-static void judge_cluster(struct pass *p, const struct survey *survey, struct health *health)
+static void judge_cluster(const struct survey *survey, struct health *health)
 {
     each_element(node, survey->nodes) {
         if (cockroach_node_is(node, "decommissioning"))
-            health_complain(p, health, "node %s is decommissioning", string_at(node, "id"));
+            health_complain(health, "node %s is decommissioning", string_at(node, "id"));
         if (cockroach_node_is(node, "active") && !cockroach_node_is_live(node))
-            health_complain(p, health, "node %s is dead, and has not been decommissioned",
+            health_complain(health, "node %s is dead, and has not been decommissioned",
                             string_at(node, "id"));
     }
     /* A lone node never has enough copies. */
     if (survey->underreplicated > 0 && survey->members > 1)
-        health_complain(p, health, "%.0f ranges lack a copy", survey->underreplicated);
+        health_complain(health, "%.0f ranges lack a copy", survey->underreplicated);
     if (survey->unavailable > 0) {
         health->availability = UNAVAILABLE;
         health->problem = textf("%.0f ranges have no quorum", survey->unavailable);
@@ -104,32 +100,32 @@ struct outcome cockroach_observe(struct pass *p, struct health *health)
     const struct member *contact = any_ready_member(cluster_of(p));
     if (!contact) {
         health->availability = UNAVAILABLE;
-        health_complain(p, health, "no node is ready");
+        health_complain(health, "no node is ready");
         return DONE;
     }
 
     struct survey survey = { 0 };
     const struct answer *listing, *metrics;
-    bool all_answered = true;
+    struct outcome asked = DONE;
     each_component(c, cluster_of(p))
         each_member(m, c)
-            all_answered &= !member_wants_pod(m) || ask_metrics(p, m, &metrics) == DONE;
+            if (member_wants_pod(m))
+                asked = combine(asked, ask_metrics(p, m, &metrics));
     TRY(cockroach_list_nodes(p, contact, &survey.nodes, &listing));
-    if (!all_answered)
-        return STEP_WAIT;
+    TRY(asked);
 
     /* The listing is a query, so an answer shows that the system ranges have quorum. */
     if (!survey.nodes) {
         health->availability =
             listing->status && !listing->failure ? UNAVAILABLE : AVAILABILITY_UNKNOWN;
-        health_complain(p, health, "%s cannot list the nodes: %s", contact->name,
-                        answer_summary(p, listing));
+        health_complain(health, "%s cannot list the nodes: %s", contact->name,
+                        answer_summary(listing));
         return DONE;
     }
     health->availability = AVAILABLE;
     if (!has_ready_member(component_of(cluster_of(p), &cockroach_node)))
         health->outage = "no node behind the cluster's Service is ready";
     judge_members(p, &survey, health);
-    judge_cluster(p, &survey, health);
+    judge_cluster(&survey, health);
     return DONE;
 }

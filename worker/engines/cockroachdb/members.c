@@ -4,7 +4,6 @@
 #define POLL_PAUSE (10 * SECONDS)
 #define RESTART_PAUSE (22 * SECONDS) /* two rounds of the metrics, which lag */
 #define JOIN_PATIENCE (5 * MINUTES)
-#define REASON_BLOCKED "DecommissionBlocked"
 
 struct view {
     const struct member *contact; /* a member that stays */
@@ -18,11 +17,10 @@ static struct outcome look(struct pass *p, const struct member *m, struct view *
     *view = (struct view){ .contact = cockroach_contact(cluster_of(p), m) };
     if (!view->contact)
         return waiting(REASON_UNHEALTHY, "no ready node can act for %s", m->name);
-    p->pause = MAX(p->pause, pass_settling(p, POLL_PAUSE));
+    pass_pause(p, pass_settling(p, POLL_PAUSE));
     TRY(cockroach_list_nodes(p, view->contact, &view->nodes, &answer));
     if (!view->nodes)
-        return waiting(REASON_UNHEALTHY, "the nodes cannot be listed: %s",
-                       answer_summary(p, answer));
+        return waiting(REASON_UNHEALTHY, "the nodes cannot be listed: %s", answer_summary(answer));
     view->node = cockroach_node_of(view->nodes, m);
     return DONE;
 }
@@ -34,14 +32,14 @@ static struct outcome decommission(struct pass *p, const struct view *view, cons
     const struct answer *answer;
     TRY(cockroach_change_node(p, view->contact, "decommission", id, &answer));
     if (contains(answer->errors, "Cannot decommission nodes"))
-        return waiting(REASON_BLOCKED,
+        return waiting(REASON_DECOMMISSION_BLOCKED,
                        "the other nodes cannot take the ranges of %s (node %s); add a node, or "
                        "relax the zone configuration",
                        m->name, id);
     const json_t *row = json_find(keep(cockroach_parse_table(answer->body)), "id", id);
     if (answer->status || !json_at(row, "replicas"))
         return waiting(REASON_DECOMMISSIONING, "%s (node %s) cannot be decommissioned yet: %s",
-                       m->name, id, answer_summary(p, answer));
+                       m->name, id, answer_summary(answer));
     return waiting(REASON_DECOMMISSIONING, "%s (node %s) has %.20s replicas left to move", m->name,
                    id, string_at(row, "replicas"));
 }
@@ -70,7 +68,7 @@ static struct outcome take_over(struct pass *p, const struct member *m)
     if (!cockroach_node_is_live(view.node))
         return waiting(REASON_MEMBERSHIP_CHANGE, "%s is not a live node yet", m->name);
     TRY(retire(p, &view, m, view.node));
-    record_set_id(m, string_at(view.node, "id"));
+    m->record->id = string_at(view.node, "id");
     return DONE;
 }
 
@@ -94,7 +92,7 @@ static struct outcome drain(struct pass *p, const struct member *m)
     TRY(look(p, m, &view));
     /* A node that stops loses its address in the listing, so its id is stored first. */
     if (view.node && !m->id) {
-        record_set_id(m, string_at(view.node, "id"));
+        m->record->id = string_at(view.node, "id");
         return record_save(p);
     }
     if (!view.node && m->pod && m->pod->pod.node && may_join_soon(p, m))
@@ -107,23 +105,25 @@ static struct outcome undrain(struct pass *p, const struct member *m)
     struct view view;
     TRY(look(p, m, &view));
     if (cockroach_node_is(view.node, "decommissioned"))
-        return STEP_FAILED;
+        return DECLINED;
     if (!cockroach_node_is(view.node, "decommissioning"))
         return DONE;
     const struct answer *answer;
     TRY(cockroach_change_node(p, view.contact, "recommission", string_at(view.node, "id"),
                               &answer));
     return waiting(REASON_MEMBERSHIP_CHANGE, "%s is being recommissioned%s%s", m->name,
-                   answer->status ? ": " : "", answer->status ? answer_summary(p, answer) : "");
+                   answer->status ? ": " : "", answer->status ? answer_summary(answer) : "");
 }
 
 /* A call to decommission that timed out may yet land, after the drain was taken back. */
 struct outcome cockroach_keep_members(struct pass *p, const struct component *c)
 {
-    each_member(m, c)
-        if ((m->state == MEMBER_ACTIVE || m->state == MEMBER_JOINING) &&
-            health_says(&p->health, m, "leaving") && undrain(p, m) == STEP_WAIT)
-            return STEP_WAIT;
+    each_member(m, c) {
+        bool stays = m->state == MEMBER_ACTIVE || m->state == MEMBER_JOINING;
+        struct outcome outcome = stays && m->health->findings->leaving ? undrain(p, m) : DONE;
+        if (outcome.reason != REASON_REFUSED)
+            TRY(outcome);
+    }
     return DONE;
 }
 
@@ -133,7 +133,7 @@ static struct outcome require_others_healthy(struct pass *p, const struct member
     TRY(require_available(p));
     each_component(c, cluster_of(p))
         each_member(other, c)
-            if (other != m && member_wants_pod(other) && !health_says(&p->health, other, "healthy"))
+            if (other != m && member_wants_pod(other) && !other->health->healthy)
                 return waiting(REASON_UNHEALTHY, "%s keeps its disk while %s is not healthy",
                                m->name, other->name);
     return DONE;
@@ -141,8 +141,7 @@ static struct outcome require_others_healthy(struct pass *p, const struct member
 
 static bool starts_on_a_new_disk(struct pass *p, const struct member *m)
 {
-    const char *known = string_at(m->record, "claim");
-    return m->claim && known && !equal(m->claim->uid, known) &&
+    return m->claim && m->record->claim && !equal(m->claim->uid, m->record->claim) &&
            (member_is_reachable(m) || may_join_soon(p, m));
 }
 
@@ -155,15 +154,16 @@ static struct outcome evict(struct pass *p, const struct member *m)
     bool is_live = cockroach_node_is_live(view.node);
     bool may_recover =
         is_live ? cockroach_node_is(view.node, "active") : starts_on_a_new_disk(p, m);
-    if (may_recover && !true_at(m->record, "requested"))
+    if (may_recover && !m->record->requested)
         return waiting(REASON_MEMBERSHIP_CHANGE, "%s starts again, and may yet turn ready",
                        m->name);
 
-    struct outcome verdict = retire(p, &view, m, NULL);
-    if (verdict == DONE || !equal(p->latest.reason, REASON_BLOCKED))
-        return verdict;
+    struct outcome retired = retire(p, &view, m, NULL);
+    if (retired.reason != REASON_DECOMMISSION_BLOCKED)
+        return retired;
     if (is_live)
-        return stalled(REASON_REFUSED, "%s", p->latest.message);
+        return stalled(REASON_REFUSED, "%s", retired.message);
+    pass_note(p, retired);
     return require_others_healthy(p, m); /* its successor decommissions it: see take_over */
 }
 

@@ -11,14 +11,15 @@
 /* Recorded, since another worker may detect another, and that must restart no pod. */
 struct outcome cockroach_note_distribution(struct pass *p, const struct component *none)
 {
-    if (record_fact(cluster_of(p), "distribution"))
-        return DONE;
-    return record_set_fact(p, "distribution", json_string(pass_environment(p)->distribution));
+    struct facts *facts = cluster_of(p)->facts;
+    if (!facts->distribution)
+        facts->distribution = pass_environment(p)->distribution;
+    return record_save(p);
 }
 
 static const char *channel(const struct cluster *cluster)
 {
-    const char *known = json_string_value(record_fact(cluster, "distribution"));
+    const char *known = cluster->facts->distribution;
     char *text = format("kubernetes-operator-%s", known ? known : "unknown");
     for (char *at = text; *at; at++)
         *at = (char)tolower((unsigned char)*at);
@@ -39,16 +40,16 @@ static const char *join_list(const struct cluster *cluster)
 static json_t *arguments(const struct component *c)
 {
     long quarter = (long)(memory_limit(c) / 4 / (1 << 20));
-    const char *locality = string_at(c->spec, "settings", "locality");
-    json_t *args =
-        json_make("[start, --advertise-host=$(POD_NAME).%s, '--listen-addr=:%d',"
-                  " '--sql-addr=:%d', --http-port=%d, --join=%s, %s, --store=%s,"
-                  " --cache=%ldMiB, --max-sql-memory=%ldMiB, --logtostderr=INFO, %p]",
-                  peer_domain(c), COCKROACH_GRPC_PORT, COCKROACH_SQL_PORT, COCKROACH_HTTP_PORT,
-                  join_list(c->cluster), cockroach_security_flag(c->cluster), c->role->data.path,
-                  quarter, quarter, locality ? json_make("--locality=%s", locality) : NULL);
-    json_array_extend(args, keep(cockroach_subject_flags(c->cluster)));
-    return args;
+    const char *locality = string_at(c->spec->settings, "locality");
+    const struct subjects *subjects = cockroach_demanded_subjects(c->cluster);
+    return json_make("[start, --advertise-host=$(POD_NAME).%s, '--listen-addr=:%d',"
+                     " '--sql-addr=:%d', --http-port=%d, --join=%s, %s, --store=%s,"
+                     " --cache=%ldMiB, --max-sql-memory=%ldMiB, --logtostderr=INFO, %s, %s, %s]",
+                     peer_domain(c), COCKROACH_GRPC_PORT, COCKROACH_SQL_PORT, COCKROACH_HTTP_PORT,
+                     join_list(c->cluster), cockroach_security_flag(c->cluster), c->role->data.path,
+                     quarter, quarter, locality ? textf("--locality=%s", locality) : NULL,
+                     subjects ? textf("--" COCKROACH_NODE_FLAG "=%s", subjects->node) : NULL,
+                     subjects ? textf("--" COCKROACH_ROOT_FLAG "=%s", subjects->root) : NULL);
 }
 
 static json_t *environment(const struct cluster *cluster)
@@ -75,15 +76,16 @@ static json_t *certificates(const struct cluster *cluster)
                      certificate_secret(cluster, &cockroach_root_certificate));
 }
 
-json_t *cockroach_pod(struct pass *p, const struct component *c, const struct member *none)
+struct outcome cockroach_pod(struct pass *p, const struct component *c, const struct member *none,
+                             json_t **pod)
 {
     bool tls = c->cluster->tls != TLS_DISABLED;
     json_t *command =
-        json_at(c->spec, "settings", "locality")
+        json_at(c->spec->settings, "locality")
             ? json_make("[%s]", COCKROACH_PROGRAM)
             : json_make("[/bin/sh, -c, %s, %s]", START_WITH_LOCALITY, COCKROACH_PROGRAM);
     /* No liveness probe: a node under load answers slowly, and killing it spreads the load. */
-    return json_make(
+    *pod = json_make(
         "{spec: {containers: [{command: %p, args: %p, env: %p, readinessProbe: %p,"
         "                      volumeMounts: %p}],"
         "        volumes: %p}}",
@@ -92,4 +94,5 @@ json_t *cockroach_pod(struct pass *p, const struct component *c, const struct me
         tls ? json_make("[{name: certs, mountPath: %s, readOnly: true}]", COCKROACH_CERTIFICATES)
             : NULL,
         tls ? certificates(c->cluster) : NULL);
+    return DONE;
 }

@@ -1,5 +1,5 @@
 /* What a running cluster needs once: `init`, and its licence. */
-#include "drover/pki.h"
+
 #include "worker/engines/cockroachdb/cockroachdb.h"
 
 #define RETRY_PAUSE (5 * SECONDS)
@@ -9,7 +9,7 @@
 
 static struct outcome note_initialised(struct pass *p)
 {
-    json_put(cluster_of(p)->record, NULL, "facts", "initialising");
+    cluster_of(p)->facts->initialising = NULL;
     return record_initialised(p);
 }
 
@@ -27,16 +27,17 @@ static struct outcome initialise(struct pass *p)
     if (!member_is_reachable(first))
         return wait_for_pod(p, first);
     /* The write fails if this worker's view of the record is old. */
-    TRY(record_set_fact(p, "initialising", json_string(first->pod->uid)));
+    cluster_of(p)->facts->initialising = first->pod->uid;
+    TRY(record_save(p));
 
     const struct answer *answer;
     TRY(cockroach_init(p, first, &answer));
     if (contains(answer->body, "Cluster successfully initialized") ||
         contains(answer->errors, "cluster has already been initialized"))
         return note_initialised(p);
-    p->pause = MAX(p->pause, pass_settling(p, RETRY_PAUSE));
+    pass_pause(p, pass_settling(p, RETRY_PAUSE));
     return waiting(REASON_INITIALIZING, "cockroach init has not succeeded on %s: %s", first->name,
-                   answer_summary(p, answer));
+                   answer_summary(answer));
 }
 
 struct outcome cockroach_initialise(struct pass *p, const struct component *none)
@@ -49,7 +50,7 @@ struct outcome cockroach_initialise(struct pass *p, const struct component *none
 }
 
 /* As people save it: perhaps with a byte order mark and a line end. NULL if it is no key. */
-static const char *clean_license(const struct cluster *cluster, const char *text)
+static const char *clean_license(const char *text)
 {
     text += starts_with(text, BYTE_ORDER_MARK) ? strlen(BYTE_ORDER_MARK) : 0;
     text += strspn(text, BLANKS);
@@ -58,15 +59,15 @@ static const char *clean_license(const struct cluster *cluster, const char *text
     return is_key ? keep_text(xstrndup(text, length)) : NULL;
 }
 
-static struct outcome install(struct pass *p, const char *secret, const char *key)
+static struct outcome install(struct pass *p, const struct license *source)
 {
-    const char *text;
-    TRY(pass_secret_key(p, secret, key ? key : "license", &text));
-    const char *license = clean_license(cluster_of(p), text);
+    const char *secret = source->secret_name, *text;
+    TRY(pass_secret_key(p, secret, source->key ? source->key : "license", &text));
+    const char *license = clean_license(text);
     if (!license)
         return waiting(REASON_BAD_LICENSE, "Secret %s does not hold a licence key", secret);
     const char *digest = keep_text(pki_sha256_hex(span_of(license)));
-    if (equal(json_string_value(record_fact(cluster_of(p), "license")), digest))
+    if (equal(cluster_of(p)->facts->license, digest))
         return DONE;
 
     const struct member *m = cockroach_contact(cluster_of(p), NULL);
@@ -78,29 +79,32 @@ static struct outcome install(struct pass *p, const char *secret, const char *ke
                             "SHOW CLUSTER SETTING enterprise.license;",
                             license),
                       &answer));
-    if (!answer->status && contains(answer->body, license))
-        return record_set_fact(p, "license", json_string(digest));
+    if (!answer->status && contains(answer->body, license)) {
+        cluster_of(p)->facts->license = digest;
+        return record_save(p);
+    }
     /* Its error may quote the key. */
-    p->pause = MAX(p->pause, pass_settling(p, 6 * RETRY_PAUSE));
+    pass_pause(p, pass_settling(p, 6 * RETRY_PAUSE));
     return waiting(REASON_BAD_LICENSE, "CockroachDB has not accepted the licence in Secret %s%s%s",
                    secret, answer->failure ? ": " : "", answer->failure ? answer->failure : "");
 }
 
 struct outcome cockroach_install_license(struct pass *p, const struct component *none)
 {
-    const json_t *source = json_at(cluster_of(p)->settings, "license");
-    if (!cluster_of(p)->initialised || true_at(cluster_of(p)->spec, "hibernate"))
+    const struct cluster *cluster = cluster_of(p);
+    if (!cluster->initialised || cluster->spec.hibernate)
         return DONE;
-    if (source && install(p, string_at(source, "secretName"), string_at(source, "key")) != DONE) {
-        if (!p->latest.is_passing)
-            pass_condition(p, "Licensed", false, p->latest.reason, p->latest.message);
-        return p->verdict;
-    }
-    if (record_fact(cluster_of(p), "license"))
+    const struct license *source = cluster->settings->license;
+    struct outcome outcome = source ? install(p, source) : DONE;
+    if (is_passing(outcome))
+        return outcome;
+    if (!is_done(outcome))
+        pass_condition(p, "Licensed", false, reason_names[outcome.reason], outcome.message);
+    else if (cluster->facts->license)
         pass_condition(p, "Licensed", true, "Installed", "a licence key is installed");
     else
         pass_condition(p, "Licensed", false, "NoLicense",
                        "spec.cockroachdb.license is not set; from 24.3 on, a cluster of several "
                        "nodes without a key is throttled after 7 days");
-    return DONE;
+    return outcome;
 }

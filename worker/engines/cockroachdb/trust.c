@@ -1,14 +1,12 @@
 /*
  * CockroachDB takes any certificate that is named root or node for an administrator, and a CA that
  * the user provides signs such for other clusters too. From 24.1 on it can demand a whole subject.
- * The fact `subjects` has those of the two certificates, by the names of their flags.
+
  */
-#include "drover/pki.h"
+
 #include "worker/engines/cockroachdb/cockroachdb.h"
 
 #define CONDITION "ClientsRestricted"
-#define NODE_FLAG "node-cert-distinguished-name"
-#define ROOT_FLAG "root-cert-distinguished-name"
 #define ADVICE "give both certificates an organization or unit that is this cluster's alone"
 
 static bool can_demand_subjects(const struct cluster *cluster)
@@ -18,16 +16,14 @@ static bool can_demand_subjects(const struct cluster *cluster)
 
 bool cockroach_has_subjects(const struct cluster *cluster)
 {
-    return record_fact(cluster, "subjects") && can_demand_subjects(cluster);
+    return cluster->facts->subjects && can_demand_subjects(cluster);
 }
 
-json_t *cockroach_subject_flags(const struct cluster *cluster)
+const struct subjects *cockroach_demanded_subjects(const struct cluster *cluster)
 {
-    json_t *flags = json_array();
-    if (cockroach_has_subjects(cluster) && cluster->revision >= COCKROACH_SAFE_REVISION)
-        each_field(flag, subject, record_fact(cluster, "subjects"))
-            json_array_append_new(flags, json_make("--%s=%s", flag, json_string_value(subject)));
-    return flags;
+    bool are_demanded =
+        cockroach_has_subjects(cluster) && cluster->revision >= COCKROACH_SAFE_REVISION;
+    return are_demanded ? cluster->facts->subjects : NULL;
 }
 
 static struct outcome read_subject(struct pass *p, const struct certificate *certificate,
@@ -76,8 +72,8 @@ static void report_trust(struct pass *p, bool are_common)
 
 static bool is_up_to_the_user(const struct cluster *cluster)
 {
-    const json_t *flags = json_at(component_of(cluster, &cockroach_node)->spec, "flags");
-    return json_at(flags, NODE_FLAG) || json_at(flags, ROOT_FLAG);
+    const json_t *flags = component_of(cluster, &cockroach_node)->spec->flags;
+    return json_at(flags, COCKROACH_NODE_FLAG) || json_at(flags, COCKROACH_ROOT_FLAG);
 }
 
 struct outcome cockroach_admit_own(struct pass *p, const struct component *none)
@@ -85,30 +81,28 @@ struct outcome cockroach_admit_own(struct pass *p, const struct component *none)
     const struct cluster *cluster = cluster_of(p);
     if (cluster->tls != TLS_PROVIDED || is_up_to_the_user(cluster)) {
         pass_drop_condition(p, CONDITION);
-        return record_set_fact(p, "subjects", NULL);
+        cluster->facts->subjects = NULL;
+        return record_save(p);
     }
-    const char *node, *root;
-    TRY(read_subject(p, &cockroach_node_certificate, &node));
-    TRY(read_subject(p, &cockroach_root_certificate, &root));
-    bool are_common = !is_preview(p) && (is_common(node) || is_common(root));
-    bool are_demanded =
-        cockroach_has_subjects(cluster) && cluster->revision >= COCKROACH_SAFE_REVISION;
-    json_auto_t *subjects = json_make("{" NODE_FLAG ": %s, " ROOT_FLAG ": %s}", node, root);
-    if (are_common && can_demand_subjects(cluster) && (!cluster->initialised || are_demanded))
+    const struct subjects *demanded = cockroach_demanded_subjects(cluster);
+    struct subjects *given = keep_zeroed(1, sizeof(*given));
+    TRY(read_subject(p, &cockroach_node_certificate, &given->node));
+    TRY(read_subject(p, &cockroach_root_certificate, &given->root));
+    bool are_common = !is_preview(p) && (is_common(given->node) || is_common(given->root));
+    if (are_common && can_demand_subjects(cluster) && (!cluster->initialised || demanded))
         return stalled(
             REASON_BAD_CERTIFICATE,
-            "spec.tls: the subjects %.100s and %.100s could be another cluster's; " ADVICE, node,
-            root);
+            "spec.tls: the subjects %.100s and %.100s could be another cluster's; " ADVICE,
+            given->node, given->root);
     report_trust(p, are_common);
-    if (are_demanded && !json_equal(subjects, record_fact(cluster, "subjects")) &&
-        cluster->initialised && reachable_member(cluster, NULL) &&
-        !true_at(cluster->spec, "hibernate"))
+    if (demanded && !(equal(given->node, demanded->node) && equal(given->root, demanded->root)) &&
+        cluster->initialised && reachable_member(cluster, NULL) && !cluster->spec.hibernate)
         return stalled(REASON_BAD_CERTIFICATE,
                        "spec.tls: running nodes refuse another subject than %.100s and %.100s; "
                        "put those back, or set spec.hibernate for a moment",
-                       string_at(cluster->record, "facts", "subjects", NODE_FLAG),
-                       string_at(cluster->record, "facts", "subjects", ROOT_FLAG));
+                       demanded->node, demanded->root);
     if (!are_common && cluster->initialised && !all_have_restarted(p))
         return DONE;
-    return record_set_fact(p, "subjects", are_common ? NULL : json_share(subjects));
+    cluster->facts->subjects = are_common ? NULL : given;
+    return record_save(p);
 }

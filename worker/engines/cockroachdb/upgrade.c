@@ -5,7 +5,6 @@
  */
 #include "worker/engines/cockroachdb/cockroachdb.h"
 
-#define PRESERVED "preservedSeries"
 #define OPTION "cluster.preserve_downgrade_option"
 #define POLL_PAUSE (10 * SECONDS)
 
@@ -40,20 +39,15 @@ static int compare_series(struct version a, struct version b)
     return version_compare(a, b);
 }
 
-static const char *series_of(const struct cluster *cluster, struct version version)
+static const char *series_of(struct version version)
 {
     return textf("%d.%d", version.major, version.minor);
 }
 
-static const char *preserved_series(const struct cluster *cluster)
-{
-    return json_string_value(record_fact(cluster, PRESERVED));
-}
-
 static bool awaits_finalization(const struct cluster *cluster, struct version running)
 {
-    return preserved_series(cluster) &&
-           !equal(preserved_series(cluster), series_of(cluster, running));
+    return cluster->facts->preserved_series &&
+           !equal(cluster->facts->preserved_series, series_of(running));
 }
 
 /* Runs the statement, if there is one, and then reads the setting. */
@@ -65,17 +59,16 @@ static struct outcome show(struct pass *p, const char *statement, const char *se
     *value = NULL;
     if (!m)
         return waiting(REASON_UNHEALTHY, "no node is ready");
-    p->pause = MAX(p->pause, pass_settling(p, POLL_PAUSE));
+    pass_pause(p, pass_settling(p, POLL_PAUSE));
     if (statement) {
         TRY(cockroach_sql(p, m, statement, &answer));
         if (answer->failure || answer->status)
-            return waiting(REASON_UPGRADING, "%s %s", statement, answer_summary(p, answer));
+            return waiting(REASON_UPGRADING, "%s %s", statement, answer_summary(answer));
     }
     TRY(cockroach_sql(p, m, textf("SHOW CLUSTER SETTING %s;", setting), &answer));
     *value = string_at(json_array_get(keep(cockroach_parse_table(answer->body)), 0), setting);
     if (answer->failure || answer->status || !*value)
-        return waiting(REASON_UPGRADING, "%s cannot be read: %s", setting,
-                       answer_summary(p, answer));
+        return waiting(REASON_UPGRADING, "%s cannot be read: %s", setting, answer_summary(answer));
     return DONE;
 }
 
@@ -86,7 +79,7 @@ static struct outcome preserve_older_series(struct pass *p)
     int order = compare_series(from.version, to.version);
     if (!order)
         return stalled(REASON_REFUSED, "spec.version was restored before any pod changed");
-    const char *older = series_of(cluster_of(p), order < 0 ? from.version : to.version), *value;
+    const char *older = series_of(order < 0 ? from.version : to.version), *value;
     TRY(show(p, NULL, "version", &value));
     if (!equal(value, older))
         return stalled(REASON_UPGRADE_REFUSED,
@@ -96,7 +89,8 @@ static struct outcome preserve_older_series(struct pass *p)
     TRY(show(p, textf("SET CLUSTER SETTING " OPTION " = '%s';", older), OPTION, &value));
     if (!equal(value, older))
         return waiting(REASON_UPGRADING, OPTION " is not %s yet", older);
-    return record_set_fact(p, PRESERVED, json_string(older));
+    cluster_of(p)->facts->preserved_series = older;
+    return record_save(p);
 }
 
 bool cockroach_plan_upgrade(const struct cluster *cluster, struct version from, struct version to,
@@ -109,15 +103,15 @@ bool cockroach_plan_upgrade(const struct cluster *cluster, struct version from, 
         { 0 },
     };
     int order = compare_series(from, to);
-    if (order > 0 && !equal(preserved_series(cluster), series_of(cluster, to)))
+    if (order > 0 && !equal(cluster->facts->preserved_series, series_of(to)))
         return error_set(error,
                          "only an upgrade that is not finalised can be rolled back, and only "
                          "to the series that it came from");
     if (order < 0 && awaits_finalization(cluster, from))
         return error_set(error, "the upgrade from %s is not finalised; run FinalizeUpgrade first",
-                         preserved_series(cluster));
+                         cluster->facts->preserved_series);
     if (order < 0 && compare_series(to, next_regular(from)) > 0)
-        return error_set(error, "upgrade to %s first", series_of(cluster, next_regular(from)));
+        return error_set(error, "upgrade to %s first", series_of(next_regular(from)));
     if (order)
         *procedure = change_series;
     return true;
@@ -132,7 +126,7 @@ static struct outcome check_finalizable(struct pass *p)
                        cluster->wanted.text, cluster->release.text);
     TRY(require_healthy(p));
     TRY(show(p, NULL, "version", &version));
-    if (equal(version, series_of(cluster, cluster->release.version)) &&
+    if (equal(version, series_of(cluster->release.version)) &&
         !awaits_finalization(cluster, cluster->release.version))
         return stalled(REASON_REFUSED, "no upgrade is waiting to be finalised");
     return DONE;
@@ -140,7 +134,8 @@ static struct outcome check_finalizable(struct pass *p)
 
 static struct outcome close_way_back(struct pass *p)
 {
-    return record_set_fact(p, PRESERVED, NULL);
+    cluster_of(p)->facts->preserved_series = NULL;
+    return record_save(p);
 }
 
 /* Setting `version` itself would wait for the migrations, which outlast a call. */
@@ -148,7 +143,7 @@ static struct outcome finalize(struct pass *p)
 {
     const char *version;
     TRY(show(p, "RESET CLUSTER SETTING " OPTION ";", "version", &version));
-    if (!equal(version, series_of(cluster_of(p), cluster_of(p)->release.version)))
+    if (!equal(version, series_of(cluster_of(p)->release.version)))
         return waiting(REASON_UPGRADING, "the data is still of version %.60s", version);
     return DONE;
 }
@@ -166,8 +161,9 @@ struct outcome cockroach_report_finalization(struct pass *p, const struct compon
     if (awaits_finalization(cluster, cluster->release.version))
         pass_condition(p, "Finalized", false, "RollbackPossible",
                        textf("spec.version can go back to %s until FinalizeUpgrade has run",
-                             preserved_series(cluster)));
-    else if (status_condition(p->status, "Finalized") && !in_procedure(p, "FinalizeUpgrade"))
+                             cluster->facts->preserved_series));
+    else if (status_condition(cluster->status, "Finalized") &&
+             !in_procedure(p, PROCEDURE_FINALIZE_UPGRADE))
         pass_condition(p, "Finalized", true, "Finalized", "no upgrade is waiting to be finalised");
     return DONE;
 }
