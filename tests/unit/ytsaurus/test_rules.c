@@ -40,12 +40,11 @@ static void keys_are_sorted_one_a_line(void **state)
 /* The error, or else the value as JSON. The caller frees it. */
 static char *read_reply(int status, const char *body)
 {
-    struct cluster cluster = { .pool = pool_new() };
-    struct pass pass = { .cluster = &cluster };
+
     struct yt_reply reply =
-        yt_parse_reply(&pass, &(struct answer){ .status = status, .body = (char *)body });
+        yt_parse_reply(&(struct answer){ .status = status, .body = (char *)body });
     char *text = reply.error ? xstrdup(reply.error) : json_text(reply.value);
-    pool_free(cluster.pool);
+    scratch_free();
     return text;
 }
 

@@ -3,11 +3,11 @@
 
 #define DISK_PATH "/var/run/master"
 
-static const struct member *leading_master(const struct pass *p)
+static const struct member *leading_master(const struct cluster *cluster)
 {
-    const struct component *masters = component_of(cluster_of(p), &yt_master);
+    const struct component *masters = component_of(cluster, &yt_master);
     each_member(m, masters)
-        if (health_says(&p->health, m, "leader"))
+        if (m->health->leader)
             return m;
     return masters->members;
 }
@@ -17,7 +17,7 @@ static void save(struct backup_job *job, bool verify)
     static const char script[] =
         "yt execute build_master_snapshots"
         " '{set_read_only=%false;wait_for_snapshot_completion=%true;retry=%true}'\n";
-    json_auto_t *pod = yt_script_pod(job->pass->cluster, &(struct yt_script){ "snapshot", script });
+    json_auto_t *pod = yt_script_pod(job->cluster, &(struct yt_script){ "snapshot", script });
     json_t *tool = json_array_get(json_at(pod, "spec", "containers"), 0);
     json_auto_t *mounts = json_share(json_at(tool, "volumeMounts"));
     backup_job_run(job, "snapshot", json_share(tool));
@@ -28,7 +28,7 @@ static void save(struct backup_job *job, bool verify)
                          string_at(mount, "mountPath"));
 
     /* Another pod can mount the master's disk only on the master's node. */
-    const struct member *master = leading_master(job->pass);
+    const struct member *master = leading_master(job->cluster);
     json_t *order =
         json_make("{steps: [save], from: {path: " DISK_PATH "/snapshots, newest: .snapshot}}");
     json_t *mover = backup_job_move(job, "save", order);

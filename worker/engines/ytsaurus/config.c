@@ -7,20 +7,14 @@
 #define LARGEST_WATERMARK (INT64_C(25) << 30)
 #define SLOTS_PER_CPU 5
 
-const char *yt_yson(const struct cluster *cluster, json_t *value)
+const char *yt_yson(json_t *value)
 {
     return keep_text(yson_text(keep(value)));
 }
 
-int yt_replication_factor(const struct cluster *cluster)
-{
-    int factor = (int)integer_at(cluster->settings, "replicationFactor");
-    return factor ? factor : 3;
-}
-
 static int journal_quorum(const struct cluster *cluster)
 {
-    return yt_replication_factor(cluster) / 2 + 1;
+    return cluster->settings->replication_factor / 2 + 1;
 }
 
 /* ---- What all share ---- */
@@ -88,7 +82,7 @@ json_t *yt_driver_config(const struct cluster *cluster)
 
 json_t *yt_bundle_options(const struct cluster *cluster)
 {
-    int factor = yt_replication_factor(cluster), quorum = journal_quorum(cluster);
+    int factor = cluster->settings->replication_factor, quorum = journal_quorum(cluster);
     return json_make("{changelog_account: sys, snapshot_account: sys,"
                      " changelog_replication_factor: %d, snapshot_replication_factor: %d,"
                      " changelog_read_quorum: %d, changelog_write_quorum: %d}",
@@ -127,7 +121,7 @@ static json_t *common_part(const struct component *c)
 static json_t *master_part(const struct component *c)
 {
     const struct cluster *cluster = c->cluster;
-    int factor = yt_replication_factor(cluster), quorum = journal_quorum(cluster);
+    int factor = cluster->settings->replication_factor, quorum = journal_quorum(cluster);
     return json_make(
         "{primary_master: %p, secondary_masters: [], use_new_hydra: true, bus_client: %p,"
         " snapshots: {path: %s/snapshots}, changelogs: {path: %s/changelogs},"
@@ -171,14 +165,17 @@ static const char *disk_size_key(const struct component *c)
 /* The smallest that the pool's disks have been, so that growing them restarts no pod. */
 static int64_t first_disk_size(const struct component *c)
 {
-    int64_t noted = json_integer_value(record_fact(c->cluster, disk_size_key(c)));
-    int64_t present = (int64_t)quantity_of(json_at(c->record, "storage"));
+    int64_t noted =
+        json_integer_value(json_at(c->cluster->facts->first_disk_sizes, disk_size_key(c)));
+    int64_t present = (int64_t)quantity_of(c->record->storage);
     return noted ? MIN(noted, present) : present;
 }
 
 struct outcome yt_note_disk_size(struct pass *p, const struct component *c)
 {
-    return record_set_fact(p, disk_size_key(c), json_integer(first_disk_size(c)));
+    json_put(c->cluster->facts->first_disk_sizes, json_integer(first_disk_size(c)),
+             disk_size_key(c));
+    return record_save(p);
 }
 
 /* No quota: a node uses all of its disk, however large the volume turns out to be. */
@@ -278,15 +275,15 @@ static const struct {
     { &yt_tablet_node, tablet_node_part },
 };
 
-json_t *yt_config(struct pass *p, const struct component *c)
+struct outcome yt_config(struct pass *p, const struct component *c, json_t **data)
 {
     json_t *config = common_part(c);
     for (size_t i = 0; i < ARRAY_LEN(parts); i++)
         if (parts[i].role == c->role)
             with(config, parts[i].build(c));
-    json_auto_t *override = json_deep_copy(json_at(c->spec, "settings", "config"));
+    json_auto_t *override = json_deep_copy(json_at(c->spec->settings, "config"));
     json_object_update_recursive(config, override);
-    return json_make("{%s: %s}", YT_CONFIG_FILE, textf("%s\n", yt_yson(c->cluster, config)));
+    return give(data, json_make("{%s: %s}", YT_CONFIG_FILE, textf("%s\n", yt_yson(config))));
 }
 
 /* ---- The user's override ---- */
@@ -316,7 +313,7 @@ static const struct {
 
 bool yt_check_override(const struct component *c, struct error *error)
 {
-    const json_t *override = json_at(c->spec, "settings", "config");
+    const json_t *override = json_at(c->spec->settings, "config");
     if (override && !json_is_object(override))
         return error_set(error, "spec.components.%s.settings.config: must be a map", c->name);
     for (size_t i = 0; i < ARRAY_LEN(owned_keys); i++) {

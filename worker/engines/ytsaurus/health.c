@@ -9,14 +9,22 @@
 static const char *const fatal_faults[] = { "lost_vital", "quorum_missing" };
 
 /* NULL if it leads or follows. */
-static const char *judge_master(struct pass *p, const struct answer *answer, const json_t *hydra)
+static const char *judge_master(const struct answer *answer, const json_t *hydra)
 {
     const char *state = string_at(hydra, "state");
     if (!state)
-        return textf("does not answer: %s", answer_summary(p, answer));
+        return textf("does not answer: %s", answer_summary(answer));
     if (!true_at(hydra, "active") || !(equal(state, "leading") || equal(state, "following")))
         return textf("is not active; its state is %.40s", state);
     return NULL;
+}
+
+static struct member_health *note_member(struct health *health, const struct member *m, bool is_up)
+{
+    struct member_health *noted = health_note_member(health, m);
+    noted->id = yt_address(m);
+    noted->healthy = is_up;
+    return noted;
 }
 
 /* Each is asked itself, since during initialisation and upgrades there is no proxy. */
@@ -27,17 +35,16 @@ static struct outcome observe_masters(struct pass *p, struct health *health)
                                     .path = YT_HYDRA_PATH,
                                     .plain = true };
     const struct answer **answers = keep_zeroed(c->member_count, sizeof(void *));
-    bool all_answered = true;
+    struct outcome asked = DONE;
     each_member(m, c)
-        all_answered &= pass_http(p, m, &call, &answers[m - c->members]) == DONE;
-    if (!all_answered)
-        return STEP_WAIT;
+        asked = combine(asked, pass_http(p, m, &call, &answers[m - c->members]));
+    TRY(asked);
 
     int leaders = 0, active = 0, read_only = 0, running = 0;
     each_member(m, c) {
         const struct answer *answer = answers[m - c->members];
-        const json_t *hydra = answer->status == 200 ? answer_json(p, answer) : NULL;
-        const char *fault = judge_master(p, answer, hydra);
+        const json_t *hydra = answer->status == 200 ? answer_json(answer) : NULL;
+        const char *fault = judge_master(answer, hydra);
         bool leads = !fault && equal(string_at(hydra, "state"), "leading");
         if (hydra)
             health->availability = UNAVAILABLE;
@@ -47,25 +54,21 @@ static struct outcome observe_masters(struct pass *p, struct health *health)
                       "active without it; if none can be, restore their disks",
                       m->name);
         if (fault)
-            health_complain(p, health, "%s %s", m->name, fault);
+            health_complain(health, "%s %s", m->name, fault);
         running += member_is_reachable(m) && (hydra || !yt_may_be_at_gate(m));
         leaders += leads;
         active += !fault;
         read_only += !fault && true_at(hydra, "read_only");
-        health_note_member(health, m,
-                           json_make("{id: %s, healthy: %p, leader: %p}", yt_address(m),
-                                     json_boolean(!fault), leads ? json_true() : NULL));
+        note_member(health, m, !fault)->leader = leads;
     }
     if (cluster_of(p)->initialised && running <= c->member_count / 2)
         health->availability = UNAVAILABLE;
     if (leaders != 1)
-        health_complain(p, health, "%d masters lead", leaders);
+        health_complain(health, "%d masters lead", leaders);
     if (read_only)
-        health_complain(p, health, "the masters are read-only");
-    json_object_update_new(health->facts,
-                           json_make("{quorum: %p, readOnly: %p}",
-                                     json_boolean(leaders == 1 && active > c->member_count / 2),
-                                     json_boolean(read_only)));
+        health_complain(health, "the masters are read-only");
+    health->findings->has_quorum = leaders == 1 && active > c->member_count / 2;
+    health->findings->is_read_only = read_only;
     return DONE;
 }
 
@@ -86,9 +89,8 @@ static void judge_nodes(struct pass *p, const json_t *nodes, struct health *heal
                              ? member_is_ready(m)
                              : yt_node_is_online(m, yt_attributes_of(nodes, yt_address(m)));
             if (!is_up && m->state == MEMBER_ACTIVE)
-                health_complain(p, health, "%s is not online", m->name);
-            health_note_member(
-                health, m, json_make("{id: %s, healthy: %p}", yt_address(m), json_boolean(is_up)));
+                health_complain(health, "%s is not online", m->name);
+            note_member(health, m, is_up);
         }
     }
 }
@@ -99,7 +101,7 @@ static json_t *count_of(const char *fault)
 }
 
 /* NULL if there are none. */
-static const char *judge_chunks(struct pass *p, const char *kind, const struct yt_reply *count)
+static const char *judge_chunks(const char *kind, const struct yt_reply *count)
 {
     if (!json_is_integer(count->value))
         return textf("//sys/%s_chunks cannot be counted: %s", kind,
@@ -113,52 +115,54 @@ struct outcome yt_require_no_chunks(struct pass *p, const char *const *faults)
     for (; *faults; faults++) {
         struct yt_reply count;
         TRY(yt_try(p, "get", count_of(*faults), &count));
-        const char *fault = judge_chunks(p, *faults, &count);
+        const char *fault = judge_chunks(*faults, &count);
         if (fault)
             return waiting(REASON_UNHEALTHY, "%s", fault);
     }
     return DONE;
 }
 
-static void judge_bundles(struct pass *p, const struct yt_reply *bundles, struct health *health)
+static void judge_bundles(const struct yt_reply *bundles, struct health *health)
 {
     if (bundles->error)
-        health_complain(p, health, "the tablet cell bundles cannot be read: %s", bundles->error);
+        health_complain(health, "the tablet cell bundles cannot be read: %s", bundles->error);
     each_element(bundle, bundles->value)
         if (!equal(string_at(bundle, "$attributes", "health"), "good"))
-            health_complain(p, health, "tablet cell bundle %.100s is not in good health",
+            health_complain(health, "tablet cell bundle %.100s is not in good health",
                             yt_item_name(bundle));
 }
 
 struct survey {
     struct yt_reply lock, nodes, bundles, alerts, chunks[ARRAY_LEN(fatal_faults)];
+    struct outcome asked;
 };
 
-static bool ask(struct pass *p, const char *command, json_t *parameters, struct yt_reply *reply)
+static void ask(struct pass *p, struct survey *survey, const char *command, json_t *parameters,
+                struct yt_reply *reply)
 {
-    return yt_try(p, command, parameters, reply) == DONE;
+    survey->asked = combine(survey->asked, yt_try(p, command, parameters, reply));
 }
 
-/* All at once; true when every answer is in. */
-static bool ask_proxy(struct pass *p, struct survey *survey)
+/* All at once. */
+static struct outcome ask_proxy(struct pass *p, struct survey *survey)
 {
-    bool done = ask(p, "exists", json_make("{path: '//sys/@provision_lock'}"), &survey->lock);
-    done &=
-        ask(p, "list", json_make("{path: '//sys/cluster_nodes', attributes: [state, annotations]}"),
-            &survey->nodes);
+    ask(p, survey, "exists", json_make("{path: '//sys/@provision_lock'}"), &survey->lock);
+    ask(p, survey, "list",
+        json_make("{path: '//sys/cluster_nodes', attributes: [state, annotations]}"),
+        &survey->nodes);
     for (size_t i = 0; i < ARRAY_LEN(fatal_faults); i++)
-        done &= ask(p, "get", count_of(fatal_faults[i]), &survey->chunks[i]);
+        ask(p, survey, "get", count_of(fatal_faults[i]), &survey->chunks[i]);
     if (replicas_of(cluster_of(p), &yt_tablet_node))
-        done &=
-            ask(p, "list", json_make("{path: '//sys/tablet_cell_bundles', attributes: [health]}"),
-                &survey->bundles);
+        ask(p, survey, "list",
+            json_make("{path: '//sys/tablet_cell_bundles', attributes: [health]}"),
+            &survey->bundles);
     if (replicas_of(cluster_of(p), &yt_scheduler))
-        done &= ask(p, "get", json_make("{path: '//sys/scheduler/@alerts'}"), &survey->alerts);
-    return done;
+        ask(p, survey, "get", json_make("{path: '//sys/scheduler/@alerts'}"), &survey->alerts);
+    return survey->asked;
 }
 
 /* Why the cluster is of no use although its masters have quorum; NULL if it is. */
-static const char *why_unusable(struct pass *p, const struct survey *survey)
+static const char *why_unusable(const struct survey *survey)
 {
     const char *error = survey->lock.error ? survey->lock.error : survey->nodes.error;
     if (error)
@@ -174,7 +178,7 @@ static int count_healthy(const struct pass *p, const struct health *health, cons
     int count = 0;
     each_component(c, cluster_of(p))
         each_member(m, c)
-            count += c->role == role && health_says(health, m, "healthy");
+            count += c->role == role && health_of(health, m)->healthy;
     return count;
 }
 
@@ -183,10 +187,10 @@ static const char *find_outage(struct pass *p, const struct health *health)
 {
     if (!has_ready_member(component_of(cluster_of(p), &yt_http_proxy)))
         return "no HTTP proxy behind the cluster's Service is ready";
-    if (true_at(health->facts, "readOnly"))
+    if (health->findings->is_read_only)
         return "the masters are read-only";
     int online = count_healthy(p, health, &yt_data_node);
-    int needed = MIN(yt_replication_factor(cluster_of(p)), LEAST_UPLOADED_COPIES);
+    int needed = MIN(cluster_of(p)->settings->replication_factor, LEAST_UPLOADED_COPIES);
     return online < needed ? textf("%d data nodes are online, and a write needs %d", online, needed)
                            : NULL;
 }
@@ -195,14 +199,13 @@ struct outcome yt_observe(struct pass *p, struct health *health)
 {
     TRY(observe_masters(p, health));
     if (!cluster_of(p)->initialised)
-        health_complain(p, health, "the cluster has yet to be initialised");
-    if (!cluster_of(p)->initialised || !true_at(health->facts, "quorum"))
+        health_complain(health, "the cluster has yet to be initialised");
+    if (!cluster_of(p)->initialised || !health->findings->has_quorum)
         return DONE;
 
     struct survey survey = { 0 };
-    if (!ask_proxy(p, &survey))
-        return STEP_WAIT;
-    const char *fault = why_unusable(p, &survey);
+    TRY(ask_proxy(p, &survey));
+    const char *fault = why_unusable(&survey);
     if (fault) {
         health->problem = fault;
         return DONE;
@@ -211,9 +214,9 @@ struct outcome yt_observe(struct pass *p, struct health *health)
     judge_nodes(p, survey.nodes.value, health);
     health->outage = find_outage(p, health);
     for (size_t i = 0; i < ARRAY_LEN(fatal_faults); i++)
-        if ((fault = judge_chunks(p, fatal_faults[i], &survey.chunks[i])))
-            health_complain(p, health, "%s", fault);
-    judge_bundles(p, &survey.bundles, health);
+        if ((fault = judge_chunks(fatal_faults[i], &survey.chunks[i])))
+            health_complain(health, "%s", fault);
+    judge_bundles(&survey.bundles, health);
     const char *alert = string_at(json_array_get(survey.alerts.value, 0), "message");
     if (alert)
         health->warning = textf("the scheduler has an alert: %.300s", alert);

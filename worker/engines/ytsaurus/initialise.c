@@ -37,11 +37,10 @@ static const char init_script[] =
 static struct outcome run_init_script(struct pass *p, const char *not_after)
 {
     const struct cluster *cluster = cluster_of(p);
-    json_t *variables =
-        json_make("{NAME: %s, QUOTED_NAME: %s, CONNECTION: %s, BUNDLE_OPTIONS: %s, NOT_AFTER: %s}",
-                  cluster->name, yt_yson(cluster, json_string(cluster->name)),
-                  yt_yson(cluster, yt_cluster_connection(cluster)),
-                  yt_yson(cluster, yt_bundle_options(cluster)), not_after);
+    json_t *variables = json_make(
+        "{NAME: %s, QUOTED_NAME: %s, CONNECTION: %s, BUNDLE_OPTIONS: %s, NOT_AFTER: %s}",
+        cluster->name, yt_yson(json_string(cluster->name)), yt_yson(yt_cluster_connection(cluster)),
+        yt_yson(yt_bundle_options(cluster)), not_after);
     return yt_run_script(p, &(struct yt_script){ "init", init_script, variables,
                                                  .needs_token = true, .deadline = INIT_WINDOW });
 }
@@ -55,16 +54,18 @@ struct outcome yt_initialise(struct pass *p, const struct component *none)
         return DONE;
 
     /* Recorded first, so that every worker asks for the same Job. */
-    millis not_after = json_integer_value(record_fact(cluster, "initialiseBy"));
+    millis not_after = cluster->facts->initialise_by;
     if (pass_has_come(p, not_after)) {
         TRY(require_fresh_health(p));
-        if (p->health.availability != AVAILABILITY_UNKNOWN && !true_at(p->health.facts, "quorum"))
-            return waiting(REASON_UNHEALTHY, "the masters have no quorum: %s", p->health.problem);
-        return record_set_fact(p, "initialiseBy",
-                               json_integer(pass_now(p).unix_time + INIT_WINDOW));
+        if (cluster->health.availability != AVAILABILITY_UNKNOWN &&
+            !cluster->health.findings->has_quorum)
+            return waiting(REASON_UNHEALTHY, "the masters have no quorum: %s",
+                           cluster->health.problem);
+        cluster->facts->initialise_by = pass_now(p).unix_time + INIT_WINDOW;
+        return record_save(p);
     }
     TRY(run_init_script(p, textf("%ld", not_after / SECONDS)));
-    json_put(cluster->record, NULL, "facts", "initialiseBy");
+    cluster->facts->initialise_by = 0;
     return record_initialised(p);
 }
 
@@ -91,20 +92,21 @@ struct outcome yt_create_cells(struct pass *p, const json_t *counts_by_bundle)
 /* An upgrade takes the cells away on purpose, and brings them and the archive back itself. */
 static bool may_set_up(const struct pass *p)
 {
-    return cluster_of(p)->initialised && !yt_is_mid_upgrade(p) &&
-           !true_at(cluster_of(p)->spec, "hibernate") &&
+    return cluster_of(p)->initialised && !yt_is_mid_upgrade(p) && !cluster_of(p)->spec.hibernate &&
            reachable_member(cluster_of(p), &yt_http_proxy);
 }
 
 /* One each, and only once: how many there are later is the administrator's choice. */
 struct outcome yt_first_tablet_cells(struct pass *p, const struct component *none)
 {
-    if (!replicas_of(cluster_of(p), &yt_tablet_node))
-        return record_set_fact(p, "tabletCells", NULL);
-    if (record_fact(cluster_of(p), "tabletCells") || !may_set_up(p))
-        return DONE;
-    TRY(yt_create_cells(p, keep(json_make("{sys: 1, default: 1}"))));
-    return record_set_fact(p, "tabletCells", json_true());
+    struct facts *facts = cluster_of(p)->facts;
+    if (!replicas_of(cluster_of(p), &yt_tablet_node)) {
+        facts->has_had_cells = false;
+    } else if (!facts->has_had_cells && may_set_up(p)) {
+        TRY(yt_create_cells(p, keep(json_make("{sys: 1, default: 1}"))));
+        facts->has_had_cells = true;
+    }
+    return record_save(p);
 }
 
 bool yt_wants_archive(const struct cluster *cluster)
@@ -134,9 +136,10 @@ struct outcome yt_update_archive(struct pass *p)
 struct outcome yt_first_archive(struct pass *p, const struct component *none)
 {
     const struct cluster *cluster = cluster_of(p);
-    if (!yt_wants_archive(cluster) || record_fact(cluster, "archive") ||
-        !(is_preview(p) || (may_set_up(p) && record_fact(cluster, "tabletCells"))))
+    if (!yt_wants_archive(cluster) || cluster->facts->has_archive ||
+        !(is_preview(p) || (may_set_up(p) && cluster->facts->has_had_cells)))
         return DONE;
     TRY(yt_update_archive(p));
-    return record_set_fact(p, "archive", json_true());
+    cluster->facts->has_archive = true;
+    return record_save(p);
 }

@@ -8,7 +8,7 @@
 static struct outcome master_joined(struct pass *p, const struct member *m)
 {
     TRY(require_fresh_health(p));
-    if (!health_says(&p->health, m, "healthy"))
+    if (!m->health->healthy)
         return waiting(REASON_CATCHING_UP, "%s has yet to catch up with the leader", m->name);
     return DONE;
 }
@@ -20,8 +20,7 @@ static struct outcome evict_master(struct pass *p, const struct member *m)
         return stalled(REASON_REFUSED, "%s holds the only copy of the metadata", m->name);
     TRY(require_available(p));
     each_member(other, m->component)
-        if (other != m &&
-            (other->state != MEMBER_ACTIVE || !health_says(&p->health, other, "healthy")))
+        if (other != m && (other->state != MEMBER_ACTIVE || !other->health->healthy))
             return waiting(REASON_UNHEALTHY, "%s keeps its disk until %s is active", m->name,
                            other->name);
     return DONE;
@@ -172,10 +171,10 @@ static struct outcome evict_data_node(struct pass *p, const struct member *m)
     if (is_offline(node))
         return require_copies_elsewhere(p, m);
     /* Unasked, only a dead node is replaced. One that comes back must not find itself drained. */
-    if (!true_at(m->record, "requested") || !member_is_ready(m))
+    if (!m->record->requested || !member_is_ready(m))
         return waiting(REASON_DRAINING, "the masters have yet to see %s go offline", m->name);
     if (!true_at(node, "decommissioned") &&
-        replicas_of(cluster_of(p), &yt_data_node) <= yt_replication_factor(cluster_of(p)))
+        replicas_of(cluster_of(p), &yt_data_node) <= cluster_of(p)->settings->replication_factor)
         return stalled(REASON_REFUSED,
                        "the chunks of %s would have nowhere to go; add a data node first", m->name);
     return drain_data_node(p, m);

@@ -49,7 +49,8 @@ static void make_privileged(json_t *template)
 }
 
 /* No liveness probe: a master that loads a large snapshot must be left to finish. */
-json_t *yt_pod(struct pass *p, const struct component *c, const struct member *none)
+struct outcome yt_pod(struct pass *p, const struct component *c, const struct member *none,
+                      json_t **pod)
 {
     const struct cluster *cluster = c->cluster;
     bool faces_clients = c->role == &yt_http_proxy || c->role == &yt_rpc_proxy;
@@ -68,19 +69,19 @@ json_t *yt_pod(struct pass *p, const struct component *c, const struct member *n
         faces_clients ? certificate_volume(cluster, &yt_server_certificate) : NULL);
     if (c->role == &yt_exec_node)
         make_privileged(template);
-    return template;
+    return give(pod, template);
 }
 
 static json_t *script_environment(const struct cluster *cluster, const struct yt_script *script)
 {
     json_auto_t *variables =
         json_make("{HOME: %s, YT_DRIVER_CONFIG_PATH: %s/driver.yson, DRIVER_CONFIG: %s}",
-                  YT_SCRATCH, YT_SCRATCH, yt_yson(cluster, yt_driver_config(cluster)));
+                  YT_SCRATCH, YT_SCRATCH, yt_yson(yt_driver_config(cluster)));
     json_object_update(variables, keep(script->variables));
     json_t *env = json_array();
     each_field(name, value, variables)
         json_array_append_new(env, json_make("{name: %s, value: %s}", name,
-                                             escape_variables(cluster, json_string_value(value))));
+                                             escape_variables(json_string_value(value))));
     if (script->needs_token)
         json_array_append_new(
             env, json_make("{name: YT_TOKEN, valueFrom: {secretKeyRef: {name: %s%s, key: %s}}}",

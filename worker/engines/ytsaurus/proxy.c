@@ -4,16 +4,16 @@
 #define REPLY_LIMIT (4 << 20) /* the list of some thousand nodes */
 
 /* The outer messages say what was tried, and the innermost why it failed. */
-static const char *describe_error(struct pass *p, const struct answer *answer)
+static const char *describe_error(const struct answer *answer)
 {
-    const json_t *error = answer_json(p, answer), *inner;
+    const json_t *error = answer_json(answer), *inner;
     while ((inner = json_array_get(json_at(error, "inner_errors"), 0)))
         error = inner;
     const char *message = string_at(error, "message");
-    return message ? textf("%.300s", message) : answer_summary(p, answer);
+    return message ? textf("%.300s", message) : answer_summary(answer);
 }
 
-struct yt_reply yt_parse_reply(struct pass *p, const struct answer *answer)
+struct yt_reply yt_parse_reply(const struct answer *answer)
 {
     if (answer->status == 401)
         return (struct yt_reply){ .error = "the admin token is refused; if the masters have lost "
@@ -21,8 +21,8 @@ struct yt_reply yt_parse_reply(struct pass *p, const struct answer *answer)
                                            "initialises a cluster twice" };
     /* A 202 may still end in an error, in a trailer, so only 200 counts. */
     if (answer->failure || answer->status != 200)
-        return (struct yt_reply){ .error = describe_error(p, answer) };
-    return (struct yt_reply){ .value = json_at(answer_json(p, answer), "value") };
+        return (struct yt_reply){ .error = describe_error(answer) };
+    return (struct yt_reply){ .value = json_at(answer_json(answer), "value") };
 }
 
 static struct outcome send(struct pass *p, const char *command, json_t *parameters,
@@ -57,7 +57,7 @@ static struct outcome send(struct pass *p, const char *command, json_t *paramete
     };
     const struct answer *answer;
     TRY(pass_http(p, proxy, &call, &answer));
-    *reply = yt_parse_reply(p, answer);
+    *reply = yt_parse_reply(answer);
     if (reads && !reply->error && !reply->value)
         reply->error = "the reply has no value";
     if (equal(command, "list") && !reply->error && !json_is_array(reply->value))

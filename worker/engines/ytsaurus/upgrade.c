@@ -4,9 +4,6 @@
  */
 #include "worker/engines/ytsaurus/ytsaurus.h"
 
-#define SAFE_MODE "//sys/@config/enable_safe_mode"
-#define CONTROLLER_OFF "//sys/@disable_bundle_controller"
-#define BEFORE_UPGRADE "beforeUpgrade"
 #define REMOVALS_AT_ONCE 16
 
 static const struct version majors[] = { { 24, 2 }, { 25, 1 }, { 25, 2 }, { 25, 3 } };
@@ -35,56 +32,56 @@ static struct outcome try_image(struct pass *p)
     return require_healthy(p);
 }
 
-/* What must be put back is in the record, not the journal, which goes with the resource. */
-static const json_t *noted(const struct pass *p, const char *key)
+static struct before_upgrade *before(const struct pass *p)
 {
-    return json_at(record_fact(cluster_of(p), BEFORE_UPGRADE), key);
+    return &cluster_of(p)->facts->before_upgrade;
 }
 
-static struct outcome note(struct pass *p, const char *key, json_t *value)
+static bool is_noted(struct toggle was)
 {
-    json_put(cluster_of(p)->record, value, "facts", BEFORE_UPGRADE, key);
-    return record_save(p);
+    return was.is_on || was.is_off;
 }
 
-static struct outcome switch_on(struct pass *p, const char *path)
+static struct outcome switch_on(struct pass *p, const char *path, struct toggle *was)
 {
-    if (noted(p, path))
+    if (is_noted(*was))
         return yt_set_flag(p, path, true);
     const json_t *exists, *value = NULL;
     TRY(yt_call(p, "exists", json_make("{path: %s}", path), &exists));
     if (json_is_true(exists))
         TRY(yt_call(p, "get", json_make("{path: %s}", path), &value));
-    return note(p, path, json_boolean(json_is_true(value)));
+    *was = (struct toggle){ json_is_true(value), !json_is_true(value) };
+    return record_save(p);
 }
 
-static struct outcome switch_back(struct pass *p, const char *path)
+static struct outcome switch_back(struct pass *p, const char *path, struct toggle was)
 {
-    return noted(p, path) ? yt_set_flag(p, path, json_is_true(noted(p, path))) : DONE;
+    return is_noted(was) ? yt_set_flag(p, path, was.is_on) : DONE;
 }
 
 static struct outcome enter_safe_mode(struct pass *p)
 {
-    return switch_on(p, SAFE_MODE);
+    return switch_on(p, YT_SAFE_MODE, &before(p)->safe_mode);
 }
 
 /* It would make the cells anew as fast as they are removed. */
 static struct outcome pause_bundle_controller(struct pass *p)
 {
-    return switch_on(p, CONTROLLER_OFF);
+    return switch_on(p, YT_CONTROLLER_OFF, &before(p)->controller_off);
 }
 
 static struct outcome count_cells(struct pass *p)
 {
     const json_t *bundles;
-    if (noted(p, "cells"))
+    if (before(p)->cells)
         return DONE;
     TRY(yt_list(p, "//sys/tablet_cell_bundles", json_make("[tablet_cell_count]"), &bundles));
     json_t *counts = json_object();
     each_element(bundle, bundles)
         json_put(counts, json_integer(integer_at(bundle, "$attributes", "tablet_cell_count")),
                  yt_item_name(bundle));
-    return note(p, "cells", counts);
+    before(p)->cells = keep(counts);
+    return record_save(p);
 }
 
 static struct outcome remove_cells(struct pass *p)
@@ -105,9 +102,9 @@ static struct outcome require_masters(struct pass *p, bool read_only)
 {
     TRY(require_fresh_health(p));
     each_member(m, component_of(cluster_of(p), &yt_master))
-        if (!health_says(&p->health, m, "healthy"))
+        if (!m->health->healthy)
             return waiting(REASON_UNHEALTHY, "master %s is not active", m->name);
-    if (true_at(p->health.facts, "readOnly") != read_only)
+    if (cluster_of(p)->health.findings->is_read_only != read_only)
         return waiting(REASON_UNHEALTHY, "the masters are %s read-only",
                        read_only ? "not" : "still");
     return DONE;
@@ -151,20 +148,23 @@ static struct outcome leave_read_only(struct pass *p)
 
 static struct outcome restore_cells(struct pass *p)
 {
-    TRY(yt_create_cells(p, noted(p, "cells")));
-    return switch_back(p, CONTROLLER_OFF);
+    TRY(yt_create_cells(p, before(p)->cells));
+    return switch_back(p, YT_CONTROLLER_OFF, before(p)->controller_off);
 }
 
 static struct outcome update_archive(struct pass *p)
 {
-    bool is_in_use = yt_wants_archive(cluster_of(p)) && integer_at(noted(p, "cells"), "sys");
-    return is_in_use ? yt_update_archive(p) : record_set_fact(p, "archive", NULL);
+    if (yt_wants_archive(cluster_of(p)) && integer_at(before(p)->cells, "sys"))
+        return yt_update_archive(p);
+    cluster_of(p)->facts->has_archive = false;
+    return record_save(p);
 }
 
 static struct outcome leave_safe_mode(struct pass *p)
 {
-    TRY(switch_back(p, SAFE_MODE));
-    return record_set_fact(p, BEFORE_UPGRADE, NULL);
+    TRY(switch_back(p, YT_SAFE_MODE, before(p)->safe_mode));
+    *before(p) = (struct before_upgrade){ 0 };
+    return record_save(p);
 }
 
 static const struct phase full_stop[] = {
@@ -199,17 +199,17 @@ bool yt_plan_upgrade(const struct cluster *cluster, struct version from, struct 
     return true;
 }
 
-/* ---- A resource that is deleted in mid-upgrade leaves its namesake a half-stopped cluster. ----
- */
+/* ---- A resource that is deleted in mid-upgrade leaves a half-stopped cluster behind ---- */
 
 bool yt_is_mid_upgrade(const struct pass *p)
 {
-    return in_procedure(p, "Upgrade") || record_fact(cluster_of(p), BEFORE_UPGRADE);
+    return in_procedure(p, PROCEDURE_UPGRADE) || is_noted(before(p)->safe_mode) ||
+           is_noted(before(p)->controller_off) || before(p)->cells;
 }
 
 static bool is_abandoned(const struct pass *p, const struct role *needed)
 {
-    return yt_is_mid_upgrade(p) && !in_procedure(p, "Upgrade") &&
+    return yt_is_mid_upgrade(p) && !in_procedure(p, PROCEDURE_UPGRADE) &&
            reachable_member(cluster_of(p), needed);
 }
 
@@ -218,7 +218,7 @@ struct outcome yt_resume_writes(struct pass *p, const struct component *none)
 {
     if (!is_abandoned(p, &yt_master))
         return DONE;
-    return true_at(p->health.facts, "readOnly") ? leave_read_only(p) : DONE;
+    return cluster_of(p)->health.findings->is_read_only ? leave_read_only(p) : DONE;
 }
 
 struct outcome yt_resume_service(struct pass *p, const struct component *none)
@@ -226,6 +226,7 @@ struct outcome yt_resume_service(struct pass *p, const struct component *none)
     if (!is_abandoned(p, &yt_http_proxy))
         return DONE;
     TRY(restore_cells(p));
-    TRY(record_set_fact(p, "archive", NULL));
+    cluster_of(p)->facts->has_archive = false;
+    TRY(record_save(p));
     return leave_safe_mode(p);
 }

@@ -14,10 +14,10 @@ static const struct certificate client_certificate = { "client", "client", "serv
 
 /* clang-format off */
 #define WORKLOAD(role) \
-    { "peer-service", role, step_peer_service }, \
+    { "peer-service", role, step_peer_service, .stands_alone = true }, \
     { "config", role, step_config_map }, \
     { "statefulset", role, step_statefulset }, \
-    { "disruption-budget", role, step_disruption_budget }
+    { "disruption-budget", role, step_disruption_budget, .stands_alone = true }
 /* clang-format on */
 
 static const struct step steps[] = {
@@ -32,9 +32,9 @@ static const struct step steps[] = {
     { "disk-size", &yt_data_node, yt_note_disk_size },
     WORKLOAD(&yt_data_node),
     WORKLOAD(&yt_http_proxy),
-    { "client-service", &yt_http_proxy, step_client_service },
+    { "client-service", &yt_http_proxy, step_client_service, .stands_alone = true },
     WORKLOAD(&yt_rpc_proxy),
-    { "client-service", &yt_rpc_proxy, step_client_service },
+    { "client-service", &yt_rpc_proxy, step_client_service, .stands_alone = true },
     WORKLOAD(&yt_scheduler),
     WORKLOAD(&yt_controller_agent),
     WORKLOAD(&yt_exec_node),
@@ -57,7 +57,7 @@ static const struct step steps[] = {
 
 static bool validate_counts(const struct cluster *cluster, struct error *error)
 {
-    int masters = replicas_of(cluster, &yt_master), factor = yt_replication_factor(cluster);
+    int masters = replicas_of(cluster, &yt_master), factor = cluster->settings->replication_factor;
     if (masters % 2 == 0 || masters > MOST_VOTERS)
         return error_set(error, "spec.components.master.replicas: must be odd, and at most %d",
                          MOST_VOTERS);
@@ -103,14 +103,36 @@ static json_t *endpoints(const struct cluster *cluster)
                      rpc->member_count ? address : NULL);
 }
 
-static json_t *client_data(struct pass *p)
+static struct outcome client_data(struct pass *p, json_t **data)
 {
     const struct cluster *cluster = cluster_of(p);
-    return json_make("{uri: %s, endpoints: %s, token: %s}", yt_client_url(cluster),
-                     join_hosts(cluster, &yt_http_proxy, textf("%s://", url_scheme(cluster)),
-                                textf(":%d", YT_CLIENT_PORT)),
-                     identity_value(p, YT_TOKEN_KEY));
+    const char *proxies = join_hosts(cluster, &yt_http_proxy, textf("%s://", url_scheme(cluster)),
+                                     textf(":%d", YT_CLIENT_PORT));
+    return give(data, json_make("{uri: %s, endpoints: %s, token: %s}", yt_client_url(cluster),
+                                proxies, identity_value(p, YT_TOKEN_KEY)));
 }
+
+/* clang-format off */
+static const struct codec settings = {
+    FIELDS(settings, FIELD(settings, replication_factor, "replicationFactor", .least = 1, .most = 9)),
+    &(const struct settings){ .replication_factor = 3 },
+    .ignores_unknown_keys = true,
+};
+
+static const struct codec facts = { FIELDS(facts,
+    FIELD(facts, initialise_by, "initialiseBy"),
+    FIELD(facts, has_had_cells, "tabletCells"),
+    FIELD(facts, has_archive, "archive"),
+    NESTED(STRUCT, facts, before_upgrade, "beforeUpgrade", CODEC(before_upgrade,
+        FIELD(before_upgrade, safe_mode, YT_SAFE_MODE),
+        FIELD(before_upgrade, controller_off, YT_CONTROLLER_OFF),
+        FIELD(before_upgrade, cells, "cells"))),
+    NESTED(OTHERS, facts, first_disk_sizes, NULL)) };
+
+static const struct codec findings = { FIELDS(findings,
+    FIELD(findings, has_quorum, "quorum"),
+    FIELD(findings, is_read_only, "readOnly")) };
+/* clang-format on */
 
 const struct engine ytsaurus_engine = {
     .name = "ytsaurus",
@@ -123,6 +145,7 @@ const struct engine ytsaurus_engine = {
                                            &yt_rpc_proxy, &yt_scheduler, &yt_controller_agent,
                                            &yt_exec_node, &yt_tablet_node, NULL },
     .steps = steps,
+    .codecs = { .settings = &settings, .facts = &facts, .findings = &findings },
     .certificates =
         (const struct certificate *const[]){ &yt_server_certificate, &yt_peer_certificate, NULL },
     .client_certificate = &client_certificate,

@@ -9,11 +9,32 @@
 #define YT_SERVER_TLS "/tls/server"
 #define YT_PEER_TLS "/tls/peer"
 #define YT_SCRATCH "/yt/scratch"
+#define YT_SAFE_MODE "//sys/@config/enable_safe_mode"
+#define YT_CONTROLLER_OFF "//sys/@disable_bundle_controller"
 #define YT_HYDRA_PATH "/orchid/monitoring/hydra" /* on a master's monitoring port */
 
 /* A pod fills these in when it starts, since all pods of a component share one ConfigMap. */
 #define YT_POD_NAME "@POD_NAME@"
 #define YT_POD_UID "@POD_UID@"
+
+struct settings {
+    int replication_factor;
+};
+
+struct facts {
+    millis initialise_by; /* Unix time, after which the init Job does nothing */
+    bool has_had_cells, has_archive;
+    /* What an upgrade must put back. Not in the journal, which goes with the resource. */
+    struct before_upgrade {
+        struct toggle safe_mode, controller_off;
+        const json_t *cells; /* their number, by bundle */
+    } before_upgrade;
+    json_t *first_disk_sizes; /* under "firstDiskSize/POOL" */
+};
+
+struct findings {
+    bool has_quorum, is_read_only; /* of the masters */
+};
 
 /* ---- roles.c ---- */
 
@@ -33,16 +54,16 @@ const char *yt_client_url(const struct cluster *cluster);
 
 /* ---- config.c, pod.c ---- */
 
-int yt_replication_factor(const struct cluster *cluster);
 json_t *yt_cluster_connection(const struct cluster *cluster);
 json_t *yt_driver_config(const struct cluster *cluster);
 json_t *yt_bundle_options(const struct cluster *cluster);
-const char *yt_yson(const struct cluster *cluster, json_t *value); /* steals it */
-json_t *yt_config(struct pass *p, const struct component *c);
+const char *yt_yson(json_t *value); /* steals it */
+struct outcome yt_config(struct pass *p, const struct component *c, json_t **data);
 bool yt_check_override(const struct component *c, struct error *error);
 struct outcome yt_note_disk_size(struct pass *p, const struct component *c);
 
-json_t *yt_pod(struct pass *p, const struct component *c, const struct member *none);
+struct outcome yt_pod(struct pass *p, const struct component *c, const struct member *none,
+                      json_t **pod);
 
 /* A shell script in a Job, whose `yt` reaches the masters directly and needs no token. */
 struct yt_script {
@@ -56,23 +77,21 @@ struct yt_script {
 json_t *yt_script_pod(const struct cluster *cluster, const struct yt_script *script);
 struct outcome yt_run_script(struct pass *p, const struct yt_script *script);
 
-/* ---- gate.c: holds back a master that has lost its disk. For other pods each gives nothing. ----
- */
+/* ---- empty_master.c: a gate that holds it back. For other pods each gives nothing. ---- */
 
 struct outcome yt_step_stage(struct pass *p, const struct component *c);
 json_t *yt_gate_variable(const struct component *c);
 const char *yt_gate_script(const struct component *c);
 bool yt_may_be_at_gate(const struct member *m);
 
-/* ---- proxy.c: commands, through an HTTP proxy. Each waits, saying why, until one succeeds. ----
- */
+/* ---- proxy.c: commands, through an HTTP proxy. Each waits, saying why, for success. ---- */
 
 struct yt_reply {
     const json_t *value;
     const char *error; /* NULL if it succeeded */
 };
 
-struct yt_reply yt_parse_reply(struct pass *p, const struct answer *answer);
+struct yt_reply yt_parse_reply(const struct answer *answer);
 
 /* `parameters` and `attributes` are stolen. yt_try alone waits only for the answer. */
 struct outcome yt_try(struct pass *p, const char *command, json_t *parameters,

@@ -20,9 +20,10 @@ static const char *stage_name(const struct component *c)
     return textf("%s.stage", c->full_name);
 }
 
-static json_t *build_stage(struct pass *p, const struct wanted *wanted)
+static struct outcome build_stage(struct pass *p, const struct wanted *wanted, json_t **object)
 {
-    return json_make("{data: {stage: %s}}", cluster_of(p)->initialised ? "founded" : "founding");
+    return give(object, json_make("{data: {stage: %s}}",
+                                  cluster_of(p)->initialised ? "founded" : "founding"));
 }
 
 struct outcome yt_step_stage(struct pass *p, const struct component *c)
@@ -66,6 +67,6 @@ const char *yt_gate_script(const struct component *c)
 
 bool yt_may_be_at_gate(const struct member *m)
 {
-    const char *known = string_at(m->record, "claim");
+    const char *known = m->record->claim;
     return is_gated(m->component) && m->claim && known && !equal(known, m->claim->uid);
 }
