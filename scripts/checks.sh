@@ -90,6 +90,7 @@ check_lint() {
     need_go
     shell_scripts | xargs -0 shellcheck --external-sources || failed=1
     "$venv/ruff" check --quiet || failed=1
+    scripts/check-layers || failed=1
     build_asan # for compile_commands.json and generated headers
     sources '*.c' | xargs -0 -n 4 -P "$(nproc)" clang-tidy -p build/asan --quiet 2>&1 |
         sed '/^[0-9]* warnings\? generated\.$/d' || failed=1

@@ -179,6 +179,8 @@ static const struct cause causes[] = {
     { "IdentityLost", NULL, "its identity Secret", RESTORE_IDENTITY },
     { "IdentityDamaged", NULL, "its identity Secret", RESTORE_IDENTITY },
     { "RecordMismatch", NULL, "its identity Secret", RESTORE_IDENTITY },
+    { "JournalDamaged", NULL, "its status to be mended",
+      "Remove status.operation with kubectl patch --subresource=status." },
     { "NewerDrover", NULL, "a newer Drover", "Run the version that last served this cluster." },
     { "AwaitingPermit", "cannot be read", "the workers to see the DroverRollouts",
       "Install the CRDs and the worker's role of this version." },

@@ -178,12 +178,13 @@ def test_every_command_has_help_with_examples():
 def test_every_reason_is_explained():
     """A reason that can stall a cluster has a cure in `drover status`, and every reason is in the docs."""
     source = "".join(path.read_text() for path in sorted((paths.ROOT / "worker").rglob("*.[ch]")))
-    named = dict(re.findall(r'#define (\w+) "(\w+)"', source))
-    calls = re.findall(r'pass_(wait|fail)\(\s*p,\s*("\w+"|[A-Z_]+),', source)
-    reasons = {(verb, named.get(word, word.strip('"'))) for verb, word in calls}
+    reasons = dict(re.findall(r'X\((\w+), "(\w+)"\)', source))
     assert len(reasons) > 40
+    assert sorted(constant for constant in reasons if not re.search(rf"\bREASON_{constant}\b", source)) == []
     page = (paths.ROOT / "docs/troubleshooting.md").read_text()
-    assert sorted({reason for _, reason in reasons if f"`{reason}`" not in page}) == []
+    assert sorted(reason for reason in reasons.values() if f"`{reason}`" not in page) == []
     cures = (paths.ROOT / "cli/status/causes.c").read_text()
-    stalls = {reason for verb, reason in reasons if verb == "fail"} - {"Refused"}  # that one ends an operation
+    stalls = {reasons[constant] for constant in re.findall(r"\bstalled\(\s*REASON_(\w+)", source)}
+    assert len(stalls) > 15
+    stalls.remove("Refused")  # that one ends an operation
     assert sorted(reason for reason in stalls if f'{{ "{reason}", NULL,' not in cures) == []

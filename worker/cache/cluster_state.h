@@ -1,7 +1,8 @@
 /* The inside of a tenant: what lasts from one pass to the next. All of it can be rebuilt. */
 #pragma once
 
-#include "drover/pipeline.h"
+#include "drover/cluster_state.h"
+
 #include "drover/vitals.h"
 #include "worker/cache/child.h"
 

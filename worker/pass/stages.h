@@ -1,6 +1,7 @@
 /* What the stages and the shared steps may ask of a pass, and engines may not. */
 #pragma once
 
+#include "drover/request.h"
 #include "worker/cache/cluster_state.h"
 #include "worker/pass/pass.h"
 

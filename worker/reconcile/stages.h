@@ -1,6 +1,7 @@
 /* The stages of a pass, which reconcile.c runs in order. */
 #pragma once
 
+#include "drover/pipeline.h"
 #include "worker/backup/internal.h"
 
 struct outcome manage_finalizer(struct pass *p, bool *deleting);

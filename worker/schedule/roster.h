@@ -7,8 +7,8 @@
 
 #include <uthash.h>
 
-#include "worker/daemon/watch_progress.h"
 #include "worker/schedule/queue.h"
+#include "worker/schedule/watch_progress.h"
 
 #define PASS_RESULTS (PASS_STALLED + 1)
 

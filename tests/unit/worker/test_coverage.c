@@ -1,6 +1,6 @@
 #include "tests/unit/unit.h"
 #include "tests/unit/worker/dice.h"
-#include "worker/daemon/watch_progress.h"
+#include "worker/schedule/watch_progress.h"
 
 static struct shard_set shards_from(int first, int count)
 {

@@ -1,4 +1,4 @@
-#include "worker/daemon/watch_progress.h"
+#include "worker/schedule/watch_progress.h"
 
 void coverage_gain(struct coverage *coverage, struct shard_set shards)
 {
