@@ -15,6 +15,7 @@
     X(COMMAND_FAILED, "CommandFailed") \
     X(CONFIGURING, "Configuring") \
     X(CONTESTED, "Contested") \
+    X(COPIED_DISKS, "CopiedDisks") \
     X(COPIES_DIFFER, "CopiesDiffer") \
     X(DATA_DIFFERS, "DataDiffers") \
     X(DATA_EXISTS, "DataExists") \

@@ -88,6 +88,11 @@ void pass_set_observing(struct pass *p, bool is_observing)
     p->observing = is_observing;
 }
 
+bool pass_is_observing(const struct pass *p)
+{
+    return p->observing;
+}
+
 void pass_forget_answers(struct pass *p)
 {
     if (p->round)

@@ -31,7 +31,7 @@ json_t *etcd_restore_command(const struct member *m, const char *file, const cha
 
 static void save(struct backup_job *job, bool verify)
 {
-    const struct cluster *cluster = job->pass->cluster;
+    const struct cluster *cluster = job->cluster;
     json_t *order = json_make("{steps: [save, %p], from: {url: %s}, to: {path: " SNAPSHOT "}}",
                               verify ? json_string("load") : NULL, etcd_client_url(cluster));
     json_t *mover = backup_job_move(job, "save", order);
@@ -68,7 +68,7 @@ static void mount_disk(struct backup_job *job, json_t *container, const struct m
 
 static void load(struct backup_job *job)
 {
-    const struct cluster *cluster = job->pass->cluster;
+    const struct cluster *cluster = job->cluster;
     const struct member *m = cluster->components->members;
     const char *disk = etcd_member.data.path;
     json_auto_t *folder = json_make("{temporary: %s/restoring, final: %s/data}", disk, disk);
@@ -96,5 +96,5 @@ const struct backup_ops etcd_backup = {
     .save = save,
     .load = load,
     .why_not_restorable = why_not_restorable,
-    .founds_alone = true,
+
 };

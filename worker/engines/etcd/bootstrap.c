@@ -9,12 +9,10 @@
  */
 #include "worker/engines/etcd/etcd.h"
 
-#define LATE_FOUNDERS "lateFounders"
-
 /* A member that has lost its restored disk must not found an empty cluster. */
 static bool has_existed(const struct cluster *cluster)
 {
-    return cluster->initialised || json_at(cluster->record, "restore");
+    return cluster->initialised || cluster->record->restore;
 }
 
 static bool may_start_empty(const struct member *m)
@@ -23,12 +21,11 @@ static bool may_start_empty(const struct member *m)
     if (!has_existed(cluster))
         return true;
     if (m->state == MEMBER_JOINING)
-        return !json_at(m->record, "claim");
-    return m->state == MEMBER_ACTIVE && !m->id &&
-           json_has_string(record_fact(cluster, LATE_FOUNDERS), m->name);
+        return !m->record->claim;
+    return m->state == MEMBER_ACTIVE && !m->id && is_listed(cluster->facts->late_founders, m->name);
 }
 
-json_t *etcd_config(struct pass *p, const struct component *c)
+struct outcome etcd_config(struct pass *p, const struct component *c, json_t **data)
 {
     /* A joiner's list must equal the membership, which lacks those that await readmission. */
     auto_buffer members = { 0 };
@@ -37,15 +34,16 @@ json_t *etcd_config(struct pass *p, const struct component *c)
             m->state == MEMBER_DRAINING || m->state == MEMBER_EVICTING)
             buffer_printf(&members, "%s%s%s=%s", members.length ? "," : "", m->name,
                           may_start_empty(m) ? "" : ".needs-its-data", etcd_peer_url(m));
-    return json_make("{ETCD_INITIAL_CLUSTER: %s, ETCD_INITIAL_CLUSTER_STATE: %s,"
-                     " ETCD_INITIAL_CLUSTER_TOKEN: %s}",
-                     buffer_text(&members), has_existed(c->cluster) ? "existing" : "new",
-                     etcd_cluster_token(c->cluster));
+    *data = json_make("{ETCD_INITIAL_CLUSTER: %s, ETCD_INITIAL_CLUSTER_STATE: %s,"
+                      " ETCD_INITIAL_CLUSTER_TOKEN: %s}",
+                      buffer_text(&members), has_existed(c->cluster) ? "existing" : "new",
+                      etcd_cluster_token(c->cluster));
+    return DONE;
 }
 
 static struct outcome require_list_written(struct pass *p)
 {
-    const char *name = component_of(cluster_of(p), &etcd_member)->full_name;
+    const char *name = etcd_members(p)->full_name;
     if (is_preview(p) || pass_is_current(p, pass_child(p, KIND_CONFIG_MAP, name)))
         return DONE;
     return waiting(REASON_PROGRESSING, "ConfigMap %s has yet to be written", name);
@@ -53,55 +51,54 @@ static struct outcome require_list_written(struct pass *p)
 
 struct outcome etcd_note_first_quorum(struct pass *p, const struct component *none)
 {
-    if (cluster_of(p)->initialised || !p->health.current)
+    const struct cluster *cluster = cluster_of(p);
+    if (cluster->initialised || !cluster->health.current)
         return DONE;
     /* A member is Ready only with quorum, so its pod can vouch when we cannot ask it. */
-    const struct member *witness = reachable_member(cluster_of(p), NULL);
+    const struct member *witness = reachable_member(cluster, NULL);
     bool vouched =
-        p->health.availability == AVAILABILITY_UNKNOWN && witness && member_is_ready(witness);
-    if (p->health.availability != AVAILABLE && !vouched)
+        cluster->health.availability == AVAILABILITY_UNKNOWN && witness && member_is_ready(witness);
+    if (cluster->health.availability != AVAILABLE && !vouched)
         return DONE;
 
     /* These two ride on the same write. If either fails, its own step tries again. */
     const char *failure;
     if (!vouched)
         TRY(etcd_make_users(p, &failure));
-    if (cluster_of(p)->revision >= ETCD_SAFE_REVISION)
-        json_put(cluster_of(p)->record, etcd_settle_quota(p), "facts", "quota");
+    etcd_settle_quota(p);
 
-    json_put(cluster_of(p)->record, json_string(cluster_of(p)->namespace), "facts", "home");
-    json_auto_t *late = json_array();
-    each_member(m, component_of(cluster_of(p), &etcd_member))
-        if (!member_is_ready(m) && !string_at(p->health.members, m->name, "id"))
-            json_array_append_new(late, json_string(m->name));
-    if (json_array_size(late))
-        json_put(cluster_of(p)->record, json_share(late), "facts", LATE_FOUNDERS);
+    cluster->facts->home = cluster->namespace;
+    each_member(m, etcd_members(p))
+        if (!member_is_ready(m) && !m->health->id)
+            cluster->facts->late_founders = texts_with(cluster->facts->late_founders, m->name);
     return record_initialised(p);
 }
 
 struct outcome etcd_end_founding(struct pass *p, const struct component *none)
 {
-    if (!cluster_of(p)->initialised && reachable_member(cluster_of(p), NULL))
-        return p->health.current
+    const struct cluster *cluster = cluster_of(p);
+    if (!cluster->initialised && reachable_member(cluster, NULL))
+        return cluster->health.current
                    ? waiting(REASON_PROGRESSING, "the members have yet to show quorum")
                    : pass_await_reply(p, "checking the database's health");
-    if (p->formed && !record_fact(cluster_of(p), LATE_FOUNDERS))
+    if (cluster->formed && !cluster->facts->late_founders)
         return DONE;
-    TRY(record_set_fact(p, LATE_FOUNDERS, NULL));
+    cluster->facts->late_founders = NULL;
+    TRY(record_save(p));
     return require_list_written(p);
 }
 
 struct outcome etcd_bind_to_disk(struct pass *p, const struct member *m, const char *id)
 {
-    struct etcd_reply status;
-    TRY(etcd_call(p, m, "maintenance/status", json_object(), &status));
-    if (!m->claim || !equal(string_at(status.body, "header", "member_id"), id))
+    struct etcd_status status;
+    TRY(etcd_ask_status(p, m, &status));
+    const char *error = status.reply.error;
+    if (!m->claim || !equal(status.id, id))
         return waiting(REASON_MEMBERSHIP_CHANGE, "%s has yet to answer as a learner%s%s", m->name,
-                       status.error ? ": " : "", status.error ? status.error : "");
-    if (equal(string_at(m->record, "claim"), m->claim->uid))
-        return require_list_written(p);
-    json_put(m->record, json_string(m->claim->uid), "claim");
-    return record_save(p);
+                       error ? ": " : "", error ? error : "");
+    m->record->claim = m->claim->uid;
+    TRY(record_save(p));
+    return require_list_written(p);
 }
 
 bool etcd_keeps_exiting(const struct member *m)

@@ -63,8 +63,66 @@ const struct certificate etcd_client_certificate = {
     "client", "client", "server", "drover-client", .client = true, .named_from = ETCD_SAFE_REVISION,
 };
 
+/* clang-format off */
+static const struct codec settings_codec = { FIELDS(settings,
+    FIELD(settings, quota, "quota"),
+    FIELD(settings, compaction_retention, "compactionRetention"),
+    FIELD(settings, client_names, "clientNames")), .ignores_unknown_keys = true };
+
+static const struct codec facts_codec = { FIELDS(facts,
+    FIELD(facts, client_host, "clientHost"),
+    FIELD(facts, client_user, "clientUser"),
+    NESTED(STRUCT, facts, quota, "quota", CODEC(settled_quota,
+        FIELD(settled_quota, wanted, "wanted"),
+        FIELD(settled_quota, bytes, "bytes"),
+        FIELD(settled_quota, restored, "restored"))),
+    FIELD(facts, home, "home"),
+    FIELD(facts, late_founders, "lateFounders"),
+    FIELD(facts, data_folder, "dataFolder"),
+    FIELD(facts, maintained_at, "maintainedAt"),
+    FIELD(facts, full_at, "fullAt"),
+    { FIELD_RETIRED, "forceNewCluster" }) };
+
+static const struct codec notes_codec = { FIELDS(notes,
+    FIELD(notes, time, "time"),
+    FIELD(notes, rounds, "rounds"),
+    FIELD(notes, revision, "revision"),
+    FIELD(notes, compacted, "compacted"),
+    FIELD(notes, exhausted_at, "exhaustedAt"),
+    FIELD(notes, next, "next"),
+    FIELD(notes, survivor, "survivor"),
+    FIELD(notes, old_folder, "oldFolder"),
+    FIELD(notes, old_home, "oldHome"),
+    FIELD(notes, switched_at, "switchedAt"),
+    FIELD(notes, serves, "serves"),
+    NESTED(OTHERS, notes, defragmented, NULL)) };
+
+static const struct codec findings_codec = { FIELDS(findings,
+    FIELD(findings, asked_at, "at"),
+    FIELD(findings, full, "full"),
+    FIELD(findings, corrupt, "corrupt"),
+    FIELD(findings, revision, "revision"),
+    FIELD(findings, foreign, "foreign"),
+    FIELD(findings, authenticates, "authenticates"),
+    FIELD(findings, client_refused, "clientRefused"),
+    FIELD(findings, access, "access", CHOICES("", "token", "noRole", "noUser")),
+    NESTED(STRUCT, findings, comparison, "comparison", CODEC(comparison,
+        FIELD(comparison, at, "at"),
+        FIELD(comparison, pods, "pods"),
+        FIELD(comparison, result, "result", CHOICES("", "agreed", "outvoted", "split")),
+        FIELD(comparison, confirmed, "confirmed"),
+        FIELD(comparison, odd, "odd"),
+        FIELD(comparison, witnesses, "witnesses"))),
+    FIELD(findings, agreed, "agreed")) };
+
+static const struct codec member_findings_codec = { FIELDS(member_findings,
+    FIELD(member_findings, size, "size"),
+    FIELD(member_findings, used, "used"),
+    FIELD(member_findings, quota, "quota")) };
+/* clang-format on */
+
 static const struct step steps[] = {
-    { "peer-service", &etcd_member, step_peer_service, .alongside = true },
+    { "peer-service", &etcd_member, step_peer_service, .alongside = true, .stands_alone = true },
     { "certificates", NULL, step_certificates, .alongside = true },
     { "clients", &etcd_member, etcd_admit_clients, .alongside = true },
     { "recovery", &etcd_member, etcd_follow_recovered_pods, .alongside = true },
@@ -73,8 +131,10 @@ static const struct step steps[] = {
     { "restore", NULL, step_restore, .alongside = true },
     { "config", &etcd_member, step_config_map, .alongside = true },
     { "statefulset", &etcd_member, step_statefulset, .alongside = true },
-    { "client-service", &etcd_member, step_client_service, .alongside = true },
-    { "disruption-budget", &etcd_member, step_disruption_budget, .alongside = true },
+    { "client-service", &etcd_member, step_client_service, .alongside = true,
+      .stands_alone = true },
+    { "disruption-budget", &etcd_member, step_disruption_budget, .alongside = true,
+      .stands_alone = true },
     { "copy", NULL, etcd_require_home },
     { "first-quorum", NULL, etcd_note_first_quorum },
     { "pods-ready", &etcd_member, step_pods_ready },
@@ -98,10 +158,10 @@ static bool validate(const struct cluster *cluster, struct error *error)
         return error_set(error, "spec.components.member.replicas: must be at most %d",
                          ETCD_MOST_MEMBERS);
 
-    const json_t *quota = json_at(cluster->settings, "quota");
+    const json_t *quota = cluster->settings->quota;
     if (quota && quantity_of(quota) < (1 << 20))
         return error_set(error, "spec.etcd.quota: must be a quantity of at least 1Mi");
-    const char *retention = string_at(cluster->settings, "compactionRetention");
+    const char *retention = cluster->settings->compaction_retention;
     millis duration;
     if (retention && !parse_duration(retention, &duration))
         return error_set(error, "spec.etcd.compactionRetention: must be a duration such as 30m");
@@ -133,16 +193,17 @@ static json_t *endpoints(const struct cluster *cluster)
     return json_make("{client: %s}", etcd_client_url(cluster));
 }
 
-static json_t *client_data(struct pass *p)
+static struct outcome client_data(struct pass *p, json_t **data)
 {
     const struct cluster *cluster = cluster_of(p);
     struct etcd_user user;
-    if (etcd_client_user(p, &user) != DONE)
-        return NULL;
-    return json_make("{uri: %s, endpoints: %s, user: %s, password: %s}", etcd_client_url(cluster),
-                     join_hosts(cluster, &etcd_member, textf("%s://", url_scheme(cluster)),
-                                textf(":%d", ETCD_CLIENT_PORT)),
-                     user.password ? user.name : NULL, user.password);
+    TRY(etcd_client_user(p, &user));
+    return give(data,
+                json_make("{uri: %s, endpoints: %s, user: %s, password: %s}",
+                          etcd_client_url(cluster),
+                          join_hosts(cluster, &etcd_member, textf("%s://", url_scheme(cluster)),
+                                     textf(":%d", ETCD_CLIENT_PORT)),
+                          user.password ? user.name : NULL, user.password));
 }
 
 const struct engine etcd_engine = {
@@ -155,6 +216,8 @@ const struct engine etcd_engine = {
     .user = 65532,
     .roles = (const struct role *const[]){ &etcd_member, NULL },
     .steps = steps,
+    .codecs = { &settings_codec, &facts_codec, NULL, &notes_codec, &findings_codec,
+                &member_findings_codec },
     .certificates = (const struct certificate *const[]){ &etcd_server_certificate,
                                                          &etcd_peer_certificate, NULL },
     .client_certificate = &etcd_client_certificate,
@@ -174,5 +237,6 @@ const struct engine etcd_engine = {
     .needs_maintenance = etcd_needs_maintenance,
     .cure = etcd_clear_cured_alarms,
     .backup = &etcd_backup,
+    .founds_alone = true,
     .recover_quorum = etcd_recover_quorum,
 };

@@ -2,8 +2,6 @@
 #pragma once
 
 #include "drover/engine.h"
-#include "drover/pki.h"
-#include "drover/protobuf.h"
 
 #define ETCD_CLIENT_PORT 2379
 #define ETCD_PEER_PORT 2380
@@ -17,6 +15,70 @@
 #define ETCD_ADMIN_PASSWORD "admin-password" /* these two are keys of N-identity */
 #define ETCD_CLIENT_PASSWORD "client-password"
 
+/* ---- State. Its codecs are in etcd.c. ---- */
+
+struct settings {
+    const json_t *quota;
+    const char *compaction_retention;
+    const char *const *client_names;
+};
+
+struct facts {
+    const char *home;                 /* see home.c */
+    const char *data_folder;          /* after a RecoverQuorum */
+    const char *const *late_founders; /* had not started by the first quorum */
+    const char *client_host;          /* see trust.c */
+    const char *client_user;          /* has been made, as has Drover's own */
+    /* What was settled on when the spec came to want another. All zero: nothing has been. */
+    struct settled_quota {
+        int64_t wanted, bytes;
+        bool restored; /* and the size of what was restored is not yet known */
+    } quota;
+    millis maintained_at;
+    int64_t full_at; /* the revision at which no history was left to give up */
+};
+
+struct notes {
+    millis time; /* of Maintenance's last step */
+    int64_t rounds, revision, compacted, exhausted_at;
+    const char *next;     /* to defragment */
+    json_t *defragmented; /* {member: true} */
+
+    const char *survivor, *old_folder, *old_home; /* the rest is of RecoverQuorum */
+    millis switched_at;
+    bool serves;
+};
+
+/* How etcd's own authentication took a call. */
+enum etcd_access { ACCESS_OPEN, ACCESS_TOKEN, ACCESS_NO_ROLE, ACCESS_NO_USER };
+
+/* Of the members' data. It is kept from one health check to the next. */
+struct comparison {
+    millis at;
+    int64_t pods; /* a digest of the processes that were compared */
+    enum { NO_RESULT, AGREED, OUTVOTED, SPLIT } result;
+    bool confirmed; /* the one before said the same; a compaction can disturb a single one */
+    const char *const *odd; /* the ids of those outvoted */
+    const char *const
+        *witnesses; /* once split, the voters then: a later copy is no second opinion */
+};
+
+struct findings {
+    millis asked_at;    /* Unix time */
+    bool full, corrupt; /* the alarms */
+    int64_t revision;   /* under the first */
+    bool foreign; /* no member has the recorded cluster id and a leader, and some have another */
+    bool authenticates, client_refused;
+    enum etcd_access access; /* only if Drover is locked out */
+    struct comparison comparison;
+    bool agreed; /* all voters have twice shown the same data */
+};
+
+struct member_findings {
+    int64_t size, used;
+    int64_t quota; /* only under the space alarm */
+};
+
 extern const struct role etcd_member;
 extern const struct certificate etcd_server_certificate, etcd_peer_certificate,
     etcd_client_certificate;
@@ -25,11 +87,16 @@ extern const struct phase etcd_maintenance[], etcd_recover_quorum[];
 
 extern const struct backup_ops etcd_backup;
 
+#define etcd_members(p) component_of(cluster_of(p), &etcd_member)
+#define etcd_notes(p) (cluster_of(p)->journal.notes)
+#define etcd_findings(p) (cluster_of(p)->health.findings)
+
 const char *etcd_client_url(const struct cluster *cluster);
 const char *etcd_cluster_token(const struct cluster *cluster);
 const char *etcd_peer_url(const struct member *m);
 const char *etcd_data_folder(const struct cluster *cluster); /* within the mount */
-json_t *etcd_pod(struct pass *p, const struct component *c, const struct member *none);
+struct outcome etcd_pod(struct pass *p, const struct component *c, const struct member *none,
+                        json_t **pod);
 
 /* A record that is restored from before a RecoverQuorum names a folder that is no longer in use. */
 struct outcome etcd_follow_recovered_pods(struct pass *p, const struct component *c);
@@ -47,8 +114,8 @@ bool etcd_has_short_log(const struct cluster *cluster);
 json_t *etcd_memory_flags(const struct component *c);
 json_t *etcd_memory_variable(const struct component *c); /* may be NULL */
 
-/* A default quota comes down no further than to twice the data. NULL: its size is unknown. */
-json_t *etcd_settle_quota(struct pass *p);
+/* A default quota comes down no further than to twice the data. Edits the record. */
+void etcd_settle_quota(struct pass *p);
 struct outcome etcd_follow_quota(struct pass *p, const struct component *c);
 
 /* ---- Provided certificates (trust.c) ---- */
@@ -68,7 +135,7 @@ struct outcome etcd_require_home(struct pass *p, const struct component *none);
 
 /* ---- Who may start without data (bootstrap.c) ---- */
 
-json_t *etcd_config(struct pass *p, const struct component *c);
+struct outcome etcd_config(struct pass *p, const struct component *c, json_t **data);
 
 /* From the first quorum on, a member without data may only join, never found a cluster anew. */
 struct outcome etcd_note_first_quorum(struct pass *p, const struct component *none);
@@ -86,14 +153,6 @@ struct outcome etcd_is_turned_away(struct pass *p, const struct member *m, bool 
 
 /* ---- Calls (gateway.c, rpc.c) ---- */
 
-/* How etcd's own authentication took a call. */
-enum etcd_access {
-    ACCESS_OPEN,
-    ACCESS_TOKEN,
-    ACCESS_NO_ROLE,
-    ACCESS_NO_USER,
-};
-
 struct etcd_reply {
     const json_t *body; /* NULL unless the call succeeded */
     int status;         /* 0: no answer */
@@ -101,7 +160,8 @@ struct etcd_reply {
     enum etcd_access access;
 };
 
-/* POSTs `request` (stolen) to /v3/<path>, logging in if it must. Waits only for the answer. */
+/* POSTs `request` (stolen; NULL: empty) to /v3/<path>, logging in if it must. Waits only for the
+ * answer. */
 struct outcome etcd_call(struct pass *p, const struct member *m, const char *path, json_t *request,
                          struct etcd_reply *reply);
 struct outcome etcd_call_for(struct pass *p, const struct member *m, const char *path,
@@ -112,6 +172,16 @@ struct outcome etcd_call_as_client(struct pass *p, const struct member *m, const
                                    json_t *request, struct etcd_reply *reply);
 const struct grpc_method *etcd_method(const char *name); /* by its path in the gateway */
 
+struct etcd_status {
+    struct etcd_reply reply;
+    const char *id, *cluster_id, *leader, *version;
+    const char *error; /* the first of its own */
+    bool is_learner, full, corrupt;
+    int64_t revision, size, used, quota; /* the last from 3.6 on */
+};
+
+struct outcome etcd_ask_status(struct pass *p, const struct member *m, struct etcd_status *status);
+
 /* Status and the member list are answered without quorum too: only a read proves it. */
 struct outcome etcd_read_through_quorum(struct pass *p, const struct member *m,
                                         struct etcd_reply *reply);
@@ -121,8 +191,8 @@ struct outcome etcd_metric(struct pass *p, const struct member *m, const char *n
 int64_t etcd_number(const json_t *object, const char *key); /* the gateway sends them as text */
 
 /* Ids are decimal strings on the wire, and hexadecimal for people, as etcdctl shows them. */
-const char *etcd_id_for_people(struct pass *p, const char *decimal);
-const char *etcd_id_for_wire(struct pass *p, const char *hexadecimal);
+const char *etcd_id_for_people(const char *decimal);
+const char *etcd_id_for_wire(const char *hexadecimal);
 
 /* The entry of a member list with this member's peer URL; an unstarted joiner has no name. */
 const json_t *etcd_entry_of(const json_t *list, const struct member *m);
@@ -148,22 +218,13 @@ struct outcome etcd_check_client_user(struct pass *p, const struct member *conta
                                       struct health *health);
 const char *etcd_why_locked_out(const struct cluster *cluster, enum etcd_access access);
 
-/*
- * ---- Health (health.c, compare.c) and what follows from it (maintenance.c) ----
- *
- * Of a member: size, used and, under the space alarm, quota. Of the cluster:
- *
- *   full, corrupt      the alarms; and with the first, `revision`
- *   comparison         see compare.c; `agreed`: all voters have twice shown the same data
- *   authenticates      etcd's authentication is on; `access` and `clientRefused` tell of trouble
- *   foreign            no member has the recorded cluster id and a leader, and some have another
- *   askedAt            Unix time
- */
+/* ---- Health (health.c, compare.c) and what follows from it (maintenance.c) ---- */
 
 struct outcome etcd_confirm(struct pass *p, const struct health *last);
 struct outcome etcd_observe(struct pass *p, struct health *health);
-struct outcome etcd_compare(struct pass *p, const struct etcd_reply *statuses, const json_t *list,
+struct outcome etcd_compare(struct pass *p, const struct etcd_status *statuses, const json_t *list,
                             struct health *health);
 struct outcome etcd_require_majority(struct pass *p, const struct component *none);
 bool etcd_needs_maintenance(struct pass *p);
 struct outcome etcd_clear_cured_alarms(struct pass *p);
+struct outcome etcd_clear_alarms_of(struct pass *p, const char *removed_id);

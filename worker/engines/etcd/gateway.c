@@ -23,7 +23,7 @@ static struct outcome post(struct pass *p, const struct member *m, struct call a
     struct http_call call = {
         .port = ETCD_CLIENT_PORT,
         .path = textf("/v3/%s", asked.name),
-        .body = keep_text(json_text(asked.request)),
+        .body = asked.request ? keep_text(json_text(asked.request)) : "{}",
         .headers = headers,
         .grpc = asked.as_client || cluster_of(p)->tls == TLS_PROVIDED,
         .reply_limit = 64 << 10,
@@ -46,11 +46,11 @@ static struct outcome post(struct pass *p, const struct member *m, struct call a
 
     const struct answer *answer;
     TRY(pass_http(p, m, &call, &answer));
-    const json_t *body = answer->status == 200 ? answer_json(p, answer) : NULL;
+    const json_t *body = answer->status == 200 ? answer_json(answer) : NULL;
     *reply = (struct etcd_reply){
         .body = json_is_object(body) ? body : NULL,
         .status = answer->failure ? 0 : answer->status,
-        .error = json_is_object(body) ? NULL : answer_summary(p, answer),
+        .error = json_is_object(body) ? NULL : answer_summary(answer),
     };
     return DONE;
 }
@@ -65,7 +65,7 @@ static struct outcome log_in(struct pass *p, const struct member *m, struct etcd
                                      identity_value(p, ETCD_ADMIN_PASSWORD));
     struct call call = { "auth/authenticate", request, 5 * SECONDS };
     const struct member *other = reachable_member(cluster_of(p), NULL);
-    bool is_own_first = !other || (!p->observing && m->state == MEMBER_ACTIVE);
+    bool is_own_first = !other || (!pass_is_observing(p) && m->state == MEMBER_ACTIVE);
     TRY(post(p, is_own_first ? m : other, call, NULL, reply));
     return reply->body || is_own_first ? DONE : post(p, m, call, NULL, reply);
 }
@@ -137,18 +137,46 @@ int64_t etcd_number(const json_t *object, const char *key)
     return MIN(MAX(number, 0), INT64_MAX / 4);
 }
 
+struct outcome etcd_ask_status(struct pass *p, const struct member *m, struct etcd_status *status)
+{
+    struct etcd_reply reply;
+    TRY(etcd_call(p, m, "maintenance/status", NULL, &reply));
+    const json_t *header = json_at(reply.body, "header");
+    *status = (struct etcd_status){
+        .reply = reply,
+        .id = etcd_id_for_people(string_at(header, "member_id")),
+        .cluster_id = etcd_id_for_people(string_at(header, "cluster_id")),
+        .leader = etcd_id_for_people(string_at(reply.body, "leader")),
+        .version = string_at(reply.body, "version"),
+        .is_learner = true_at(reply.body, "isLearner"),
+        .revision = etcd_number(header, "revision"),
+        .size = etcd_number(reply.body, "dbSize"),
+        .used = etcd_number(reply.body, "dbSizeInUse"),
+        .quota = etcd_number(reply.body, "dbSizeQuota"),
+    };
+    /* Every member repeats every alarm, as "memberID:7 alarm:CORRUPT", among its own errors. */
+    each_element(error, json_at(reply.body, "errors")) {
+        const char *text = json_string_value(error);
+        status->full |= contains(text, "alarm:NOSPACE");
+        status->corrupt |= contains(text, "alarm:CORRUPT");
+        if (!status->error && !contains(text, "alarm:"))
+            status->error = text;
+    }
+    return DONE;
+}
+
 struct outcome etcd_read_through_quorum(struct pass *p, const struct member *m,
                                         struct etcd_reply *reply)
 {
     return etcd_call(p, m, "kv/range", json_make("{key: AA==}"), reply);
 }
 
-const char *etcd_id_for_people(struct pass *p, const char *decimal)
+const char *etcd_id_for_people(const char *decimal)
 {
     return decimal ? textf("%llx", strtoull(decimal, NULL, 10)) : NULL;
 }
 
-const char *etcd_id_for_wire(struct pass *p, const char *hexadecimal)
+const char *etcd_id_for_wire(const char *hexadecimal)
 {
     return hexadecimal ? textf("%llu", strtoull(hexadecimal, NULL, 16)) : NULL;
 }
@@ -164,9 +192,8 @@ const json_t *etcd_entry_of(const json_t *list, const struct member *m)
 const struct member *etcd_contact(struct pass *p, const struct member *except)
 {
     const struct member *contact = NULL;
-    each_member(m, component_of(cluster_of(p), &etcd_member))
-        if (m != except && health_says(&p->health, m, "healthy") &&
-            (!contact || health_says(&p->health, m, "leader")))
+    each_member(m, etcd_members(p))
+        if (m != except && m->health->healthy && (!contact || m->health->leader))
             contact = m;
     return contact;
 }

@@ -12,8 +12,7 @@
 
 const char *etcd_home(const struct cluster *cluster)
 {
-    const char *home = json_string_value(record_fact(cluster, "home"));
-    return home ? textf("%s", home) : cluster->namespace;
+    return cluster->facts->home ? cluster->facts->home : cluster->namespace;
 }
 
 bool etcd_is_copy(const struct cluster *cluster)
@@ -32,14 +31,14 @@ static bool was_founded_here(const struct component *c)
     const struct cluster *cluster = c->cluster;
     uint64_t ids[ETCD_MOST_MEMBERS];
     for (int i = 0; i < ETCD_MOST_MEMBERS; i++) {
-        struct member founder = { .component = (struct component *)c,
+        struct member founder = { .component = c,
                                   .ordinal = i,
                                   .name = textf("%s-%d", c->full_name, i) };
         ids[i] = htobe64(pki_sha1_start(
             span_of(textf("%s%s", etcd_peer_url(&founder), etcd_cluster_token(cluster)))));
         qsort(ids, i + 1, sizeof *ids, compare_bytes);
         uint64_t id = pki_sha1_start((struct span){ (const char *)ids, (i + 1) * sizeof *ids });
-        if (equal(textf("%lx", id), string_at(cluster->record, "databaseId")))
+        if (equal(textf("%lx", id), cluster->record->database_id))
             return true;
     }
     return false;
@@ -49,19 +48,20 @@ static bool was_founded_here(const struct component *c)
 struct outcome etcd_note_home(struct pass *p, const struct component *c)
 {
     const struct cluster *cluster = cluster_of(p);
-    if (!cluster->initialised || record_fact(cluster, "home"))
+    if (!cluster->initialised || cluster->facts->home)
         return DONE;
-    bool is_home = !json_at(cluster->record, "databaseId") || was_founded_here(c);
+    bool is_home = !cluster->record->database_id || was_founded_here(c);
     each_member(m, c)
-        is_home |= m->claim && equal(m->claim->uid, string_at(m->record, "claim"));
-    return record_set_fact(p, "home", json_string(is_home ? cluster->namespace : UNKNOWN_HOME));
+        is_home |= m->claim && equal(m->claim->uid, m->record->claim);
+    cluster->facts->home = is_home ? cluster->namespace : UNKNOWN_HOME;
+    return record_save(p);
 }
 
 struct outcome etcd_require_home(struct pass *p, const struct component *none)
 {
     if (!etcd_is_copy(cluster_of(p)))
         return DONE;
-    return stalled("CopiedDisks",
+    return stalled(REASON_COPIED_DISKS,
                    "the disks are from another namespace, whose members they would dial, so no "
                    "pod starts; to make a cluster of its own, ask for RecoverQuorum with a "
                    "member that was healthy in spec.member");

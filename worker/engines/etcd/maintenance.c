@@ -13,30 +13,21 @@
 #define GENEROUS_ROUNDS 8
 #define MOST_ROUNDS 14
 
-static const struct component *members_of(const struct pass *p)
-{
-    return component_of(cluster_of(p), &etcd_member);
-}
-
 static bool is_full(const struct pass *p)
 {
-    return true_at(p->health.facts, "full");
+    return etcd_findings(p)->full;
 }
 
 static bool is_falsely_accused(const struct pass *p)
 {
-    return true_at(p->health.facts, "corrupt") && true_at(p->health.facts, "agreed");
-}
-
-static double fact_of(const struct pass *p, const struct member *m, const char *name)
-{
-    return (double)integer_at(p->health.members, m->name, name);
+    return etcd_findings(p)->corrupt && etcd_findings(p)->agreed;
 }
 
 /* The one that it runs with, which a restart may have yet to change. */
-static double quota_of(const struct pass *p, const struct member *m)
+static double quota_of(const struct member *m)
 {
-    return fact_of(p, m, "quota") > 0 ? fact_of(p, m, "quota") : etcd_quota(m->component);
+    int64_t quota = m->health->findings->quota;
+    return quota ? (double)quota : etcd_quota(m->component);
 }
 
 /* With less to spare, the next write could raise the alarm again. */
@@ -47,16 +38,16 @@ static bool fits(const struct component *c, double size, double quota)
 
 static bool all_have_room(const struct pass *p)
 {
-    each_member(m, members_of(p))
-        if (!fits(m->component, fact_of(p, m, "size"), quota_of(p, m)))
+    each_member(m, etcd_members(p))
+        if (!fits(m->component, (double)m->health->findings->size, quota_of(m)))
             return false;
     return true;
 }
 
 static bool awaits_larger_quota(const struct pass *p)
 {
-    each_member(m, members_of(p))
-        if (!fits(m->component, fact_of(p, m, "size"), etcd_quota(m->component)))
+    each_member(m, etcd_members(p))
+        if (!fits(m->component, (double)m->health->findings->size, etcd_quota(m->component)))
             return false;
     return !all_have_room(p);
 }
@@ -75,7 +66,7 @@ static bool may_defragment_under_writes(const struct cluster *cluster)
 static bool is_worth_defragmenting(const struct pass *p, const struct member *m, double size,
                                    double used)
 {
-    double quota = quota_of(p, m), unused = used > 0 ? size - used : 0;
+    double quota = quota_of(m), unused = used > 0 ? size - used : 0;
     if (is_full(p))
         return size > ETCD_CROWDED * quota && unused > quota / 50 &&
                fits(m->component, used, quota);
@@ -86,23 +77,22 @@ static bool is_worth_defragmenting(const struct pass *p, const struct member *m,
 
 static bool is_fragmented(const struct pass *p, const struct member *m)
 {
-    return health_says(&p->health, m, "healthy") &&
-           is_worth_defragmenting(p, m, fact_of(p, m, "size"), fact_of(p, m, "used"));
+    return m->health->healthy && is_worth_defragmenting(p, m, (double)m->health->findings->size,
+                                                        (double)m->health->findings->used);
 }
 
 /* Under an alarm no write gets through, so there is little to lose by acting. */
 static bool is_calm(const struct pass *p)
 {
-    if (p->health.availability != AVAILABLE)
+    if (cluster_of(p)->health.availability != AVAILABLE)
         return false;
-    return true_at(p->health.facts, "corrupt") ? is_falsely_accused(p)
-                                               : is_full(p) || !p->health.problem;
+    return etcd_findings(p)->corrupt ? is_falsely_accused(p)
+                                     : is_full(p) || !cluster_of(p)->health.problem;
 }
 
 static bool has_rested(struct pass *p, millis interval)
 {
-    millis last = json_integer_value(record_fact(cluster_of(p), "maintainedAt"));
-    return pass_has_come(p, last + pass_settling(p, interval));
+    return pass_has_come(p, cluster_of(p)->facts->maintained_at + pass_settling(p, interval));
 }
 
 bool etcd_needs_maintenance(struct pass *p)
@@ -112,29 +102,28 @@ bool etcd_needs_maintenance(struct pass *p)
     if (is_falsely_accused(p) || (is_full(p) && all_have_room(p)))
         return has_rested(p, CLEARING_INTERVAL);
     bool fragmented = false;
-    each_member(m, members_of(p))
+    each_member(m, etcd_members(p))
         fragmented |= is_fragmented(p, m);
     if (!is_full(p))
         return fragmented && has_rested(p, LEAST_INTERVAL);
     /* A database that is simply full is left alone until something is deleted. */
-    bool has_changed =
-        !json_equal(record_fact(cluster_of(p), "fullAt"), json_at(p->health.facts, "revision"));
+    bool has_changed = cluster_of(p)->facts->full_at != etcd_findings(p)->revision;
     return (fragmented || has_changed) && !awaits_larger_quota(p) &&
            has_rested(p, ALARMED_INTERVAL);
 }
 
-static struct outcome note_time(struct pass *p)
+static struct outcome note_progress(struct pass *p)
 {
-    if (!journal_noted(p, "time"))
-        TRY(journal_note(p, "time", json_integer(pass_now(p).unix_time)));
-    return record_set_fact(p, "maintainedAt", json_share(journal_noted(p, "time")));
+    etcd_notes(p)->time = pass_now(p).unix_time;
+    return journal_save(p);
 }
 
-/* `value` is stolen. */
-static struct outcome note_progress(struct pass *p, const char *key, json_t *value)
+static struct outcome note_time(struct pass *p)
 {
-    json_put(p->journal, json_integer(pass_now(p).unix_time), "notes", "time");
-    return journal_note(p, key, value);
+    if (!etcd_notes(p)->time)
+        TRY(note_progress(p));
+    cluster_of(p)->facts->maintained_at = etcd_notes(p)->time;
+    return record_save(p);
 }
 
 /* Housekeeping gives up rather than stand in the way of other work. */
@@ -145,9 +134,9 @@ static struct outcome require_calm(struct pass *p, const struct member **contact
     if (*contact && is_calm(p))
         return DONE;
     bool all_run = true;
-    each_member(m, members_of(p))
+    each_member(m, etcd_members(p))
         all_run &= member_is_reachable(m);
-    if (all_run && !pass_has_come(p, json_integer_value(journal_noted(p, "time")) + PATIENCE))
+    if (all_run && !pass_has_come(p, etcd_notes(p)->time + PATIENCE))
         return waiting(REASON_UNHEALTHY, "maintenance waits for the members to catch up");
     return stalled(REASON_REFUSED, "the database is not healthy");
 }
@@ -158,45 +147,45 @@ static struct outcome choose_revision(struct pass *p, int64_t rounds, int64_t *r
     const struct member *contact;
     *revision = 0;
     TRY(require_calm(p, &contact));
-    if (!is_full(p) || all_have_room(p) || awaits_larger_quota(p) ||
-        true_at(p->health.facts, "corrupt"))
+    if (!is_full(p) || all_have_room(p) || awaits_larger_quota(p) || etcd_findings(p)->corrupt)
         return DONE;
-    struct etcd_reply status;
+    struct etcd_status status;
     double compacted;
-    TRY(etcd_call(p, contact, "maintenance/status", json_object(), &status));
+    TRY(etcd_ask_status(p, contact, &status));
     TRY(etcd_metric(p, contact, "etcd_debugging_mvcc_compact_revision", &compacted));
-    if (!status.body)
-        return waiting(REASON_UNHEALTHY, "%s does not answer: %s", contact->name, status.error);
+    if (!status.reply.body)
+        return waiting(REASON_UNHEALTHY, "%s does not answer: %s", contact->name,
+                       status.reply.error);
 
-    double used = (double)etcd_number(status.body, "dbSizeInUse"), quota = quota_of(p, contact);
+    double used = (double)status.used, quota = quota_of(contact);
     if (fits(contact->component, used, quota) &&
         (used <= COMFORTABLE * quota || rounds >= GENEROUS_ROUNDS))
         return DONE;
-    int64_t newest = etcd_number(json_at(status.body, "header"), "revision");
-    int64_t oldest = MAX((int64_t)compacted, json_integer_value(journal_noted(p, "compacted")));
+    int64_t newest = status.revision;
+    int64_t oldest = MAX((int64_t)compacted, etcd_notes(p)->compacted);
     int64_t part = rounds < GENEROUS_ROUNDS ? 4 : rounds < MOST_ROUNDS ? 2 : 1;
     if (oldest < newest)
         *revision = oldest + MAX((newest - oldest) / part, 1);
     else
-        json_put(p->journal, json_integer(newest), "notes", "exhaustedAt");
+        etcd_notes(p)->exhausted_at = newest;
     return DONE;
 }
 
 /* History goes only under the alarm, the oldest first; otherwise etcd's own retention decides. */
 static struct outcome compact(struct pass *p)
 {
-    int64_t rounds = json_integer_value(journal_noted(p, "rounds"));
-    int64_t revision = json_integer_value(journal_noted(p, "revision"));
-    enter_operation(p, p->step, textf("%ld %ld", rounds, revision));
+    int64_t rounds = etcd_notes(p)->rounds;
+    int64_t revision = etcd_notes(p)->revision;
+    pass_turn_to(p, textf("%ld %ld", rounds, revision));
     if (!revision) {
         /* Freed pages show in the size only after etcd's next commit. */
-        if (rounds && !pass_has_come(p, json_integer_value(journal_noted(p, "time")) + 300))
+        if (rounds && !pass_has_come(p, etcd_notes(p)->time + 300))
             return pass_await_reply(p, "compacting");
-        TRY(choose_revision(p, rounds, &revision));
-        return revision ? journal_note(p, "revision", json_integer(revision)) : DONE;
+        TRY(choose_revision(p, rounds, &etcd_notes(p)->revision));
+        return etcd_notes(p)->revision ? journal_save(p) : DONE;
     }
 
-    const struct member *contact = p->health.current ? etcd_contact(p, NULL) : NULL;
+    const struct member *contact = cluster_of(p)->health.current ? etcd_contact(p, NULL) : NULL;
     if (!contact)
         TRY(require_calm(p, &contact));
     struct etcd_reply reply;
@@ -205,17 +194,18 @@ static struct outcome compact(struct pass *p)
                       &reply));
     if (!reply.body && !contains(reply.error, "has been compacted"))
         return stalled(REASON_REFUSED, "etcd does not compact: %s", reply.error);
-    json_put(p->journal, NULL, "notes", "revision");
-    json_put(p->journal, json_integer(revision), "notes", "compacted");
-    return note_progress(p, "rounds", json_integer(rounds + 1));
+    etcd_notes(p)->revision = 0;
+    etcd_notes(p)->compacted = revision;
+    etcd_notes(p)->rounds++;
+    return note_progress(p);
 }
 
 static const struct member *next_to_defragment(struct pass *p)
 {
     const struct member *next = NULL;
-    each_member(m, members_of(p))
-        if (!journal_noted(p, m->name) && is_fragmented(p, m) &&
-            (!next || health_says(&p->health, next, "leader")))
+    each_member(m, etcd_members(p))
+        if (!json_at(etcd_notes(p)->defragmented, m->name) && is_fragmented(p, m) &&
+            (!next || next->health->leader))
             next = m;
     return next;
 }
@@ -223,11 +213,11 @@ static const struct member *next_to_defragment(struct pass *p)
 /* The call may be cut off while the member goes on, so its file says whether it has been done. */
 static struct outcome defragment_member(struct pass *p, const struct member *m)
 {
-    struct etcd_reply reply;
-    TRY(etcd_call(p, m, "maintenance/status", json_object(), &reply));
-    if (reply.body && is_worth_defragmenting(p, m, (double)etcd_number(reply.body, "dbSize"),
-                                             (double)etcd_number(reply.body, "dbSizeInUse")))
-        TRY(etcd_call_for(p, m, "maintenance/defragment", json_object(), LONGEST_CALL, &reply));
+    struct etcd_status status;
+    TRY(etcd_ask_status(p, m, &status));
+    struct etcd_reply reply = status.reply;
+    if (reply.body && is_worth_defragmenting(p, m, (double)status.size, (double)status.used))
+        TRY(etcd_call_for(p, m, "maintenance/defragment", NULL, LONGEST_CALL, &reply));
     if (reply.body)
         return DONE;
     if (!reply.status && member_is_reachable(m))
@@ -239,44 +229,58 @@ static struct outcome defragment_member(struct pass *p, const struct member *m)
 /* It blocks the member, so one at a time; and the leader, who renews all leases, hands over. */
 static struct outcome defragment(struct pass *p)
 {
-    const struct member *m =
-        member_named(cluster_of(p), json_string_value(journal_noted(p, "next")));
-    enter_operation(p, p->step, m ? m->name : NULL);
+    const struct member *m = member_named(cluster_of(p), etcd_notes(p)->next);
+    pass_turn_to(p, m ? m->name : NULL);
     if (m) {
         TRY(defragment_member(p, m));
-        json_put(p->journal, NULL, "notes", "next");
-        return note_progress(p, m->name, json_true());
+        etcd_notes(p)->next = NULL;
+        json_put(etcd_notes(p)->defragmented, json_true(), m->name);
+        return note_progress(p);
     }
     const struct member *contact;
     TRY(require_calm(p, &contact));
-    m = true_at(p->health.facts, "corrupt") ? NULL : next_to_defragment(p);
+    m = etcd_findings(p)->corrupt ? NULL : next_to_defragment(p);
     if (!m)
         return DONE;
     TRY(etcd_hand_over_leadership(p, m));
-    return journal_note(p, "next", json_string(m->name));
+    etcd_notes(p)->next = m->name;
+    return journal_save(p);
+}
+
+/* Those of that member, and all of the kinds that are cured. */
+static struct outcome deactivate(struct pass *p, const char *id, bool space, bool corruption)
+{
+    const struct member *contact = etcd_contact(p, NULL);
+    if (!contact || (!id && !space && !corruption))
+        return DONE;
+    struct etcd_reply alarms, reply;
+    TRY(etcd_call(p, contact, "maintenance/alarm", json_make("{action: GET}"), &alarms));
+    each_element(alarm, json_at(alarms.body, "alarms")) {
+        const char *kind = string_at(alarm, "alarm"), *of = string_at(alarm, "memberID");
+        if ((id && equal(etcd_id_for_people(of), id)) ||
+            (equal(kind, "NOSPACE") ? space : corruption))
+            TRY(etcd_call(p, contact, "maintenance/alarm",
+                          json_make("{action: DEACTIVATE, alarm: %s, memberID: %s}", kind, of),
+                          &reply));
+    }
+    return DONE;
+}
+
+/* An alarm outlives the member that it names, and blocks the database until it is cleared. */
+struct outcome etcd_clear_alarms_of(struct pass *p, const char *removed_id)
+{
+    return deactivate(p, removed_id, false, false);
 }
 
 struct outcome etcd_clear_cured_alarms(struct pass *p)
 {
-    const struct member *contact = etcd_contact(p, NULL);
-    bool has_room = is_full(p) && all_have_room(p);
-    if (!contact || (!has_room && !is_falsely_accused(p)))
-        return DONE;
-    struct etcd_reply alarms, reply;
-    TRY(etcd_call(p, contact, "maintenance/alarm", json_make("{action: GET}"), &alarms));
-    each_element(alarm, json_at(alarms.body, "alarms"))
-        if (equal(string_at(alarm, "alarm"), "NOSPACE") ? has_room : is_falsely_accused(p))
-            TRY(etcd_call(p, contact, "maintenance/alarm",
-                          json_make("{action: DEACTIVATE, alarm: %s, memberID: %s}",
-                                    string_at(alarm, "alarm"), string_at(alarm, "memberID")),
-                          &reply));
-    return DONE;
+    return deactivate(p, NULL, is_full(p) && all_have_room(p), is_falsely_accused(p));
 }
 
 /* What health says must be from after the last step. */
 static struct outcome require_new_health(struct pass *p)
 {
-    if (integer_at(p->health.facts, "askedAt") >= json_integer_value(journal_noted(p, "time")))
+    if (etcd_findings(p)->asked_at >= etcd_notes(p)->time)
         return DONE;
     TRY(require_fresh_health(p));
     return pass_await_reply(p, "checking the database's health");
@@ -288,9 +292,9 @@ static struct outcome clear_alarms(struct pass *p)
     TRY(require_calm(p, &contact));
     TRY(etcd_clear_cured_alarms(p));
     bool stays_full = is_full(p) && !all_have_room(p) && !awaits_larger_quota(p);
-    TRY(record_set_fact(p, "fullAt",
-                        stays_full ? json_share(journal_noted(p, "exhaustedAt")) : NULL));
-    json_put(p->journal, json_integer(pass_now(p).unix_time), "notes", "time");
+    cluster_of(p)->facts->full_at = stays_full ? etcd_notes(p)->exhausted_at : 0;
+    TRY(record_save(p));
+    etcd_notes(p)->time = pass_now(p).unix_time;
     return DONE;
 }
 

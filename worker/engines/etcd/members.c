@@ -6,11 +6,11 @@ struct view {
     const json_t *list, *entry;   /* etcd's member list, and that member in it */
 };
 
-static struct outcome refused(struct pass *p, const struct member *m, const char *verb,
+static struct outcome refused(const struct member *m, const char *verb,
                               const struct etcd_reply *reply)
 {
     return waiting(REASON_MEMBERSHIP_CHANGE, "etcd does not yet %s %s: %s", verb, m->name,
-                   reply->error);
+                   reply->error ? reply->error : "its answer lacks the member");
 }
 
 static struct outcome look(struct pass *p, const struct member *m, struct view *view)
@@ -28,7 +28,7 @@ static struct outcome look(struct pass *p, const struct member *m, struct view *
     view->list = reply.body;
     view->entry = etcd_entry_of(reply.body, m);
     if (!view->entry) /* its peer URL may have been edited by hand */
-        view->entry = json_find(json_at(reply.body, "members"), "ID", etcd_id_for_wire(p, m->id));
+        view->entry = json_find(json_at(reply.body, "members"), "ID", etcd_id_for_wire(m->id));
     return DONE;
 }
 
@@ -43,32 +43,15 @@ static struct outcome reconfigure(struct pass *p, const struct member *m, const 
     TRY(etcd_call(p, view->contact, path, json_incref(request), reply));
     each_member(other, m->component)
         if (contains(reply->error, "unhealthy cluster") && other != m && other != view->contact &&
-            health_says(&p->health, other, "healthy"))
+            other->health->healthy)
             TRY(etcd_call(p, other, path, json_incref(request), reply));
-    return DONE;
-}
-
-/* An alarm outlives the member that it names, and blocks the database until it is cleared. */
-static struct outcome clear_alarms_of(struct pass *p, const char *removed_id)
-{
-    TRY(require_available(p));
-    const struct member *contact = etcd_contact(p, NULL);
-    if (!removed_id || !contact)
-        return DONE;
-    struct etcd_reply alarms, reply;
-    TRY(etcd_call(p, contact, "maintenance/alarm", json_make("{action: GET}"), &alarms));
-    each_element(alarm, json_at(alarms.body, "alarms"))
-        if (equal(string_at(alarm, "memberID"), etcd_id_for_wire(p, removed_id)))
-            TRY(etcd_call(p, contact, "maintenance/alarm",
-                          json_make("{action: DEACTIVATE, alarm: %s, memberID: %s}",
-                                    string_at(alarm, "alarm"), string_at(alarm, "memberID")),
-                          &reply));
     return DONE;
 }
 
 static struct outcome add_learner(struct pass *p, const struct member *m)
 {
-    TRY(clear_alarms_of(p, m->previous_id));
+    TRY(require_available(p));
+    TRY(etcd_clear_alarms_of(p, m->previous_id));
     struct view view = { 0 };
     TRY(look(p, m, &view));
     if (!view.entry) {
@@ -77,9 +60,9 @@ static struct outcome add_learner(struct pass *p, const struct member *m)
                         json_make("{peerURLs: [%s], isLearner: true}", etcd_peer_url(m)), &reply));
         view.entry = etcd_entry_of(reply.body, m);
         if (!view.entry)
-            return reply.body ? STEP_WAIT : refused(p, m, "add", &reply);
+            return refused(m, "add", &reply);
     }
-    record_set_id(m, etcd_id_for_people(p, string_at(view.entry, "ID")));
+    m->record->id = etcd_id_for_people(string_at(view.entry, "ID"));
     return DONE;
 }
 
@@ -90,27 +73,27 @@ static struct outcome promote(struct pass *p, const struct member *m)
     TRY(look(p, m, &view));
     if (!view.entry)
         return waiting(REASON_MEMBERSHIP_CHANGE, "%s is no longer in etcd's member list", m->name);
-    TRY(etcd_bind_to_disk(p, m, string_at(view.entry, "ID")));
+    TRY(etcd_bind_to_disk(p, m, etcd_id_for_people(string_at(view.entry, "ID"))));
     if (!true_at(view.entry, "isLearner"))
         return DONE;
     struct etcd_reply reply;
     TRY(etcd_call(p, view.contact, "cluster/member/promote",
                   json_make("{ID: %s}", string_at(view.entry, "ID")), &reply));
-    return reply.body ? DONE : refused(p, m, "promote", &reply);
+    return reply.body ? DONE : refused(m, "promote", &reply);
 }
 
 struct outcome etcd_hand_over_leadership(struct pass *p, const struct member *m)
 {
-    if (!health_says(&p->health, m, "leader"))
+    if (!m->health->leader)
         return DONE;
     const struct member *heir = NULL;
     each_member(other, m->component)
-        if (!heir && other != m && health_says(&p->health, other, "healthy"))
+        if (!heir && other != m && other->health->healthy)
             heir = other;
     if (!heir)
         return DONE;
     struct etcd_reply reply;
-    const char *id = etcd_id_for_wire(p, string_at(p->health.members, heir->name, "id"));
+    const char *id = etcd_id_for_wire(heir->health->id);
     TRY(etcd_call(p, m, "maintenance/transfer-leadership", json_make("{targetID: %s}", id),
                   &reply));
     /* If it declines, stopping it costs one election, which is no reason to wait for ever. */
@@ -118,13 +101,13 @@ struct outcome etcd_hand_over_leadership(struct pass *p, const struct member *m)
 }
 
 /* Counted here as well, since etcd's own check lets a removal through within seconds of a death. */
-static bool keeps_quorum_without(const struct pass *p, const struct member *m, const json_t *list)
+static bool keeps_quorum_without(const struct member *m, const json_t *list)
 {
     int voters = 0, healthy = 0;
     each_element(entry, json_at(list, "members"))
         voters += !true_at(entry, "isLearner") && entry != etcd_entry_of(list, m);
     each_member(other, m->component)
-        healthy += other != m && health_says(&p->health, other, "healthy");
+        healthy += other != m && other->health->healthy;
     return healthy > voters / 2;
 }
 
@@ -136,16 +119,15 @@ static struct outcome remove_member(struct pass *p, const struct member *m)
     TRY(look(p, m, &view));
     if (!view.entry)
         return DONE;
-    if (!true_at(view.entry, "isLearner") && !keeps_quorum_without(p, m, view.list))
+    if (!true_at(view.entry, "isLearner") && !keeps_quorum_without(m, view.list))
         return waiting(REASON_UNHEALTHY, "without %s too few healthy members would remain",
                        m->name);
     TRY(etcd_hand_over_leadership(p, m));
     struct etcd_reply reply;
     TRY(reconfigure(p, m, &view, "cluster/member/remove",
                     json_make("{ID: %s}", string_at(view.entry, "ID")), &reply));
-    return reply.body || contains(reply.error, "member not found")
-               ? DONE
-               : refused(p, m, "remove", &reply);
+    return reply.body || contains(reply.error, "member not found") ? DONE
+                                                                   : refused(m, "remove", &reply);
 }
 
 const struct member_ops etcd_member_ops = {

@@ -14,7 +14,7 @@ const char *etcd_peer_url(const struct member *m)
 
 const char *etcd_cluster_token(const struct cluster *cluster)
 {
-    return textf("%016lx", hash_text(HASH_START, string_at(cluster->record, "token")));
+    return textf("%016lx", hash_text(HASH_START, cluster->record->token));
 }
 
 static void add_tls_flags(const struct cluster *cluster, json_t *args)
@@ -36,7 +36,7 @@ static json_t *arguments(const struct component *c)
     const struct cluster *cluster = c->cluster;
     const char *scheme = url_scheme(cluster), *domain = peer_domain(c);
     millis retention = 30 * MINUTES;
-    parse_duration(string_at(cluster->settings, "compactionRetention"), &retention);
+    parse_duration(cluster->settings->compaction_retention, &retention);
     /* The data is in a folder of the mount, since a restore needs one that does not exist. */
     json_t *args = json_make(
         "[--name=$(POD_NAME), --data-dir=%s/%s,"
@@ -92,12 +92,13 @@ static void keep_at_home(const struct cluster *cluster, json_t *pod)
                           json_make("{name: home, downwardAPI: {}}"));
 }
 
-json_t *etcd_pod(struct pass *p, const struct component *c, const struct member *none)
+struct outcome etcd_pod(struct pass *p, const struct component *c, const struct member *none,
+                        json_t **pod)
 {
     const struct cluster *cluster = c->cluster;
     struct version version = cluster->release.version;
     const char *ready_path = has_split_probes(version) ? "/readyz" : "/health?exclude=NOSPACE";
-    json_t *pod = json_make(
+    *pod = json_make(
         "{spec: {containers: [{command: [" PROGRAM "], args: %p, env: [%p, %p],"
         "                      envFrom: [{configMapRef: {name: %s}}],"
         "                      startupProbe: %p, livenessProbe: %p, readinessProbe: %p,"
@@ -112,6 +113,6 @@ json_t *etcd_pod(struct pass *p, const struct component *c, const struct member 
         certificate_volume(cluster, &etcd_server_certificate),
         certificate_volume(cluster, &etcd_peer_certificate));
     if (cluster->revision >= ETCD_SAFE_REVISION || etcd_is_copy(cluster))
-        keep_at_home(cluster, pod);
-    return pod;
+        keep_at_home(cluster, *pod);
+    return DONE;
 }

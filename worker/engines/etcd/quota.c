@@ -13,7 +13,7 @@
 static double numeric_flag(const struct component *c, const char *name)
 {
     int64_t number = 0;
-    each_field(key, value, json_at(c->spec, "flags"))
+    each_field(key, value, c->spec->flags)
         if (equal(key + strspn(key, "-"), name))
             parse_int64(json_string_value(value), &number);
     return (double)MAX(number, 0);
@@ -22,14 +22,14 @@ static double numeric_flag(const struct component *c, const char *name)
 static double memory_of(const struct component *c)
 {
     const json_t *own =
-        json_find(json_at(c->spec, "podTemplate", "spec", "containers"), "name", "etcd");
+        json_find(json_at(c->spec->pod_template, "spec", "containers"), "name", "etcd");
     double overridden = quantity_of(json_at(own, "resources", "limits", "memory"));
     return overridden > 0 ? overridden : memory_limit(c);
 }
 
 static double chosen_quota(const struct component *c)
 {
-    const json_t *given = json_at(c->cluster->settings, "quota");
+    const json_t *given = c->cluster->settings->quota;
     double flag = numeric_flag(c, "quota-backend-bytes");
     return flag > 0 || !given ? flag : quantity_of(given);
 }
@@ -37,56 +37,47 @@ static double chosen_quota(const struct component *c)
 static int64_t wanted_quota(const struct component *c)
 {
     double derived = MIN(MAX(memory_of(c) / 8, SMALLEST_DEFAULT), LARGEST_DEFAULT);
-    return (int64_t)(chosen_quota(c) > 0 ? chosen_quota(c) : derived);
+    return (int64_t)(chosen_quota(c) > 0 ? MIN(chosen_quota(c), 0x1p61) : derived);
 }
 
-/*
- * The fact `quota` is {wanted, bytes}: the quota that was settled on when the spec came to want
- * another. Until that has been done for the present spec, a database keeps the room that it had.
- */
+/* Until a quota has been settled on for the present spec, a database keeps the room that it had. */
 double etcd_quota(const struct component *c)
 {
     const struct cluster *cluster = c->cluster;
-    const json_t *settled = record_fact(cluster, "quota");
-    int64_t wanted = wanted_quota(c);
+    int64_t before = cluster->facts->quota.bytes;
     if (chosen_quota(c) > 0)
-        return (double)wanted;
-    if (cluster->revision < ETCD_SAFE_REVISION)
+        return (double)wanted_quota(c);
+    if (cluster->revision < ETCD_SAFE_REVISION || (cluster->initialised && !before))
         return LARGEST_DEFAULT;
-    int64_t before = settled                ? integer_at(settled, "bytes")
-                     : cluster->initialised ? (int64_t)LARGEST_DEFAULT
-                                            : 0;
-    return (double)MAX(wanted, before);
+    return (double)MAX(wanted_quota(c), before);
 }
 
-json_t *etcd_settle_quota(struct pass *p)
+void etcd_settle_quota(struct pass *p)
 {
-    const struct component *c = component_of(cluster_of(p), &etcd_member);
+    const struct cluster *cluster = cluster_of(p);
+    const struct component *c = etcd_members(p);
+    struct settled_quota *settled = &cluster->facts->quota;
     int64_t wanted = wanted_quota(c), bytes = (int64_t)etcd_quota(c), size = 0;
     each_member(m, c)
-        size = MAX(size, integer_at(p->health.members, m->name, "size"));
-    bool is_restored = cluster_of(p)->initialised
-                           ? true_at(record_fact(cluster_of(p), "quota"), "restored")
-                           : json_at(cluster_of(p)->record, "restore") != NULL;
+        size = MAX(size, m->health->findings->size);
+    bool is_restored = cluster->initialised ? settled->restored : cluster->record->restore != NULL;
+    if (cluster->revision < ETCD_SAFE_REVISION)
+        return;
     if (chosen_quota(c) > 0 || (size && 2 * size <= wanted))
-        bytes = wanted;
+        *settled = (struct settled_quota){ wanted, wanted };
     else if (is_restored && !size)
-        return json_make("{bytes: %ld, restored: true}", bytes);
-    else if (is_restored)
-        bytes = 2 * size; /* it grew under a quota unknown to us */
-    else if (size)
-        bytes = MIN(bytes, 2 * size);
-    else if (bytes > wanted)
-        return NULL;
-    return json_make("{wanted: %ld, bytes: %ld}", wanted, bytes);
+        *settled = (struct settled_quota){ .bytes = bytes, .restored = true };
+    else if (is_restored) /* it grew under a quota unknown to us */
+        *settled = (struct settled_quota){ wanted, 2 * size };
+    else if (size || bytes <= wanted)
+        *settled = (struct settled_quota){ wanted, size ? MIN(bytes, 2 * size) : bytes };
 }
 
 struct outcome etcd_follow_quota(struct pass *p, const struct component *c)
 {
-    const struct cluster *cluster = cluster_of(p);
-    const json_t *known = record_fact(cluster, "quota");
-    bool is_settled = integer_at(known, "wanted") == wanted_quota(c) &&
-                      (chosen_quota(c) <= 0 || integer_at(known, "bytes") == wanted_quota(c));
+    const struct settled_quota *known = &c->cluster->facts->quota;
+    bool is_settled =
+        known->wanted == wanted_quota(c) && (chosen_quota(c) <= 0 || known->bytes == known->wanted);
     if (is_settled && etcd_quota(c) > (double)wanted_quota(c))
         pass_condition(
             p, "QuotaFits", false, "QuotaKept",
@@ -95,10 +86,10 @@ struct outcome etcd_follow_quota(struct pass *p, const struct component *c)
                   etcd_quota(c) / 0x1p20, wanted_quota(c) >> 20));
     else
         pass_drop_condition(p, "QuotaFits");
-    if (is_settled || !cluster->initialised || cluster->revision < ETCD_SAFE_REVISION)
+    if (is_settled || !c->cluster->initialised)
         return DONE;
-    json_t *settled = keep(etcd_settle_quota(p));
-    return settled ? record_set_fact(p, "quota", json_share(settled)) : DONE;
+    etcd_settle_quota(p);
+    return record_save(p);
 }
 
 double etcd_largest_request(const struct component *c)
@@ -138,7 +129,7 @@ json_t *etcd_memory_variable(const struct component *c)
         return NULL;
     /* A variable of the user's may come from a ConfigMap, and cannot be merged with a value. */
     const json_t *own =
-        json_find(json_at(c->spec, "podTemplate", "spec", "containers"), "name", "etcd");
+        json_find(json_at(c->spec->pod_template, "spec", "containers"), "name", "etcd");
     if (json_find(json_at(own, "env"), "name", "GOMEMLIMIT"))
         return NULL;
     return json_make("{name: GOMEMLIMIT, value: '%ld'}", (long)(memory_of(c) * 3 / 4));

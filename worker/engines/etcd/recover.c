@@ -22,30 +22,25 @@ static bool is_data_folder(const char *name)
 
 const char *etcd_data_folder(const struct cluster *cluster)
 {
-    const char *folder = json_string_value(record_fact(cluster, "dataFolder"));
-    return is_data_folder(folder) ? textf("%s", folder) : FIRST_FOLDER;
+    const char *folder = cluster->facts->data_folder;
+    return is_data_folder(folder) ? folder : FIRST_FOLDER;
 }
 
 static const char *new_folder(const struct pass *p)
 {
-    uint64_t attempt = hash_text(HASH_START, string_at(p->journal, "startTime"));
+    uint64_t attempt = hash_text(HASH_START, cluster_of(p)->journal.start_time);
     return textf(FIRST_FOLDER "-%08x", (unsigned)(attempt ^ attempt >> 32));
-}
-
-static const struct component *members_of(const struct pass *p)
-{
-    return component_of(cluster_of(p), &etcd_member);
 }
 
 static const struct member *survivor_of(const struct pass *p)
 {
-    return member_named(cluster_of(p), json_string_value(journal_noted(p, "survivor")));
+    return member_named(cluster_of(p), etcd_notes(p)->survivor);
 }
 
 static bool has_its_disk(const struct member *m)
 {
     return m->state == MEMBER_ACTIVE && m->claim && !m->claim->claim.lost &&
-           !m->claim->deleting_since_unix && equal(m->claim->uid, string_at(m->record, "claim"));
+           !m->claim->deleting_since_unix && equal(m->claim->uid, m->record->claim);
 }
 
 static struct outcome choose_survivor(struct pass *p)
@@ -56,17 +51,16 @@ static struct outcome choose_survivor(struct pass *p)
         return stalled(REASON_REFUSED,
                        "etcd can raise the revision only from 3.4.27 and 3.5.10 on, and without "
                        "that watchers would miss changes; restore a backup with a later version");
-    const char *named = string_at(p->journal, "request", "member");
+    const char *named = cluster_of(p)->journal.request.member;
     bool is_copy = etcd_is_copy(cluster_of(p));
     const struct member *best = member_named(cluster_of(p), named);
-    if (is_copy && best && best->claim && best->state == MEMBER_ACTIVE &&
-        !equal(best->claim->uid, string_at(best->record, "claim"))) {
-        json_put(best->record, json_string(best->claim->uid), "claim");
-        return record_save(p);
+    if (is_copy && best && best->claim && best->state == MEMBER_ACTIVE) {
+        best->record->claim = best->claim->uid;
+        TRY(record_save(p));
     }
     best = NULL;
     double best_index = -1;
-    each_member(m, members_of(p)) {
+    each_member(m, etcd_members(p)) {
         double index = 0;
         if (!has_its_disk(m) || (named && !equal(named, m->name)))
             continue;
@@ -83,18 +77,19 @@ static struct outcome choose_survivor(struct pass *p)
                              : "no member that has its disk answers; name one in spec.member");
     /* Not being able to ask is no proof: the pods must agree that there is no quorum. */
     int ready = 0;
-    each_member(m, members_of(p))
+    each_member(m, etcd_members(p))
         ready += member_is_ready(m);
-    if (!is_copy && ready > members_of(p)->member_count / 2)
+    if (!is_copy && ready > etcd_members(p)->member_count / 2)
         return stalled(REASON_REFUSED, "most members are Ready, so the database has quorum");
-    json_put(p->journal, json_string(etcd_data_folder(cluster_of(p))), "notes", "oldFolder");
-    json_put(p->journal, json_string(etcd_home(cluster_of(p))), "notes", "oldHome");
-    return journal_note(p, "survivor", json_string(best->name));
+    etcd_notes(p)->old_folder = etcd_data_folder(cluster_of(p));
+    etcd_notes(p)->old_home = etcd_home(cluster_of(p));
+    etcd_notes(p)->survivor = best->name;
+    return journal_save(p);
 }
 
 static struct outcome require_survivor(struct pass *p)
 {
-    if (survivor_of(p) && has_its_disk(survivor_of(p)) && journal_noted(p, "oldFolder"))
+    if (survivor_of(p) && has_its_disk(survivor_of(p)) && etcd_notes(p)->old_folder)
         return DONE;
     return stalled(REASON_REFUSED, "the survivor no longer has its disk");
 }
@@ -115,7 +110,7 @@ static struct outcome rebuild(struct pass *p)
                   "                      terminationMessagePolicy: FallbackToLogsOnError}],"
                   "        volumes: [{name: disk, persistentVolumeClaim: {claimName: %s}}]}}",
                   command, disk, claim_name(survivor_of(p)));
-    const struct job job = { "recover", members_of(p), pod, REBUILD_DEADLINE,
+    const struct job job = { "recover", etcd_members(p), pod, REBUILD_DEADLINE,
                              .key = hash_text(HASH_START,
                                               textf("%s %s", new_folder(p), cluster->uid)) };
     struct job_outcome outcome = { 0 };
@@ -129,35 +124,36 @@ static struct outcome rebuild(struct pass *p)
 /* The ids are learned again from whichever database then answers. */
 static struct outcome use_folder(struct pass *p, const char *folder, const char *home)
 {
-    if (equal(etcd_data_folder(cluster_of(p)), folder))
+    const struct cluster *cluster = cluster_of(p);
+    if (equal(etcd_data_folder(cluster), folder))
         return DONE;
-    json_put(cluster_of(p)->record, json_string(home), "facts", "home");
-    json_put(cluster_of(p)->record, NULL, "databaseId");
-    json_put(cluster_of(p)->record, NULL, "facts", "lateFounders");
+    cluster->facts->data_folder = equal(folder, FIRST_FOLDER) ? NULL : folder;
+    cluster->facts->home = home;
+    cluster->facts->late_founders = NULL;
+    cluster->record->database_id = NULL;
     if (survivor_of(p))
-        record_set_id(survivor_of(p), NULL);
-    return record_set_fact(p, "dataFolder",
-                           equal(folder, FIRST_FOLDER) ? NULL : json_string(folder));
+        survivor_of(p)->record->id = NULL;
+    return record_save(p);
 }
 
 struct outcome etcd_follow_recovered_pods(struct pass *p, const struct component *c)
 {
     const struct member *m = reachable_member(cluster_of(p), NULL);
-    if (!true_at(p->health.facts, "foreign") || in_procedure(p, "RecoverQuorum") || !m ||
+    if (!etcd_findings(p)->foreign || in_procedure(p, PROCEDURE_RECOVER_QUORUM) || !m ||
         !member_is_ready(m))
         return DONE;
     const struct answer *pod;
-    p->pause = 30 * SECONDS;
+    pass_pause(p, 30 * SECONDS);
     TRY(pass_get(p, child_path(p, KIND_POD, m->name), &pod));
     const char *flag = textf("--data-dir=%s/", etcd_member.data.path), *folder = NULL;
-    const json_t *containers = json_at(answer_json(p, pod), "spec", "containers");
+    const json_t *containers = json_at(answer_json(pod), "spec", "containers");
     each_element(arg, json_at(json_find(containers, "name", "etcd"), "args"))
         if (starts_with(json_string_value(arg), flag))
             folder = json_string_value(arg) + strlen(flag);
     if (!is_data_folder(folder) || equal(folder, etcd_data_folder(cluster_of(p))))
         return DONE;
     each_member(other, c)
-        record_set_id(other, NULL);
+        other->record->id = NULL;
     return use_folder(p, folder, cluster_of(p)->namespace);
 }
 
@@ -165,7 +161,7 @@ static struct outcome switch_folder(struct pass *p)
 {
     TRY(require_survivor(p));
     TRY(use_folder(p, new_folder(p), cluster_of(p)->namespace));
-    json_put(p->journal, json_integer(pass_now(p).unix_time), "notes", "switchedAt");
+    etcd_notes(p)->switched_at = pass_now(p).unix_time;
     return DONE;
 }
 
@@ -174,16 +170,13 @@ static struct outcome start_alone(struct pass *p)
     const struct member *m = survivor_of(p);
     if (!equal(etcd_data_folder(cluster_of(p)), new_folder(p)))
         return stalled(REASON_REFUSED, "the survivor's data has not been rebuilt; ask again");
-    pass_remove_ended_job(p, "recover"); /* an injected sidecar would hold on to the claim */
-    if (p->writing)
-        return STEP_WAIT;
-    TRY(start_component(p, members_of(p)));
-    if (m && (member_is_ready(m) || health_says(&p->health, m, "healthy"))) {
-        json_put(p->journal, json_true(), "notes", "serves");
+    TRY(pass_remove_ended_job(p, "recover")); /* an injected sidecar would hold on to the claim */
+    TRY(start_component(p, etcd_members(p)));
+    if (m && (member_is_ready(m) || m->health->healthy)) {
+        etcd_notes(p)->serves = true;
         return DONE;
     }
-    if (!m || !has_its_disk(m) ||
-        pass_has_come(p, json_integer_value(journal_noted(p, "switchedAt")) + START_DEADLINE) ||
+    if (!m || !has_its_disk(m) || pass_has_come(p, etcd_notes(p)->switched_at + START_DEADLINE) ||
         (etcd_keeps_exiting(m) && pass_has_come(p, m->pod->created_unix + CRASH_DEADLINE)))
         return DONE;
     return wait_for_pod(p, m);
@@ -191,10 +184,10 @@ static struct outcome start_alone(struct pass *p)
 
 static struct outcome take_back(struct pass *p)
 {
-    const char *old_folder = json_string_value(journal_noted(p, "oldFolder"));
+    const char *old_folder = etcd_notes(p)->old_folder;
     if (old_folder && equal(etcd_data_folder(cluster_of(p)), new_folder(p))) {
         TRY(phase_stop_all(p));
-        TRY(use_folder(p, old_folder, json_string_value(journal_noted(p, "oldHome"))));
+        TRY(use_folder(p, old_folder, etcd_notes(p)->old_home));
     }
     return stalled(REASON_REFUSED,
                    "the survivor did not come to serve; every member has its data as before");
@@ -204,10 +197,10 @@ static struct outcome take_back(struct pass *p)
 static struct outcome discard_others(struct pass *p)
 {
     const struct member *survivor = survivor_of(p);
-    if (!survivor || !journal_noted(p, "serves") || !has_its_disk(survivor) ||
+    if (!survivor || !etcd_notes(p)->serves || !has_its_disk(survivor) ||
         !equal(etcd_data_folder(cluster_of(p)), new_folder(p)))
         return take_back(p);
-    each_member(m, members_of(p))
+    each_member(m, etcd_members(p))
         if (m != survivor && m->state != MEMBER_WIPING)
             return discard_other_members(p, survivor);
     return DONE;

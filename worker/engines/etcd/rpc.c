@@ -1,7 +1,7 @@
 /* The gRPC calls that Drover makes, by their paths in the JSON gateway and with its field names. */
 #include "worker/engines/etcd/etcd.h"
 
-#define FIELDS(...) ((const struct proto_field[]){ __VA_ARGS__, { 0 } })
+#define MESSAGE(...) ((const struct proto_field[]){ __VA_ARGS__, { 0 } })
 #define HEADER                                                                                     \
     {                                                                                              \
         1, "header", PROTO_MESSAGE, header                                                         \
@@ -40,7 +40,7 @@ static const struct proto_field alarm_types[] = { { 1, "NOSPACE" }, { 2, "CORRUP
 static const struct proto_field user[] = {
     { 1, "name", PROTO_TEXT },
     { 2, "password", PROTO_TEXT },
-    { 3, "options", PROTO_MESSAGE, FIELDS({ 1, "no_password", PROTO_BOOLEAN }) },
+    { 3, "options", PROTO_MESSAGE, MESSAGE({ 1, "no_password", PROTO_BOOLEAN }) },
     { 0 },
 };
 
@@ -48,43 +48,43 @@ static const struct {
     const char *name;
     struct grpc_method method;
 } calls[] = {
-    { "kv/range", { "/etcdserverpb.KV/Range", FIELDS({ 1, "key", PROTO_TEXT }), nothing } },
+    { "kv/range", { "/etcdserverpb.KV/Range", MESSAGE({ 1, "key", PROTO_TEXT }), nothing } },
     { "kv/compaction",
       { "/etcdserverpb.KV/Compact",
-        FIELDS({ 1, "revision", PROTO_DECIMAL }, { 2, "physical", PROTO_BOOLEAN }), nothing } },
+        MESSAGE({ 1, "revision", PROTO_DECIMAL }, { 2, "physical", PROTO_BOOLEAN }), nothing } },
     { "cluster/member/list",
-      { "/etcdserverpb.Cluster/MemberList", FIELDS({ 1, "linearizable", PROTO_BOOLEAN }),
-        FIELDS({ 2, "members", PROTO_MESSAGES, member }) } },
+      { "/etcdserverpb.Cluster/MemberList", MESSAGE({ 1, "linearizable", PROTO_BOOLEAN }),
+        MESSAGE({ 2, "members", PROTO_MESSAGES, member }) } },
     { "cluster/member/add",
       { "/etcdserverpb.Cluster/MemberAdd",
-        FIELDS({ 1, "peerURLs", PROTO_TEXTS }, { 2, "isLearner", PROTO_BOOLEAN }),
-        FIELDS({ 3, "members", PROTO_MESSAGES, member }) } },
+        MESSAGE({ 1, "peerURLs", PROTO_TEXTS }, { 2, "isLearner", PROTO_BOOLEAN }),
+        MESSAGE({ 3, "members", PROTO_MESSAGES, member }) } },
     { "cluster/member/promote", { "/etcdserverpb.Cluster/MemberPromote", member, nothing } },
     { "cluster/member/remove", { "/etcdserverpb.Cluster/MemberRemove", member, nothing } },
     { "maintenance/status", { "/etcdserverpb.Maintenance/Status", nothing, status } },
     { "maintenance/defragment", { "/etcdserverpb.Maintenance/Defragment", nothing, nothing } },
     { "maintenance/transfer-leadership",
-      { "/etcdserverpb.Maintenance/MoveLeader", FIELDS({ 1, "targetID", PROTO_DECIMAL }),
+      { "/etcdserverpb.Maintenance/MoveLeader", MESSAGE({ 1, "targetID", PROTO_DECIMAL }),
         nothing } },
     { "maintenance/hashkv",
-      { "/etcdserverpb.Maintenance/HashKV", FIELDS({ 1, "revision", PROTO_DECIMAL }),
-        FIELDS(HEADER, { 2, "hash", PROTO_INTEGER }, { 3, "compact_revision", PROTO_DECIMAL }) } },
+      { "/etcdserverpb.Maintenance/HashKV", MESSAGE({ 1, "revision", PROTO_DECIMAL }),
+        MESSAGE(HEADER, { 2, "hash", PROTO_INTEGER }, { 3, "compact_revision", PROTO_DECIMAL }) } },
     { "maintenance/alarm",
       { "/etcdserverpb.Maintenance/Alarm",
-        FIELDS({ 1, "action", PROTO_ENUM, FIELDS({ 0, "GET" }, { 2, "DEACTIVATE" }) },
-               { 2, "memberID", PROTO_DECIMAL }, { 3, "alarm", PROTO_ENUM, alarm_types }),
-        FIELDS({ 2, "alarms", PROTO_MESSAGES,
-                 FIELDS({ 1, "memberID", PROTO_DECIMAL },
-                        { 2, "alarm", PROTO_ENUM, alarm_types }) }) } },
+        MESSAGE({ 1, "action", PROTO_ENUM, MESSAGE({ 0, "GET" }, { 2, "DEACTIVATE" }) },
+                { 2, "memberID", PROTO_DECIMAL }, { 3, "alarm", PROTO_ENUM, alarm_types }),
+        MESSAGE({ 2, "alarms", PROTO_MESSAGES,
+                  MESSAGE({ 1, "memberID", PROTO_DECIMAL },
+                          { 2, "alarm", PROTO_ENUM, alarm_types }) }) } },
     { "auth/authenticate",
-      { "/etcdserverpb.Auth/Authenticate", user, FIELDS({ 2, "token", PROTO_TEXT }) } },
+      { "/etcdserverpb.Auth/Authenticate", user, MESSAGE({ 2, "token", PROTO_TEXT }) } },
     { "auth/user/add", { "/etcdserverpb.Auth/UserAdd", user, nothing } },
     { "auth/user/changepw", { "/etcdserverpb.Auth/UserChangePassword", user, nothing } },
     { "auth/user/get",
-      { "/etcdserverpb.Auth/UserGet", user, FIELDS({ 2, "roles", PROTO_TEXTS }) } },
+      { "/etcdserverpb.Auth/UserGet", user, MESSAGE({ 2, "roles", PROTO_TEXTS }) } },
     { "auth/user/grant",
       { "/etcdserverpb.Auth/UserGrantRole",
-        FIELDS({ 1, "user", PROTO_TEXT }, { 2, "role", PROTO_TEXT }), nothing } },
+        MESSAGE({ 1, "user", PROTO_TEXT }, { 2, "role", PROTO_TEXT }), nothing } },
 };
 
 const struct grpc_method *etcd_method(const char *name)

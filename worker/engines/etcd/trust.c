@@ -26,20 +26,15 @@ static const char *first_host(const struct component *c)
 /* etcd refuses to check both common names and hosts. */
 static bool has_flag(const struct component *c, const char *name)
 {
-    each_field(key, value, json_at(c->spec, "flags"))
+    each_field(key, value, c->spec->flags)
         if (equal(key + strspn(key, "-"), name))
             return true;
     return false;
 }
 
-static const json_t *further_names(const struct cluster *cluster)
-{
-    return json_at(cluster->settings, "clientNames");
-}
-
 static bool admits_anyone(const struct cluster *cluster)
 {
-    return json_has_string(further_names(cluster), "*");
+    return is_listed(cluster->settings->client_names, "*");
 }
 
 static bool takes_several_names(struct version version)
@@ -49,15 +44,14 @@ static bool takes_several_names(struct version version)
 
 bool etcd_check_client_names(const struct cluster *cluster, struct error *error)
 {
-    const json_t *names = further_names(cluster);
-    if (!json_array_size(names) || admits_anyone(cluster))
+    const char *const *names = cluster->settings->client_names;
+    if (!texts_count(names) || admits_anyone(cluster))
         return true;
-    each_element(name, names) {
-        const char *text = json_string_value(name);
-        if (is_empty(text) || text[strspn(text, "abcdefghijklmnopqrstuvwxyz0123456789.-_:")])
+    for (size_t i = 0; names[i]; i++)
+        if (is_empty(names[i]) ||
+            names[i][strspn(names[i], "abcdefghijklmnopqrstuvwxyz0123456789.-_:")])
             return error_set(error, "spec.etcd.clientNames[%zu]: must be a host name in lower case",
-                             name_index);
-    }
+                             i);
     return takes_several_names(cluster->wanted.version) ||
            error_set(error, "spec.etcd.clientNames: etcd takes several names only from 3.5.15 on; "
                             "give those certificates the name of spec.tls.client's instead");
@@ -66,7 +60,7 @@ bool etcd_check_client_names(const struct cluster *cluster, struct error *error)
 json_t *etcd_name_flags(const struct component *c)
 {
     const struct cluster *cluster = c->cluster;
-    const char *host = json_string_value(record_fact(cluster, "clientHost"));
+    const char *host = cluster->facts->client_host;
     json_t *flags = json_array();
     if (cluster->tls != TLS_PROVIDED || cluster->revision < ETCD_SAFE_REVISION)
         return flags;
@@ -75,8 +69,8 @@ json_t *etcd_name_flags(const struct component *c)
     if (!host || admits_anyone(cluster))
         return flags;
     if (takes_several_names(cluster->release.version))
-        each_element(name, further_names(cluster))
-            host = textf("%s,%s", host, json_string_value(name));
+        for (const char *const *name = cluster->settings->client_names; name && *name; name++)
+            host = textf("%s,%s", host, *name);
     json_array_append_new(flags, json_make("--client-cert-allowed-hostname=%s", host));
     /* The gateway dials its own process without verifying a chain, which that flag then fails. */
     json_array_append_new(flags, json_string("--enable-grpc-gateway=false"));
@@ -108,17 +102,17 @@ static struct outcome require_still_admitted(struct pass *p, const char *host)
 static struct outcome note_client_host(struct pass *p)
 {
     const struct cluster *cluster = cluster_of(p);
-    const char *known = json_string_value(record_fact(cluster, "clientHost"));
+    const char *known = cluster->facts->client_host;
     struct certificate_names names;
     TRY(etcd_provided_names(p, &etcd_client_certificate, &names));
     const char *host = is_preview(p) ? "<name of spec.tls.client>" : names.dns_name;
     if (equal(host, known) && host)
         return DONE;
     TRY(require_still_admitted(p, known));
-    if (host)
-        return record_set_fact(p, "clientHost", json_string(host));
-    if (cluster->initialised && (!known || cluster->revision < ETCD_SAFE_REVISION))
-        return record_set_fact(p, "clientHost", NULL);
+    if (host || (cluster->initialised && (!known || cluster->revision < ETCD_SAFE_REVISION))) {
+        cluster->facts->client_host = host;
+        return record_save(p);
+    }
     return stalled(REASON_BAD_CERTIFICATE,
                    "spec.tls.client: needs a DNS name other than localhost, by which etcd tells "
                    "it from others of that CA; or set spec.etcd.clientNames to ['*']");
@@ -129,10 +123,11 @@ struct outcome etcd_admit_clients(struct pass *p, const struct component *c)
     const struct cluster *cluster = cluster_of(p);
     if (cluster->tls != TLS_PROVIDED || admits_anyone(cluster)) {
         pass_drop_condition(p, CONDITION);
-        return record_set_fact(p, "clientHost", NULL);
+        cluster->facts->client_host = NULL;
+        return record_save(p);
     }
     TRY(note_client_host(p));
-    if (!record_fact(cluster, "clientHost"))
+    if (!cluster->facts->client_host)
         pass_condition(p, CONDITION, false, "AnyCertificate",
                        "etcd accepts any certificate of the CA; give that of spec.tls.client a DNS "
                        "name");

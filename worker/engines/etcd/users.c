@@ -51,12 +51,12 @@ struct outcome etcd_make_users(struct pass *p, const char **failure)
     TRY(etcd_client_user(p, &client));
     TRY(make_root(p, contact, client, failure));
     /* A new password ends the token that made it. With a token, ours is right anyway. */
-    if (!true_at(p->health.facts, "authenticates"))
+    if (!etcd_findings(p)->authenticates)
         TRY(make_root(p, contact,
                       (struct etcd_user){ ETCD_ADMIN_USER, identity_value(p, ETCD_ADMIN_PASSWORD) },
                       failure));
     if (!*failure)
-        json_put(cluster_of(p)->record, json_string(client.name), "facts", "clientUser");
+        cluster_of(p)->facts->client_user = client.name;
     return DONE;
 }
 
@@ -76,11 +76,11 @@ struct outcome etcd_check_client_user(struct pass *p, const struct member *conta
     struct etcd_user client;
     struct etcd_reply reply;
     TRY(etcd_client_user(p, &client));
-    json_put(health->facts, json_true(), "authenticates");
+    health->findings->authenticates = true;
     TRY(etcd_call(p, contact, "auth/user/get", json_make("{name: %s}", client.name), &reply));
     if (reply.body ? !json_has_string(json_at(reply.body, "roles"), "root")
                    : contains(reply.error, "user name not found")) {
-        json_put(health->facts, json_true(), "clientRefused");
+        health->findings->client_refused = true;
         health->outage = textf("etcd has no user %s with the role root", client.name);
     } else if (cluster_of(p)->tls == TLS_GENERATED &&
                cluster_of(p)->revision < etcd_client_certificate.named_from) {
@@ -88,7 +88,7 @@ struct outcome etcd_check_client_user(struct pass *p, const struct member *conta
                          "only with the safety revision";
     }
     if (reply.access == ACCESS_NO_ROLE)
-        json_put(health->facts, json_integer(reply.access), "access");
+        health->findings->access = reply.access;
     return DONE;
 }
 
@@ -101,7 +101,7 @@ static struct outcome let_ourselves_in(struct pass *p)
     struct etcd_reply reply;
     if (!m || is_empty(string_at(user, "password")))
         return DONE;
-    p->pause = 10 * SECONDS;
+    pass_pause(p, 10 * SECONDS);
     TRY(etcd_call_as_client(p, m, "auth/user/add", json_share(user), &reply));
     TRY(etcd_call_as_client(p, m, "auth/user/changepw", json_share(user), &reply));
     return etcd_call_as_client(p, m, "auth/user/grant",
@@ -115,23 +115,20 @@ struct outcome etcd_ensure_users(struct pass *p, const struct component *none)
         return DONE;
     struct etcd_user client;
     TRY(etcd_client_user(p, &client));
-    enum etcd_access access = (enum etcd_access)integer_at(p->health.facts, "access");
-    const char *failure = etcd_why_locked_out(cluster, access);
+    const char *failure = etcd_why_locked_out(cluster, etcd_findings(p)->access);
     if (failure) {
-        waiting(REASON_LOCKED_OUT, "%s", failure);
-        if (!client.password)
-            let_ourselves_in(p);
-        return STEP_WAIT;
+        struct outcome locked_out = pass_noted(p, waiting(REASON_LOCKED_OUT, "%s", failure));
+        return client.password ? locked_out : combine(locked_out, let_ourselves_in(p));
     }
 
-    bool are_made = equal(json_string_value(record_fact(cluster, "clientUser")), client.name);
-    if (p->health.availability != AVAILABLE ||
-        (are_made && !true_at(p->health.facts, "clientRefused")))
+    bool are_made = equal(cluster->facts->client_user, client.name);
+    if (cluster_of(p)->health.availability != AVAILABLE ||
+        (are_made && !etcd_findings(p)->client_refused))
         return DONE;
     TRY(etcd_make_users(p, &failure));
     if (failure)
         return waiting(REASON_PROGRESSING, "etcd does not yet add Drover's users: %s", failure);
-    return are_made ? DONE : record_save(p);
+    return record_save(p);
 }
 
 /* 3.5 changes how its log records users, so with authentication on it cannot run beside 3.4. */
