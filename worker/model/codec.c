@@ -172,6 +172,9 @@ static bool decode_key(const struct codec *codec, const struct engine *engine, c
 bool codec_decode(const struct codec *codec, const struct engine *engine, const json_t *json,
                   void *value, struct error *error)
 {
+    if (codec->is_bare)
+        return decode_field(codec->fields, engine, json, (char *)value + codec->fields->offset,
+                            error);
     if (!must_be(json_is_object(json), "a map", error))
         return false;
     each_field(key, item, json)
@@ -264,6 +267,8 @@ static json_t *encode_field(const struct field *field, const struct engine *engi
 
 json_t *codec_encode(const struct codec *codec, const struct engine *engine, const void *value)
 {
+    if (codec->is_bare)
+        return encode_field(codec->fields, engine, (const char *)value + codec->fields->offset);
     json_t *object = json_object();
     each_field_of(field, codec)
     {

@@ -48,6 +48,7 @@ struct codec {
     const struct field *fields;
     const void *defaults; /* NULL: zeros */
     bool ignores_unknown_keys;
+    bool is_bare; /* of a map's items: each is just the value of the one field, which is required */
 };
 
 /* clang-format off */

@@ -70,6 +70,7 @@ void pass_turn_to(struct pass *p, const char *subject)
 
 void pass_enter_part(struct pass *p, uint64_t part)
 {
+    (void)pass_leave(p, DONE);
     pass_enter(p, p->step, hash_number(p->scope, part));
 }
 

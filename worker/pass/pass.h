@@ -121,6 +121,7 @@ const char *answer_summary(const struct answer *answer); /* for messages */
 /* Calls belong to a scope: one run of one step. These begin another within the same step. */
 void pass_turn_to(struct pass *p, const char *subject); /* of the operation under way */
 void pass_enter_part(struct pass *p, uint64_t part);    /* of the present scope */
+void pass_forget_answers(struct pass *p);               /* of this scope */
 void pass_pause(struct pass *p, millis pause); /* at least, before its calls are made again */
 
 /* The `data` of a user's Secret (base64) or ConfigMap; NULL if it does not exist. */

@@ -37,7 +37,6 @@ void pass_enter(struct pass *p, const char *step, uint64_t scope);
 void enter_operation(struct pass *p, const char *step, const char *subject);
 struct outcome pass_leave(struct pass *p, struct outcome outcome);
 uint64_t pass_scope(const struct pass *p);
-void pass_forget_answers(struct pass *p);                   /* of this scope */
 void pass_set_observing(struct pass *p, bool is_observing); /* its calls are a health check */
 void pass_expire_rounds(struct pass *p);
 void pass_drop_unused_rounds(

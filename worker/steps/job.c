@@ -275,7 +275,6 @@ struct outcome pass_job_once(struct pass *p, const struct job *job, struct job_o
         return job->reports_progress ? wait_with_progress(p, live) : wait_for_job(p, live);
 
     /* The answers that told of its progress are from before its end. */
-    (void)pass_leave(p, DONE);
     pass_enter_part(p, uid_hash(live->uid));
     pass_pause(p, RETRY_PAUSE);
     const json_t *statuses;

@@ -6,7 +6,7 @@
 /* `side` is the order's "from" or "to". */
 static json_t *reach_filer(struct backup_job *job, const char *step, const char *side)
 {
-    const struct cluster *cluster = job->pass->cluster;
+    const struct cluster *cluster = job->cluster;
     const char *host = client_service_host(component_of(cluster, &seaweed_filer));
     json_t *filer = json_make("{url: %s, grpc: '%s://%s:%d', keyFile: " KEY_PATH "/key}",
                               seaweed_url(cluster, &seaweed_filer), url_scheme(cluster), host,
@@ -28,18 +28,18 @@ static json_t *reach_filer(struct backup_job *job, const char *step, const char 
 /* A store that is emptied meanwhile loses its mark, and the backup then fails. */
 static void save(struct backup_job *job, bool verify)
 {
-    const struct cluster *cluster = job->pass->cluster;
+    const struct cluster *cluster = job->cluster;
     json_t *filer = reach_filer(job, "save", "from");
     json_put(filer, json_string(backup_job_id(job)), "backupId");
-    if (true_at(seaweed_store_fact(cluster), "marked"))
+    if (cluster->facts->store.marked)
         json_put(filer, json_string(seaweed_store_mark(cluster)), "mark");
 }
 
 /* A shared store may have served an earlier cluster, whose marks must not pass for this one's. */
 static void load(struct backup_job *job)
 {
-    const struct cluster *cluster = job->pass->cluster;
-    uint64_t token = hash_text(HASH_START, string_at(cluster->record, "token"));
+    const struct cluster *cluster = job->cluster;
+    uint64_t token = hash_text(HASH_START, cluster->record->token);
     json_put(reach_filer(job, "load", "to"), json_string(textf("%016lx", token)), "token");
 }
 

@@ -39,7 +39,7 @@ static void use_shared_store(json_t *pod, const char *secret)
 const char *seaweed_etcd_prefix(const struct cluster *cluster)
 {
     return textf("%s.%ld:", seaweed_store_mark(cluster) + strlen("store-"),
-                 (long)integer_at(seaweed_store_fact(cluster), "etcd", "copies"));
+                 cluster->facts->store.etcd.copies);
 }
 
 /* By its Service: a filer does not start unless the first address on its list answers. */
@@ -68,22 +68,22 @@ static void use_etcd(const struct cluster *cluster, json_t *pod)
     add_variable(pod, "WEED_ETCD_TLS_CLIENT_KEY_FILE", ETCD_TLS_PATH "/tls.key");
 }
 
-static json_t *build_pod(struct pass *p, const struct component *c, const struct member *none)
+static struct outcome build_pod(struct pass *p, const struct component *c,
+                                const struct member *none, json_t **result)
 {
     const struct cluster *cluster = c->cluster;
-    if (seaweed_require_same_store(p) != DONE)
-        return NULL;
+    TRY(seaweed_require_same_store(p));
     json_t *pod = seaweed_server_pod(c,
                                      json_make("[-defaultStoreDir=%s, -master=%s]",
                                                c->role->data.path, seaweed_seed_masters(cluster)),
                                      seaweed_filer_keys(cluster));
     if (seaweed_store_kind(cluster) == STORE_SHARED)
-        use_shared_store(pod, seaweed_shared_store(cluster));
+        use_shared_store(pod, cluster->settings->filer_store.secret_name);
     else if (seaweed_store_kind(cluster) == STORE_ETCD)
         use_etcd(cluster, pod);
     if (seaweed_store_is_guarded(cluster))
         seaweed_guard_pod(c, pod);
-    return pod;
+    return give(result, pod);
 }
 
 static bool disks_are_spare(const struct cluster *cluster)

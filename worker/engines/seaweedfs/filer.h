@@ -1,17 +1,8 @@
-/*
- * The filer, and the store in which it keeps the names of all files. The record's fact `store` has:
- *
- *   marked    a filer has put the cluster's mark into the store, and none may serve without it
- *   lost      the mark was missed, and no filer has found it since
- *   resets    how many losses the user has accepted
- *   disk      what backups are filed under, once that is no longer the filer's present claim
- *   etcd      {version, inUse, copies}: Drover's own store; not in use while names move there
- */
+/* The filer, and the store in which it keeps the names of all files. */
 #pragma once
 
 #include "worker/engines/seaweedfs/seaweedfs.h"
 
-#define STORE_FACT "store"
 #define MOVE_JOB "move-store"
 #define EXIT_STORE_LOST 66
 #define ETCD_TLS_PATH "/etc/seaweedfs-etcd"
@@ -26,7 +17,6 @@ struct outcome seaweed_await_store(struct pass *p, const struct component *none)
 struct outcome seaweed_watch_store(struct pass *p, const struct component *none);
 
 enum store_kind seaweed_store_kind(const struct cluster *cluster);
-const json_t *seaweed_store_fact(const struct cluster *cluster);
 bool seaweed_store_is_guarded(const struct cluster *cluster);
 const char *seaweed_store_mark(const struct cluster *cluster); /* a file's name in /etc/drover */
 const char *seaweed_store_disk(const struct cluster *cluster); /* NULL: it was never one disk */
@@ -44,7 +34,7 @@ void seaweed_mount_etcd(const struct cluster *cluster, json_t *pod); /* and sets
 
 /* ---- filer_guard.c ---- */
 
-json_t *seaweed_guard_config(struct pass *p, const struct component *filers);
+struct outcome seaweed_guard_config(struct pass *p, const struct component *filers, json_t **data);
 void seaweed_guard_pod(const struct component *filers, json_t *pod);
 
 /* Makes the pod's main container run `script` after the shared functions; "$@" is its command. */

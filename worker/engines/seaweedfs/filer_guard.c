@@ -78,12 +78,12 @@ static const char watch[] =
 /* clang-format on */
 
 /* It changes without a restart, and each start of a container reads it anew. */
-json_t *seaweed_guard_config(struct pass *p, const struct component *filers)
+struct outcome seaweed_guard_config(struct pass *p, const struct component *filers, json_t **data)
 {
-    const json_t *store = seaweed_store_fact(cluster_of(p));
-    bool is_new = !true_at(store, "marked") && !true_at(store, "lost");
-    return json_make("{DROVER_STORE_MARK: %s, DROVER_STORE_IS_NEW: %s}",
-                     seaweed_store_mark(cluster_of(p)), is_new ? "true" : "false");
+    const struct store *store = &cluster_of(p)->facts->store;
+    bool is_new = !store->marked && !store->lost;
+    return give(data, json_make("{DROVER_STORE_MARK: %s, DROVER_STORE_IS_NEW: %s}",
+                                seaweed_store_mark(cluster_of(p)), is_new ? "true" : "false"));
 }
 
 void seaweed_run_script(const struct component *filers, json_t *pod, const char *script)
@@ -91,7 +91,7 @@ void seaweed_run_script(const struct component *filers, json_t *pod, const char 
     const struct cluster *cluster = filers->cluster;
     json_t *container = json_array_get(json_at(pod, "spec", "containers"), 0);
     json_t *command =
-        json_make("[sh, -c, %s, sh]", escape_variables(cluster, textf("%s%s", functions, script)));
+        json_make("[sh, -c, %s, sh]", escape_variables(textf("%s%s", functions, script)));
     json_array_extend(command, json_at(container, "command"));
     json_put(container, command, "command");
     if (json_find(json_at(container, "env"), "name", "DROVER_MASTER"))

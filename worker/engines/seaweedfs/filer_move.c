@@ -64,22 +64,17 @@ static const struct component *filers_of(const struct pass *p)
     return component_of(cluster_of(p), &seaweed_filer);
 }
 
-static json_t *etcd_fact(const struct pass *p)
-{
-    return json_at(seaweed_store_fact(cluster_of(p)), "etcd");
-}
-
 static struct outcome require_movable(struct pass *p)
 {
     if (seaweed_store_kind(cluster_of(p)) == STORE_SHARED)
         return stalled(REASON_REFUSED, "the names are in the store of spec.seaweedfs.filerStore");
-    if (true_at(cluster_of(p)->settings, "embeddedStore"))
+    if (cluster_of(p)->settings->embedded_store)
         return stalled(REASON_REFUSED,
                        "spec.seaweedfs.embeddedStore asks for the names to stay where they are");
     const char *lost = seaweed_why_store_lost(cluster_of(p));
     if (lost)
         return stalled(REASON_REFUSED, "%s", lost);
-    if (string_at(etcd_fact(p), "version"))
+    if (cluster_of(p)->facts->store.etcd.version)
         return DONE;
     seaweed_want_etcd(cluster_of(p));
     return record_save(p);
@@ -101,12 +96,11 @@ static struct outcome prepare(struct pass *p)
 }
 
 /* The filer's own container, since an override may bear on its store, with its disk mounted. */
-static const json_t *build_copier(struct pass *p, const struct component *filers)
+static struct outcome build_copier(struct pass *p, const struct component *filers, json_t **result)
 {
     const struct cluster *cluster = cluster_of(p);
-    const json_t *template = keep(build_pod_template(p, filers, NULL));
-    if (!template)
-        return NULL;
+    json_auto_t *template = NULL;
+    TRY(build_pod_template(p, filers, NULL, &template));
     json_t *container =
         json_find(json_at(template, "spec", "containers"), "name", cluster->engine->name);
     static const char *const unwanted[] = { "startupProbe", "livenessProbe", "readinessProbe",
@@ -116,8 +110,8 @@ static const json_t *build_copier(struct pass *p, const struct component *filers
     json_object_update_new(container,
                            json_make("{command: [weed, -logtostderr=true],"
                                      " terminationMessagePolicy: FallbackToLogsOnError}"));
-    json_t *pod = keep(json_make("{spec: {containers: [%p], volumes: %p}}", json_share(container),
-                                 json_share(json_at(template, "spec", "volumes"))));
+    json_t *pod = json_make("{spec: {containers: [%p], volumes: %p}}", json_share(container),
+                            json_share(json_at(template, "spec", "volumes")));
     json_array_append_new(json_at(pod, "spec", "volumes"),
                           json_make("{name: %s, persistentVolumeClaim: {claimName: %s}}",
                                     filers->role->data.name, claim_name(filers->members)));
@@ -125,7 +119,7 @@ static const json_t *build_copier(struct pass *p, const struct component *filers
                                                                seaweed_etcd_prefix(cluster)));
     seaweed_mount_etcd(cluster, pod);
     seaweed_run_script(filers, pod, copy_script);
-    return pod;
+    return give(result, pod);
 }
 
 /*
@@ -134,8 +128,7 @@ static const json_t *build_copier(struct pass *p, const struct component *filers
  */
 static struct outcome stop_filer(struct pass *p, const struct component *filers)
 {
-    if (!filers->stopped)
-        json_put(etcd_fact(p), json_integer(integer_at(etcd_fact(p), "copies") + 1), "copies");
+    cluster_of(p)->facts->store.etcd.copies += !filers->stopped;
     return stop_component(p, filers);
 }
 
@@ -149,29 +142,25 @@ static struct outcome copy(struct pass *p)
     if (!filers->member_count || !filers->members->claim)
         return stalled(REASON_REFUSED, "the filer has no disk");
 
-    long tries = (long)json_integer_value(journal_noted(p, "tries"));
-    struct job job = { MOVE_JOB, filers, build_copier(p, filers), DEADLINE,
-                       .key = hash_number(hash_text(uid_hash(filers->members->claim->uid),
-                                                    seaweed_etcd_prefix(cluster_of(p))),
-                                          tries) };
-    if (!job.pod)
-        return p->verdict;
-    if (!job_exists(p, &job))
-        pass_remove_ended_job(p, MOVE_JOB); /* an injected sidecar keeps its pod, and the claim */
-    if (p->writing)
-        return STEP_WAIT;
+    struct cluster *cluster = cluster_of(p);
+    struct notes *notes = cluster->journal.notes;
+    json_auto_t *pod = NULL;
+    TRY(build_copier(p, filers, &pod));
+    uint64_t key = hash_text(uid_hash(filers->members->claim->uid), seaweed_etcd_prefix(cluster));
+    struct job job = { MOVE_JOB, filers, pod, DEADLINE, .key = hash_number(key, notes->tries) };
+    if (!job_exists(p, &job)) /* an injected sidecar keeps the last one's pod, and the claim */
+        TRY(pass_remove_ended_job(p, MOVE_JOB));
     struct job_outcome outcome;
     TRY(pass_job_once(p, &job, &outcome));
-    if (outcome.failure && tries + 1 >= MOST_TRIES)
+    if (outcome.failure && notes->tries + 1 >= MOST_TRIES)
         return stalled(REASON_REFUSED, "the names stay on the filer's disk: %s", outcome.failure);
     if (outcome.failure) {
         TRY(await_dependent(p));
-        journal_note(p, "tries", json_integer(tries + 1));
-        return STEP_WAIT;
+        notes->tries++;
+        return journal_save(p);
     }
-    seaweed_pin_store_disk(cluster_of(p));
-    json_put(etcd_fact(p), json_true(), "inUse");
-    json_put(cluster_of(p)->record, json_true(), "facts", STORE_FACT, "marked");
+    seaweed_pin_store_disk(cluster);
+    cluster->facts->store.etcd.in_use = cluster->facts->store.marked = true;
     return record_save(p);
 }
 

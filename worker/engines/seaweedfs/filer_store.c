@@ -6,36 +6,26 @@
 #define GUARDED_FROM_REVISION 2
 #define REPLICATED "NamesReplicated"
 
-const json_t *seaweed_store_fact(const struct cluster *cluster)
-{
-    return record_fact(cluster, STORE_FACT);
-}
-
-static void put_fact(struct cluster *cluster, const char *key, json_t *value)
-{
-    json_put(cluster->record, value, "facts", STORE_FACT, key);
-}
-
 enum store_kind seaweed_store_kind(const struct cluster *cluster)
 {
-    if (true_at(seaweed_store_fact(cluster), "etcd", "inUse"))
+    if (cluster->facts->store.etcd.in_use)
         return STORE_ETCD;
     /* A spec that adds or drops filerStore later is refused, and moves no name. */
-    bool is_shared = cluster->initialised ? record_fact(cluster, "sharedStore") != NULL
-                                          : seaweed_shared_store(cluster) != NULL;
+    bool is_shared = cluster->initialised ? cluster->facts->shared_store
+                                          : cluster->settings->filer_store.secret_name != NULL;
     return is_shared ? STORE_SHARED : STORE_EMBEDDED;
 }
 
 bool seaweed_store_is_guarded(const struct cluster *cluster)
 {
-    const json_t *store = seaweed_store_fact(cluster);
-    return cluster->revision >= GUARDED_FROM_REVISION || true_at(store, "marked") ||
-           true_at(store, "lost") || integer_at(store, "resets");
+    const struct store *store = &cluster->facts->store;
+    return cluster->revision >= GUARDED_FROM_REVISION || store->marked || store->lost ||
+           store->resets;
 }
 
 static uint64_t token_of(const struct cluster *cluster)
 {
-    return hash_text(HASH_START, string_at(cluster->record, "token"));
+    return hash_text(HASH_START, cluster->record->token);
 }
 
 const char *seaweed_store_mark(const struct cluster *cluster)
@@ -50,29 +40,26 @@ static const struct component *filers_of(const struct cluster *cluster)
 
 const char *seaweed_store_disk(const struct cluster *cluster)
 {
-    const char *pinned = string_at(seaweed_store_fact(cluster), "disk");
+    const char *pinned = cluster->facts->store.disk;
     const struct component *filers = filers_of(cluster);
     if (pinned || seaweed_store_kind(cluster) != STORE_EMBEDDED || !filers->member_count)
         return pinned;
-    const char *known = string_at(filers->members->record, "claim");
+    const char *known = filers->members->record->claim;
     return known || !filers->members->claim ? known : filers->members->claim->uid;
 }
 
 void seaweed_pin_store_disk(struct cluster *cluster)
 {
-    const char *disk = seaweed_store_disk(cluster);
-    if (disk && !json_at(seaweed_store_fact(cluster), "disk"))
-        put_fact(cluster, "disk", json_string(disk));
+    cluster->facts->store.disk = seaweed_store_disk(cluster);
 }
 
 /* Providing it --------------------------------------------------------------------------------- */
 
 void seaweed_want_etcd(struct cluster *cluster)
 {
-    json_put(cluster->record, json_true(), "facts", DEPENDENT_FACT);
-    if (!string_at(seaweed_store_fact(cluster), "etcd", "version"))
-        json_put(cluster->record, json_string(ETCD_VERSION), "facts", STORE_FACT, "etcd",
-                 "version");
+    cluster->record->facts.has_had_dependent = true;
+    if (!cluster->facts->store.etcd.version)
+        cluster->facts->store.etcd.version = ETCD_VERSION;
 }
 
 /* A record restored from before a move would send the filer back to its disk. The etcd's note,
@@ -88,58 +75,52 @@ static void recall_move(struct pass *p)
     char *rest;
     long copies = strtol(etcd->dependent.note + strlen(mark), &rest, 10);
     struct version version;
-    if (*rest != ' ' || !parse_version(rest + 1, &version))
+    if (copies < 0 || copies > INT32_MAX || *rest != ' ' || !parse_version(rest + 1, &version))
         return;
     seaweed_pin_store_disk(cluster);
     seaweed_want_etcd(cluster);
-    put_fact(cluster, "etcd",
-             json_make("{version: %s, inUse: true, copies: %ld}", rest + 1, copies));
-    put_fact(cluster, "marked", json_true());
+    cluster->facts->store.etcd = (struct own_etcd){ rest + 1, .in_use = true, .copies = copies };
+    cluster->facts->store.marked = true;
 }
 
 /* Until a filer has served there is nothing to leave behind, so the store follows the spec. */
 static struct outcome choose_store(struct pass *p)
 {
     struct cluster *cluster = cluster_of(p);
-    uint64_t before = json_digest(json_at(cluster->record, "facts"));
+    const struct settings *settings = cluster->settings;
+    struct own_etcd *etcd = &cluster->facts->store.etcd;
     recall_move(p);
     bool is_open = !cluster->initialised && cluster->revision >= GUARDED_FROM_REVISION &&
-                   !true_at(seaweed_store_fact(cluster), "marked");
-    bool declines = true_at(cluster->settings, "embeddedStore") || seaweed_shared_store(cluster);
+                   !cluster->facts->store.marked;
+    bool declines = settings->embedded_store || settings->filer_store.secret_name;
     if (is_open && !declines) {
         seaweed_want_etcd(cluster);
-        json_put(cluster->record, json_true(), "facts", STORE_FACT, "etcd", "inUse");
+        etcd->in_use = true;
     }
-    json_t *etcd = json_at(seaweed_store_fact(cluster), "etcd");
-    const char *version = string_at(cluster->settings, "etcdStore", "version");
-    if (etcd && declines && (is_open || !true_at(etcd, "inUse"))) {
-        json_put(etcd, NULL, "inUse");
-        json_put(etcd, NULL, "version"); /* `copies` stays: their keys may */
-    } else if (version && json_at(etcd, "version")) {
-        json_put(etcd, json_string(version), "version");
-    }
-    return json_digest(json_at(cluster->record, "facts")) == before ? DONE : record_save(p);
+    if (declines && (is_open || !etcd->in_use))
+        *etcd = (struct own_etcd){ .copies = etcd->copies }; /* their keys may stay */
+    else if (etcd->version && settings->etcd_store && settings->etcd_store->version)
+        etcd->version = settings->etcd_store->version;
+    return record_save(p);
 }
 
 static struct outcome ensure_etcd(struct pass *p)
 {
-    const json_t *store = seaweed_store_fact(cluster_of(p));
-    const char *version = string_at(store, "etcd", "version");
-    bool is_in_use = true_at(store, "etcd", "inUse") && true_at(store, "marked");
-    const json_t *given = json_at(cluster_of(p)->settings, "etcdStore");
-    if (!version)
+    const struct cluster *cluster = cluster_of(p);
+    const struct own_etcd *etcd = &cluster->facts->store.etcd;
+    if (!etcd->version)
         return DONE;
-    const json_t *quota = json_at(given, "quota");
-    return ensure_dependent(
-        p,
-        json_make("{engine: etcd, version: %s, image: %s, etcd: %p, components: {member: %p}}",
-                  version, string_at(given, "image"),
-                  quota ? json_make("{quota: %p}", json_share(quota)) : NULL,
-                  json_deep_copy(json_at(given, "member"))),
-        "member", filers_of(cluster_of(p)),
-        is_in_use ? textf("%s %ld %s", seaweed_store_mark(cluster_of(p)),
-                          (long)integer_at(store, "etcd", "copies"), version)
-                  : NULL);
+    const struct etcd_settings *given = cluster->settings->etcd_store;
+    given = given ? given : &(const struct etcd_settings){ 0 };
+    json_t *spec = json_make(
+        "{engine: etcd, version: %s, image: %s, etcd: %p, components: {member: %p}}", etcd->version,
+        given->image, given->quota ? json_make("{quota: %p}", json_share(given->quota)) : NULL,
+        json_deep_copy(given->member));
+    const char *note =
+        etcd->in_use && cluster->facts->store.marked
+            ? textf("%s %ld %s", seaweed_store_mark(cluster), etcd->copies, etcd->version)
+            : NULL;
+    return ensure_dependent(p, spec, "member", filers_of(cluster), note);
 }
 
 static void judge_replication(struct pass *p, enum store_kind kind)
@@ -148,11 +129,11 @@ static void judge_replication(struct pass *p, enum store_kind kind)
         pass_condition(
             p, REPLICATED, true, "EtcdStore",
             textf("the names of files are in DroverCluster %s", dependent_name(cluster_of(p))));
-    else if (kind == STORE_EMBEDDED && !true_at(cluster_of(p)->settings, "embeddedStore"))
+    else if (kind == STORE_EMBEDDED && !cluster_of(p)->settings->embedded_store)
         pass_condition(p, REPLICATED, false, "MoveNeeded",
                        "the names of all files are on the filer's one disk; a DroverOperation of "
                        "type MoveFilerStore moves them to an etcd of three members");
-    else if (status_condition(p->status, REPLICATED))
+    else if (status_condition(cluster_of(p)->status, REPLICATED))
         pass_condition(p, REPLICATED, false, "NotAskedFor", "the spec chooses another store");
 }
 
@@ -161,7 +142,7 @@ static struct outcome refuse_misfits(struct pass *p, enum store_kind kind)
 {
     struct component *filers =
         &cluster_of(p)->components[filers_of(cluster_of(p)) - cluster_of(p)->components];
-    if (kind == STORE_ETCD && true_at(cluster_of(p)->settings, "embeddedStore"))
+    if (kind == STORE_ETCD && cluster_of(p)->settings->embedded_store)
         return stalled(REASON_INVALID_SPEC,
                        "spec.seaweedfs.embeddedStore: the names are in DroverCluster %s, and "
                        "cannot move back",
@@ -179,7 +160,7 @@ struct outcome seaweed_provide_store(struct pass *p, const struct component *non
     struct outcome chosen = choose_store(p);
     enum store_kind kind = seaweed_store_kind(cluster_of(p));
     judge_replication(p, kind);
-    if (kind == STORE_ETCD && p->formed)
+    if (kind == STORE_ETCD && cluster_of(p)->formed)
         share_dependent_health(p);
     struct outcome fits = refuse_misfits(p, kind);
     TRY(chosen);
@@ -191,12 +172,11 @@ struct outcome seaweed_await_store(struct pass *p, const struct component *none)
 {
     if (seaweed_store_kind(cluster_of(p)) != STORE_ETCD)
         return DONE;
-    const struct child *etcd = pass_child(p, KIND_DEPENDENT, dependent_name(cluster_of(p)));
-    if (etcd && contains(etcd->dependent.message, "cannot pull image"))
-        return waiting(REASON_PODS_NOT_READY,
-                       "DroverCluster %s: %s; see spec.seaweedfs.etcdStore.image", etcd->name,
-                       etcd->dependent.message);
-    return await_dependent(p);
+    struct outcome outcome = await_dependent(p);
+    if (outcome.reason == REASON_PODS_NOT_READY)
+        outcome.message =
+            textf("%s; spec.seaweedfs.etcdStore has its image and storage", outcome.message);
+    return outcome;
 }
 
 /* Watching it ---------------------------------------------------------------------------------- */
@@ -204,19 +184,18 @@ struct outcome seaweed_await_store(struct pass *p, const struct component *none)
 /* Another for each loss, so that a value that is left in the spec accepts no later one. */
 static const char *loss_token(const struct cluster *cluster)
 {
-    uint64_t hash =
-        hash_number(token_of(cluster), integer_at(seaweed_store_fact(cluster), "resets"));
+    uint64_t hash = hash_number(token_of(cluster), cluster->facts->store.resets);
     return textf("loss-%08x", (unsigned)(hash ^ hash >> 32));
 }
 
 static const struct member *refusing_filer(const struct cluster *cluster)
 {
-    const json_t *store = seaweed_store_fact(cluster);
-    if (!true_at(store, "marked") && !true_at(store, "lost"))
+    const struct store *store = &cluster->facts->store;
+    if (!store->marked && !store->lost)
         return NULL; /* what it refused has been accepted since */
     each_member(m, filers_of(cluster))
         if (m->pod && m->pod->pod.exit_code == EXIT_STORE_LOST &&
-            !equal(m->pod->uid, string_at(m->record, "restart")))
+            !equal(m->pod->uid, m->record->restart))
             return m;
     return NULL;
 }
@@ -226,16 +205,15 @@ static bool has_changed_disk(const struct cluster *cluster)
 {
     const struct component *filers = filers_of(cluster);
     if (seaweed_store_kind(cluster) != STORE_EMBEDDED || !filers->member_count ||
-        true_at(seaweed_store_fact(cluster), "marked"))
+        cluster->facts->store.marked)
         return false;
-    const char *known = string_at(filers->members->record, "claim");
+    const char *known = filers->members->record->claim;
     return known && filers->members->claim && !equal(known, filers->members->claim->uid);
 }
 
 const char *seaweed_why_store_lost(const struct cluster *cluster)
 {
-    if (!true_at(seaweed_store_fact(cluster), "lost") && !refusing_filer(cluster) &&
-        !has_changed_disk(cluster))
+    if (!cluster->facts->store.lost && !refusing_filer(cluster) && !has_changed_disk(cluster))
         return NULL;
     enum store_kind kind = seaweed_store_kind(cluster);
     const char *store = kind == STORE_ETCD     ? textf("DroverCluster %s", dependent_name(cluster))
@@ -261,72 +239,62 @@ static bool is_vouched_for(struct pass *p)
     return false;
 }
 
-static bool has_ready_filer(const struct cluster *cluster)
-{
-    each_member(m, filers_of(cluster))
-        if (member_is_ready(m))
-            return true;
-    return false;
-}
-
 /* Its backups go to a new location, where they push out none from before the loss. */
 static struct outcome accept_loss(struct pass *p)
 {
     struct cluster *cluster = cluster_of(p);
-    put_fact(cluster, "disk", json_string(loss_token(cluster) + strlen("loss-")));
-    put_fact(cluster, "resets",
-             json_integer(integer_at(seaweed_store_fact(cluster), "resets") + 1));
-    put_fact(cluster, "marked", NULL);
-    put_fact(cluster, "lost", NULL);
+    struct store *store = &cluster->facts->store;
+    store->disk = loss_token(cluster) + strlen("loss-");
+    store->resets++;
+    store->marked = store->lost = false;
     each_member(m, filers_of(cluster)) {
-        json_put(m->record, NULL, "claim");
+        m->record->claim = NULL;
         if (m->pod && !member_is_ready(m)) /* rather than wait for the kubelet's next try */
-            json_put(m->record, json_string(m->pod->uid), "restart");
+            m->record->restart = m->pod->uid;
     }
-    record_save(p);
-    const char *earlier = string_at(p->status, "backup", "location");
-    if (p->writing)
-        pass_event(p, "Warning", "FilerStoreAccepted", "the store counts as it is%s%s",
-                   earlier ? "; earlier backups stay in " : "", earlier ? earlier : "");
-    return p->verdict;
+    const char *earlier = string_at(cluster->status, "backup", "location");
+    return pass_announce(p, record_save(p), "Warning", "FilerStoreAccepted",
+                         "the store counts as it is%s%s",
+                         earlier ? "; earlier backups stay in " : "", earlier ? earlier : "");
 }
 
 static struct outcome follow_filers(struct pass *p)
 {
     struct cluster *cluster = cluster_of(p);
-    const json_t *store = seaweed_store_fact(cluster);
-    bool is_lost = true_at(store, "lost");
+    struct store *store = &cluster->facts->store;
+    bool is_lost = store->lost;
     if (seaweed_why_store_lost(cluster) &&
-        equal(string_at(cluster->settings, "acceptStore"), loss_token(cluster)))
+        equal(cluster->settings->accept_store, loss_token(cluster)))
         return accept_loss(p);
-    if (!is_lost &&
-        (has_changed_disk(cluster) || (refusing_filer(cluster) && !has_ready_filer(cluster)))) {
+    if (!is_lost && (has_changed_disk(cluster) ||
+                     (refusing_filer(cluster) && !has_ready_member(filers_of(cluster))))) {
         seaweed_pin_store_disk(cluster);
-        put_fact(cluster, "lost", json_true());
+        store->lost = true;
         return record_save(p);
     }
-    if ((is_lost || !true_at(store, "marked")) && is_vouched_for(p)) {
-        put_fact(cluster, "marked", json_true());
-        put_fact(cluster, "lost", NULL);
+    if ((is_lost || !store->marked) && is_vouched_for(p)) {
+        store->marked = true;
+        store->lost = false;
         return record_save(p);
     }
     /* A filer from before the guard would go on serving its empty disk. */
     each_member(m, filers_of(cluster))
-        if (is_lost && !true_at(store, "marked") && member_is_ready(m))
+        if (is_lost && !store->marked && member_is_ready(m))
             TRY(restart_pod_now(p, m));
     return DONE;
 }
 
 struct outcome seaweed_watch_store(struct pass *p, const struct component *none)
 {
-    struct outcome verdict = p->paused ? DONE : follow_filers(p);
+    const struct cluster *cluster = cluster_of(p);
+    struct outcome outcome = cluster->paused ? DONE : follow_filers(p);
     /* Pruning waits for the filer, which may wait for the claim that the Job's pod still has. */
-    if (!p->writing && !p->paused && !filers_of(cluster_of(p))->stopped)
-        pass_remove_ended_job(p, MOVE_JOB);
-    const char *why = seaweed_why_store_lost(cluster_of(p));
+    if (!has_written(outcome) && !cluster->paused && !filers_of(cluster)->stopped)
+        outcome = combine(outcome, pass_remove_ended_job(p, MOVE_JOB));
+    const char *why = seaweed_why_store_lost(cluster);
     if (!why)
-        return p->writing ? STEP_WAIT : verdict;
-    if (true_at(seaweed_store_fact(cluster_of(p)), "lost") || !has_ready_filer(cluster_of(p)))
+        return outcome;
+    if (cluster->facts->store.lost || !has_ready_member(filers_of(cluster)))
         note_outage(p, "the filer's store has lost the names of the files");
-    return stalled(REASON_FILER_STORE_LOST, "%s", why);
+    return combine(pass_noted(p, stalled(REASON_FILER_STORE_LOST, "%s", why)), outcome);
 }

@@ -18,30 +18,18 @@ struct outcome seaweed_get(struct pass *p, const struct member *m, const char *p
 
 const struct member *seaweed_absent_server(const struct pass *p, const struct member *except)
 {
-    each_component(c, cluster_of(p))
-        each_member(m, c)
-            if (c->role == &seaweed_volume && m != except && m->state == MEMBER_ACTIVE &&
-                !health_says(&p->health, m, "healthy"))
-                return m;
+    each_volume_server(m, cluster_of(p))
+        if (m != except && m->state == MEMBER_ACTIVE && !m->health->healthy)
+            return m;
     return NULL;
 }
 
 struct outcome seaweed_await_member(struct pass *p, const struct member *m)
 {
     TRY(require_available(p));
-    if (health_says(&p->health, m, "healthy"))
+    if (m->health->healthy)
         return DONE;
     return waiting(REASON_PROGRESSING, "%s has yet to reach the leading master", m->name);
-}
-
-void seaweed_warn(struct pass *p, struct health *health, const char *pattern, ...)
-{
-    va_list args;
-    va_start(args, pattern);
-    auto_free char *text = vformat(pattern, args);
-    va_end(args);
-    health->warning =
-        health->warning ? textf("%s. Also, %s", health->warning, text) : textf("%s", text);
 }
 
 /* What a master says of the election. */
@@ -76,13 +64,12 @@ static struct outcome judge_masters(struct pass *p, struct health *health,
 {
     const struct component *c = component_of(cluster_of(p), &seaweed_master);
     struct vote *votes = keep_zeroed(c->member_count, sizeof(*votes));
-    bool all_answered = true;
+    struct outcome asked = DONE;
     each_member(m, c)
-        all_answered &= seaweed_get(p, m, "/cluster/status", &votes[m - c->members].answer) == DONE;
-    if (!all_answered)
-        return STEP_WAIT;
+        asked = combine(asked, seaweed_get(p, m, "/cluster/status", &votes[m - c->members].answer));
+    TRY(asked);
     for (int i = 0; i < c->member_count; i++)
-        votes[i].status = answer_json(p, votes[i].answer);
+        votes[i].status = answer_json(votes[i].answer);
 
     *leader = elected(c, votes);
     each_member(m, c) {
@@ -91,13 +78,13 @@ static struct outcome judge_masters(struct pass *p, struct health *health,
         if (!member_wants_pod(m))
             continue;
         if (*leader && !vote->status)
-            health_complain(p, health, "%s does not answer: %s", m->name,
-                            answer_summary(p, vote->answer));
+            health_complain(health, "%s does not answer: %s", m->name,
+                            answer_summary(vote->answer));
         else if (*leader && !healthy)
-            health_complain(p, health, "%s does not follow the leader", m->name);
-        health_note_member(health, m,
-                           json_make("{healthy: %p, leader: %p}", json_boolean(healthy),
-                                     m == *leader ? json_true() : NULL));
+            health_complain(health, "%s does not follow the leader", m->name);
+        struct member_health *noted = health_note_member(health, m);
+        noted->healthy = healthy;
+        noted->leader = m == *leader;
     }
     return DONE;
 }
@@ -114,47 +101,41 @@ static struct outcome explain_silence(struct pass *p, struct health *health)
     if (m && 2 * ready > component_pod_count(c)) /* else the kubelets say the same */
         TRY(seaweed_get(p, m, "/dir/status", &answer));
     if (answer && answer->failure) {
-        json_object_clear(health->members);
-        health_complain(p, health, "%s does not answer: %s", m->name, answer->failure);
+        health->members = NULL;
+        health_complain(health, "%s does not answer: %s", m->name, answer->failure);
         return DONE;
     }
     health->availability = UNAVAILABLE;
-    health_complain(p, health, "no leader has a majority of the masters");
+    health_complain(health, "no leader has a majority of the masters");
     return DONE;
 }
 
 static struct outcome judge_topology(struct pass *p, const struct member *leader,
                                      struct health *health)
 {
-    const struct answer *directory, *volumes;
-    struct outcome listing = seaweed_get(p, leader, "/vol/status", &volumes);
-    TRY(seaweed_get(p, leader, "/dir/status", &directory));
-    TRY(listing);
-
-    const json_t *overview = answer_json(p, directory);
-    CLEANUP(topology_free) struct topology topology = { 0 };
-    if (!topology_read(overview, answer_json(p, volumes), &topology)) {
-        health_complain(p, health, "%s does not give the topology: %s", leader->name,
-                        answer_summary(p, overview ? volumes : directory));
+    struct topology topology;
+    const json_t *directory;
+    const char *trouble;
+    TRY(seaweed_ask_leader(p, leader, &topology, &directory, &trouble));
+    if (trouble) {
+        health_complain(health, "%s", trouble);
         return DONE;
     }
-    const char *id = string_at(overview, "TopologyId");
+    const char *id = string_at(directory, "TopologyId");
     health->database_id = is_empty(id) ? NULL : textf("%.64s", id);
-    return seaweed_judge_volumes(p, overview, &topology, health);
+    return seaweed_judge_volumes(p, directory, &topology, health);
 }
 
 /* The kubelet already asks them all that they can tell. */
 static void judge_gateways(struct pass *p, const struct role *role, struct health *health)
 {
     const struct component *c = component_of(cluster_of(p), role);
-    int ready = 0;
     each_member(m, c) {
-        ready += member_is_ready(m);
         if (!member_is_ready(m) && m->state == MEMBER_ACTIVE)
-            health_complain(p, health, "%s is not ready", m->name);
-        health_note_member(health, m, json_make("{healthy: %p}", json_boolean(member_is_ready(m))));
+            health_complain(health, "%s is not ready", m->name);
+        health_note_member(health, m)->healthy = member_is_ready(m);
     }
-    if (c->replicas && !ready && !health->outage)
+    if (c->replicas && !has_ready_member(c) && !health->outage)
         health->outage = role == &seaweed_s3 ? "no S3 gateway is ready" : "no filer is ready";
 }
 

@@ -43,7 +43,7 @@ struct outcome seaweed_http(struct pass *p, const struct member *m, struct http_
 
 void seaweed_equip_mover(struct backup_job *job, json_t *mover, json_t *filer)
 {
-    const struct cluster *cluster = job->pass->cluster;
+    const struct cluster *cluster = job->cluster;
     json_put(filer, backup_job_mount_tls(job, mover, &seaweed_certificate), "tls");
     if (seaweed_has_http_pair(cluster)) {
         backup_job_mount(job, mover, seaweed_http_pair_volume(cluster), SEAWEED_HTTP_PATH);

@@ -52,18 +52,18 @@ static struct outcome look(struct pass *p, const struct member *m, enum disk *di
     return DONE;
 }
 
-static bool may_be_waiting(const struct pass *p, const struct member *m)
+static bool may_be_waiting(const struct member *m)
 {
-    return member_is_reachable(m) && !member_is_ready(m) && !health_says(&p->health, m, "healthy");
+    return member_is_reachable(m) && !member_is_ready(m) && !m->health->healthy;
 }
 
 static struct outcome look_at(struct pass *p, const struct component *c, bool all, enum disk *disks)
 {
-    struct outcome verdict = DONE;
+    struct outcome outcome = DONE;
     each_member(m, c)
-        if ((all || may_be_waiting(p, m)) && look(p, m, &disks[m - c->members]) != DONE)
-            verdict = STEP_WAIT;
-    return verdict;
+        if (all || may_be_waiting(m))
+            outcome = combine(outcome, look(p, m, &disks[m - c->members]));
+    return outcome;
 }
 
 static int count(const struct component *c, const enum disk *disks, enum disk kind)
@@ -78,16 +78,15 @@ static int count(const struct component *c, const enum disk *disks, enum disk ki
 static struct outcome admit(struct pass *p, const struct component *c, const enum disk *disks,
                             int places, bool may_found)
 {
-    struct outcome verdict = DONE;
+    struct outcome outcome = DONE;
     for (int i = c->member_count - 1; i >= !may_found && places > 0; i--) {
         const struct answer *answer;
         if (disks[i] != DISK_WAITING)
             continue;
         places--;
-        if (run(p, &c->members[i], ": >" WAITING_PATH, &answer) != DONE)
-            verdict = STEP_WAIT;
+        outcome = combine(outcome, run(p, &c->members[i], ": >" WAITING_PATH, &answer));
     }
-    return verdict;
+    return outcome;
 }
 
 static bool has_leader(const struct pass *p, const struct component *c)
@@ -96,8 +95,9 @@ static bool has_leader(const struct pass *p, const struct component *c)
     each_member(m, c)
         ready += member_is_ready(m);
     /* A master is Ready only with a leader, so the pods can vouch when we cannot ask. */
-    return p->health.availability == AVAILABLE ||
-           (p->health.availability == AVAILABILITY_UNKNOWN && 2 * ready > c->member_count);
+    return cluster_of(p)->health.availability == AVAILABLE ||
+           (cluster_of(p)->health.availability == AVAILABILITY_UNKNOWN &&
+            2 * ready > c->member_count);
 }
 
 static struct outcome admit_without_leader(struct pass *p, const struct component *c,
@@ -125,7 +125,7 @@ static struct outcome admit_without_leader(struct pass *p, const struct componen
 
 struct outcome seaweed_admit_masters(struct pass *p, const struct component *c)
 {
-    if (cluster_of(p)->revision < 2 || is_preview(p) || p->paused)
+    if (cluster_of(p)->revision < 2 || is_preview(p) || cluster_of(p)->paused)
         return DONE;
     enum disk *disks = keep_zeroed(c->member_count, sizeof(*disks));
     TRY(look_at(p, c, false, disks));

@@ -2,7 +2,8 @@
 #include "worker/engines/seaweedfs/master_admission.h"
 #include "worker/engines/seaweedfs/seaweedfs.h"
 
-static json_t *build_pod(struct pass *p, const struct component *c, const struct member *none)
+static struct outcome build_pod(struct pass *p, const struct component *c,
+                                const struct member *none, json_t **result)
 {
     const struct cluster *cluster = c->cluster;
     const char *peers = join_hosts(cluster, c->role, "", textf(":%d", SEAWEED_MASTER_PORT));
@@ -15,11 +16,11 @@ static json_t *build_pod(struct pass *p, const struct component *c, const struct
                            json_make("[-mdir=%s, -peers=%s, -resumeState=true, -telemetry=false,"
                                      " -volumeSizeLimitMB=%ld, -defaultReplication=%s]",
                                      c->role->data.path, peers, seaweed_volume_megabytes(cluster),
-                                     seaweed_replication_text(cluster)),
+                                     cluster->settings->replication),
                            variables);
     if (cluster->revision >= 2)
         seaweed_guard_master(pod);
-    return pod;
+    return give(result, pod);
 }
 
 const struct role seaweed_master = {

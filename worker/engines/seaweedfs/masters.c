@@ -27,11 +27,8 @@ static struct outcome await_leader(struct pass *p)
     TRY(require_fresh_health(p));
     /* If the new masters never come there is no majority, and only going back can bring one. */
     bool is_taken_back = c->replicas < c->member_count && component_pod_count(c) == c->member_count;
-    if (p->health.availability != AVAILABLE && is_taken_back) {
-        begin_procedure(p, "Resize",
-                        json_make("{component: %s, replicas: %d}", c->name, c->replicas));
-        return require_journalled(p);
-    }
+    if (cluster_of(p)->health.availability != AVAILABLE && is_taken_back)
+        return begin_resize(p, c);
     return require_available(p);
 }
 
@@ -44,7 +41,7 @@ static struct outcome evict(struct pass *p, const struct member *m)
     TRY(require_available(p));
     int others = 0;
     each_member(other, c)
-        others += other != m && health_says(&p->health, other, "healthy");
+        others += other != m && other->health->healthy;
     if (2 * others <= c->member_count)
         return waiting(REASON_UNHEALTHY, "the masters would have no majority without %s", m->name);
     return DONE;

@@ -4,16 +4,16 @@
 #define CONFIG_PATH "/etc/seaweedfs" /* hides the image's own filer.toml */
 
 /* ConfigMap N-master serves every role. */
-json_t *seaweed_config(struct pass *p, const struct component *c)
+struct outcome seaweed_config(struct pass *p, const struct component *c, json_t **data)
 {
     const char *security_toml;
-    if (seaweed_security_toml(p, &security_toml) != DONE)
-        return NULL;
-    long growth = MAX(integer_at(c->cluster->settings, "volumeGrowth"), 1);
+    TRY(seaweed_security_toml(p, &security_toml));
+    long growth = c->cluster->settings->volume_growth;
     const char *master_toml = textf(
         "[master.volume_growth]\ncopy_1 = %ld\ncopy_2 = %ld\ncopy_3 = %ld\ncopy_other = %ld\n",
         growth, growth, growth, growth);
-    return json_make("{master.toml: %s, security.toml: %s}", master_toml, security_toml);
+    return give(data,
+                json_make("{master.toml: %s, security.toml: %s}", master_toml, security_toml));
 }
 
 /*
@@ -110,7 +110,8 @@ json_t *seaweed_filer_keys(const struct cluster *cluster)
         identity_variable(cluster, "WEED_JWT_FILER_SIGNING_READ_KEY", SEAWEED_FILER_JWT));
 }
 
-json_t *seaweed_s3_pod(struct pass *p, const struct component *c, const struct member *none)
+struct outcome seaweed_s3_pod(struct pass *p, const struct component *c, const struct member *none,
+                              json_t **pod)
 {
     const struct cluster *cluster = c->cluster;
     bool tls = cluster->tls != TLS_DISABLED;
@@ -118,20 +119,19 @@ json_t *seaweed_s3_pod(struct pass *p, const struct component *c, const struct m
     json_array_append_new(env, identity_variable(cluster, "AWS_ACCESS_KEY_ID", SEAWEED_ACCESS_KEY));
     json_array_append_new(env,
                           identity_variable(cluster, "AWS_SECRET_ACCESS_KEY", SEAWEED_SECRET_KEY));
-    return seaweed_server_pod(c,
-                              json_make("[-filer=%s:%d, -port.iceberg=0, %s, %s]",
-                                        client_service_host(component_of(cluster, &seaweed_filer)),
-                                        SEAWEED_FILER_PORT,
-                                        tls ? "-cert.file=" SEAWEED_TLS_PATH "/tls.crt" : NULL,
-                                        tls ? "-key.file=" SEAWEED_TLS_PATH "/tls.key" : NULL),
-                              env);
+    json_t *flags =
+        json_make("[-filer=%s:%d, -port.iceberg=0, %s, %s]",
+                  client_service_host(component_of(cluster, &seaweed_filer)), SEAWEED_FILER_PORT,
+                  tls ? "-cert.file=" SEAWEED_TLS_PATH "/tls.crt" : NULL,
+                  tls ? "-key.file=" SEAWEED_TLS_PATH "/tls.key" : NULL);
+    return give(pod, seaweed_server_pod(c, flags, env));
 }
 
 json_t *seaweed_shell_pod(const struct cluster *cluster, const char *commands)
 {
     static const char script[] =
         "printf 'lock\\n%s\\nunlock\\n' \"$1\" | weed -logtostderr=true shell -master=\"$2\"";
-    return pod_around(cluster, json_make("{command: [sh, -c, %s, sh], args: [%s, %s]}", script,
-                                         escape_variables(cluster, commands),
-                                         seaweed_seed_masters(cluster)));
+    return pod_around(cluster,
+                      json_make("{command: [sh, -c, %s, sh], args: [%s, %s]}", script,
+                                escape_variables(commands), seaweed_seed_masters(cluster)));
 }

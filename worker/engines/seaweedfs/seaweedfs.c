@@ -25,25 +25,28 @@ static const struct step steps[] = {
     { "certificates", NULL, step_certificates, .alongside = true },
     { "keys", NULL, seaweed_keep_keys, .alongside = true },
 
-    { "peer-service", &seaweed_master, step_peer_service, .alongside = true },
-    { "service", &seaweed_master, step_client_service, .alongside = true },
+    { "peer-service", &seaweed_master, step_peer_service, .alongside = true, .stands_alone = true },
+    { "service", &seaweed_master, step_client_service, .alongside = true, .stands_alone = true },
     { "config", &seaweed_master, step_config_map, .alongside = true },
     { "statefulset", &seaweed_master, step_statefulset, .alongside = true },
-    { "disruption-budget", &seaweed_master, step_disruption_budget, .alongside = true },
+    { "disruption-budget", &seaweed_master, step_disruption_budget, .alongside = true,
+      .stands_alone = true },
     { "admission", &seaweed_master, seaweed_admit_masters },
     { "pods-ready", &seaweed_master, step_pods_ready },
 
-    { "peer-service", &seaweed_volume, step_peer_service, .alongside = true },
+    { "peer-service", &seaweed_volume, step_peer_service, .alongside = true, .stands_alone = true },
     { "statefulset", &seaweed_volume, step_statefulset, .alongside = true },
-    { "disruption-budget", &seaweed_volume, step_disruption_budget, .alongside = true },
+    { "disruption-budget", &seaweed_volume, step_disruption_budget, .alongside = true,
+      .stands_alone = true },
     { "pods-ready", &seaweed_volume, step_pods_ready },
 
     { "filer-store-ready", NULL, seaweed_await_store },
-    { "peer-service", &seaweed_filer, step_peer_service, .alongside = true },
-    { "service", &seaweed_filer, step_client_service, .alongside = true },
+    { "peer-service", &seaweed_filer, step_peer_service, .alongside = true, .stands_alone = true },
+    { "service", &seaweed_filer, step_client_service, .alongside = true, .stands_alone = true },
     { "config", &seaweed_filer, step_config_map, .alongside = true },
     { "statefulset", &seaweed_filer, step_statefulset, .alongside = true },
-    { "disruption-budget", &seaweed_filer, step_disruption_budget, .alongside = true },
+    { "disruption-budget", &seaweed_filer, step_disruption_budget, .alongside = true,
+      .stands_alone = true },
     { "filer-store-intact", NULL, seaweed_watch_store },
     { "pods-ready", &seaweed_filer, step_pods_ready },
 
@@ -53,9 +56,10 @@ static const struct step steps[] = {
     { "restore", NULL, step_restore },
 
     /* Nothing calls a gateway by name, so they have no peer Service. */
-    { "service", &seaweed_s3, step_client_service },
+    { "service", &seaweed_s3, step_client_service, .stands_alone = true },
     { "statefulset", &seaweed_s3, step_statefulset, .alongside = true },
-    { "disruption-budget", &seaweed_s3, step_disruption_budget, .alongside = true },
+    { "disruption-budget", &seaweed_s3, step_disruption_budget, .alongside = true,
+      .stands_alone = true },
     { "pods-ready", &seaweed_s3, step_pods_ready },
 
     { "client-secret", NULL, step_client_secret },
@@ -81,7 +85,7 @@ static json_t *endpoints(const struct cluster *cluster)
                      service_url(cluster, &seaweed_filer), service_url(cluster, &seaweed_s3));
 }
 
-static json_t *client_data(struct pass *p)
+static struct outcome client_data(struct pass *p, json_t **result)
 {
     const struct cluster *cluster = cluster_of(p);
     const char *s3 = service_url(cluster, &seaweed_s3);
@@ -92,7 +96,7 @@ static json_t *client_data(struct pass *p)
                   identity_value(p, SEAWEED_ACCESS_KEY), identity_value(p, SEAWEED_SECRET_KEY),
                   identity_value(p, SEAWEED_FILER_JWT));
     json_object_update_new(data, seaweed_client_keys(p));
-    return data;
+    return give(result, data);
 }
 
 const struct engine seaweedfs_engine = {
@@ -106,6 +110,11 @@ const struct engine seaweedfs_engine = {
     .roles = (const struct role *const[]){ &seaweed_master, &seaweed_volume, &seaweed_filer,
                                            &seaweed_s3, NULL },
     .steps = steps,
+    .codecs = { .settings = &seaweed_settings_codec,
+                .facts = &seaweed_facts_codec,
+                .notes = &seaweed_notes_codec,
+                .findings = &seaweed_findings_codec,
+                .member_findings = &seaweed_member_findings_codec },
     .certificates = (const struct certificate *const[]){ &seaweed_certificate, NULL },
     .client_certificate = &client_certificate,
     .probe_certificate = &seaweed_certificate,

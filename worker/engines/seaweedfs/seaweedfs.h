@@ -1,7 +1,6 @@
 /* What the files of the SeaweedFS engine share. */
 #pragma once
 
-#include "drover/engine.h"
 #include "worker/engines/seaweedfs/topology.h"
 
 #define SEAWEED_MASTER_PORT 9333
@@ -21,7 +20,7 @@
 #define SEAWEED_PORTS(http, grpc_for_clients) (const struct port[]){                               \
     { "http", (http), .for_clients = true, .speaks = "http",                                       \
       .tls_from = (http) == SEAWEED_S3_PORT ? 1 : SEAWEED_CLOSED_REVISION,                         \
-      .tls_if = (http) == SEAWEED_VOLUME_PORT ? "volumeTLS" : NULL },                              \
+      .tls_if = (http) == SEAWEED_VOLUME_PORT ? seaweed_has_volume_tls : NULL },                              \
     { "grpc", SEAWEED_GRPC(http), (grpc_for_clients), .speaks = "grpc", .tls_from = 1 },           \
     { "metrics", SEAWEED_METRICS_PORT, .speaks = "http" },                                         \
     { 0 } }
@@ -38,7 +37,10 @@
 #define SEAWEED_HTTP_CERTIFICATE "http.crt" /* these two only with tls.mode Provided */
 #define SEAWEED_HTTP_KEY "http.key"
 
-struct backup_job;
+#define each_volume_server(m, cluster)                                                             \
+    each_component(m##_pool, cluster)                                                              \
+        for (bool m##_fits = m##_pool->role == &seaweed_volume; m##_fits; m##_fits = false)        \
+            each_member(m, m##_pool)
 
 extern const struct role seaweed_master, seaweed_volume, seaweed_filer, seaweed_s3;
 extern const struct backup_ops seaweed_backup;
@@ -49,10 +51,10 @@ extern const struct phase seaweed_maintenance[];
 /* ---- spec.c ---- */
 
 bool seaweed_validate(const struct cluster *cluster, struct error *error);
-const char *seaweed_replication_text(const struct cluster *cluster);
+
 struct replication seaweed_replication(const struct cluster *cluster);
 long seaweed_volume_megabytes(const struct cluster *cluster);
-const char *seaweed_shared_store(const struct cluster *cluster); /* its Secret; NULL: embedded */
+
 bool seaweed_rack_is_zone(const struct component *c);
 
 /* ---- security.c ---- */
@@ -60,6 +62,7 @@ bool seaweed_rack_is_zone(const struct component *c);
 extern const struct phase seaweed_closing[]; /* takes a cluster to SEAWEED_CLOSED_REVISION */
 
 bool seaweed_is_closed(const struct cluster *cluster);
+bool seaweed_has_volume_tls(const struct cluster *cluster);
 bool seaweed_signs_reads(const struct cluster *cluster);   /* volume servers: tokens, not TLS */
 bool seaweed_has_http_pair(const struct cluster *cluster); /* HTTP ports trust that pair alone */
 const char *seaweed_http_pair_path(const struct cluster *cluster); /* of what pods show to them */
@@ -87,17 +90,12 @@ json_t *seaweed_readiness_probe(const struct component *c);
 json_t *seaweed_server_pod(const struct component *c, json_t *flags, json_t *variables);
 const char *seaweed_seed_masters(const struct cluster *cluster);
 json_t *seaweed_filer_keys(const struct cluster *cluster); /* as variables */
-json_t *seaweed_config(struct pass *p, const struct component *c);
-json_t *seaweed_s3_pod(struct pass *p, const struct component *c, const struct member *none);
+struct outcome seaweed_config(struct pass *p, const struct component *c, json_t **data);
+struct outcome seaweed_s3_pod(struct pass *p, const struct component *c, const struct member *none,
+                              json_t **pod);
 json_t *seaweed_shell_pod(const struct cluster *cluster, const char *commands);
 
-/* ---- health.c ----
- *
- * A volume server that the masters list is `healthy`, and has `shards` (a count), `lastCopy` and,
- * while it leaves, `stuck` (a volume with nowhere to go). The cluster's facts are `volumes`,
- * `lacking`, `differing`, `canRepair`, `untidy`, `mendable` and `holdings`; none if the topology
- * cannot be read.
- */
+/* ---- health.c ---- */
 
 struct outcome seaweed_observe(struct pass *p, struct health *health);
 struct outcome seaweed_get(struct pass *p, const struct member *m, const char *path,

@@ -6,7 +6,6 @@
  * A provided CA also signs for others. gRPC can tell them apart by common name, but HTTP checks
  * only the issuer: so there the servers trust one self-signed pair, which N-identity keeps.
  */
-#include "drover/pki.h"
 #include "worker/engines/seaweedfs/seaweedfs.h"
 
 /* It is never renewed: only its holders trust it, and they would all have to stop. */
@@ -17,10 +16,15 @@ bool seaweed_is_closed(const struct cluster *cluster)
     return cluster->revision >= SEAWEED_CLOSED_REVISION;
 }
 
+bool seaweed_has_volume_tls(const struct cluster *cluster)
+{
+    return cluster->settings->volume_tls;
+}
+
 bool seaweed_signs_reads(const struct cluster *cluster)
 {
     return seaweed_is_closed(cluster) && cluster->tls != TLS_DISABLED &&
-           !true_at(cluster->settings, "volumeTLS");
+           !cluster->settings->volume_tls;
 }
 
 bool seaweed_has_http_pair(const struct cluster *cluster)
@@ -179,12 +183,12 @@ static json_t *http_pair(struct pass *p)
 }
 
 /* Pods mount a copy, since they would restart with every change to N-identity. */
-static json_t *build_http_pair(struct pass *p, const struct wanted *wanted)
+static struct outcome build_http_pair(struct pass *p, const struct wanted *wanted, json_t **secret)
 {
     json_auto_t *plain =
         json_make("{tls.crt: %s, tls.key: %s}", kept_value(p, SEAWEED_HTTP_CERTIFICATE),
                   kept_value(p, SEAWEED_HTTP_KEY));
-    return json_make("{type: Opaque, data: %p}", encode_secret_data(plain));
+    return give(secret, json_make("{type: Opaque, data: %p}", encode_secret_data(plain)));
 }
 
 /* A cluster that serves already is better off with the rest of the revision than with none of it.

@@ -5,28 +5,17 @@
 #define LARGEST_VOLUME (30000 * MEBIBYTE)
 #define PLACE_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-"
 
-const char *seaweed_replication_text(const struct cluster *cluster)
-{
-    const char *given = string_at(cluster->settings, "replication");
-    return given ? given : "001";
-}
-
 struct replication seaweed_replication(const struct cluster *cluster)
 {
     struct replication replication = { 0 };
-    parse_replication(seaweed_replication_text(cluster), &replication);
+    parse_replication(cluster->settings->replication, &replication);
     return replication;
 }
 
 long seaweed_volume_megabytes(const struct cluster *cluster)
 {
-    const json_t *given = json_at(cluster->settings, "volumeSize");
+    const json_t *given = cluster->settings->volume_size;
     return given ? (long)(quantity_of(given) / MEBIBYTE) : 1024;
-}
-
-const char *seaweed_shared_store(const struct cluster *cluster)
-{
-    return string_at(cluster->settings, "filerStore", "secretName");
 }
 
 /*
@@ -35,8 +24,8 @@ const char *seaweed_shared_store(const struct cluster *cluster)
  */
 bool seaweed_rack_is_zone(const struct component *c)
 {
-    return equal(string_at(c->cluster->spec, "placement", "zones"), "Required") &&
-           seaweed_replication(c->cluster).racks && !json_at(c->spec, "settings", "rack");
+    return c->cluster->spec.placement.zones == SPREAD_REQUIRED &&
+           seaweed_replication(c->cluster).racks && !json_at(c->spec->settings, "rack");
 }
 
 static bool check_version(const struct cluster *cluster, struct error *error)
@@ -61,11 +50,12 @@ static bool check_counts(const struct cluster *cluster, struct error *error)
 
 static bool check_store(const struct cluster *cluster, struct error *error)
 {
-    bool is_embedded = true_at(cluster->settings, "embeddedStore");
+    bool is_embedded = cluster->settings->embedded_store;
     if (is_embedded && replicas_of(cluster, &seaweed_filer) > 1)
         return error_set(error, "spec.components.filer.replicas: must be 1 with "
                                 "spec.seaweedfs.embeddedStore; embedded stores drift apart");
-    if (seaweed_shared_store(cluster) && (is_embedded || json_at(cluster->settings, "etcdStore")))
+    if (cluster->settings->filer_store.secret_name &&
+        (is_embedded || cluster->settings->etcd_store))
         return error_set(error, "spec.seaweedfs.%s: not allowed with filerStore",
                          is_embedded ? "embeddedStore" : "etcdStore");
     return true;
@@ -73,7 +63,7 @@ static bool check_store(const struct cluster *cluster, struct error *error)
 
 static bool check_places(const struct component *c, struct error *error)
 {
-    each_field(key, value, json_at(c->spec, "settings")) {
+    each_field(key, value, c->spec->settings) {
         const char *name = json_string_value(value);
         if (is_empty(name) || strlen(name) > 63 || name[strspn(name, PLACE_CHARACTERS)])
             return error_set(error,
@@ -87,8 +77,8 @@ static bool check_places(const struct component *c, struct error *error)
 /* Zones are unknown until pods are placed, so here they are as many as replication would like. */
 static void add_pool(json_t *layout, const struct component *c, struct replication replication)
 {
-    const char *center = string_at(c->spec, "settings", "dataCenter"),
-               *rack = string_at(c->spec, "settings", "rack");
+    const char *center = string_at(c->spec->settings, "dataCenter"),
+               *rack = string_at(c->spec->settings, "rack");
     center = center ? center : "DefaultDataCenter";
     if (!seaweed_rack_is_zone(c)) {
         layout_add(layout, center, rack ? rack : "DefaultRack", c->replicas);
@@ -103,7 +93,7 @@ static void add_pool(json_t *layout, const struct component *c, struct replicati
 
 static bool check_replication(const struct cluster *cluster, struct error *error)
 {
-    const char *text = seaweed_replication_text(cluster);
+    const char *text = cluster->settings->replication;
     struct replication replication;
     if (!parse_replication(text, &replication))
         return error_set(error, "spec.seaweedfs.replication: must be three digits from 0 to 2, "
@@ -126,7 +116,7 @@ static bool check_replication(const struct cluster *cluster, struct error *error
 
 bool seaweed_validate(const struct cluster *cluster, struct error *error)
 {
-    const json_t *size = json_at(cluster->settings, "volumeSize");
+    const json_t *size = cluster->settings->volume_size;
     if (size && !(quantity_of(size) >= MEBIBYTE && quantity_of(size) <= LARGEST_VOLUME))
         return error_set(error,
                          "spec.seaweedfs.volumeSize: must be a quantity from 1Mi to 30000Mi");

@@ -1,7 +1,10 @@
 #include "worker/engines/seaweedfs/topology.h"
 
+#include <utlist.h>
+
 /* Replies are untrusted, so the work that one can cause is bounded. */
 #define MOST_COPIES 32
+#define MOST_SERVERS 4096
 #define MOST_SEARCHES 100000 /* pairs of a volume that lacks a copy and a server */
 
 bool parse_replication(const char *digits, struct replication *replication)
@@ -42,107 +45,98 @@ bool layout_fits(const json_t *layout, struct replication replication)
     return has_main_center && centers > replication.centers;
 }
 
-static int small_number_at(const json_t *object, const char *key)
+/* Counting copies ------------------------------------------------------------------------------ */
+
+const struct copy *copy_on(const struct copy *copies, const struct server *server)
 {
-    return (int)MIN(MAX(integer_at(object, key), 0), 1 << 24);
+    while (copies && copies->server != server)
+        copies = copies->next;
+    return copies;
 }
 
-static struct replication replication_of(const json_t *volume)
-{
-    const json_t *placement = json_at(volume, "placement");
-    return (struct replication){ small_number_at(placement, "dc"),
-                                 small_number_at(placement, "rack"),
-                                 small_number_at(placement, "node") };
-}
-
-int wanted_copies(const json_t *volume)
-{
-    return copies_of(replication_of(volume));
-}
-
-int extra_copies(const json_t *volume)
-{
-    return (int)json_array_size(json_at(volume, "servers")) - wanted_copies(volume);
-}
-
-bool is_tiered(const json_t *volume)
-{
-    each_field(address, copy, json_at(volume, "listed"))
-        if (!is_empty(string_at(copy, "RemoteStorageName")))
-            return true;
-    return false;
-}
-
-int count_read_only(const json_t *volume, const char *account, const char *except)
+int count_copies(const struct copy *copies)
 {
     int count = 0;
-    each_field(address, copy, json_at(volume, account))
-        count += !equal(address, except) && true_at(copy, "ReadOnly");
+    each_link(copy, copies)
+        count++;
     return count;
 }
 
-int64_t copy_counter(const json_t *copy, const char *name)
+int count_read_only(const struct copy *copies, const struct server *except)
 {
-    return MIN(MAX(integer_at(copy, name), 0), INT64_C(1) << 60);
+    int count = 0;
+    each_link(copy, copies)
+        count += copy->server != except && copy->is_read_only;
+    return count;
 }
 
-int64_t copy_entries(const json_t *copy)
+int64_t copy_entries(const struct copy *copy)
 {
-    return copy_counter(copy, "FileCount") - copy_counter(copy, "DeleteCount");
+    return copy->writes - copy->deletions;
 }
 
-static int64_t copy_bytes(const json_t *copy)
+static int64_t copy_bytes(const struct copy *copy)
 {
-    return copy_counter(copy, "Size") - copy_counter(copy, "DeletedByteCount");
+    return copy->size - copy->deleted_size;
 }
 
-bool copies_count_alike(const json_t *one, const json_t *other)
+bool copies_count_alike(const struct copy *one, const struct copy *other)
 {
     return copy_entries(one) == copy_entries(other) && copy_bytes(one) == copy_bytes(other);
 }
 
-/* The masters count bytes in another way, so these can be compared only while nothing changes. */
-static bool differs_in_bytes(const json_t *volume)
+bool all_count_alike(const struct copy *copies, const struct server *except)
 {
-    const json_t *first = NULL;
-    bool differs = false;
-    each_field(address, own, json_at(volume, "own")) {
-        const json_t *listed = json_at(volume, "listed", address);
-        if (true_at(own, "ReadOnly") ||
-            integer_at(listed, "FileCount") != integer_at(own, "FileCount") ||
-            integer_at(listed, "DeleteCount") != integer_at(own, "DeleteCount"))
+    const struct copy *first = copies && copies->server == except ? copies->next : copies;
+    each_link(copy, first)
+        if (copy->server != except && !copies_count_alike(copy, first))
             return false;
-        first = first ? first : own;
-        differs |= copy_bytes(own) != copy_bytes(first);
+    return true;
+}
+
+/* The masters count bytes in another way, so these can be compared only while nothing changes. */
+static bool differs_in_bytes(const struct volume *volume)
+{
+    bool differs = false;
+    each_link(own, volume->own) {
+        const struct copy *listed = copy_on(volume->listed, own->server);
+        if (own->is_read_only || !listed || listed->writes != own->writes ||
+            listed->deletions != own->deletions)
+            return false;
+        differs |= copy_bytes(own) != copy_bytes(volume->own);
     }
     return differs;
 }
 
-int64_t volume_gap(const json_t *volume)
+int64_t volume_gap(const struct volume *volume)
 {
     int64_t highest_least = 0, lowest_most = INT64_C(1) << 61;
-    each_field(address, own, json_at(volume, "own")) {
-        const json_t *listed = json_at(volume, "listed", address);
-        if (!listed || integer_at(listed, "CompactRevision") != integer_at(own, "CompactRevision"))
+    each_link(own, volume->own) {
+        const struct copy *listed = copy_on(volume->listed, own->server);
+        if (!listed || listed->vacuums != own->vacuums)
             continue;
-        int64_t least = copy_counter(listed, "FileCount") - copy_counter(own, "DeleteCount"),
-                most = copy_counter(own, "FileCount") - copy_counter(listed, "DeleteCount");
+        int64_t least = listed->writes - own->deletions, most = own->writes - listed->deletions;
         /* A copy that was loaded read-only counts with a Bloom filter. */
-        int64_t error = true_at(own, "ReadOnly") ? copy_counter(own, "FileCount") / 200 : 0;
+        int64_t error = own->is_read_only ? own->writes / 200 : 0;
         highest_least = MAX(highest_least, MIN(least, most) - error);
         lowest_most = MIN(lowest_most, MAX(least, most) + error);
     }
     return MAX(highest_least - lowest_most, (int64_t)differs_in_bytes(volume));
 }
 
-static void add_to_layout(json_t *layout, const json_t *server)
-{
-    layout_add(layout, string_at(server, "center"), string_at(server, "rack"), 1);
-}
+/* Placing copies ------------------------------------------------------------------------------- */
 
-/* Whether these copies, one for each server, are no more than replication allows of each kind. */
-static bool layout_is_within(const json_t *layout, struct replication replication)
+/* Whether its copies would then be no more than replication allows of each kind. */
+static bool is_allowed(const struct volume *volume, const struct server *leaver,
+                       const struct server *newcomer)
 {
+    json_auto_t *layout = json_object();
+    if (newcomer)
+        layout_add(layout, newcomer->center, newcomer->rack, 1);
+    each_link(copy, volume->listed)
+        if (copy->server != leaver)
+            layout_add(layout, copy->server->center, copy->server->rack, 1);
+
     int racks = 0, servers = 0, centers = (int)json_object_size(layout);
     each_field(center, its_racks, layout) {
         each_field(rack, count, its_racks) {
@@ -150,163 +144,191 @@ static bool layout_is_within(const json_t *layout, struct replication replicatio
             servers += (int)json_integer_value(count);
         }
     }
-    return centers - 1 <= replication.centers && racks - centers <= replication.racks &&
-           servers - racks <= replication.servers;
+    struct replication most = volume->listed->replication;
+    return centers - 1 <= most.centers && racks - centers <= most.racks &&
+           servers - racks <= most.servers;
 }
 
-static bool is_allowed(const struct topology *topology, const json_t *volume, const char *leaver,
-                       const json_t *newcomer)
+/* Whether a copy other than the one on `except` lies on the server's node. */
+static bool shares_node(const struct volume *volume, const struct server *server,
+                        const struct server *except)
 {
-    json_auto_t *layout = json_object();
-    if (newcomer)
-        add_to_layout(layout, newcomer);
-    each_field(address, copy, json_at(volume, "listed"))
-        if (!equal(address, leaver))
-            add_to_layout(layout, json_at(topology->servers, address));
-    return layout_is_within(layout, replication_of(volume));
-}
-
-/* Whether a copy other than the one on `except` lies on the node of the server at `address`. */
-static bool shares_node(const struct topology *topology, const json_t *volume, const char *address,
-                        const char *except)
-{
-    const char *node = string_at(topology->servers, address, "node");
-    each_field(holder, copy, json_at(volume, "listed"))
-        if (node && !equal(holder, except) &&
-            equal(node, string_at(topology->servers, holder, "node")))
+    each_link(copy, volume->listed)
+        if (server->node && copy->server != except && equal(server->node, copy->server->node))
             return true;
     return false;
 }
 
-static bool has_disk_for(const json_t *server, const json_t *volume)
+static bool can_take(const struct server *server, const struct volume *volume)
 {
-    const char *disk = string_at(server, "disk");
-    each_field(address, copy, json_at(volume, "own")) {
-        const char *needed = string_at(copy, "DiskType");
-        if (disk && !equal(disk, needed ? needed : ""))
+    each_link(copy, volume->own)
+        if (server->disk && !equal(server->disk, copy->disk))
             return false;
-    }
-    return true;
+    return server->free > 0 && !server->takes_no_copies && !copy_on(volume->listed, server);
 }
 
-const char *topology_place(const struct topology *topology, const json_t *volume,
-                           const char *leaver)
+struct server *topology_place(const struct topology *topology, const struct volume *volume,
+                              const struct server *leaver)
 {
-    const char *best = NULL;
+    struct server *best = NULL;
     int64_t best_rank = 0;
-    each_field(address, server, topology->servers) {
-        int64_t rank = integer_at(server, "free");
-        if (rank <= 0 || json_at(volume, "listed", address) || !has_disk_for(server, volume))
-            continue;
-        rank += shares_node(topology, volume, address, leaver) ? 0 : INT32_MAX;
-        if (rank > best_rank && is_allowed(topology, volume, leaver, server)) {
-            best = address;
+    each_link(server, topology->servers) {
+        int64_t rank =
+            (int64_t)server->free + (shares_node(volume, server, leaver) ? 0 : INT32_MAX);
+        if (rank > best_rank && can_take(server, volume) && is_allowed(volume, leaver, server)) {
+            best = server;
             best_rank = rank;
         }
     }
     return best;
 }
 
-bool topology_can_empty(const struct topology *topology, const char *address)
+bool topology_can_empty(const struct topology *topology, const struct server *server)
 {
-    each_field(id, volume, topology->volumes)
-        if (json_at(volume, "listed", address) &&
-            (is_tiered(volume) ||
-             (extra_copies(volume) <= 0 && !topology_place(topology, volume, address))))
+    each_volume(volume, topology)
+        if (copy_on(volume->listed, server) &&
+            (volume->is_tiered ||
+             (volume->extra <= 0 && !topology_place(topology, volume, server))))
             return false;
     return true;
 }
 
-const char *topology_crowded_copy(const struct topology *topology, const json_t *volume)
+const struct server *crowded_copy(const struct topology *topology, const struct volume *volume)
 {
-    each_field(address, copy, json_at(volume, "listed")) {
-        if (!shares_node(topology, volume, address, address))
+    each_link(copy, volume->listed) {
+        if (!shares_node(volume, copy->server, copy->server))
             continue;
-        const char *place = topology_place(topology, volume, address);
-        if (place && !shares_node(topology, volume, place, address))
-            return address;
+        const struct server *place = topology_place(topology, volume, copy->server);
+        if (place && !shares_node(volume, place, copy->server))
+            return copy->server;
     }
     return NULL;
 }
 
-const char *topology_spare_copy(const struct topology *topology, const json_t *volume)
+const struct server *spare_copy(const struct volume *volume)
 {
-    const char *spare = NULL;
-    each_field(address, copy, json_at(volume, "listed")) {
-        if (extra_copies(volume) == 1 && !is_allowed(topology, volume, address, NULL))
+    const struct server *spare = NULL;
+    each_link(copy, volume->listed) {
+        if (volume->extra == 1 && !is_allowed(volume, copy->server, NULL))
             continue;
-        if (!spare || shares_node(topology, volume, address, address))
-            spare = address;
+        if (!spare || shares_node(volume, copy->server, copy->server))
+            spare = copy->server;
     }
-    return extra_copies(volume) > 0 ? spare : NULL;
+    return volume->extra > 0 ? spare : NULL;
 }
 
-bool topology_has_room(const struct topology *topology, struct replication replication)
+bool topology_fits(const struct topology *topology, struct replication replication, bool by_room)
 {
     json_auto_t *layout = json_object();
-    each_field(address, server, topology->servers)
-        if (integer_at(server, "free") > 0)
-            add_to_layout(layout, server);
+    each_link(server, topology->servers)
+        layout_add(layout, server->center, server->rack, !by_room || server->free > 0);
     return layout_fits(layout, replication);
 }
 
-static void add_copy(struct topology *topology, const json_t *copy, const char *address)
+/* Reading -------------------------------------------------------------------------------------- */
+
+static int64_t counter_at(const json_t *object, const char *key)
 {
-    auto_free char *id = format("%lld", integer_at(copy, "Id"));
-    if (!json_at(topology->volumes, id))
-        json_put(topology->volumes,
-                 json_make("{placement: %p, servers: []}",
-                           json_share(json_at(copy, "ReplicaPlacement"))),
-                 id);
-    json_t *holders = json_at(topology->volumes, id, "servers");
-    if (json_array_size(holders) >= MOST_COPIES || json_has_string(holders, address))
-        return;
-    json_array_append_new(holders, json_string(address));
-    json_put(topology->volumes, json_share(copy), id, "listed", address);
+    return MIN(MAX(integer_at(object, key), 0), INT64_C(1) << 60);
+}
+
+static int small_number_at(const json_t *object, const char *key)
+{
+    return (int)MIN(counter_at(object, key), 1 << 24);
+}
+
+static void read_copy(const json_t *json, struct copy *copy)
+{
+    const json_t *placement = json_at(json, "ReplicaPlacement");
+    const char *disk = string_at(json, "DiskType");
+    *copy = (struct copy){
+        .next = copy->next,
+        .id = MIN(counter_at(json, "Id"), UINT32_MAX),
+        .replication = { small_number_at(placement, "dc"), small_number_at(placement, "rack"),
+                         small_number_at(placement, "node") },
+        .disk = disk ? disk : "",
+        .is_read_only = true_at(json, "ReadOnly"),
+        .is_tiered = !is_empty(string_at(json, "RemoteStorageName")),
+        .writes = counter_at(json, "FileCount"),
+        .deletions = counter_at(json, "DeleteCount"),
+        .size = counter_at(json, "Size"),
+        .deleted_size = counter_at(json, "DeletedByteCount"),
+        .vacuums = counter_at(json, "CompactRevision"),
+    };
+}
+
+static void add_copy(struct copy **copies, struct copy *copy)
+{
+    if (count_copies(*copies) < MOST_COPIES && !copy_on(*copies, copy->server))
+        LL_PREPEND(*copies, copy);
 }
 
 static void add_rack(struct topology *topology, const char *center, const json_t *rack,
-                     const json_t *by_center)
+                     const json_t *by_center, struct copy **copies)
 {
     const char *name = string_at(rack, "Id");
-    if (!center || !name)
-        return;
-    each_element(node, json_at(rack, "DataNodes")) {
+    each_element(node, center && name ? json_at(rack, "DataNodes") : NULL) {
         const char *address = string_at(node, "Url");
-        const json_t *held = address ? json_at(by_center, center, name, address) : NULL;
-        if (!held || json_at(topology->servers, address))
+        json_t *held = address ? json_at(by_center, center, name, address) : NULL;
+        if (!held || topology->server_count == MOST_SERVERS)
             continue; /* it came or went between the two replies */
+        struct server **end = &topology->servers;
+        while (*end && !equal((*end)->address, address))
+            end = &(*end)->next;
+        topology->server_count++;
+        if (*end)
+            continue;
+
         int volumes = MAX(small_number_at(node, "Volumes"), (int)json_array_size(held));
         int shards = small_number_at(node, "EcShards");
         /* As the masters count: a tiered volume takes no slot, and shards take one for ten. */
-        int taken = volumes + (shards ? shards / 10 + 1 : 0);
-        each_element(copy, held)
-            taken -= !is_empty(string_at(copy, "RemoteStorageName"));
+        int slots = small_number_at(node, "Max") - volumes - (shards ? shards / 10 + 1 : 0);
+        struct server *server = PREPEND_NEW(*end);
         /* Whether the other shards would be enough is not in these replies. */
-        json_t *server = json_make(
-            "{center: %s, rack: %s, holds: %d, free: %d, lastCopy: %p}", center, name,
-            volumes + shards, small_number_at(node, "Max") - taken, shards ? json_true() : NULL);
-        json_put(server, shards ? json_integer(shards) : NULL, "shards");
-        json_put(topology->servers, server, address);
+        *server = (struct server){
+            NULL, address, center, name, volumes + shards, slots, shards, .has_last_copy = shards
+        };
         topology->shards = MIN(topology->shards + shards, 1 << 24);
-        add_to_layout(topology->layout, server);
-        each_element(copy, held)
-            add_copy(topology, copy, address);
+        each_element(json, held) {
+            read_copy(json, PREPEND_NEW(*copies));
+            (*copies)->server = server;
+            server->free += (*copies)->is_tiered;
+        }
     }
 }
 
-static void count_copies(struct topology *topology)
+static int descending(const struct copy *one, const struct copy *other)
 {
-    int searches = MOST_SEARCHES / MAX((int)json_object_size(topology->servers), 1);
-    each_field(id, volume, topology->volumes) {
-        const json_t *holders = json_at(volume, "servers");
-        if (json_array_size(holders) == 1)
-            json_put(topology->servers, json_true(), json_string_value(json_array_get(holders, 0)),
-                     "lastCopy");
-        if (extra_copies(volume) >= 0)
-            continue;
-        topology->lacking++;
-        if (!topology->can_repair && topology->lacking <= searches)
+    return (one->id < other->id) - (one->id > other->id);
+}
+
+/* `copies` has the last one that was read in front. */
+static void gather_volumes(struct topology *topology, struct copy *copies)
+{
+    LL_SORT(copies, descending);
+    each_link(copy, copies)
+        topology->volume_count += !copy->next || copy->next->id != copy->id;
+    topology->volumes = keep_zeroed(topology->volume_count + 1, sizeof(struct volume));
+    struct volume *volume = topology->volumes + topology->volume_count;
+    for (struct copy *copy = copies, *next; copy; copy = next) {
+        next = copy->next;
+        volume -= !volume->listed || volume->id != copy->id;
+        volume->id = copy->id;
+        volume->is_tiered |= copy->is_tiered;
+        add_copy(&volume->listed, copy);
+    }
+}
+
+static void count_lacking(struct topology *topology)
+{
+    int searches = MOST_SEARCHES / MAX(topology->server_count, 1);
+    each_volume(volume, topology) {
+        snprintf(volume->name, sizeof(volume->name), "%u", (unsigned)volume->id);
+        volume->wanted = copies_of(volume->listed->replication);
+        volume->extra = count_copies(volume->listed) - volume->wanted;
+        volume->listed->server->has_last_copy |= !volume->listed->next;
+        topology->lacking += volume->extra < 0;
+        if (volume->extra < 0 && !topology->can_repair && topology->lacking <= searches)
             topology->can_repair = topology_place(topology, volume, NULL);
     }
 }
@@ -316,38 +338,63 @@ bool topology_read(const json_t *directory, const json_t *volumes, struct topolo
     const json_t *by_center = json_at(volumes, "Volumes", "DataCenters");
     if (!json_is_object(json_at(directory, "Topology")) || !json_is_object(by_center))
         return false;
-    *topology = (struct topology){
-        .servers = json_object(),
-        .volumes = json_object(),
-        .layout = json_object(),
-    };
+    *topology = (struct topology){ 0 };
+    struct copy *copies = NULL;
     each_element(center, json_at(directory, "Topology", "DataCenters"))
         each_element(rack, json_at(center, "Racks"))
-            add_rack(topology, string_at(center, "Id"), rack, by_center);
-    count_copies(topology);
+            add_rack(topology, string_at(center, "Id"), rack, by_center, &copies);
+    gather_volumes(topology, copies);
+    count_lacking(topology);
     return true;
 }
 
-bool topology_add_own(struct topology *topology, const char *address, const json_t *status)
+bool copies_read(const json_t *status, struct copy **copies)
 {
-    const json_t *copies = json_at(status, "Volumes");
-    json_t *server = json_at(topology->servers, address);
-    if (!server || (!json_is_array(copies) && !json_is_null(copies)))
+    const json_t *given = json_at(status, "Volumes");
+    *copies = NULL;
+    each_element(json, given)
+        read_copy(json, PREPEND_NEW(*copies));
+    return json_is_array(given) || json_is_null(given);
+}
+
+bool topology_add_own(struct topology *topology, struct server *server, const json_t *status)
+{
+    struct copy *copies, *next;
+    if (!copies_read(status, &copies))
         return false;
     const char *disk = string_at(json_array_get(json_at(status, "DiskStatuses"), 0), "disk_type");
-    json_put(server, json_string(disk ? disk : ""), "disk");
-    each_element(copy, copies) {
-        auto_free char *id = format("%lld", integer_at(copy, "Id"));
-        json_t *volume = json_at(topology->volumes, id);
-        if (volume && json_object_size(json_at(volume, "own")) < MOST_COPIES)
-            json_put(volume, json_share(copy), "own", address);
+    server->disk = disk ? disk : "";
+    for (struct copy *copy = copies; copy; copy = next) {
+        struct volume *volume = topology_volume_of(topology, copy->id);
+        next = copy->next;
+        copy->server = server;
+        if (volume)
+            add_copy(&volume->own, copy);
     }
     return true;
 }
 
-void topology_free(struct topology *topology)
+static int by_id(const void *wanted, const void *volume)
 {
-    json_decref(topology->servers);
-    json_decref(topology->volumes);
-    json_decref(topology->layout);
+    int64_t one = *(const int64_t *)wanted, other = ((const struct volume *)volume)->id;
+    return (one > other) - (one < other);
+}
+
+struct volume *topology_volume_of(const struct topology *topology, int64_t id)
+{
+    return bsearch(&id, topology->volumes, topology->volume_count, sizeof(struct volume), by_id);
+}
+
+struct volume *topology_volume(const struct topology *topology, const char *name)
+{
+    struct volume *volume = topology_volume_of(topology, strtoll(name, NULL, 10));
+    return volume && equal(volume->name, name) ? volume : NULL;
+}
+
+struct server *topology_server(const struct topology *topology, const struct member *m)
+{
+    struct server *server = topology->servers;
+    while (server && server->member != m)
+        server = server->next;
+    return server;
 }

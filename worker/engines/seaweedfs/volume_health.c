@@ -4,94 +4,85 @@
 #define SHARDS_PER_VOLUME 14
 #define MOST_MENDABLE 16
 
-static bool is_listed_alike(const json_t *volume)
+void seaweed_warn(struct health *health, const char *pattern, ...)
 {
-    const json_t *first = NULL;
-    each_field(address, copy, json_at(volume, "listed")) {
-        first = first ? first : copy;
-        if (!copies_count_alike(copy, first))
-            return false;
-    }
-    return true;
+    const char *text = TEXT_OF_ARGUMENTS(pattern);
+    health->warning = health->warning ? textf("%s. Also, %s", health->warning, text) : text;
 }
 
 /* Heartbeats come at different moments, so any volume in use is a suspect. Its servers decide. */
 static struct outcome ask_about_suspects(struct pass *p, struct topology *topology)
 {
-    json_auto_t *addresses = json_object();
-    each_field(id, volume, topology->volumes)
-        if (!is_listed_alike(volume))
-            json_object_update(addresses, json_at(volume, "listed"));
-    struct outcome verdict = DONE;
-    each_field(address, copy, addresses) {
-        const struct member *m = seaweed_server_at(cluster_of(p), address);
-        const struct answer *answer;
-        if (m && seaweed_get(p, m, "/status", &answer) != DONE)
-            verdict = STEP_WAIT;
-        else if (m)
-            topology_add_own(topology, address, answer_json(p, answer));
-    }
-    return verdict;
-}
-
-static int judge_contents(struct pass *p, struct topology *topology, struct health *health)
-{
-    const json_t *miscounted = json_at(record_fact(cluster_of(p), SEAWEED_LEDGER), "miscounted");
-    int differing = 0;
-    each_field(id, volume, topology->volumes) {
-        int64_t gap = volume_gap(volume), fewest = INT64_MAX;
-        if (gap <= MAX(integer_at(miscounted, id), 0))
+    each_volume(volume, topology)
+        each_link(copy, all_count_alike(volume->listed, NULL) ? NULL : volume->listed)
+            copy->server->is_suspect = true;
+    struct outcome outcome = DONE;
+    each_link(server, topology->servers) {
+        if (!server->is_suspect || !server->member)
             continue;
-        differing++;
-        bool is_writable = true;
-        each_field(address, copy, json_at(volume, "own")) {
-            fewest = MIN(fewest, copy_entries(copy));
-            is_writable &= !true_at(copy, "ReadOnly");
-        }
-        each_field(address, copy, json_at(volume, "own"))
-            if (copy_entries(copy) > fewest)
-                json_put(topology->servers, json_true(), address, "lastCopy");
-        if (is_writable && json_object_size(json_at(health->facts, "mendable")) < MOST_MENDABLE)
-            json_put(health->facts, json_integer(gap), "mendable", id);
+        const struct answer *answer;
+        struct outcome asked = seaweed_get(p, server->member, "/status", &answer);
+        if (is_done(asked))
+            topology_add_own(topology, server, answer_json(answer));
+        outcome = combine(outcome, asked);
     }
-    if (differing)
-        seaweed_warn(p, health, "the copies of %d volume(s) differ", differing);
-    return differing;
+    return outcome;
 }
 
-static void judge_server(struct pass *p, const struct topology *topology, const struct member *m,
+static void judge_contents(const struct topology *topology, struct health *health)
+{
+    struct findings *found = health->findings;
+    int mendable = 0;
+    each_volume(volume, topology) {
+        int64_t gap = volume_gap(volume), fewest = INT64_MAX;
+        if (gap <= volume->miscount)
+            continue;
+        found->differing++;
+        each_link(copy, volume->own)
+            fewest = MIN(fewest, copy_entries(copy));
+        each_link(copy, volume->own)
+            copy->server->has_last_copy |= copy_entries(copy) > fewest;
+        if (count_read_only(volume->own, NULL) || mendable++ >= MOST_MENDABLE)
+            continue;
+        PREPEND_NEW(found->mendable)->name = volume->name;
+        found->mendable->entries = gap;
+    }
+    if (found->differing)
+        seaweed_warn(health, "the copies of %d volume(s) differ", found->differing);
+}
+
+static void judge_server(const struct topology *topology, const struct member *m,
                          struct health *health)
 {
-    const char *address = seaweed_address(m);
-    const json_t *server = json_at(topology->servers, address);
-    if (!server && m->state == MEMBER_ACTIVE)
-        health_complain(p, health, "the masters do not list %s%s", m->name,
+    const struct server *server = topology_server(topology, m);
+    struct member_health *noted = health_note_member(health, m);
+    bool is_leaving = m->state == MEMBER_DRAINING || m->state == MEMBER_EVICTING;
+    noted->healthy = server;
+    if (server)
+        *noted->findings = (struct member_findings){ server->shards, server->has_last_copy,
+                                                     .stuck = is_leaving && !topology_can_empty(
+                                                                                topology, server) };
+    else if (m->state == MEMBER_ACTIVE)
+        health_complain(health, "the masters do not list %s%s", m->name,
                         topology->lacking
                             ? textf(", so %d volume(s) have too few copies", topology->lacking)
                             : "");
-    bool is_leaving = m->state == MEMBER_DRAINING || m->state == MEMBER_EVICTING;
-    health_note_member(
-        health, m,
-        json_make("{healthy: %p, shards: %p, lastCopy: %p, stuck: %p}", json_boolean(server),
-                  json_share(json_at(server, "shards")), json_share(json_at(server, "lastCopy")),
-                  is_leaving && !topology_can_empty(topology, address) ? json_true() : NULL));
 }
 
-/* NULL if a volume can be created. */
-static const char *why_no_room(struct pass *p, const struct topology *topology)
+/* NULL if a volume can be created. The masters put new ones on leaving servers too. */
+static const char *why_no_room(const struct cluster *cluster, const struct topology *topology)
 {
-    struct replication replication = seaweed_replication(cluster_of(p));
-    if (topology_has_room(topology, replication))
+    if (topology_fits(topology, seaweed_replication(cluster), true))
         return NULL;
-    if (layout_fits(topology->layout, replication))
+    if (topology_fits(topology, seaweed_replication(cluster), false))
         return "no volume can be created: the disks are full; add volume servers, raise "
                "storage.size or lower spec.seaweedfs.volumeSize";
     bool by_zone = false;
-    each_component(c, cluster_of(p))
-        by_zone |= c->role == &seaweed_volume && c->member_count && seaweed_rack_is_zone(c);
-    return textf("no volume can be created: the racks of the %zu listed server(s) do not allow "
+    each_volume_server(m, cluster)
+        by_zone |= seaweed_rack_is_zone(m->component);
+    return textf("no volume can be created: the racks of the %d listed server(s) do not allow "
                  "replication %s%s",
-                 json_object_size(topology->servers), seaweed_replication_text(cluster_of(p)),
+                 topology->server_count, cluster->settings->replication,
                  by_zone ? "; a rack is the pod's label topology.kubernetes.io/zone" : "");
 }
 
@@ -118,10 +109,10 @@ static bool takes_writes(const json_t *directory)
 static void judge_room(struct pass *p, const json_t *directory, const struct topology *topology,
                        struct health *health)
 {
-    const char *why = why_no_room(p, topology);
+    const char *why = why_no_room(cluster_of(p), topology);
     if (!why)
         return;
-    seaweed_warn(p, health, "%s", why);
+    seaweed_warn(health, "%s", why);
     if (!takes_writes(directory) && !health->outage)
         health->outage = textf("writes fail: %s%s%s", health->problem ? health->problem : "",
                                health->problem ? "; " : "", why);
@@ -133,32 +124,25 @@ struct outcome seaweed_judge_volumes(struct pass *p, const json_t *directory,
     struct outcome asked = ask_about_suspects(p, topology);
     TRY(seaweed_judge_losses(p, topology, health));
     TRY(asked);
-    int differing = judge_contents(p, topology, health);
+    judge_contents(topology, health);
     /* The masters give only the number of shards on each server. */
     if (topology->shards % SHARDS_PER_VOLUME)
-        seaweed_warn(p, health,
-                     "at least %d erasure shard(s) are missing; ec.rebuild restores them",
+        seaweed_warn(health, "at least %d erasure shard(s) are missing; ec.rebuild restores them",
                      SHARDS_PER_VOLUME - topology->shards % SHARDS_PER_VOLUME);
 
-    /* The masters put new volumes on leaving servers too, so this copy is judged as they gave it.
-     */
-    struct topology for_clients = *topology;
-    for_clients.servers = keep(json_deep_copy(topology->servers));
-    seaweed_annotate(cluster_of(p), topology);
-    each_component(c, cluster_of(p))
-        each_member(m, c)
-            if (c->role == &seaweed_volume && member_wants_pod(m))
-                judge_server(p, topology, m, health);
+    each_volume_server(m, cluster_of(p))
+        if (member_wants_pod(m))
+            judge_server(topology, m, health);
     if (topology->lacking)
-        health_complain(p, health, "%d volume(s) have too few copies%s", topology->lacking,
+        health_complain(health, "%d volume(s) have too few copies%s", topology->lacking,
                         topology->can_repair ? "" : ", and no server has a place for them");
-    judge_room(p, directory, &for_clients, health);
+    judge_room(p, directory, topology, health);
 
-    json_object_update_new(
-        health->facts,
-        json_make("{volumes: %zu, lacking: %d, differing: %d, canRepair: %p, untidy: %p}",
-                  json_object_size(topology->volumes), topology->lacking, differing,
-                  json_boolean(topology->can_repair),
-                  json_boolean(seaweed_is_untidy(cluster_of(p), topology))));
+    struct findings *found = health->findings;
+    found->has_topology = true;
+    found->volumes = topology->volume_count;
+    found->lacking = topology->lacking;
+    found->can_repair = topology->can_repair;
+    found->untidy = seaweed_is_untidy(topology);
     return DONE;
 }

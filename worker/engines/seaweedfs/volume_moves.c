@@ -17,6 +17,9 @@
 
 #define MOST_UNDER_WAY 16
 
+/* A volume server remembers where the other copies are for ten minutes. No setting changes that. */
+#define SEAL_TIME (11 * MINUTES)
+
 /* A pass takes the first of these that any volume needs. */
 enum step_kind {
     DOUBT, /* sealed copies count differently: compare them again */
@@ -35,56 +38,40 @@ enum step_kind {
 struct plan {
     struct pass *pass;
     struct topology topology;
-    json_t *ledger;
-    const char *leaver; /* its address */
+    struct ledger *ledger;
+    const struct server *leaver;
     bool is_tidying;
-    json_t *due[NOTHING]; /* {id: volume} */
+    enum step_kind step;
+    struct volume *due; /* for that step */
 };
 
-static json_t *entry_of(const struct plan *plan, const char *id)
+static bool is_open(const struct volume_move *move)
 {
-    json_t *entry = json_at(plan->ledger, "volumes", id);
-    return json_is_object(entry) ? entry : NULL;
+    return move && !move->until_unix;
 }
 
-static bool is_open(const json_t *entry)
-{
-    return json_is_object(entry) && !json_at(entry, "until");
-}
-
-static const char *digest(const struct plan *plan, const json_t *volume, bool with_counters)
+static const char *digest(const struct volume *volume, bool with_counters)
 {
     json_auto_t *facts = json_object();
-    each_field(address, copy, json_at(volume, "own"))
-        json_put(facts,
-                 json_integer(with_counters ? copy_counter(copy, "FileCount") +
-                                                  copy_counter(copy, "DeleteCount")
-                                            : 0),
-                 address);
+    each_link(copy, volume->own)
+        json_put(facts, json_integer(with_counters ? copy->writes + copy->deletions : 0),
+                 copy->server->address);
     return textf("%016llx", (unsigned long long)json_digest(facts));
 }
 
 /* Whether the masters and the servers name the same holders, and all of them are members. */
-static bool is_known(const json_t *volume)
+static bool is_known(const struct volume *volume)
 {
-    each_field(address, copy, json_at(volume, "listed"))
-        if (!json_at(volume, "own", address))
+    each_link(copy, volume->listed)
+        if (!copy_on(volume->own, copy->server))
             return false;
-    return json_object_size(json_at(volume, "own")) == json_object_size(json_at(volume, "listed"));
+    return count_copies(volume->own) == count_copies(volume->listed);
 }
 
-static bool is_sealed_by_us(const struct plan *plan, const json_t *entry, const json_t *volume,
-                            const char *address)
+static bool has_our_seal(const struct volume *volume)
 {
-    const struct member *m = seaweed_server_at(plan->pass->cluster, address);
-    return true_at(volume, "own", address, "ReadOnly") && m && m->pod &&
-           equal(string_at(entry, "sealed", m->name), m->pod->uid);
-}
-
-static bool has_our_seal(const struct plan *plan, const json_t *entry, const json_t *volume)
-{
-    each_field(address, copy, json_at(volume, "own"))
-        if (is_sealed_by_us(plan, entry, volume, address))
+    each_link(copy, volume->own)
+        if (seaweed_is_our_seal(volume, copy))
             return true;
     return false;
 }
@@ -93,240 +80,212 @@ static bool has_our_seal(const struct plan *plan, const json_t *entry, const jso
  * While a volume moves, its bucket gets a new one, which may land on the leaver again. Only the
  * fence ends that, so young volumes stay until then, and are copied from their other holders.
  */
-static bool stays_until_fence(const struct plan *plan, const char *id, const json_t *volume)
+static bool stays_until_fence(const struct plan *plan, const struct volume *volume)
 {
-    return strtoll(id, NULL, 10) > integer_at(plan->ledger, "leaver", "upTo") &&
-           wanted_copies(volume) > 1 && !extra_copies(volume) && !entry_of(plan, id) &&
-           !integer_at(plan->topology.servers, plan->leaver, "shards");
+    return volume->id > plan->ledger->leaver.up_to && volume->wanted > 1 && !volume->extra &&
+           !volume->move && !plan->leaver->shards;
 }
 
 /* A copy too many is Drover's to delete only if it has made it: else someone may be moving it. */
-static const char *misplaced_copy(const struct topology *topology, const json_t *volume,
-                                  const json_t *entry)
+static const struct server *misplaced_copy(const struct topology *topology,
+                                           const struct volume *volume)
 {
-    if (is_tiered(volume) || extra_copies(volume) < 0)
+    if (volume->is_tiered || volume->extra < 0)
         return NULL;
-    if (!extra_copies(volume))
-        return topology_crowded_copy(topology, volume);
-    return entry ? topology_spare_copy(topology, volume) : NULL;
+    if (!volume->extra)
+        return crowded_copy(topology, volume);
+    return volume->move ? spare_copy(volume) : NULL;
 }
 
-static const char *outgoing_copy(const struct plan *plan, const char *id, const json_t *volume)
+static const struct server *outgoing_copy(const struct plan *plan, const struct volume *volume)
 {
-    if (plan->leaver && json_at(volume, "listed", plan->leaver))
-        return stays_until_fence(plan, id, volume) ? NULL : plan->leaver;
-    return plan->is_tidying ? misplaced_copy(&plan->topology, volume, entry_of(plan, id)) : NULL;
+    if (copy_on(volume->listed, plan->leaver))
+        return stays_until_fence(plan, volume) ? NULL : plan->leaver;
+    return plan->is_tidying ? misplaced_copy(&plan->topology, volume) : NULL;
 }
 
-/* A copy that was read-only all along cannot be mended, but all that it has was copied. */
-static bool counts_alike(const json_t *entry, const json_t *volume, const char *outgoing)
+static enum step_kind judge_sealed(const struct volume *volume, const struct server *outgoing)
 {
-    const json_t *first = NULL;
-    each_field(address, copy, json_at(volume, "own")) {
-        if (equal(address, outgoing) && equal(address, string_at(entry, "frozen")))
-            continue;
-        first = first ? first : copy;
-        if (!copies_count_alike(first, copy))
-            return false;
-    }
-    return true;
-}
-
-static enum step_kind judge_sealed(const struct plan *plan, const json_t *entry,
-                                   const json_t *volume, const char *outgoing)
-{
-    if (counts_alike(entry, volume, outgoing))
+    /* A copy that was read-only all along cannot be mended, but all that it has was copied. */
+    const struct server *frozen = equal(outgoing->address, volume->move->frozen) ? outgoing : NULL;
+    if (all_count_alike(volume->own, frozen))
         return DELETE;
-    if (!equal(string_at(entry, "doubted"), digest(plan, volume, true)))
+    if (!equal(volume->move->doubted, digest(volume, true)))
         return DOUBT;
     /* Nothing has changed since before the indexes were compared, so the counters are wrong... */
-    each_field(address, copy, json_at(volume, "own"))
-        if (!is_sealed_by_us(plan, entry, volume, address) &&
-            !(equal(address, outgoing) && equal(address, string_at(entry, "frozen"))))
+    each_link(copy, volume->own)
+        if (!seaweed_is_our_seal(volume, copy) && copy->server != frozen)
             return BLOCKED; /* ...unless the comparison has passed over this copy */
     return DELETE;
 }
 
-static enum step_kind next_step(const struct plan *plan, const char *id, const json_t *volume)
+static enum step_kind next_step(const struct plan *plan, const struct volume *volume)
 {
-    const json_t *entry = entry_of(plan, id);
-    const char *outgoing = outgoing_copy(plan, id, volume);
-    int extra = extra_copies(volume), copies = wanted_copies(volume) + extra;
+    const struct volume_move *move = volume->move;
+    const struct server *outgoing = outgoing_copy(plan, volume);
+    int extra = volume->extra, copies = volume->wanted + extra;
     bool can_copy = (extra < 0 || (!extra && outgoing)) &&
                     topology_place(&plan->topology, volume, extra ? NULL : outgoing);
-    bool can_delete = extra > 0 && outgoing && !is_tiered(volume);
-    if (!can_copy && !can_delete && !is_open(entry))
+    bool can_delete = extra > 0 && outgoing && !volume->is_tiered;
+    if (!can_copy && !can_delete && !is_open(move))
         return outgoing ? BLOCKED : NOTHING;
     if (!is_known(volume))
         return AWAIT;
-    if (!is_open(entry))
+    if (!is_open(move))
         return OPEN;
 
-    bool is_sealed = count_read_only(volume, "own", NULL) == copies;
+    int read_only = count_read_only(volume->own, NULL);
     if (!can_copy && !can_delete)
-        return is_sealed || equal(string_at(entry, "was"), digest(plan, volume, false)) ? SETTLE
-                                                                                        : SEAL;
+        return read_only == copies || equal(move->was, digest(volume, false)) ? SETTLE : SEAL;
     if (!extra)
         return COPY;
-    if (copies > 1 && !true_at(entry, "agreed")) {
-        if (has_our_seal(plan, entry, volume))
+    if (copies > 1 && !move->agreed) {
+        if (has_our_seal(volume))
             return UNSEAL;
-        bool is_heard =
-            count_read_only(volume, "listed", NULL) == count_read_only(volume, "own", NULL);
-        return is_heard ? COMPARE : AWAIT;
+        return count_read_only(volume->listed, NULL) == read_only ? COMPARE : AWAIT;
     }
-    if (!is_sealed)
+    if (read_only != copies)
         return SEAL;
-    enum step_kind change = can_copy ? COPY : judge_sealed(plan, entry, volume, outgoing);
+    enum step_kind change = can_copy ? COPY : judge_sealed(volume, outgoing);
     /* Until the masters know of a seal, they would send writes there, only to have them refused. */
-    bool would_get_writes = !count_read_only(volume, "listed", can_copy ? NULL : outgoing);
+    bool would_get_writes = !count_read_only(volume->listed, can_copy ? NULL : outgoing);
     return (change == COPY || change == DELETE) && would_get_writes ? AWAIT : change;
 }
 
-static const char *first_id(const json_t *volumes)
+/* It is gone with its bucket. */
+static bool is_orphaned(const struct plan *plan, const struct volume_move *move)
 {
-    return json_object_iter_key(json_object_iter((json_t *)volumes));
+    return is_open(move) && !topology_volume(&plan->topology, move->name);
 }
 
-static int by_number(const void *one, const void *other)
+/* The volumes are in a fixed order, since a Job is known by its commands. */
+static void choose_step(struct plan *plan)
 {
-    const char *a = *(const char *const *)one, *b = *(const char *const *)other;
-    return strlen(a) != strlen(b) ? (int)strlen(a) - (int)strlen(b) : strcmp(a, b);
-}
-
-/* In a fixed order, since a Job is known by its commands. The masters list them in any. */
-static void sort_into_steps(struct plan *plan)
-{
-    const struct cluster *cluster = plan->pass->cluster;
-    size_t count = 0;
-    const char **ids =
-        (const char **)keep_zeroed(json_object_size(plan->topology.volumes) + 1, sizeof(*ids));
-    each_field(id, volume, plan->topology.volumes)
-        ids[count++] = id;
-    qsort((void *)ids, count, sizeof(*ids), by_number);
-
-    for (int step = 0; step < NOTHING; step++)
-        plan->due[step] = keep(json_object());
+    struct volume **end = &plan->due;
     int room = MOST_UNDER_WAY;
-    each_field(id, entry, json_at(plan->ledger, "volumes")) {
-        room -= is_open(entry);
-        if (is_open(entry) && !json_at(plan->topology.volumes, id))
-            json_put(plan->due[SETTLE], json_null(), id); /* it is gone with its bucket */
+    plan->step = NOTHING;
+    each_link(move, plan->ledger->moves) {
+        room -= is_open(move);
+        plan->step = is_orphaned(plan, move) ? SETTLE : plan->step;
     }
     /* Volumes that lack a copy come first. */
     for (int lacking = 1; lacking >= 0; lacking--) {
-        for (size_t i = 0; i < count; i++) {
-            json_t *volume = json_at(plan->topology.volumes, ids[i]);
-            if ((extra_copies(volume) < 0) != lacking ||
-                (room <= 0 && !is_open(entry_of(plan, ids[i]))))
+        each_volume(volume, &plan->topology) {
+            if ((volume->extra < 0) != lacking || (room <= 0 && !is_open(volume->move)))
                 continue;
-            enum step_kind step = next_step(plan, ids[i], volume);
+            enum step_kind step = next_step(plan, volume);
             room -= step == OPEN;
-            if (step != NOTHING)
-                json_put(plan->due[step], json_share(volume), ids[i]);
+            if (step > plan->step)
+                continue;
+            *(step < plan->step ? &plan->due : end) = volume;
+            end = &volume->next;
+            plan->step = step;
         }
     }
+    *end = NULL;
 }
 
-static struct outcome open_entries(struct plan *plan)
+static struct outcome open_moves(struct plan *plan)
 {
-    each_field(id, volume, plan->due[OPEN]) {
-        const json_t *old = entry_of(plan, id);
-        bool is_unchanged =
-            true_at(old, "agreed") && extra_copies(volume) <= 0 && has_our_seal(plan, old, volume);
-        json_put(plan->ledger,
-                 json_make("{was: %s, sealed: %p, agreed: %p}",
-                           old ? NULL : digest(plan, volume, false),
-                           json_share(json_at(old, "sealed")), is_unchanged ? json_true() : NULL),
-                 "volumes", id);
+    each_link(volume, plan->due) {
+        struct volume_move *old = volume->move,
+                           *move = old ? old : PREPEND_NEW(plan->ledger->moves);
+        *move = (struct volume_move){
+            move->next,
+            volume->name,
+            .was = old ? NULL : digest(volume, false),
+            .seals = move->seals,
+            .agreed = move->agreed && volume->extra <= 0 && has_our_seal(volume),
+        };
     }
-    return seaweed_save_ledger(plan->pass, plan->ledger);
+    return seaweed_save_ledger(plan->pass);
 }
 
 static struct outcome doubt(struct plan *plan)
 {
-    each_field(id, volume, plan->due[DOUBT]) {
-        json_put(entry_of(plan, id), NULL, "agreed");
-        json_put(entry_of(plan, id), json_string(digest(plan, volume, true)), "doubted");
+    each_link(volume, plan->due) {
+        volume->move->agreed = false;
+        volume->move->doubted = digest(volume, true);
     }
-    return seaweed_save_ledger(plan->pass, plan->ledger);
+    return seaweed_save_ledger(plan->pass);
 }
 
 static struct outcome settle(struct plan *plan)
 {
     /* Jobs are not pruned during an operation, and a long one would leave thousands. */
-    pass_remove_ended_job(plan->pass, SEAWEED_COPY_JOB);
-    if (!plan->pass->writing)
-        pass_remove_ended_job(plan->pass, SEAWEED_COMPARE_JOB);
-    if (plan->pass->writing)
-        return STEP_WAIT;
-    each_field(id, volume, plan->due[SETTLE])
-        seaweed_start_seal_clock(plan->pass, entry_of(plan, id),
-                                 json_at(plan->topology.volumes, id));
-    return seaweed_save_ledger(plan->pass, plan->ledger);
+    TRY(pass_remove_ended_job(plan->pass, SEAWEED_COPY_JOB));
+    TRY(pass_remove_ended_job(plan->pass, SEAWEED_COMPARE_JOB));
+    millis now = pass_now(plan->pass).unix_time;
+    each_link(move, plan->ledger->moves)
+        if (is_orphaned(plan, move))
+            move->until_unix = now;
+    /* A server never asks where the copies are of a volume that has but one. */
+    each_link(volume, plan->due)
+        volume->move->until_unix =
+            now + (volume->wanted > 1 && volume->move->seals ? SEAL_TIME : 0);
+    return seaweed_save_ledger(plan->pass);
 }
 
-static void add_copy(json_t *copies, const char *id, const struct member *m)
+/* Whether it was in the ledger already. */
+static bool note_seal(const struct volume *volume, const struct server *server)
 {
-    json_array_append_new(copies, json_make("{id: %s, member: %s}", id, m->name));
+    struct seal *seal = seaweed_seal_on(volume, server);
+    seal = seal ? seal : PREPEND_NEW(volume->move->seals);
+    bool is_noted = equal(seal->pod, server->member->pod->uid);
+    *seal = (struct seal){ seal->next, server->member->name, server->member->pod->uid };
+    return is_noted;
 }
 
 /* A seal is in the ledger before it is made, so that none is ever forgotten. */
 static struct outcome seal(struct plan *plan)
 {
-    struct pass *p = plan->pass;
-    json_auto_t *copies = json_array();
     bool is_noted = true;
-    each_field(id, volume, plan->due[SEAL]) {
-        json_t *entry = entry_of(plan, id);
-        each_field(address, copy, json_at(volume, "own")) {
-            const struct member *m = seaweed_server_at(cluster_of(p), address);
-            if (true_at(copy, "ReadOnly"))
-                continue;
-            is_noted &= equal(string_at(entry, "sealed", m->name), m->pod->uid);
-            json_put(entry, json_string(m->pod->uid), "sealed", m->name);
-            add_copy(copies, id, m);
-        }
-    }
-    if (is_noted)
-        TRY(seaweed_order(p, ORDER_SEAL, copies));
-    return seaweed_save_ledger(p, plan->ledger);
+    each_link(volume, plan->due)
+        each_link(copy, volume->own)
+            is_noted &= copy->is_read_only || note_seal(volume, copy->server);
+    struct outcome outcome = DONE;
+    each_link(volume, plan->due)
+        each_link(copy, volume->own)
+            if (is_noted && !copy->is_read_only)
+                outcome =
+                    combine(outcome, seaweed_order(plan->pass, ORDER_SEAL, volume, copy->server));
+    TRY(outcome);
+    return seaweed_save_ledger(plan->pass);
 }
 
 static struct outcome unseal(struct plan *plan)
 {
-    json_auto_t *copies = json_array();
-    each_field(id, volume, plan->due[UNSEAL]) {
-        each_field(address, copy, json_at(volume, "own"))
-            if (is_sealed_by_us(plan, entry_of(plan, id), volume, address))
-                add_copy(copies, id, seaweed_server_at(plan->pass->cluster, address));
-        json_put(entry_of(plan, id), NULL, "sealed");
-        json_put(entry_of(plan, id), NULL, "was");
+    struct outcome outcome = DONE;
+    each_link(volume, plan->due)
+        outcome = combine(outcome, seaweed_unseal(plan->pass, volume));
+    TRY(outcome);
+    each_link(volume, plan->due) {
+        volume->move->seals = NULL;
+        volume->move->was = NULL;
     }
-    TRY(seaweed_order(plan->pass, ORDER_UNSEAL, copies));
-    return seaweed_save_ledger(plan->pass, plan->ledger);
+    return seaweed_save_ledger(plan->pass);
 }
 
 static struct outcome delete_copies(struct plan *plan)
 {
-    json_auto_t *copies = json_array();
-    each_field(id, volume, plan->due[DELETE])
-        add_copy(copies, id,
-                 seaweed_server_at(plan->pass->cluster, outgoing_copy(plan, id, volume)));
-    TRY(seaweed_order(plan->pass, ORDER_DELETE, copies));
-    return seaweed_save_ledger(plan->pass, plan->ledger);
+    struct outcome outcome = DONE;
+    each_link(volume, plan->due)
+        outcome = combine(
+            outcome, seaweed_order(plan->pass, ORDER_DELETE, volume, outgoing_copy(plan, volume)));
+    TRY(outcome);
+    return seaweed_save_ledger(plan->pass);
 }
 
 /* Ties go to the first by name. */
-static const char *fullest_copy(const json_t *volume)
+static const struct server *fullest_copy(const struct volume *volume)
 {
-    const char *best = NULL;
-    each_field(address, copy, json_at(volume, "own")) {
-        int64_t lead = best ? copy_entries(copy) - copy_entries(json_at(volume, "own", best)) : 1;
-        if (lead > 0 || (!lead && strcmp(address, best) < 0))
-            best = address;
+    const struct copy *best = volume->own;
+    each_link(copy, best->next) {
+        int64_t lead = copy_entries(copy) - copy_entries(best);
+        if (lead > 0 || (!lead && strcmp(copy->server->address, best->server->address) < 0))
+            best = copy;
     }
-    return best;
+    return best->server;
 }
 
 static struct outcome copy_volumes(struct plan *plan)
@@ -334,87 +293,77 @@ static struct outcome copy_volumes(struct plan *plan)
     struct pass *p = plan->pass;
     auto_buffer commands = { 0 };
     bool is_noted = true, can_wait = plan->is_tidying;
-    each_field(id, volume, plan->due[COPY]) {
-        json_t *entry = entry_of(plan, id);
-        const char *outgoing = extra_copies(volume) ? NULL : outgoing_copy(plan, id, volume);
-        const char *target = topology_place(&plan->topology, volume, outgoing);
+    each_link(volume, plan->due) {
+        const struct server *outgoing = volume->extra ? NULL : outgoing_copy(plan, volume);
+        struct server *target = topology_place(&plan->topology, volume, outgoing);
         if (!target)
             continue; /* the volumes before it have taken the room */
-        json_put(plan->topology.servers,
-                 json_integer(integer_at(plan->topology.servers, target, "free") - 1), target,
-                 "free");
-        bool is_frozen = outgoing && true_at(volume, "own", outgoing, "ReadOnly") &&
-                         !is_sealed_by_us(plan, entry, volume, outgoing);
-        is_noted &=
-            is_frozen ? equal(string_at(entry, "frozen"), outgoing) : !json_at(entry, "frozen");
-        json_put(entry, is_frozen ? json_string(outgoing) : NULL, "frozen");
+        target->free--;
+        const struct copy *old = copy_on(volume->own, outgoing);
+        bool is_frozen = old && old->is_read_only && !seaweed_is_our_seal(volume, old);
+        const char *frozen = is_frozen ? old->server->address : NULL;
+        is_noted &= equal(volume->move->frozen, frozen);
+        volume->move->frozen = frozen;
         can_wait &= outgoing != NULL;
-        buffer_printf(&commands, "volume.copy -volumeId %s -source %s -target %s\n", id,
-                      outgoing ? outgoing : fullest_copy(volume), target);
+        buffer_printf(&commands, "volume.copy -volumeId %s -source %s -target %s\n", volume->name,
+                      (outgoing ? outgoing : fullest_copy(volume))->address, target->address);
     }
     if (!is_noted)
-        return seaweed_save_ledger(p, plan->ledger);
+        return seaweed_save_ledger(p);
     /* Should the Job end and the same copies still be due, it has failed. */
     if (can_wait) {
         TRY(seaweed_try_shell(p, SEAWEED_COPY_JOB, buffer_text(&commands), 12 * HOURS));
-        return seaweed_rest(plan->pass, plan->ledger);
+        return seaweed_rest(p);
     }
     return seaweed_run_shell(p, SEAWEED_COPY_JOB, buffer_text(&commands), 12 * HOURS,
-                             textf("volume %s has not been copied", first_id(plan->due[COPY])));
+                             textf("volume %s has not been copied", plan->due->name));
 }
 
 static struct outcome compare(struct plan *plan)
 {
-    const json_t *batch = seaweed_fit_comparison(plan->pass, plan->due[COMPARE]);
     const char *log;
-    TRY(seaweed_compare(plan->pass, batch, &log));
+    TRY(seaweed_compare(plan->pass, plan->due, &log));
     bool has_news = false;
-    each_field(id, volume, batch) {
+    each_link(volume, plan->due) {
         /* A missing copy is the greater danger, so it is made from the fullest in any case. */
-        if (extra_copies(volume) > 0 && seaweed_likeness(log, id, volume) == COPIES_DIFFER)
-            continue;
-        json_put(entry_of(plan, id), json_true(), "agreed");
-        has_news = true;
+        volume->move->agreed = volume->extra <= 0 || seaweed_likeness(log, volume) != COPIES_DIFFER;
+        has_news |= volume->move->agreed;
     }
     if (has_news)
-        return seaweed_save_ledger(plan->pass, plan->ledger);
-    return plan->is_tidying ? seaweed_rest(plan->pass, plan->ledger)
-                            : seaweed_compare_again(plan->pass, batch, log);
+        return seaweed_save_ledger(plan->pass);
+    return plan->is_tidying ? seaweed_rest(plan->pass)
+                            : seaweed_compare_again(plan->pass, plan->due, log);
 }
 
 static struct outcome await_masters(struct plan *plan)
 {
-    return pass_wait(plan->pass, "Progressing", "the masters have yet to hear of volume %s",
-                     first_id(plan->due[AWAIT]));
+    return waiting(REASON_PROGRESSING, "the masters have yet to hear of volume %s",
+                   plan->due->name);
 }
 
 static struct outcome explain_block(struct plan *plan)
 {
-    const char *id = first_id(plan->due[BLOCKED]);
-    const json_t *volume = json_at(plan->due[BLOCKED], id);
+    const struct volume *volume = plan->due;
     if (plan->is_tidying)
-        return seaweed_rest(plan->pass, plan->ledger);
-    if (extra_copies(volume) <= 0 || is_tiered(volume))
-        return pass_wait(plan->pass, "NoRoom", "volume %s has nowhere to go", id);
-    return pass_wait(plan->pass, "CopiesDiffer",
-                     "the copies of volume %s differ, and one cannot be mended because it is "
-                     "read-only; free its disk, or mark it writable",
-                     id);
+        return seaweed_rest(plan->pass);
+    if (volume->extra <= 0 || volume->is_tiered)
+        return waiting(REASON_NO_ROOM, "volume %s has nowhere to go", volume->name);
+    return waiting(REASON_COPIES_DIFFER,
+                   "the copies of volume %s differ, and one cannot be mended because it is "
+                   "read-only; free its disk, or mark it writable",
+                   volume->name);
 }
 
 static struct outcome take_next_step(struct plan *plan)
 {
     static struct outcome (*const takes[NOTHING])(struct plan *) = {
-        [DOUBT] = doubt,           [SEAL] = seal,         [DELETE] = delete_copies,
-        [SETTLE] = settle,         [OPEN] = open_entries, [UNSEAL] = unseal,
-        [AWAIT] = await_masters,   [COMPARE] = compare,   [COPY] = copy_volumes,
+        [DOUBT] = doubt,           [SEAL] = seal,       [DELETE] = delete_copies,
+        [SETTLE] = settle,         [OPEN] = open_moves, [UNSEAL] = unseal,
+        [AWAIT] = await_masters,   [COMPARE] = compare, [COPY] = copy_volumes,
         [BLOCKED] = explain_block,
     };
-    sort_into_steps(plan);
-    for (int step = 0; step < NOTHING; step++)
-        if (json_object_size(plan->due[step]))
-            return takes[step](plan);
-    return DONE;
+    choose_step(plan);
+    return plan->step == NOTHING ? DONE : takes[plan->step](plan);
 }
 
 static struct outcome begin(struct pass *p, struct plan *plan)
@@ -427,69 +376,54 @@ static struct outcome begin(struct pass *p, struct plan *plan)
     return seaweed_survey(p, &plan->topology);
 }
 
-static void plan_free(struct plan *plan)
-{
-    topology_free(&plan->topology);
-}
-
-static struct outcome note_leaver(struct plan *plan, const struct member *m)
-{
-    const char *move = textf("%s %ld", m->pod->uid, (long)integer_at(m->record, "move"));
-    if (equal(string_at(plan->ledger, "leaver", "move"), move))
-        return DONE;
-    long highest = 0;
-    each_field(id, volume, plan->topology.volumes)
-        highest = MAX(highest, strtol(id, NULL, 10));
-    json_put(plan->ledger, json_make("{move: %s, upTo: %ld}", move, highest), "leaver");
-    return seaweed_save_ledger(plan->pass, plan->ledger);
-}
-
 struct outcome seaweed_move_volumes(struct pass *p, const struct member *leaver)
 {
-    CLEANUP(plan_free) struct plan plan;
+    struct plan plan;
     TRY(begin(p, &plan));
-    if (leaver) {
-        plan.leaver = seaweed_address(leaver);
-        TRY(note_leaver(&plan, leaver));
+    const char *move = leaver ? textf("%s %ld", leaver->pod->uid, leaver->record->move) : NULL;
+    if (move && !equal(plan.ledger->leaver.move, move)) {
+        plan.ledger->leaver = (struct leaver){ move };
+        each_volume(volume, &plan.topology)
+            plan.ledger->leaver.up_to = volume->id;
+        return seaweed_save_ledger(p);
     }
+    plan.leaver = leaver ? topology_server(&plan.topology, leaver) : NULL;
     return take_next_step(&plan);
 }
 
 struct outcome seaweed_tidy_volumes(struct pass *p)
 {
-    CLEANUP(plan_free) struct plan plan;
+    struct plan plan;
     TRY(begin(p, &plan));
     plan.is_tidying = !seaweed_is_resting(p);
     TRY(take_next_step(&plan));
-    TRY(seaweed_mend_volumes(p, &plan.topology, plan.ledger));
+    TRY(seaweed_mend_volumes(p, &plan.topology));
     TRY(require_fresh_health(p));
     return waiting(REASON_PROGRESSING, "the volumes are in order, but were not at the last check");
 }
 
-bool seaweed_is_untidy(const struct cluster *cluster, const struct topology *topology)
+bool seaweed_is_untidy(const struct topology *topology)
 {
-    const json_t *entries = json_at(record_fact(cluster, SEAWEED_LEDGER), "volumes");
     json_auto_t *nodes = json_object();
-    each_field(address, server, topology->servers)
-        if (string_at(server, "node"))
-            json_put(nodes, json_true(), string_at(server, "node"));
-    bool may_be_crowded = json_object_size(nodes) > 1 &&
-                          json_object_size(nodes) < json_object_size(topology->servers);
-    each_field(id, volume, topology->volumes)
-        if ((may_be_crowded || extra_copies(volume)) &&
-            misplaced_copy(topology, volume, json_at(entries, id)))
+    each_link(server, topology->servers)
+        if (server->node)
+            json_put(nodes, json_true(), server->node);
+    int count = (int)json_object_size(nodes);
+    bool may_be_crowded = count > 1 && count < topology->server_count;
+    each_volume(volume, topology)
+        if ((may_be_crowded || volume->extra) && misplaced_copy(topology, volume))
             return true;
     return false;
 }
 
 bool seaweed_has_chores(struct pass *p)
 {
-    const json_t *ledger = record_fact(cluster_of(p), SEAWEED_LEDGER), *facts = p->health.facts;
-    if (!json_at(facts, "volumes"))
+    const struct findings *found = cluster_of(p)->health.findings;
+    if (!found->has_topology)
         return false;
-    each_field(id, entry, json_at(ledger, "volumes"))
-        if (is_open(entry))
+    each_link(move, seaweed_ledger(p)->moves)
+        if (is_open(move))
             return true;
-    return true_at(facts, "canRepair") || json_at(ledger, "mending") ||
-           ((true_at(facts, "untidy") || json_at(facts, "mendable")) && !seaweed_is_resting(p));
+    return found->can_repair || seaweed_ledger(p)->mending ||
+           ((found->untidy || found->mendable) && !seaweed_is_resting(p));
 }

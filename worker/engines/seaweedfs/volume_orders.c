@@ -14,38 +14,33 @@ static const struct {
 };
 
 /* Each request has the volume's id as field 1. */
-static const char *request_for(const struct cluster *cluster, const char *id)
+static const char *request_for(const struct volume *volume)
 {
     char bytes[8] = { 1 << 3 }, *next = bytes + 1;
-    for (uint32_t rest = (uint32_t)strtoul(id, NULL, 10); rest; rest >>= 7)
+    for (uint32_t rest = (uint32_t)volume->id; rest; rest >>= 7)
         *next++ = (char)((rest & 0x7f) | (rest > 0x7f ? 0x80 : 0));
     return textf("%s", bytes);
 }
 
-struct outcome seaweed_order(struct pass *p, enum seaweed_order order, const json_t *copies)
+struct outcome seaweed_order(struct pass *p, enum seaweed_order order, const struct volume *volume,
+                             const struct server *server)
 {
-    struct outcome verdict = DONE;
-    each_element(copy, copies) {
-        const char *id = string_at(copy, "id");
-        const struct member *m = member_named(cluster_of(p), string_at(copy, "member"));
-        struct http_call call = {
-            .port = SEAWEED_GRPC(SEAWEED_VOLUME_PORT),
-            .path = textf("/volume_server_pb.VolumeServer/%s", orders[order].method),
-            .body = request_for(cluster_of(p), id),
-            .grpc = true,
-            .timeout = 8 * SECONDS,
-        };
-        const struct answer *answer;
-        if (pass_http(p, m, &call, &answer) != DONE)
-            verdict = STEP_WAIT;
-        else if (answer->failure || answer->status != 200)
-            verdict = waiting(REASON_UNHEALTHY, "%s does not %s volume %s: %s", m->name,
-                              orders[order].goal, id, answer_summary(p, answer));
-    }
-    return verdict;
+    struct http_call call = {
+        .port = SEAWEED_GRPC(SEAWEED_VOLUME_PORT),
+        .path = textf("/volume_server_pb.VolumeServer/%s", orders[order].method),
+        .body = request_for(volume),
+        .grpc = true,
+        .timeout = 8 * SECONDS,
+    };
+    const struct answer *answer;
+    TRY(pass_http(p, server->member, &call, &answer));
+    if (!answer->failure && answer->status == 200)
+        return DONE;
+    return waiting(REASON_UNHEALTHY, "%s does not %s volume %s: %s", server->member->name,
+                   orders[order].goal, volume->name, answer_summary(answer));
 }
 
-static const char *first_error(struct pass *p, const char *output, const char *otherwise)
+static const char *first_error(const char *output, const char *otherwise)
 {
     for (const char *line = output; !is_empty(line); line += strcspn(line, "\n")) {
         line += strspn(line, "\n> "); /* the prompt */
@@ -68,10 +63,10 @@ static struct job shell_job(struct pass *p, const char *name, const char *comman
 /* What the servers said before a Job must not be believed after it, however soon that is. */
 static struct outcome run_job(struct pass *p, const struct job *job, const char **output)
 {
-    struct outcome verdict = pass_job(p, job, output);
-    if (p->writing && p->round)
-        tenant_drop_round(p->tenant, TAKE(p->round));
-    return verdict;
+    struct outcome outcome = pass_job(p, job, output);
+    if (has_written(outcome))
+        pass_forget_answers(p);
+    return outcome;
 }
 
 /* The shell exits with 0 whatever happens, and goes on after an error. */
@@ -81,7 +76,7 @@ struct outcome seaweed_run_shell(struct pass *p, const char *name, const char *c
     struct job job = shell_job(p, name, commands, deadline);
     const char *output;
     TRY(run_job(p, &job, &output));
-    return pass_job_again(p, &job, first_error(p, output, what_remains));
+    return pass_job_again(p, &job, first_error(output, what_remains));
 }
 
 struct outcome seaweed_try_shell(struct pass *p, const char *name, const char *commands,
@@ -91,68 +86,57 @@ struct outcome seaweed_try_shell(struct pass *p, const char *name, const char *c
     return run_job(p, &job, NULL);
 }
 
-static int count_copies(const json_t *volume)
-{
-    return (int)json_array_size(json_at(volume, "servers"));
-}
-
 /* One run mends pair after pair, so what only the last copy has reaches the first in a later one.
  */
-static int mending_runs(const json_t *volume)
+static int mending_runs(const struct volume *volume)
 {
-    return MIN(count_copies(volume) - 1, 2);
+    return MIN(count_copies(volume->listed) - 1, 2);
 }
 
-json_t *seaweed_fit_comparison(struct pass *p, const json_t *volumes)
-{
-    json_t *batch = keep(json_object());
-    int percent = 0; /* of the log */
-    each_field(id, volume, volumes) {
-        int pairs = count_copies(volume) - 1;
-        percent += 1 + 100 * (mending_runs(volume) * (1 + 5 * pairs) + 2 + 2 * pairs) / LOG_LINES;
-        if (percent <= 100 || !json_object_size(batch))
-            json_put(batch, json_share(volume), id);
-    }
-    return batch;
-}
-
-static struct job comparison(struct pass *p, const json_t *volumes)
+static struct job comparison(struct pass *p, const struct volume *batch)
 {
     /* From this version on, missing entries are copied only on request. */
     struct version asks = { .major = 4, .minor = 40 };
     bool must_ask = version_compare(cluster_of(p)->release.version, asks) >= 0;
     auto_buffer commands = { 0 };
-    each_field(id, volume, volumes)
+    each_link(volume, batch)
         for (int run = 0; run < mending_runs(volume); run++)
             buffer_printf(&commands,
                           "volume.check.disk -slow -volumeId %s -apply -syncDeleted"
                           " -nonRepairThreshold 1%s\n",
-                          id, must_ask ? " -resurrectMissingNeedles" : "");
-    each_field(id, volume, volumes)
-        buffer_printf(&commands, "volume.check.disk -slow -volumeId %s\n", id);
+                          volume->name, must_ask ? " -resurrectMissingNeedles" : "");
+    each_link(volume, batch)
+        buffer_printf(&commands, "volume.check.disk -slow -volumeId %s\n", volume->name);
     return shell_job(p, SEAWEED_COMPARE_JOB, buffer_text(&commands), 12 * HOURS);
 }
 
-struct outcome seaweed_compare(struct pass *p, const json_t *volumes, const char **log)
+struct outcome seaweed_compare(struct pass *p, struct volume *batch, const char **log)
 {
-    struct job job = comparison(p, volumes);
+    int percent = 0; /* of the log */
+    struct volume *last = batch;
+    each_link(volume, batch) {
+        int pairs = count_copies(volume->listed) - 1;
+        percent += 1 + 100 * (mending_runs(volume) * (1 + 5 * pairs) + 2 + 2 * pairs) / LOG_LINES;
+        last = percent <= 100 ? volume : last;
+    }
+    last->next = NULL;
+    struct job job = comparison(p, batch);
     return run_job(p, &job, log);
 }
 
-struct outcome seaweed_compare_again(struct pass *p, const json_t *volumes, const char *log)
+struct outcome seaweed_compare_again(struct pass *p, const struct volume *batch, const char *log)
 {
-    struct job job = comparison(p, volumes);
-    const char *id = json_object_iter_key(json_object_iter((json_t *)volumes));
-    return pass_job_again(p, &job,
-                          first_error(p, log, textf("the copies of volume %s still differ", id)));
+    struct job job = comparison(p, batch);
+    return pass_job_again(
+        p, &job, first_error(log, textf("the copies of volume %s still differ", batch->name)));
 }
 
 /* A pair of copies gives two lines: "volume 7 A has 9 entries, B missed 0 and partially ...". */
-enum likeness seaweed_likeness(const char *log, const char *id, const json_t *volume)
+enum likeness seaweed_likeness(const char *log, const struct volume *volume)
 {
-    auto_free char *start = format("volume %s ", id);
+    auto_free char *start = format("volume %s ", volume->name);
     bool is_second_look = false, has_differed = false;
-    int lines_alike = 0, writable = 0;
+    int lines_alike = 0;
     for (const char *at = log; !is_empty(at); at += strcspn(at, "\n")) {
         at += strspn(at, "\n> ");
         auto_free char *line = xstrndup(at, strcspn(at, "\n"));
@@ -165,8 +149,7 @@ enum likeness seaweed_likeness(const char *log, const char *id, const json_t *vo
         lines_alike += is_second_look;
         has_differed |= !is_alike;
     }
-    each_field(address, copy, json_at(volume, "own"))
-        writable += !true_at(copy, "ReadOnly");
+    int writable = count_copies(volume->own) - count_read_only(volume->own, NULL);
     if (lines_alike < 2 * (writable - 1))
         return COPIES_DIFFER;
     return has_differed ? COPIES_MENDED : COPIES_SAME;

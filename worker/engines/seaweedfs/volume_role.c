@@ -5,7 +5,7 @@
 
 static json_t *place_flag(const struct component *c, const char *setting)
 {
-    const char *name = string_at(c->spec, "settings", setting);
+    const char *name = string_at(c->spec->settings, setting);
     return name ? json_make("-%s=%s", setting, name) : NULL;
 }
 
@@ -20,7 +20,7 @@ static void keep_pools_apart(const struct component *c, json_t *pod)
 {
     json_t *all =
         json_make("{" LABEL_CLUSTER ": %s, " LABEL_ROLE ": %s}", c->cluster->name, c->role->name);
-    bool is_required = equal(string_at(c->cluster->spec, "placement", "hosts"), "Required");
+    bool is_required = c->cluster->spec.placement.hosts == SPREAD_REQUIRED;
     json_put(pod, json_string(c->role->name), "metadata", "labels", LABEL_ROLE);
     json_put(
         pod,
@@ -31,10 +31,10 @@ static void keep_pools_apart(const struct component *c, json_t *pod)
         "spec", "affinity", "podAntiAffinity");
 }
 
-static json_t *build_pod(struct pass *p, const struct component *c, const struct member *none)
+static struct outcome build_pod(struct pass *p, const struct component *c,
+                                const struct member *none, json_t **result)
 {
-    if (seaweed_require_same_format(p) != DONE)
-        return NULL;
+    TRY(seaweed_require_same_format(p));
     bool by_zone = seaweed_rack_is_zone(c);
     json_t *zone =
         by_zone ? field_variable("ZONE", "metadata.labels['topology.kubernetes.io/zone']") : NULL;
@@ -46,7 +46,12 @@ static json_t *build_pod(struct pass *p, const struct component *c, const struct
         json_make("[%p]", zone));
     if (c->cluster->revision >= 2)
         keep_pools_apart(c, pod);
-    return pod;
+    return give(result, pod);
+}
+
+static bool is_short_of_copies(const struct cluster *cluster)
+{
+    return cluster->facts->short_of_copies;
 }
 
 const struct role seaweed_volume = {
@@ -63,5 +68,5 @@ const struct role seaweed_volume = {
     .settings = (const char *const[]){ "dataCenter", "rack", NULL },
     .pod = build_pod,
     .ops = &seaweed_volume_ops,
-    .can_spare_none = seaweed_is_short_of_copies,
+    .can_spare_none = is_short_of_copies,
 };

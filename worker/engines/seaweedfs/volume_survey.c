@@ -1,63 +1,76 @@
-/* Where volumes are at this moment, for a step that is about to act on them. */
+/* Asks where volumes are at this moment. */
 #include "worker/engines/seaweedfs/volumes.h"
 
-const struct member *seaweed_server_at(const struct cluster *cluster, const char *address)
+static void annotate(const struct cluster *cluster, struct topology *topology)
 {
-    auto_free char *name = xstrndup(address, strcspn(address, "."));
-    const struct member *m = member_named(cluster, name);
-    return m && m->component->role == &seaweed_volume && equal(seaweed_address(m), address) ? m
-                                                                                            : NULL;
+    each_link(server, topology->servers) {
+        auto_free char *name = xstrndup(server->address, strcspn(server->address, "."));
+        const struct member *m = member_named(cluster, name);
+        if (m && m->component->role == &seaweed_volume &&
+            equal(seaweed_address(m), server->address))
+            server->member = m;
+        server->node = server->member && m->pod ? m->pod->pod.node : NULL;
+        server->takes_no_copies =
+            !server->member || (m->state != MEMBER_ACTIVE && m->state != MEMBER_JOINING);
+    }
+    struct volume *volume;
+    each_link(move, cluster->facts->ledger.moves)
+        if ((volume = topology_volume(topology, move->name)))
+            volume->move = move;
+    each_link(gap, cluster->facts->ledger.miscounted)
+        if ((volume = topology_volume(topology, gap->name)))
+            volume->miscount = gap->entries;
 }
 
-void seaweed_annotate(const struct cluster *cluster, struct topology *topology)
+struct outcome seaweed_ask_leader(struct pass *p, const struct member *leader,
+                                  struct topology *topology, const json_t **directory,
+                                  const char **trouble)
 {
-    each_field(address, server, topology->servers) {
-        const struct member *m = seaweed_server_at(cluster, address);
-        if (m && m->pod)
-            json_put(server, json_string(m->pod->pod.node), "node");
-        if (!m || (m->state != MEMBER_ACTIVE && m->state != MEMBER_JOINING))
-            json_put(server, json_integer(0), "free");
-    }
+    const struct answer *servers, *volumes;
+    struct outcome listing = seaweed_get(p, leader, "/vol/status", &volumes);
+    TRY(seaweed_get(p, leader, "/dir/status", &servers));
+    TRY(listing);
+    *directory = answer_json(servers);
+    *trouble = NULL;
+    if (topology_read(*directory, answer_json(volumes), topology))
+        annotate(cluster_of(p), topology);
+    else
+        *trouble = textf("%s does not give the topology: %s", leader->name,
+                         answer_summary(*directory ? volumes : servers));
+    return DONE;
 }
 
-static struct outcome ask_servers(struct pass *p, struct topology *topology)
+static struct outcome ask_server(struct pass *p, struct topology *topology, struct server *server)
 {
-    struct outcome verdict = DONE;
-    each_field(address, server, topology->servers) {
-        const struct member *m = seaweed_server_at(cluster_of(p), address);
-        const struct answer *answer;
-        if (!m)
-            continue;
-        if (seaweed_get(p, m, "/status", &answer) != DONE)
-            verdict = STEP_WAIT;
-        else if (!topology_add_own(topology, address, answer_json(p, answer)))
-            verdict = waiting(REASON_UNHEALTHY, "%s does not list its volumes: %s", m->name,
-                              answer_summary(p, answer));
-    }
-    return verdict;
+    const struct answer *answer;
+    TRY(seaweed_get(p, server->member, "/status", &answer));
+    if (topology_add_own(topology, server, answer_json(answer)))
+        return DONE;
+    return waiting(REASON_UNHEALTHY, "%s does not list its volumes: %s", server->member->name,
+                   answer_summary(answer));
 }
 
 struct outcome seaweed_survey(struct pass *p, struct topology *topology)
 {
     const struct member *leader = NULL;
     each_member(m, component_of(cluster_of(p), &seaweed_master))
-        if (health_says(&p->health, m, "leader"))
+        if (m->health->leader)
             leader = m;
     if (!leader)
         return waiting(REASON_UNHEALTHY, "the masters have no leader");
 
-    const struct answer *directory, *volumes;
-    struct outcome listing = seaweed_get(p, leader, "/vol/status", &volumes);
-    TRY(seaweed_get(p, leader, "/dir/status", &directory));
-    TRY(listing);
-    if (!topology_read(answer_json(p, directory), answer_json(p, volumes), topology))
-        return waiting(REASON_UNHEALTHY, "%s does not give the topology", leader->name);
+    const json_t *directory;
+    const char *trouble;
+    TRY(seaweed_ask_leader(p, leader, topology, &directory, &trouble));
+    if (trouble)
+        return waiting(REASON_UNHEALTHY, "%s", trouble);
     /* After an election the servers report one by one, and until then copies seem to be missing. */
-    each_component(c, cluster_of(p))
-        each_member(m, c)
-            if (c->role == &seaweed_volume && health_says(&p->health, m, "healthy") &&
-                !json_at(topology->servers, seaweed_address(m)))
-                return waiting(REASON_UNHEALTHY, "the masters do not list %s", m->name);
-    seaweed_annotate(cluster_of(p), topology);
-    return ask_servers(p, topology);
+    each_volume_server(m, cluster_of(p))
+        if (m->health->healthy && !topology_server(topology, m))
+            return waiting(REASON_UNHEALTHY, "the masters do not list %s", m->name);
+    struct outcome outcome = DONE;
+    each_link(server, topology->servers)
+        if (server->member)
+            outcome = combine(outcome, ask_server(p, topology, server));
+    return outcome;
 }

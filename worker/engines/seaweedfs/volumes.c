@@ -11,9 +11,9 @@
 static struct outcome require_all_copies(struct pass *p, const struct member *m)
 {
     TRY(seaweed_move_volumes(p, NULL));
-    if (!integer_at(p->health.facts, "lacking"))
+    if (!cluster_of(p)->health.findings->lacking)
         return DONE;
-    if (true_at(p->health.facts, "canRepair"))
+    if (cluster_of(p)->health.findings->can_repair)
         return waiting(REASON_PROGRESSING, "without %s, copies are missing", m->name);
     return waiting(REASON_NO_ROOM, "without %s, copies are missing and have nowhere to go",
                    m->name);
@@ -23,7 +23,7 @@ static struct outcome require_all_copies(struct pass *p, const struct member *m)
 static struct outcome require_others_listed(struct pass *p, const struct member *m)
 {
     TRY(require_available(p));
-    if (!json_at(p->health.facts, "volumes"))
+    if (!cluster_of(p)->health.findings->has_topology)
         return require_healthy(p); /* says why the topology is unknown */
     const struct member *absent = seaweed_absent_server(p, m);
     return absent ? waiting(REASON_UNHEALTHY, "the masters do not list %s", absent->name) : DONE;
@@ -40,7 +40,8 @@ static struct outcome evacuate_shards(struct pass *p, const struct member *m)
 /* A fenced server gets no new volumes. Its own status omits EC shards, hence the note. */
 static struct outcome fence(struct pass *p, const struct member *m)
 {
-    TRY(journal_note(p, "seenEmpty", json_string(m->pod->uid)));
+    cluster_of(p)->journal.notes->seen_empty = m->pod->uid;
+    TRY(journal_save(p));
     return seaweed_run_shell(p, FENCE,
                              textf("volumeServer.leave -node %s -apply", seaweed_address(m)),
                              2 * MINUTES, textf("the masters still list %s", m->name));
@@ -58,8 +59,8 @@ static struct outcome ask_if_fenced(struct pass *p, const struct member *m, bool
 static struct outcome lift_fence(struct pass *p, const struct member *m)
 {
     TRY(seaweed_suspect_last_copy(p, m)); /* the masters have not seen what it holds now */
-    if (!equal(string_at(m->record, "restart"), m->pod->uid)) {
-        json_put(m->record, json_string(m->pod->uid), "restart");
+    if (!equal(m->record->restart, m->pod->uid)) {
+        m->record->restart = m->pod->uid;
         return record_save(p);
     }
     TRY(restart_pod_now(p, m));
@@ -68,27 +69,24 @@ static struct outcome lift_fence(struct pass *p, const struct member *m)
 
 /* Deletions no longer reach a fenced server, so it is enough that the others took the same writes.
  */
-static bool covers(const json_t *stayer, const json_t *leaver)
+static bool covers(const struct copy *stayer, const struct copy *leaver)
 {
     return copies_count_alike(stayer, leaver) ||
-           (integer_at(stayer, "FileCount") == integer_at(leaver, "FileCount") &&
-            integer_at(stayer, "Size") == integer_at(leaver, "Size") &&
-            integer_at(stayer, "CompactRevision") == integer_at(leaver, "CompactRevision"));
+           (stayer->writes == leaver->writes && stayer->size == leaver->size &&
+            stayer->vacuums == leaver->vacuums);
 }
 
-static struct outcome ask_if_covered(struct pass *p, const json_t *copies, bool *covered)
+static bool is_covered(const struct topology *topology, const struct copy *copies)
 {
-    CLEANUP(topology_free) struct topology topology = { 0 };
-    TRY(seaweed_survey(p, &topology));
-    *covered = true;
-    each_element(copy, copies) {
-        const json_t *others =
-            json_at(topology.volumes, textf("%lld", integer_at(copy, "Id")), "own");
-        *covered &= json_object_size(others) > 0;
-        each_field(address, other, others)
-            *covered &= covers(other, copy);
+    each_link(copy, copies) {
+        const struct volume *volume = topology_volume_of(topology, copy->id);
+        if (!volume || !volume->own)
+            return false;
+        each_link(other, volume->own)
+            if (!covers(other, copy))
+                return false;
     }
-    return DONE;
+    return true;
 }
 
 static struct outcome prove_dispensable(struct pass *p, const struct member *m)
@@ -97,20 +95,20 @@ static struct outcome prove_dispensable(struct pass *p, const struct member *m)
     TRY(ask_if_fenced(p, m, &fenced));
     if (!fenced) /* unlisted is not empty */
         return waiting(REASON_UNHEALTHY, "the masters do not list %s", m->name);
-    if (!equal(json_string_value(journal_noted(p, "seenEmpty")), m->pod->uid))
+    if (!equal(cluster_of(p)->journal.notes->seen_empty, m->pod->uid))
         return lift_fence(p, m);
     /* After this, whatever it still has takes no writes, and so can be compared. */
     TRY(require_all_copies(p, m));
 
     const struct answer *answer;
     TRY(seaweed_get(p, m, "/status", &answer));
-    const json_t *copies = json_at(answer_json(p, answer), "Volumes");
-    if (!json_is_null(copies) && !json_is_array(copies))
+    struct copy *copies;
+    if (!copies_read(answer_json(answer), &copies))
         return waiting(REASON_UNHEALTHY, "%s does not list its volumes: %s", m->name,
-                       answer_summary(p, answer));
-    bool covered;
-    TRY(ask_if_covered(p, copies, &covered));
-    return covered ? DONE : lift_fence(p, m);
+                       answer_summary(answer));
+    struct topology topology;
+    TRY(seaweed_survey(p, &topology));
+    return is_covered(&topology, copies) ? DONE : lift_fence(p, m);
 }
 
 static struct outcome empty_running_server(struct pass *p, const struct member *m)
@@ -118,13 +116,13 @@ static struct outcome empty_running_server(struct pass *p, const struct member *
     TRY(pass_await_job(p, EVACUATE));
     TRY(pass_await_job(p, FENCE));
     TRY(require_others_listed(p, m));
-    if (!health_says(&p->health, m, "healthy"))
+    if (!m->health->healthy)
         return prove_dispensable(p, m);
-    if (health_says(&p->health, m, "stuck"))
+    if (m->health->findings->stuck)
         return stalled(REASON_NO_ROOM,
                        "the volumes of %s have nowhere to go; add a volume server first", m->name);
     TRY(seaweed_move_volumes(p, m));
-    return integer_at(p->health.members, m->name, "shards") ? evacuate_shards(p, m) : fence(p, m);
+    return m->health->findings->has_shards ? evacuate_shards(p, m) : fence(p, m);
 }
 
 static bool may_be_irreplaceable(const struct member *m)
@@ -139,7 +137,7 @@ static bool may_be_irreplaceable(const struct member *m)
 static struct outcome require_dispensable(struct pass *p, const struct member *m)
 {
     TRY(require_others_listed(p, m));
-    if (health_says(&p->health, m, "healthy"))
+    if (m->health->healthy)
         return waiting(REASON_PROGRESSING, "the masters still list %s", m->name);
     if (!may_be_irreplaceable(m))
         return DONE;
@@ -172,9 +170,8 @@ static struct outcome undrain(struct pass *p, const struct member *m)
 static struct outcome evict(struct pass *p, const struct member *m)
 {
     if (member_is_reachable(m))
-        return true_at(m->record, "requested")
-                   ? empty_running_server(p, m)
-                   : waiting(REASON_PROGRESSING, "%s is running again", m->name);
+        return m->record->requested ? empty_running_server(p, m)
+                                    : waiting(REASON_PROGRESSING, "%s is running again", m->name);
     TRY(require_dispensable(p, m));
     /* Copies that have no place on the others will have one on its successor. */
     return seaweed_move_volumes(p, NULL);
@@ -200,7 +197,7 @@ bool seaweed_needs_maintenance(struct pass *p)
 
 struct outcome seaweed_repair(struct pass *p)
 {
-    if (!p->health.current)
+    if (!cluster_of(p)->health.current)
         return require_fresh_health(p);
     if (can_tidy(p))
         return seaweed_tidy_volumes(p);

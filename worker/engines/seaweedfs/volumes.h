@@ -5,20 +5,23 @@
 
 /* ---- volume_survey.c ---- */
 
-const struct member *seaweed_server_at(const struct cluster *cluster, const char *address);
+/*
+ * The leader's topology, with what only Drover knows of servers and volumes. `trouble` is why there
+ * is none, or NULL.
+ */
+struct outcome seaweed_ask_leader(struct pass *p, const struct member *leader,
+                                  struct topology *topology, const json_t **directory,
+                                  const char **trouble);
 
-/* Adds what only Drover knows: each server's node, and that a leaving one takes no copies. */
-void seaweed_annotate(const struct cluster *cluster, struct topology *topology);
-
-/* The leader's topology with every server's own account. The caller frees it, done or not. */
+/* For a step that is about to act on volumes: that, with every server's own account. */
 struct outcome seaweed_survey(struct pass *p, struct topology *topology);
 
-/* ---- volume_orders.c: what is done to copies. Ids are decimal text. ---- */
+/* ---- volume_orders.c: what is done to copies ---- */
 
 enum seaweed_order { ORDER_SEAL, ORDER_UNSEAL, ORDER_DELETE };
 
-/* `copies` is [{id, member}]. Done once every server has obeyed. */
-struct outcome seaweed_order(struct pass *p, enum seaweed_order order, const json_t *copies);
+struct outcome seaweed_order(struct pass *p, enum seaweed_order order, const struct volume *volume,
+                             const struct server *server);
 
 /* Runs the admin shell in a Job. Always waits: the caller stops asking once the goal is reached. */
 struct outcome seaweed_run_shell(struct pass *p, const char *name, const char *commands,
@@ -34,14 +37,13 @@ struct outcome seaweed_try_shell(struct pass *p, const char *name, const char *c
 enum likeness { COPIES_DIFFER, COPIES_MENDED, COPIES_SAME };
 
 /*
- * In a Job, gives each writable copy of `volumes` ({id: volume}) the entries and deletions of the
- * others, and compares their indexes afterwards. `log` is for the two functions below.
+ * In a Job, gives each writable copy of these volumes the entries and deletions of the others, and
+ * compares their indexes afterwards. The batch is cut to what one Job can report. `log` is for the
+ * two functions below.
  */
-struct outcome seaweed_compare(struct pass *p, const json_t *volumes, const char **log);
-enum likeness seaweed_likeness(const char *log, const char *id, const json_t *volume);
-struct outcome seaweed_compare_again(struct pass *p, const json_t *volumes, const char *log);
-json_t *seaweed_fit_comparison(struct pass *p,
-                               const json_t *volumes); /* those that one Job can report */
+struct outcome seaweed_compare(struct pass *p, struct volume *batch, const char **log);
+enum likeness seaweed_likeness(const char *log, const struct volume *volume);
+struct outcome seaweed_compare_again(struct pass *p, const struct volume *batch, const char *log);
 
 /* ---- volume_moves.c ---- */
 
@@ -53,41 +55,34 @@ struct outcome seaweed_move_volumes(struct pass *p, const struct member *leaver)
 
 /* Likewise without a leaver. It also mends copies that differ, and parts those on one node. */
 struct outcome seaweed_tidy_volumes(struct pass *p);
-bool seaweed_is_untidy(const struct cluster *cluster, const struct topology *topology);
-bool seaweed_has_chores(struct pass *p); /* by p->health */
+bool seaweed_is_untidy(const struct topology *topology);
+bool seaweed_has_chores(struct pass *p); /* by the last health check */
 
 /* ---- volume_mending.c ---- */
 
-/* Those that p->health calls `mendable`, if the survey agrees. It may edit and save the ledger. */
-struct outcome seaweed_mend_volumes(struct pass *p, const struct topology *topology,
-                                    json_t *ledger);
+/* Those that the health check calls mendable, if the survey agrees. */
+struct outcome seaweed_mend_volumes(struct pass *p, const struct topology *topology);
 
-/* ---- volume_ledger.c: what the record keeps of moves ---- */
+/* ---- volume_ledger.c ---- */
 
-#define SEAWEED_LEDGER "volumeMoves"
-
-json_t *seaweed_ledger(const struct pass *p);                       /* a copy, to edit */
-struct outcome seaweed_save_ledger(struct pass *p, json_t *ledger); /* always waits */
+struct ledger *seaweed_ledger(const struct pass *p);
+struct outcome seaweed_save_ledger(struct pass *p); /* always waits */
 void seaweed_enter_turn(struct pass *p); /* answers and Jobs from before a save no longer count */
-struct outcome seaweed_rest(struct pass *p, json_t *ledger); /* saves it, with a failure more */
+struct outcome seaweed_rest(struct pass *p); /* saves it, with a failure more */
 bool seaweed_is_resting(struct pass *p);
-void seaweed_start_seal_clock(const struct pass *p, json_t *entry, const json_t *volume);
+struct seal *seaweed_seal_on(const struct volume *volume,
+                             const struct server *server);                     /* or NULL */
+bool seaweed_is_our_seal(const struct volume *volume, const struct copy *own); /* and it holds */
+struct outcome seaweed_unseal(struct pass *p, const struct volume *volume);    /* it may be NULL */
 bool seaweed_has_expired_seals(struct pass *p);
 struct outcome seaweed_lift_seals(struct pass *p);
 
-/* ---- volume_health.c ---- */
+/* ---- volume_health.c and volume_losses.c: parts of a health check ---- */
 
 struct outcome seaweed_judge_volumes(struct pass *p, const json_t *directory,
                                      struct topology *topology, struct health *health);
 
-/* ---- volume_losses.c ---- */
-
-/* Reports volumes that no listed server has; `facts.holdings` is set if the record should change.
- */
+/* Reports volumes that no listed server has. */
 struct outcome seaweed_judge_losses(struct pass *p, const struct topology *topology,
                                     struct health *health);
-
-/* ---- health.c and facts.c ---- */
-
-void seaweed_warn(struct pass *p, struct health *health, const char *pattern, ...) PRINTF(3, 4);
-bool seaweed_is_short_of_copies(const struct cluster *cluster);
+void seaweed_warn(struct health *health, const char *pattern, ...) PRINTF(2, 3);
