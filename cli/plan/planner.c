@@ -1,6 +1,6 @@
 /* Gives the worker's pipeline a cluster's live children and its new spec. */
 #include "cli/plan/plan.h"
-#include "worker/daemon/distribution.h"
+#include "worker/model/distribution.h"
 
 #define MOST_ROUNDS 256 /* each reads one more Secret or ConfigMap */
 

@@ -84,7 +84,7 @@ void message_encode(const struct message *message, struct buffer *frame)
     }
 }
 
-void record_encode(const struct record *record, struct buffer *records)
+void feed_record_encode(const struct feed_record *record, struct buffer *records)
 {
     const struct resource *resource = &record->resource;
     put_number(records, record->type | resource->shard << 8, 2);
@@ -176,11 +176,11 @@ static void take_grant(struct reader *reader, struct grant *grant)
     grant->shards = take_shards(reader);
 }
 
-static void take_record(struct reader *reader, struct record *record)
+static void take_record(struct reader *reader, struct feed_record *record)
 {
     uint64_t head = take_number(reader, 2), type = head & 0xff;
     reader->faulty |= type < RECORD_BEGIN || type > RECORD_END;
-    *record = (struct record){ type, { .shard = (int)(head >> 8) } };
+    *record = (struct feed_record){ type, { .shard = (int)(head >> 8) } };
     if (type != RECORD_PUT && type != RECORD_REMOVE)
         return;
 
@@ -197,7 +197,7 @@ static void take_feed(struct reader *reader, struct feed_frame *feed)
 {
     feed->number = take_count(reader);
     feed->records = reader->rest;
-    for (struct record record; reader->rest.length && !reader->faulty;)
+    for (struct feed_record record; reader->rest.length && !reader->faulty;)
         take_record(reader, &record);
 }
 
@@ -230,7 +230,7 @@ enum frame_fault message_decode(struct span frame, struct message *message)
     return reader.faulty || reader.rest.length ? FRAME_MALFORMED : FRAME_SOUND;
 }
 
-bool record_next(struct span *records, struct record *record)
+bool feed_record_next(struct span *records, struct feed_record *record)
 {
     struct reader reader = { *records };
     take_record(&reader, record);

@@ -40,7 +40,7 @@ static bool has_room(const struct feed *feed)
 
 static void add_mark(struct buffer *records, enum record_type type, int shard)
 {
-    record_encode(&(struct record){ type, { .shard = shard } }, records);
+    feed_record_encode(&(struct feed_record){ type, { .shard = shard } }, records);
 }
 
 static void begin_if_needed(struct feed *feed, const struct store *store, int shard,
@@ -69,9 +69,9 @@ static void add_shard(struct feed *feed, const struct store *store, int shard,
         if (records->length >= FEED_BATCH_SIZE)
             return;
         if (entry->resource.text.data)
-            record_encode(&(struct record){ RECORD_PUT, entry->resource }, records);
+            feed_record_encode(&(struct feed_record){ RECORD_PUT, entry->resource }, records);
         else if (entry->change > feed->begun[shard])
-            record_encode(&(struct record){ RECORD_REMOVE, entry->resource }, records);
+            feed_record_encode(&(struct feed_record){ RECORD_REMOVE, entry->resource }, records);
         feed->told[shard] = entry->change;
     }
     if (shards_have(&feed->to_end, shard))

@@ -85,7 +85,7 @@ struct message {
 
 enum record_type { RECORD_BEGIN = 1, RECORD_PUT, RECORD_REMOVE, RECORD_END };
 
-struct record {
+struct feed_record {
     enum record_type type;
     struct resource resource; /* only `shard` for BEGIN and END; no text for REMOVE */
 };
@@ -94,13 +94,13 @@ enum frame_fault { FRAME_SOUND, FRAME_MALFORMED, FRAME_OVERSIZED, FRAME_VERSION,
 extern const char *const frame_fault_names[FRAME_FAULTS];
 
 void message_encode(const struct message *message, struct buffer *frame); /* replaces its content */
-void record_encode(const struct record *record, struct buffer *records);  /* appends */
+void feed_record_encode(const struct feed_record *record, struct buffer *records); /* appends */
 
 /* Checks the whole frame, records included. The message borrows from it. */
 enum frame_fault message_decode(struct span frame, struct message *message);
 
 /* Steps through the records of a decoded frame. Their strings, the text too, end with a NUL. */
-bool record_next(struct span *records, struct record *record);
+bool feed_record_next(struct span *records, struct feed_record *record);
 
 /* How a state machine logs without doing I/O. The arguments are those of log_write. */
 typedef void note_fn(void *user, enum log_level level, const char *const *message_and_pairs);

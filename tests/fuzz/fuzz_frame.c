@@ -7,14 +7,14 @@
 static void check_records(struct span records)
 {
     auto_buffer again = { 0 };
-    struct record record;
-    for (struct span rest = records; record_next(&rest, &record);) {
+    struct feed_record record;
+    for (struct span rest = records; feed_record_next(&rest, &record);) {
         const struct resource *resource = &record.resource;
         if (record.type == RECORD_PUT || record.type == RECORD_REMOVE)
             assert(resource->kind < RESOURCE_KINDS && strlen(resource->name) <= RESOURCE_NAME_MAX);
         if (record.type == RECORD_PUT)
             assert(strlen(resource->text.data) == resource->text.length);
-        record_encode(&record, &again);
+        feed_record_encode(&record, &again);
     }
     assert(same_bytes(buffer_span(&again), records));
 }
@@ -41,11 +41,11 @@ static bool check_frame(struct span frame)
 static void take_records(struct span *input, struct buffer *records)
 {
     for (uint64_t count = 1 + take_number(input, 1) % 4; count--;) {
-        struct record record = { RECORD_BEGIN + take_number(input, 1) % 4 };
+        struct feed_record record = { RECORD_BEGIN + take_number(input, 1) % 4 };
         record.resource = (struct resource){ take_number(input, 1) % RESOURCE_KINDS, 0, "shop",
                                              "orders", span_of("{}") };
         record.resource.shard = (int)take_number(input, 1);
-        record_encode(&record, records);
+        feed_record_encode(&record, records);
     }
 }
 

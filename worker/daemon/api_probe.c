@@ -1,6 +1,6 @@
 #include "drover/log.h"
-#include "worker/daemon/distribution.h"
 #include "worker/daemon/worker.h"
+#include "worker/model/distribution.h"
 
 #define ASK_INTERVAL ((millis)500)
 #define ASK_TIMEOUT (5 * SECONDS)

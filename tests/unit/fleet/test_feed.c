@@ -44,8 +44,8 @@ static char *drain(struct buffer *last_text)
     auto_buffer records = { 0 };
     feed_changed(&feed, store.changed);
     while (feed_next(&feed, &store, &records)) {
-        struct record record;
-        for (struct span rest = buffer_span(&records); record_next(&rest, &record);) {
+        struct feed_record record;
+        for (struct span rest = buffer_span(&records); feed_record_next(&rest, &record);) {
             if (record.resource.name)
                 buffer_printf(&told, "%c%s@%d ", record.type == RECORD_PUT ? '+' : '-',
                               record.resource.name, record.resource.shard);

@@ -18,18 +18,18 @@ static const struct message grant = {
     .grant = { 6, 7, 8, 9, { { 10, 11, 12, 13 } } },
 };
 
-static const struct record records[] = {
+static const struct feed_record records[] = {
     { RECORD_BEGIN, { .shard = 255 } },
     { RECORD_PUT, { RESOURCE_CLUSTER, 255, "shop", "orders", { "{\"a\":1}", 7 } } },
     { RECORD_REMOVE, { RESOURCE_OPERATION, 0, "shop", "restart" } },
     { RECORD_END, { .shard = 255 } },
 };
 
-static void encode_feed(const struct record *list, size_t count, struct buffer *frame)
+static void encode_feed(const struct feed_record *list, size_t count, struct buffer *frame)
 {
     auto_buffer body = { 0 };
     for (size_t i = 0; i < count; i++)
-        record_encode(&list[i], &body);
+        feed_record_encode(&list[i], &body);
     message_encode(&(struct message){ MESSAGE_FEED, .feed = { 1, buffer_span(&body) } }, frame);
 }
 
@@ -84,10 +84,10 @@ static void test_records_come_back_in_order(void **state)
     struct message message;
     assert_int_equal(message_decode(buffer_span(&frame), &message), FRAME_SOUND);
 
-    struct record record;
+    struct feed_record record;
     for (size_t i = 0; i < ARRAY_LEN(records); i++) {
         const struct resource *wanted = &records[i].resource;
-        assert_true(record_next(&message.feed.records, &record));
+        assert_true(feed_record_next(&message.feed.records, &record));
         assert_int_equal(record.type, records[i].type);
         assert_int_equal(record.resource.shard, wanted->shard);
         assert_int_equal(record.resource.kind, wanted->kind);
@@ -95,13 +95,13 @@ static void test_records_come_back_in_order(void **state)
         assert_true(equal(record.resource.name, wanted->name));
         assert_true(equal(record.resource.text.data, wanted->text.data));
     }
-    assert_false(record_next(&message.feed.records, &record));
+    assert_false(feed_record_next(&message.feed.records, &record));
 }
 
 static void test_one_bad_record_spoils_its_frame(void **state)
 {
     auto_free char *long_name = format("%0*d", RESOURCE_NAME_MAX + 1, 0);
-    const struct record bad[] = {
+    const struct feed_record bad[] = {
         { RECORD_END + 1, { 0, 0, "a", "b" } },
         { RECORD_REMOVE, { RESOURCE_KINDS, 0, "a", "b" } },
         { RECORD_REMOVE, { 0, 0, "", "b" } },
@@ -111,7 +111,7 @@ static void test_one_bad_record_spoils_its_frame(void **state)
     };
     for (size_t i = 0; i < ARRAY_LEN(bad); i++) {
         auto_buffer frame = { 0 };
-        encode_feed((struct record[]){ records[0], bad[i] }, 2, &frame);
+        encode_feed((struct feed_record[]){ records[0], bad[i] }, 2, &frame);
         assert_int_equal(fault_of(frame.data, frame.length), FRAME_MALFORMED);
     }
 }
@@ -131,7 +131,7 @@ static void test_limits(void **state)
 {
     auto_free char *text = memset(xmalloc(FRAME_MAX + 1), 'x', FRAME_MAX + 1);
     auto_buffer frame = { 0 };
-    struct record record = { RECORD_PUT, { 0, 0, "a", "b", { text, RESOURCE_TEXT_MAX } } };
+    struct feed_record record = { RECORD_PUT, { 0, 0, "a", "b", { text, RESOURCE_TEXT_MAX } } };
     encode_feed(&record, 1, &frame);
     assert_int_equal(fault_of(frame.data, frame.length), FRAME_SOUND);
     record.resource.text.length++;
@@ -158,8 +158,8 @@ static void test_damage_is_never_half_accepted(void **state)
             if (message_decode((struct span){ copy, frame.length }, &message) ||
                 message.type != MESSAGE_FEED)
                 continue;
-            for (struct record record; message.feed.records.length;)
-                assert_true(record_next(&message.feed.records, &record));
+            for (struct feed_record record; message.feed.records.length;)
+                assert_true(feed_record_next(&message.feed.records, &record));
         }
     }
 }

@@ -1,5 +1,5 @@
 #include "tests/unit/unit.h"
-#include "worker/daemon/distribution.h"
+#include "worker/model/distribution.h"
 
 static void each_distribution_is_told_by_its_own_mark(void **state)
 {

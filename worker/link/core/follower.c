@@ -118,8 +118,8 @@ static void take_feed(struct follower *follower, const struct feed_frame *frame)
     const struct link_callbacks *callbacks = &follower->callbacks;
     if (!intake_frame(&follower->intake, frame))
         return;
-    struct record record;
-    for (struct span rest = frame->records; record_next(&rest, &record);) {
+    struct feed_record record;
+    for (struct span rest = frame->records; feed_record_next(&rest, &record);) {
         if (!intake_record(&follower->intake, &record, follower->membership.held))
             continue;
         if (record.type == RECORD_BEGIN)

@@ -26,7 +26,7 @@ bool intake_frame(struct intake *intake, const struct feed_frame *frame)
     return true;
 }
 
-bool intake_record(struct intake *intake, const struct record *record, struct shard_set held)
+bool intake_record(struct intake *intake, const struct feed_record *record, struct shard_set held)
 {
     int shard = record->resource.shard;
     if (record->type == RECORD_BEGIN && shards_have(&held, shard))

@@ -15,7 +15,7 @@ void intake_expect(struct intake *intake, uint64_t frame);
 
 /* Both return whether to take it. */
 bool intake_frame(struct intake *intake, const struct feed_frame *frame);
-bool intake_record(struct intake *intake, const struct record *record, struct shard_set held);
+bool intake_record(struct intake *intake, const struct feed_record *record, struct shard_set held);
 
 void intake_forget(struct intake *intake, struct shard_set shards);
 

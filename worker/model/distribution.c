@@ -1,4 +1,4 @@
-#include "worker/daemon/distribution.h"
+#include "worker/model/distribution.h"
 
 #include "drover/scan.h"
 
