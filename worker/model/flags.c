@@ -32,6 +32,14 @@ bool flags_check(const struct component *c, struct error *error)
     return true;
 }
 
+const char *flag_value(const struct component *c, const char *name)
+{
+    each_field(key, value, c->spec->flags)
+        if (equal(canonical_name(key), canonical_name(name)))
+            return json_string_value(value);
+    return NULL;
+}
+
 const char *escape_variables(const char *text)
 {
     struct buffer escaped = { 0 };

@@ -3,7 +3,8 @@
 
 #include "worker/model/cluster.h"
 
-bool flags_check(const struct component *c, struct error *error); /* "flags.NAME: cause" */
+bool flags_check(const struct component *c, struct error *error);    /* "flags.NAME: cause" */
+const char *flag_value(const struct component *c, const char *name); /* NULL: it is not given */
 
 /* A flag that `args` has is replaced in place; the others follow, sorted by name. */
 void flags_merge(const struct component *c, json_t *args);

@@ -262,6 +262,15 @@ static void the_safety_revision_lowers_the_quota_as_far_as_the_data_allows(void 
     }
 }
 
+static void the_largest_quota_leaves_a_record_that_opens(void **state)
+{
+    struct world *w = *state;
+    world_edit(
+        w, json_make("{components: {member: {flags: {quota-backend-bytes: '%ld'}}}}", INT64_MAX));
+    world_settle(w);
+    assert_true(has_flag(w, "--quota-backend-bytes=9223372036854775807"));
+}
+
 static void revision_1_keeps_its_pods(void **state)
 {
     struct world *w = world_new_at_revision(&etcd_model, 1, 1);
@@ -430,6 +439,26 @@ static void a_version_that_cannot_raise_the_revision_is_refused(void **state)
     world_free(w);
 }
 
+static void a_recovery_that_0_1_0_had_almost_finished_ends(void **state)
+{
+    struct world *w = *state;
+    json_t *record = world_record(w);
+    json_put(record, json_true(), "facts", "forceNewCluster");
+    world_put_record(w, record);
+    json_t *resource = stored(w, KIND_RESOURCE, "db");
+    json_put(
+        resource,
+        json_make("{format: 1, type: RecoverQuorum, procedure: RecoverQuorum, phase: stop-forcing,"
+                  " startTime: '2026-01-01T00:00:00.000000Z', notes: {survivor: db-member-0}}"),
+        "status", "operation");
+    store_touch(w, KIND_RESOURCE, resource);
+    world_restart_worker(w);
+    world_run(w, 1 * MINUTES);
+    world_settle(w);
+    assert_null(json_at(world_status(w), "operation"));
+    assert_int_equal(members_ever(w), 3);
+}
+
 /* ---- Provided certificates ---- */
 
 static void a_running_cluster_closes_once_its_client_has_a_name(void **state)
@@ -571,6 +600,7 @@ int main(void)
         WHEN_SETTLED(status_warns_of_a_crowded_database),
         cmocka_unit_test(defragmenting_may_take_long_and_outlast_a_worker),
         cmocka_unit_test(the_safety_revision_lowers_the_quota_as_far_as_the_data_allows),
+        WHEN_SETTLED(the_largest_quota_leaves_a_record_that_opens),
         cmocka_unit_test(revision_1_keeps_its_pods),
         WHEN_SETTLED(a_lower_memory_limit_locks_nobody_out),
         cmocka_unit_test(a_bad_leader_is_replaced_and_not_the_follower_that_it_blames),
@@ -581,6 +611,7 @@ int main(void)
         cmocka_unit_test(old_disks_that_return_form_no_second_cluster),
         WHEN_SETTLED(a_survivor_that_does_not_start_costs_no_disk),
         WHEN_SETTLED(a_record_from_before_a_recovery_does_no_harm),
+        WHEN_SETTLED(a_recovery_that_0_1_0_had_almost_finished_ends),
         cmocka_unit_test(a_version_that_cannot_raise_the_revision_is_refused),
         WHEN_SETTLED(management_goes_on_under_authentication),
         cmocka_unit_test(authentication_holds_back_the_upgrade_from_3_4),

@@ -106,9 +106,8 @@ bool etcd_keeps_exiting(const struct member *m)
     return m->pod && m->pod->pod.phase == POD_RUNNING && !m->pod->pod.running;
 }
 
-struct outcome etcd_is_turned_away(struct pass *p, const struct member *m, bool *turned_away)
+struct outcome etcd_check_for_data(struct pass *p, const struct member *m, struct health *health)
 {
-    *turned_away = false;
     if (m->state != MEMBER_ACTIVE || may_start_empty(m) || !etcd_keeps_exiting(m))
         return DONE;
     const struct answer *log;
@@ -116,6 +115,7 @@ struct outcome etcd_is_turned_away(struct pass *p, const struct member *m, bool 
                  textf("%s/log?container=etcd&tailLines=3&limitBytes=16384",
                        child_path(p, KIND_POD, m->name)),
                  &log));
-    *turned_away = log->status == 200 && contains(log->body, "couldn't find local name");
+    if (log->status == 200 && contains(log->body, "couldn't find local name"))
+        health_note_member(health, m)->lost = true;
     return DONE;
 }

@@ -8,7 +8,6 @@
 #define PAUSE_PER_MEBIBYTE (10 * SECONDS) /* hashing reads the whole file, and holds up writes */
 #define LONGEST_PAUSE (6 * HOURS)
 #define RETRY_PAUSE (1 * MINUTES)
-#define HASH_TIMEOUT (5 * MINUTES)
 
 struct ballot {
     const struct member *member;
@@ -52,56 +51,11 @@ static bool is_due(struct pass *p, const struct poll *poll, const struct compari
     return pass_now(p).boot >= last->at + (is_suspect ? RETRY_PAUSE : pause);
 }
 
-struct hash {
-    int64_t value, compacted, newest;
-    const char *error; /* NULL if it has given one */
-};
-
-/* The gateway of early versions lacks the call. Members ask each other on the peer port. */
-static struct outcome ask_as_peer(struct pass *p, const struct member *m, int64_t revision,
-                                  struct hash *hash)
-{
-    struct credentials peer = { 0 };
-    if (cluster_of(p)->tls != TLS_DISABLED)
-        TRY(read_credentials(p, &etcd_peer_certificate, &peer));
-    const struct answer *answer;
-    struct http_call call = {
-        "GET",
-        ETCD_PEER_PORT,
-        "/members/hashkv",
-        textf("{\"revision\":%ld}", revision),
-        .certificate = peer.certificate,
-        .key = peer.key,
-        .ca = peer.ca,
-        .timeout = HASH_TIMEOUT,
-    };
-    TRY(pass_http(p, m, &call, &answer));
-    const json_t *body = answer->status == 200 ? answer_json(answer) : NULL;
-    *hash = (struct hash){
-        integer_at(body, "hash"),
-        MAX(integer_at(body, "compact_revision"), 0),
-        integer_at(body, "header", "revision"),
-        json_is_object(body) ? NULL : answer_summary(answer),
-    };
-    return DONE;
-}
-
 /* Revision 0 is its newest. */
 static struct outcome ask(struct pass *p, const struct member *m, int64_t revision,
-                          struct hash *hash)
+                          struct etcd_reply *hash)
 {
-    struct etcd_reply reply;
-    TRY(etcd_call_for(p, m, "maintenance/hashkv", json_make("{revision: '%ld'}", revision),
-                      HASH_TIMEOUT, &reply));
-    if (reply.status == 404)
-        return ask_as_peer(p, m, revision, hash);
-    *hash = (struct hash){
-        integer_at(reply.body, "hash"),
-        etcd_number(reply.body, "compact_revision"),
-        etcd_number(json_at(reply.body, "header"), "revision"),
-        reply.error,
-    };
-    return DONE;
+    return etcd_call(p, m, "maintenance/hashkv", json_make("{revision: '%ld'}", revision), hash);
 }
 
 /* One after the other, so that only one member's writes are held up at a time. */
@@ -123,13 +77,14 @@ static struct outcome collect(struct pass *p, struct poll *poll)
         /* An idle database is compacted up to its newest revision, and if asked for that one by
          * number, etcd refuses or tells a hash that it remembers. */
         bool is_newest = one->status->revision == revision && (is_idle || poll->is_alarmed);
-        struct hash hash;
+        struct etcd_reply hash;
         TRY(ask(p, one->member, is_newest ? 0 : revision, &hash));
-        if (is_newest && !hash.error && hash.newest != revision)
+        if (is_newest && hash.body &&
+            etcd_number(json_at(hash.body, "header"), "revision") != revision)
             TRY(ask(p, one->member, revision, &hash));
-        one->compacted = hash.compacted;
-        if (!hash.error)
-            one->print = textf("%ld after %ld", hash.value, hash.compacted);
+        one->compacted = etcd_number(hash.body, "compact_revision");
+        if (hash.body)
+            one->print = textf("%lld after %ld", integer_at(hash.body, "hash"), one->compacted);
         else if (contains(hash.error, "future revision"))
             one->print =
                 one->status->id; /* it lacks a write that another has, and agrees with nobody */
@@ -221,11 +176,8 @@ struct outcome etcd_compare(struct pass *p, const struct etcd_status *statuses, 
     struct poll poll = { keep_zeroed(c->member_count, sizeof(struct ballot)),
                          .is_alarmed = health->findings->corrupt };
     each_element(entry, json_at(list, "members"))
-        if (!true_at(entry, "isLearner")) {
-            const char *id = string_at(entry, "ID");
-            poll.voter_ids =
-                id ? texts_with(poll.voter_ids, etcd_id_for_people(id)) : poll.voter_ids;
-        }
+        if (!true_at(entry, "isLearner") && etcd_entry_id(entry))
+            poll.voter_ids = texts_with(poll.voter_ids, etcd_entry_id(entry));
     poll.voters = (int)texts_count(poll.voter_ids);
     each_member(m, c)
         if (health_of(health, m)->id && health_of(health, m)->healthy && etcd_entry_of(list, m))

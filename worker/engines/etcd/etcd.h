@@ -68,8 +68,8 @@ struct findings {
     bool full, corrupt; /* the alarms */
     int64_t revision;   /* under the first */
     bool foreign; /* no member has the recorded cluster id and a leader, and some have another */
-    bool authenticates, client_refused;
-    enum etcd_access access; /* only if Drover is locked out */
+    enum etcd_access access;
+    bool client_refused; /* its user is gone */
     struct comparison comparison;
     bool agreed; /* all voters have twice shown the same data */
 };
@@ -148,10 +148,20 @@ struct outcome etcd_bind_to_disk(struct pass *p, const struct member *m, const c
 
 bool etcd_keeps_exiting(const struct member *m);
 
-/* Whether it exits because it has no data. Its claim may be the same, so only its log tells. */
-struct outcome etcd_is_turned_away(struct pass *p, const struct member *m, bool *turned_away);
+/* Notes it as lost if it exits for lack of data. Its claim may be the same, so only its log tells.
+ */
+struct outcome etcd_check_for_data(struct pass *p, const struct member *m, struct health *health);
 
 /* ---- Calls (gateway.c, rpc.c) ---- */
+
+struct etcd_method {
+    const char *path; /* in the gateway, after /v3/ */
+    struct grpc_method grpc;
+    millis timeout;    /* 0: LONGEST_SHORT_CALL */
+    bool needs_leader; /* without one it is to fail at once, and not hang for seconds */
+};
+
+const struct etcd_method *etcd_method(const char *path);
 
 struct etcd_reply {
     const json_t *body; /* NULL unless the call succeeded */
@@ -160,17 +170,12 @@ struct etcd_reply {
     enum etcd_access access;
 };
 
-/* POSTs `request` (stolen; NULL: empty) to /v3/<path>, logging in if it must. Waits only for the
- * answer. */
-struct outcome etcd_call(struct pass *p, const struct member *m, const char *path, json_t *request,
-                         struct etcd_reply *reply);
-struct outcome etcd_call_for(struct pass *p, const struct member *m, const char *path,
-                             json_t *request, millis timeout, struct etcd_reply *reply);
-
-/* By gRPC, as the user in N-client's certificate and no other. */
-struct outcome etcd_call_as_client(struct pass *p, const struct member *m, const char *path,
+/* `request` is stolen; NULL is an empty one. It waits only for the answer. */
+typedef struct outcome etcd_caller(struct pass *p, const struct member *m, const char *path,
                                    json_t *request, struct etcd_reply *reply);
-const struct grpc_method *etcd_method(const char *name); /* by its path in the gateway */
+etcd_caller etcd_call;           /* logs in if it must */
+etcd_caller etcd_call_as_client; /* by gRPC, as the user in N-client's certificate and no other */
+struct outcome etcd_log_in(struct pass *p, const struct member *m, struct etcd_reply *reply);
 
 struct etcd_status {
     struct etcd_reply reply;
@@ -193,6 +198,8 @@ int64_t etcd_number(const json_t *object, const char *key); /* the gateway sends
 /* Ids are decimal strings on the wire, and hexadecimal for people, as etcdctl shows them. */
 const char *etcd_id_for_people(const char *decimal);
 const char *etcd_id_for_wire(const char *hexadecimal);
+
+#define etcd_entry_id(entry) etcd_id_for_people(string_at(entry, "ID"))
 
 /* The entry of a member list with this member's peer URL; an unstarted joiner has no name. */
 const json_t *etcd_entry_of(const json_t *list, const struct member *m);

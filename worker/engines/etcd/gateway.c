@@ -4,48 +4,36 @@
  */
 #include "worker/engines/etcd/etcd.h"
 
-static millis usual_timeout(const char *path)
+static struct outcome post(struct pass *p, const struct member *m, const char *path,
+                           const json_t *request, bool by_grpc, const char *token,
+                           struct etcd_reply *reply)
 {
-    return equal(path, "maintenance/status") || equal(path, "kv/range") ? 0 : LONGEST_SHORT_CALL;
-}
-
-struct call {
-    const char *name; /* its path in the gateway */
-    const json_t *request;
-    millis timeout;
-    bool as_client; /* by gRPC even if there is a gateway */
-};
-
-static struct outcome post(struct pass *p, const struct member *m, struct call asked,
-                           const char *token, struct etcd_reply *reply)
-{
+    const struct etcd_method *method = etcd_method(path);
     const char *headers[3] = { 0 }, **next = headers;
-    struct http_call call = {
-        .port = ETCD_CLIENT_PORT,
-        .path = textf("/v3/%s", asked.name),
-        .body = asked.request ? keep_text(json_text(asked.request)) : "{}",
-        .headers = headers,
-        .grpc = asked.as_client || cluster_of(p)->tls == TLS_PROVIDED,
-        .reply_limit = 64 << 10,
-        .timeout = asked.timeout,
-    };
-    *reply = (struct etcd_reply){ 0 };
-    if (call.grpc) {
-        struct credentials client;
+    struct credentials client = { 0 };
+    by_grpc |= cluster_of(p)->tls == TLS_PROVIDED;
+    if (by_grpc && cluster_of(p)->tls != TLS_DISABLED)
         TRY(read_credentials(p, &etcd_client_certificate, &client));
-        call.rpc = etcd_method(asked.name);
-        call.path = call.rpc->path;
-        call.certificate = client.certificate;
-        call.key = client.key;
-    }
-    /* Without this header a read without a leader hangs for seconds instead of failing. */
-    if (equal(asked.name, "kv/range") || equal(asked.name, "auth/authenticate"))
-        *next++ = call.grpc ? "hasleader: true" : "Grpc-Metadata-hasleader: true";
+    if (method->needs_leader)
+        *next++ = by_grpc ? "hasleader: true" : "Grpc-Metadata-hasleader: true";
     if (token)
         *next = textf("Authorization: %s", token);
-
+    struct http_call call = {
+        .port = ETCD_CLIENT_PORT,
+        .path = by_grpc ? method->grpc.path : textf("/v3/%s", path),
+        .body = request ? keep_text(json_text(request)) : "{}",
+        .headers = headers,
+        .grpc = by_grpc,
+        .rpc = by_grpc ? &method->grpc : NULL,
+        .certificate = client.certificate,
+        .key = client.key,
+        .reply_limit = 64 << 10,
+        .timeout = method->timeout ? method->timeout : LONGEST_SHORT_CALL,
+    };
     const struct answer *answer;
     TRY(pass_http(p, m, &call, &answer));
+    if (answer->status == 404 && equal(path, "maintenance/hashkv") && !by_grpc) /* as in 3.4 */
+        return post(p, m, path, request, true, token, reply);
     const json_t *body = answer->status == 200 ? answer_json(answer) : NULL;
     *reply = (struct etcd_reply){
         .body = json_is_object(body) ? body : NULL,
@@ -55,19 +43,23 @@ static struct outcome post(struct pass *p, const struct member *m, struct call a
     return DONE;
 }
 
+struct outcome etcd_log_in(struct pass *p, const struct member *m, struct etcd_reply *reply)
+{
+    json_auto_t *request = json_make("{name: " ETCD_ADMIN_USER ", password: %s}",
+                                     identity_value(p, ETCD_ADMIN_PASSWORD));
+    return post(p, m, "auth/authenticate", request, false, NULL, reply);
+}
+
 /*
  * A token holds on every member, and checking a password is dear, so a health check logs in once.
  * Other calls log in where they go, which stays the same however long they last. A learner cannot.
  */
-static struct outcome log_in(struct pass *p, const struct member *m, struct etcd_reply *reply)
+static struct outcome log_in_for(struct pass *p, const struct member *m, struct etcd_reply *reply)
 {
-    json_auto_t *request = json_make("{name: " ETCD_ADMIN_USER ", password: %s}",
-                                     identity_value(p, ETCD_ADMIN_PASSWORD));
-    struct call call = { "auth/authenticate", request, 5 * SECONDS };
     const struct member *other = reachable_member(cluster_of(p), NULL);
     bool is_own_first = !other || (!pass_is_observing(p) && m->state == MEMBER_ACTIVE);
-    TRY(post(p, is_own_first ? m : other, call, NULL, reply));
-    return reply->body || is_own_first ? DONE : post(p, m, call, NULL, reply);
+    TRY(etcd_log_in(p, is_own_first ? m : other, reply));
+    return reply->body || is_own_first ? DONE : etcd_log_in(p, m, reply);
 }
 
 /* A token goes into a header, and what a member says is not trusted. */
@@ -79,21 +71,20 @@ static bool is_fit_for_header(const char *token)
     return !is_empty(token);
 }
 
-struct outcome etcd_call_for(struct pass *p, const struct member *m, const char *path,
-                             json_t *request, millis timeout, struct etcd_reply *reply)
+struct outcome etcd_call(struct pass *p, const struct member *m, const char *path, json_t *request,
+                         struct etcd_reply *reply)
 {
-    struct call call = { path, keep(request), timeout };
-    TRY(post(p, m, call, NULL, reply));
+    TRY(post(p, m, path, keep(request), false, NULL, reply));
     if (!contains(reply->error, "user name is empty") &&
         !contains(reply->error, "permission denied") &&
         !contains(reply->error, "user name not found"))
         return DONE;
 
     struct etcd_reply login;
-    TRY(log_in(p, m, &login));
+    TRY(log_in_for(p, m, &login));
     const char *token = string_at(login.body, "token");
     if (is_fit_for_header(token)) {
-        TRY(post(p, m, call, token, reply));
+        TRY(post(p, m, path, request, false, token, reply));
         reply->access = contains(reply->error, "permission denied") ? ACCESS_NO_ROLE : ACCESS_TOKEN;
     } else if (contains(login.error, "authentication failed")) {
         reply->access = ACCESS_NO_USER;
@@ -103,17 +94,10 @@ struct outcome etcd_call_for(struct pass *p, const struct member *m, const char 
     return DONE;
 }
 
-struct outcome etcd_call(struct pass *p, const struct member *m, const char *path, json_t *request,
-                         struct etcd_reply *reply)
-{
-    return etcd_call_for(p, m, path, request, usual_timeout(path), reply);
-}
-
 struct outcome etcd_call_as_client(struct pass *p, const struct member *m, const char *path,
                                    json_t *request, struct etcd_reply *reply)
 {
-    struct call call = { path, keep(request), LONGEST_SHORT_CALL, .as_client = true };
-    return post(p, m, call, NULL, reply);
+    return post(p, m, path, keep(request), true, NULL, reply);
 }
 
 struct outcome etcd_metric(struct pass *p, const struct member *m, const char *name, double *value)

@@ -131,7 +131,7 @@ struct outcome etcd_confirm(struct pass *p, const struct health *last)
             return DECLINED;
         leader = health_of(last, m)->leader ? m : leader;
     }
-    if (!leader || last->warning || last->findings->authenticates)
+    if (!leader || last->warning || last->findings->access)
         return DECLINED;
     /* One after the other, so that they share a connection. */
     struct etcd_status status;
@@ -149,24 +149,16 @@ struct outcome etcd_confirm(struct pass *p, const struct health *last)
     return read.body && read.access == ACCESS_OPEN && !membership.problem ? DONE : DECLINED;
 }
 
-static const char *note_access(struct pass *p, const struct etcd_reply *reply,
-                               struct health *health)
-{
-    const char *why = etcd_why_locked_out(cluster_of(p), reply->access);
-    if (why)
-        health->findings->access = reply->access;
-    return why;
-}
-
 /* Ready pods that do not answer us may still serve their clients, so then we cannot tell. */
-static void judge_silence(struct pass *p, const struct survey *survey, struct health *health)
+static void judge_silence(const struct survey *survey, struct health *health)
 {
     const struct component *c = survey->component;
-    const struct member *m = reachable_member(cluster_of(p), NULL);
+    const struct member *m = reachable_member(c->cluster, NULL);
     m = m ? m : c->members;
-    if (!has_ready_member(c) && cluster_of(p)->initialised)
+    if (!has_ready_member(c) && c->cluster->initialised)
         health->availability = UNAVAILABLE;
-    const char *why = note_access(p, &status_of(survey, m)->reply, health);
+    health->findings->access = status_of(survey, m)->reply.access;
+    const char *why = etcd_why_locked_out(c->cluster, health->findings->access);
     if (why)
         health_complain(health, "%s", why);
     health_complain(health, "%s %s", m->name, judge_member(survey, m));
@@ -190,27 +182,16 @@ static struct outcome read_anywhere(struct pass *p, const struct survey *survey,
     return DONE;
 }
 
-static struct outcome find_empty_members(struct pass *p, const struct component *c,
-                                         struct health *health)
-{
-    each_member(m, c) {
-        bool has_no_data;
-        TRY(etcd_is_turned_away(p, m, &has_no_data));
-        if (has_no_data)
-            health_note_member(health, m)->lost = true;
-    }
-    return DONE;
-}
-
 /* What keeps clients out though there is quorum. The last to be set is the one that is told. */
 static struct outcome judge_service(struct pass *p, const struct survey *survey,
                                     const struct etcd_reply *read, struct health *health)
 {
     if (!has_ready_member(survey->component))
         health->outage = "no pod is Ready, so the Service leads nowhere";
+    health->findings->access = read->access;
     if (read->access == ACCESS_TOKEN)
         TRY(etcd_check_client_user(p, survey->witness, health));
-    const char *why_locked_out = note_access(p, read, health);
+    const char *why_locked_out = etcd_why_locked_out(cluster_of(p), read->access);
     health->outage = why_locked_out ? why_locked_out : health->outage;
     TRY(judge_space(p, survey, health));
     if (health->findings->corrupt) {
@@ -229,7 +210,7 @@ struct outcome etcd_observe(struct pass *p, struct health *health)
         survey.witness = NULL;
     health->findings->comparison = last_health(p).findings->comparison;
     if (!survey.anyone_answers) {
-        judge_silence(p, &survey, health);
+        judge_silence(&survey, health);
         return DONE;
     }
     health->availability = UNAVAILABLE;
@@ -258,7 +239,8 @@ struct outcome etcd_observe(struct pass *p, struct health *health)
     if (health->availability != AVAILABLE)
         return DONE;
 
-    TRY(find_empty_members(p, survey.component, health));
+    each_member(m, survey.component)
+        TRY(etcd_check_for_data(p, m, health));
     TRY(judge_service(p, &survey, &read, health));
     return etcd_compare(p, survey.statuses, list.body, health);
 }

@@ -5,18 +5,12 @@
 #define ALARMED_INTERVAL (30 * SECONDS)
 #define CLEARING_INTERVAL (5 * SECONDS)
 #define PATIENCE (5 * MINUTES) /* for a member to catch up after its turn */
-#define LONGEST_CALL (12 * HOURS)
-#define WORTHWHILE 0x1p27 /* 128 MiB */
+#define WORTHWHILE 0x1p27      /* 128 MiB */
 
 /* History goes by quarters of what is left. After some of them, just enough room will do. */
 #define COMFORTABLE 0.7 /* of the quota */
 #define GENEROUS_ROUNDS 8
 #define MOST_ROUNDS 14
-
-static bool is_full(const struct pass *p)
-{
-    return etcd_findings(p)->full;
-}
 
 static bool is_falsely_accused(const struct pass *p)
 {
@@ -36,20 +30,21 @@ static bool fits(const struct component *c, double size, double quota)
     return size + MIN(MAX(quota / 20, etcd_largest_request(c)), quota / 2) <= quota;
 }
 
-static bool all_have_room(const struct pass *p)
+static bool is_needlessly_full(const struct pass *p)
 {
     each_member(m, etcd_members(p))
         if (!fits(m->component, (double)m->health->findings->size, quota_of(m)))
             return false;
-    return true;
+    return etcd_findings(p)->full;
 }
 
-static bool awaits_larger_quota(const struct pass *p)
+/* It is full, and a quota that is on its way will not help either. */
+static bool lacks_room(const struct pass *p)
 {
     each_member(m, etcd_members(p))
         if (!fits(m->component, (double)m->health->findings->size, etcd_quota(m->component)))
-            return false;
-    return !all_have_room(p);
+            return etcd_findings(p)->full && !is_needlessly_full(p);
+    return false;
 }
 
 /*
@@ -67,7 +62,7 @@ static bool is_worth_defragmenting(const struct pass *p, const struct member *m,
                                    double used)
 {
     double quota = quota_of(m), unused = used > 0 ? size - used : 0;
-    if (is_full(p))
+    if (etcd_findings(p)->full)
         return size > ETCD_CROWDED * quota && unused > quota / 50 &&
                fits(m->component, used, quota);
     return may_defragment_under_writes(cluster_of(p)) &&
@@ -75,10 +70,17 @@ static bool is_worth_defragmenting(const struct pass *p, const struct member *m,
             (size > ETCD_CROWDED * quota && unused > quota / 5));
 }
 
-static bool is_fragmented(const struct pass *p, const struct member *m)
+/* The leader comes last. */
+static const struct member *next_to_defragment(const struct pass *p, const json_t *done)
 {
-    return m->health->healthy && is_worth_defragmenting(p, m, (double)m->health->findings->size,
-                                                        (double)m->health->findings->used);
+    const struct member *next = NULL;
+    each_member(m, etcd_members(p)) {
+        const struct member_findings *file = m->health->findings;
+        if (m->health->healthy && !json_at(done, m->name) && (!next || next->health->leader) &&
+            is_worth_defragmenting(p, m, (double)file->size, (double)file->used))
+            next = m;
+    }
+    return next;
 }
 
 /* Under an alarm no write gets through, so there is little to lose by acting. */
@@ -87,7 +89,7 @@ static bool is_calm(const struct pass *p)
     if (cluster_of(p)->health.availability != AVAILABLE)
         return false;
     return etcd_findings(p)->corrupt ? is_falsely_accused(p)
-                                     : is_full(p) || !cluster_of(p)->health.problem;
+                                     : etcd_findings(p)->full || !cluster_of(p)->health.problem;
 }
 
 static bool has_rested(struct pass *p, millis interval)
@@ -99,17 +101,14 @@ bool etcd_needs_maintenance(struct pass *p)
 {
     if (!is_calm(p))
         return false;
-    if (is_falsely_accused(p) || (is_full(p) && all_have_room(p)))
+    if (is_falsely_accused(p) || is_needlessly_full(p))
         return has_rested(p, CLEARING_INTERVAL);
-    bool fragmented = false;
-    each_member(m, etcd_members(p))
-        fragmented |= is_fragmented(p, m);
-    if (!is_full(p))
+    bool fragmented = next_to_defragment(p, NULL);
+    if (!etcd_findings(p)->full)
         return fragmented && has_rested(p, LEAST_INTERVAL);
     /* A database that is simply full is left alone until something is deleted. */
     bool has_changed = cluster_of(p)->facts->full_at != etcd_findings(p)->revision;
-    return (fragmented || has_changed) && !awaits_larger_quota(p) &&
-           has_rested(p, ALARMED_INTERVAL);
+    return (fragmented || has_changed) && lacks_room(p) && has_rested(p, ALARMED_INTERVAL);
 }
 
 static struct outcome note_progress(struct pass *p)
@@ -127,11 +126,10 @@ static struct outcome note_time(struct pass *p)
 }
 
 /* Housekeeping gives up rather than stand in the way of other work. */
-static struct outcome require_calm(struct pass *p, const struct member **contact)
+static struct outcome require_calm(struct pass *p)
 {
     TRY(require_fresh_health(p));
-    *contact = etcd_contact(p, NULL);
-    if (*contact && is_calm(p))
+    if (etcd_contact(p, NULL) && is_calm(p))
         return DONE;
     bool all_run = true;
     each_member(m, etcd_members(p))
@@ -141,14 +139,13 @@ static struct outcome require_calm(struct pass *p, const struct member **contact
     return stalled(REASON_REFUSED, "the database is not healthy");
 }
 
-/* 0 if no more history needs to go, or none is left. */
-static struct outcome choose_revision(struct pass *p, int64_t rounds, int64_t *revision)
+/* Notes none if no more history needs to go, or none is left. */
+static struct outcome choose_revision(struct pass *p, struct notes *notes)
 {
-    const struct member *contact;
-    *revision = 0;
-    TRY(require_calm(p, &contact));
-    if (!is_full(p) || all_have_room(p) || awaits_larger_quota(p) || etcd_findings(p)->corrupt)
+    TRY(require_calm(p));
+    if (!lacks_room(p) || etcd_findings(p)->corrupt)
         return DONE;
+    const struct member *contact = etcd_contact(p, NULL);
     struct etcd_status status;
     double compacted;
     TRY(etcd_ask_status(p, contact, &status));
@@ -159,55 +156,41 @@ static struct outcome choose_revision(struct pass *p, int64_t rounds, int64_t *r
 
     double used = (double)status.used, quota = quota_of(contact);
     if (fits(contact->component, used, quota) &&
-        (used <= COMFORTABLE * quota || rounds >= GENEROUS_ROUNDS))
+        (used <= COMFORTABLE * quota || notes->rounds >= GENEROUS_ROUNDS))
         return DONE;
-    int64_t newest = status.revision;
-    int64_t oldest = MAX((int64_t)compacted, etcd_notes(p)->compacted);
-    int64_t part = rounds < GENEROUS_ROUNDS ? 4 : rounds < MOST_ROUNDS ? 2 : 1;
-    if (oldest < newest)
-        *revision = oldest + MAX((newest - oldest) / part, 1);
+    int64_t oldest = MAX((int64_t)compacted, notes->compacted);
+    int64_t part = notes->rounds < GENEROUS_ROUNDS ? 4 : notes->rounds < MOST_ROUNDS ? 2 : 1;
+    if (oldest < status.revision)
+        notes->revision = oldest + MAX((status.revision - oldest) / part, 1);
     else
-        etcd_notes(p)->exhausted_at = newest;
+        notes->exhausted_at = status.revision;
     return DONE;
 }
 
 /* History goes only under the alarm, the oldest first; otherwise etcd's own retention decides. */
 static struct outcome compact(struct pass *p)
 {
-    int64_t rounds = etcd_notes(p)->rounds;
-    int64_t revision = etcd_notes(p)->revision;
-    pass_turn_to(p, textf("%ld %ld", rounds, revision));
-    if (!revision) {
+    struct notes *notes = etcd_notes(p);
+    pass_turn_to(p, textf("%ld %ld", notes->rounds, notes->revision));
+    if (!notes->revision) {
         /* Freed pages show in the size only after etcd's next commit. */
-        if (rounds && !pass_has_come(p, etcd_notes(p)->time + 300))
+        if (notes->rounds && !pass_has_come(p, notes->time + 300))
             return pass_await_reply(p, "compacting");
-        TRY(choose_revision(p, rounds, &etcd_notes(p)->revision));
-        return etcd_notes(p)->revision ? journal_save(p) : DONE;
+        TRY(choose_revision(p, notes));
+        return notes->revision ? journal_save(p) : DONE;
     }
 
-    const struct member *contact = cluster_of(p)->health.current ? etcd_contact(p, NULL) : NULL;
-    if (!contact)
-        TRY(require_calm(p, &contact));
+    if (!etcd_contact(p, NULL))
+        TRY(require_calm(p));
     struct etcd_reply reply;
-    TRY(etcd_call_for(p, contact, "kv/compaction",
-                      json_make("{revision: '%ld', physical: true}", revision), LONGEST_CALL,
-                      &reply));
+    TRY(etcd_call(p, etcd_contact(p, NULL), "kv/compaction",
+                  json_make("{revision: '%ld', physical: true}", notes->revision), &reply));
     if (!reply.body && !contains(reply.error, "has been compacted"))
         return stalled(REASON_REFUSED, "etcd does not compact: %s", reply.error);
-    etcd_notes(p)->revision = 0;
-    etcd_notes(p)->compacted = revision;
-    etcd_notes(p)->rounds++;
+    notes->compacted = notes->revision;
+    notes->revision = 0;
+    notes->rounds++;
     return note_progress(p);
-}
-
-static const struct member *next_to_defragment(struct pass *p)
-{
-    const struct member *next = NULL;
-    each_member(m, etcd_members(p))
-        if (!json_at(etcd_notes(p)->defragmented, m->name) && is_fragmented(p, m) &&
-            (!next || next->health->leader))
-            next = m;
-    return next;
 }
 
 /* The call may be cut off while the member goes on, so its file says whether it has been done. */
@@ -217,7 +200,7 @@ static struct outcome defragment_member(struct pass *p, const struct member *m)
     TRY(etcd_ask_status(p, m, &status));
     struct etcd_reply reply = status.reply;
     if (reply.body && is_worth_defragmenting(p, m, (double)status.size, (double)status.used))
-        TRY(etcd_call_for(p, m, "maintenance/defragment", NULL, LONGEST_CALL, &reply));
+        TRY(etcd_call(p, m, "maintenance/defragment", NULL, &reply));
     if (reply.body)
         return DONE;
     if (!reply.status && member_is_reachable(m))
@@ -237,9 +220,8 @@ static struct outcome defragment(struct pass *p)
         json_put(etcd_notes(p)->defragmented, json_true(), m->name);
         return note_progress(p);
     }
-    const struct member *contact;
-    TRY(require_calm(p, &contact));
-    m = etcd_findings(p)->corrupt ? NULL : next_to_defragment(p);
+    TRY(require_calm(p));
+    m = etcd_findings(p)->corrupt ? NULL : next_to_defragment(p, etcd_notes(p)->defragmented);
     if (!m)
         return DONE;
     TRY(etcd_hand_over_leadership(p, m));
@@ -274,7 +256,7 @@ struct outcome etcd_clear_alarms_of(struct pass *p, const char *removed_id)
 
 struct outcome etcd_clear_cured_alarms(struct pass *p)
 {
-    return deactivate(p, NULL, is_full(p) && all_have_room(p), is_falsely_accused(p));
+    return deactivate(p, NULL, is_needlessly_full(p), is_falsely_accused(p));
 }
 
 /* What health says must be from after the last step. */
@@ -288,11 +270,9 @@ static struct outcome require_new_health(struct pass *p)
 
 static struct outcome clear_alarms(struct pass *p)
 {
-    const struct member *contact;
-    TRY(require_calm(p, &contact));
+    TRY(require_calm(p));
     TRY(etcd_clear_cured_alarms(p));
-    bool stays_full = is_full(p) && !all_have_room(p) && !awaits_larger_quota(p);
-    cluster_of(p)->facts->full_at = stays_full ? etcd_notes(p)->exhausted_at : 0;
+    cluster_of(p)->facts->full_at = lacks_room(p) ? etcd_notes(p)->exhausted_at : 0;
     TRY(record_save(p));
     etcd_notes(p)->time = pass_now(p).unix_time;
     return DONE;

@@ -62,7 +62,7 @@ static struct outcome add_learner(struct pass *p, const struct member *m)
         if (!view.entry)
             return refused(m, "add", &reply);
     }
-    m->record->id = etcd_id_for_people(string_at(view.entry, "ID"));
+    m->record->id = etcd_entry_id(view.entry);
     return DONE;
 }
 
@@ -73,7 +73,7 @@ static struct outcome promote(struct pass *p, const struct member *m)
     TRY(look(p, m, &view));
     if (!view.entry)
         return waiting(REASON_MEMBERSHIP_CHANGE, "%s is no longer in etcd's member list", m->name);
-    TRY(etcd_bind_to_disk(p, m, etcd_id_for_people(string_at(view.entry, "ID"))));
+    TRY(etcd_bind_to_disk(p, m, etcd_entry_id(view.entry)));
     if (!true_at(view.entry, "isLearner"))
         return DONE;
     struct etcd_reply reply;
@@ -82,22 +82,15 @@ static struct outcome promote(struct pass *p, const struct member *m)
     return reply.body ? DONE : refused(m, "promote", &reply);
 }
 
+/* If it declines, stopping it costs one election, which is no reason to wait for ever. */
 struct outcome etcd_hand_over_leadership(struct pass *p, const struct member *m)
 {
-    if (!m->health->leader)
-        return DONE;
-    const struct member *heir = NULL;
-    each_member(other, m->component)
-        if (!heir && other != m && other->health->healthy)
-            heir = other;
-    if (!heir)
-        return DONE;
+    const struct member *heir = etcd_contact(p, m);
     struct etcd_reply reply;
-    const char *id = etcd_id_for_wire(heir->health->id);
-    TRY(etcd_call(p, m, "maintenance/transfer-leadership", json_make("{targetID: %s}", id),
-                  &reply));
-    /* If it declines, stopping it costs one election, which is no reason to wait for ever. */
-    return DONE;
+    if (!m->health->leader || !heir)
+        return DONE;
+    return etcd_call(p, m, "maintenance/transfer-leadership",
+                     json_make("{targetID: %s}", etcd_id_for_wire(heir->health->id)), &reply);
 }
 
 /* Counted here as well, since etcd's own check lets a removal through within seconds of a death. */

@@ -13,25 +13,26 @@
 static double numeric_flag(const struct component *c, const char *name)
 {
     int64_t number = 0;
-    each_field(key, value, c->spec->flags)
-        if (equal(key + strspn(key, "-"), name))
-            parse_int64(json_string_value(value), &number);
+    parse_int64(flag_value(c, name), &number);
     return (double)MAX(number, 0);
+}
+
+static const json_t *own_container(const struct component *c)
+{
+    return json_find(json_at(c->spec->pod_template, "spec", "containers"), "name", "etcd");
 }
 
 static double memory_of(const struct component *c)
 {
-    const json_t *own =
-        json_find(json_at(c->spec->pod_template, "spec", "containers"), "name", "etcd");
-    double overridden = quantity_of(json_at(own, "resources", "limits", "memory"));
+    double overridden = quantity_of(json_at(own_container(c), "resources", "limits", "memory"));
     return overridden > 0 ? overridden : memory_limit(c);
 }
 
 static double chosen_quota(const struct component *c)
 {
-    const json_t *given = c->cluster->settings->quota;
+
     double flag = numeric_flag(c, "quota-backend-bytes");
-    return flag > 0 || !given ? flag : quantity_of(given);
+    return flag > 0 ? flag : quantity_of(c->cluster->settings->quota);
 }
 
 static int64_t wanted_quota(const struct component *c)
@@ -128,9 +129,7 @@ json_t *etcd_memory_variable(const struct component *c)
     if (c->cluster->revision < ETCD_SAFE_REVISION || memory_of(c) <= 0)
         return NULL;
     /* A variable of the user's may come from a ConfigMap, and cannot be merged with a value. */
-    const json_t *own =
-        json_find(json_at(c->spec->pod_template, "spec", "containers"), "name", "etcd");
-    if (json_find(json_at(own, "env"), "name", "GOMEMLIMIT"))
+    if (json_find(json_at(own_container(c), "env"), "name", "GOMEMLIMIT"))
         return NULL;
     return json_make("{name: GOMEMLIMIT, value: '%ld'}", (long)(memory_of(c) * 3 / 4));
 }

@@ -213,5 +213,6 @@ const struct phase etcd_recover_quorum[] = {
     { "switch", switch_folder },
     { "start-alone", start_alone },
     { "discard-others", discard_others },
+    { "stop-forcing", journal_save }, /* nothing to do, but a journal of 0.1.0 may name it */
     { 0 },
 };

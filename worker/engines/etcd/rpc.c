@@ -1,11 +1,8 @@
-/* The gRPC calls that Drover makes, by their paths in the JSON gateway and with its field names. */
+/* The calls that Drover makes, by their paths in the JSON gateway and with its field names. */
 #include "worker/engines/etcd/etcd.h"
 
 #define MESSAGE(...) ((const struct proto_field[]){ __VA_ARGS__, { 0 } })
-#define HEADER                                                                                     \
-    {                                                                                              \
-        1, "header", PROTO_MESSAGE, header                                                         \
-    }
+#define LONGEST_CALL (12 * HOURS)
 
 static const struct proto_field nothing[] = { { 0 } };
 
@@ -17,7 +14,7 @@ static const struct proto_field header[] = {
 };
 
 static const struct proto_field status[] = {
-    HEADER,
+    { 1, "header", PROTO_MESSAGE, header },
     { 2, "version", PROTO_TEXT },
     { 3, "dbSize", PROTO_DECIMAL },
     { 4, "leader", PROTO_DECIMAL },
@@ -44,53 +41,54 @@ static const struct proto_field user[] = {
     { 0 },
 };
 
-static const struct {
-    const char *name;
-    struct grpc_method method;
-} calls[] = {
-    { "kv/range", { "/etcdserverpb.KV/Range", MESSAGE({ 1, "key", PROTO_TEXT }), nothing } },
-    { "kv/compaction",
-      { "/etcdserverpb.KV/Compact",
-        MESSAGE({ 1, "revision", PROTO_DECIMAL }, { 2, "physical", PROTO_BOOLEAN }), nothing } },
-    { "cluster/member/list",
-      { "/etcdserverpb.Cluster/MemberList", MESSAGE({ 1, "linearizable", PROTO_BOOLEAN }),
-        MESSAGE({ 2, "members", PROTO_MESSAGES, member }) } },
-    { "cluster/member/add",
-      { "/etcdserverpb.Cluster/MemberAdd",
-        MESSAGE({ 1, "peerURLs", PROTO_TEXTS }, { 2, "isLearner", PROTO_BOOLEAN }),
-        MESSAGE({ 3, "members", PROTO_MESSAGES, member }) } },
+/* clang-format off */
+static const struct etcd_method methods[] = {
+    { "kv/range", { "/etcdserverpb.KV/Range", MESSAGE({ 1, "key", PROTO_TEXT }), nothing },
+      .timeout = 3 * SECONDS, .needs_leader = true },
+    { "kv/compaction", { "/etcdserverpb.KV/Compact",
+      MESSAGE({ 1, "revision", PROTO_DECIMAL }, { 2, "physical", PROTO_BOOLEAN }), nothing },
+      .timeout = LONGEST_CALL },
+    { "cluster/member/list", { "/etcdserverpb.Cluster/MemberList",
+      MESSAGE({ 1, "linearizable", PROTO_BOOLEAN }),
+      MESSAGE({ 2, "members", PROTO_MESSAGES, member }) } },
+    { "cluster/member/add", { "/etcdserverpb.Cluster/MemberAdd",
+      MESSAGE({ 1, "peerURLs", PROTO_TEXTS }, { 2, "isLearner", PROTO_BOOLEAN }),
+      MESSAGE({ 3, "members", PROTO_MESSAGES, member }) } },
     { "cluster/member/promote", { "/etcdserverpb.Cluster/MemberPromote", member, nothing } },
     { "cluster/member/remove", { "/etcdserverpb.Cluster/MemberRemove", member, nothing } },
-    { "maintenance/status", { "/etcdserverpb.Maintenance/Status", nothing, status } },
-    { "maintenance/defragment", { "/etcdserverpb.Maintenance/Defragment", nothing, nothing } },
-    { "maintenance/transfer-leadership",
-      { "/etcdserverpb.Maintenance/MoveLeader", MESSAGE({ 1, "targetID", PROTO_DECIMAL }),
-        nothing } },
-    { "maintenance/hashkv",
-      { "/etcdserverpb.Maintenance/HashKV", MESSAGE({ 1, "revision", PROTO_DECIMAL }),
-        MESSAGE(HEADER, { 2, "hash", PROTO_INTEGER }, { 3, "compact_revision", PROTO_DECIMAL }) } },
-    { "maintenance/alarm",
-      { "/etcdserverpb.Maintenance/Alarm",
-        MESSAGE({ 1, "action", PROTO_ENUM, MESSAGE({ 0, "GET" }, { 2, "DEACTIVATE" }) },
-                { 2, "memberID", PROTO_DECIMAL }, { 3, "alarm", PROTO_ENUM, alarm_types }),
-        MESSAGE({ 2, "alarms", PROTO_MESSAGES,
-                  MESSAGE({ 1, "memberID", PROTO_DECIMAL },
-                          { 2, "alarm", PROTO_ENUM, alarm_types }) }) } },
-    { "auth/authenticate",
-      { "/etcdserverpb.Auth/Authenticate", user, MESSAGE({ 2, "token", PROTO_TEXT }) } },
+    { "maintenance/status", { "/etcdserverpb.Maintenance/Status", nothing, status },
+      .timeout = 3 * SECONDS },
+    { "maintenance/defragment", { "/etcdserverpb.Maintenance/Defragment", nothing, nothing },
+      .timeout = LONGEST_CALL },
+    { "maintenance/transfer-leadership", { "/etcdserverpb.Maintenance/MoveLeader",
+      MESSAGE({ 1, "targetID", PROTO_DECIMAL }), nothing } },
+    { "maintenance/hashkv", { "/etcdserverpb.Maintenance/HashKV",
+      MESSAGE({ 1, "revision", PROTO_DECIMAL }),
+      MESSAGE({ 1, "header", PROTO_MESSAGE, header }, { 2, "hash", PROTO_INTEGER },
+              { 3, "compact_revision", PROTO_DECIMAL }) },
+      .timeout = 5 * MINUTES },
+    { "maintenance/alarm", { "/etcdserverpb.Maintenance/Alarm",
+      MESSAGE({ 1, "action", PROTO_ENUM, MESSAGE({ 0, "GET" }, { 2, "DEACTIVATE" }) },
+              { 2, "memberID", PROTO_DECIMAL }, { 3, "alarm", PROTO_ENUM, alarm_types }),
+      MESSAGE({ 2, "alarms", PROTO_MESSAGES,
+                MESSAGE({ 1, "memberID", PROTO_DECIMAL },
+                        { 2, "alarm", PROTO_ENUM, alarm_types }) }) } },
+    { "auth/authenticate", { "/etcdserverpb.Auth/Authenticate",
+      user, MESSAGE({ 2, "token", PROTO_TEXT }) },
+      .timeout = 5 * SECONDS, .needs_leader = true },
     { "auth/user/add", { "/etcdserverpb.Auth/UserAdd", user, nothing } },
     { "auth/user/changepw", { "/etcdserverpb.Auth/UserChangePassword", user, nothing } },
-    { "auth/user/get",
-      { "/etcdserverpb.Auth/UserGet", user, MESSAGE({ 2, "roles", PROTO_TEXTS }) } },
-    { "auth/user/grant",
-      { "/etcdserverpb.Auth/UserGrantRole",
-        MESSAGE({ 1, "user", PROTO_TEXT }, { 2, "role", PROTO_TEXT }), nothing } },
+    { "auth/user/get", { "/etcdserverpb.Auth/UserGet",
+      user, MESSAGE({ 2, "roles", PROTO_TEXTS }) } },
+    { "auth/user/grant", { "/etcdserverpb.Auth/UserGrantRole",
+      MESSAGE({ 1, "user", PROTO_TEXT }, { 2, "role", PROTO_TEXT }), nothing } },
 };
+/* clang-format on */
 
-const struct grpc_method *etcd_method(const char *name)
+const struct etcd_method *etcd_method(const char *path)
 {
-    for (size_t i = 0; i < ARRAY_LEN(calls); i++)
-        if (equal(calls[i].name, name))
-            return &calls[i].method;
+    for (size_t i = 0; i < ARRAY_LEN(methods); i++)
+        if (equal(methods[i].path, path))
+            return &methods[i];
     abort();
 }

@@ -1,6 +1,7 @@
 /*
  * A CA that the user provides may also sign for strangers, so etcd is told whom to accept, by host
- * name. For clients that is the fact `clientHost`: a name in the certificate of N-client.
+ * name. For peers that is the first member's, which their certificate cannot do without. For
+ * clients it is the fact `client_host`: a name in the certificate of N-client.
  */
 #include "worker/engines/etcd/etcd.h"
 
@@ -15,21 +16,6 @@ struct outcome etcd_provided_names(struct pass *p, const struct certificate *cer
     keep_text(names->common_name);
     keep_text(names->dns_name);
     return DONE;
-}
-
-/* The certificates of servers and peers cannot work without it. */
-static const char *first_host(const struct component *c)
-{
-    return textf("%s-0.%s", c->full_name, peer_domain(c));
-}
-
-/* etcd refuses to check both common names and hosts. */
-static bool has_flag(const struct component *c, const char *name)
-{
-    each_field(key, value, c->spec->flags)
-        if (equal(key + strspn(key, "-"), name))
-            return true;
-    return false;
 }
 
 static bool admits_anyone(const struct cluster *cluster)
@@ -64,8 +50,9 @@ json_t *etcd_name_flags(const struct component *c)
     json_t *flags = json_array();
     if (cluster->tls != TLS_PROVIDED || cluster->revision < ETCD_SAFE_REVISION)
         return flags;
-    if (!has_flag(c, "peer-cert-allowed-cn"))
-        json_array_append_new(flags, json_make("--peer-cert-allowed-hostname=%s", first_host(c)));
+    if (!flag_value(c, "peer-cert-allowed-cn")) /* etcd refuses to check both */
+        json_array_append_new(
+            flags, json_make("--peer-cert-allowed-hostname=%s-0.%s", c->full_name, peer_domain(c)));
     if (!host || admits_anyone(cluster))
         return flags;
     if (takes_several_names(cluster->release.version))
@@ -109,32 +96,31 @@ static struct outcome note_client_host(struct pass *p)
     if (equal(host, known) && host)
         return DONE;
     TRY(require_still_admitted(p, known));
-    if (host || (cluster->initialised && (!known || cluster->revision < ETCD_SAFE_REVISION))) {
-        cluster->facts->client_host = host;
-        return record_save(p);
-    }
-    return stalled(REASON_BAD_CERTIFICATE,
-                   "spec.tls.client: needs a DNS name other than localhost, by which etcd tells "
-                   "it from others of that CA; or set spec.etcd.clientNames to ['*']");
+    if (!host && (!cluster->initialised || (known && cluster->revision >= ETCD_SAFE_REVISION)))
+        return stalled(
+            REASON_BAD_CERTIFICATE,
+            "spec.tls.client: needs a DNS name other than localhost, by which etcd tells "
+            "it from others of that CA; or set spec.etcd.clientNames to ['*']");
+    cluster->facts->client_host = host;
+    return DONE;
 }
 
 struct outcome etcd_admit_clients(struct pass *p, const struct component *c)
 {
     const struct cluster *cluster = cluster_of(p);
-    if (cluster->tls != TLS_PROVIDED || admits_anyone(cluster)) {
-        pass_drop_condition(p, CONDITION);
+    bool restricts = cluster->tls == TLS_PROVIDED && !admits_anyone(cluster);
+    if (restricts)
+        TRY(note_client_host(p));
+    else
         cluster->facts->client_host = NULL;
-        return record_save(p);
-    }
-    TRY(note_client_host(p));
-    if (!cluster->facts->client_host)
+    if (restricts && !cluster->facts->client_host)
         pass_condition(p, CONDITION, false, "AnyCertificate",
                        "etcd accepts any certificate of the CA; give that of spec.tls.client a DNS "
                        "name");
-    else if (cluster->revision < ETCD_SAFE_REVISION)
+    else if (restricts && cluster->revision < ETCD_SAFE_REVISION)
         pass_condition(p, CONDITION, false, "AnyCertificate",
                        "etcd accepts any certificate of the CA until the safety revision");
     else
         pass_drop_condition(p, CONDITION);
-    return DONE;
+    return record_save(p);
 }

@@ -22,21 +22,26 @@ struct outcome etcd_client_user(struct pass *p, struct etcd_user *user)
     return DONE;
 }
 
-static struct outcome make_root(struct pass *p, const struct member *contact, struct etcd_user user,
-                                const char **failure)
+static struct etcd_user admin_user(struct pass *p)
+{
+    return (struct etcd_user){ ETCD_ADMIN_USER, identity_value(p, ETCD_ADMIN_PASSWORD) };
+}
+
+/* `failure` changes only if there is one. */
+static struct outcome make_root(struct pass *p, etcd_caller *call, const struct member *contact,
+                                struct etcd_user user, const char **failure)
 {
     struct etcd_reply reply;
-    json_t *request = user.password
-                          ? json_make("{name: %s, password: %s}", user.name, user.password)
-                          : json_make("{name: %s, options: {no_password: true}}", user.name);
-    TRY(etcd_call(p, contact, "auth/user/add", request, &reply));
+    json_auto_t *request = user.password
+                               ? json_make("{name: %s, password: %s}", user.name, user.password)
+                               : json_make("{name: %s, options: {no_password: true}}", user.name);
+    TRY(call(p, contact, "auth/user/add", json_share(request), &reply));
     /* A restored database comes with the password of another cluster. */
     if (user.password && contains(reply.error, "already exists"))
-        TRY(etcd_call(p, contact, "auth/user/changepw",
-                      json_make("{name: %s, password: %s}", user.name, user.password), &reply));
+        TRY(call(p, contact, "auth/user/changepw", json_share(request), &reply));
     if (reply.body || contains(reply.error, "already exists"))
-        TRY(etcd_call(p, contact, "auth/user/grant", json_make("{user: %s, role: root}", user.name),
-                      &reply));
+        TRY(call(p, contact, "auth/user/grant", json_make("{user: %s, role: root}", user.name),
+                 &reply));
     *failure = reply.error ? reply.error : *failure;
     return DONE;
 }
@@ -49,12 +54,10 @@ struct outcome etcd_make_users(struct pass *p, const char **failure)
         return DONE;
     struct etcd_user client;
     TRY(etcd_client_user(p, &client));
-    TRY(make_root(p, contact, client, failure));
+    TRY(make_root(p, etcd_call, contact, client, failure));
     /* A new password ends the token that made it. With a token, ours is right anyway. */
-    if (!etcd_findings(p)->authenticates)
-        TRY(make_root(p, contact,
-                      (struct etcd_user){ ETCD_ADMIN_USER, identity_value(p, ETCD_ADMIN_PASSWORD) },
-                      failure));
+    if (etcd_findings(p)->access == ACCESS_OPEN)
+        TRY(make_root(p, etcd_call, contact, admin_user(p), failure));
     if (!*failure)
         cluster_of(p)->facts->client_user = client.name;
     return DONE;
@@ -65,8 +68,8 @@ const char *etcd_why_locked_out(const struct cluster *cluster, enum etcd_access 
     if (access != ACCESS_NO_USER && access != ACCESS_NO_ROLE)
         return NULL;
     return textf("etcd's authentication is on, and needs the user " ETCD_ADMIN_USER
-                 " with the role "
-                 "root and the password under " ETCD_ADMIN_PASSWORD " in Secret %s" IDENTITY_SUFFIX,
+                 " with the role root"
+                 " and the password under " ETCD_ADMIN_PASSWORD " in Secret %s" IDENTITY_SUFFIX,
                  cluster->name);
 }
 
@@ -76,7 +79,7 @@ struct outcome etcd_check_client_user(struct pass *p, const struct member *conta
     struct etcd_user client;
     struct etcd_reply reply;
     TRY(etcd_client_user(p, &client));
-    health->findings->authenticates = true;
+
     TRY(etcd_call(p, contact, "auth/user/get", json_make("{name: %s}", client.name), &reply));
     if (reply.body ? !json_has_string(json_at(reply.body, "roles"), "root")
                    : contains(reply.error, "user name not found")) {
@@ -92,22 +95,6 @@ struct outcome etcd_check_client_user(struct pass *p, const struct member *conta
     return DONE;
 }
 
-/* Over gRPC the client's certificate still counts. The next health check tells if this worked. */
-static struct outcome let_ourselves_in(struct pass *p)
-{
-    const struct member *m = reachable_member(cluster_of(p), NULL);
-    json_auto_t *user = json_make("{name: " ETCD_ADMIN_USER ", password: %s}",
-                                  identity_value(p, ETCD_ADMIN_PASSWORD));
-    struct etcd_reply reply;
-    if (!m || is_empty(string_at(user, "password")))
-        return DONE;
-    pass_pause(p, 10 * SECONDS);
-    TRY(etcd_call_as_client(p, m, "auth/user/add", json_share(user), &reply));
-    TRY(etcd_call_as_client(p, m, "auth/user/changepw", json_share(user), &reply));
-    return etcd_call_as_client(p, m, "auth/user/grant",
-                               json_make("{user: " ETCD_ADMIN_USER ", role: root}"), &reply);
-}
-
 struct outcome etcd_ensure_users(struct pass *p, const struct component *none)
 {
     const struct cluster *cluster = cluster_of(p);
@@ -118,7 +105,13 @@ struct outcome etcd_ensure_users(struct pass *p, const struct component *none)
     const char *failure = etcd_why_locked_out(cluster, etcd_findings(p)->access);
     if (failure) {
         struct outcome locked_out = pass_noted(p, waiting(REASON_LOCKED_OUT, "%s", failure));
-        return client.password ? locked_out : combine(locked_out, let_ourselves_in(p));
+        const struct member *m = reachable_member(cluster, NULL);
+        if (!m || client.password || is_empty(admin_user(p).password))
+            return locked_out;
+        /* Over gRPC the client's certificate still counts. The next health check tells if this
+         * worked. */
+        pass_pause(p, 10 * SECONDS);
+        return combine(locked_out, make_root(p, etcd_call_as_client, m, admin_user(p), &failure));
     }
 
     bool are_made = equal(cluster->facts->client_user, client.name);
@@ -139,10 +132,7 @@ struct outcome etcd_check_upgrade(struct pass *p, const struct component *none)
         !contact)
         return DONE;
     struct etcd_reply login;
-    TRY(etcd_call(p, contact, "auth/authenticate",
-                  json_make("{name: " ETCD_ADMIN_USER ", password: %s}",
-                            identity_value(p, ETCD_ADMIN_PASSWORD)),
-                  &login));
+    TRY(etcd_log_in(p, contact, &login));
     if (contains(login.error, "not enabled"))
         return DONE;
     if (!login.body && !contains(login.error, "authentication failed"))
