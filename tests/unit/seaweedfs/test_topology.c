@@ -44,15 +44,32 @@ static struct topology topology_of(json_t *racks)
             json_array_append_new(nodes, json_make("{Url: %s, Max: 5}", address));
         json_array_append_new(listed, json_make("{Id: %s, DataNodes: %p}", rack, nodes));
     }
-    json_auto_t *directory = json_make("{Topology: {DataCenters: [{Id: dc, Racks: %p}]}}", listed);
-    json_auto_t *volumes = json_make("{Volumes: {DataCenters: {dc: %p}}}", racks);
+    json_t *directory = keep(json_make("{Topology: {DataCenters: [{Id: dc, Racks: %p}]}}", listed));
+    json_t *volumes = keep(json_make("{Volumes: {DataCenters: {dc: %p}}}", racks));
     struct topology topology;
     assert_true(topology_read(directory, volumes, &topology));
     return topology;
 }
 
-#define TOPOLOGY(name, racks)                                                                      \
-    CLEANUP(topology_free) struct topology name = topology_of(json_make(racks))
+static struct server *server(const struct topology *topology, const char *address)
+{
+    each_link(found, topology->servers)
+        if (equal(found->address, address))
+            return found;
+    fail_msg("no server is at %s", address);
+    return NULL;
+}
+
+static void assert_server(const struct server *server, int holds, int free, bool has_last_copy)
+{
+    assert_string_equal(server->center, "dc");
+    assert_string_equal(server->rack, "r");
+    assert_int_equal(server->holds, holds);
+    assert_int_equal(server->free, free);
+    assert_int_equal(server->has_last_copy, has_last_copy);
+}
+
+#define TOPOLOGY(name, racks) struct topology name = topology_of(json_make(racks))
 #define ALONE(id) "{Id: " #id ", ReplicaPlacement: {}}"
 #define IN_RACK(id) "{Id: " #id ", ReplicaPlacement: {node: 1}}"
 #define ACROSS(id) "{Id: " #id ", ReplicaPlacement: {rack: 1}}"
@@ -63,12 +80,13 @@ static void copies_are_counted(void **state)
                            3) "], c: [" ALONE(3) "], d: null}}");
     assert_int_equal(topology.lacking, 1);
     assert_true(topology.can_repair);
-    assert_json(topology.layout, "{dc: {r: 4}}");
-    assert_int_equal(extra_copies(json_at(topology.volumes, "3")), 1);
-    assert_json(topology.servers, "{a: {center: dc, rack: r, holds: 2, free: 3, lastCopy: true},"
-                                  " b: {center: dc, rack: r, holds: 2, free: 3},"
-                                  " c: {center: dc, rack: r, holds: 1, free: 4},"
-                                  " d: {center: dc, rack: r, holds: 0, free: 5}}");
+    assert_int_equal(topology.server_count, 4);
+    assert_int_equal(topology_volume(&topology, "3")->extra, 1);
+    assert_null(topology_volume(&topology, "03"));
+    assert_server(server(&topology, "a"), 2, 3, true);
+    assert_server(server(&topology, "b"), 2, 3, false);
+    assert_server(server(&topology, "c"), 1, 4, false);
+    assert_server(server(&topology, "d"), 0, 5, false);
 }
 
 static void shards_take_slots_and_tiered_volumes_do_not(void **state)
@@ -78,10 +96,10 @@ static void shards_take_slots_and_tiered_volumes_do_not(void **state)
                   " [{Url: a, Max: 2, EcShards: 14}, {Url: b, Max: 1, Volumes: 1}]}]}]}}");
     json_auto_t *volumes = json_make(
         "{Volumes: {DataCenters: {dc: {r: {a: null, b: [{Id: 1, RemoteStorageName: s3}]}}}}}");
-    CLEANUP(topology_free) struct topology topology = { 0 };
+    struct topology topology = { 0 };
     assert_true(topology_read(directory, volumes, &topology));
-    assert_int_equal(integer_at(topology.servers, "a", "free"), 0);
-    assert_int_equal(integer_at(topology.servers, "b", "free"), 1);
+    assert_int_equal(server(&topology, "a")->free, 0);
+    assert_int_equal(server(&topology, "b")->free, 1);
 }
 
 static void a_copy_goes_only_where_its_replication_allows(void **state)
@@ -91,59 +109,57 @@ static void a_copy_goes_only_where_its_replication_allows(void **state)
     assert_false(widowed.can_repair);
 
     TOPOLOGY(pair, "{r: {a: [" IN_RACK(1) "], b: [" IN_RACK(1) "]}, s: {c: null, d: null}}");
-    assert_false(topology_can_empty(&pair, "a"));
-    assert_true(topology_can_empty(&pair, "c"));
+    assert_false(topology_can_empty(&pair, server(&pair, "a")));
+    assert_true(topology_can_empty(&pair, server(&pair, "c")));
 
     TOPOLOGY(spread, "{r: {a: [" ACROSS(1) "], b: null}, s: {c: [" ACROSS(1) "]}}");
-    assert_true(topology_can_empty(&spread, "a"));
-    assert_false(topology_can_empty(&spread, "c"));
-    json_put(spread.servers, json_integer(0), "b", "free");
-    assert_false(topology_can_empty(&spread, "a"));
+    assert_true(topology_can_empty(&spread, server(&spread, "a")));
+    assert_false(topology_can_empty(&spread, server(&spread, "c")));
+    server(&spread, "b")->free = 0;
+    assert_false(topology_can_empty(&spread, server(&spread, "a")));
 }
 
 static void a_copy_prefers_a_node_of_its_own(void **state)
 {
     TOPOLOGY(topology,
              "{r: {a: [" IN_RACK(1) "], b: [" IN_RACK(1) "], c: null, d: [" ALONE(2) "]}}");
-    const json_t *volume = json_at(topology.volumes, "1");
-    assert_string_equal(topology_place(&topology, volume, "a"), "c");
+    const struct volume *volume = topology_volume(&topology, "1");
+    assert_string_equal(topology_place(&topology, volume, server(&topology, "a"))->address, "c");
     json_auto_t *nodes = json_make("{a: x, b: x, c: x, d: z}");
     each_field(address, node, nodes)
-        json_put(topology.servers, json_share(node), address, "node");
-    assert_string_equal(topology_place(&topology, volume, "a"), "d");
-    assert_string_equal(topology_crowded_copy(&topology, volume), "a");
-    json_put(topology.servers, json_integer(0), "d", "free");
-    assert_null(topology_crowded_copy(&topology, volume));
+        server(&topology, address)->node = json_string_value(node);
+    assert_string_equal(topology_place(&topology, volume, server(&topology, "a"))->address, "d");
+    assert_string_equal(crowded_copy(&topology, volume)->address, "a");
+    server(&topology, "d")->free = 0;
+    assert_null(crowded_copy(&topology, volume));
 }
 
 static void the_spare_copy_is_one_that_replication_can_do_without(void **state)
 {
     TOPOLOGY(topology, "{s: {c: [" ACROSS(1) "]}, r: {a: [" ACROSS(1) "], b: [" ACROSS(1) "]}}");
-    assert_string_equal(topology_spare_copy(&topology, json_at(topology.volumes, "1")), "a");
+    assert_string_equal(spare_copy(topology_volume(&topology, "1"))->address, "a");
 }
 
-/* Each copy's writes and deletions at its last heartbeat, and now. */
-static int64_t gap_of(const int a[4], const int b[4])
+/* Each copy's writes and deletions at its last heartbeat, then those and its size now. */
+static int64_t gap_of(const int a[5], const int b[5])
 {
-#define COUNTERS "{FileCount: %d, DeleteCount: %d}"
-    json_auto_t *volume = json_make("{listed: {a: " COUNTERS ", b: " COUNTERS
-                                    "}, own: {a: " COUNTERS ", b: " COUNTERS "}}",
-                                    a[0], a[1], b[0], b[1], a[2], a[3], b[2], b[3]);
-    return volume_gap(volume);
+#define LISTED "[{Id: 1, FileCount: %d, DeleteCount: %d}]"
+#define OWN "{Volumes: [{Id: 1, FileCount: %d, DeleteCount: %d, Size: %d}]}"
+    struct topology topology =
+        topology_of(json_make("{r: {a: " LISTED ", b: " LISTED "}}", a[0], a[1], b[0], b[1]));
+    topology_add_own(&topology, server(&topology, "a"), keep(json_make(OWN, a[2], a[3], a[4])));
+    topology_add_own(&topology, server(&topology, "b"), keep(json_make(OWN, b[2], b[3], b[4])));
+    return volume_gap(topology.volumes);
 }
 
 static void only_a_difference_that_traffic_cannot_explain_is_a_gap(void **state)
 {
-    assert_int_equal(gap_of((int[]){ 100, 0, 250, 40 }, (int[]){ 240, 35, 249, 41 }), 0);
-    assert_int_equal(gap_of((int[]){ 100, 0, 250, 0 }, (int[]){ 11, 0, 11, 0 }), 89);
-    assert_int_equal(gap_of((int[]){ 9, 2, 9, 2 }, (int[]){ 9, 0, 9, 0 }), 2);
-    assert_int_equal(gap_of((int[]){ 9, 2, 9, 2 }, (int[]){ 7, 0, 7, 0 }), 0); /* vacuumed */
-    assert_int_equal(gap_of((int[]){ 9, 2, 9, 2 }, (int[]){ 0, 0, 9, 2 }), 0); /* just copied */
-
-    json_auto_t *as_many =
-        json_make("{listed: {a: {FileCount: 2}, b: {FileCount: 2}},"
-                  " own: {a: {FileCount: 2, Size: 70}, b: {FileCount: 2, Size: 90}}}");
-    assert_int_equal(volume_gap(as_many), 1);
+    assert_int_equal(gap_of((int[5]){ 100, 0, 250, 40 }, (int[5]){ 240, 35, 249, 41 }), 0);
+    assert_int_equal(gap_of((int[5]){ 100, 0, 250, 0 }, (int[5]){ 11, 0, 11, 0 }), 89);
+    assert_int_equal(gap_of((int[5]){ 9, 2, 9, 2 }, (int[5]){ 9, 0, 9, 0 }), 2);
+    assert_int_equal(gap_of((int[5]){ 9, 2, 9, 2 }, (int[5]){ 7, 0, 7, 0 }), 0); /* vacuumed */
+    assert_int_equal(gap_of((int[5]){ 9, 2, 9, 2 }, (int[5]){ 0, 0, 9, 2 }), 0); /* just copied */
+    assert_int_equal(gap_of((int[5]){ 2, 0, 2, 0, 70 }, (int[5]){ 2, 0, 2, 0, 90 }), 1);
 }
 
 static void shards_count_as_last_copies(void **state)
@@ -151,10 +167,11 @@ static void shards_count_as_last_copies(void **state)
     json_auto_t *both = json_make(
         "{Topology: {DataCenters: [{Id: dc, Racks: [{Id: r, DataNodes: [{Url: a, EcShards: 4}, {Url: late}]}]}]},"
         " Volumes: {DataCenters: {dc: {r: {a: null}}}}}");
-    CLEANUP(topology_free) struct topology topology = { 0 };
+    struct topology topology = { 0 };
     assert_true(topology_read(both, both, &topology));
-    assert_json(topology.servers,
-                "{a: {center: dc, rack: r, holds: 4, free: 0, shards: 4, lastCopy: true}}");
+    assert_int_equal(topology.server_count, 1);
+    assert_int_equal(topology.servers->shards, 4);
+    assert_server(server(&topology, "a"), 4, -1, true);
 }
 
 static void other_replies_are_no_topology(void **state)
@@ -163,12 +180,19 @@ static void other_replies_are_no_topology(void **state)
                 *empty = json_make("{Topology: {DataCenters: null}, Volumes: {DataCenters: {}}}"),
                 *odd = json_make(
                     "{Topology: {DataCenters: [1, {Racks: [{Id: r, DataNodes: [{}]}]}]}}");
-    CLEANUP(topology_free) struct topology topology = { 0 };
+    struct topology topology = { 0 };
     assert_false(topology_read(NULL, NULL, &topology));
     assert_false(topology_read(empty, error, &topology));
     assert_false(topology_read(error, empty, &topology));
     assert_true(topology_read(odd, empty, &topology));
-    assert_json(topology.servers, "{}");
+    assert_null(topology.servers);
+    assert_null(topology_volume(&topology, "1"));
+}
+
+static int free_scratch(void **state)
+{
+    scratch_free();
+    return 0;
 }
 
 int main(void)
@@ -185,5 +209,5 @@ int main(void)
         cmocka_unit_test(shards_count_as_last_copies),
         cmocka_unit_test(other_replies_are_no_topology),
     };
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, NULL, free_scratch);
 }
