@@ -8,8 +8,7 @@ add_library(fuzz_support STATIC EXCLUDE_FROM_ALL
   input.c damage.c ${kube}/reply.c ${kube}/protobuf_to_json.c ${kube}/kubeconfig.c ${kube}/server_url.c)
 target_link_libraries(fuzz_support PUBLIC drover_schema drover_wire)
 
-file(GLOB world CONFIGURE_DEPENDS ../unit/pipeline/*.c)
-list(FILTER world EXCLUDE REGEX "/test_[^/]*$")
+file(GLOB world CONFIGURE_DEPENDS ../unit/world/*.c)
 
 if(NOT DROVER_FUZZ)
   # Never built: it tells clang-tidy how to read them.

@@ -7,7 +7,7 @@
 #pragma once
 
 #include "tests/fuzz/fuzz.h"
-#include "tests/unit/pipeline/world.h"
+#include "tests/unit/world/world.h"
 
 struct moment {
     struct world *world;

@@ -29,7 +29,7 @@ def drover(*arguments: str | Path, stdin: str | bytes = b"") -> subprocess.Compl
 
 
 def probe(action: str, stdin: str) -> str:
-    """See tests/unit/data/programs/probe.c."""
+    """See tests/unit/common/data/probe.c."""
     return output(paths.program("data-probe"), action, stdin=stdin)
 
 

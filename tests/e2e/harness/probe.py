@@ -1,4 +1,4 @@
-"""The Kubernetes client on its own, through tests/unit/io/programs/probe.c."""
+"""The Kubernetes client on its own, through tests/unit/common/kube/probe.c."""
 
 import json
 import os

@@ -1,0 +1,29 @@
+# These folders mirror the source. Each test_*.c becomes a program, with no edit here.
+find_package(Threads REQUIRED)
+add_compile_definitions(SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+
+# A cluster in simulated time, with a model of each database.
+drover_library(drover_world SOURCES world/*.c LINK drover_schema PkgConfig::CMOCKA)
+
+drover_unit_tests(common drover_transport Threads::Threads)
+drover_unit_tests(coordinator drover_coordinator)
+drover_unit_tests(worker drover_world drover_worker)
+drover_unit_tests(mover drover_mover)
+drover_unit_tests(cli drover_cli)
+drover_unit_tests(bench drover_bench)
+
+# For the end-to-end tests of the data layer and of the Kubernetes client. They are not installed.
+add_executable(data-probe common/data/probe.c)
+target_link_libraries(data-probe PRIVATE drover_base)
+add_executable(kube-probe common/kube/probe.c)
+target_link_libraries(kube-probe PRIVATE drover_io)
+
+# Nearly all of a simulation's time is allocation, and ASan's record of each one's stack is dear.
+get_property(simulations DIRECTORY PROPERTY TESTS)
+list(FILTER simulations INCLUDE REGEX "^test_(reconcile|backup|ops|steps|engines|etcd|seaweedfs|cockroachdb|foundationdb|ytsaurus)_")
+set_tests_properties(${simulations} PROPERTIES ENVIRONMENT ASAN_OPTIONS=malloc_context_size=0)
+set_tests_properties(test_reconcile_seeded PROPERTIES COST 100) # the longest starts first
+
+add_test(NAME seeded_soak COMMAND test_reconcile_seeded CONFIGURATIONS soak)
+set_tests_properties(seeded_soak PROPERTIES LABELS soak TIMEOUT 7200
+                     ENVIRONMENT "SEEDS=100;ASAN_OPTIONS=malloc_context_size=0")

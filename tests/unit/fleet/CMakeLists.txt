@@ -1,1 +1,0 @@
-drover_unit_tests(fleet drover_coordinator_core drover_transport)

@@ -1,1 +1,0 @@
-drover_unit_tests(foundationdb drover_reconcile)

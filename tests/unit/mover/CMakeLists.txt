@@ -1,1 +1,0 @@
-drover_unit_tests(mover drover_mover)

@@ -1,1 +1,0 @@
-drover_unit_tests(schema drover_schema)

@@ -1,1 +1,0 @@
-drover_unit_tests(worker drover_worker)

@@ -1,0 +1,108 @@
+/* Scheduled backups, over hours of simulated time. */
+#include "drover/encoding.h"
+#include "tests/unit/unit.h"
+#include "tests/unit/world/world.h"
+
+#define SLOT (10 * MINUTES)
+
+static int jobs;
+static bool store_works;
+
+static bool run_backup(struct world *w, const json_t *pod_spec, struct buffer *log)
+{
+    jobs++;
+    return store_works;
+}
+
+static millis time_at(const struct world *w, const char *key)
+{
+    millis time = 0;
+    parse_time(string_at(world_status(w), "backup", key), &time);
+    return time;
+}
+
+/* Returns half a slot before the first backup. */
+static struct world *scheduled(uint64_t seed)
+{
+    static struct model model;
+    model = etcd_model;
+    model.run_job = run_backup;
+    struct world *w = world_new(&model, seed);
+    w->environment.job_image = "drover";
+    store_create(w, KIND_SECRET,
+                 json_make("{metadata: {namespace: shop, name: keys},"
+                           " data: {access-key: YQ==, secret-key: Yg==}}"));
+    store_works = true;
+    world_edit(
+        w, json_make("{backup: {schedule: '*/10 * * * *', keep: 3,"
+                     " s3: {endpoint: 'https://s3.example', bucket: safe, secretName: keys}}}"));
+    world_settle(w);
+    world_run(w, time_at(w, "nextTime") - w->now.unix_time + SLOT / 2);
+    jobs = 0;
+    return w;
+}
+
+static void each_slot_has_one_job_whenever_workers_die(void **state)
+{
+    for (uint64_t seed = 1; seed <= 4; seed++) {
+        struct world *w = scheduled(seed);
+        w->lag_percent = 20;
+        for (int slot = 1; slot <= 6; slot++) {
+            millis end = w->now.boot + SLOT;
+            world_run(w, SLOT / 2 - 2 * SECONDS);
+            w->restarts_after_requests = slot % 2;
+            for (int deaths = 0; deaths < 10; deaths++) {
+                world_run(w, (millis)world_random(w, 2 * SECONDS));
+                world_restart_worker(w);
+            }
+            w->restarts_after_requests = false;
+            world_run(w, end - w->now.boot);
+            if (jobs != slot || !equal(string_at(world_condition(w, "BackedUp"), "status"), "True"))
+                world_fail(w, "%d Jobs in %d slots", jobs, slot);
+            assert_int_equal(json_object_size(w->stored[KIND_JOB]), 0);
+        }
+        assert_int_equal(json_array_size(json_at(world_status(w), "backup", "recent")), 3);
+        world_free(w);
+    }
+}
+
+static void one_backup_stands_for_the_slots_of_a_pause(void **state)
+{
+    struct world *w = scheduled(1);
+    world_edit(w, json_make("{paused: %p}", json_true()));
+    world_run(w, 3 * SLOT);
+    assert_int_equal(jobs, 0);
+    world_edit(w, json_make("{paused: %p}", json_false()));
+    world_run(w, SLOT / 4);
+    assert_int_equal(jobs, 1);
+    world_free(w);
+}
+
+static void failures_leave_it_ready_and_bring_the_alert_nearer(void **state)
+{
+    struct world *w = scheduled(1);
+    millis overdue = time_at(w, "overdueTime");
+    assert_in_range(overdue - time_at(w, "nextTime"), 90 * MINUTES, 91 * MINUTES);
+    store_works = false;
+    world_run(w, 2 * SLOT);
+    assert_int_equal(jobs, 2);
+    assert_int_equal(time_at(w, "overdueTime"), overdue);
+    assert_string_equal(string_at(world_condition(w, "BackedUp"), "reason"), "BackupFailed");
+    assert_string_equal(string_at(world_condition(w, "Ready"), "status"), "True");
+
+    store_works = true;
+    world_run(w, SLOT);
+    assert_true(time_at(w, "overdueTime") > overdue);
+    assert_null(json_at(world_status(w), "backup", "lastFailure"));
+    world_free(w);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(each_slot_has_one_job_whenever_workers_die),
+        cmocka_unit_test(one_backup_stands_for_the_slots_of_a_pause),
+        cmocka_unit_test(failures_leave_it_ready_and_bring_the_alert_nearer),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

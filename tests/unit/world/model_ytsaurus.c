@@ -1,0 +1,277 @@
+/*
+ * YTsaurus: its provision lock, node leases, decommissioning, and what an upgrade may not skip.
+ * Every data node that takes chunks holds a copy of the data.
+ *
+ *   database: {reign, readOnly, flags: {path: bool}, cells: {bundle: count},
+ *              nodes: {pod name: {uid, silence, withdrawn, holds}}}
+ *   disk:     {metadata} of a master; {holds, doubted} of a data node
+ */
+#include "tests/unit/world/world.h"
+
+#define FACTOR 2
+#define LEASE 8    /* ticks */
+#define TRUSTED 30 /* ticks online, after which a node that was offline counts as alive again */
+
+static bool has_role(const json_t *pod, const char *component)
+{
+    return equal(string_at(pod, "metadata", "labels", LABEL_COMPONENT), component);
+}
+
+/* 2 for stable-25.2.1. */
+static int reign_of(const json_t *pod)
+{
+    return strstr(string_at(main_container(pod), "image"), "25.")[3] - '0';
+}
+
+static const json_t *leader(struct world *w)
+{
+    const json_t *first = NULL;
+    int running = 0;
+    each_field(name, pod, w->stored[KIND_POD])
+        if (has_role(pod, "master") && pod_runs(pod) && !running++)
+            first = pod;
+    return running >= 2 ? first : NULL;
+}
+
+static bool takes_writes(struct world *w)
+{
+    return leader(w) && json_at(w->database, "reign") && !true_at(w->database, "readOnly");
+}
+
+static bool start(struct world *w, const json_t *pod)
+{
+    int64_t reign = integer_at(w->database, "reign");
+    if (reign && reign_of(pod) != reign && !true_at(w->database, "readOnly"))
+        world_fail(w, "%s starts on the changelogs of another version", name_of(pod));
+    return true;
+}
+
+static bool is_ready(struct world *w, const json_t *pod)
+{
+    const json_t *ready = json_array_get(json_at(pod, "status", "conditions"), 0);
+    return !has_role(pod, "http-proxy") || takes_writes(w) ||
+           equal(string_at(ready, "status"), "True");
+}
+
+static json_t *node_named(const struct world *w, const char *name)
+{
+    return json_at(w->database, "nodes", name);
+}
+
+static bool is_online(const json_t *node)
+{
+    return node && integer_at(node, "silence") < LEASE;
+}
+
+static json_t *disk_named(struct world *w, const char *name)
+{
+    const json_t *pod = stored(w, KIND_POD, name);
+    return pod ? disk_of(w, pod) : NULL;
+}
+
+static int count_copies(struct world *w, bool only_staying)
+{
+    int copies = 0;
+    each_field(name, node, json_at(w->database, "nodes"))
+        copies += is_online(node) && true_at(node, "holds") &&
+                  !(only_staying && true_at(node, "withdrawn"));
+    return copies;
+}
+
+static void hear_from(struct world *w, const json_t *pod)
+{
+    const char *name = name_of(pod);
+    json_t *disk = disk_of(w, pod);
+    json_put(w->database, json_share(json_at(pod, "metadata", "uid")), "nodes", name, "uid");
+    json_t *node = node_named(w, name);
+    json_put(node, json_integer(0), "silence");
+    if (!disk)
+        return;
+    if (!true_at(node, "withdrawn"))
+        json_put(disk, json_true(), "holds");
+    else if (count_copies(w, true) >= FACTOR && !world_random(w, 4))
+        json_put(disk, NULL, "holds");
+    json_put(node, json_share(json_at(disk, "holds")), "holds");
+    json_put(disk, json_integer(MAX(integer_at(disk, "doubted") - 1, 0)), "doubted");
+}
+
+static void tick(struct world *w)
+{
+    if (!takes_writes(w))
+        return;
+    each_field(name, node, json_at(w->database, "nodes")) {
+        json_put(node, json_integer(MIN(integer_at(node, "silence") + 1, LEASE)), "silence");
+        if (!is_online(node) && disk_named(w, name))
+            json_put(disk_named(w, name), json_integer(TRUSTED), "doubted");
+    }
+    each_field(name, pod, w->stored[KIND_POD]) {
+        if (pod_runs(pod) && has_role(pod, "master"))
+            json_put(disk_of(w, pod), json_true(), "metadata");
+        else if (pod_runs(pod) && contains(name, "-node-"))
+            hear_from(w, pod);
+    }
+}
+
+static bool run_job(struct world *w, const json_t *pod_spec, struct buffer *log)
+{
+    const json_t *container = json_array_get(json_at(pod_spec, "containers"), 0);
+    const char *script = json_string_value(json_array_get(json_at(container, "command"), 2));
+    if (contains(script, "--version"))
+        return true;
+    if (!leader(w))
+        return false;
+    if (contains(script, "provision_lock")) {
+        if (json_object_size(json_at(w->database, "cells")))
+            world_fail(w, "the init script runs on a cluster in use");
+        if (!json_at(w->database, "reign"))
+            json_put(w->database, json_integer(reign_of(leader(w))), "reign");
+    } else if (contains(script, "build_master_snapshots")) {
+        if (!true_at(w->database, "flags", "//sys/@config/enable_safe_mode") ||
+            json_object_size(json_at(w->database, "cells")))
+            world_fail(w, "the last snapshot is written while the cluster is in use");
+        json_put(w->database, json_true(), "readOnly");
+    } else if (contains(script, "master_exit_read_only")) {
+        json_put(w->database, json_integer(reign_of(leader(w))), "reign");
+        json_put(w->database, NULL, "readOnly");
+    }
+    return takes_writes(w) || contains(script, "build_master_snapshots");
+}
+
+static json_t *list_nodes(const struct world *w)
+{
+    json_t *list = json_array();
+    each_field(name, node, json_at(w->database, "nodes")) {
+        bool is_data = contains(name, "data-node");
+        json_array_append_new(
+            list, json_make("{$value: '%s.db-%s-node-peer.shop.svc.cluster.local:%d',"
+                            " $attributes: {state: %s, annotations: {k8s_pod_uid: %s}, %s: %p,"
+                            "               chunk_replica_count: {default: %d}}}",
+                            name, is_data ? "data" : "tablet", is_data ? 9012 : 9022,
+                            is_online(node) ? "online" : "offline", string_at(node, "uid"),
+                            is_data ? "decommissioned" : "disable_tablet_cells",
+                            json_boolean(true_at(node, "withdrawn")), true_at(node, "holds")));
+    }
+    return list;
+}
+
+/* A cell has its bundle's name for an id. */
+static json_t *list_cells(const struct world *w, bool by_bundle)
+{
+    static const char *const bundles[] = { "default", "sys" };
+    json_t *list = json_array();
+    for (size_t i = 0; i < ARRAY_LEN(bundles); i++) {
+        int count = true_at(w->database, "cells", bundles[i]);
+        if (count || by_bundle)
+            json_array_append_new(
+                list, json_make("{$value: %s, $attributes: {health: good, tablet_cell_count: %d}}",
+                                bundles[i], count));
+    }
+    return list;
+}
+
+static json_t *read_path(struct world *w, const char *command, const char *path)
+{
+    json_t *flag = json_at(w->database, "flags", path);
+    if (equal(command, "exists"))
+        return json_boolean(flag);
+    if (equal(path, "//sys/cluster_nodes"))
+        return list_nodes(w);
+    if (equal(command, "list"))
+        return list_cells(w, ends_with(path, "bundles"));
+    if (starts_with(path, "//sys/lost"))
+        return json_integer(!count_copies(w, false));
+    if (ends_with(path, "/@count"))
+        return json_integer(contains(path, "underreplicated") && count_copies(w, false) < FACTOR);
+    return ends_with(path, "/@health") ? json_string("good") : json_share(flag);
+}
+
+static bool change(struct world *w, const char *command, const json_t *parameters, const char *body)
+{
+    const char *path = string_at(parameters, "path");
+    const char *subject = path ? strrchr(path, '/') + 1 : string_at(parameters, "address");
+    const char *bundle = string_at(parameters, "attributes", "tablet_cell_bundle");
+    auto_free char *name = subject ? xstrndup(subject, strcspn(subject, ".")) : NULL;
+    if (bundle && true_at(w->database, "cells", bundle))
+        world_fail(w, "bundle %s gets a cell too many", bundle);
+
+    if (bundle)
+        json_put(w->database, json_true(), "cells", bundle);
+    else if (equal(command, "set"))
+        json_put(w->database, json_boolean(equal(body, "true")), "flags", path);
+    else if (starts_with(path, "//sys/tablet_cells/"))
+        json_put(w->database, NULL, "cells", name);
+    else if (ends_with(command, "_maintenance") && node_named(w, name))
+        json_put(node_named(w, name), json_boolean(starts_with(command, "add")), "withdrawn");
+    else if (equal(command, "remove") && !is_online(node_named(w, name)))
+        json_put(w->database, NULL, "nodes", name);
+    else
+        return false;
+    return true;
+}
+
+/* NULL: refused. */
+static json_t *answer_command(struct world *w, const struct request *request)
+{
+    static const char header[] = "X-YT-Parameters: ";
+    const char *command = request->path + strlen("/api/v4/");
+    json_auto_t *parameters = NULL;
+    for (char **line = request->http.headers; *line; line++)
+        if (starts_with(*line, header))
+            parameters = json_parse(span_of(*line + strlen(header)), NULL);
+    if (!equal(request->method, "GET"))
+        return takes_writes(w) && change(w, command, parameters, request->body) ? json_object()
+                                                                                : NULL;
+    json_t *value = leader(w) ? read_path(w, command, string_at(parameters, "path")) : NULL;
+    return value ? json_make("{value: %p}", value) : NULL;
+}
+
+static void call(struct world *w, const json_t *pod, const struct request *request,
+                 struct model_reply *reply)
+{
+    json_auto_t *result =
+        has_role(pod, "master")
+            ? json_make("{active: %p, state: %s, read_only: %p}", json_boolean(leader(w)),
+                        leader(w) == pod ? "leading" : "following",
+                        json_boolean(true_at(w->database, "readOnly")))
+            : answer_command(w, request);
+    auto_free char *text = json_text(result);
+    reply->status = result ? 200 : 400;
+    buffer_add_text(&reply->body, result ? text : "{\"message\":\"refused\"}");
+}
+
+/* A node that was offline may be given up while the others have copies. */
+static bool needs_disk(struct world *w, const json_t *disk)
+{
+    const char *content = true_at(disk, "metadata") ? "metadata" : "holds";
+    int others = 0;
+    each_field(name, claim, w->stored[KIND_CLAIM]) {
+        const json_t *other = json_at(w->disks, string_at(claim, "metadata", "uid"));
+        others += other != disk && true_at(other, content);
+    }
+    if (true_at(disk, "metadata"))
+        return others < 2;
+    return true_at(disk, "holds") && (!others || !integer_at(disk, "doubted"));
+}
+
+static bool can_lose_disk(struct world *w)
+{
+    return count_copies(w, true) >= FACTOR;
+}
+
+const struct model ytsaurus_model = {
+    .spec = "{\"engine\": \"ytsaurus\", \"version\": \"25.1.1\","
+            " \"ytsaurus\": {\"replicationFactor\": 2},"
+            " \"components\": {\"discovery\": {\"replicas\": 1}, \"http-proxy\": {\"replicas\": 1},"
+            "  \"rpc-proxy\": {\"replicas\": 0}, \"controller-agent\": {\"replicas\": 0},"
+            "  \"tablet-node\": {\"replicas\": 1}}}",
+    .versions = (const char *const[]){ "25.1.1", "25.2.1", "25.2.2", "25.3.1", NULL },
+    .scalable = (const struct scalable[]){ { "data-node", 2, 4 }, { "tablet-node", 1, 2 }, { 0 } },
+    .seeds = 5, /* it has ten pods to restart */
+    .start = start,
+    .is_ready = is_ready,
+    .tick = tick,
+    .call = call,
+    .run_job = run_job,
+    .needs_disk = needs_disk,
+    .can_lose_disk = can_lose_disk,
+};

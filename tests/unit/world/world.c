@@ -1,0 +1,400 @@
+/* The worker in the world, and the passing of time. */
+#include "tests/unit/world/world.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <utlist.h>
+
+#include "drover/encoding.h"
+#include "tests/unit/unit.h"
+
+#define DEAD_END (45 * MINUTES)
+#define TRACE_KEPT 12000
+
+static const struct environment environment = {
+    .cluster_domain = "cluster.local",
+    .fleet_namespace = "drover-system",
+    .missing_kinds = 1U << KIND_POD_MONITOR,
+    .distribution = "unknown",
+    .probe_interval = 30 * SECONDS,
+    .replace_after = 2 * MINUTES,
+    .settle_percent = 2,
+};
+
+uint64_t world_random(struct world *w, uint64_t bound)
+{
+    w->random = w->random * UINT64_C(6364136223846793005) + UINT64_C(1442695040888963407);
+    return (w->random >> 33) % bound;
+}
+
+void world_note(struct world *w, const char *pattern, ...)
+{
+    va_list args;
+    va_start(args, pattern);
+    auto_free char *line = vformat(pattern, args);
+    va_end(args);
+    buffer_printf(&w->trace, "%8.2f %s\n", (double)w->now.boot / SECONDS, line);
+    if (w->trace.length > (size_t)2 * TRACE_KEPT && !getenv("SEED"))
+        buffer_drop_front(&w->trace, TRACE_KEPT);
+}
+
+void world_fail(struct world *w, const char *pattern, ...)
+{
+    va_list args;
+    va_start(args, pattern);
+    char *cause = vformat(pattern, args);
+    va_end(args);
+    fprintf(stderr, "%s\nstatus: %s\ndatabase: %s\n", buffer_text(&w->trace),
+            json_text(world_status(w)), json_text(w->database));
+    fail_msg("%s (SEED=%" PRIu64 " shows it all)", cause, w->seed);
+}
+
+struct slow_reply {
+    struct slow_reply *next;
+    struct request *request;
+    struct model_reply answer;
+    millis due_at;
+};
+
+static void free_exchange(struct request *request, struct model_reply *answer)
+{
+    buffer_free(&answer->body);
+    buffer_free(&answer->errors);
+    request_free(request);
+}
+
+static void drop_requests(struct world *w)
+{
+    for (struct slow_reply *slow; (slow = w->slow_replies); free(slow)) {
+        w->slow_replies = slow->next;
+        free_exchange(slow->request, &slow->answer);
+    }
+    for (struct request *request; (request = w->in_flight); request_free(request))
+        w->in_flight = request->next;
+}
+
+static void show(struct world *w, int kind, const char *name, const char *text, bool is_gone)
+{
+    struct tenant *tenant = w->tenant;
+    bool is_due;
+    if (kind == KIND_RESOURCE)
+        is_due =
+            is_gone ? tenant_remove_resource(tenant) : tenant_put_resource(tenant, span_of(text));
+    else if (kind == KIND_OPERATION)
+        is_due = is_gone ? tenant_remove_operation(tenant, name)
+                         : tenant_put_operation(tenant, span_of(text));
+    else
+        is_due = (is_gone ? tenant_remove_child : tenant_put_child)(tenant, (enum kind)kind,
+                                                                    span_of(text));
+    if (is_due)
+        w->wake_at = w->now.boot;
+}
+
+void world_restart_worker(struct world *w)
+{
+    drop_requests(w);
+    tenant_free(w->tenant);
+    w->tenant = tenant_new("shop", "db");
+    for (int kind = 0; kind < STORED_KINDS; kind++) {
+        json_array_clear(w->lagging[kind]);
+        w->watched[kind] = w->version;
+        each_field(name, object, w->stored[kind]) {
+            auto_free char *text = json_text(object);
+            show(w, kind, name, text, false);
+        }
+    }
+}
+
+struct world *world_new(const struct model *model, uint64_t seed)
+{
+    struct world *w = xmalloc(sizeof(*w));
+    *w = (struct world){
+        .model = model,
+        .environment = environment,
+        .seed = seed,
+        .random = hash_number(HASH_START, seed),
+        .now = { 1000 * SECONDS, 20000 * DAYS },
+        .disks = json_object(),
+        .logs = json_object(),
+        .database = json_object(),
+        .writes = json_array(),
+        .warnings = json_array(),
+    };
+    for (int kind = 0; kind < STORED_KINDS; kind++) {
+        w->stored[kind] = json_object();
+        w->lagging[kind] = json_array();
+    }
+    store_create(w, KIND_RESOURCE,
+                 json_make("{metadata: {namespace: shop, name: db, generation: 1}, spec: %p}",
+                           json_parse(span_of(model->spec), NULL)));
+    world_restart_worker(w);
+    return w;
+}
+
+void world_free(struct world *w)
+{
+    drop_requests(w);
+    tenant_free(w->tenant);
+    json_t *values[] = { w->disks, w->logs, w->database, w->writes, w->warnings };
+    for (size_t i = 0; i < ARRAY_LEN(values); i++)
+        json_decref(values[i]);
+    for (int kind = 0; kind < STORED_KINDS; kind++) {
+        json_decref(w->stored[kind]);
+        json_decref(w->lagging[kind]);
+    }
+    buffer_free(&w->trace);
+    free(w);
+}
+
+static void deliver_changes(struct world *w)
+{
+    for (int kind = 0; kind < STORED_KINDS; kind++) {
+        for (json_t *change; (change = json_array_get(w->lagging[kind], 0));) {
+            if ((int)world_random(w, 100) < w->lag_percent)
+                break;
+            show(w, kind, string_at(change, "name"), string_at(change, "text"),
+                 true_at(change, "gone"));
+            w->watched[kind] = integer_at(change, "version");
+            json_array_remove(w->lagging[kind], 0);
+        }
+    }
+}
+
+static void call_database(struct world *w, const struct request *request, struct model_reply *reply)
+{
+    reply->status = -1;
+    each_field(name, pod, w->stored[KIND_POD]) {
+        bool is_called = request->type == REQUEST_EXEC
+                             ? equal(name, request->exec.pod)
+                             : equal(string_at(pod, "status", "podIP"), request->http.address);
+        if (is_called && pod_runs(pod)) {
+            w->model->call(w, pod, request, reply);
+            return;
+        }
+    }
+}
+
+void world_serve(struct world *w, const struct request *request, struct model_reply *reply)
+{
+    if (starts_with(request->path, "/api/v1/namespaces?"))
+        reply->status = 404; /* it has no Namespace objects */
+    else
+        store_serve(w, request, reply);
+}
+
+/* Whether the request has left a mark that a new worker would meet. */
+static bool serve(struct world *w, const struct request *request, struct model_reply *reply)
+{
+    uint64_t database = json_digest(w->database);
+    int64_t version = w->version;
+    (request->type == REQUEST_API ? world_serve : call_database)(w, request, reply);
+    bool changed = version != w->version || database != json_digest(w->database);
+    if (changed || request->blocking)
+        world_note(w, "%s %.110s -> %d", request->method ? request->method : "exec",
+                   request->path ? request->path : request->exec.pod, reply->status);
+    return changed;
+}
+
+static void deliver(struct world *w, struct request *request, struct model_reply *answer)
+{
+    bool is_late = answer->takes > request->timeout;
+    struct reply reply = {
+        .failure = is_late              ? "timed out"
+                   : answer->status < 0 ? "no connection"
+                                        : NULL,
+        .status = is_late ? 0 : MAX(answer->status, 0),
+        .body = is_late ? span_of("") : buffer_span(&answer->body),
+        .errors = is_late ? span_of("") : buffer_span(&answer->errors),
+        .watched_up_to = w->watched[request->kind],
+    };
+    if (tenant_answer(w->tenant, request, &reply, w->now))
+        w->wake_at = w->now.boot;
+    free_exchange(request, answer);
+}
+
+static void deliver_slow_replies(struct world *w)
+{
+    struct slow_reply *slow, *next;
+    LL_FOREACH_SAFE(w->slow_replies, slow, next) {
+        if (slow->due_at > w->now.boot)
+            continue;
+        LL_DELETE(w->slow_replies, slow);
+        deliver(w, slow->request, &slow->answer);
+        free(slow);
+    }
+}
+
+static void answer_one(struct world *w)
+{
+    struct request *request = w->in_flight;
+    while (request->next && world_random(w, 2))
+        request = request->next;
+    LL_DELETE(w->in_flight, request);
+
+    struct model_reply answer = { 0 };
+    if (serve(w, request, &answer) && w->restarts_after_requests) {
+        world_restart_worker(w); /* it never sees the reply */
+        free_exchange(request, &answer);
+    } else if (answer.takes) {
+        struct slow_reply *slow = xmalloc(sizeof(*slow));
+        *slow = (struct slow_reply){ NULL, request, answer,
+                                     w->now.boot + MIN(answer.takes, request->timeout) };
+        LL_APPEND(w->slow_replies, slow);
+    } else {
+        deliver(w, request, &answer);
+    }
+}
+
+static bool is_blocked(const struct world *w)
+{
+    struct request *blocking;
+    LL_SEARCH_SCALAR(w->in_flight, blocking, blocking, true);
+    return blocking;
+}
+
+static void pass_time(struct world *w, millis duration)
+{
+    w->now.boot += duration;
+    w->now.unix_time += duration;
+}
+
+/* The worker's share of a second. */
+static void run_worker(struct world *w, millis until)
+{
+    while (w->now.boot < until) {
+        deliver_changes(w);
+        deliver_slow_replies(w);
+        if (w->now.boot >= w->wake_at && !is_blocked(w) &&
+            (tenant_has_resource(w->tenant) || tenant_has_orphaned_requests(w->tenant))) {
+            struct effects effects = pipeline_pass(w->tenant, &w->environment, w->now);
+            each_element(event, effects.events) {
+                world_note(w, "event: %s", string_at(event, "note"));
+                if (equal(string_at(event, "type"), "Warning"))
+                    json_array_append(w->warnings, json_at(event, "reason"));
+            }
+            json_decref(effects.events);
+            LL_CONCAT(w->in_flight, effects.requests);
+            w->wake_at = effects.wake_at;
+        }
+        if (!w->in_flight) {
+            pass_time(w, MAX(MIN(w->wake_at, until) - w->now.boot, 20));
+            continue;
+        }
+        pass_time(w, 20);
+        do
+            answer_one(w);
+        while (w->in_flight && world_random(w, 8));
+    }
+}
+
+void world_run_worker(struct world *w, millis duration)
+{
+    run_worker(w, w->now.boot + duration);
+}
+
+void world_run(struct world *w, millis duration)
+{
+    for (millis end = w->now.boot + duration; w->now.boot < end;) {
+        run_worker(w, MIN(end, w->now.boot + 1 * SECONDS));
+        run_controllers(w);
+    }
+}
+
+const json_t *world_status(const struct world *w)
+{
+    return json_at(stored(w, KIND_RESOURCE, "db"), "status");
+}
+
+const json_t *world_condition(const struct world *w, const char *type)
+{
+    return json_find(json_at(world_status(w), "conditions"), "type", type);
+}
+
+static bool is_settled(const struct world *w)
+{
+    const json_t *resource = stored(w, KIND_RESOURCE, "db");
+    each_field(name, operation, w->stored[KIND_OPERATION])
+        if (!json_at(operation, "status", "completionTime"))
+            return false;
+    return integer_at(world_status(w), "observedGeneration") ==
+               integer_at(resource, "metadata", "generation") &&
+           equal(string_at(world_condition(w, "Ready"), "status"), "True") &&
+           (true_at(resource, "spec", "hibernate") ||
+            equal(string_at(world_condition(w, "Available"), "reason"), "Healthy")) &&
+           !json_at(world_status(w), "operation");
+}
+
+void world_settle(struct world *w)
+{
+    millis deadline = w->now.boot + DEAD_END;
+    for (int calm = 0; calm < 8; calm = is_settled(w) ? calm + 1 : 0) {
+        if (w->now.boot > deadline)
+            world_fail(w, "dead end: %s", string_at(world_condition(w, "Ready"), "message"));
+        world_run(w, 1 * SECONDS);
+    }
+}
+
+void world_edit(struct world *w, json_t *spec_patch)
+{
+    json_t *resource = stored(w, KIND_RESOURCE, "db");
+    auto_free char *text = json_text(spec_patch);
+    world_note(w, "EDIT %s", text);
+    merge_patch(json_at(resource, "spec"), spec_patch);
+    json_decref(spec_patch);
+    json_put(resource, json_integer(integer_at(resource, "metadata", "generation") + 1), "metadata",
+             "generation");
+    store_touch(w, KIND_RESOURCE, resource);
+}
+
+void world_recreate_resource(struct world *w)
+{
+    json_t *old = stored(w, KIND_RESOURCE, "db");
+    json_t *namesake = json_make("{metadata: {namespace: shop, name: db, generation: 1}, spec: %p}",
+                                 json_deep_copy(json_at(old, "spec")));
+    world_note(w, "RECREATE the resource");
+    store_remove(w, KIND_RESOURCE, old);
+    store_create(w, KIND_RESOURCE, namesake);
+}
+
+void world_request(struct world *w, const char *type, const char *member)
+{
+    world_note(w, "REQUEST %s %s", type, member ? member : "");
+    store_create(
+        w, KIND_OPERATION,
+        json_make("{metadata: {name: request-%ld}, spec: {cluster: db, type: %s, member: %s}}",
+                  w->version, type, member));
+}
+
+json_t *world_record(const struct world *w)
+{
+    auto_buffer text = { 0 };
+    base64_decode(span_of(string_at(stored(w, KIND_SECRET, "db-identity"), "data", "record")),
+                  &text);
+    return json_parse(buffer_span(&text), NULL);
+}
+
+void world_put_record(struct world *w, json_t *record)
+{
+    json_t *identity = stored(w, KIND_SECRET, "db-identity");
+    auto_free char *text = json_text(record);
+    auto_free char *encoded = base64_encode(span_of(text));
+    world_note(w, "RECORD %s", text);
+    json_put(identity, json_string(encoded), "data", "record");
+    store_touch(w, KIND_SECRET, identity);
+    json_decref(record);
+}
+
+/* As an earlier Drover would have begun it: nothing but its identity exists yet. */
+struct world *world_new_at_revision(const struct model *model, uint64_t seed, int revision)
+{
+    struct world *w = world_new(model, seed);
+    for (int turn = 0; !stored(w, KIND_SECRET, "db-identity"); turn++) {
+        assert_in_range(turn, 0, 100);
+        run_worker(w, w->now.boot + 1);
+    }
+    json_t *record = world_record(w);
+    json_put(record, json_integer(revision), "revision");
+    world_put_record(w, record);
+    world_restart_worker(w);
+    return w;
+}
