@@ -6,6 +6,7 @@
 #define PLAIN_PORT 8080 /* a proxy with HTTPS still opens one; no Service leads to it */
 #define LARGEST_WATERMARK (INT64_C(25) << 30)
 #define SLOTS_PER_CPU 5
+#define RESOLVER "enable_ipv4: true, enable_ipv6: false, retries: 1000"
 
 const char *yt_yson(json_t *value)
 {
@@ -69,14 +70,9 @@ json_t *yt_cluster_connection(const struct cluster *cluster)
         addresses_of(cluster, &yt_master), CELL_ID, bus(cluster));
 }
 
-static json_t *address_resolver(void)
-{
-    return json_make("{enable_ipv4: true, enable_ipv6: false, retries: 1000}");
-}
-
 json_t *yt_driver_config(const struct cluster *cluster)
 {
-    return json_make("{address_resolver: %p, driver: %p}", address_resolver(),
+    return json_make("{address_resolver: {" RESOLVER "}, driver: %p}",
                      with(yt_cluster_connection(cluster), json_make("{api_version: 4}")));
 }
 
@@ -105,8 +101,7 @@ static const char *own_name(const struct component *c)
 static json_t *common_part(const struct component *c)
 {
     const struct cluster *cluster = c->cluster;
-    json_t *resolver =
-        with(address_resolver(), json_make("{localhost_name_override: %s}", own_name(c)));
+    json_t *resolver = json_make("{" RESOLVER ", localhost_name_override: %s}", own_name(c));
     return json_make("{address_resolver: %p, rpc_port: %d, monitoring_port: %d, bus_server: %p,"
                      " stockpile: {thread_count: 0}, logging: %p,"
                      " timestamp_provider: {addresses: %p}, cluster_connection: %p,"
@@ -133,12 +128,6 @@ static json_t *master_part(const struct component *c)
         "                   default_journal_read_quorum: %d, default_journal_write_quorum: %d}}",
         primary_master(cluster), bus(cluster), c->role->data.path, c->role->data.path,
         addresses_of(cluster, &yt_discovery), factor, factor, factor, quorum, quorum);
-}
-
-static json_t *discovery_part(const struct component *c)
-{
-    return json_make("{discovery_server: {server_addresses: %p}, bus_client: %p}",
-                     addresses_of(c->cluster, &yt_discovery), bus(c->cluster));
 }
 
 static double cpus_of(const struct component *c)
@@ -188,11 +177,6 @@ static json_t *data_node_part(const struct component *c)
                           "     low_watermark: %ld, high_watermark: %ld,"
                           "     disable_writes_watermark: %ld, trash_cleanup_watermark: %ld}]}}",
                           c->role->data.path, low, low / 2, low / 4, low));
-}
-
-static json_t *tablet_node_part(const struct component *c)
-{
-    return node_part(c, "tablet");
 }
 
 static json_t *authentication(void)
@@ -246,41 +230,34 @@ static json_t *rpc_proxy_part(const struct component *c)
     return with(authentication(), json_make("{role: default, bus_server: %p}", public_bus));
 }
 
-static json_t *scheduler_part(const struct component *c)
+static json_t *role_part(const struct component *c)
 {
-    return yt_wants_archive(c->cluster)
-               ? json_object()
-               : json_make(
-                     "{scheduler: {operations_cleaner: {enable_operation_archivation: false}}}");
+    if (c->role == &yt_master)
+        return master_part(c);
+    if (c->role == &yt_discovery)
+        return json_make("{discovery_server: {server_addresses: %p}, bus_client: %p}",
+                         addresses_of(c->cluster, &yt_discovery), bus(c->cluster));
+    if (c->role == &yt_data_node)
+        return data_node_part(c);
+    if (c->role == &yt_exec_node)
+        return exec_node_part(c);
+    if (c->role == &yt_tablet_node)
+        return node_part(c, "tablet");
+    if (c->role == &yt_http_proxy)
+        return http_proxy_part(c);
+    if (c->role == &yt_rpc_proxy)
+        return rpc_proxy_part(c);
+    if (c->role == &yt_controller_agent)
+        return json_make(
+            "{controller_agent: {enable_tmpfs: true, use_columnar_statistics_default: true}}");
+    if (yt_wants_archive(c->cluster))
+        return json_object();
+    return json_make("{scheduler: {operations_cleaner: {enable_operation_archivation: false}}}");
 }
-
-static json_t *controller_agent_part(const struct component *c)
-{
-    return json_make(
-        "{controller_agent: {enable_tmpfs: true, use_columnar_statistics_default: true}}");
-}
-
-static const struct {
-    const struct role *role;
-    json_t *(*build)(const struct component *);
-} parts[] = {
-    { &yt_master, master_part },
-    { &yt_discovery, discovery_part },
-    { &yt_data_node, data_node_part },
-    { &yt_http_proxy, http_proxy_part },
-    { &yt_rpc_proxy, rpc_proxy_part },
-    { &yt_scheduler, scheduler_part },
-    { &yt_controller_agent, controller_agent_part },
-    { &yt_exec_node, exec_node_part },
-    { &yt_tablet_node, tablet_node_part },
-};
 
 struct outcome yt_config(struct pass *p, const struct component *c, json_t **data)
 {
-    json_t *config = common_part(c);
-    for (size_t i = 0; i < ARRAY_LEN(parts); i++)
-        if (parts[i].role == c->role)
-            with(config, parts[i].build(c));
+    json_t *config = with(common_part(c), role_part(c));
     json_auto_t *override = json_deep_copy(json_at(c->spec->settings, "config"));
     json_object_update_recursive(config, override);
     return give(data, json_make("{%s: %s}", YT_CONFIG_FILE, textf("%s\n", yt_yson(config))));

@@ -20,18 +20,13 @@ static const char *stage_name(const struct component *c)
     return textf("%s.stage", c->full_name);
 }
 
-static struct outcome build_stage(struct pass *p, const struct wanted *wanted, json_t **object)
-{
-    return give(object, json_make("{data: {stage: %s}}",
-                                  cluster_of(p)->initialised ? "founded" : "founding"));
-}
-
 struct outcome yt_step_stage(struct pass *p, const struct component *c)
 {
     if (!is_gated(c))
         return DONE;
-    return pass_ensure(p,
-                       &(struct wanted){ KIND_CONFIG_MAP, stage_name(c), c, .build = build_stage });
+    json_auto_t *stage =
+        json_make("{data: {stage: %s}}", c->cluster->initialised ? "founded" : "founding");
+    return pass_ensure(p, &(struct wanted){ KIND_CONFIG_MAP, stage_name(c), c, .object = stage });
 }
 
 json_t *yt_gate_variable(const struct component *c)

@@ -6,7 +6,7 @@
 
 #define LEAST_UPLOADED_COPIES 2 /* a writer's default */
 
-static const char *const fatal_faults[] = { "lost_vital", "quorum_missing" };
+const char *const yt_fatal_faults[] = { "lost_vital", "quorum_missing", NULL };
 
 /* NULL if it leads or follows. */
 static const char *judge_master(const struct answer *answer, const json_t *hydra)
@@ -79,9 +79,11 @@ bool yt_node_is_online(const struct member *m, const json_t *attributes)
            equal(string_at(attributes, "annotations", "k8s_pod_uid"), m->pod->uid);
 }
 
-static void judge_nodes(struct pass *p, const json_t *nodes, struct health *health)
+/* Returns how many data nodes are online. */
+static int judge_nodes(const struct cluster *cluster, const json_t *nodes, struct health *health)
 {
-    each_component(c, cluster_of(p)) {
+    int data_nodes = 0;
+    each_component(c, cluster) {
         each_member(m, c) {
             if (!member_wants_pod(m) || !(yt_is_node(c->role) || c->role == &yt_discovery))
                 continue;
@@ -91,108 +93,102 @@ static void judge_nodes(struct pass *p, const json_t *nodes, struct health *heal
             if (!is_up && m->state == MEMBER_ACTIVE)
                 health_complain(health, "%s is not online", m->name);
             note_member(health, m, is_up);
+            data_nodes += is_up && c->role == &yt_data_node;
         }
     }
+    return data_nodes;
 }
 
-static json_t *count_of(const char *fault)
+/* Of the first fault that any chunk has; else NULL. It counts once `asked` is done. */
+static const char *judge_chunks(struct pass *p, const char *const *faults, struct outcome *asked)
 {
-    return json_make("{path: '//sys/%s_chunks/@count'}", fault);
-}
-
-/* NULL if there are none. */
-static const char *judge_chunks(const char *kind, const struct yt_reply *count)
-{
-    if (!json_is_integer(count->value))
-        return textf("//sys/%s_chunks cannot be counted: %s", kind,
-                     count->error ? count->error : "the reply is no number");
-    long number = json_integer_value(count->value);
-    return number ? textf("//sys/%s_chunks lists %ld", kind, number) : NULL;
+    const char *first = NULL;
+    for (; *faults; faults++) {
+        const char *list = textf("//sys/%s_chunks", *faults);
+        struct yt_reply count = yt_ask(p, "get", json_make("{path: '%s/@count'}", list), asked);
+        if (!first && !json_is_integer(count.value))
+            first = textf("%s cannot be counted: %s", list,
+                          count.error ? count.error : "the reply is no number");
+        if (!first && json_integer_value(count.value))
+            first = textf("%s lists %lld", list, json_integer_value(count.value));
+    }
+    return first;
 }
 
 struct outcome yt_require_no_chunks(struct pass *p, const char *const *faults)
 {
-    for (; *faults; faults++) {
-        struct yt_reply count;
-        TRY(yt_try(p, "get", count_of(*faults), &count));
-        const char *fault = judge_chunks(*faults, &count);
-        if (fault)
-            return waiting(REASON_UNHEALTHY, "%s", fault);
-    }
-    return DONE;
+    struct outcome asked = DONE;
+    const char *fault = judge_chunks(p, faults, &asked);
+    TRY(asked);
+    return fault ? waiting(REASON_UNHEALTHY, "%s", fault) : DONE;
 }
 
-static void judge_bundles(const struct yt_reply *bundles, struct health *health)
+static void judge_bundles(struct yt_reply bundles, struct health *health)
 {
-    if (bundles->error)
-        health_complain(health, "the tablet cell bundles cannot be read: %s", bundles->error);
-    each_element(bundle, bundles->value)
+    if (bundles.error)
+        health_complain(health, "the tablet cell bundles cannot be read: %s", bundles.error);
+    each_element(bundle, bundles.value)
         if (!equal(string_at(bundle, "$attributes", "health"), "good"))
             health_complain(health, "tablet cell bundle %.100s is not in good health",
                             yt_item_name(bundle));
 }
 
-struct survey {
-    struct yt_reply lock, nodes, bundles, alerts, chunks[ARRAY_LEN(fatal_faults)];
-    struct outcome asked;
-};
-
-static void ask(struct pass *p, struct survey *survey, const char *command, json_t *parameters,
-                struct yt_reply *reply)
-{
-    survey->asked = combine(survey->asked, yt_try(p, command, parameters, reply));
-}
-
-/* All at once. */
-static struct outcome ask_proxy(struct pass *p, struct survey *survey)
-{
-    ask(p, survey, "exists", json_make("{path: '//sys/@provision_lock'}"), &survey->lock);
-    ask(p, survey, "list",
-        json_make("{path: '//sys/cluster_nodes', attributes: [state, annotations]}"),
-        &survey->nodes);
-    for (size_t i = 0; i < ARRAY_LEN(fatal_faults); i++)
-        ask(p, survey, "get", count_of(fatal_faults[i]), &survey->chunks[i]);
-    if (replicas_of(cluster_of(p), &yt_tablet_node))
-        ask(p, survey, "list",
-            json_make("{path: '//sys/tablet_cell_bundles', attributes: [health]}"),
-            &survey->bundles);
-    if (replicas_of(cluster_of(p), &yt_scheduler))
-        ask(p, survey, "get", json_make("{path: '//sys/scheduler/@alerts'}"), &survey->alerts);
-    return survey->asked;
-}
-
 /* Why the cluster is of no use although its masters have quorum; NULL if it is. */
-static const char *why_unusable(const struct survey *survey)
+static const char *why_unusable(struct yt_reply lock, struct yt_reply nodes)
 {
-    const char *error = survey->lock.error ? survey->lock.error : survey->nodes.error;
-    if (error)
-        return textf("the HTTP API fails: %s", error);
-    if (!json_is_false(survey->lock.value))
+    if (lock.error || nodes.error)
+        return textf("the HTTP API fails: %s", lock.error ? lock.error : nodes.error);
+    if (!json_is_false(lock.value))
         return "the provision lock is back, so the masters may have lost their data; restore "
                "their disks, since Drover never removes the lock again";
     return NULL;
 }
 
-static int count_healthy(const struct pass *p, const struct health *health, const struct role *role)
-{
-    int count = 0;
-    each_component(c, cluster_of(p))
-        each_member(m, c)
-            count += c->role == role && health_of(health, m)->healthy;
-    return count;
-}
-
 /* Why a client cannot both read and write, although Drover's commands are taken; else NULL. */
-static const char *find_outage(struct pass *p, const struct health *health)
+static const char *find_outage(const struct cluster *cluster, const struct health *health,
+                               int online)
 {
-    if (!has_ready_member(component_of(cluster_of(p), &yt_http_proxy)))
+    if (!has_ready_member(component_of(cluster, &yt_http_proxy)))
         return "no HTTP proxy behind the cluster's Service is ready";
     if (health->findings->is_read_only)
         return "the masters are read-only";
-    int online = count_healthy(p, health, &yt_data_node);
-    int needed = MIN(cluster_of(p)->settings->replication_factor, LEAST_UPLOADED_COPIES);
+    int needed = MIN(cluster->settings->replication_factor, LEAST_UPLOADED_COPIES);
     return online < needed ? textf("%d data nodes are online, and a write needs %d", online, needed)
                            : NULL;
+}
+
+static struct outcome observe_through_proxy(struct pass *p, struct health *health)
+{
+    const struct cluster *cluster = cluster_of(p);
+    struct outcome asked = DONE;
+    struct yt_reply lock, nodes, bundles = { 0 }, alerts = { 0 };
+    lock = yt_ask(p, "exists", json_make("{path: //sys/@provision_lock}"), &asked);
+    nodes =
+        yt_ask(p, "list",
+               json_make("{path: //sys/cluster_nodes, attributes: [state, annotations]}"), &asked);
+    const char *chunk_fault = judge_chunks(p, yt_fatal_faults, &asked);
+    if (replicas_of(cluster, &yt_tablet_node))
+        bundles =
+            yt_ask(p, "list", json_make("{path: //sys/tablet_cell_bundles, attributes: [health]}"),
+                   &asked);
+    if (replicas_of(cluster, &yt_scheduler))
+        alerts = yt_ask(p, "get", json_make("{path: //sys/scheduler/@alerts}"), &asked);
+    TRY(asked);
+
+    const char *fault = why_unusable(lock, nodes);
+    if (fault) {
+        health->problem = fault;
+        return DONE;
+    }
+    health->availability = AVAILABLE;
+    health->outage = find_outage(cluster, health, judge_nodes(cluster, nodes.value, health));
+    if (chunk_fault)
+        health_complain(health, "%s", chunk_fault);
+    judge_bundles(bundles, health);
+    const char *alert = string_at(json_array_get(alerts.value, 0), "message");
+    if (alert)
+        health->warning = textf("the scheduler has an alert: %.300s", alert);
+    return DONE;
 }
 
 struct outcome yt_observe(struct pass *p, struct health *health)
@@ -200,25 +196,7 @@ struct outcome yt_observe(struct pass *p, struct health *health)
     TRY(observe_masters(p, health));
     if (!cluster_of(p)->initialised)
         health_complain(health, "the cluster has yet to be initialised");
-    if (!cluster_of(p)->initialised || !health->findings->has_quorum)
-        return DONE;
-
-    struct survey survey = { 0 };
-    TRY(ask_proxy(p, &survey));
-    const char *fault = why_unusable(&survey);
-    if (fault) {
-        health->problem = fault;
-        return DONE;
-    }
-    health->availability = AVAILABLE;
-    judge_nodes(p, survey.nodes.value, health);
-    health->outage = find_outage(p, health);
-    for (size_t i = 0; i < ARRAY_LEN(fatal_faults); i++)
-        if ((fault = judge_chunks(fatal_faults[i], &survey.chunks[i])))
-            health_complain(health, "%s", fault);
-    judge_bundles(&survey.bundles, health);
-    const char *alert = string_at(json_array_get(survey.alerts.value, 0), "message");
-    if (alert)
-        health->warning = textf("the scheduler has an alert: %.300s", alert);
+    else if (health->findings->has_quorum)
+        return observe_through_proxy(p, health);
     return DONE;
 }

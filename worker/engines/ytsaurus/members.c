@@ -38,18 +38,19 @@ const struct member_ops yt_discovery_ops = {
 
 /* ---- Nodes ---- */
 
-/* The maintenance request that makes a node give up its work, and the attribute that shows it. */
-struct maintenance {
-    const char *type, *flag;
-};
-
-static struct maintenance maintenance_of(const struct member *m)
+/* The maintenance request that makes a node give up its work. */
+static const char *maintenance_of(const struct member *m)
 {
     const struct role *role = m->component->role;
-    if (role == &yt_data_node)
-        return (struct maintenance){ "decommission", "decommissioned" };
-    const char *type = role == &yt_exec_node ? "disable_scheduler_jobs" : "disable_tablet_cells";
-    return (struct maintenance){ type, type };
+    return role == &yt_data_node   ? "decommission"
+           : role == &yt_exec_node ? "disable_scheduler_jobs"
+                                   : "disable_tablet_cells";
+}
+
+/* The attribute that shows it. */
+static const char *flag_of(const struct member *m)
+{
+    return m->component->role == &yt_data_node ? "decommissioned" : maintenance_of(m);
 }
 
 /* `node` is NULL if the masters do not know it. */
@@ -57,11 +58,9 @@ static struct outcome look_up(struct pass *p, const struct member *m, const json
 {
     const json_t *nodes;
     TRY(require_available(p));
-    TRY(yt_list(p, "//sys/cluster_nodes",
-                json_make("[state, annotations, chunk_replica_count, resource_usage, tablet_slots,"
-                          " %s]",
-                          maintenance_of(m).flag),
-                &nodes));
+    json_t *attributes = json_make(
+        "[state, annotations, chunk_replica_count, resource_usage, tablet_slots, %s]", flag_of(m));
+    TRY(yt_list(p, "//sys/cluster_nodes", attributes, &nodes));
     *node = yt_attributes_of(nodes, yt_address(m));
     return DONE;
 }
@@ -71,21 +70,22 @@ static bool is_offline(const json_t *node)
     return !node || equal(string_at(node, "state"), "offline");
 }
 
-static json_t *maintenance_request(const struct member *m)
+static struct outcome maintain(struct pass *p, const struct member *m, const char *command,
+                               json_t *more)
 {
-    return json_make("{component: cluster_node, address: %s, type: %s}", yt_address(m),
-                     maintenance_of(m).type);
+    json_t *request = json_make("{component: cluster_node, address: %s, type: %s}", yt_address(m),
+                                maintenance_of(m));
+    json_object_update_new(request, more);
+    return yt_call(p, command, request, NULL);
 }
 
 /* Done only when a later look shows the flag, so that counts read with it are final. */
 static struct outcome withdraw(struct pass *p, const struct member *m, const json_t **node)
 {
     TRY(look_up(p, m, node));
-    if (!*node || true_at(*node, maintenance_of(m).flag))
+    if (!*node || true_at(*node, flag_of(m)))
         return DONE;
-    json_t *request = maintenance_request(m);
-    json_put(request, json_string("Drover is removing this node"), "comment");
-    TRY(yt_call(p, "add_maintenance", request, NULL));
+    TRY(maintain(p, m, "add_maintenance", json_make("{comment: Drover is removing this node}")));
     return waiting(REASON_DRAINING, "%s has been told to give up its work", m->name);
 }
 
@@ -93,11 +93,9 @@ static struct outcome reinstate(struct pass *p, const struct member *m)
 {
     const json_t *node;
     TRY(look_up(p, m, &node));
-    if (!true_at(node, maintenance_of(m).flag))
+    if (!true_at(node, flag_of(m)))
         return DONE;
-    json_t *request = maintenance_request(m);
-    json_put(request, json_true(), "mine");
-    return yt_call(p, "remove_maintenance", request, NULL);
+    return maintain(p, m, "remove_maintenance", json_make("{mine: true}"));
 }
 
 /* A replacement has its predecessor's address, and with it the request to give up its work. */
@@ -122,6 +120,8 @@ static struct outcome forget_node(struct pass *p, const struct member *m)
         return DONE;
     return yt_call(p, "remove", json_make("{path: '//sys/cluster_nodes/%s'}", yt_address(m)), NULL);
 }
+
+#define NODE .joined = node_joined, .undrain = reinstate, .forget = forget_node
 
 /* ---- Data nodes ---- */
 
@@ -161,7 +161,7 @@ static struct outcome drain_data_node(struct pass *p, const struct member *m)
             return waiting(REASON_DRAINING,
                            "%s still holds %ld chunks, which need other data nodes with room",
                            m->name, (long)json_integer_value(count));
-    return yt_require_no_chunks(p, (const char *const[]){ "lost_vital", "quorum_missing", NULL });
+    return yt_require_no_chunks(p, yt_fatal_faults);
 }
 
 static struct outcome evict_data_node(struct pass *p, const struct member *m)
@@ -181,11 +181,9 @@ static struct outcome evict_data_node(struct pass *p, const struct member *m)
 }
 
 const struct member_ops yt_data_node_ops = {
-    .joined = node_joined,
+    NODE,
     .prepare_stop = require_chunks_safe,
     .drain = drain_data_node,
-    .undrain = reinstate,
-    .forget = forget_node,
     .evict = evict_data_node,
 };
 
@@ -215,16 +213,5 @@ static struct outcome drain_tablet_node(struct pass *p, const struct member *m)
     return DONE;
 }
 
-const struct member_ops yt_exec_node_ops = {
-    .joined = node_joined,
-    .drain = drain_exec_node,
-    .undrain = reinstate,
-    .forget = forget_node,
-};
-
-const struct member_ops yt_tablet_node_ops = {
-    .joined = node_joined,
-    .drain = drain_tablet_node,
-    .undrain = reinstate,
-    .forget = forget_node,
-};
+const struct member_ops yt_exec_node_ops = { NODE, .drain = drain_exec_node };
+const struct member_ops yt_tablet_node_ops = { NODE, .drain = drain_tablet_node };

@@ -39,22 +39,13 @@ static json_t *readiness(const struct component *c)
     return http_probe("/orchid/service", yt_monitoring_port(c->role), false, 2, 3);
 }
 
-/* It runs each job as a user of its own, and mounts file systems for it. */
-static void make_privileged(json_t *template)
-{
-    json_t *spec = json_at(template, "spec");
-    json_put(spec, json_make("{runAsUser: 0, runAsGroup: 0}"), "securityContext");
-    json_put(json_array_get(json_at(spec, "containers"), 0), json_make("{privileged: true}"),
-             "securityContext");
-}
-
 /* No liveness probe: a master that loads a large snapshot must be left to finish. */
 struct outcome yt_pod(struct pass *p, const struct component *c, const struct member *none,
                       json_t **pod)
 {
     const struct cluster *cluster = c->cluster;
     bool faces_clients = c->role == &yt_http_proxy || c->role == &yt_rpc_proxy;
-    json_t *template = json_make(
+    *pod = json_make(
         "{spec: {containers: [{command: [/bin/sh, -ec, %s, ytserver], args: [--config, %s],"
         "                      env: [%p, %p, %p], readinessProbe: %p,"
         "                      volumeMounts: [{name: config, mountPath: %s, readOnly: true},"
@@ -67,9 +58,13 @@ struct outcome yt_pod(struct pass *p, const struct component *c, const struct me
         faces_clients ? certificate_mount(cluster, &yt_server_certificate, YT_SERVER_TLS) : NULL,
         c->full_name, certificate_volume(cluster, &yt_peer_certificate),
         faces_clients ? certificate_volume(cluster, &yt_server_certificate) : NULL);
-    if (c->role == &yt_exec_node)
-        make_privileged(template);
-    return give(pod, template);
+    /* It runs each job as a user of its own, and mounts file systems for it. */
+    if (c->role == &yt_exec_node) {
+        json_put(*pod, json_make("{runAsUser: 0, runAsGroup: 0}"), "spec", "securityContext");
+        json_put(json_array_get(json_at(*pod, "spec", "containers"), 0), json_true(),
+                 "securityContext", "privileged");
+    }
+    return DONE;
 }
 
 static json_t *script_environment(const struct cluster *cluster, const struct yt_script *script)

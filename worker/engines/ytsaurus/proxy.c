@@ -25,80 +25,61 @@ struct yt_reply yt_parse_reply(const struct answer *answer)
     return (struct yt_reply){ .value = json_at(answer_json(answer), "value") };
 }
 
-static struct outcome send(struct pass *p, const char *command, json_t *parameters,
-                           const char *input, struct yt_reply *reply)
+struct yt_reply yt_ask(struct pass *p, const char *command, json_t *parameters,
+                       struct outcome *asked)
 {
-    const struct cluster *cluster = cluster_of(p);
-    const struct member *proxy = reachable_member(cluster, &yt_http_proxy);
-    const char *encoded = keep_text(json_text(keep(parameters)));
-    *reply = (struct yt_reply){ .error = "no HTTP proxy is running" };
+    const struct member *proxy = reachable_member(cluster_of(p), &yt_http_proxy);
+    const json_t *input = json_at(keep(parameters), "input");
+    const char *body = input ? keep_text(json_text(input)) : "{}";
+    json_object_del(parameters, "input");
     if (!proxy)
-        return DONE;
+        return (struct yt_reply){ .error = "no HTTP proxy is running" };
 
     bool reads = is_listed((const char *const[]){ "get", "list", "exists", NULL }, command);
     const char *headers[] = {
         textf("Authorization: OAuth %s", identity_value(p, YT_TOKEN_KEY)),
-        textf("X-YT-Parameters: %s", encoded),
+        textf("X-YT-Parameters: %s", keep_text(json_text(parameters))),
         "Accept: application/json",
         NULL,
     };
     struct http_call call = {
-        .method = reads   ? "GET"
-                  : input ? "PUT"
-                          : "POST",
+        .method = equal(command, "set") ? "PUT" : NULL,
         .port = YT_CLIENT_PORT,
         .path = textf("/api/v4/%s", command),
-        .body = reads   ? NULL
-                : input ? input
-                        : "{}",
+        .body = reads ? NULL : body,
         .headers = headers,
         .reply_limit = REPLY_LIMIT,
         .timeout = reads ? 0 : 8 * SECONDS,
     };
     const struct answer *answer;
-    TRY(pass_http(p, proxy, &call, &answer));
-    *reply = yt_parse_reply(answer);
-    if (reads && !reply->error && !reply->value)
-        reply->error = "the reply has no value";
-    if (equal(command, "list") && !reply->error && !json_is_array(reply->value))
-        *reply = (struct yt_reply){ .error = "the list is incomplete" };
-    return DONE;
-}
-
-struct outcome yt_try(struct pass *p, const char *command, json_t *parameters,
-                      struct yt_reply *reply)
-{
-    return send(p, command, parameters, NULL, reply);
-}
-
-static struct outcome insist(struct pass *p, const char *command, json_t *parameters,
-                             const char *input, const json_t **value)
-{
-    const char *path = string_at(parameters, "path");
-    struct yt_reply reply;
-    TRY(send(p, command, parameters, input, &reply));
-    if (reply.error)
-        return waiting(REASON_COMMAND_FAILED, "%s%s%s: %s", command, path ? " " : "",
-                       path ? path : "", reply.error);
-    if (value)
-        *value = reply.value;
-    return DONE;
+    struct outcome outcome = pass_http(p, proxy, &call, &answer);
+    *asked = combine(*asked, outcome);
+    struct yt_reply reply = is_done(outcome) ? yt_parse_reply(answer) : (struct yt_reply){ 0 };
+    if (reads && !reply.error && !reply.value)
+        reply.error = "the reply has no value";
+    if (equal(command, "list") && !reply.error && !json_is_array(reply.value))
+        return (struct yt_reply){ .error = "the list is incomplete" };
+    return reply;
 }
 
 struct outcome yt_call(struct pass *p, const char *command, json_t *parameters,
                        const json_t **value)
 {
-    return insist(p, command, parameters, NULL, value);
+    struct outcome asked = DONE;
+    struct yt_reply reply = yt_ask(p, command, parameters, &asked);
+    TRY(asked);
+    const char *path = string_at(parameters, "path");
+    if (reply.error)
+        return waiting(REASON_COMMAND_FAILED, "%s%s: %s", command, path ? textf(" %s", path) : "",
+                       reply.error);
+    if (value)
+        *value = reply.value;
+    return DONE;
 }
 
 struct outcome yt_list(struct pass *p, const char *path, json_t *attributes, const json_t **list)
 {
     return yt_call(p, "list", json_make("{path: %s, attributes: %p}", path, attributes), list);
-}
-
-struct outcome yt_set_flag(struct pass *p, const char *path, bool value)
-{
-    return insist(p, "set", json_make("{path: %s}", path), value ? "true" : "false", NULL);
 }
 
 const char *yt_item_name(const json_t *item)

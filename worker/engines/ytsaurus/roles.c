@@ -5,8 +5,8 @@
 #define SERVER \
     .owned_flags = owned_flags, .settings = settings, .pod = yt_pod, .config = yt_config
 /* The bus begins in plain text even with TLS, so to a service mesh it is opaque. */
-#define PORTS(rpc) \
-    (const struct port[]){ { "rpc", rpc }, { "monitoring", (rpc) + 1000, .speaks = "http" }, { 0 } }
+#define MONITORING(rpc) { "monitoring", (rpc) + 1000, .speaks = "http" }
+#define PORTS(rpc, ...) (const struct port[]){ { "rpc", rpc }, MONITORING(rpc), ##__VA_ARGS__, { 0 } }
 /* clang-format on */
 
 static const char *const owned_flags[] = { "config*", NULL };
@@ -55,13 +55,8 @@ const struct role yt_http_proxy = {
     .summary = "Serves the HTTP API, to clients and to Drover.",
     .replicas = 2,
     .min_replicas = 1,
-    .ports =
-        (const struct port[]){
-            { "rpc", 9016 },
-            { "monitoring", 10016, .speaks = "http" },
-            { "api", YT_CLIENT_PORT, .for_clients = true, .speaks = "http", .tls_from = 1 },
-            { 0 },
-        },
+    .ports = PORTS(9016,
+                   { "api", YT_CLIENT_PORT, .for_clients = true, .speaks = "http", .tls_from = 1 }),
     .main_service = true,
     .resources = { "50m", "256Mi", "2Gi" },
 };
@@ -71,12 +66,7 @@ const struct role yt_rpc_proxy = {
     .name = "rpc-proxy",
     .summary = "Serves the RPC API.",
     .replicas = 2,
-    .ports =
-        (const struct port[]){
-            { "rpc", 9013, .for_clients = true },
-            { "monitoring", 10013, .speaks = "http" },
-            { 0 },
-        },
+    .ports = (const struct port[]){ { "rpc", 9013, .for_clients = true }, MONITORING(9013), { 0 } },
     .resources = { "50m", "256Mi", "2Gi" },
 };
 

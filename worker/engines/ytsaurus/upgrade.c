@@ -42,21 +42,25 @@ static bool is_noted(struct toggle was)
     return was.is_on || was.is_off;
 }
 
+/* Done if nothing was noted. */
+static struct outcome set_flag(struct pass *p, const char *path, struct toggle value)
+{
+    if (!is_noted(value))
+        return DONE;
+    return yt_call(p, "set", json_make("{path: %s, input: %p}", path, json_boolean(value.is_on)),
+                   NULL);
+}
+
 static struct outcome switch_on(struct pass *p, const char *path, struct toggle *was)
 {
     if (is_noted(*was))
-        return yt_set_flag(p, path, true);
+        return set_flag(p, path, (struct toggle){ .is_on = true });
     const json_t *exists, *value = NULL;
     TRY(yt_call(p, "exists", json_make("{path: %s}", path), &exists));
     if (json_is_true(exists))
         TRY(yt_call(p, "get", json_make("{path: %s}", path), &value));
     *was = (struct toggle){ json_is_true(value), !json_is_true(value) };
     return record_save(p);
-}
-
-static struct outcome switch_back(struct pass *p, const char *path, struct toggle was)
-{
-    return is_noted(was) ? yt_set_flag(p, path, was.is_on) : DONE;
 }
 
 static struct outcome enter_safe_mode(struct pass *p)
@@ -88,11 +92,10 @@ static struct outcome remove_cells(struct pass *p)
 {
     const json_t *cells;
     TRY(yt_list(p, "//sys/tablet_cells", NULL, &cells));
-    for (size_t i = 0; i < MIN(json_array_size(cells), REMOVALS_AT_ONCE); i++)
-        TRY(yt_call(
-            p, "remove",
-            json_make("{path: '//sys/tablet_cells/%s'}", yt_item_name(json_array_get(cells, i))),
-            NULL));
+    each_element(cell, cells)
+        if (cell_index < REMOVALS_AT_ONCE)
+            TRY(yt_call(p, "remove",
+                        json_make("{path: '//sys/tablet_cells/%s'}", yt_item_name(cell)), NULL));
     if (json_array_size(cells))
         return waiting(REASON_DRAINING, "%zu tablet cells have yet to go", json_array_size(cells));
     return DONE;
@@ -149,7 +152,7 @@ static struct outcome leave_read_only(struct pass *p)
 static struct outcome restore_cells(struct pass *p)
 {
     TRY(yt_create_cells(p, before(p)->cells));
-    return switch_back(p, YT_CONTROLLER_OFF, before(p)->controller_off);
+    return set_flag(p, YT_CONTROLLER_OFF, before(p)->controller_off);
 }
 
 static struct outcome update_archive(struct pass *p)
@@ -162,7 +165,7 @@ static struct outcome update_archive(struct pass *p)
 
 static struct outcome leave_safe_mode(struct pass *p)
 {
-    TRY(switch_back(p, YT_SAFE_MODE, before(p)->safe_mode));
+    TRY(set_flag(p, YT_SAFE_MODE, before(p)->safe_mode));
     *before(p) = (struct before_upgrade){ 0 };
     return record_save(p);
 }
@@ -216,9 +219,8 @@ static bool is_abandoned(const struct pass *p, const struct role *needed)
 /* On whichever release the record has reached; if that is the old one, the upgrade begins anew. */
 struct outcome yt_resume_writes(struct pass *p, const struct component *none)
 {
-    if (!is_abandoned(p, &yt_master))
-        return DONE;
-    return cluster_of(p)->health.findings->is_read_only ? leave_read_only(p) : DONE;
+    bool is_read_only = cluster_of(p)->health.findings->is_read_only;
+    return is_read_only && is_abandoned(p, &yt_master) ? leave_read_only(p) : DONE;
 }
 
 struct outcome yt_resume_service(struct pass *p, const struct component *none)

@@ -31,18 +31,10 @@ static void start_line(struct buffer *out, int depth)
     buffer_printf(out, "\n%*s", depth * INDENT, "");
 }
 
-static int by_text(const void *a, const void *b)
-{
-    return strcmp(*(const char *const *)a, *(const char *const *)b);
-}
-
 static void write_map(struct buffer *out, const json_t *map, int depth)
 {
-    auto_free const char **keys = xcalloc(json_object_size(map) + 1, sizeof(char *));
-    size_t count = 0;
-    each_field(key, value, map)
-        keys[count++] = key;
-    qsort(keys, count, sizeof(char *), by_text);
+    auto_free const char **keys = json_sorted_keys(map, strcmp);
+    size_t count = json_object_size(map);
 
     buffer_add_text(out, "{");
     for (size_t i = 0; i < count; i++) {

@@ -84,7 +84,7 @@ json_t *yt_gate_variable(const struct component *c);
 const char *yt_gate_script(const struct component *c);
 bool yt_may_be_at_gate(const struct member *m);
 
-/* ---- proxy.c: commands, through an HTTP proxy. Each waits, saying why, for success. ---- */
+/* ---- proxy.c: commands, through an HTTP proxy ---- */
 
 struct yt_reply {
     const json_t *value;
@@ -93,13 +93,16 @@ struct yt_reply {
 
 struct yt_reply yt_parse_reply(const struct answer *answer);
 
-/* `parameters` and `attributes` are stolen. yt_try alone waits only for the answer. */
-struct outcome yt_try(struct pass *p, const char *command, json_t *parameters,
-                      struct yt_reply *reply);
+/*
+ * `parameters` and `attributes` are stolen; the parameter `input` goes as the body. yt_ask only
+ * adds to `asked`, so that several run at once, and its reply counts once that is done. The other
+ * two wait, saying why, for success.
+ */
+struct yt_reply yt_ask(struct pass *p, const char *command, json_t *parameters,
+                       struct outcome *asked);
 struct outcome yt_call(struct pass *p, const char *command, json_t *parameters,
                        const json_t **value);
 struct outcome yt_list(struct pass *p, const char *path, json_t *attributes, const json_t **list);
-struct outcome yt_set_flag(struct pass *p, const char *path, bool value);
 
 /* An item of a list is a bare name, or a name with attributes. */
 const char *yt_item_name(const json_t *item);
@@ -109,6 +112,8 @@ const json_t *yt_attributes_of(const json_t *list, const char *name); /* NULL if
 
 struct outcome yt_observe(struct pass *p, struct health *health);
 bool yt_node_is_online(const struct member *m, const json_t *attributes);
+
+extern const char *const yt_fatal_faults[];
 
 /* Waits while //sys/<fault>_chunks has any, for each of these. */
 struct outcome yt_require_no_chunks(struct pass *p, const char *const *faults);
