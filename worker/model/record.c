@@ -32,7 +32,7 @@ const struct codec component_record_codec = { FIELDS(component_record,
     FIELD(component_record, storage, "storage")) };
 
 const struct codec record_codec = { FIELDS(record,
-    FIELD(record, format, "format", .required = true, .least = 1),
+    FIELD(record, format, "format", .required = true, .least = 1, .most = RECORD_FORMAT),
     FIELD(record, engine, "engine", .required = true),
     FIELD(record, tls_disabled, "tlsDisabled", .required = true),
     FIELD(record, token, "token", .required = true),
@@ -45,7 +45,7 @@ const struct codec record_codec = { FIELDS(record,
         FIELD(restore_record, done, "done"))),
     FIELD(record, version, "version", .required = true),
     FIELD(record, image, "image", .required = true),
-    FIELD(record, revision, "revision", .required = true),
+    FIELD(record, revision, "revision", .required = true, .most = BUILDER_REVISION),
     FIELD(record, initialised, "initialised"),
     FIELD(record, database_id, "databaseId"),
     FIELD(record, moves, "moves"),
@@ -76,6 +76,9 @@ static bool check_members(const struct component_record *c, const struct role *r
         if (!role_has_state(role, m->state))
             return error_set(error, "members[%d].state: a member of role %s is never %s", index,
                              role->name, member_state_names[m->state]);
+        if (m->state != MEMBER_ACTIVE && !m->move)
+            return error_set(error, "members[%d].state: is %s, but no move has led there", index,
+                             member_state_names[m->state]);
         if (m->replace && !(role->ops && role->ops->replace_adds_first))
             return error_set(error, "members[%d].replace: not in role %s", index, role->name);
         if (m->next && m->next->ordinal <= m->ordinal)

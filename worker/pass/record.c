@@ -2,6 +2,7 @@
 #include <utlist.h>
 
 #include "drover/pki.h"
+#include "drover/scan.h"
 #include "worker/pass/internal.h"
 
 const struct child *find_identity(const struct pass *p)
@@ -135,17 +136,20 @@ struct outcome require_known_format(struct pass *p)
 static struct outcome read_record(struct pass *p, struct record **record)
 {
     const struct cluster *cluster = p->cluster;
+    struct span text = span_of(identity_value(p, RECORD_KEY));
     struct error error;
-    *record = record_decode(span_of(identity_value(p, RECORD_KEY)), &error);
-    if (!*record || (*record)->format > RECORD_FORMAT || (*record)->revision > BUILDER_REVISION) {
+    *record = record_decode(text, &error);
+    if (!*record)
         TRY(require_known_format(p));
-        return damaged(cluster, *record ? "record.format: cannot be read" : error.text);
-    }
-    if (!equal((*record)->engine, cluster->engine->name))
+    const char *engine =
+        *record ? (*record)->engine : keep_text(scan_string(scan_at(text, "engine")));
+    if (engine && !equal(engine, cluster->engine->name))
         return stalled(REASON_NAME_CONFLICT,
-                       "Secret %s and the claims are those of a deleted %s "
+                       "Secret %s and the claims are those of a deleted %.64s "
                        "cluster; remove them, or choose another name",
-                       cluster->identity->name, (*record)->engine);
+                       cluster->identity->name, engine);
+    if (!*record)
+        return damaged(cluster, error.text);
     if ((*record)->tls_disabled != (cluster->tls == TLS_DISABLED))
         return stalled(REASON_INVALID_SPEC,
                        "spec.tls.mode: the retained data was made with TLS %s, which cannot change",

@@ -88,8 +88,8 @@ static void a_member_that_it_calls_drained_stays(void **state)
             json_t *record = world_record(w);
             json_t *members =
                 json_at(record, "components", (*model)->scalable->component, "members");
-            json_put(json_array_get(members, json_array_size(members) - from_end),
-                     json_string("Drained"), "state");
+            json_object_update_new(json_array_get(members, json_array_size(members) - from_end),
+                                   json_make("{state: Drained, move: 1}"));
             world_put_record(w, record);
             assert_left_alone(w);
         }
@@ -101,6 +101,7 @@ static void edit_last_member(struct world *w, const char *component, json_t *fie
 {
     json_t *record = world_record(w);
     json_t *members = json_at(record, "components", component, "members");
+    json_put(fields, json_integer(1), "move");
     json_object_update_new(json_array_get(members, json_array_size(members) - 1), fields);
     world_put_record(w, record);
 }
@@ -134,13 +135,42 @@ static void a_drain_or_an_eviction_that_is_long_past_is_not_repeated(void **stat
     world_free(w);
 }
 
-static void a_state_that_the_role_does_not_have_is_ignored(void **state)
+static void a_record_that_drover_could_not_have_written_stalls_and_names_the_field(void **state)
 {
-    struct world *w = world_new(&seaweedfs_model, 1);
-    world_settle(w);
-    edit_last_member(w, "s3", json_make("{state: Joining}"));
-    assert_left_alone(w);
-    world_free(w);
+    const struct {
+        const struct model *model;
+        const char *patch, *complaint;
+    } cases[] = {
+        { &seaweedfs_model, "{components: {s3: {members: [{ordinal: 0, state: Joining}]}}}",
+          "record.components.s3.members[0].state: " },
+        { &seaweedfs_model, "{components: {filer: {members: [{ordinal: 0, state: Evicting}]}}}",
+          "record.components.filer.members[0].state: " },
+        { &etcd_model, "{components: {member: {members: [{ordinal: 0, state: Resting}]}}}",
+          "record.components.member.members[0].state: " },
+        { &etcd_model, "{components: {member: {members: [{ordinal: 1}, {ordinal: 1}]}}}",
+          "record.components.member.members[1].ordinal: " },
+        { &etcd_model, "{version: soon}", "record.version: " },
+        { &cockroachdb_model, "{components: null}", "record.components: " },
+        { &cockroachdb_model, "{components: {node: {members: []}}}",
+          "record.components.node.members: " },
+    };
+    for (size_t i = 0; i < ARRAY_LEN(cases); i++) {
+        struct world *w = world_new(cases[i].model, 1);
+        world_settle(w);
+        json_t *sound = world_record(w), *damaged = world_record(w);
+        json_auto_t *patch = json_make(cases[i].patch);
+        merge_patch(damaged, patch);
+        world_put_record(w, damaged);
+        world_run(w, 20 * SECONDS);
+        const json_t *stall = world_condition(w, "Stalled");
+        assert_string_equal(string_at(stall, "reason"), "IdentityDamaged");
+        if (!contains(string_at(stall, "message"), cases[i].complaint))
+            fail_msg("%s", string_at(stall, "message"));
+        world_put_record(w, sound);
+        assert_left_alone(w);
+        assert_nothing_deleted(w);
+        world_free(w);
+    }
 }
 
 static void no_pod_returns_on_its_older_version(void **state)
@@ -232,7 +262,7 @@ int main(void)
         cmocka_unit_test(a_member_that_it_calls_drained_stays),
         cmocka_unit_test(a_master_that_it_calls_drained_keeps_its_disk_without_a_pod),
         cmocka_unit_test(a_drain_or_an_eviction_that_is_long_past_is_not_repeated),
-        cmocka_unit_test(a_state_that_the_role_does_not_have_is_ignored),
+        cmocka_unit_test(a_record_that_drover_could_not_have_written_stalls_and_names_the_field),
         cmocka_unit_test(no_pod_returns_on_its_older_version),
         cmocka_unit_test(an_older_spec_with_it_is_a_downgrade_and_refused),
         cmocka_unit_test(one_from_hibernation_stops_nothing),

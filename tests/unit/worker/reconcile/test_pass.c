@@ -315,16 +315,39 @@ static void damaged_record_stalls(void **state)
     assert_writes(w, "[]");
 }
 
+static void put_journal(struct world *w, const json_t *journal)
+{
+    json_t *whole =
+        journal ? json_make("{format: 1, startTime: '2024-10-04T00:00:00.000000Z'}") : NULL;
+    json_object_update(whole, (json_t *)journal);
+    json_put(stored(w, KIND_RESOURCE, "db"), whole, "status", "operation");
+    world_edit(w, json_object());
+}
+
 static void damaged_journal_changes_nothing(void **state)
 {
     struct world *w = *state;
-    json_auto_t *journals =
-        json_make("[{procedure: Upgrade, phase: roll, adopted: true}, {procedure: 7},"
-                  " {procedure: RecoverQuorum, phase: discard-others},"
-                  " {procedure: RecoverQuorum, phase: start-alone}]");
-    each_element(journal, journals) {
-        json_put(stored(w, KIND_RESOURCE, "db"), json_deep_copy(journal), "status", "operation");
-        world_edit(w, json_object());
+    json_auto_t *by_field =
+        json_make("{from: {procedure: Upgrade, phase: roll, adopted: true},"
+                  " procedure: {procedure: 7},"
+                  " phase: {procedure: Restart},"
+                  " replicas: {procedure: Resize, phase: stop, replicas: 5000}}");
+    each_field(field, journal, by_field) {
+        put_journal(w, journal);
+        world_run(w, 1 * MINUTES);
+        assert_stalled(w, "JournalDamaged");
+        auto_free char *path = format("status.operation.%s", field);
+        const char *message = string_at(world_condition(w, "Stalled"), "message");
+        if (!starts_with(message, path))
+            fail_msg("%s: %s", field, message);
+        put_journal(w, NULL);
+        world_settle(w);
+        assert_writes(w, "[]");
+    }
+    json_auto_t *unasked = json_make("[{procedure: RecoverQuorum, phase: discard-others},"
+                                     " {procedure: RecoverQuorum, phase: start-alone}]");
+    each_element(journal, unasked) {
+        put_journal(w, journal);
         world_settle(w);
         assert_writes(w, "[]");
     }
