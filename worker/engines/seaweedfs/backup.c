@@ -13,7 +13,14 @@ static json_t *reach_filer(struct backup_job *job, const char *step, const char 
                               SEAWEED_GRPC(SEAWEED_FILER_PORT));
     json_t *mover =
         backup_job_move(job, step, json_make("{steps: [%s], %s: %p}", step, side, filer));
-    seaweed_equip_mover(job, mover, filer);
+    json_put(filer, backup_job_mount_tls(job, mover, &seaweed_certificate), "tls");
+    if (seaweed_has_http_pair(cluster)) {
+        backup_job_mount(job, mover, seaweed_http_pair_volume(cluster), SEAWEED_HTTP_PATH);
+        json_put(filer,
+                 json_make("{certificate: " SEAWEED_HTTP_PATH "/tls.crt,"
+                           " key: " SEAWEED_HTTP_PATH "/tls.key}"),
+                 "tls", "http");
+    }
     if (seaweed_signs_reads(cluster))
         json_put(filer, json_string(KEY_PATH "/key"), "volumeKeyFile");
     backup_job_mount(job, mover,

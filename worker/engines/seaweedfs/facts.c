@@ -6,17 +6,6 @@ static bool is_large_disk_build(const struct cluster *cluster)
     return contains(cluster->release.image, "_large_disk");
 }
 
-struct outcome seaweed_require_same_store(struct pass *p)
-{
-    const struct cluster *cluster = cluster_of(p);
-    if (!cluster->initialised ||
-        cluster->facts->shared_store == !!cluster->settings->filer_store.secret_name)
-        return DONE;
-    return stalled(REASON_INVALID_SPEC,
-                   "spec.seaweedfs.filerStore: cannot be added or removed, since every name "
-                   "would stay behind in the old store");
-}
-
 struct outcome seaweed_require_same_format(struct pass *p)
 {
     const struct cluster *cluster = cluster_of(p);
@@ -58,38 +47,24 @@ static struct outcome note_new_topology(struct pass *p, struct cluster *cluster)
         "the masters lost their state, and have rebuilt it from the volume servers");
 }
 
-bool seaweed_may_hold_last_copy(const struct member *m)
+bool seaweed_has_new_disk(const struct member *m)
 {
-    return is_listed(m->component->cluster->facts->last_copies, m->name);
-}
-
-struct outcome seaweed_suspect_last_copy(struct pass *p, const struct member *m)
-{
-    struct facts *facts = cluster_of(p)->facts;
-    if (seaweed_may_hold_last_copy(m) || m->health->healthy)
-        return DONE;
-    facts->last_copies = texts_with(facts->last_copies, m->name);
-    return record_save(p);
-}
-
-static bool has_other_lost_its_disk(const struct member *m)
-{
-    each_volume_server(other, m->component->cluster)
-        if (other != m && other->record->claim && other->claim &&
-            !equal(other->record->claim, other->claim->uid))
-            return true;
-    return false;
+    return m->record->claim && m->claim && !equal(m->record->claim, m->claim->uid);
 }
 
 /* A volume vanishes from the listing with its last server, so who that is must be known before. */
 static const char *const *list_last_copies(const struct cluster *cluster)
 {
     const char *const *names = NULL;
+    int losses = 0;
+    each_volume_server(m, cluster)
+        losses += seaweed_has_new_disk(m);
     each_volume_server(m, cluster) {
         bool was_away_during_loss =
-            m->record->claim && !member_is_ready(m) && has_other_lost_its_disk(m);
-        if (m->health->healthy ? m->health->findings->has_last_copy
-                               : seaweed_may_hold_last_copy(m) || was_away_during_loss)
+            m->record->claim && !member_is_ready(m) && losses > (int)seaweed_has_new_disk(m);
+        if (m->health->healthy
+                ? m->health->findings->has_last_copy
+                : is_listed(cluster->facts->last_copies, m->name) || was_away_during_loss)
             names = texts_with(names, m->name);
     }
     return names;

@@ -3,36 +3,26 @@
 
 #define STORE_PATH "/etc/seaweedfs-store"
 
-static json_t *main_part(const json_t *pod, const char *key)
-{
-    return json_at(json_array_get(json_at(pod, "spec", "containers"), 0), key);
-}
-
-static void add_variable(json_t *pod, const char *name, const char *value)
-{
-    json_array_append_new(main_part(pod, "env"), json_make("{name: %s, value: %s}", name, value));
-}
-
 /* Faced with settings that it cannot read, a filer would quietly use its own disk. */
 static void forbid_embedded_stores(json_t *pod)
 {
     static const char *const embedded[] = { "LEVELDB", "LEVELDB2", "LEVELDB3", "ROCKSDB",
                                             "SQLITE" };
     for (size_t i = 0; i < ARRAY_LEN(embedded); i++)
-        json_array_append_new(main_part(pod, "env"),
-                              json_make("{name: WEED_%s_ENABLED, value: 'false'}", embedded[i]));
+        seaweed_add_variables(pod,
+                              json_make("[{name: WEED_%s_ENABLED, value: 'false'}]", embedded[i]));
 }
 
 static void use_shared_store(json_t *pod, const char *secret)
 {
     forbid_embedded_stores(pod);
-    json_array_append_new(main_part(pod, "command"), json_string("-config_dir=" STORE_PATH));
-    json_array_append_new(main_part(pod, "volumeMounts"),
-                          json_make("{name: store, mountPath: " STORE_PATH ", readOnly: true}"));
-    json_array_append_new(json_at(pod, "spec", "volumes"),
-                          json_make("{name: store, secret: {secretName: %s, defaultMode: %d,"
-                                    " items: [{key: filer.toml, path: filer.toml}]}}",
-                                    secret, 0440));
+    json_array_append_new(json_at(seaweed_container(pod), "command"),
+                          json_string("-config_dir=" STORE_PATH));
+    seaweed_mount(pod,
+                  json_make("{name: store, secret: {secretName: %s, defaultMode: %d,"
+                            " items: [{key: filer.toml, path: filer.toml}]}}",
+                            secret, 0440),
+                  STORE_PATH);
 }
 
 /* The etcd may have been retained from a namesake whose content is gone, and so are its names. */
@@ -46,39 +36,43 @@ const char *seaweed_etcd_prefix(const struct cluster *cluster)
 void seaweed_mount_etcd(const struct cluster *cluster, json_t *pod)
 {
     const char *secret = textf("%s-client", dependent_name(cluster));
-    json_array_append_new(
-        main_part(pod, "env"),
-        json_make("{name: ETCD_URI, valueFrom: {secretKeyRef: {name: %s, key: uri}}}", secret));
-    json_array_append_new(main_part(pod, "volumeMounts"),
-                          json_make("{name: etcd, mountPath: " ETCD_TLS_PATH ", readOnly: true}"));
-    json_array_append_new(
-        json_at(pod, "spec", "volumes"),
-        json_make("{name: etcd, secret: {secretName: %s, defaultMode: %d}}", secret, 0440));
+    seaweed_add_variables(
+        pod,
+        json_make("[{name: ETCD_URI, valueFrom: {secretKeyRef: {name: %s, key: uri}}}]", secret));
+    seaweed_mount(
+        pod, json_make("{name: etcd, secret: {secretName: %s, defaultMode: %d}}", secret, 0440),
+        ETCD_TLS_PATH);
 }
 
 static void use_etcd(const struct cluster *cluster, json_t *pod)
 {
     forbid_embedded_stores(pod);
     seaweed_mount_etcd(cluster, pod);
-    add_variable(pod, "WEED_ETCD_ENABLED", "true");
-    add_variable(pod, "WEED_ETCD_SERVERS", "$(ETCD_URI)");
-    add_variable(pod, "WEED_ETCD_KEY_PREFIX", seaweed_etcd_prefix(cluster));
-    add_variable(pod, "WEED_ETCD_TLS_CA_FILE", ETCD_TLS_PATH "/ca.crt");
-    add_variable(pod, "WEED_ETCD_TLS_CLIENT_CRT_FILE", ETCD_TLS_PATH "/tls.crt");
-    add_variable(pod, "WEED_ETCD_TLS_CLIENT_KEY_FILE", ETCD_TLS_PATH "/tls.key");
+    seaweed_add_variables(
+        pod, json_make("[{name: WEED_ETCD_ENABLED, value: 'true'},"
+                       " {name: WEED_ETCD_SERVERS, value: $(ETCD_URI)},"
+                       " {name: WEED_ETCD_KEY_PREFIX, value: %s},"
+                       " {name: WEED_ETCD_TLS_CA_FILE, value: " ETCD_TLS_PATH "/ca.crt},"
+                       " {name: WEED_ETCD_TLS_CLIENT_CRT_FILE, value: " ETCD_TLS_PATH "/tls.crt},"
+                       " {name: WEED_ETCD_TLS_CLIENT_KEY_FILE, value: " ETCD_TLS_PATH "/tls.key}]",
+                       seaweed_etcd_prefix(cluster)));
 }
 
 static struct outcome build_pod(struct pass *p, const struct component *c,
                                 const struct member *none, json_t **result)
 {
     const struct cluster *cluster = c->cluster;
-    TRY(seaweed_require_same_store(p));
+    const char *secret = cluster->settings->filer_store.secret_name;
+    if (cluster->initialised && cluster->facts->shared_store != (secret != NULL))
+        return stalled(REASON_INVALID_SPEC,
+                       "spec.seaweedfs.filerStore: cannot be added or removed, since every name "
+                       "would stay behind in the old store");
     json_t *pod = seaweed_server_pod(c,
                                      json_make("[-defaultStoreDir=%s, -master=%s]",
                                                c->role->data.path, seaweed_seed_masters(cluster)),
                                      seaweed_filer_keys(cluster));
     if (seaweed_store_kind(cluster) == STORE_SHARED)
-        use_shared_store(pod, cluster->settings->filer_store.secret_name);
+        use_shared_store(pod, secret);
     else if (seaweed_store_kind(cluster) == STORE_ETCD)
         use_etcd(cluster, pod);
     if (seaweed_store_is_guarded(cluster))

@@ -23,9 +23,7 @@ const char *seaweed_store_disk(const struct cluster *cluster); /* NULL: it was n
 const char *
 seaweed_why_store_lost(const struct cluster *cluster); /* with the cure; NULL: it is not */
 
-/* These only edit the record in memory. */
-void seaweed_want_etcd(struct cluster *cluster);
-void seaweed_pin_store_disk(struct cluster *cluster);
+void seaweed_want_etcd(struct cluster *cluster); /* edits the record, and does not save it */
 
 /* ---- filer.c ---- */
 

@@ -8,6 +8,7 @@
 
 #define TEXT_OF(number) #number
 #define TEXT(number) TEXT_OF(number)
+#define FROM_CONFIG(key) "{name: " key ", valueFrom: {configMapKeyRef: {name: %s, key: " key "}}}"
 
 /* clang-format off */
 
@@ -88,36 +89,24 @@ struct outcome seaweed_guard_config(struct pass *p, const struct component *file
 
 void seaweed_run_script(const struct component *filers, json_t *pod, const char *script)
 {
-    const struct cluster *cluster = filers->cluster;
-    json_t *container = json_array_get(json_at(pod, "spec", "containers"), 0);
-    json_t *command =
-        json_make("[sh, -c, %s, sh]", escape_variables(textf("%s%s", functions, script)));
-    json_array_extend(command, json_at(container, "command"));
-    json_put(container, command, "command");
-    if (json_find(json_at(container, "env"), "name", "DROVER_MASTER"))
+    seaweed_wrap_command(pod, escape_variables(textf("%s%s", functions, script)));
+    if (json_find(json_at(seaweed_container(pod), "env"), "name", "DROVER_MASTER"))
         return;
-
     /* The Service, since a filer rests for seconds after each master on its list that is away. */
-    json_array_append_new(json_at(container, "env"),
-                          json_make("{name: DROVER_MASTER, value: '%s:%d'}",
-                                    client_service_host(component_of(cluster, &seaweed_master)),
-                                    SEAWEED_MASTER_PORT));
-    static const char *const keys[] = { "DROVER_STORE_MARK", "DROVER_STORE_IS_NEW" };
-    for (size_t i = 0; i < ARRAY_LEN(keys); i++)
-        json_array_append_new(
-            json_at(container, "env"),
-            json_make("{name: %s, valueFrom: {configMapKeyRef: {name: %s, key: %s}}}", keys[i],
-                      filers->full_name, keys[i]));
+    seaweed_add_variables(
+        pod, json_make("[{name: DROVER_MASTER, value: '%s:%d'}, " FROM_CONFIG(
+                           "DROVER_STORE_MARK") ", " FROM_CONFIG("DROVER_STORE_IS_NEW") "]",
+                       client_service_host(component_of(filers->cluster, &seaweed_master)),
+                       SEAWEED_MASTER_PORT, filers->full_name, filers->full_name));
 }
 
 void seaweed_guard_pod(const struct component *filers, json_t *pod)
 {
-    const struct cluster *cluster = filers->cluster;
-    enum store_kind kind = seaweed_store_kind(cluster);
+    enum store_kind kind = seaweed_store_kind(filers->cluster);
     seaweed_run_script(filers, pod,
                        textf("%s%s", kind == STORE_ETCD ? retire_embedded : "", guard));
     if (kind != STORE_EMBEDDED)
-        json_put(json_array_get(json_at(pod, "spec", "containers"), 0),
+        json_put(seaweed_container(pod),
                  json_make("{exec: {command: [sh, -c, %s]}, periodSeconds: 10, timeoutSeconds: 10,"
                            " failureThreshold: 3}",
                            watch),

@@ -59,11 +59,6 @@ static const char copy_script[] =
 
 /* clang-format on */
 
-static const struct component *filers_of(const struct pass *p)
-{
-    return component_of(cluster_of(p), &seaweed_filer);
-}
-
 static struct outcome require_movable(struct pass *p)
 {
     if (seaweed_store_kind(cluster_of(p)) == STORE_SHARED)
@@ -74,21 +69,14 @@ static struct outcome require_movable(struct pass *p)
     const char *lost = seaweed_why_store_lost(cluster_of(p));
     if (lost)
         return stalled(REASON_REFUSED, "%s", lost);
-    if (cluster_of(p)->facts->store.etcd.version)
-        return DONE;
     seaweed_want_etcd(cluster_of(p));
     return record_save(p);
-}
-
-static bool has_moved(const struct pass *p)
-{
-    return seaweed_store_kind(cluster_of(p)) == STORE_ETCD;
 }
 
 /* The filer goes on serving until all else is ready. */
 static struct outcome prepare(struct pass *p)
 {
-    if (has_moved(p))
+    if (seaweed_store_kind(cluster_of(p)) == STORE_ETCD)
         return DONE;
     TRY(require_movable(p));
     TRY(await_dependent(p));
@@ -115,34 +103,26 @@ static struct outcome build_copier(struct pass *p, const struct component *filer
     json_array_append_new(json_at(pod, "spec", "volumes"),
                           json_make("{name: %s, persistentVolumeClaim: {claimName: %s}}",
                                     filers->role->data.name, claim_name(filers->members)));
-    json_array_append_new(json_at(container, "env"), json_make("{name: ETCD_PREFIX, value: %s}",
-                                                               seaweed_etcd_prefix(cluster)));
+    seaweed_add_variables(
+        pod, json_make("[{name: ETCD_PREFIX, value: %s}]", seaweed_etcd_prefix(cluster)));
     seaweed_mount_etcd(cluster, pod);
     seaweed_run_script(filers, pod, copy_script);
     return give(result, pod);
 }
 
-/*
- * Each stop of the filer begins a copy under keys of its own. In an earlier one, names that have
- * been deleted since would come back.
- */
-static struct outcome stop_filer(struct pass *p, const struct component *filers)
-{
-    cluster_of(p)->facts->store.etcd.copies += !filers->stopped;
-    return stop_component(p, filers);
-}
-
 static struct outcome copy(struct pass *p)
 {
-    const struct component *filers = filers_of(p);
-    if (has_moved(p))
+    struct cluster *cluster = cluster_of(p);
+    const struct component *filers = component_of(cluster, &seaweed_filer);
+    if (seaweed_store_kind(cluster) == STORE_ETCD)
         return DONE;
     TRY(require_movable(p));
-    TRY(stop_filer(p, filers));
+    /* Each stop begins a copy under new keys: in an earlier one, deleted names would come back. */
+    cluster->facts->store.etcd.copies += !filers->stopped;
+    TRY(stop_component(p, filers));
     if (!filers->member_count || !filers->members->claim)
         return stalled(REASON_REFUSED, "the filer has no disk");
 
-    struct cluster *cluster = cluster_of(p);
     struct notes *notes = cluster->journal.notes;
     json_auto_t *pod = NULL;
     TRY(build_copier(p, filers, &pod));
@@ -159,14 +139,14 @@ static struct outcome copy(struct pass *p)
         notes->tries++;
         return journal_save(p);
     }
-    seaweed_pin_store_disk(cluster);
+    cluster->facts->store.disk = seaweed_store_disk(cluster);
     cluster->facts->store.etcd.in_use = cluster->facts->store.marked = true;
     return record_save(p);
 }
 
 static struct outcome start(struct pass *p)
 {
-    const struct component *filers = filers_of(p);
+    const struct component *filers = component_of(cluster_of(p), &seaweed_filer);
     TRY(start_component(p, filers));
     return step_pods_ready(p, filers);
 }

@@ -1,9 +1,8 @@
 /* Which store has the names, whether it is there, and whether it still has them. */
 #include "worker/engines/seaweedfs/filer.h"
 
-#define ETCD_VERSION                                                                               \
-    "3.6.18" /* of a new store; the record keeps it, so a newer one restarts none */
-#define GUARDED_FROM_REVISION 2
+/* Of a new store. The record keeps it, so a newer one restarts none. */
+#define ETCD_VERSION "3.6.18"
 #define REPLICATED "NamesReplicated"
 
 enum store_kind seaweed_store_kind(const struct cluster *cluster)
@@ -19,8 +18,7 @@ enum store_kind seaweed_store_kind(const struct cluster *cluster)
 bool seaweed_store_is_guarded(const struct cluster *cluster)
 {
     const struct store *store = &cluster->facts->store;
-    return cluster->revision >= GUARDED_FROM_REVISION || store->marked || store->lost ||
-           store->resets;
+    return seaweed_is_closed(cluster) || store->marked || store->lost || store->resets;
 }
 
 static uint64_t token_of(const struct cluster *cluster)
@@ -48,11 +46,6 @@ const char *seaweed_store_disk(const struct cluster *cluster)
     return known || !filers->members->claim ? known : filers->members->claim->uid;
 }
 
-void seaweed_pin_store_disk(struct cluster *cluster)
-{
-    cluster->facts->store.disk = seaweed_store_disk(cluster);
-}
-
 /* Providing it --------------------------------------------------------------------------------- */
 
 void seaweed_want_etcd(struct cluster *cluster)
@@ -77,7 +70,7 @@ static void recall_move(struct pass *p)
     struct version version;
     if (copies < 0 || copies > INT32_MAX || *rest != ' ' || !parse_version(rest + 1, &version))
         return;
-    seaweed_pin_store_disk(cluster);
+    cluster->facts->store.disk = seaweed_store_disk(cluster);
     seaweed_want_etcd(cluster);
     cluster->facts->store.etcd = (struct own_etcd){ rest + 1, .in_use = true, .copies = copies };
     cluster->facts->store.marked = true;
@@ -90,8 +83,8 @@ static struct outcome choose_store(struct pass *p)
     const struct settings *settings = cluster->settings;
     struct own_etcd *etcd = &cluster->facts->store.etcd;
     recall_move(p);
-    bool is_open = !cluster->initialised && cluster->revision >= GUARDED_FROM_REVISION &&
-                   !cluster->facts->store.marked;
+    bool is_open =
+        !cluster->initialised && seaweed_is_closed(cluster) && !cluster->facts->store.marked;
     bool declines = settings->embedded_store || settings->filer_store.secret_name;
     if (is_open && !declines) {
         seaweed_want_etcd(cluster);
@@ -138,15 +131,14 @@ static void judge_replication(struct pass *p, enum store_kind kind)
 }
 
 /* What the spec alone cannot tell. */
-static struct outcome refuse_misfits(struct pass *p, enum store_kind kind)
+static struct outcome refuse_misfits(struct cluster *cluster, enum store_kind kind)
 {
-    struct component *filers =
-        &cluster_of(p)->components[filers_of(cluster_of(p)) - cluster_of(p)->components];
-    if (kind == STORE_ETCD && cluster_of(p)->settings->embedded_store)
+    struct component *filers = &cluster->components[filers_of(cluster) - cluster->components];
+    if (kind == STORE_ETCD && cluster->settings->embedded_store)
         return stalled(REASON_INVALID_SPEC,
                        "spec.seaweedfs.embeddedStore: the names are in DroverCluster %s, and "
                        "cannot move back",
-                       dependent_name(cluster_of(p)));
+                       dependent_name(cluster));
     if (kind != STORE_EMBEDDED || filers->replicas <= 1)
         return DONE;
     filers->replicas = 1; /* so that none is added meanwhile */
@@ -162,7 +154,7 @@ struct outcome seaweed_provide_store(struct pass *p, const struct component *non
     judge_replication(p, kind);
     if (kind == STORE_ETCD && cluster_of(p)->formed)
         share_dependent_health(p);
-    struct outcome fits = refuse_misfits(p, kind);
+    struct outcome fits = refuse_misfits(cluster_of(p), kind);
     TRY(chosen);
     TRY(ensure_etcd(p));
     return fits;
@@ -188,32 +180,28 @@ static const char *loss_token(const struct cluster *cluster)
     return textf("loss-%08x", (unsigned)(hash ^ hash >> 32));
 }
 
-static const struct member *refusing_filer(const struct cluster *cluster)
+static bool has_refusing_filer(const struct cluster *cluster)
 {
-    const struct store *store = &cluster->facts->store;
-    if (!store->marked && !store->lost)
-        return NULL; /* what it refused has been accepted since */
+    if (!cluster->facts->store.marked && !cluster->facts->store.lost)
+        return false; /* what it refused has been accepted since */
     each_member(m, filers_of(cluster))
         if (m->pod && m->pod->pod.exit_code == EXIT_STORE_LOST &&
             !equal(m->pod->uid, m->record->restart))
-            return m;
-    return NULL;
+            return true;
+    return false;
 }
 
 /* Without a mark, only its claim tells. */
 static bool has_changed_disk(const struct cluster *cluster)
 {
     const struct component *filers = filers_of(cluster);
-    if (seaweed_store_kind(cluster) != STORE_EMBEDDED || !filers->member_count ||
-        cluster->facts->store.marked)
-        return false;
-    const char *known = filers->members->record->claim;
-    return known && filers->members->claim && !equal(known, filers->members->claim->uid);
+    return seaweed_store_kind(cluster) == STORE_EMBEDDED && !cluster->facts->store.marked &&
+           filers->member_count && seaweed_has_new_disk(filers->members);
 }
 
 const char *seaweed_why_store_lost(const struct cluster *cluster)
 {
-    if (!cluster->facts->store.lost && !refusing_filer(cluster) && !has_changed_disk(cluster))
+    if (!cluster->facts->store.lost && !has_refusing_filer(cluster) && !has_changed_disk(cluster))
         return NULL;
     enum store_kind kind = seaweed_store_kind(cluster);
     const char *store = kind == STORE_ETCD     ? textf("DroverCluster %s", dependent_name(cluster))
@@ -262,24 +250,21 @@ static struct outcome follow_filers(struct pass *p)
 {
     struct cluster *cluster = cluster_of(p);
     struct store *store = &cluster->facts->store;
-    bool is_lost = store->lost;
     if (seaweed_why_store_lost(cluster) &&
         equal(cluster->settings->accept_store, loss_token(cluster)))
         return accept_loss(p);
-    if (!is_lost && (has_changed_disk(cluster) ||
-                     (refusing_filer(cluster) && !has_ready_member(filers_of(cluster))))) {
-        seaweed_pin_store_disk(cluster);
+    if (!store->lost && (has_changed_disk(cluster) ||
+                         (has_refusing_filer(cluster) && !has_ready_member(filers_of(cluster))))) {
+        store->disk = seaweed_store_disk(cluster);
         store->lost = true;
-        return record_save(p);
-    }
-    if ((is_lost || !store->marked) && is_vouched_for(p)) {
+    } else if ((store->lost || !store->marked) && is_vouched_for(p)) {
         store->marked = true;
         store->lost = false;
-        return record_save(p);
     }
+    TRY(record_save(p));
     /* A filer from before the guard would go on serving its empty disk. */
     each_member(m, filers_of(cluster))
-        if (is_lost && !store->marked && member_is_ready(m))
+        if (store->lost && !store->marked && member_is_ready(m))
             TRY(restart_pod_now(p, m));
     return DONE;
 }

@@ -89,16 +89,21 @@ static struct outcome judge_masters(struct pass *p, struct health *health,
     return DONE;
 }
 
+bool seaweed_most_are_ready(const struct component *c)
+{
+    int ready = 0;
+    each_member(m, c)
+        ready += member_is_ready(m);
+    return 2 * ready > component_pod_count(c);
+}
+
 /* Without a leader /cluster/status hangs, as it would behind a firewall; this call does not. */
 static struct outcome explain_silence(struct pass *p, struct health *health)
 {
     const struct component *c = component_of(cluster_of(p), &seaweed_master);
-    int ready = 0;
-    each_member(m, c)
-        ready += member_is_ready(m);
     const struct member *m = reachable_member(cluster_of(p), &seaweed_master);
     const struct answer *answer = NULL;
-    if (m && 2 * ready > component_pod_count(c)) /* else the kubelets say the same */
+    if (m && seaweed_most_are_ready(c)) /* else the kubelets say the same */
         TRY(seaweed_get(p, m, "/dir/status", &answer));
     if (answer && answer->failure) {
         health->members = NULL;

@@ -41,19 +41,6 @@ struct outcome seaweed_http(struct pass *p, const struct member *m, struct http_
     return DONE;
 }
 
-void seaweed_equip_mover(struct backup_job *job, json_t *mover, json_t *filer)
-{
-    const struct cluster *cluster = job->cluster;
-    json_put(filer, backup_job_mount_tls(job, mover, &seaweed_certificate), "tls");
-    if (seaweed_has_http_pair(cluster)) {
-        backup_job_mount(job, mover, seaweed_http_pair_volume(cluster), SEAWEED_HTTP_PATH);
-        json_put(filer,
-                 json_make("{certificate: " SEAWEED_HTTP_PATH "/tls.crt,"
-                           " key: " SEAWEED_HTTP_PATH "/tls.key}"),
-                 "tls", "http");
-    }
-}
-
 /*
  * The kubelet has no certificate, so behind mutual TLS the pod asks itself. That starts a process,
  * and is therefore done less often; a master holds the request until there is a leader.

@@ -3,8 +3,6 @@
  * far behind, and the first by name would found a new cluster that the others then refuse to join.
  * So it waits in its container until Drover admits it, and for as long as Drover is down.
  */
-#include "worker/engines/seaweedfs/master_admission.h"
-
 #include "worker/engines/seaweedfs/seaweedfs.h"
 
 #define RAFT_PATH "/data/m9333"
@@ -19,10 +17,7 @@ void seaweed_guard_master(json_t *pod)
         HAS_DATA "if ! has_data; then trap 'exit 0' TERM; echo yes >" WAITING_PATH " || exit;"
                  " echo 'This master has no data, and waits for Drover to admit it.';"
                  " while [ -s " WAITING_PATH " ]; do sleep 0.2; done; fi; exec \"$@\"";
-    json_t *container = json_array_get(json_at(pod, "spec", "containers"), 0);
-    json_t *command = json_make("[sh, -c, %s, sh]", script);
-    json_array_extend(command, json_at(container, "command"));
-    json_put(container, command, "command");
+    seaweed_wrap_command(pod, script);
 }
 
 enum disk { DISK_UNKNOWN, DISK_INTACT, DISK_WAITING, DISK_ADMITTED };
@@ -52,16 +47,11 @@ static struct outcome look(struct pass *p, const struct member *m, enum disk *di
     return DONE;
 }
 
-static bool may_be_waiting(const struct member *m)
-{
-    return member_is_reachable(m) && !member_is_ready(m) && !m->health->healthy;
-}
-
 static struct outcome look_at(struct pass *p, const struct component *c, bool all, enum disk *disks)
 {
     struct outcome outcome = DONE;
     each_member(m, c)
-        if (all || may_be_waiting(m))
+        if (all || (member_is_reachable(m) && !member_is_ready(m) && !m->health->healthy))
             outcome = combine(outcome, look(p, m, &disks[m - c->members]));
     return outcome;
 }
@@ -89,17 +79,6 @@ static struct outcome admit(struct pass *p, const struct component *c, const enu
     return outcome;
 }
 
-static bool has_leader(const struct pass *p, const struct component *c)
-{
-    int ready = 0;
-    each_member(m, c)
-        ready += member_is_ready(m);
-    /* A master is Ready only with a leader, so the pods can vouch when we cannot ask. */
-    return cluster_of(p)->health.availability == AVAILABLE ||
-           (cluster_of(p)->health.availability == AVAILABILITY_UNKNOWN &&
-            2 * ready > c->member_count);
-}
-
 static struct outcome admit_without_leader(struct pass *p, const struct component *c,
                                            enum disk *disks)
 {
@@ -125,7 +104,7 @@ static struct outcome admit_without_leader(struct pass *p, const struct componen
 
 struct outcome seaweed_admit_masters(struct pass *p, const struct component *c)
 {
-    if (cluster_of(p)->revision < 2 || is_preview(p) || cluster_of(p)->paused)
+    if (!seaweed_is_closed(cluster_of(p)) || is_preview(p) || cluster_of(p)->paused)
         return DONE;
     enum disk *disks = keep_zeroed(c->member_count, sizeof(*disks));
     TRY(look_at(p, c, false, disks));
@@ -134,6 +113,10 @@ struct outcome seaweed_admit_masters(struct pass *p, const struct component *c)
     if (!cluster_of(p)->initialised)
         return admit(p, c, disks, c->member_count, true);
     TRY(require_fresh_health(p));
-    return has_leader(p, c) ? admit(p, c, disks, c->member_count, true)
-                            : admit_without_leader(p, c, disks);
+    /* A master is Ready only with a leader, so the pods can vouch when we cannot ask. */
+    enum availability availability = cluster_of(p)->health.availability;
+    bool has_leader = availability == AVAILABLE ||
+                      (availability == AVAILABILITY_UNKNOWN && seaweed_most_are_ready(c));
+    return has_leader ? admit(p, c, disks, c->member_count, true)
+                      : admit_without_leader(p, c, disks);
 }

@@ -38,30 +38,53 @@ static json_t *identity_variable(const struct cluster *cluster, const char *name
                      name, cluster->name, key);
 }
 
+json_t *seaweed_container(const json_t *pod)
+{
+    return json_array_get(json_at(pod, "spec", "containers"), 0);
+}
+
+void seaweed_add_variables(json_t *pod, json_t *variables)
+{
+    json_object_update_missing_new(seaweed_container(pod), json_make("{env: []}"));
+    json_array_extend(json_at(seaweed_container(pod), "env"), keep(variables));
+}
+
+void seaweed_mount(json_t *pod, json_t *volume, const char *path)
+{
+    json_array_append_new(
+        json_at(seaweed_container(pod), "volumeMounts"),
+        json_make("{name: %s, mountPath: %s, readOnly: true}", string_at(volume, "name"), path));
+    json_array_append_new(json_at(pod, "spec", "volumes"), volume);
+}
+
+void seaweed_wrap_command(json_t *pod, const char *script)
+{
+    json_t *command = json_make("[sh, -c, %s, sh]", script);
+    json_array_extend(command, json_at(seaweed_container(pod), "command"));
+    json_put(seaweed_container(pod), command, "command");
+}
+
 /* Steals the container. */
 static json_t *pod_around(const struct cluster *cluster, json_t *container)
 {
-    json_t *http_pair = seaweed_http_pair_volume(cluster);
     json_put(container,
              json_make("[{name: config, mountPath: " CONFIG_PATH ", readOnly: true},"
-                       " {name: tmp, mountPath: /tmp}, %p, %p]",
-                       certificate_mount(cluster, &seaweed_certificate, SEAWEED_TLS_PATH),
-                       http_pair ? json_make("{name: http-tls, mountPath: " SEAWEED_HTTP_PATH
-                                             ", readOnly: true}")
-                                 : NULL),
+                       " {name: tmp, mountPath: /tmp}, %p]",
+                       certificate_mount(cluster, &seaweed_certificate, SEAWEED_TLS_PATH)),
              "volumeMounts");
+    json_t *pod = json_make("{spec: {containers: [%p],"
+                            "        volumes: [{name: config, configMap: {name: %s}},"
+                            "                  {name: tmp, emptyDir: {}}, %p]}}",
+                            container, component_of(cluster, &seaweed_master)->full_name,
+                            certificate_volume(cluster, &seaweed_certificate));
+    if (seaweed_has_http_pair(cluster))
+        seaweed_mount(pod, seaweed_http_pair_volume(cluster), SEAWEED_HTTP_PATH);
     /* Whoever has the filer's key may read everything, so clients need no further one. */
-    if (seaweed_signs_reads(cluster)) {
-        json_object_update_missing_new(container, json_make("{env: []}"));
-        json_array_append_new(
-            json_at(container, "env"),
-            identity_variable(cluster, "WEED_JWT_SIGNING_READ_KEY", SEAWEED_FILER_JWT));
-    }
-    return json_make("{spec: {containers: [%p],"
-                     "        volumes: [{name: config, configMap: {name: %s}},"
-                     "                  {name: tmp, emptyDir: {}}, %p, %p]}}",
-                     container, component_of(cluster, &seaweed_master)->full_name,
-                     certificate_volume(cluster, &seaweed_certificate), http_pair);
+    if (seaweed_signs_reads(cluster))
+        seaweed_add_variables(
+            pod, json_make("[%p]", identity_variable(cluster, "WEED_JWT_SIGNING_READ_KEY",
+                                                     SEAWEED_FILER_JWT)));
+    return pod;
 }
 
 /*

@@ -1,7 +1,4 @@
-#include "worker/engines/seaweedfs/seaweedfs.h"
-
 #include "worker/engines/seaweedfs/filer.h"
-#include "worker/engines/seaweedfs/master_admission.h"
 
 const struct role seaweed_s3 = {
     .name = "s3",
@@ -95,7 +92,11 @@ static struct outcome client_data(struct pass *p, json_t **result)
                   join_hosts(cluster, &seaweed_master, "", textf(":%d", SEAWEED_MASTER_PORT)),
                   identity_value(p, SEAWEED_ACCESS_KEY), identity_value(p, SEAWEED_SECRET_KEY),
                   identity_value(p, SEAWEED_FILER_JWT));
-    json_object_update_new(data, seaweed_client_keys(p));
+    if (seaweed_has_http_pair(cluster))
+        json_object_update_new(data, json_make("{" SEAWEED_HTTP_CERTIFICATE
+                                               ": %s, " SEAWEED_HTTP_KEY ": %s}",
+                                               seaweed_pair_value(p, SEAWEED_HTTP_CERTIFICATE),
+                                               seaweed_pair_value(p, SEAWEED_HTTP_KEY)));
     return give(result, data);
 }
 

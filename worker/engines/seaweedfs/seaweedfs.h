@@ -45,7 +45,7 @@
 extern const struct role seaweed_master, seaweed_volume, seaweed_filer, seaweed_s3;
 extern const struct backup_ops seaweed_backup;
 extern const struct certificate seaweed_certificate;
-extern const struct member_ops seaweed_master_ops, seaweed_volume_ops;
+extern const struct member_ops seaweed_volume_ops;
 extern const struct phase seaweed_maintenance[];
 
 /* ---- spec.c ---- */
@@ -66,10 +66,10 @@ bool seaweed_has_volume_tls(const struct cluster *cluster);
 bool seaweed_signs_reads(const struct cluster *cluster);   /* volume servers: tokens, not TLS */
 bool seaweed_has_http_pair(const struct cluster *cluster); /* HTTP ports trust that pair alone */
 const char *seaweed_http_pair_path(const struct cluster *cluster); /* of what pods show to them */
-json_t *seaweed_http_pair_volume(const struct cluster *cluster);   /* NULL if there is none */
+json_t *seaweed_http_pair_volume(const struct cluster *cluster);
 struct outcome seaweed_security_toml(struct pass *p, const char **text); /* NULL without TLS */
+const char *seaweed_pair_value(struct pass *p, const char *key);         /* of N-identity */
 struct outcome seaweed_keep_keys(struct pass *p, const struct component *none);
-json_t *seaweed_client_keys(struct pass *p); /* those of them that N-client gets */
 
 /* ---- http.c ---- */
 
@@ -80,14 +80,16 @@ const char *seaweed_url(const struct cluster *cluster, const struct role *role);
 struct outcome seaweed_http(struct pass *p, const struct member *m, struct http_call call,
                             const struct answer **answer);
 
-/* Mounts the certificates and keys that the servers want, and names them in the order's `filer`. */
-void seaweed_equip_mover(struct backup_job *job, json_t *mover, json_t *filer);
 json_t *seaweed_readiness_probe(const struct component *c);
 
 /* ---- pod.c ---- */
 
 /* Steals the role's own flags and variables. */
 json_t *seaweed_server_pod(const struct component *c, json_t *flags, json_t *variables);
+json_t *seaweed_container(const json_t *pod); /* the main one; these three change it, and steal */
+void seaweed_add_variables(json_t *pod, json_t *variables);
+void seaweed_mount(json_t *pod, json_t *volume, const char *path);
+void seaweed_wrap_command(json_t *pod, const char *script); /* "$@" is the command */
 const char *seaweed_seed_masters(const struct cluster *cluster);
 json_t *seaweed_filer_keys(const struct cluster *cluster); /* as variables */
 struct outcome seaweed_config(struct pass *p, const struct component *c, json_t **data);
@@ -100,6 +102,7 @@ json_t *seaweed_shell_pod(const struct cluster *cluster, const char *commands);
 struct outcome seaweed_observe(struct pass *p, struct health *health);
 struct outcome seaweed_get(struct pass *p, const struct member *m, const char *path,
                            const struct answer **answer);
+bool seaweed_most_are_ready(const struct component *c);
 const char *seaweed_address(const struct member *m); /* host:port */
 
 struct outcome seaweed_await_member(struct pass *p,
@@ -108,13 +111,16 @@ struct outcome seaweed_await_member(struct pass *p,
 /* An active volume server other than `except` that the masters do not list; or NULL. */
 const struct member *seaweed_absent_server(const struct pass *p, const struct member *except);
 
+/* ---- master_admission.c: an empty master's pod waits until the step lets it go on ---- */
+
+void seaweed_guard_master(json_t *pod);
+struct outcome seaweed_admit_masters(struct pass *p, const struct component *c);
+
 /* ---- facts.c: what the record keeps for this engine ---- */
 
 struct outcome seaweed_keep_facts(struct pass *p, const struct component *none);
-struct outcome seaweed_require_same_store(struct pass *p);
 struct outcome seaweed_require_same_format(struct pass *p);
-bool seaweed_may_hold_last_copy(const struct member *m);
-struct outcome seaweed_suspect_last_copy(struct pass *p, const struct member *m); /* until listed */
+bool seaweed_has_new_disk(const struct member *m); /* not the one that the record knows */
 
 /* ---- volumes.c ---- */
 

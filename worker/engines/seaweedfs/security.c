@@ -44,8 +44,6 @@ static const char *http_pair_secret(const struct cluster *cluster)
 
 json_t *seaweed_http_pair_volume(const struct cluster *cluster)
 {
-    if (!seaweed_has_http_pair(cluster))
-        return NULL;
     return json_make("{name: http-tls, secret: {secretName: %s, defaultMode: %d}}",
                      http_pair_secret(cluster), 0440);
 }
@@ -149,17 +147,9 @@ struct outcome seaweed_security_toml(struct pass *p, const char **text)
     return DONE;
 }
 
-static const char *kept_value(struct pass *p, const char *key)
+const char *seaweed_pair_value(struct pass *p, const char *key)
 {
     return is_preview(p) ? PLACEHOLDER : identity_value(p, key);
-}
-
-json_t *seaweed_client_keys(struct pass *p)
-{
-    if (!seaweed_has_http_pair(cluster_of(p)))
-        return json_object();
-    return json_make("{" SEAWEED_HTTP_CERTIFICATE ": %s, " SEAWEED_HTTP_KEY ": %s}",
-                     kept_value(p, SEAWEED_HTTP_CERTIFICATE), kept_value(p, SEAWEED_HTTP_KEY));
 }
 
 /* An identity restored from before it had the pair takes the one that the pods trust. */
@@ -186,13 +176,12 @@ static json_t *http_pair(struct pass *p)
 static struct outcome build_http_pair(struct pass *p, const struct wanted *wanted, json_t **secret)
 {
     json_auto_t *plain =
-        json_make("{tls.crt: %s, tls.key: %s}", kept_value(p, SEAWEED_HTTP_CERTIFICATE),
-                  kept_value(p, SEAWEED_HTTP_KEY));
+        json_make("{tls.crt: %s, tls.key: %s}", seaweed_pair_value(p, SEAWEED_HTTP_CERTIFICATE),
+                  seaweed_pair_value(p, SEAWEED_HTTP_KEY));
     return give(secret, json_make("{type: Opaque, data: %p}", encode_secret_data(plain)));
 }
 
-/* A cluster that serves already is better off with the rest of the revision than with none of it.
- */
+/* One that serves already is better off with the rest of the revision than with none of it. */
 static struct outcome check_admitted(struct pass *p)
 {
     struct admitted admitted = { 0 };
@@ -212,7 +201,8 @@ struct outcome seaweed_keep_keys(struct pass *p, const struct component *none)
 {
     const struct cluster *cluster = cluster_of(p);
     if (cluster->tls == TLS_PROVIDED) {
-        if (!kept_value(p, SEAWEED_HTTP_CERTIFICATE) || !kept_value(p, SEAWEED_HTTP_KEY))
+        if (!seaweed_pair_value(p, SEAWEED_HTTP_CERTIFICATE) ||
+            !seaweed_pair_value(p, SEAWEED_HTTP_KEY))
             return record_save_with(p, http_pair(p));
         TRY(pass_ensure(p, &(struct wanted){ KIND_SECRET, http_pair_secret(cluster),
                                              .build = build_http_pair }));

@@ -39,15 +39,6 @@ static bool check_version(const struct cluster *cluster, struct error *error)
     return true;
 }
 
-static bool check_counts(const struct cluster *cluster, struct error *error)
-{
-    int masters = replicas_of(cluster, &seaweed_master);
-    if (masters % 2 == 0 || masters > SEAWEED_MOST_MASTERS)
-        return error_set(error, "spec.components.master.replicas: must be odd, and at most %d",
-                         SEAWEED_MOST_MASTERS);
-    return true;
-}
-
 static bool check_store(const struct cluster *cluster, struct error *error)
 {
     bool is_embedded = cluster->settings->embedded_store;
@@ -120,6 +111,10 @@ bool seaweed_validate(const struct cluster *cluster, struct error *error)
     if (size && !(quantity_of(size) >= MEBIBYTE && quantity_of(size) <= LARGEST_VOLUME))
         return error_set(error,
                          "spec.seaweedfs.volumeSize: must be a quantity from 1Mi to 30000Mi");
-    return check_version(cluster, error) && check_counts(cluster, error) &&
-           check_store(cluster, error) && check_replication(cluster, error);
+    int masters = replicas_of(cluster, &seaweed_master);
+    if (masters % 2 == 0 || masters > SEAWEED_MOST_MASTERS)
+        return error_set(error, "spec.components.master.replicas: must be odd, and at most %d",
+                         SEAWEED_MOST_MASTERS);
+    return check_version(cluster, error) && check_store(cluster, error) &&
+           check_replication(cluster, error);
 }

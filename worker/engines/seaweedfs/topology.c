@@ -348,30 +348,26 @@ bool topology_read(const json_t *directory, const json_t *volumes, struct topolo
     return true;
 }
 
-bool copies_read(const json_t *status, struct copy **copies)
+bool inventory_read(const json_t *status, struct inventory *own)
 {
     const json_t *given = json_at(status, "Volumes");
-    *copies = NULL;
+    const char *disk = string_at(json_array_get(json_at(status, "DiskStatuses"), 0), "disk_type");
+    *own = (struct inventory){ .disk = disk ? disk : "" };
     each_element(json, given)
-        read_copy(json, PREPEND_NEW(*copies));
+        read_copy(json, PREPEND_NEW(own->copies));
     return json_is_array(given) || json_is_null(given);
 }
 
-bool topology_add_own(struct topology *topology, struct server *server, const json_t *status)
+void topology_add_own(struct topology *topology, struct server *server, struct inventory own)
 {
-    struct copy *copies, *next;
-    if (!copies_read(status, &copies))
-        return false;
-    const char *disk = string_at(json_array_get(json_at(status, "DiskStatuses"), 0), "disk_type");
-    server->disk = disk ? disk : "";
-    for (struct copy *copy = copies; copy; copy = next) {
+    struct copy *copy, *next;
+    server->disk = own.disk;
+    LL_FOREACH_SAFE(own.copies, copy, next) {
         struct volume *volume = topology_volume_of(topology, copy->id);
-        next = copy->next;
         copy->server = server;
         if (volume)
             add_copy(&volume->own, copy);
     }
-    return true;
 }
 
 static int by_id(const void *wanted, const void *volume)

@@ -40,6 +40,12 @@ struct copy {
     int64_t writes, deletions, size, deleted_size, vacuums;
 };
 
+/* A volume server's own account. */
+struct inventory {
+    struct copy *copies;
+    const char *disk;
+};
+
 struct volume {
     struct volume *next; /* in a batch that someone puts together */
     int64_t id;
@@ -69,9 +75,8 @@ struct topology {
 
 /* Reads a master's /dir/status and /vol/status; false if they are something else. */
 bool topology_read(const json_t *directory, const json_t *volumes, struct topology *topology);
-/* Reads a volume server's /status; false if it is something else. */
-bool copies_read(const json_t *status, struct copy **copies);
-bool topology_add_own(struct topology *topology, struct server *server, const json_t *status);
+bool inventory_read(const json_t *status, struct inventory *own); /* likewise, its /status */
+void topology_add_own(struct topology *topology, struct server *server, struct inventory own);
 
 struct volume *topology_volume(const struct topology *topology, const char *name); /* or NULL */
 struct volume *topology_volume_of(const struct topology *topology, int64_t id);

@@ -10,25 +10,6 @@ void seaweed_warn(struct health *health, const char *pattern, ...)
     health->warning = health->warning ? textf("%s. Also, %s", health->warning, text) : text;
 }
 
-/* Heartbeats come at different moments, so any volume in use is a suspect. Its servers decide. */
-static struct outcome ask_about_suspects(struct pass *p, struct topology *topology)
-{
-    each_volume(volume, topology)
-        each_link(copy, all_count_alike(volume->listed, NULL) ? NULL : volume->listed)
-            copy->server->is_suspect = true;
-    struct outcome outcome = DONE;
-    each_link(server, topology->servers) {
-        if (!server->is_suspect || !server->member)
-            continue;
-        const struct answer *answer;
-        struct outcome asked = seaweed_get(p, server->member, "/status", &answer);
-        if (is_done(asked))
-            topology_add_own(topology, server, answer_json(answer));
-        outcome = combine(outcome, asked);
-    }
-    return outcome;
-}
-
 static void judge_contents(const struct topology *topology, struct health *health)
 {
     struct findings *found = health->findings;
@@ -121,7 +102,12 @@ static void judge_room(struct pass *p, const json_t *directory, const struct top
 struct outcome seaweed_judge_volumes(struct pass *p, const json_t *directory,
                                      struct topology *topology, struct health *health)
 {
-    struct outcome asked = ask_about_suspects(p, topology);
+    /* Heartbeats come at different moments, so any volume in use is a suspect. Its servers decide.
+     */
+    each_volume(volume, topology)
+        each_link(copy, all_count_alike(volume->listed, NULL) ? NULL : volume->listed)
+            copy->server->is_suspect = true;
+    struct outcome asked = seaweed_ask_servers(p, topology, true);
     TRY(seaweed_judge_losses(p, topology, health));
     TRY(asked);
     judge_contents(topology, health);

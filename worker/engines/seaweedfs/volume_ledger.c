@@ -1,4 +1,6 @@
 /* The record's account of moving volumes, and the end of the seals that a move leaves behind. */
+#include <utlist.h>
+
 #include "worker/engines/seaweedfs/volumes.h"
 
 #define MOST_AT_ONCE 32
@@ -35,21 +37,15 @@ struct outcome seaweed_rest(struct pass *p)
     return seaweed_save_ledger(p);
 }
 
-/* NULL if the seal has ended with its pod. */
-static const struct member *still_sealed(const struct pass *p, const struct seal *seal)
-{
-    const struct member *m = member_named(cluster_of(p), seal->name);
-    return m && m->pod && equal(m->pod->uid, seal->pod) ? m : NULL;
-}
-
 /* Its time is up, and each of its servers can be told. */
 static bool can_end(struct pass *p, const struct volume_move *move)
 {
     if (!move->until_unix || !pass_has_come(p, move->until_unix))
         return false;
     each_link(seal, move->seals) {
-        const struct member *m = still_sealed(p, seal);
-        if (m && !(m->health->healthy && member_is_reachable(m)))
+        const struct member *m = member_named(cluster_of(p), seal->name);
+        bool holds = m && m->pod && equal(m->pod->uid, seal->pod);
+        if (holds && !(m->health->healthy && member_is_reachable(m)))
             return false;
     }
     return true;
@@ -93,21 +89,16 @@ struct outcome seaweed_lift_seals(struct pass *p)
         return DONE;
     struct topology topology;
     TRY(seaweed_survey(p, &topology));
-    struct outcome outcome = DONE;
+    struct volume_move *ending[MOST_AT_ONCE];
     int count = 0;
     each_link(move, seaweed_ledger(p)->moves)
-        if (can_end(p, move) && count++ < MOST_AT_ONCE)
-            outcome = combine(outcome, seaweed_unseal(p, topology_volume(&topology, move->name)));
+        if (count < MOST_AT_ONCE && can_end(p, move))
+            ending[count++] = move;
+    struct outcome outcome = DONE;
+    for (int i = 0; i < count; i++)
+        outcome = combine(outcome, seaweed_unseal(p, topology_volume(&topology, ending[i]->name)));
     TRY(outcome);
-
-    count = MIN(count, MOST_AT_ONCE);
-    for (struct volume_move **at = &seaweed_ledger(p)->moves; count;) {
-        bool has_ended = can_end(p, *at);
-        count -= has_ended;
-        if (has_ended)
-            *at = (*at)->next;
-        else
-            at = &(*at)->next;
-    }
+    for (int i = 0; i < count; i++)
+        LL_DELETE(seaweed_ledger(p)->moves, ending[i]);
     return seaweed_save_ledger(p);
 }

@@ -311,12 +311,10 @@ static struct outcome copy_volumes(struct plan *plan)
     if (!is_noted)
         return seaweed_save_ledger(p);
     /* Should the Job end and the same copies still be due, it has failed. */
-    if (can_wait) {
-        TRY(seaweed_try_shell(p, SEAWEED_COPY_JOB, buffer_text(&commands), 12 * HOURS));
-        return seaweed_rest(p);
-    }
-    return seaweed_run_shell(p, SEAWEED_COPY_JOB, buffer_text(&commands), 12 * HOURS,
-                             textf("volume %s has not been copied", plan->due->name));
+    TRY(seaweed_run_shell(p, SEAWEED_COPY_JOB, buffer_text(&commands), 12 * HOURS,
+                          can_wait ? NULL
+                                   : textf("volume %s has not been copied", plan->due->name)));
+    return seaweed_rest(p);
 }
 
 static struct outcome compare(struct plan *plan)

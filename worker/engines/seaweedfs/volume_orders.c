@@ -75,19 +75,11 @@ struct outcome seaweed_run_shell(struct pass *p, const char *name, const char *c
 {
     struct job job = shell_job(p, name, commands, deadline);
     const char *output;
-    TRY(run_job(p, &job, &output));
-    return pass_job_again(p, &job, first_error(output, what_remains));
+    TRY(run_job(p, &job, what_remains ? &output : NULL));
+    return what_remains ? pass_job_again(p, &job, first_error(output, what_remains)) : DONE;
 }
 
-struct outcome seaweed_try_shell(struct pass *p, const char *name, const char *commands,
-                                 millis deadline)
-{
-    struct job job = shell_job(p, name, commands, deadline);
-    return run_job(p, &job, NULL);
-}
-
-/* One run mends pair after pair, so what only the last copy has reaches the first in a later one.
- */
+/* A run mends pair after pair, so what only the last copy has reaches the first in a later one. */
 static int mending_runs(const struct volume *volume)
 {
     return MIN(count_copies(volume->listed) - 1, 2);

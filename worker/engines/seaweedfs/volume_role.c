@@ -44,7 +44,7 @@ static struct outcome build_pod(struct pass *p, const struct component *c,
                   seaweed_seed_masters(c->cluster), place_flag(c, "dataCenter"),
                   by_zone ? json_string("-rack=$(ZONE)") : place_flag(c, "rack")),
         json_make("[%p]", zone));
-    if (c->cluster->revision >= 2)
+    if (seaweed_is_closed(c->cluster))
         keep_pools_apart(c, pod);
     return give(result, pod);
 }

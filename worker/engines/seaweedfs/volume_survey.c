@@ -40,14 +40,30 @@ struct outcome seaweed_ask_leader(struct pass *p, const struct member *leader,
     return DONE;
 }
 
-static struct outcome ask_server(struct pass *p, struct topology *topology, struct server *server)
+struct outcome seaweed_ask_server(struct pass *p, const struct member *m, struct inventory *own)
 {
     const struct answer *answer;
-    TRY(seaweed_get(p, server->member, "/status", &answer));
-    if (topology_add_own(topology, server, answer_json(answer)))
+    TRY(seaweed_get(p, m, "/status", &answer));
+    if (inventory_read(answer_json(answer), own))
         return DONE;
-    return waiting(REASON_UNHEALTHY, "%s does not list its volumes: %s", server->member->name,
+    return waiting(REASON_UNHEALTHY, "%s does not list its volumes: %s", m->name,
                    answer_summary(answer));
+}
+
+struct outcome seaweed_ask_servers(struct pass *p, struct topology *topology, bool only_suspects)
+{
+    struct outcome outcome = DONE;
+    each_link(server, topology->servers) {
+        if (!server->member || (only_suspects && !server->is_suspect))
+            continue;
+        struct inventory own;
+        struct outcome asked = seaweed_ask_server(p, server->member, &own);
+        if (is_done(asked))
+            topology_add_own(topology, server, own);
+        if (!only_suspects || is_in_flight(asked))
+            outcome = combine(outcome, asked);
+    }
+    return outcome;
 }
 
 struct outcome seaweed_survey(struct pass *p, struct topology *topology)
@@ -68,9 +84,5 @@ struct outcome seaweed_survey(struct pass *p, struct topology *topology)
     each_volume_server(m, cluster_of(p))
         if (m->health->healthy && !topology_server(topology, m))
             return waiting(REASON_UNHEALTHY, "the masters do not list %s", m->name);
-    struct outcome outcome = DONE;
-    each_link(server, topology->servers)
-        if (server->member)
-            outcome = combine(outcome, ask_server(p, topology, server));
-    return outcome;
+    return seaweed_ask_servers(p, topology, false);
 }

@@ -58,24 +58,16 @@ static struct outcome ask_if_fenced(struct pass *p, const struct member *m, bool
 /* Nothing but a restart takes a fence back. */
 static struct outcome lift_fence(struct pass *p, const struct member *m)
 {
-    TRY(seaweed_suspect_last_copy(p, m)); /* the masters have not seen what it holds now */
-    if (!equal(m->record->restart, m->pod->uid)) {
-        m->record->restart = m->pod->uid;
-        return record_save(p);
-    }
+    struct facts *facts = cluster_of(p)->facts;
+    if (!m->health->healthy && !is_listed(facts->last_copies, m->name))
+        facts->last_copies = texts_with(facts->last_copies, m->name); /* until it is listed again */
+    m->record->restart = m->pod->uid;
+    TRY(record_save(p));
     TRY(restart_pod_now(p, m));
     return waiting(REASON_PROGRESSING, "%s must restart to take volumes again", m->name);
 }
 
-/* Deletions no longer reach a fenced server, so it is enough that the others took the same writes.
- */
-static bool covers(const struct copy *stayer, const struct copy *leaver)
-{
-    return copies_count_alike(stayer, leaver) ||
-           (stayer->writes == leaver->writes && stayer->size == leaver->size &&
-            stayer->vacuums == leaver->vacuums);
-}
-
+/* No deletion reaches a fenced server, so it is enough that the others took the same writes. */
 static bool is_covered(const struct topology *topology, const struct copy *copies)
 {
     each_link(copy, copies) {
@@ -83,7 +75,9 @@ static bool is_covered(const struct topology *topology, const struct copy *copie
         if (!volume || !volume->own)
             return false;
         each_link(other, volume->own)
-            if (!covers(other, copy))
+            if (!copies_count_alike(other, copy) &&
+                (other->writes != copy->writes || other->size != copy->size ||
+                 other->vacuums != copy->vacuums))
                 return false;
     }
     return true;
@@ -100,15 +94,11 @@ static struct outcome prove_dispensable(struct pass *p, const struct member *m)
     /* After this, whatever it still has takes no writes, and so can be compared. */
     TRY(require_all_copies(p, m));
 
-    const struct answer *answer;
-    TRY(seaweed_get(p, m, "/status", &answer));
-    struct copy *copies;
-    if (!copies_read(answer_json(answer), &copies))
-        return waiting(REASON_UNHEALTHY, "%s does not list its volumes: %s", m->name,
-                       answer_summary(answer));
+    struct inventory own;
+    TRY(seaweed_ask_server(p, m, &own));
     struct topology topology;
     TRY(seaweed_survey(p, &topology));
-    return is_covered(&topology, copies) ? DONE : lift_fence(p, m);
+    return is_covered(&topology, own.copies) ? DONE : lift_fence(p, m);
 }
 
 static struct outcome empty_running_server(struct pass *p, const struct member *m)
@@ -127,11 +117,12 @@ static struct outcome empty_running_server(struct pass *p, const struct member *
 
 static bool may_be_irreplaceable(const struct member *m)
 {
+    const struct cluster *cluster = m->component->cluster;
     const struct child *claim = m->claim;
     bool has_disk =
         claim && claim->claim.bound && !claim->claim.lost && !claim->deleting_since_unix;
-    return has_disk && (seaweed_may_hold_last_copy(m) ||
-                        copies_of(seaweed_replication(m->component->cluster)) == 1);
+    return has_disk && (is_listed(cluster->facts->last_copies, m->name) ||
+                        copies_of(seaweed_replication(cluster)) == 1);
 }
 
 static struct outcome require_dispensable(struct pass *p, const struct member *m)
@@ -142,13 +133,13 @@ static struct outcome require_dispensable(struct pass *p, const struct member *m
     if (!may_be_irreplaceable(m))
         return DONE;
 
-    const char *why = textf("%s is down and may hold the only copy of a volume; bring it back, or "
-                            "delete claim %s to give that up",
-                            m->name, m->claim->name);
     millis since = m->pod ? MAX(pod_unready_since(&m->pod->pod), m->pod->deleting_since_unix) : 0;
     bool may_be_restarting = !m->pod || !pass_has_come(p, since + pass_settling(p, RESTART_TIME));
-    return may_be_restarting ? waiting(REASON_LAST_COPY, "%s", why)
-                             : stalled(REASON_LAST_COPY, "%s", why);
+    return (may_be_restarting ? waiting : stalled)(
+        REASON_LAST_COPY,
+        "%s is down and may hold the only copy of a volume; bring it back, or "
+        "delete claim %s to give that up",
+        m->name, m->claim->name);
 }
 
 static struct outcome drain(struct pass *p, const struct member *m)

@@ -13,6 +13,11 @@ struct outcome seaweed_ask_leader(struct pass *p, const struct member *leader,
                                   struct topology *topology, const json_t **directory,
                                   const char **trouble);
 
+struct outcome seaweed_ask_server(struct pass *p, const struct member *m, struct inventory *own);
+
+/* Adds their own accounts. With `only_suspects` it is a health check, and does without some. */
+struct outcome seaweed_ask_servers(struct pass *p, struct topology *topology, bool only_suspects);
+
 /* For a step that is about to act on volumes: that, with every server's own account. */
 struct outcome seaweed_survey(struct pass *p, struct topology *topology);
 
@@ -23,13 +28,12 @@ enum seaweed_order { ORDER_SEAL, ORDER_UNSEAL, ORDER_DELETE };
 struct outcome seaweed_order(struct pass *p, enum seaweed_order order, const struct volume *volume,
                              const struct server *server);
 
-/* Runs the admin shell in a Job. Always waits: the caller stops asking once the goal is reached. */
+/*
+ * Runs the admin shell in a Job, again and again: the caller stops asking once the goal is reached.
+ * Without `what_remains` it runs once, and is then done.
+ */
 struct outcome seaweed_run_shell(struct pass *p, const char *name, const char *commands,
                                  millis deadline, const char *what_remains);
-
-/* Likewise, but once only: done when the Job has run. */
-struct outcome seaweed_try_shell(struct pass *p, const char *name, const char *commands,
-                                 millis deadline);
 
 #define SEAWEED_COPY_JOB "copy"
 #define SEAWEED_COMPARE_JOB "compare"

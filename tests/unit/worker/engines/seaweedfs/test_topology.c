@@ -140,6 +140,13 @@ static void the_spare_copy_is_one_that_replication_can_do_without(void **state)
     assert_string_equal(spare_copy(topology_volume(&topology, "1"))->address, "a");
 }
 
+static void add_own(struct topology *topology, const char *address, json_t *status)
+{
+    struct inventory own;
+    assert_true(inventory_read(keep(status), &own));
+    topology_add_own(topology, server(topology, address), own);
+}
+
 /* Each copy's writes and deletions at its last heartbeat, then those and its size now. */
 static int64_t gap_of(const int a[5], const int b[5])
 {
@@ -147,8 +154,8 @@ static int64_t gap_of(const int a[5], const int b[5])
 #define OWN "{Volumes: [{Id: 1, FileCount: %d, DeleteCount: %d, Size: %d}]}"
     struct topology topology =
         topology_of(json_make("{r: {a: " LISTED ", b: " LISTED "}}", a[0], a[1], b[0], b[1]));
-    topology_add_own(&topology, server(&topology, "a"), keep(json_make(OWN, a[2], a[3], a[4])));
-    topology_add_own(&topology, server(&topology, "b"), keep(json_make(OWN, b[2], b[3], b[4])));
+    add_own(&topology, "a", json_make(OWN, a[2], a[3], a[4]));
+    add_own(&topology, "b", json_make(OWN, b[2], b[3], b[4]));
     return volume_gap(topology.volumes);
 }
 
