@@ -95,7 +95,7 @@ def test_erasure_shards_are_counted_and_leave_with_their_server(node_tenant: Nam
     (volume,) = (
         v["Id"] for pod in placement(cluster) for v in seaweedfs.volumes_of(cluster, pod) if v["Collection"] == BUCKET
     )
-    said = shell(cluster, f"ec.encode -collection {BUCKET} -volumeId {volume}")
+    said = shell(cluster, f"ec.encode -collection {BUCKET} -volumeId {volume} -force")  # on 3 servers
 
     def shards(pod: str) -> list[Path]:
         disk = node_tenant.lab.kube.get("PersistentVolume", None, cluster.claim_of(pod)["spec"]["volumeName"])
