@@ -1,20 +1,6 @@
 /* Keeps the record's facts up to date. */
 #include "worker/engines/seaweedfs/volumes.h"
 
-static bool is_large_disk_build(const struct cluster *cluster)
-{
-    return contains(cluster->release.image, "_large_disk");
-}
-
-struct outcome seaweed_require_same_format(struct pass *p)
-{
-    const struct cluster *cluster = cluster_of(p);
-    if (!cluster->initialised || cluster->facts->large_disk == is_large_disk_build(cluster))
-        return DONE;
-    return stalled(REASON_INVALID_SPEC,
-                   "spec.image: normal and _large_disk builds cannot read each other's volumes");
-}
-
 /* Waiting for all servers, unless data comes first, lets one write record all their claims. */
 static bool has_formed(struct pass *p)
 {
@@ -31,7 +17,7 @@ static bool has_formed(struct pass *p)
 static struct outcome note_formation(struct pass *p, struct cluster *cluster)
 {
     cluster->facts->shared_store = cluster->settings->filer_store.secret_name;
-    cluster->facts->large_disk = is_large_disk_build(cluster);
+    cluster->facts->large_disk = contains(cluster->release.image, SEAWEED_LARGE_DISK);
     return record_initialised(p);
 }
 

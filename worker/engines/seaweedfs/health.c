@@ -1,21 +1,6 @@
 /* Healthy: all masters follow one leader, it lists every volume server, and no copy is missing. */
 #include "worker/engines/seaweedfs/volumes.h"
 
-#define LARGEST_LISTING (8 << 20) /* some 25,000 copies of volumes */
-
-const char *seaweed_address(const struct member *m)
-{
-    const struct component *c = m->component;
-    return textf("%s:%d", member_host(m), c->role->ports->number);
-}
-
-struct outcome seaweed_get(struct pass *p, const struct member *m, const char *path,
-                           const struct answer **answer)
-{
-    return seaweed_http(p, m, (struct http_call){ .path = path, .reply_limit = LARGEST_LISTING },
-                        answer);
-}
-
 const struct member *seaweed_absent_server(const struct pass *p, const struct member *except)
 {
     each_volume_server(m, cluster_of(p))

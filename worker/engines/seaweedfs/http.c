@@ -1,6 +1,8 @@
 /* How Drover, its Jobs, the kubelet and clients reach the HTTP port of each role. */
 #include "worker/engines/seaweedfs/seaweedfs.h"
 
+#define LARGEST_LISTING (8 << 20) /* some 25,000 copies of volumes */
+
 bool seaweed_http_is_tls(const struct cluster *cluster, const struct role *role)
 {
     if (cluster->tls == TLS_DISABLED)
@@ -16,12 +18,19 @@ const char *seaweed_url(const struct cluster *cluster, const struct role *role)
                  client_service_host(component_of(cluster, role)), role->ports->number);
 }
 
-struct outcome seaweed_http(struct pass *p, const struct member *m, struct http_call call,
-                            const struct answer **answer)
+const char *seaweed_address(const struct member *m)
+{
+    return textf("%s:%d", member_host(m), m->component->role->ports->number);
+}
+
+struct outcome seaweed_get(struct pass *p, const struct member *m, const char *path,
+                           const struct answer **answer)
 {
     const struct role *role = m->component->role;
-    call.port = role->ports->number;
-    call.plain = !seaweed_http_is_tls(cluster_of(p), role);
+    struct http_call call = { .port = role->ports->number,
+                              .path = path,
+                              .plain = !seaweed_http_is_tls(cluster_of(p), role),
+                              .reply_limit = LARGEST_LISTING };
     if (seaweed_has_http_pair(cluster_of(p))) {
         call.certificate = identity_value(p, SEAWEED_HTTP_CERTIFICATE);
         call.key = identity_value(p, SEAWEED_HTTP_KEY);

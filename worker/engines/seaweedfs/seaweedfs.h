@@ -11,6 +11,7 @@
 #define SEAWEED_GRPC(port) ((port) + 10000)
 #define SEAWEED_MOST_MASTERS 5
 #define SEAWEED_CLOSED_REVISION 2
+#define SEAWEED_LARGE_DISK "_large_disk" /* in the tag of an image with longer offsets */
 
 #define SEAWEED_TLS_PATH "/etc/seaweedfs-tls"
 #define SEAWEED_HTTP_PATH "/etc/seaweedfs-http"
@@ -20,7 +21,7 @@
 #define SEAWEED_PORTS(http, grpc_for_clients) (const struct port[]){                               \
     { "http", (http), .for_clients = true, .speaks = "http",                                       \
       .tls_from = (http) == SEAWEED_S3_PORT ? 1 : SEAWEED_CLOSED_REVISION,                         \
-      .tls_if = (http) == SEAWEED_VOLUME_PORT ? seaweed_has_volume_tls : NULL },                              \
+      .tls_if = (http) == SEAWEED_VOLUME_PORT ? seaweed_has_volume_tls : NULL },                 \
     { "grpc", SEAWEED_GRPC(http), (grpc_for_clients), .speaks = "grpc", .tls_from = 1 },           \
     { "metrics", SEAWEED_METRICS_PORT, .speaks = "http" },                                         \
     { 0 } }
@@ -51,10 +52,8 @@ extern const struct phase seaweed_maintenance[];
 /* ---- spec.c ---- */
 
 bool seaweed_validate(const struct cluster *cluster, struct error *error);
-
 struct replication seaweed_replication(const struct cluster *cluster);
 long seaweed_volume_megabytes(const struct cluster *cluster);
-
 bool seaweed_rack_is_zone(const struct component *c);
 
 /* ---- security.c ---- */
@@ -75,11 +74,9 @@ struct outcome seaweed_keep_keys(struct pass *p, const struct component *none);
 
 bool seaweed_http_is_tls(const struct cluster *cluster, const struct role *role);
 const char *seaweed_url(const struct cluster *cluster, const struct role *role); /* its Service's */
-
-/* pass_http to the member's HTTP port. Fills in the port, the scheme and the credentials. */
-struct outcome seaweed_http(struct pass *p, const struct member *m, struct http_call call,
-                            const struct answer **answer);
-
+const char *seaweed_address(const struct member *m);                             /* host:port */
+struct outcome seaweed_get(struct pass *p, const struct member *m, const char *path,
+                           const struct answer **answer); /* from its HTTP port */
 json_t *seaweed_readiness_probe(const struct component *c);
 
 /* ---- pod.c ---- */
@@ -100,13 +97,8 @@ json_t *seaweed_shell_pod(const struct cluster *cluster, const char *commands);
 /* ---- health.c ---- */
 
 struct outcome seaweed_observe(struct pass *p, struct health *health);
-struct outcome seaweed_get(struct pass *p, const struct member *m, const char *path,
-                           const struct answer **answer);
 bool seaweed_most_are_ready(const struct component *c);
-const char *seaweed_address(const struct member *m); /* host:port */
-
-struct outcome seaweed_await_member(struct pass *p,
-                                    const struct member *m); /* until it is healthy */
+struct outcome seaweed_await_member(struct pass *p, const struct member *m); /* to be healthy */
 
 /* An active volume server other than `except` that the masters do not list; or NULL. */
 const struct member *seaweed_absent_server(const struct pass *p, const struct member *except);
@@ -119,7 +111,6 @@ struct outcome seaweed_admit_masters(struct pass *p, const struct component *c);
 /* ---- facts.c: what the record keeps for this engine ---- */
 
 struct outcome seaweed_keep_facts(struct pass *p, const struct component *none);
-struct outcome seaweed_require_same_format(struct pass *p);
 bool seaweed_has_new_disk(const struct member *m); /* not the one that the record knows */
 
 /* ---- volumes.c ---- */

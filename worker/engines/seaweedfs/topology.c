@@ -285,9 +285,13 @@ static void add_rack(struct topology *topology, const char *center, const json_t
         int slots = small_number_at(node, "Max") - volumes - (shards ? shards / 10 + 1 : 0);
         struct server *server = PREPEND_NEW(*end);
         /* Whether the other shards would be enough is not in these replies. */
-        *server = (struct server){
-            NULL, address, center, name, volumes + shards, slots, shards, .has_last_copy = shards
-        };
+        *server = (struct server){ .address = address,
+                                   .center = center,
+                                   .rack = name,
+                                   .holds = volumes + shards,
+                                   .free = slots,
+                                   .shards = shards,
+                                   .has_last_copy = shards };
         topology->shards = MIN(topology->shards + shards, 1 << 24);
         each_element(json, held) {
             read_copy(json, PREPEND_NEW(*copies));
@@ -302,18 +306,18 @@ static int descending(const struct copy *one, const struct copy *other)
     return (one->id < other->id) - (one->id > other->id);
 }
 
-/* `copies` has the last one that was read in front. */
 static void gather_volumes(struct topology *topology, struct copy *copies)
 {
     LL_SORT(copies, descending);
     each_link(copy, copies)
         topology->volume_count += !copy->next || copy->next->id != copy->id;
+    /* Filled from the back. The spare one at the end is where that starts. */
     topology->volumes = keep_zeroed(topology->volume_count + 1, sizeof(struct volume));
     struct volume *volume = topology->volumes + topology->volume_count;
-    for (struct copy *copy = copies, *next; copy; copy = next) {
-        next = copy->next;
-        volume -= !volume->listed || volume->id != copy->id;
-        volume->id = copy->id;
+    struct copy *copy, *next;
+    LL_FOREACH_SAFE(copies, copy, next) {
+        if (!volume->listed || volume->id != copy->id)
+            (--volume)->id = copy->id;
         volume->is_tiered |= copy->is_tiered;
         add_copy(&volume->listed, copy);
     }

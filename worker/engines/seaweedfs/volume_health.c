@@ -23,10 +23,8 @@ static void judge_contents(const struct topology *topology, struct health *healt
             fewest = MIN(fewest, copy_entries(copy));
         each_link(copy, volume->own)
             copy->server->has_last_copy |= copy_entries(copy) > fewest;
-        if (count_read_only(volume->own, NULL) || mendable++ >= MOST_MENDABLE)
-            continue;
-        PREPEND_NEW(found->mendable)->name = volume->name;
-        found->mendable->entries = gap;
+        if (!count_read_only(volume->own, NULL) && mendable++ < MOST_MENDABLE)
+            seaweed_add_gap(&found->mendable, volume, gap);
     }
     if (found->differing)
         seaweed_warn(health, "the copies of %d volume(s) differ", found->differing);

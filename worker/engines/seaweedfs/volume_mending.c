@@ -6,24 +6,18 @@
 
 #include "worker/engines/seaweedfs/volumes.h"
 
-static void note_miscounts(struct ledger *ledger, const struct topology *topology)
+void seaweed_add_gap(struct gap **gaps, const struct volume *volume, int64_t entries)
 {
-    ledger->miscounted = NULL;
-    each_volume(volume, topology) {
-        if (!volume->miscount)
-            continue;
-        PREPEND_NEW(ledger->miscounted)->name = volume->name;
-        ledger->miscounted->entries = volume->miscount;
-    }
+    struct gap *gap = PREPEND_NEW(*gaps);
+    *gap = (struct gap){ gap->next, volume->name, entries };
 }
 
 static struct outcome mend(struct pass *p, const struct topology *topology, struct ledger *ledger)
 {
     struct volume *batch = NULL, *volume;
-    each_link(gap, ledger->mending) {
+    each_link(gap, ledger->mending)
         if ((volume = topology_volume(topology, gap->name)))
             LL_PREPEND(batch, volume);
-    }
     const char *log = NULL;
     if (batch)
         TRY(seaweed_compare(p, batch, &log));
@@ -39,8 +33,10 @@ static struct outcome mend(struct pass *p, const struct topology *topology, stru
             if (equal(gap->name, volume->name))
                 volume->miscount = MIN(volume_gap(volume), gap->entries);
     }
-    note_miscounts(ledger, topology);
-    ledger->mending = NULL;
+    ledger->mending = ledger->miscounted = NULL;
+    each_volume(known, topology)
+        if (known->miscount)
+            seaweed_add_gap(&ledger->miscounted, known, known->miscount);
     if (!failed)
         ledger->failures = 0;
     struct outcome saved = failed ? seaweed_rest(p) : seaweed_save_ledger(p);
@@ -59,10 +55,8 @@ struct outcome seaweed_mend_volumes(struct pass *p, const struct topology *topol
     /* The health check may be older than the last mending, so the survey must not contradict it. */
     each_link(gap, seaweed_is_resting(p) ? NULL : cluster_of(p)->health.findings->mendable) {
         const struct volume *volume = topology_volume(topology, gap->name);
-        if (!volume || all_count_alike(volume->own, NULL) || gap->entries <= volume->miscount)
-            continue;
-        PREPEND_NEW(ledger->mending)->name = gap->name;
-        ledger->mending->entries = gap->entries;
+        if (volume && !all_count_alike(volume->own, NULL) && gap->entries > volume->miscount)
+            seaweed_add_gap(&ledger->mending, volume, gap->entries);
     }
     return ledger->mending ? seaweed_save_ledger(p) : DONE;
 }

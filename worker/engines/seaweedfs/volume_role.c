@@ -34,17 +34,22 @@ static void keep_pools_apart(const struct component *c, json_t *pod)
 static struct outcome build_pod(struct pass *p, const struct component *c,
                                 const struct member *none, json_t **result)
 {
-    TRY(seaweed_require_same_format(p));
+    const struct cluster *cluster = c->cluster;
+    if (cluster->initialised &&
+        cluster->facts->large_disk != contains(cluster->release.image, SEAWEED_LARGE_DISK))
+        return stalled(
+            REASON_INVALID_SPEC,
+            "spec.image: normal and _large_disk builds cannot read each other's volumes");
     bool by_zone = seaweed_rack_is_zone(c);
     json_t *zone =
         by_zone ? field_variable("ZONE", "metadata.labels['topology.kubernetes.io/zone']") : NULL;
     json_t *pod = seaweed_server_pod(
         c,
         json_make("[-dir=%s, -max=0, -master=%s, %p, %p]", c->role->data.path,
-                  seaweed_seed_masters(c->cluster), place_flag(c, "dataCenter"),
+                  seaweed_seed_masters(cluster), place_flag(c, "dataCenter"),
                   by_zone ? json_string("-rack=$(ZONE)") : place_flag(c, "rack")),
         json_make("[%p]", zone));
-    if (seaweed_is_closed(c->cluster))
+    if (seaweed_is_closed(cluster))
         keep_pools_apart(c, pod);
     return give(result, pod);
 }

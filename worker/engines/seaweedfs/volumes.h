@@ -64,6 +64,8 @@ bool seaweed_has_chores(struct pass *p); /* by the last health check */
 
 /* ---- volume_mending.c ---- */
 
+void seaweed_add_gap(struct gap **gaps, const struct volume *volume, int64_t entries);
+
 /* Those that the health check calls mendable, if the survey agrees. */
 struct outcome seaweed_mend_volumes(struct pass *p, const struct topology *topology);
 
@@ -74,8 +76,7 @@ struct outcome seaweed_save_ledger(struct pass *p); /* always waits */
 void seaweed_enter_turn(struct pass *p); /* answers and Jobs from before a save no longer count */
 struct outcome seaweed_rest(struct pass *p); /* saves it, with a failure more */
 bool seaweed_is_resting(struct pass *p);
-struct seal *seaweed_seal_on(const struct volume *volume,
-                             const struct server *server);                     /* or NULL */
+struct seal *seaweed_seal_on(const struct volume *volume, const struct server *server);
 bool seaweed_is_our_seal(const struct volume *volume, const struct copy *own); /* and it holds */
 struct outcome seaweed_unseal(struct pass *p, const struct volume *volume);    /* it may be NULL */
 bool seaweed_has_expired_seals(struct pass *p);

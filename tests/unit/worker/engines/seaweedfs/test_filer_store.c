@@ -335,6 +335,9 @@ static void the_etcds_trouble_is_its_owners(void **state)
                   " {type: Available, status: 'True', reason: Degraded, message: one is down}]"));
     assert_condition(w, "Ready", "False", "QuotaExceeded");
     assert_condition(w, "Available", "True", "db-names: one is down");
+    play_etcd(
+        w, json_make("[{type: Ready, status: 'False', reason: PodsNotReady, message: no image}]"));
+    assert_condition(w, "Ready", "False", "no image; spec.seaweedfs.etcdStore");
     play_etcd(w, json_make("[{type: Ready, status: 'False', reason: IdentityLost, message: gone},"
                            " {type: Stalled, status: 'True'},"
                            " {type: Available, status: 'False', message: no quorum}]"));

@@ -353,6 +353,28 @@ static void a_master_that_the_watch_has_yet_to_show_is_stopped_too(void **state)
     world_free(w);
 }
 
+static void put_facts(struct world *w, json_t *facts)
+{
+    json_t *record = world_record(w);
+    json_object_update_new(json_at(record, "facts"), facts);
+    world_put_record(w, record);
+    world_run(w, 1 * MINUTES);
+}
+
+static void a_ledger_that_names_nothing_real_is_cleared_and_a_damaged_one_stalls(void **state)
+{
+    struct world *w = with_volumes();
+    put_facts(w, json_make("{volumeMoves: {volumes: {'01': {}, x: {sealed: {nobody: uid}}},"
+                           "               mending: {'99': 3}, miscounted: {'98': 1}}}"));
+    assert_recovers(w);
+    json_auto_t *record = world_record(w);
+    assert_int_equal(json_object_size(json_at(record, "facts", "volumeMoves")), 1); /* its turn */
+
+    put_facts(w, json_make("{volumeMoves: {volumes: {'1': {sealed: {db-volume-0: 7}}}}}"));
+    assert_says(w, "Stalled", "True", "volumeMoves.volumes.1.sealed.db-volume-0: must be a string");
+    world_free(w);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -369,6 +391,7 @@ int main(void)
         cmocka_unit_test(missing_shards_are_counted),
         cmocka_unit_test(no_server_may_be_evicted_while_a_copy_is_missing),
         cmocka_unit_test(copies_on_one_node_are_parted),
+        cmocka_unit_test(a_ledger_that_names_nothing_real_is_cleared_and_a_damaged_one_stalls),
         cmocka_unit_test(empty_masters_wait_for_the_one_that_has_the_data),
         cmocka_unit_test(masters_that_have_all_lost_their_data_begin_anew),
         cmocka_unit_test(a_master_that_the_watch_has_yet_to_show_is_stopped_too),
