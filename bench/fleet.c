@@ -32,8 +32,7 @@ static void on_lease_event(void *data, const struct kube_event *event)
 
 struct fleet *fleet_new(struct bench *b)
 {
-    static const struct kube_reflector_handler handler = { .item = on_lease,
-                                                           .event = on_lease_event };
+    static const struct kube_handler handler = { .item = on_lease, .event = on_lease_event };
     struct fleet *fleet = xcalloc(1, sizeof *fleet);
     auto_free char *path = lease_collection_path(b->prefix);
     const struct kube_query query = { path, .field_selector = "metadata.name=" LEASE_NAME };
@@ -50,7 +49,7 @@ void fleet_free(struct fleet *fleet)
         next = process->next;
         process_free(process);
     }
-    kube_reflector_free(fleet->watch);
+    kube_reader_free(fleet->watch);
     free(fleet->map);
     free(fleet);
 }

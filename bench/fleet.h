@@ -7,7 +7,7 @@
 struct fleet {
     struct child_process *processes; /* oldest first, ended ones too */
     int started[DAEMON_ROLES];
-    struct kube_reflector *watch;
+    struct kube_reader *watch;
     struct lease lease;
     struct shard_map *map;
     millis empowered_at;      /* when the Lease first let a running process work; 0: not yet */

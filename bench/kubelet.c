@@ -27,7 +27,7 @@ struct set {
 
 struct kubelet {
     struct bench *bench;
-    struct kube_reflector *watch;
+    struct kube_reader *watch;
     struct writer *writer;
     json_t *seen; /* uids, as keys */
     struct set *starting;
@@ -212,7 +212,7 @@ static void on_event(void *data, const struct kube_event *event)
 
 struct kubelet *kubelet_new(struct bench *b)
 {
-    static const struct kube_reflector_handler handler = { .item = on_set, .event = on_event };
+    static const struct kube_handler handler = { .item = on_set, .event = on_event };
     const struct kube_query query = { "/apis/apps/v1/statefulsets", LABEL_CLUSTER };
     struct kubelet *kubelet = xmalloc(sizeof *kubelet);
     *kubelet =
@@ -225,7 +225,7 @@ void kubelet_free(struct kubelet *kubelet)
 {
     if (!kubelet)
         return;
-    kube_reflector_free(kubelet->watch);
+    kube_reader_free(kubelet->watch);
     writer_free(kubelet->writer);
     for (struct set *set = kubelet->starting, *next; set; set = next) {
         next = set->next;

@@ -30,7 +30,7 @@ struct endpoint {
 
 struct members {
     struct bench *bench;
-    struct kube_reflector *secrets;
+    struct kube_reader *secrets;
     SSL_CTX **contexts; /* by cluster */
     struct endpoint *endpoints;
     struct traffic traffic;
@@ -201,8 +201,7 @@ char *members_start(struct bench *b, const struct subject *subject, const char *
 
 struct members *members_new(struct bench *b)
 {
-    static const struct kube_reflector_handler handler = { .item = on_secret,
-                                                           .event = on_secret_event };
+    static const struct kube_handler handler = { .item = on_secret, .event = on_secret_event };
     struct rlimit files;
     getrlimit(RLIMIT_NOFILE, &files);
     setrlimit(RLIMIT_NOFILE, &(struct rlimit){ files.rlim_max, files.rlim_max });
@@ -219,7 +218,7 @@ void members_free(struct members *members)
 {
     if (!members)
         return;
-    kube_reflector_free(members->secrets);
+    kube_reader_free(members->secrets);
     for (struct endpoint *endpoint = members->endpoints, *next; endpoint; endpoint = next) {
         next = endpoint->next;
         endpoint_free(endpoint);

@@ -20,13 +20,13 @@ struct sighting {
 struct child_watch {
     struct bench *bench;
     enum kind kind;
-    struct kube_reflector *reflector;
+    struct kube_reader *reflector;
     struct sighting *children;
     bool synced;
 };
 
 struct observer {
-    struct kube_reflector *clusters;
+    struct kube_reader *clusters;
     struct child_watch watches[KIND_COUNT];
     bool counting;
     long unasked;
@@ -166,7 +166,7 @@ static void on_list_begin(void *data)
         child->listed = false;
 }
 
-static void on_list_end(void *data)
+static void on_list_end(void *data, const char *version)
 {
     struct child_watch *watch = data;
     for (const struct sighting *child = watch->children; child; child = child->hh.next)
@@ -178,8 +178,7 @@ static void on_list_end(void *data)
 
 struct observer *observer_new(struct bench *b)
 {
-    static const struct kube_reflector_handler handler = { .item = on_cluster,
-                                                           .event = on_cluster_event };
+    static const struct kube_handler handler = { .item = on_cluster, .event = on_cluster_event };
     struct observer *observer = xcalloc(1, sizeof *observer);
     const struct kube_query query = { CLUSTERS_PREFIX "/" CLUSTERS_PLURAL };
     observer->clusters = kube_reflector_new(b->client, &query, &handler, b);
@@ -190,11 +189,11 @@ void observer_free(struct observer *observer)
 {
     if (!observer)
         return;
-    kube_reflector_free(observer->clusters);
+    kube_reader_free(observer->clusters);
     for (enum kind kind = 0; kind < KIND_COUNT; kind++) {
         struct child_watch *watch = &observer->watches[kind];
         struct sighting *child = watch->children;
-        kube_reflector_free(watch->reflector);
+        kube_reader_free(watch->reflector);
         HASH_CLEAR(hh, watch->children);
         for (struct sighting *next; child; child = next) {
             next = child->hh.next;
@@ -224,8 +223,8 @@ static struct progress have_listed(struct bench *b, void *data)
 
 bool observer_watch_children(struct bench *b)
 {
-    static const struct kube_reflector_handler handler = { on_list_begin, on_child, on_list_end,
-                                                           on_child_event };
+    static const struct kube_handler handler = { on_list_begin, on_child, on_list_end,
+                                                 on_child_event };
     auto_free char *not_flood = format("metadata.namespace!=%s", flood_namespace(b));
     for (enum kind kind = 0; kind < KIND_COUNT; kind++) {
         struct child_watch *watch = &b->observer->watches[kind];

@@ -114,7 +114,7 @@ struct mirror {
     const struct target *target;
     struct invocation *call;
     json_t *objects, *incoming; /* by "namespace name"; `objects` is NULL until listed */
-    struct kube_reflector *reflector;
+    struct kube_reader *reflector;
     struct timer *redraw;
     struct error *error;
     bool failed, troubled;
@@ -159,7 +159,7 @@ static void on_item(void *data, struct span object)
     store(mirror, mirror->incoming, object);
 }
 
-static void on_listed(void *data)
+static void on_listed(void *data, const char *version)
 {
     struct mirror *mirror = data;
     json_decref(mirror->objects);
@@ -196,6 +196,8 @@ static void on_trouble(void *data, const struct kube_status *cause)
     mirror->troubled = cause != NULL;
 }
 
+static const struct kube_handler handler = { on_begin, on_item, on_listed, on_event, on_trouble };
+
 static json_t *sorted(const json_t *objects)
 {
     auto_free const char **keys = json_sorted_keys(objects, strverscmp);
@@ -216,7 +218,7 @@ struct watch {
 static void watch_free(struct watch *watch)
 {
     for (size_t i = 0; i < watch->count; i++) {
-        kube_reflector_free(watch->mirrors[i].reflector);
+        kube_reader_free(watch->mirrors[i].reflector);
         json_decref(watch->mirrors[i].objects);
         json_decref(watch->mirrors[i].incoming);
     }
@@ -237,8 +239,7 @@ static void query_free(struct kube_query *query)
 
 static void start_mirror(struct mirror *mirror)
 {
-    static const struct kube_reflector_handler handler = { on_begin, on_item, on_listed, on_event,
-                                                           on_trouble };
+
     CLEANUP(query_free) struct kube_query query = query_for(mirror->target);
     mirror->reflector = kube_reflector_new(mirror->call->client, &query, &handler, mirror);
 }
@@ -287,14 +288,9 @@ bool api_watch(struct invocation *call, const struct target *targets, size_t cou
     return error_set(error, "timed out after %.10gs", (double)timeout / SECONDS);
 }
 
-static void on_done(void *data, const char *resource_version)
-{
-    on_listed(data);
-}
-
 json_t *api_list(struct invocation *call, const struct target *target, struct error *error)
 {
-    static const struct kube_list_handler handler = { on_item, on_begin, on_done, on_trouble };
+
     if (!prepare(call, target, error))
         return NULL;
     CLEANUP(watch_free) struct watch watch = { .count = 1, .redraw = timer_new(wake, NULL) };
@@ -302,11 +298,11 @@ json_t *api_list(struct invocation *call, const struct target *target, struct er
     *mirror = (struct mirror){ target, call, .redraw = watch.redraw, .error = error };
     on_begin(mirror);
     CLEANUP(query_free) struct kube_query query = query_for(target);
-    struct kube_list *list = kube_list(call->client, &query, &handler, mirror);
+    struct kube_reader *list = kube_list(call->client, &query, &handler, mirror);
     while (!mirror->objects && !mirror->failed)
         loop_run();
     if (mirror->objects)
         return sorted(mirror->objects);
-    kube_list_cancel(list);
+    kube_reader_free(list);
     return NULL;
 }

@@ -9,7 +9,7 @@ struct keyring {
     struct keyring_handler handler;
     void *data;
     char *path;
-    struct kube_reflector *reflector;
+    struct kube_reader *reflector;
     bool listed, absent, ever_present;
 
     bool leading, founding;
@@ -79,7 +79,7 @@ static void on_list_begins(void *data)
     keyring->listed = false;
 }
 
-static void on_list_ends(void *data)
+static void on_list_ends(void *data, const char *version)
 {
     struct keyring *keyring = data;
     keyring->absent = !keyring->listed;
@@ -99,8 +99,8 @@ static void on_event(void *data, const struct kube_event *event)
 struct keyring *keyring_new(struct kube_client *client, const char *namespace,
                             const struct keyring_handler *handler, void *data)
 {
-    static const struct kube_reflector_handler watcher = { on_list_begins, on_secret, on_list_ends,
-                                                           on_event };
+    static const struct kube_handler watcher = { on_list_begins, on_secret, on_list_ends,
+                                                 on_event };
     struct keyring *keyring = xmalloc(sizeof *keyring);
     *keyring = (struct keyring){ client, *handler, data, keys_collection_path(namespace) };
     keyring->retry = timer_new(create_if_absent, keyring);
@@ -115,7 +115,7 @@ void keyring_free(struct keyring *keyring)
     if (!keyring)
         return;
     kube_cancel(keyring->creating);
-    kube_reflector_free(keyring->reflector);
+    kube_reader_free(keyring->reflector);
     timer_free(keyring->retry);
     free(keyring->path);
     free(keyring);

@@ -7,7 +7,7 @@ struct lease_client {
     struct coordinator *coordinator;
     struct timer *step;
     char *collection, *path;
-    struct kube_reflector *reflector;
+    struct kube_reader *reflector;
 
     struct kube_call *call;
     uint64_t id;
@@ -88,7 +88,7 @@ struct lease_client *lease_client_new(struct kube_client *client, const char *na
     *leases = (struct lease_client){ client, coordinator, step, lease_collection_path(namespace),
                                      lease_path(namespace) };
     /* The election reads the Lease for itself, so the list is only where the watch starts. */
-    static const struct kube_reflector_handler watcher = { .event = on_event };
+    static const struct kube_handler watcher = { .event = on_event };
     const struct kube_query query = { .path = leases->collection,
                                       .field_selector = "metadata.name=" LEASE_NAME };
     leases->reflector = kube_reflector_new(client, &query, &watcher, leases);
@@ -100,7 +100,7 @@ void lease_client_free(struct lease_client *leases)
     if (!leases)
         return;
     kube_cancel(leases->call);
-    kube_reflector_free(leases->reflector);
+    kube_reader_free(leases->reflector);
     buffer_free(&leases->last);
     free(leases->collection);
     free(leases->path);

@@ -6,7 +6,7 @@ struct source {
     enum resource_kind kind;
     struct store *store;
     struct timer *step;
-    struct kube_reflector *reflector;
+    struct kube_reader *reflector;
 };
 
 struct resource_watch {
@@ -28,7 +28,7 @@ static void on_object(void *data, struct span object)
     timer_start(source->step, 0);
 }
 
-static void on_list_ends(void *data)
+static void on_list_ends(void *data, const char *version)
 {
     struct source *source = data;
     store_list_ends(source->store, source->kind);
@@ -49,8 +49,8 @@ static void on_event(void *data, const struct kube_event *event)
 struct resource_watch *resource_watch_new(struct kube_client *client, struct store *store,
                                           struct timer *step)
 {
-    static const struct kube_reflector_handler handler = { on_list_begins, on_object, on_list_ends,
-                                                           on_event };
+    static const struct kube_handler handler = { on_list_begins, on_object, on_list_ends,
+                                                 on_event };
     struct resource_watch *resources = xmalloc(sizeof *resources);
     for (int kind = 0; kind < RESOURCE_KINDS; kind++) {
         struct source *source = &resources->kinds[kind];
@@ -65,6 +65,6 @@ struct resource_watch *resource_watch_new(struct kube_client *client, struct sto
 void resource_watch_free(struct resource_watch *resources)
 {
     for (int kind = 0; resources && kind < RESOURCE_KINDS; kind++)
-        kube_reflector_free(resources->kinds[kind].reflector);
+        kube_reader_free(resources->kinds[kind].reflector);
     free(resources);
 }

@@ -5,7 +5,7 @@
 struct budget_watch {
     struct budget_book book;
     struct kube_client *client;
-    struct kube_reflector *rollouts, *namespaces;
+    struct kube_reader *rollouts, *namespaces;
     json_t *listed; /* the names that the list under way has had */
     struct standing {
         bool has_listed;
@@ -39,7 +39,7 @@ static void review(struct budget_watch *watch)
         watch->on_change(watch->data, NULL);
 }
 
-static void on_namespaces_listed(void *data)
+static void on_namespaces_listed(void *data, const char *version)
 {
     struct budget_watch *watch = data;
     watch->of_namespaces = (struct standing){ .has_listed = true };
@@ -79,9 +79,8 @@ static void on_namespace_event(void *data, const struct kube_event *event)
 
 static void follow_namespaces(struct budget_watch *watch)
 {
-    static const struct kube_reflector_handler handler = { NULL, on_namespace, on_namespaces_listed,
-                                                           on_namespace_event,
-                                                           on_namespace_trouble };
+    static const struct kube_handler handler = { NULL, on_namespace, on_namespaces_listed,
+                                                 on_namespace_event, on_namespace_trouble };
     static const struct kube_query query = { "/api/v1/namespaces", .metadata_only = true };
     if (!watch->namespaces && budget_book_needs_namespaces(&watch->book))
         watch->namespaces = kube_reflector_new(watch->client, &query, &handler, watch);
@@ -141,7 +140,7 @@ static void on_item(void *data, struct span object)
     put(watch, name, object);
 }
 
-static void on_list_ends(void *data)
+static void on_list_ends(void *data, const char *version)
 {
     struct budget_watch *watch = data;
     json_auto_t *known = json_copy(watch->book.rollouts);
@@ -183,8 +182,8 @@ static void on_trouble(void *data, const struct kube_status *cause)
 struct budget_watch *budget_watch_new(struct kube_client *client, budget_change_fn *on_change,
                                       void *data)
 {
-    static const struct kube_reflector_handler handler = { on_list_begins, on_item, on_list_ends,
-                                                           on_event, on_trouble };
+    static const struct kube_handler handler = { on_list_begins, on_item, on_list_ends, on_event,
+                                                 on_trouble };
     struct budget_watch *watch = xmalloc(sizeof(*watch));
     *watch = (struct budget_watch){ budget_book_new(), client, .listed = json_object(),
                                     .on_change = on_change, .data = data };
@@ -198,8 +197,8 @@ void budget_watch_free(struct budget_watch *watch)
 {
     if (!watch)
         return;
-    kube_reflector_free(watch->rollouts);
-    kube_reflector_free(watch->namespaces);
+    kube_reader_free(watch->rollouts);
+    kube_reader_free(watch->namespaces);
     budget_book_free(&watch->book);
     json_decref(watch->listed);
     free(watch);

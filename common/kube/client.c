@@ -217,9 +217,8 @@ static void resume(void *data, const char *failure)
     }
 }
 
-struct kube_call *kube_stream(struct kube_client *client, const struct kube_request *request,
-                              void (*on_data)(void *data, struct span piece),
-                              http_reply_fn *on_reply, void *data)
+struct kube_call *kube_request(struct kube_client *client, const struct kube_request *request,
+                               http_reply_fn *on_reply, void *data)
 {
     struct kube_call *call = xmalloc(sizeof(*call));
     *call = (struct kube_call){
@@ -230,7 +229,7 @@ struct kube_call *kube_stream(struct kube_client *client, const struct kube_requ
         .accept = format("Accept: %s", request->accept ? request->accept : "application/json"),
         .deadline = http_deadline(request->timeout, request->deadline),
         .reply_limit = request->reply_limit ? request->reply_limit : DEFAULT_REPLY_LIMIT,
-        .on_data = on_data,
+        .on_data = request->on_data,
         .on_reply = on_reply,
         .data = data,
         .waiter = { resume, call },
@@ -241,12 +240,6 @@ struct kube_call *kube_stream(struct kube_client *client, const struct kube_requ
     if (has_credentials(call))
         send_call(call);
     return call;
-}
-
-struct kube_call *kube_request(struct kube_client *client, const struct kube_request *request,
-                               http_reply_fn *on_reply, void *data)
-{
-    return kube_stream(client, request, NULL, on_reply, data);
 }
 
 struct wait {

@@ -12,11 +12,6 @@ struct kube_client {
     millis thawed_at; /* when the loop last turned out to have stood still */
 };
 
-/* Like kube_request, but the body of a 200 reply goes to `on_data`, as in http.h. */
-struct kube_call *kube_stream(struct kube_client *client, const struct kube_request *request,
-                              void (*on_data)(void *data, struct span piece),
-                              http_reply_fn *on_reply, void *data);
-
 /* Connections (as a rule, one) that are checked and dropped as a whole. */
 struct pool;
 

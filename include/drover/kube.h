@@ -3,7 +3,7 @@
  * and borrow what they are given. Inputs are copied. Anything may be cancelled or freed from any
  * callback, and is silent from then on; cancelling or freeing NULL does nothing.
  *
- * Free in this order: calls, lists, watches, reflectors, execs and recorders; clients; the config.
+ * Free in this order: calls, readers, execs and recorders; clients; the config.
  */
 #pragma once
 
@@ -51,7 +51,8 @@ struct kube_request {
     struct span body;
     /* The earlier one ends the call, and nothing is sent after it. With neither: 30 s. */
     millis timeout, deadline;
-    size_t reply_limit; /* default: 64 MiB */
+    size_t reply_limit;                             /* default: 64 MiB */
+    void (*on_data)(void *data, struct span piece); /* as in http.h */
 };
 
 /*
@@ -93,26 +94,6 @@ struct kube_query {
     const struct proto_field *projection;
 };
 
-/*
- * Lists and watches retry for ever, with backoff, and log each new cause once, with its cure. They
- * also tell `trouble`, which is optional: the cause on each failure, and NULL on recovery.
- */
-typedef void kube_trouble_fn(void *data, const struct kube_status *cause);
-
-struct kube_list_handler {
-    /* JSON text. Items of built-in kinds have no apiVersion and kind, unlike in a watch. */
-    void (*item)(void *data, struct span object);
-    void (*restart)(void *data); /* forget the items so far: they all come again */
-    void (*done)(void *data, const char *resource_version);
-    kube_trouble_fn *trouble;
-};
-
-/* The list is valid until `done` begins. */
-struct kube_list;
-struct kube_list *kube_list(struct kube_client *client, const struct kube_query *query,
-                            const struct kube_list_handler *handler, void *data);
-void kube_list_cancel(struct kube_list *list);
-
 enum kube_change { KUBE_ADDED, KUBE_MODIFIED, KUBE_DELETED, KUBE_BOOKMARK };
 
 struct kube_event {
@@ -121,39 +102,41 @@ struct kube_event {
     const char *resource_version;
 };
 
-struct kube_watch_handler {
+/* Each callback is optional. */
+struct kube_handler {
+    void (*restart)(void *data); /* forget the items so far: they all come again */
+    /* JSON text. Items of built-in kinds have no apiVersion and kind, unlike in an event. */
+    void (*item)(void *data, struct span object);
+    void (*listed)(void *data, const char *resource_version);
     void (*event)(void *data, const struct kube_event *event);
+    /* The cause on each failure, and NULL on recovery. */
+    void (*trouble)(void *data, const struct kube_status *cause);
     /*
      * Changes may have been missed: list again. This also comes once the server is back from an
      * outage, since one restored from a backup would skip changes silently.
      */
     void (*expired)(void *data);
-    kube_trouble_fn *trouble;
 };
 
-/* Reports changes after `resource_version`, reconnecting by itself. Valid until `expired` begins.
+/* A reader retries for ever, with backoff, and logs each new cause once, with its cure. */
+struct kube_reader;
+void kube_reader_free(struct kube_reader *reader);
+
+/* Valid until `listed` begins. */
+struct kube_reader *kube_list(struct kube_client *client, const struct kube_query *query,
+                              const struct kube_handler *handler, void *data);
+
+/* Reports the changes after `resource_version`. Valid until `expired` begins. */
+struct kube_reader *kube_watch(struct kube_client *client, const struct kube_query *query,
+                               const char *resource_version, const struct kube_handler *handler,
+                               void *data);
+
+/*
+ * Lists, watches, and lists again whenever the watch expires. Each list begins with `restart`;
+ * what has not come by `listed` is gone. It reports no bookmarks.
  */
-struct kube_watch;
-struct kube_watch *kube_watch(struct kube_client *client, const struct kube_query *query,
-                              const char *resource_version,
-                              const struct kube_watch_handler *handler, void *data);
-void kube_watch_cancel(struct kube_watch *watch);
-
-/* Each callback is optional. */
-struct kube_reflector_handler {
-    void (*sync_begin)(void *data); /* may come again before sync_end: start over */
-    void (*item)(void *data, struct span object);
-    void (*sync_end)(void *data); /* whatever did not come since sync_begin is gone */
-    void (*event)(void *data, const struct kube_event *event); /* never a bookmark */
-    kube_trouble_fn *trouble;
-};
-
-/* Lists, watches, and lists again whenever the watch expires. */
-struct kube_reflector;
-struct kube_reflector *kube_reflector_new(struct kube_client *client,
-                                          const struct kube_query *query,
-                                          const struct kube_reflector_handler *handler, void *data);
-void kube_reflector_free(struct kube_reflector *reflector);
+struct kube_reader *kube_reflector_new(struct kube_client *client, const struct kube_query *query,
+                                       const struct kube_handler *handler, void *data);
 
 /* Commands in pods ---------------------------------------------------------------------------- */
 

@@ -16,8 +16,8 @@ struct informer {
     struct informers *all;
     enum kind kind;
     char *path;
-    struct kube_list *list;
-    struct kube_watch *watch;
+    struct kube_reader *list;
+    struct kube_reader *watch;
     struct timer *lookout; /* not NULL while the kind is missing */
     struct kube_call *look;
 };
@@ -33,8 +33,8 @@ struct informers {
 
 static void expire(struct informer *informer)
 {
-    kube_list_cancel(TAKE(informer->list));
-    kube_watch_cancel(TAKE(informer->watch));
+    kube_reader_free(TAKE(informer->list));
+    kube_reader_free(TAKE(informer->watch));
     roster_expire(informer->all->roster, informer->kind);
     informer->all->expired_at = clock_now();
 }
@@ -124,11 +124,11 @@ static void on_expired(void *data)
 
 static void restart_watch(struct informer *informer)
 {
-    static const struct kube_watch_handler handler = { .event = on_event,
-                                                       .expired = on_expired,
-                                                       .trouble = on_trouble };
+    static const struct kube_handler handler = { .event = on_event,
+                                                 .expired = on_expired,
+                                                 .trouble = on_trouble };
     struct coverage *coverage = &informer->all->roster->coverage;
-    kube_watch_cancel(TAKE(informer->watch));
+    kube_reader_free(TAKE(informer->watch));
     int64_t from = coverage_begin_watch(coverage, informer->kind);
     struct shard_set shards = coverage->kinds[informer->kind].watched;
     if (shards_empty(shards) || informer->lookout)
@@ -171,8 +171,8 @@ static void on_listed(void *data, const char *version)
 
 static void start_list(struct informer *informer, struct shard_set batch)
 {
-    static const struct kube_list_handler handler = {
-        .item = on_item, .restart = on_restart, .done = on_listed, .trouble = on_trouble
+    static const struct kube_handler handler = {
+        .item = on_item, .restart = on_restart, .listed = on_listed, .trouble = on_trouble
     };
     struct shard_set shards = roster_begin_list(informer->all->roster, informer->kind, batch);
     if (shards_empty(shards))
@@ -225,7 +225,7 @@ millis informers_advance(struct informers *informers, millis now)
     for (enum kind kind = 0; kind < KIND_COUNT; kind++) {
         struct informer *informer = &informers->kinds[kind];
         if (informer->list && shards_empty(being_listed(informer)))
-            kube_list_cancel(TAKE(informer->list));
+            kube_reader_free(TAKE(informer->list));
         if (informers->roster->coverage.kinds[kind].selector_changed)
             restart_watch(informer);
         listing |= informer->list != NULL;
@@ -269,8 +269,8 @@ struct informers *informers_new(struct worker *worker)
 void informers_free(struct informers *informers)
 {
     for (enum kind kind = 0; kind < KIND_COUNT; kind++) {
-        kube_list_cancel(informers->kinds[kind].list);
-        kube_watch_cancel(informers->kinds[kind].watch);
+        kube_reader_free(informers->kinds[kind].list);
+        kube_reader_free(informers->kinds[kind].watch);
         kube_cancel(informers->kinds[kind].look);
         timer_free(informers->kinds[kind].lookout);
         free(informers->kinds[kind].path);

@@ -10,8 +10,8 @@ static const enum kind referable[] = { KIND_SECRET, KIND_CONFIG_MAP };
 struct reference_watch {
     struct worker *worker;
     enum kind kind;
-    struct kube_list *list;
-    struct kube_watch *watch;
+    struct kube_reader *list;
+    struct kube_reader *watch;
 };
 
 struct references {
@@ -34,7 +34,7 @@ static void on_event(void *data, const struct kube_event *event)
 
 static void on_present(void *data, const char *version)
 {
-    static const struct kube_watch_handler handler = { .event = on_event, .expired = find_present };
+    static const struct kube_handler handler = { .event = on_event, .expired = find_present };
     struct reference_watch *watch = data;
     auto_free char *path = format("%s/%s", kinds[watch->kind].prefix, kinds[watch->kind].plural);
     struct kube_query query = { .path = path, .metadata_only = true };
@@ -44,20 +44,10 @@ static void on_present(void *data, const char *version)
     worker_poke(watch->worker);
 }
 
-static void ignore_item(void *data, struct span object)
-{
-}
-
-static void ignore_restart(void *data)
-{
-}
-
 /* Listing one name in one namespace is the cheapest way to the current resourceVersion. */
 static void find_present(void *data)
 {
-    static const struct kube_list_handler handler = { .item = ignore_item,
-                                                      .restart = ignore_restart,
-                                                      .done = on_present };
+    static const struct kube_handler handler = { .listed = on_present };
     struct reference_watch *watch = data;
     auto_free char *path =
         format("%s/namespaces/default/%s", kinds[watch->kind].prefix, kinds[watch->kind].plural);
@@ -83,8 +73,8 @@ void references_free(struct references *references)
     if (!references)
         return;
     for (size_t i = 0; i < ARRAY_LEN(referable); i++) {
-        kube_list_cancel(references->kinds[i].list);
-        kube_watch_cancel(references->kinds[i].watch);
+        kube_reader_free(references->kinds[i].list);
+        kube_reader_free(references->kinds[i].watch);
     }
     free(references);
 }

@@ -15,9 +15,9 @@
 struct job {
     json_t *order;
     int seen;
-    struct kube_list *list;
-    struct kube_watch *watch;
-    struct kube_reflector *reflector;
+    struct kube_reader *list;
+    struct kube_reader *watch;
+    struct kube_reader *reflector;
     struct kube_exec *exec;
     struct job *next;
 };
@@ -35,9 +35,9 @@ static bool slow_to_stop;
 
 static void cancel(struct job *job)
 {
-    kube_list_cancel(TAKE(job->list));
-    kube_watch_cancel(TAKE(job->watch));
-    kube_reflector_free(TAKE(job->reflector));
+    kube_reader_free(TAKE(job->list));
+    kube_reader_free(TAKE(job->watch));
+    kube_reader_free(TAKE(job->reflector));
     kube_exec_cancel(TAKE(job->exec));
 }
 
@@ -94,7 +94,7 @@ static void on_begin(void *job)
     say(job, "begin", NULL);
 }
 
-static void on_synced(void *job)
+static void on_synced(void *job, const char *version)
 {
     say(job, "synced", NULL);
 }
@@ -141,10 +141,10 @@ static void request(struct probe *probe, struct job *job, const json_t *order)
 
 static void read_objects(struct probe *probe, struct job *job, const json_t *order)
 {
-    static const struct kube_list_handler list = { on_item, on_begin, on_listed, on_trouble };
-    static const struct kube_watch_handler watch = { on_event, on_expired, on_trouble };
-    static const struct kube_reflector_handler reflector = { on_begin, on_item, on_synced, on_event,
-                                                             on_trouble };
+    static const struct kube_handler list = { on_begin, on_item, on_listed, .trouble = on_trouble };
+    static const struct kube_handler watch = { .event = on_event, on_trouble, on_expired };
+    static const struct kube_handler reflector = { on_begin, on_item, on_synced, on_event,
+                                                   on_trouble };
     const char *verb = string_at(order, "do"), *version = string_at(order, "version");
     struct kube_query query = { string_at(order, "path"), string_at(order, "labels"),
                                 string_at(order, "fields"), true_at(order, "metadata_only"),
