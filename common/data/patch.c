@@ -2,7 +2,9 @@
  * A patch is first checked whole, so merging cannot fail. kubectl finds a fault only where the
  * original has something to merge with; here it does not depend on Drover's defaults.
  */
-#include "common/data/patch_rules.h"
+#include "drover/patch.h"
+
+#include "common/data/shape.h"
 
 #define PATCH "$patch"
 #define RETAIN_KEYS "$retainKeys"
@@ -10,6 +12,23 @@
 #define DELETE_FROM "$deleteFromPrimitiveList/"
 
 #define LONGEST_LIST 1000 /* ordering a list is quadratic */
+
+/* How a field is patched. A list that does not merge is replaced whole. */
+struct patch_rule {
+    const char *field;
+    const struct shape *inside; /* of the map, or of each item that merges; NULL: unknown */
+    bool merges;
+    const char *key; /* what identifies an item; NULL in a set of scalars */
+};
+
+static struct patch_rule rule_for(const struct shape *shape, const char *name)
+{
+    const struct shape_field *field = shape ? shape_field_named(shape, name) : NULL;
+    if (!field || (field->holder != HOLDS_ONE && !field->merge_key))
+        return (struct patch_rule){ name };
+    return (struct patch_rule){ name, field->shape->fields ? field->shape : NULL, field->merge_key,
+                                is_empty(field->merge_key) ? NULL : field->merge_key };
+}
 
 /* The list that a directive such as "$setElementOrder/env" is about, or NULL. */
 static const char *list_named_by(const char *key, const char *directive)
@@ -100,12 +119,12 @@ static bool check_retained(const json_t *map, const json_t *retained, struct err
     return true;
 }
 
-static bool check_field(const json_t *map, const char *key, const struct patch_rule *rules,
+static bool check_field(const json_t *map, const char *key, const struct shape *shape,
                         struct error *error)
 {
     const json_t *value = json_at(map, key);
     const char *ordered = list_named_by(key, SET_ORDER), *pruned = list_named_by(key, DELETE_FROM);
-    struct patch_rule rule = patch_rule_for(rules, ordered ? ordered : pruned ? pruned : key);
+    struct patch_rule rule = rule_for(shape, ordered ? ordered : pruned ? pruned : key);
     if (equal(key, PATCH))
         return patch_says(map, "replace") || patch_says(map, "delete") ||
                error_set(error, ": must be replace or delete");
@@ -137,7 +156,7 @@ static bool check_value(const json_t *value, struct patch_rule rule, struct erro
 
 /* Merging. The target is changed in place, and the patch is only read. */
 
-static void merge_map(json_t *target, const json_t *patch, const struct patch_rule *rules);
+static void merge_map(json_t *target, const json_t *patch, const struct shape *shape);
 
 /*
  * A copy of part of the patch as the API server would store it: without nulls and directives.
@@ -261,7 +280,7 @@ static void retain_only(json_t *target, const json_t *retained)
             json_object_del(target, key);
 }
 
-static void merge_map(json_t *target, const json_t *patch, const struct patch_rule *rules)
+static void merge_map(json_t *target, const json_t *patch, const struct shape *shape)
 {
     if (json_at(patch, PATCH)) {
         json_object_clear(target);
@@ -274,7 +293,7 @@ static void merge_map(json_t *target, const json_t *patch, const struct patch_ru
     each_field(key, value, patch) {
         const char *ordered = list_named_by(key, SET_ORDER);
         if (!is_directive(key) || (ordered && !json_at(patch, ordered)))
-            merge_field(target, patch, patch_rule_for(rules, ordered ? ordered : key));
+            merge_field(target, patch, rule_for(shape, ordered ? ordered : key));
     }
     each_field(key, value, patch) {
         const char *pruned = list_named_by(key, DELETE_FROM);
@@ -286,7 +305,8 @@ static void merge_map(json_t *target, const json_t *patch, const struct patch_ru
 json_t *strategic_merge(enum patch_target target, const json_t *original, const json_t *patch,
                         struct error *error)
 {
-    struct patch_rule root = { .inside = patch_rules(target) };
+    struct patch_rule root = { .inside = target == PATCH_POD_TEMPLATE ? pod_template_shape
+                                                                      : claim_shape };
     if (patch && !check_value(patch, root, error)) {
         error_set(error, "%s", error->text + strspn(error->text, ".: "));
         return NULL;

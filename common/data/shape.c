@@ -34,7 +34,7 @@ const char *quantity_mistake(const char *key, const json_t *value)
                            : "a number without a unit means bytes; add Mi or Gi";
 }
 
-static const struct shape_field *field_named(const struct shape *shape, const char *name)
+const struct shape_field *shape_field_named(const struct shape *shape, const char *name)
 {
     for (const struct shape_field *field = shape->fields; field && field->name; field++)
         if (equal(field->name, name))
@@ -55,7 +55,7 @@ static char *home_of(const struct shape *shape, const char *name, int depth)
         auto_free char *deeper = depth > 1 ? home_of(field->shape, name, depth - 1) : NULL;
         if (deeper)
             return format("%s%s.%s", field->name, item, deeper);
-        if (depth == 1 && field_named(field->shape, name))
+        if (depth == 1 && shape_field_named(field->shape, name))
             return format("%s%s", field->name, item);
     }
     return NULL;
@@ -148,7 +148,7 @@ void shape_check(const struct shape *shape, const json_t *value, const json_t *n
     each_field(name, inside, shape->fields ? value : NULL) {
         if (json_array_size(faults) >= MOST_FAULTS)
             return;
-        const struct shape_field *field = field_named(shape, name);
+        const struct shape_field *field = shape_field_named(shape, name);
         auto_free char *inner = format("%s.%s", path, name);
         if (field) {
             check_field(field, inside, newer, inner, faults);
@@ -169,7 +169,7 @@ void shape_drop_unknown(const struct shape *shape, json_t *value, const json_t *
     json_t *inside;
     void *next;
     json_object_foreach_safe(value, next, name, inside) {
-        const struct shape_field *field = field_named(shape, name);
+        const struct shape_field *field = shape_field_named(shape, name);
         if (field && field->holder != HOLDS_MAP)
             shape_drop_unknown(field->shape, inside, newer);
         else if (!field && !json_has_string(newer, name))

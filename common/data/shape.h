@@ -1,5 +1,4 @@
-/* The fields of Kubernetes' pod template and claim, by which a user's override is checked offline.
- */
+/* The fields of Kubernetes' pod template and claim, by which an override is checked and merged. */
 #pragma once
 
 #include "drover/json.h"
@@ -8,6 +7,7 @@ struct shape_field {
     const char *name;
     enum { HOLDS_ONE, HOLDS_LIST, HOLDS_MAP } holder;
     const struct shape *shape;
+    const char *merge_key; /* of a list that a patch merges into: "" if its items are scalars */
 };
 
 struct shape {
@@ -18,6 +18,8 @@ struct shape {
 extern const struct shape shape_any, shape_text, shape_integer, shape_boolean, shape_port,
     shape_quantity;
 extern const struct shape *const pod_template_shape, *const claim_shape;
+
+const struct shape_field *shape_field_named(const struct shape *shape, const char *name);
 
 /*
  * Both take a strategic merge patch as well as a whole object, and pass over the fields that

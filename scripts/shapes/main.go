@@ -44,7 +44,7 @@ func load(module, file string) {
 	if err := json.Unmarshal(must(exec.Command("go", "mod", "download", "-json", module+"@"+version).Output()), &found); err != nil {
 		log.Fatal(err)
 	}
-	ast.Inspect(must(parser.ParseFile(token.NewFileSet(), filepath.Join(found.Dir, file), nil, 0)), func(node ast.Node) bool {
+	ast.Inspect(must(parser.ParseFile(token.NewFileSet(), filepath.Join(found.Dir, file), nil, parser.ParseComments)), func(node ast.Node) bool {
 		if spec, ok := node.(*ast.TypeSpec); ok {
 			types[spec.Name.Name] = spec.Type
 		}
@@ -90,16 +90,24 @@ func resolve(expr ast.Expr) (holder, shape string) {
 
 func rows(name string) (all []string) {
 	for _, field := range types[name].(*ast.StructType).Fields.List {
-		key := ""
+		var tag reflect.StructTag
 		if field.Tag != nil {
-			key, _, _ = strings.Cut(reflect.StructTag(strings.Trim(field.Tag.Value, "`")).Get("json"), ",")
+			tag = reflect.StructTag(strings.Trim(field.Tag.Value, "`"))
 		}
+		key, _, _ := strings.Cut(tag.Get("json"), ",")
 		if key == "" {
 			all = append(all, rows(nameOf(field.Type))...)
 			continue
 		}
-		holder, shape := resolve(field.Type)
-		all = append(all, fmt.Sprintf("    { %q, %s, &%s }", key, holder, shape))
+		// Kubernetes has dropped the drivers of these volumes, so their insides are not worth a check.
+		holder, shape, mergeKey := "HOLDS_ONE", "shape_any", ""
+		if name != "VolumeSource" || !strings.Contains(field.Doc.Text(), "no longer supported") {
+			holder, shape = resolve(field.Type)
+		}
+		if holder == "HOLDS_LIST" && strings.Contains(tag.Get("patchStrategy"), "merge") {
+			mergeKey = fmt.Sprintf(", %q", tag.Get("patchMergeKey"))
+		}
+		all = append(all, fmt.Sprintf("    { %q, %s, &%s%s }", key, holder, shape, mergeKey))
 	}
 	return all
 }
