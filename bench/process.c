@@ -167,7 +167,7 @@ static void keep_page(void *data, const struct http_reply *reply)
 char *process_get(const struct child_process *process, const char *path)
 {
     auto_free char *url = format("http://127.0.0.1:%d%s", process->http_port, path);
-    struct http_client *client = http_client_new(NULL);
+    struct http_client *client = http_client_new(NULL, false);
     char *page = NULL;
     http_send(client, &(struct http_request){ .url = url }, keep_page, &page);
     loop_run();

@@ -83,7 +83,7 @@ const char *command_namespace(struct invocation *call)
 
 int command_run(struct invocation *call)
 {
-    log_configure(LOG_LEVEL_ERROR, LOG_FORMAT_TEXT); /* a command words its own failures */
+    log_configure("error", false); /* a command words its own failures */
     int exit_code = call->command->run(call);
     if (call->client) {
         kube_client_free(call->client);

@@ -101,7 +101,6 @@ static void collect(void *data)
 static void destroy(void *data)
 {
     struct server *server = data;
-    metrics_remove_collector(collect, server);
     channel_free(server->channel);
     rollout_controller_free(server->rollouts);
     resource_watch_free(server->resources);

@@ -51,25 +51,18 @@ char *url_escape(const char *text)
     return copy;
 }
 
-static void format_seconds(millis unix_time, char text[32])
-{
-    time_t seconds = unix_time / SECONDS;
-    struct tm fields;
-    strftime(text, 32, "%Y-%m-%dT%H:%M:%S", gmtime_r(&seconds, &fields));
-}
-
 char *format_time(millis unix_time)
 {
-    char seconds[32];
-    format_seconds(unix_time, seconds);
-    return format("%sZ", seconds);
+    char text[32];
+    struct tm fields;
+    strftime(text, sizeof(text), "%FT%TZ", gmtime_r(&(time_t){ unix_time / SECONDS }, &fields));
+    return xstrdup(text);
 }
 
 char *format_microtime(millis unix_time)
 {
-    char seconds[32];
-    format_seconds(unix_time, seconds);
-    return format("%s.%03d000Z", seconds, (int)(unix_time % SECONDS));
+    auto_free char *whole = format_time(unix_time);
+    return format("%.*s.%03d000Z", (int)strlen(whole) - 1, whole, (int)(unix_time % SECONDS));
 }
 
 bool parse_time(const char *text, millis *unix_time)

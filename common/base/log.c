@@ -6,13 +6,16 @@
 #include "drover/encoding.h"
 #include "drover/json.h"
 
+static const char *const names[] = { "debug", "info", "warn", "error" };
 static enum log_level threshold = LOG_LEVEL_INFO;
-static enum log_format chosen_style = LOG_FORMAT_TEXT;
+static bool as_json;
 
-void log_configure(enum log_level level, enum log_format style)
+void log_configure(const char *least_level, bool in_json)
 {
-    threshold = level;
-    chosen_style = style;
+    threshold = LOG_LEVEL_DEBUG;
+    while (threshold < LOG_LEVEL_ERROR && !equal(names[threshold], least_level))
+        threshold++;
+    as_json = in_json;
 }
 
 bool log_enabled(enum log_level level)
@@ -45,8 +48,6 @@ static bool needs_quotes(const char *text)
 
 void log_write(enum log_level level, const char *const *message_and_pairs)
 {
-    static const char *const names[] = { "debug", "info", "warn", "error" };
-    bool as_json = chosen_style == LOG_FORMAT_JSON;
     auto_free char *time = format_microtime(clock_unix());
     auto_buffer line = { 0 };
 

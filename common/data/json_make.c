@@ -170,21 +170,12 @@ static json_t *read_value(struct reader *r)
     return container;
 }
 
-json_t *json_vmake(const char *pattern, va_list args)
+json_t *json_make(const char *pattern, ...)
 {
     struct reader r = { .pattern = pattern, .at = pattern };
-    va_copy(r.args, args);
+    va_start(r.args, pattern);
     json_t *value = read_value(&r);
     va_end(r.args);
     expect(&r, take(&r, '\0'));
     return value ? value : json_null();
-}
-
-json_t *json_make(const char *pattern, ...)
-{
-    va_list args;
-    va_start(args, pattern);
-    json_t *value = json_vmake(pattern, args);
-    va_end(args);
-    return value;
 }

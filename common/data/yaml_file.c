@@ -7,7 +7,7 @@ void yaml_file_free(struct yaml_file *file)
         return;
     json_decref(file->documents);
     json_decref(file->retained);
-    free(file->marks);
+    buffer_free(&file->marks);
     free(file);
 }
 
@@ -21,8 +21,8 @@ static struct yaml_place place_of(const struct yaml_file *file, struct yaml_mark
                                   int fallback)
 {
     const struct yaml_mark *same_value = NULL;
-    for (size_t i = 0; i < file->mark_count; i++) {
-        const struct yaml_mark *mark = &file->marks[i];
+    for (size_t i = 0; i < file->marks.length / sizeof(struct yaml_mark); i++) {
+        const struct yaml_mark *mark = (const struct yaml_mark *)file->marks.data + i;
         if (mark->value != wanted.value)
             continue;
         if (mark->parent == wanted.parent && equal(mark->key, wanted.key) &&
@@ -30,8 +30,7 @@ static struct yaml_place place_of(const struct yaml_file *file, struct yaml_mark
             return mark->place;
         same_value = same_value ? same_value : mark;
     }
-    /* A merged field has a mark only where it was written. true, false and null have no identity.
-     */
+    /* A merged field has a mark only where it was written. Booleans and null have no identity. */
     if (same_value && !json_is_boolean(wanted.value) && !json_is_null(wanted.value))
         return same_value->place;
     return (struct yaml_place){ .line = fallback };

@@ -12,9 +12,8 @@ struct yaml_mark {
 
 struct yaml_file {
     json_t *documents;
-    json_t *retained; /* what marks point to and documents do not hold */
-    struct yaml_mark *marks;
-    size_t mark_count, mark_capacity;
+    json_t *retained;    /* what marks point to and documents do not hold */
+    struct buffer marks; /* of struct yaml_mark */
 };
 
 /* The value of an unquoted scalar; NULL for infinity and NaN, which JSON lacks. */

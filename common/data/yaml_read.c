@@ -119,11 +119,7 @@ static void attach(struct yaml_file *file, json_t *parent, const char *key, stru
     } else {
         json_array_append(parent, node.value);
     }
-    if (file->mark_count == file->mark_capacity) {
-        file->mark_capacity = MAX(64, 2 * file->mark_capacity);
-        file->marks = xrealloc(file->marks, file->mark_capacity * sizeof(mark));
-    }
-    file->marks[file->mark_count++] = mark;
+    buffer_add(&file->marks, &mark, sizeof(mark));
 }
 
 static json_t *decode_binary(const char *text)
@@ -278,25 +274,13 @@ static bool read_content(struct reader *reader, int depth, struct node *node)
     return (is_map ? read_map : read_list)(reader, depth, node->value);
 }
 
-static char *copy_anchor(const yaml_event_t *event)
-{
-    switch (event->type) {
-    case YAML_SCALAR_EVENT:
-        return xstrdup((const char *)event->data.scalar.anchor);
-    case YAML_SEQUENCE_START_EVENT:
-        return xstrdup((const char *)event->data.sequence_start.anchor);
-    case YAML_MAPPING_START_EVENT:
-        return xstrdup((const char *)event->data.mapping_start.anchor);
-    default:
-        return NULL;
-    }
-}
-
 /* Reads the node that starts at the current event, within `depth` containers. The file owns it. */
 static bool read_node(struct reader *reader, int depth, struct node *node)
 {
     *node = (struct node){ .place.line = current_line(reader) };
-    auto_free char *anchor = copy_anchor(&reader->event);
+    /* The data of a scalar, a list and a map all begin with their anchor. */
+    bool is_alias = reader->event.type == YAML_ALIAS_EVENT;
+    auto_free char *anchor = is_alias ? NULL : xstrdup((char *)reader->event.data.scalar.anchor);
     size_t values = reader->values, bytes = reader->bytes;
     int deepest = reader->deepest;
     reader->deepest = depth;
@@ -364,8 +348,8 @@ static json_t *adopt(struct reader *reader, json_t *value, int depth)
 static bool read_json(struct reader *reader)
 {
     const char *at = reader->text.data, *end = at + reader->text.length;
-    for (size_t left = 0; at<end; at++, left -= left> 0) {
-        if (!left && (!*at || !strchr(" \t\r\n", *at))) {
+    for (const char *next = at; at < end; at++) {
+        if (at >= next && (!*at || !strchr(" \t\r\n", *at))) {
             json_error_t read;
             json_auto_t *object =
                 json_loadb(at, end - at, JSON_DISABLE_EOF_CHECK | JSON_REJECT_DUPLICATES, &read);
@@ -373,7 +357,7 @@ static bool read_json(struct reader *reader)
                 return false;
             attach(reader->file, reader->file->documents, NULL,
                    (struct node){ object, { current_line(reader) } });
-            left = read.position;
+            next = at + read.position;
         }
         reader->event.start_mark.line += *at == '\n';
     }

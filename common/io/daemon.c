@@ -58,10 +58,7 @@ static void on_stop_timer(void *unused)
     self.stopping = true;
     millis timeout = self.program->stop_timeout;
     timer_start(self.stop_timer, timeout ? timeout : 5 * SECONDS);
-    if (self.program->stop)
-        self.program->stop(self.state);
-    else
-        daemon_stopped();
+    self.program->stop(self.state);
 }
 
 static void want_stop(void)
@@ -89,17 +86,15 @@ static void on_signal(void *name)
     want_stop();
 }
 
-static const char *not_ready(void *unused)
+static const char *not_ready(void)
 {
-    if (self.stop_wanted)
-        return "stopping";
-    return self.program->not_ready ? self.program->not_ready(self.state) : NULL;
+    return self.stop_wanted ? "stopping" : self.program->not_ready(self.state);
 }
 
 static bool run(const struct daemon *daemon, const char *http, struct error *error)
 {
     struct status_server *server = NULL;
-    if (!equal(http, "off") && !(server = status_server_new(http, not_ready, NULL, error)))
+    if (!equal(http, "off") && !(server = status_server_new(http, not_ready, error)))
         return error_wrap(error, "--http");
     struct signal_handler *terminate = signal_handler_new(SIGTERM, on_signal, "SIGTERM");
     struct signal_handler *interrupt = signal_handler_new(SIGINT, on_signal, "SIGINT");
@@ -120,7 +115,6 @@ static bool run(const struct daemon *daemon, const char *http, struct error *err
     signal_handler_free(interrupt);
     signal_handler_free(terminate);
     status_server_free(server);
-    metrics_reset();
     return TAKE(self.state) != NULL;
 }
 
@@ -167,15 +161,6 @@ static bool configure_and_run(const struct settings *settings, struct error *err
     return ran;
 }
 
-static void configure_logs(const struct settings *settings)
-{
-    static const char *const levels[] = { "debug", "info", "warn", "error" };
-    enum log_level level = LOG_LEVEL_DEBUG;
-    while (level < LOG_LEVEL_ERROR && !equal(levels[level], settings->log_level))
-        level++;
-    log_configure(level, equal(settings->log_format, "json") ? LOG_FORMAT_JSON : LOG_FORMAT_TEXT);
-}
-
 int daemon_main(const struct daemon_program *program, int argc, char **argv)
 {
     struct settings s = { .log_level = "info", .log_format = "text" };
@@ -202,7 +187,7 @@ int daemon_main(const struct daemon_program *program, int argc, char **argv)
     self.program = program;
     if (!flags_read(&line, argc, argv, &self.exit_code))
         return self.exit_code;
-    configure_logs(&s);
+    log_configure(s.log_level, equal(s.log_format, "json"));
     signal(SIGPIPE, SIG_IGN);
 
     struct error error;

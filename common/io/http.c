@@ -12,7 +12,8 @@
 #include "common/io/tunnel.h"
 #include "drover/loop.h"
 
-#define MAX_STREAMS 1000L /* the server's own limit is usually lower, and then counts */
+#define IDLE_CONNECTIONS 16L /* the most that are kept for reuse */
+#define MAX_STREAMS 1000L    /* the server's own limit is usually lower, and then counts */
 
 struct http_socket {
     int fd;
@@ -227,7 +228,7 @@ static void open_multi(struct http_client *client)
     curl_multi_setopt(multi, CURLMOPT_SOCKETDATA, client);
     curl_multi_setopt(multi, CURLMOPT_TIMERFUNCTION, set_curl_timer);
     curl_multi_setopt(multi, CURLMOPT_TIMERDATA, client);
-    curl_multi_setopt(multi, CURLMOPT_MAXCONNECTS, (long)client->idle_connections);
+    curl_multi_setopt(multi, CURLMOPT_MAXCONNECTS, IDLE_CONNECTIONS);
     curl_multi_setopt(multi, CURLMOPT_MAX_CONCURRENT_STREAMS, MAX_STREAMS);
 }
 
@@ -239,20 +240,14 @@ static void close_multi(struct http_client *client)
     timer_stop(client->curl_timer);
 }
 
-struct http_client *http_client_new(const struct http_options *options)
+struct http_client *http_client_new(const char *user_agent, bool http2)
 {
-    static bool initialised;
-    if (!initialised) {
-        initialised = true;
-        signal(SIGPIPE, SIG_IGN); /* OpenSSL may write to a closed socket */
-        curl_global_init(CURL_GLOBAL_DEFAULT);
-    }
-    struct http_options chosen = options ? *options : (struct http_options){ 0 };
+    signal(SIGPIPE, SIG_IGN);              /* OpenSSL may write to a closed socket */
+    curl_global_init(CURL_GLOBAL_DEFAULT); /* only the first time counts */
     struct http_client *client = xmalloc(sizeof(*client));
     *client = (struct http_client){
-        .user_agent = xstrdup(chosen.user_agent),
-        .idle_connections = chosen.idle_connections ? chosen.idle_connections : 16,
-        .http2 = chosen.http2,
+        .user_agent = xstrdup(user_agent),
+        .http2 = http2,
         .curl_timer = timer_new(on_curl_timer, client),
         .expiry_timer = timer_new(on_expiry, client),
         .delivery_timer = timer_new(deliver, client),

@@ -131,11 +131,8 @@ static void set_route(struct http_call *call, const struct http_request *request
     if (!request->connect_to)
         return;
     bool bare_ipv6 = contains(request->connect_to, ":") && *request->connect_to != '[';
-    auto_buffer rule = { 0 };
-    buffer_printf(&rule, bare_ipv6 ? "::[%s]:" : "::%s:", request->connect_to);
-    if (request->connect_port)
-        buffer_printf(&rule, "%d", request->connect_port);
-    call->connect_to = curl_slist_append(NULL, rule.data);
+    auto_free char *rule = format(bare_ipv6 ? "::[%s]:" : "::%s:", request->connect_to);
+    call->connect_to = curl_slist_append(NULL, rule);
     curl_easy_setopt(easy, CURLOPT_CONNECT_TO, call->connect_to);
 }
 
@@ -168,11 +165,20 @@ static void set_connection(struct http_call *call, const struct http_request *re
     curl_easy_setopt(easy, CURLOPT_QUICK_EXIT, 1L); /* cancelling must not wait for a DNS lookup */
 }
 
+/* One without a value removes curl's own. */
+static void add_header(struct http_call *call, const char *name, const char *value)
+{
+    auto_free char *line = format("%s: %s", name, value ? value : "");
+    call->headers = curl_slist_append(call->headers, line);
+}
+
 static void set_message(struct http_call *call, const struct http_request *request)
 {
     CURL *easy = call->easy;
     for (const char *const *header = request->headers; header && *header; header++)
         call->headers = curl_slist_append(call->headers, *header);
+    if (request->accept)
+        add_header(call, "Accept", request->accept);
 
     if (equal(request->method, "HEAD")) {
         curl_easy_setopt(easy, CURLOPT_NOBODY, 1L);
@@ -184,11 +190,8 @@ static void set_message(struct http_call *call, const struct http_request *reque
         /* Each call in flight has its own, of 64 KiB by default and 16 at least. */
         curl_easy_setopt(easy, CURLOPT_UPLOAD_BUFFERSIZE,
                          (long)MIN(request->body.length, 64 << 10));
-        /* A header without a value removes curl's own. */
-        auto_free char *type =
-            format("Content-Type: %s", request->content_type ? request->content_type : "");
-        call->headers = curl_slist_append(call->headers, type);
-        call->headers = curl_slist_append(call->headers, "Expect:");
+        add_header(call, "Content-Type", request->content_type);
+        add_header(call, "Expect", NULL);
     }
     curl_easy_setopt(easy, CURLOPT_HTTPHEADER, call->headers);
     curl_easy_setopt(easy, CURLOPT_USERAGENT, call->client->user_agent);

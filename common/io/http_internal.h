@@ -8,7 +8,6 @@
 struct http_client {
     CURLM *multi;
     char *user_agent;
-    int idle_connections;
     bool http2;
     struct http_socket *sockets;
     struct http_call *calls, *ready; /* all of them; those with something to deliver */

@@ -1,6 +1,6 @@
 #include "drover/metrics.h"
 
-#include <dirent.h>
+#include <glob.h>
 #include <stdio.h>
 #include <sys/resource.h>
 #include <unistd.h>
@@ -33,27 +33,13 @@ static const double *bounds_of(const struct metric *metric)
     return metric->buckets[0] > 0 ? metric->buckets : seconds;
 }
 
-static bool needs_no_escape(const char *value)
-{
-    for (; *value; value++)
-        if (*value < ' ' || *value > '~' || *value == '"' || *value == '\\')
-            return false;
-    return true;
-}
-
 static void write_label_value(struct buffer *text, const char *value)
 {
-    if (needs_no_escape(value)) {
-        buffer_add_text(text, value);
-        return;
-    }
-    auto_free char *printable = xstrdup(value);
-    make_printable(printable);
-    for (const char *at = printable; *at; at++) {
-        if (*at == '"' || *at == '\\')
-            buffer_add_text(text, "\\");
-        buffer_add(text, at, 1);
-    }
+    size_t start = text->length;
+    for (size_t plain; value[plain = strcspn(value, "\"\\")]; value += plain + 1)
+        buffer_printf(text, "%.*s\\%c", (int)plain, value, value[plain]);
+    buffer_add_text(text, value);
+    make_printable(text->data + start);
 }
 
 static void write_labels(struct buffer *text, const struct metric *metric,
@@ -164,18 +150,6 @@ void metrics_add_collector(metrics_collector_fn *collect, void *data)
     LL_APPEND(collectors, collector);
 }
 
-void metrics_remove_collector(metrics_collector_fn *collect, void *data)
-{
-    for (struct collector **link = &collectors; *link; link = &(*link)->next) {
-        struct collector *collector = *link;
-        if (collector->collect == collect && collector->data == data) {
-            *link = collector->next;
-            free(collector);
-            return;
-        }
-    }
-}
-
 static void write_sample(struct buffer *text, const char *name, const char *suffix,
                          const char *labels, double value)
 {
@@ -223,30 +197,6 @@ void metrics_write(struct buffer *text)
     }
 }
 
-void metrics_reset(void)
-{
-    while (collectors)
-        metrics_remove_collector(collectors->collect, collectors->data);
-    while (families) {
-        struct metric *metric = families;
-        families = TAKE(metric->next);
-        metric->registered = false;
-        metric_clear(metric);
-    }
-}
-
-static int open_descriptors(void)
-{
-    DIR *folder = opendir("/proc/self/fd");
-    if (!folder)
-        return 0;
-    int count = -1; /* one is the folder's own */
-    for (const struct dirent *entry; (entry = readdir(folder));)
-        count += *entry->d_name != '.';
-    closedir(folder);
-    return count;
-}
-
 static void collect_process(void *unused)
 {
     static struct metric cpu = { "process_cpu_seconds_total", "User and system CPU time.",
@@ -262,7 +212,10 @@ static void collect_process(void *unused)
     size_t resident = 0;
     uv_resident_set_memory(&resident);
     metric_set(&memory, resident);
-    metric_set(&fds, open_descriptors());
+    glob_t open = { 0 };
+    if (glob("/proc/self/fd/*", GLOB_NOSORT, NULL, &open) == 0)
+        metric_set(&fds, open.gl_pathc - 1); /* one was the folder's own */
+    globfree(&open);
     metric_set(&max_fds, sysconf(_SC_OPEN_MAX));
 }
 

@@ -1,7 +1,6 @@
 #include "common/io/parsed_tls.h"
 
 #include <openssl/err.h>
-#include <openssl/pem.h>
 #include <openssl/ssl.h>
 
 #include "common/pki/internal.h"
@@ -12,7 +11,7 @@ struct parsed_tls {
     int references;
     char *ca, *certificate, *key; /* as they were given */
     X509_STORE *roots;
-    STACK_OF(X509) * chain; /* without the leaf */
+    CHAIN *chain; /* without the leaf */
     X509 *leaf;
     EVP_PKEY *private_key;
 };
@@ -24,22 +23,13 @@ void parsed_tls_release(struct parsed_tls *parsed)
     if (!parsed || --parsed->references)
         return;
     X509_STORE_free(parsed->roots);
-    sk_X509_pop_free(parsed->chain, X509_free);
+    CHAIN_free(parsed->chain);
     X509_free(parsed->leaf);
     EVP_PKEY_free(parsed->private_key);
     free(parsed->ca);
     free(parsed->certificate);
     free(parsed->key);
     free(parsed);
-}
-
-static STACK_OF(X509) * read_certificates(const char *pem)
-{
-    STACK_OF(X509) *all = sk_X509_new_null();
-    scoped(BIO) in = BIO_new_mem_buf(pem, -1);
-    for (X509 *one; (one = PEM_read_bio_X509(in, NULL, NULL, (void *)""));)
-        sk_X509_push(all, one);
-    return all;
 }
 
 static struct parsed_tls *parse(const struct http_tls *tls)
@@ -50,17 +40,16 @@ static struct parsed_tls *parse(const struct http_tls *tls)
                                    xstrdup(tls->cert),
                                    xstrdup(tls->key),
                                    X509_STORE_new(),
-                                   read_certificates(tls->cert),
+                                   pki_chain_read(tls->cert),
                                    .private_key = pki_key_read(tls->key) };
     parsed->leaf = sk_X509_shift(parsed->chain);
-    STACK_OF(X509) *roots = read_certificates(tls->ca);
+    scoped(CHAIN) roots = pki_chain_read(tls->ca);
     bool is_usable = parsed->leaf && parsed->private_key && sk_X509_num(roots) > 0 &&
                      X509_check_private_key(parsed->leaf, parsed->private_key);
     for (int i = 0; i < sk_X509_num(roots); i++)
         X509_STORE_add_cert(parsed->roots, sk_X509_value(roots, i));
     /* As curl has it: an intermediate may be trusted without its root. */
     X509_STORE_set_flags(parsed->roots, X509_V_FLAG_TRUSTED_FIRST | X509_V_FLAG_PARTIAL_CHAIN);
-    sk_X509_pop_free(roots, X509_free);
     ERR_clear_error();
     if (!is_usable)
         parsed_tls_release(TAKE(parsed));

@@ -16,7 +16,6 @@ struct status_server {
     struct poller *poller;
     struct timer *timer;
     not_ready_fn *not_ready;
-    void *data;
 };
 
 static unsigned compose(const struct status_server *server, const char *path, struct buffer *body)
@@ -29,7 +28,7 @@ static unsigned compose(const struct status_server *server, const char *path, st
         buffer_add_text(body, "try /healthz, /readyz or /metrics\n");
         return MHD_HTTP_NOT_FOUND;
     }
-    const char *reason = equal(path, "/readyz") ? server->not_ready(server->data) : NULL;
+    const char *reason = equal(path, "/readyz") ? server->not_ready() : NULL;
     buffer_printf(body, "%s\n", reason ? reason : "ok");
     return reason ? MHD_HTTP_SERVICE_UNAVAILABLE : MHD_HTTP_OK;
 }
@@ -93,7 +92,7 @@ static struct MHD_Daemon *listen_on(const char *host, int port, struct status_se
     return daemon;
 }
 
-struct status_server *status_server_new(const char *address, not_ready_fn *not_ready, void *data,
+struct status_server *status_server_new(const char *address, not_ready_fn *not_ready,
                                         struct error *error)
 {
     auto_free char *host = NULL;
@@ -101,7 +100,7 @@ struct status_server *status_server_new(const char *address, not_ready_fn *not_r
     if (!split_host_port(address, &host, &port, error))
         return NULL;
     struct status_server *server = xmalloc(sizeof(*server));
-    *server = (struct status_server){ .not_ready = not_ready, .data = data };
+    *server = (struct status_server){ .not_ready = not_ready };
     server->daemon = listen_on(*host ? host : "::", port, server, error);
     if (!server->daemon && !*host) /* a machine without IPv6 */
         server->daemon = listen_on("0.0.0.0", port, server, error);

@@ -187,16 +187,13 @@ static void send_call(struct kube_call *call)
         .method = call->method,
         .url = url,
         .content_type = call->content_type,
+        .accept = call->accept,
         .body = buffer_span(&call->body),
         .deadline = call->deadline,
         .reply_limit = call->reply_limit,
         .on_data = call->on_data ? on_piece : NULL,
     };
     config_address(config, &request);
-    auto_free const char **headers = xcalloc(config->header_count + 2, sizeof(*headers));
-    memcpy(headers, config->headers, config->header_count * sizeof(*headers));
-    headers[config->header_count] = call->accept;
-    request.headers = headers;
     call->pool = pool_enter(call->client, call->on_data != NULL);
     call->http = http_send(pool_http(call->pool), &request, on_http_reply, call);
 }
@@ -226,7 +223,7 @@ struct kube_call *kube_request(struct kube_client *client, const struct kube_req
         .method = xstrdup(request->method ? request->method : "GET"),
         .path = xstrdup(request->path),
         .content_type = xstrdup(request->content_type ? request->content_type : "application/json"),
-        .accept = format("Accept: %s", request->accept ? request->accept : "application/json"),
+        .accept = xstrdup(request->accept ? request->accept : "application/json"),
         .deadline = http_deadline(request->timeout, request->deadline),
         .reply_limit = request->reply_limit ? request->reply_limit : DEFAULT_REPLY_LIMIT,
         .on_data = request->on_data,

@@ -29,8 +29,8 @@ struct kube_config {
     struct patience patience;
 
     const char **headers; /* that every request carries, up to a NULL */
-    size_t header_count;
-    uint64_t generation; /* rises whenever the credentials change */
+    json_t *header_texts; /* which they borrow */
+    uint64_t generation;  /* rises whenever the credentials change */
     millis read_at;
     struct plugin *plugin; /* NULL without `exec` */
     bool reread_failing;

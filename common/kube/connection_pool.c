@@ -29,15 +29,15 @@ struct pool {
     struct pool *next;
 };
 
-static void add_channel(struct kube_client *client)
+static void add_pool(struct kube_client *client)
 {
-    struct http_options options = { .user_agent = client->config->user_agent, .http2 = true };
     struct pool *pool = xmalloc(sizeof(*pool));
-    *pool = (struct pool){ .client = client, .http = http_client_new(&options) };
+    *pool = (struct pool){ .client = client,
+                           .http = http_client_new(client->config->user_agent, true) };
     LL_PREPEND(client->pools, pool);
 }
 
-static void drop_channel(struct pool **link)
+static void drop_pool(struct pool **link)
 {
     struct pool *pool = *link;
     *link = pool->next;
@@ -99,7 +99,7 @@ static void on_tick(void *data)
         if (busy)
             client->tick_due = now + TICK;
         if (!busy && pool->retired) {
-            drop_channel(link);
+            drop_pool(link);
             continue;
         }
         if (!pool->ping && is_too_quiet(pool, now))
@@ -126,7 +126,7 @@ void pools_open(struct kube_client *client)
 void pools_close(struct kube_client *client)
 {
     while (client->pools)
-        drop_channel(&client->pools);
+        drop_pool(&client->pools);
     timer_free(client->watchdog);
 }
 
@@ -136,7 +136,7 @@ struct pool *pool_enter(struct kube_client *client, bool streaming)
     if (client->pools && client->pools->streams >= MOST_WATCHES)
         client->pools->retired = true;
     if (!client->pools || client->pools->retired)
-        add_channel(client);
+        add_pool(client);
     struct pool *pool = client->pools;
     millis now = clock_now();
     if (streaming && pool->opened_at <= quiet_since(pool))

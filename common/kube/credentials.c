@@ -25,36 +25,35 @@ struct plugin {
     bool resuming, closed;
 };
 
-static void forget_headers(struct kube_config *config)
+static const char **borrow_strings(const json_t *array)
 {
-    while (config->header_count)
-        free((char *)config->headers[--config->header_count]);
-    free(TAKE(config->headers));
+    const char **strings = xcalloc(json_array_size(array) + 1, sizeof(*strings));
+    each_element(string, array)
+        strings[string_index] = json_string_value(string);
+    return strings;
 }
 
 static void note_change(struct kube_config *config)
 {
     const struct access *access = &config->access;
-    forget_headers(config);
-    config->generation++;
-    const char **headers = xcalloc(json_array_size(access->impersonation) + 3, sizeof(*headers));
-    size_t count = 0;
+    json_decref(config->header_texts);
+    json_t *texts = config->header_texts = json_array();
     if (access->server_name)
-        headers[count++] = format("Host: %s", config->url.authority);
+        json_array_append_new(texts, json_make("'Host: %s'", config->url.authority));
     /* As with kubectl, no secret goes out in the clear. */
     if (access->token.text && config->url.tls)
-        headers[count++] = format("Authorization: Bearer %s", access->token.text);
-    each_element(line, access->impersonation)
-        headers[count++] = xstrdup(json_string_value(line));
-    config->headers = headers;
-    config->header_count = count;
+        json_array_append_new(texts, json_make("'Authorization: Bearer %s'", access->token.text));
+    json_array_extend(texts, access->impersonation);
+    free(config->headers);
+    config->headers = borrow_strings(texts);
+    config->generation++;
 }
 
-/* Steals `text`, and tells whether it differs. */
-static bool replace(struct material *material, char *text)
+/* Tells whether it differs. */
+static bool replace(struct material *material, const char *text)
 {
     auto_free char *old = material->text;
-    material->text = text;
+    material->text = xstrdup(text);
     return !equal(old, text);
 }
 
@@ -72,7 +71,7 @@ static bool reread(struct material *material, bool is_token, bool *changed, stru
     if (is_token ? !*text || !is_header_safe(text) : !contains(text, "-----BEGIN "))
         return error_set(error, "%s: holds no %s", material->path,
                          is_token ? "one-line token" : "PEM text");
-    *changed |= replace(material, xstrdup(text));
+    *changed |= replace(material, text);
     return true;
 }
 
@@ -145,8 +144,11 @@ static bool take_output(struct kube_config *config, const struct process_result 
     if (result->error)
         return error_set(error, "%s%s%.*s", result->error, length ? ": " : "", length, detail);
 
+    json_auto_t *printed = json_parse(result->out, error);
+    if (!printed)
+        return error_wrap(error, "its output is not JSON");
     struct credential fresh;
-    if (!credential_parse(result->out, string_at(access->exec, "apiVersion"), &fresh, error))
+    if (!credential_read(printed, string_at(access->exec, "apiVersion"), &fresh, error))
         return false;
     config->plugin->expires_unix = fresh.expires_unix;
     bool changed = replace(&access->token, fresh.token);
@@ -167,14 +169,6 @@ static void on_plugin_exit(void *data, const struct process_result *result)
         take_output(config, result, &error) ||
         error_wrap(&error, "credential plugin %s", string_at(config->access.exec, "command"));
     resume_waiters(config->plugin, taken ? NULL : error.text);
-}
-
-static const char **borrow_strings(const json_t *array)
-{
-    const char **strings = xcalloc(json_array_size(array) + 1, sizeof(*strings));
-    each_element(string, array)
-        strings[string_index] = json_string_value(string);
-    return strings;
 }
 
 static void run_plugin(void *data)
@@ -212,7 +206,8 @@ bool credentials_open(struct kube_config *config, struct error *error)
 
 void credentials_close(struct kube_config *config)
 {
-    forget_headers(config);
+    free(config->headers);
+    json_decref(config->header_texts);
     struct plugin *plugin = config->plugin;
     if (!plugin)
         return;

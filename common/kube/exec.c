@@ -305,7 +305,7 @@ static void connect_exec(void *data, const char *failure)
     }
     struct http_request request = { .url = exec->config->base_url, .deadline = exec->deadline };
     config_address(exec->config, &request);
-    exec->http = http_client_new(NULL);
+    exec->http = http_client_new(NULL, false);
     exec->tunnel = tunnel_open(exec->http, &request, on_connected, exec);
 }
 

@@ -286,12 +286,9 @@ bool kubeconfig_resolve(const json_t *merged, const char *context_name, struct a
            blame(&user, error);
 }
 
-bool credential_parse(struct span text, const char *api_version, struct credential *credential,
-                      struct error *error)
+bool credential_read(const json_t *printed, const char *api_version, struct credential *credential,
+                     struct error *error)
 {
-    json_auto_t *printed = json_parse(text, error);
-    if (!printed)
-        return error_wrap(error, "its output is not JSON");
     if (!equal(string_at(printed, "kind"), "ExecCredential") ||
         !equal(string_at(printed, "apiVersion"), api_version))
         return error_set(error, "its output is not an ExecCredential of %s", api_version);
@@ -307,14 +304,6 @@ bool credential_parse(struct span text, const char *api_version, struct credenti
         return error_set(error, "its token is not one line");
     if (expiry && !parse_time(expiry, &expires_unix))
         return error_set(error, "its expirationTimestamp is not a time");
-    *credential = (struct credential){ xstrdup(token), xstrdup(cert), xstrdup(key), expires_unix };
+    *credential = (struct credential){ token, cert, key, expires_unix };
     return true;
-}
-
-void credential_free(struct credential *credential)
-{
-    free(credential->token);
-    free(credential->cert);
-    free(credential->key);
-    *credential = (struct credential){ 0 };
 }

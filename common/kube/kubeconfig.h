@@ -43,12 +43,11 @@ bool server_url_parse(const char *url, struct server_url *parts, struct error *e
 /* Whether NO_PROXY exempts a server, by the rules of kubectl. Loopback always is. */
 bool bypasses_proxy(const struct server_url *server, const char *no_proxy);
 
-/* What a credential plugin printed. */
 struct credential {
-    char *token, *cert, *key;
+    const char *token, *cert, *key;
     millis expires_unix; /* or NEVER */
 };
 
-bool credential_parse(struct span text, const char *api_version, struct credential *credential,
-                      struct error *error);
-void credential_free(struct credential *credential);
+/* Reads what a credential plugin printed, and borrows from it. */
+bool credential_read(const json_t *printed, const char *api_version, struct credential *credential,
+                     struct error *error);

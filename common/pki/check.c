@@ -7,24 +7,7 @@
 
 #include "drover/encoding.h"
 
-typedef STACK_OF(X509) CHAIN;
-
-static void CHAIN_free(CHAIN *chain)
-{
-    sk_X509_pop_free(chain, X509_free);
-}
-
-DEFINE_SCOPED(CHAIN)
 DEFINE_SCOPED(X509_STORE_CTX)
-
-static CHAIN *read_chain(const char *pem)
-{
-    CHAIN *chain = sk_X509_new_null();
-    scoped(BIO) in = BIO_new_mem_buf(pem ? pem : "", -1);
-    for (X509 *next; (next = PEM_read_bio_X509(in, NULL, NULL, (void *)""));)
-        must(sk_X509_push(chain, next));
-    return chain;
-}
 
 static bool check_dates(const X509 *leaf, millis now_unix, struct error *error)
 {
@@ -39,7 +22,7 @@ static bool check_dates(const X509 *leaf, millis now_unix, struct error *error)
 
 static bool check_trust(CHAIN *chain, const char *ca_bundle, millis now_unix, struct error *error)
 {
-    scoped(CHAIN) trusted = read_chain(ca_bundle);
+    scoped(CHAIN) trusted = pki_chain_read(ca_bundle);
     if (sk_X509_num(trusted) <= 0)
         return error_set(error, "the CA bundle holds no readable PEM certificate");
     scoped(X509_STORE_CTX) context = X509_STORE_CTX_new();
@@ -71,7 +54,7 @@ static bool check_fitness(X509 *leaf, const struct certificate_request *request,
 static bool check_pair(const struct key_pair *pair, const char *ca_bundle,
                        const struct certificate_request *request, struct error *error)
 {
-    scoped(CHAIN) chain = read_chain(pair->certificate);
+    scoped(CHAIN) chain = pki_chain_read(pair->certificate);
     X509 *leaf = sk_X509_value(chain, 0);
     if (!leaf)
         return error_set(error, "the certificate is not readable PEM");
@@ -115,14 +98,6 @@ struct validity pki_longest_validity(const char *bundle)
             longest = one;
     }
     return longest;
-}
-
-bool pki_expiry(const char *pem, millis *not_after_unix)
-{
-    millis end = pki_validity(pem).until_unix;
-    if (end)
-        *not_after_unix = end;
-    return end != 0;
 }
 
 /* NULL if it has a NUL in it, which could make one name pass for another. */

@@ -8,6 +8,7 @@
 #include <time.h>
 
 #define SECRET_SIZE 32
+#define NO_PASSWORD (void *)"" /* without one, OpenSSL would ask the terminal */
 
 /* In PKCS #8, P-256 keys differ only in their secret and their point. */
 struct key_der {
@@ -52,12 +53,6 @@ _Noreturn void pki_abort(const char *call)
     abort();
 }
 
-/* Without this, OpenSSL would ask the terminal. */
-static int no_password(char *password, int size, int writing, void *context)
-{
-    return -1;
-}
-
 char *pki_pem_write(const char *label, const unsigned char *der, size_t length)
 {
     scoped(BIO) out = BIO_new(BIO_s_mem());
@@ -72,13 +67,23 @@ static bool pem_read(const char *pem, const char *label, struct buffer *der)
     scoped(BIO) in = BIO_new_mem_buf(pem ? pem : "", -1);
     unsigned char *bytes;
     long length;
-    if (!PEM_bytes_read_bio(&bytes, &length, NULL, label, in, no_password, NULL)) {
+    if (!PEM_bytes_read_bio(&bytes, &length, NULL, label, in, NULL, NO_PASSWORD)) {
         ERR_clear_error(); /* the queue is shared with libcurl's TLS */
         return false;
     }
     buffer_add(der, bytes, length);
     OPENSSL_clear_free(bytes, length);
     return true;
+}
+
+CHAIN *pki_chain_read(const char *pem)
+{
+    CHAIN *chain = sk_X509_new_null();
+    scoped(BIO) in = BIO_new_mem_buf(pem ? pem : "", -1);
+    for (X509 *next; (next = PEM_read_bio_X509(in, NULL, NULL, NO_PASSWORD));)
+        must(sk_X509_push(chain, next));
+    ERR_clear_error();
+    return chain;
 }
 
 EVP_PKEY *pki_key_generate(void)
@@ -139,7 +144,7 @@ EVP_PKEY *pki_key_read(const char *pem)
     EVP_PKEY *key = read_own_key(pem);
     if (!key && pem) {
         scoped(BIO) in = BIO_new_mem_buf(pem, -1);
-        key = PEM_read_bio_PrivateKey(in, NULL, no_password, NULL);
+        key = PEM_read_bio_PrivateKey(in, NULL, NULL, NO_PASSWORD);
     }
     ERR_clear_error();
     return key;

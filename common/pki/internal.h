@@ -14,7 +14,11 @@
     }
 /* NOLINTEND(bugprone-macro-parentheses) */
 
+typedef STACK_OF(X509) CHAIN;
+#define CHAIN_free(chain) sk_X509_pop_free(chain, X509_free)
+
 DEFINE_SCOPED(BIO)
+DEFINE_SCOPED(CHAIN)
 DEFINE_SCOPED(EVP_PKEY)
 DEFINE_SCOPED(X509)
 
@@ -55,5 +59,6 @@ CERTIFICATE_BODY *pki_body_read(const char *pem); /* of the first one, or NULL *
 void CERTIFICATE_BODY_free(CERTIFICATE_BODY *body);
 DEFINE_SCOPED(CERTIFICATE_BODY)
 
+CHAIN *pki_chain_read(const char *pem); /* as many as are readable */
 char *pki_pem_write(const char *label, const unsigned char *der, size_t length);
 millis pki_unix_time(const ASN1_TIME *time); /* 0 if malformed */

@@ -1,7 +1,6 @@
 #include "common/pki/internal.h"
 
 #include <inttypes.h>
-#include <openssl/err.h>
 #include <openssl/pem.h>
 
 #include "drover/encoding.h"
@@ -9,8 +8,6 @@
 #define BACKDATING (5 * MINUTES)
 #define LONGEST_SUBJECT_PART 64
 #define KEY_ID_SIZE 20
-
-enum key_usage_bit { DIGITAL_SIGNATURE = 0, KEY_CERT_SIGN = 5, CRL_SIGN = 6 };
 
 void key_pair_free(struct key_pair *pair)
 {
@@ -36,9 +33,12 @@ static void add_subject_part(X509 *certificate, int nid, const char *text)
                                     (const unsigned char *)part, -1, -1, 0));
 }
 
-static void add_extension(X509 *certificate, int nid, void *value, bool critical)
+/* The value is in the notation of x509v3_config(5). */
+static void add_extension(X509 *certificate, int nid, const char *value)
 {
-    must(X509_add1_ext_i2d(certificate, nid, value, critical, X509V3_ADD_APPEND) == 1);
+    X509_EXTENSION *extension = X509V3_EXT_nconf_nid(NULL, NULL, nid, value);
+    must(extension && X509_add_ext(certificate, extension, -1));
+    X509_EXTENSION_free(extension);
 }
 
 static void set_public_key(X509 *certificate, const EVP_PKEY *key)
@@ -50,22 +50,8 @@ static void set_public_key(X509 *certificate, const EVP_PKEY *key)
                                 OBJ_nid2obj(NID_X9_62_prime256v1), point, POINT_SIZE));
 
     /* RFC 7093, method 1. It tells an old CA from its successor of the same name. */
-    ASN1_OCTET_STRING *id = ASN1_OCTET_STRING_new();
-    must(id && ASN1_OCTET_STRING_set(id, digest, KEY_ID_SIZE));
-    add_extension(certificate, NID_subject_key_identifier, id, false);
-    ASN1_OCTET_STRING_free(id);
-}
-
-static void set_powers(X509 *certificate, bool authority)
-{
-    BASIC_CONSTRAINTS constraints = { .ca = authority ? 0xff : 0 };
-    add_extension(certificate, NID_basic_constraints, &constraints, true);
-    ASN1_BIT_STRING *usage = ASN1_BIT_STRING_new();
-    must(usage && ASN1_BIT_STRING_set_bit(usage, DIGITAL_SIGNATURE, true) &&
-         ASN1_BIT_STRING_set_bit(usage, KEY_CERT_SIGN, authority) &&
-         ASN1_BIT_STRING_set_bit(usage, CRL_SIGN, authority));
-    add_extension(certificate, NID_key_usage, usage, true);
-    ASN1_BIT_STRING_free(usage);
+    auto_free char *id = hex_encode((struct span){ (const char *)digest, KEY_ID_SIZE });
+    add_extension(certificate, NID_subject_key_identifier, id);
 }
 
 static void set_serial(X509 *certificate)
@@ -91,7 +77,7 @@ static X509 *new_certificate(const struct certificate_request *request, const EV
     return certificate;
 }
 
-static char *sign_certificate(X509 *certificate, const X509_NAME *issuer, EVP_PKEY *issuer_key)
+static char *sign(X509 *certificate, const X509_NAME *issuer, EVP_PKEY *issuer_key)
 {
     must(X509_set_issuer_name(certificate, issuer));
     must(X509_sign(certificate, issuer_key, EVP_sha256()));
@@ -103,31 +89,25 @@ static char *sign_certificate(X509 *certificate, const X509_NAME *issuer, EVP_PK
     return pem;
 }
 
-static struct key_pair sign(X509 *certificate, const EVP_PKEY *key, const X509_NAME *issuer,
-                            EVP_PKEY *issuer_key)
-{
-    return (struct key_pair){ sign_certificate(certificate, issuer, issuer_key),
-                              pki_key_write(key) };
-}
-
 struct key_pair pki_new_authority(const struct certificate_request *request)
 {
     scoped(EVP_PKEY) key = pki_key_generate();
     scoped(X509) certificate = new_certificate(request, key, request->now_unix + request->lifetime);
-    set_powers(certificate, true);
-    return sign(certificate, key, X509_get_subject_name(certificate), key);
+    add_extension(certificate, NID_basic_constraints, "critical,CA:TRUE");
+    add_extension(certificate, NID_key_usage, "critical,digitalSignature,keyCertSign,cRLSign");
+    return (struct key_pair){ sign(certificate, X509_get_subject_name(certificate), key),
+                              pki_key_write(key) };
 }
 
 static void add_usages(X509 *certificate, const struct certificate_request *request)
 {
-    EXTENDED_KEY_USAGE *usages = sk_ASN1_OBJECT_new_null();
-    if (request->server)
-        must(sk_ASN1_OBJECT_push(usages, OBJ_nid2obj(NID_server_auth)));
-    if (request->client)
-        must(sk_ASN1_OBJECT_push(usages, OBJ_nid2obj(NID_client_auth)));
-    if (request->server || request->client)
-        add_extension(certificate, NID_ext_key_usage, usages, false);
-    sk_ASN1_OBJECT_free(usages);
+    add_extension(certificate, NID_basic_constraints, "critical,CA:FALSE");
+    add_extension(certificate, NID_key_usage, "critical,digitalSignature");
+    if (request->server && request->client)
+        add_extension(certificate, NID_ext_key_usage, "serverAuth,clientAuth");
+    else if (request->server || request->client)
+        add_extension(certificate, NID_ext_key_usage,
+                      request->server ? "serverAuth" : "clientAuth");
 }
 
 static bool is_host_name(const char *name)
@@ -151,9 +131,10 @@ static bool add_names(X509 *certificate, const char *const *names, struct error 
         must(name && sk_GENERAL_NAME_push(list, name));
     }
     /* RFC 5280: the extension is critical where it alone names the subject. */
+    bool is_nameless = X509_NAME_entry_count(X509_get_subject_name(certificate)) == 0;
     if (sk_GENERAL_NAME_num(list) > 0)
-        add_extension(certificate, NID_subject_alt_name, list,
-                      X509_NAME_entry_count(X509_get_subject_name(certificate)) == 0);
+        must(X509_add1_ext_i2d(certificate, NID_subject_alt_name, list, is_nameless,
+                               X509V3_ADD_APPEND) == 1);
     GENERAL_NAMES_free(list);
     return !*names || error_set(error, "\"%s\" is neither a DNS name nor an IP address", *names);
 }
@@ -164,7 +145,8 @@ static void add_issuer_id(X509 *certificate, const CERTIFICATE_BODY *issuer)
         .keyid = X509V3_get_d2i(issuer->extensions, NID_subject_key_identifier, NULL, NULL),
     };
     if (id.keyid)
-        add_extension(certificate, NID_authority_key_identifier, &id, false);
+        must(X509_add1_ext_i2d(certificate, NID_authority_key_identifier, &id, false,
+                               X509V3_ADD_APPEND) == 1);
     ASN1_OCTET_STRING_free(id.keyid);
 }
 
@@ -193,12 +175,12 @@ bool pki_issue(const struct key_pair *authority, const struct certificate_reques
     scoped(EVP_PKEY) key = pki_key_generate();
     scoped(X509) certificate =
         new_certificate(request, key, MIN(request->now_unix + request->lifetime, issuer_end));
-    set_powers(certificate, false);
     add_usages(certificate, request);
     add_issuer_id(certificate, issuer);
     if (request->names && !add_names(certificate, request->names, error))
         return false;
-    *issued = sign(certificate, key, issuer->subject, issuer_key);
+    *issued =
+        (struct key_pair){ sign(certificate, issuer->subject, issuer_key), pki_key_write(key) };
     return true;
 }
 
@@ -206,13 +188,12 @@ char *pki_cross_sign(const struct key_pair *authority, const char *successor)
 {
     scoped(CERTIFICATE_BODY) issuer = pki_body_read(authority->certificate);
     scoped(EVP_PKEY) issuer_key = pki_key_read(authority->key);
-    scoped(BIO) in = BIO_new_mem_buf(successor ? successor : "", -1);
-    scoped(X509) certificate = PEM_read_bio_X509(in, NULL, NULL, (void *)"");
-    ERR_clear_error();
+    scoped(CHAIN) chain = pki_chain_read(successor);
+    X509 *certificate = sk_X509_value(chain, 0);
     if (!issuer || !issuer_key || !certificate || !key_belongs(issuer_key, issuer))
         return NULL;
     set_serial(certificate);
     must(X509_set1_notAfter(certificate, issuer->validity->notAfter));
     add_issuer_id(certificate, issuer);
-    return sign_certificate(certificate, issuer->subject, issuer_key);
+    return sign(certificate, issuer->subject, issuer_key);
 }

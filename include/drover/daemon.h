@@ -20,7 +20,7 @@ struct daemon_program {
     void *(*start)(const struct daemon *daemon, struct error *error);
     /* For /readyz: NULL when ready, else why not. */
     const char *(*not_ready)(void *state);
-    /* On SIGTERM or SIGINT. Winds down and calls daemon_stopped, now or later. May be NULL. */
+    /* On SIGTERM or SIGINT. Winds down and calls daemon_stopped, now or later. */
     void (*stop)(void *state);
     /* After the loop has ended, even if stopping took too long. Frees everything, at once. */
     void (*destroy)(void *state);

@@ -22,9 +22,8 @@ struct http_request {
     const char *method; /* default: GET */
     const char *url;
     const char *connect_to; /* an IP or host to dial in place of the URL's, which TLS verifies */
-    int connect_port;       /* default: the URL's */
     const char *const *headers; /* "Name: value", up to a NULL */
-    const char *content_type;
+    const char *content_type, *accept;
     struct span body;
     struct http_tls tls;
     const char *proxy; /* a URL; the environment is never consulted */
@@ -69,15 +68,10 @@ struct http_reply {
 
 typedef void http_reply_fn(void *data, const struct http_reply *reply);
 
-struct http_options {
-    const char *user_agent;
-    int idle_connections; /* the most that are kept for reuse; default: 16 */
-    bool http2;           /* share a connection among calls, where the server can */
-};
-
+/* `user_agent` may be NULL. With `http2`, calls share a connection where the server can. */
 struct http_client;
-struct http_client *http_client_new(const struct http_options *options); /* NULL: defaults */
-void http_client_free(struct http_client *client);                       /* cancels its calls */
+struct http_client *http_client_new(const char *user_agent, bool http2);
+void http_client_free(struct http_client *client); /* cancels its calls */
 
 /* Drops every connection. Calls under way end as HTTP_BROKEN, or HTTP_NO_CONNECTION if unsent. */
 void http_client_reset(struct http_client *client, const char *why);

@@ -19,7 +19,6 @@
  * A malformed template is a bug, and aborts.
  */
 json_t *json_make(const char *pattern, ...) PRINTF(1, 2) __attribute__((returns_nonnull));
-json_t *json_vmake(const char *pattern, va_list args) PRINTF(1, 0) __attribute__((returns_nonnull));
 
 /* Another reference, for %p and the *_new functions. NULL stays NULL. */
 json_t *json_share(const json_t *value);

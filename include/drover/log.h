@@ -4,9 +4,8 @@
 #include "drover/base.h"
 
 enum log_level { LOG_LEVEL_DEBUG, LOG_LEVEL_INFO, LOG_LEVEL_WARN, LOG_LEVEL_ERROR };
-enum log_format { LOG_FORMAT_TEXT, LOG_FORMAT_JSON };
 
-void log_configure(enum log_level level, enum log_format style);
+void log_configure(const char *least_level, bool in_json);
 bool log_enabled(enum log_level level);
 
 /* A message, then pairs of key and text. A pair whose text is NULL is left out. */

@@ -46,13 +46,11 @@ void metric_emit_in(struct metric *metric, double value, const char *const *valu
 
 void metric_clear(struct metric *metric); /* forgets every series */
 
-/* A collector runs before each scrape, to set gauges. Remove it before its data goes. */
+/* A collector runs before each scrape, to set gauges. Scrapes end when the daemon's loop does. */
 typedef void metrics_collector_fn(void *data);
 void metrics_add_collector(metrics_collector_fn *collect, void *data);
-void metrics_remove_collector(metrics_collector_fn *collect, void *data);
 
 /* Adds CPU time, memory, descriptors, and drover_build_info{program,version}. */
 void metrics_describe_process(const char *program);
 
 void metrics_write(struct buffer *text); /* appends text format 0.0.4 */
-void metrics_reset(void);                /* forgets every family and collector */

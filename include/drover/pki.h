@@ -50,9 +50,6 @@ struct certificate_names pki_names(const char *pem);
 /* Its subject as in RFC 4514, but in the certificate's own order; NULL if it cannot be read. */
 char *pki_subject(const char *pem);
 
-/* When the first certificate of `pem` expires. */
-bool pki_expiry(const char *pem, millis *not_after_unix);
-
 char *pki_random_token(size_t length); /* letters and digits, fit for secrets */
 char *pki_sha256_hex(struct span bytes);
 uint64_t pki_sha1_start(struct span bytes); /* its first 8 bytes, big-endian */

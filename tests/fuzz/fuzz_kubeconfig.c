@@ -35,9 +35,10 @@ static void check_kubeconfig(struct span files, const char *no_proxy)
 
 static void check_credential(struct span text)
 {
-    CLEANUP(credential_free) struct credential credential = { 0 };
+    json_auto_t *printed = json_parse(text, NULL);
+    struct credential credential;
     struct error error;
-    if (!credential_parse(text, "client.authentication.k8s.io/v1", &credential, &error))
+    if (!credential_read(printed, "client.authentication.k8s.io/v1", &credential, &error))
         return;
     assert(credential.token ? is_header_safe(credential.token) : credential.cert != NULL);
     assert(!credential.cert == !credential.key);

@@ -110,8 +110,3 @@ void stats_start(struct worker *worker)
     metric_add(&throttled, 0);
     metrics_add_collector(collect, worker);
 }
-
-void stats_stop(struct worker *worker)
-{
-    metrics_remove_collector(collect, worker);
-}

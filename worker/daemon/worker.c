@@ -196,7 +196,6 @@ void worker_stop(struct worker *worker)
 
 void worker_free(struct worker *worker)
 {
-    stats_stop(worker);
     budget_watch_free(worker->budgets);
     survey_free(worker->survey);
     references_free(worker->references);

@@ -84,6 +84,5 @@ struct sender_load {
 struct sender_load sender_load(const struct sender *sender, bool admin);
 
 void stats_start(struct worker *worker);
-void stats_stop(struct worker *worker);
 void stats_count_pass(const struct effects *effects, millis waited, double seconds);
 void stats_count_throttled(void);

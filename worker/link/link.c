@@ -182,7 +182,6 @@ void link_free(struct link *link)
 {
     if (!link)
         return;
-    metrics_remove_collector(collect, link);
     kube_client_free(link->client);
     channel_free(link->channel);
     timer_free(link->step);

@@ -156,8 +156,8 @@ struct outcome plan_rotation(struct pass *p)
         !is_healthy(&cluster->health))
         return DONE;
     if (tenant->authority.stamp != pass_stamp(p)) { /* parsing a certificate is dear */
-        tenant->authority.expires_at_unix = NEVER;
-        pki_expiry(part_of_first(p, "ca.crt"), &tenant->authority.expires_at_unix);
+        millis end = pki_validity(part_of_first(p, "ca.crt")).until_unix;
+        tenant->authority.expires_at_unix = end ? end : NEVER;
         tenant->authority.old_expire_at_unix = any_has(p, "old-ca.crt") ? old_expire_at(p) : NEVER;
         tenant->authority.was_interrupted = any_has(p, "next-ca.crt");
         tenant->authority.stamp = pass_stamp(p);

@@ -75,7 +75,7 @@ static int set_up(void **state)
     assert_int_equal(getsockname(server.fd, (struct sockaddr *)&address, &size), 0);
     server.port = ntohs(address.sin_port);
     server.url = format("http://127.0.0.1:%d/path", server.port);
-    client = http_client_new(&(struct http_options){ .user_agent = "test/1" });
+    client = http_client_new("test/1", false);
     return 0;
 }
 
@@ -255,21 +255,19 @@ static void tls_checks_the_name_and_not_the_address(void **state)
     struct http_tls good = { authority.certificate, pair.certificate, pair.key };
     struct http_tls distrustful = { stranger.certificate, pair.certificate, pair.key };
     struct http_tls anonymous = { authority.certificate };
-#define DIAL .connect_to = "127.0.0.1", .connect_port = server.port
+    auto_free char *db = format("https://db.test:%d/", server.port);
+    auto_free char *other = format("https://other.test:%d/", server.port);
+#define DIAL .connect_to = "127.0.0.1"
 #define OWN .connection = CONNECTION_OWN
     /* These take parsed certificates: the roots of one call must not serve the next. */
-    assert_int_equal(outcome_of(.url = "https://db.test/", DIAL, OWN, .tls = good), HTTP_ANSWERED);
-    assert_int_equal(outcome_of(.url = "https://db.test/", DIAL, OWN, .tls = distrustful),
-                     HTTP_TLS_FAILED);
-    assert_int_equal(outcome_of(.url = "https://other.test/", DIAL, OWN, .tls = good),
-                     HTTP_TLS_FAILED);
+    assert_int_equal(outcome_of(.url = db, DIAL, OWN, .tls = good), HTTP_ANSWERED);
+    assert_int_equal(outcome_of(.url = db, DIAL, OWN, .tls = distrustful), HTTP_TLS_FAILED);
+    assert_int_equal(outcome_of(.url = other, DIAL, OWN, .tls = good), HTTP_TLS_FAILED);
 
-    assert_int_equal(outcome_of(.url = "https://other.test/", DIAL, .tls = good), HTTP_TLS_FAILED);
-    assert_int_equal(outcome_of(.url = "https://db.test/", DIAL, .tls = distrustful),
-                     HTTP_TLS_FAILED);
-    assert_int_not_equal(outcome_of(.url = "https://db.test/", DIAL, .tls = anonymous),
-                         HTTP_ANSWERED);
-    assert_int_equal(outcome_of(.url = "https://db.test/", DIAL, .tls = good), HTTP_ANSWERED);
+    assert_int_equal(outcome_of(.url = other, DIAL, .tls = good), HTTP_TLS_FAILED);
+    assert_int_equal(outcome_of(.url = db, DIAL, .tls = distrustful), HTTP_TLS_FAILED);
+    assert_int_not_equal(outcome_of(.url = db, DIAL, .tls = anonymous), HTTP_ANSWERED);
+    assert_int_equal(outcome_of(.url = db, DIAL, .tls = good), HTTP_ANSWERED);
     assert_contains(server.request, "Host: db.test\r\n");
 }
 

@@ -124,17 +124,16 @@ static void no_proxy_takes_domains_addresses_and_networks(void **state)
 
 static void a_plugin_must_print_the_agreed_version(void **state)
 {
-    struct span text =
-        span_of("{\"kind\":\"ExecCredential\",\"apiVersion\":\"v\",\"status\":"
-                "{\"token\":\"t\",\"expirationTimestamp\":\"1970-01-01T00:00:02Z\"}}");
+    json_auto_t *printed =
+        json_make("{kind: ExecCredential, apiVersion: v, status:"
+                  " {token: secret, expirationTimestamp: '1970-01-01T00:00:02Z'}}");
     struct credential credential;
     struct error error;
-    assert_false(credential_parse(text, "other", &credential, &error));
-    assert_false(credential_parse(span_of("secret"), "v", &credential, &error));
+    assert_false(credential_read(printed, "other", &credential, &error));
     assert_false(contains(error.text, "secret"));
-    assert_true(credential_parse(text, "v", &credential, &error));
-    assert_true(equal(credential.token, "t") && credential.expires_unix == 2 * SECONDS);
-    credential_free(&credential);
+    assert_false(json_parse(span_of("secret"), &error) || contains(error.text, "secret"));
+    assert_true(credential_read(printed, "v", &credential, &error));
+    assert_true(equal(credential.token, "secret") && credential.expires_unix == 2 * SECONDS);
 }
 
 int main(void)

@@ -105,13 +105,10 @@ static void a_leaf_never_outlives_its_authority(void **state)
     auto_key_pair brief = issue(&authority, request);
     request.lifetime = 1000 * DAYS;
     auto_key_pair capped = issue(&authority, request);
-    millis end;
-    assert_true(pki_expiry(brief.certificate, &end));
-    assert_int_equal(end, NOW + DAYS);
-    assert_true(pki_expiry(capped.certificate, &end));
-    assert_int_equal(end, NOW + 100 * DAYS);
-    assert_false(pki_expiry(brief.key, &end));
-    assert_false(pki_expiry(NULL, &end));
+    assert_int_equal(pki_validity(brief.certificate).until_unix, NOW + DAYS);
+    assert_int_equal(pki_validity(capped.certificate).until_unix, NOW + 100 * DAYS);
+    assert_int_equal(pki_validity(brief.key).until_unix, 0);
+    assert_int_equal(pki_validity(NULL).until_unix, 0);
 }
 
 static void long_common_names_stay_apart(void **state)
