@@ -268,7 +268,7 @@ static void tls_checks_the_name_and_not_the_address(void **state)
     assert_int_equal(outcome_of(.url = db, DIAL, .tls = distrustful), HTTP_TLS_FAILED);
     assert_int_not_equal(outcome_of(.url = db, DIAL, .tls = anonymous), HTTP_ANSWERED);
     assert_int_equal(outcome_of(.url = db, DIAL, .tls = good), HTTP_ANSWERED);
-    assert_contains(server.request, "Host: db.test\r\n");
+    assert_contains(server.request, "Host: db.test:");
 }
 
 #define with_server(test) cmocka_unit_test_setup_teardown(test, set_up, tear_down)
