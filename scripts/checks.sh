@@ -130,6 +130,30 @@ check_unit() {
     go test -C tests/lab/history -vet=off .
 }
 
+is_unit_test() {
+    git grep --quiet --untracked --fixed-strings -e "unit_test($1)" -e "unit_test_setup($1," -e "unit_test_teardown($1," \
+        -e "unit_test_setup_teardown($1," -- 'tests/*.c' ||
+        { [[ $1 == test_* && $1 != *.py* ]] && (build_asan) && [[ -x build/asan/tests/$1 ]]; }
+}
+
+# Each name is that of a program, or of a test in one.
+check_named() {
+    local name program programs failed=0
+    build_asan
+    for name in "${unit_tests[@]}"; do
+        if [[ -x build/asan/tests/$name ]]; then
+            "build/asan/tests/$name" || failed=1
+            continue
+        fi
+        mapfile -t programs < <(grep --files-with-matches --word-regexp "$name" build/asan/tests/test_*)
+        ((${#programs[@]})) || die "no program in build/asan/tests has the test $name"
+        for program in "${programs[@]}"; do
+            ONLY=$name "$program" || failed=1
+        done
+    done
+    return $failed
+}
+
 check_e2e() {
     prepare_e2e
     run_pytest -m 'not soak' -k "$selection" --durations 5
@@ -171,17 +195,22 @@ run_parts() {
 }
 
 run_tests() {
-    local name parts=() selection=''
+    local name parts=() unit_tests=() selection=''
     (($#)) || set -- format lint unit fuzz e2e
     for name; do
         case $name in
         format | lint | unit | fuzz | e2e) parts+=("check_$name") ;;
         *)
             name=${name##*/}
-            selection+="${selection:+ or }(${name//::/ and })"
+            if is_unit_test "$name"; then
+                unit_tests+=("$name")
+            else
+                selection+="${selection:+ or }(${name//::/ and })"
+            fi
             ;;
         esac
     done
+    ((${#unit_tests[@]} == 0)) || parts+=(check_named)
     [[ -z $selection || ${parts[*]} == *e2e* ]] || parts+=(check_e2e)
     [[ ${parts[*]} != *' check_e2e'* ]] || prefetch
     run_parts "${parts[@]}"

@@ -10,6 +10,12 @@
 
 #include "drover/json.h"
 
+/* ONLY=name runs one test of a program. It may hold * and ?. */
+__attribute__((constructor)) static void select_tests(void)
+{
+    cmocka_set_test_filter(getenv("ONLY"));
+}
+
 /* `expected` is a json_make template, so a test reads like the manifest that it checks. */
 #define assert_json(actual, ...)                                                                   \
     do {                                                                                           \
