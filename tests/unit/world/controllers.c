@@ -12,6 +12,18 @@ const json_t *main_container(const json_t *pod)
     return json_array_get(json_at(pod, "spec", "containers"), 0);
 }
 
+const char *component_of_pod(const json_t *pod)
+{
+    return string_at(pod, "metadata", "labels", LABEL_COMPONENT);
+}
+
+bool has_role(const json_t *pod, const char *role)
+{
+    const char *component = component_of_pod(pod);
+    return starts_with(component, role) &&
+           (!component[strlen(role)] || equal(component + strlen(role), "-b"));
+}
+
 bool pod_runs(const json_t *pod)
 {
     return json_at(json_array_get(json_at(pod, "status", "containerStatuses"), 0), "state",

@@ -1,12 +1,11 @@
 /*
- * FoundationDB's coordinators, exclusions and versions, with one server a pod.
+ * FoundationDB's coordinators, exclusions and versions. The servers of a pod act as one.
  *
  *   database: {configuration, connection, excluded: {group: true}, holders: {disk id: {group,
  * class}}} disk:     {id, minor}
  */
 #include "tests/unit/world/world.h"
 
-#define COPIES 2
 #define LOCALITY "locality_instance_id:"
 
 static const char *variable(const json_t *pod, const char *name)
@@ -16,7 +15,9 @@ static const char *variable(const json_t *pod, const char *name)
 
 static const char *class_of(const json_t *pod)
 {
-    return string_at(pod, "metadata", "labels", LABEL_COMPONENT);
+    return has_role(pod, "storage") ? "storage"
+           : has_role(pod, "log")   ? "log"
+                                    : component_of_pod(pod);
 }
 
 static const char *version_of(const json_t *pod)
@@ -57,6 +58,21 @@ static int live_coordinators(const struct world *w)
     return count;
 }
 
+/* How many may fail before the rest are no majority; negative if they are none now. */
+static int spare_coordinators(const struct world *w)
+{
+    int all = 1;
+    for (const char *at = string_at(w->database, "connection"); at && (at = strchr(at, ',')); at++)
+        all++;
+    return live_coordinators(w) - (all / 2 + 1);
+}
+
+static int copies(const struct world *w)
+{
+    const char *mode = string_at(w->database, "configuration", "redundancy_mode");
+    return equal(mode, "single") ? 1 : equal(mode, "triple") ? 3 : 2;
+}
+
 static int holders_down(struct world *w)
 {
     int down = (int)json_object_size(json_at(w->database, "holders"));
@@ -67,8 +83,8 @@ static int holders_down(struct world *w)
 
 static bool is_available(struct world *w)
 {
-    return json_at(w->database, "configuration") && live_coordinators(w) >= COPIES &&
-           holders_down(w) < COPIES;
+    return json_at(w->database, "configuration") && spare_coordinators(w) >= 0 &&
+           holders_down(w) < copies(w);
 }
 
 static bool start(struct world *w, const json_t *pod)
@@ -127,23 +143,27 @@ static void tick(struct world *w)
     each_field(id, holder, holders)
         if ((json_at(w->database, "excluded", string_at(holder, "group")) ||
              is_given_up(w, id, holder)) &&
-            takers(w, string_at(holder, "class")) >= COPIES && !world_random(w, 3))
+            takers(w, string_at(holder, "class")) >= copies(w) && !world_random(w, 3))
             json_put(w->database, NULL, "holders", id);
 }
 
 static json_t *processes(struct world *w)
 {
     json_t *all = json_object();
-    each_field(name, pod, w->stored[KIND_POD])
-        if (is_server(pod))
+    each_field(name, pod, w->stored[KIND_POD]) {
+        each_element(port, is_server(pod) ? json_at(main_container(pod), "ports") : NULL) {
+            auto_free char *key = format("%s/%zu", name, port_index);
+            bool is_coordinator = !port_index && coordinates(w, pod);
             json_put(all,
                      json_make("{excluded: %p, roles: [%p, %p],"
                                " locality: {instance_id: %s, zoneid: %s, processid: %s}}",
                                json_boolean(is_excluded(w, pod)),
                                holds_data(w, pod) ? json_make("{role: %s}", class_of(pod)) : NULL,
-                               coordinates(w, pod) ? json_make("{role: coordinator}") : NULL,
+                               is_coordinator ? json_make("{role: coordinator}") : NULL,
                                variable(pod, "FDB_GROUP"), name, string_at(disk_of(w, pod), "id")),
-                     name);
+                     key);
+        }
+    }
     return all;
 }
 
@@ -158,7 +178,7 @@ static json_t *cluster_status(struct world *w)
     each_field(group, value, json_at(w->database, "excluded"))
         json_array_append_new(excluded, json_make("{locality: '" LOCALITY "%s'}", group));
     json_put(configuration, excluded, "excluded_servers");
-    int left = COPIES - holders_down(w);
+    int left = copies(w) - holders_down(w);
     return json_make(
         "{configuration: %p, connection_string: %s, processes: %p,"
         " recovery_state: {name: fully_recovered, active_generations: 1,"
@@ -167,7 +187,7 @@ static json_t *cluster_status(struct world *w)
         " fault_tolerance: {max_zone_failures_without_losing_data: %d,"
         "                   max_zone_failures_without_losing_availability: %d}}",
         configuration, string_at(w->database, "connection"), processes(w), left, left - 1,
-        live_coordinators(w) - COPIES);
+        spare_coordinators(w));
 }
 
 static void print_status(struct world *w, struct model_reply *reply)
@@ -175,8 +195,7 @@ static void print_status(struct world *w, struct model_reply *reply)
     json_auto_t *status = json_make(
         "{client: {database_status: {available: %p}, coordinators: {quorum_reachable: %p}},"
         " cluster: %p}",
-        json_boolean(is_available(w)), json_boolean(live_coordinators(w) >= COPIES),
-        cluster_status(w));
+        json_boolean(is_available(w)), json_boolean(spare_coordinators(w) >= 0), cluster_status(w));
     auto_free char *text = json_text(status);
     buffer_add_text(&reply->body, text);
 }
@@ -184,7 +203,10 @@ static void print_status(struct world *w, struct model_reply *reply)
 static void configure(struct world *w, const char *command)
 {
     static const char *const counts[] = { "logs", "commit_proxies", "grv_proxies", "resolvers" };
-    json_put(w->database, json_string("double"), "configuration", "redundancy_mode");
+    static const char *const modes[] = { "single", "double", "triple" };
+    for (size_t i = 0; i < ARRAY_LEN(modes); i++)
+        if (contains(command, modes[i]))
+            json_put(w->database, json_string(modes[i]), "configuration", "redundancy_mode");
     for (size_t i = 0; i < ARRAY_LEN(counts); i++)
         json_put(w->database,
                  json_integer(strtol(strstr(command, counts[i]) + strlen(counts[i]) + 1, NULL, 10)),
@@ -193,7 +215,7 @@ static void configure(struct world *w, const char *command)
 
 static void change_coordinators(struct world *w, const char *addresses)
 {
-    auto_free char *connection = format("db:%ld@%s", w->version, addresses);
+    auto_free char *connection = format("db:%032lx@%s", w->version, addresses);
     for (char *at = connection; (at = strchr(at, ' '));)
         *at = ',';
     json_put(w->database, json_string(connection), "connection");
@@ -214,7 +236,7 @@ static bool run_command(struct world *w, const char *command)
     bool is_new = starts_with(command, "configure new ");
     if (is_new && json_at(w->database, "configuration"))
         world_fail(w, "configure new is sent a second time");
-    if (is_new ? live_coordinators(w) < COPIES : !is_available(w))
+    if (is_new ? spare_coordinators(w) < 0 : !is_available(w))
         return false;
     if (starts_with(command, "configure "))
         configure(w, command);

@@ -19,11 +19,6 @@
 #define BUCKETS 2
 #define CACHE_TIME (10 * MINUTES)
 
-static bool is_a(const json_t *pod, const char *role)
-{
-    return equal(string_at(pod, "metadata", "labels", LABEL_COMPONENT), role);
-}
-
 static json_t *process_of(const struct world *w, const json_t *pod)
 {
     return json_at(w->database, "processes", name_of(pod));
@@ -41,7 +36,7 @@ static const char *peers_of(const json_t *master)
 
 static bool votes(const struct world *w, const json_t *pod)
 {
-    return is_a(pod, "master") && pod_runs(pod) && !true_at(process_of(w, pod), "waiting");
+    return has_role(pod, "master") && pod_runs(pod) && !true_at(process_of(w, pod), "waiting");
 }
 
 static const char *leader(struct world *w)
@@ -98,7 +93,7 @@ static const char *run_in_master(struct world *w, const json_t *pod, const char 
 
 static bool is_heard(const struct world *w, const json_t *pod)
 {
-    return is_a(pod, "volume") && pod_runs(pod) && !true_at(process_of(w, pod), "fenced");
+    return has_role(pod, "volume") && pod_runs(pod) && !true_at(process_of(w, pod), "fenced");
 }
 
 static json_t *volumes_of(struct world *w, const json_t *pod)
@@ -214,23 +209,25 @@ static bool start(struct world *w, const json_t *pod)
 {
     if (true_at(w->database, "held", name_of(pod)))
         return false;
-    if (is_a(pod, "volume") && !volumes_of(w, pod))
+    if (has_role(pod, "volume") && !volumes_of(w, pod))
         json_put(disk_of(w, pod), json_object(), "volumes");
-    if (is_a(pod, "filer"))
-        json_put(disk_of(w, pod), json_true(), "names");
+    bool keeps_names =
+        !json_find(json_at(main_container(pod), "env"), "name", "WEED_LEVELDB2_ENABLED");
+    if (has_role(pod, "filer"))
+        json_put(disk_of(w, pod), keeps_names ? json_true() : NULL, "names");
     const char *script =
         json_string_value(json_array_get(json_at(main_container(pod), "command"), 2));
-    bool waits =
-        is_a(pod, "master") && contains(script, "has_data") && !true_at(disk_of(w, pod), "raft");
+    bool waits = has_role(pod, "master") && contains(script, "has_data") &&
+                 !true_at(disk_of(w, pod), "raft");
     json_put(w->database, json_make("{waiting: %p}", waits ? json_true() : NULL), "processes",
              name_of(pod));
-    return is_a(pod, "master") || leader(w);
+    return has_role(pod, "master") || leader(w);
 }
 
 static bool is_ready(struct world *w, const json_t *pod)
 {
-    return is_a(pod, "master") ? votes(w, pod) && leader(w)
-                               : !true_at(process_of(w, pod), "fenced");
+    return has_role(pod, "master") ? votes(w, pod) && leader(w)
+                                   : !true_at(process_of(w, pod), "fenced");
 }
 
 static void tick(struct world *w)
@@ -266,7 +263,8 @@ static json_t *topology(struct world *w)
     each_field(name, pod, w->stored[KIND_POD]) {
         if (!is_heard(w, pod) || !leader(w))
             continue;
-        auto_free char *address = format("%s.db-volume-peer" DOMAIN ":8080", name);
+        auto_free char *address =
+            format("%s.db-%s-peer" DOMAIN ":8080", name, component_of_pod(pod));
         json_array_append_new(nodes, json_make("{Url: %s, Max: %ld, EcShards: %p}", address,
                                                slots_of(w, pod),
                                                json_share(json_at(disk_of(w, pod), "shards"))));
@@ -332,7 +330,7 @@ static void call(struct world *w, const json_t *pod, const struct request *reque
     }
     if (true_at(process_of(w, pod), "waiting"))
         return;
-    if (is_a(pod, "volume"))
+    if (has_role(pod, "volume"))
         body = json_make("{Volumes: %p}", volume_list(w, pod));
     else if (!equal(request->path, "/cluster/status"))
         body = topology(w);

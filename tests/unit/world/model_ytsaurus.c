@@ -12,11 +12,6 @@
 #define LEASE 8    /* ticks */
 #define TRUSTED 30 /* ticks online, after which a node that was offline counts as alive again */
 
-static bool has_role(const json_t *pod, const char *component)
-{
-    return equal(string_at(pod, "metadata", "labels", LABEL_COMPONENT), component);
-}
-
 /* 2 for stable-25.2.1. */
 static int reign_of(const json_t *pod)
 {
@@ -142,14 +137,15 @@ static json_t *list_nodes(const struct world *w)
     json_t *list = json_array();
     each_field(name, node, json_at(w->database, "nodes")) {
         bool is_data = contains(name, "data-node");
+        auto_free char *pool = xstrndup(name, strrchr(name, '-') - name);
         json_array_append_new(
-            list, json_make("{$value: '%s.db-%s-node-peer.shop.svc.cluster.local:%d',"
-                            " $attributes: {state: %s, annotations: {k8s_pod_uid: %s}, %s: %p,"
-                            "               chunk_replica_count: {default: %d}}}",
-                            name, is_data ? "data" : "tablet", is_data ? 9012 : 9022,
-                            is_online(node) ? "online" : "offline", string_at(node, "uid"),
-                            is_data ? "decommissioned" : "disable_tablet_cells",
-                            json_boolean(true_at(node, "withdrawn")), true_at(node, "holds")));
+            list,
+            json_make("{$value: '%s.%s-peer.shop.svc.cluster.local:%d',"
+                      " $attributes: {state: %s, annotations: {k8s_pod_uid: %s}, %s: %p,"
+                      "               chunk_replica_count: {default: %d}}}",
+                      name, pool, is_data ? 9012 : 9022, is_online(node) ? "online" : "offline",
+                      string_at(node, "uid"), is_data ? "decommissioned" : "disable_tablet_cells",
+                      json_boolean(true_at(node, "withdrawn")), true_at(node, "holds")));
     }
     return list;
 }

@@ -16,9 +16,11 @@ static void announce(struct world *w, int kind, json_t *object, bool is_gone)
 {
     json_put(object, json_make("'%ld'", ++w->version), "metadata", "resourceVersion");
     auto_free char *text = json_text(object);
-    json_array_append_new(w->lagging[kind],
-                          json_make("{text: %s, name: %s, version: %ld, gone: %p}", text,
-                                    name_of(object), w->version, json_boolean(is_gone)));
+    json_t *change = json_make("{kind: %d, text: %s, name: %s, version: %ld, gone: %p}", kind, text,
+                               name_of(object), w->version, json_boolean(is_gone));
+    if (kind >= KIND_RESOURCE)
+        json_array_append(w->history, change);
+    json_array_append_new(w->lagging[kind], change);
 }
 
 void store_touch(struct world *w, int kind, json_t *object)
@@ -77,7 +79,7 @@ struct target {
     bool is_log;
 };
 
-static const char *kind_name(int kind)
+const char *kind_name(int kind)
 {
     return kind < KIND_COUNT       ? kinds[kind].name
            : kind == KIND_RESOURCE ? "DroverCluster"
@@ -126,18 +128,32 @@ static void delete_for_drover(struct world *w, int kind, json_t *object, const j
     store_delete(w, kind, object);
 }
 
-static void update(const struct request *request, json_t *object, const json_t *body)
+static void drop_omitted(json_t *object, const json_t *earlier, const json_t *body)
+{
+    each_field(key, value, earlier) {
+        if (json_is_object(value))
+            drop_omitted(json_at(object, key), value, json_at(body, key));
+        if (!json_at(body, key) && !json_object_size(json_at(object, key)))
+            json_object_del(object, key);
+    }
+}
+
+static void update(struct world *w, const struct request *request, json_t *object,
+                   const json_t *body)
 {
     if (equal(request->method, "PUT")) {
         json_put(object, json_deep_copy(json_at(body, "status")), "status");
         return;
     }
     if (contains(request->content_type, "apply")) {
+        drop_omitted(object, json_at(w->written, string_at(object, "metadata", "uid")), body);
         json_put(object, NULL, "data");
         if (!equal(string_at(object, "kind"), "Service"))
             json_put(object, NULL, "spec");
     }
     merge_patch(object, body);
+    if (!json_array_size(json_at(object, "metadata", "finalizers")))
+        json_put(object, NULL, "metadata", "finalizers");
     if (equal(string_at(body, "kind"), "DroverCluster"))
         json_put(object, json_integer(integer_at(object, "metadata", "generation") + 1), "metadata",
                  "generation");
@@ -161,16 +177,23 @@ static int write_object(struct world *w, const struct request *request, int kind
 
     *result = is_create ? json_share(body) : is_trial ? json_deep_copy(object) : json_share(object);
     if (!is_create && !is_delete)
-        update(request, *result, body);
+        update(w, request, *result, body);
     if (is_trial)
         return 200;
     json_array_append_new(w->writes, json_make("%s %s %s", request->method, kind_name(kind), name));
+    json_t *fields =
+        is_create || contains(request->content_type, "apply")
+            ? json_make("{metadata: %p, spec: %p}", json_deep_copy(json_at(body, "metadata")),
+                        kind == KIND_SERVICE ? json_deep_copy(json_at(body, "spec")) : NULL)
+            : NULL;
     if (is_create)
-        store_create(w, kind, json_share(body));
+        object = store_create(w, kind, json_share(body));
     else if (is_delete)
         delete_for_drover(w, kind, object, body);
     else
         store_touch(w, kind, object);
+    if (fields)
+        json_put(w->written, fields, string_at(object, "metadata", "uid"));
     return 200;
 }
 

@@ -9,6 +9,8 @@
 #include "tests/unit/unit.h"
 
 #define DEAD_END (45 * MINUTES)
+#define OUTAGE (20 * SECONDS)
+#define FURTHEST_REWIND 16 /* changes */
 #define TRACE_KEPT 12000
 
 static const struct environment environment = {
@@ -86,23 +88,76 @@ static void show(struct world *w, int kind, const char *name, const char *text, 
     else
         is_due = (is_gone ? tenant_remove_child : tenant_put_child)(tenant, (enum kind)kind,
                                                                     span_of(text));
+    if (kind == KIND_SECRET || kind == KIND_CONFIG_MAP)
+        is_due |= tenant_reference_changed(tenant, (enum kind)kind, name);
     if (is_due)
         w->wake_at = w->now.boot;
 }
 
-void world_restart_worker(struct world *w)
+static void show_change(struct world *w, const json_t *change)
+{
+    int kind = (int)integer_at(change, "kind");
+    show(w, kind, string_at(change, "name"), string_at(change, "text"), true_at(change, "gone"));
+    w->watched[kind] = integer_at(change, "version");
+}
+
+static void show_all(struct world *w, int kind)
+{
+    json_array_clear(w->lagging[kind]);
+    w->watched[kind] = w->version;
+    w->outages[kind].until = 0;
+    w->outages[kind].needs_list = false;
+    each_field(name, object, w->stored[kind]) {
+        auto_free char *text = json_text(object);
+        show(w, kind, name, text, false);
+    }
+}
+
+static void start_worker(struct world *w, int kinds_listed)
 {
     drop_requests(w);
     tenant_free(w->tenant);
     w->tenant = tenant_new("shop", "db");
-    for (int kind = 0; kind < STORED_KINDS; kind++) {
+    for (int kind = 0; kind < kinds_listed; kind++)
+        show_all(w, kind);
+}
+
+void world_restart_worker(struct world *w)
+{
+    start_worker(w, STORED_KINDS);
+}
+
+/* Children are listed from the API server, but the rest comes from a cache, which may be behind. */
+void world_rewind_worker(struct world *w, size_t changes)
+{
+    size_t count = json_array_size(w->history), known = count - MIN(count, changes);
+    start_worker(w, KIND_COUNT);
+    for (int kind = KIND_RESOURCE; kind < STORED_KINDS; kind++) {
         json_array_clear(w->lagging[kind]);
-        w->watched[kind] = w->version;
-        each_field(name, object, w->stored[kind]) {
-            auto_free char *text = json_text(object);
-            show(w, kind, name, text, false);
-        }
+        w->outages[kind].until = w->now.boot + OUTAGE;
     }
+    each_element(change, w->history)
+        if (change_index < known)
+            show_change(w, change);
+        else
+            json_array_append(w->lagging[integer_at(change, "kind")], change);
+    world_note(w, "the feed is %zu changes behind", count - known);
+}
+
+static void list_again(struct world *w, int kind)
+{
+    world_note(w, "LIST %s", kind_name(kind));
+    if (kind < KIND_COUNT) {
+        tenant_begin_list(w->tenant, (enum kind)kind);
+        show_all(w, kind);
+        tenant_end_list(w->tenant, (enum kind)kind);
+    } else {
+        tenant_begin_snapshot(w->tenant);
+        show_all(w, KIND_RESOURCE);
+        show_all(w, KIND_OPERATION);
+        tenant_end_snapshot(w->tenant);
+    }
+    w->wake_at = w->now.boot;
 }
 
 struct world *world_new(const struct model *model, uint64_t seed)
@@ -117,6 +172,9 @@ struct world *world_new(const struct model *model, uint64_t seed)
         .disks = json_object(),
         .logs = json_object(),
         .database = json_object(),
+        .written = json_object(),
+        .read = json_object(),
+        .history = json_array(),
         .writes = json_array(),
         .warnings = json_array(),
     };
@@ -135,7 +193,8 @@ void world_free(struct world *w)
 {
     drop_requests(w);
     tenant_free(w->tenant);
-    json_t *values[] = { w->disks, w->logs, w->database, w->writes, w->warnings };
+    json_t *values[] = { w->disks, w->logs,    w->database, w->written,
+                         w->read,  w->history, w->writes,   w->warnings };
     for (size_t i = 0; i < ARRAY_LEN(values); i++)
         json_decref(values[i]);
     for (int kind = 0; kind < STORED_KINDS; kind++) {
@@ -146,15 +205,39 @@ void world_free(struct world *w)
     free(w);
 }
 
+static bool is_blocked(const struct world *w)
+{
+    struct request *blocking;
+    LL_SEARCH_SCALAR(w->in_flight, blocking, blocking, true);
+    return blocking;
+}
+
+static bool strikes(struct world *w, enum fault fault, const char *verb, const char *subject)
+{
+    return w->strikes && w->strikes(w, fault, verb, subject);
+}
+
+static bool breaks_watch(struct world *w, int kind, const json_t *change)
+{
+    const char *name = string_at(change, "name");
+    w->outages[kind].needs_list = strikes(w, FAULT_DROP, kind_name(kind), name);
+    if (w->outages[kind].needs_list || strikes(w, FAULT_STALE, kind_name(kind), name))
+        w->outages[kind].until = w->now.boot + OUTAGE;
+    return w->outages[kind].until;
+}
+
 static void deliver_changes(struct world *w)
 {
     for (int kind = 0; kind < STORED_KINDS; kind++) {
+        if (w->outages[kind].until > w->now.boot || (w->outages[kind].needs_list && is_blocked(w)))
+            continue;
+        w->outages[kind].until = 0;
+        if (w->outages[kind].needs_list)
+            list_again(w, kind);
         for (json_t *change; (change = json_array_get(w->lagging[kind], 0));) {
-            if ((int)world_random(w, 100) < w->lag_percent)
+            if ((int)world_random(w, 100) < w->lag_percent || breaks_watch(w, kind, change))
                 break;
-            show(w, kind, string_at(change, "name"), string_at(change, "text"),
-                 true_at(change, "gone"));
-            w->watched[kind] = integer_at(change, "version");
+            show_change(w, change);
             json_array_remove(w->lagging[kind], 0);
         }
     }
@@ -232,9 +315,23 @@ static void answer_one(struct world *w)
     LL_DELETE(w->in_flight, request);
 
     struct model_reply answer = { 0 };
-    if (serve(w, request, &answer) && w->restarts_after_requests) {
+    const char *verb = request->method ? request->method : "exec";
+    const char *subject = request->path ? request->path : request->exec.pod;
+    if (strikes(w, FAULT_REFUSE, verb, subject)) {
+        answer.status = request->type == REQUEST_API ? 503 : -1;
+        deliver(w, request, &answer);
+        return;
+    }
+    bool wrote = serve(w, request, &answer);
+    if (wrote && (w->restarts_after_requests || strikes(w, FAULT_CRASH, verb, subject))) {
         world_restart_worker(w); /* it never sees the reply */
         free_exchange(request, &answer);
+    } else if (wrote && strikes(w, FAULT_REWIND, verb, subject)) {
+        world_rewind_worker(w, 1 + world_random(w, FURTHEST_REWIND));
+        free_exchange(request, &answer);
+    } else if (wrote && strikes(w, FAULT_TIMEOUT, verb, subject)) {
+        answer.takes = NEVER;
+        deliver(w, request, &answer);
     } else if (answer.takes) {
         struct slow_reply *slow = xmalloc(sizeof(*slow));
         *slow = (struct slow_reply){ NULL, request, answer,
@@ -243,13 +340,6 @@ static void answer_one(struct world *w)
     } else {
         deliver(w, request, &answer);
     }
-}
-
-static bool is_blocked(const struct world *w)
-{
-    struct request *blocking;
-    LL_SEARCH_SCALAR(w->in_flight, blocking, blocking, true);
-    return blocking;
 }
 
 static void pass_time(struct world *w, millis duration)
@@ -324,14 +414,42 @@ static bool is_settled(const struct world *w)
            !json_at(world_status(w), "operation");
 }
 
-void world_settle(struct world *w)
+static bool is_halted(const struct world *w)
+{
+    const json_t *resource = stored(w, KIND_RESOURCE, "db");
+    return integer_at(world_status(w), "observedGeneration") ==
+               integer_at(resource, "metadata", "generation") &&
+           (true_at(resource, "spec", "paused") ||
+            equal(string_at(world_condition(w, "Stalled"), "status"), "True"));
+}
+
+static bool is_at_rest(const struct world *w, bool may_halt)
+{
+    for (int kind = 0; kind < STORED_KINDS; kind++)
+        if (w->outages[kind].until)
+            return false;
+    return is_settled(w) || (may_halt && is_halted(w));
+}
+
+static void run_to_rest(struct world *w, bool may_halt)
 {
     millis deadline = w->now.boot + DEAD_END;
-    for (int calm = 0; calm < 8; calm = is_settled(w) ? calm + 1 : 0) {
+    for (int calm = 0; calm < 8; calm = is_at_rest(w, may_halt) ? calm + 1 : 0) {
         if (w->now.boot > deadline)
             world_fail(w, "dead end: %s", string_at(world_condition(w, "Ready"), "message"));
         world_run(w, 1 * SECONDS);
     }
+}
+
+void world_settle(struct world *w)
+{
+    run_to_rest(w, false);
+}
+
+bool world_rest(struct world *w)
+{
+    run_to_rest(w, true);
+    return !is_halted(w);
 }
 
 void world_edit(struct world *w, json_t *spec_patch)
@@ -356,10 +474,10 @@ void world_recreate_resource(struct world *w)
     store_create(w, KIND_RESOURCE, namesake);
 }
 
-void world_request(struct world *w, const char *type, const char *member)
+json_t *world_request(struct world *w, const char *type, const char *member)
 {
     world_note(w, "REQUEST %s %s", type, member ? member : "");
-    store_create(
+    return store_create(
         w, KIND_OPERATION,
         json_make("{metadata: {name: request-%ld}, spec: {cluster: db, type: %s, member: %s}}",
                   w->version, type, member));

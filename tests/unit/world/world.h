@@ -41,6 +41,16 @@ struct model {
     bool (*can_lose_disk)(struct world *); /* fully redundant, so that a test may take one away */
 };
 
+enum fault {
+    FAULT_CRASH,   /* the worker dies after a write, and never sees the reply */
+    FAULT_REWIND,  /* the same, and its successor is first fed earlier resources and operations */
+    FAULT_STALE,   /* a watch stands still at an event, and catches up later */
+    FAULT_DROP,    /* a watch loses an event and those after it, until a fresh list */
+    FAULT_REFUSE,  /* a request fails before it takes effect */
+    FAULT_TIMEOUT, /* a write takes effect, but its reply is lost */
+    FAULT_COUNT
+};
+
 struct world {
     const struct model *model;
     uint64_t seed, random;
@@ -51,6 +61,8 @@ struct world {
     int64_t version, watched[STORED_KINDS];
     json_t *disks, *logs; /* by the uid of a claim; by the name of a pod */
     json_t *database;
+    json_t *written; /* by uid: the fields that Drover last created or applied */
+    json_t *read;    /* by the name of a pod: its Secrets and ConfigMaps, as at its start */
 
     struct environment environment;
     struct tenant *tenant;
@@ -60,6 +72,14 @@ struct world {
     bool restarts_after_requests;
     bool starts_go_unreported; /* a process starts, but the kubelet has yet to say so */
     int lag_percent;           /* the chance that a watch stays behind in a turn */
+
+    /* Asked at every point at which a fault could strike; may be NULL. */
+    bool (*strikes)(struct world *, enum fault, const char *verb, const char *subject);
+    json_t *history; /* the changes to resources and operations, for FAULT_REWIND */
+    struct {
+        millis until; /* 0: the watch works */
+        bool needs_list;
+    } outages[STORED_KINDS];
 
     json_t *writes;   /* "VERB Kind name", of Drover's that succeeded */
     json_t *warnings; /* the reasons of its Warning events */
@@ -76,13 +96,15 @@ uint64_t world_random(struct world *w, uint64_t bound);
 void world_note(struct world *w, const char *pattern, ...) PRINTF(2, 3);
 void world_fail(struct world *w, const char *pattern, ...) PRINTF(2, 3); /* prints seed and trace */
 void world_restart_worker(struct world *w);
+void world_rewind_worker(struct world *w, size_t changes); /* anew, with a feed so far behind */
 void world_serve(struct world *w, const struct request *request,
                  struct model_reply *reply); /* API */
 void world_run(struct world *w, millis duration);
 void world_run_worker(struct world *w, millis duration); /* while no controller acts */
 void world_settle(struct world *w); /* until Ready and healthy; fails on a dead end */
-void world_edit(struct world *w, json_t *spec_patch);                      /* stolen */
-void world_request(struct world *w, const char *type, const char *member); /* a DroverOperation */
+bool world_rest(struct world *w);   /* the same, but a stall or a pause ends it with false */
+void world_edit(struct world *w, json_t *spec_patch);                         /* stolen */
+json_t *world_request(struct world *w, const char *type, const char *member); /* an operation */
 void world_recreate_resource(struct world *w); /* a namesake with the same spec */
 const json_t *world_status(const struct world *w);
 const json_t *world_condition(const struct world *w, const char *type);
@@ -96,9 +118,12 @@ void store_remove(struct world *w, int kind, json_t *object);
 void store_serve(struct world *w, const struct request *request, struct model_reply *reply);
 void merge_patch(json_t *target, const json_t *patch);
 const char *name_of(const json_t *object);
+const char *kind_name(int kind);
 
 /* controllers.c */
 void run_controllers(struct world *w);
+const char *component_of_pod(const json_t *pod);
+bool has_role(const json_t *pod, const char *role); /* a second pool must be named ROLE-b */
 bool pod_runs(const json_t *pod);
 void pod_exit(struct world *w, json_t *pod); /* its process ends; the kubelet starts it again */
 json_t *claim_of(const struct world *w, const json_t *pod);

@@ -303,7 +303,7 @@ static void deletion_spares_data_that_it_never_attached_to(void **state)
     world_edit(w, json_object());
     world_run(w, 10 * SECONDS);
     assert_writes(w, "[PATCH DroverCluster db, PATCH DroverCluster db]");
-    assert_json(json_at(resource, "metadata", "finalizers"), "[]");
+    assert_null(json_at(resource, "metadata", "finalizers"));
 }
 
 static void damaged_record_stalls(void **state)

@@ -47,10 +47,7 @@ static bool start(struct world *w, const json_t *pod)
             return false;
         }
     }
-    bool starts = seaweedfs_model.start(w, pod);
-    if (variable(main_container(pod), "WEED_LEVELDB2_ENABLED"))
-        json_put(disk_of(w, pod), NULL, "names");
-    return starts;
+    return seaweedfs_model.start(w, pod);
 }
 
 /* A client renames its one file for as long as a filer serves. */
