@@ -222,6 +222,7 @@ static struct outcome conclude(struct pass *p, json_t *state, const struct docum
 {
     const json_t *running = json_at(state, "running");
     const char *location = string_at(running, "location");
+    TRY(require_request_seen(p, string_at(running, "request"), string_at(running, "requestUID")));
     json_t *saved = outcome->failure ? NULL : read_success(p, running, outcome->result);
     const char *lack = describe_lack(outcome->result);
     const char *message = !saved ? outcome->failure

@@ -153,6 +153,7 @@ bool tenant_store_document(struct tenant *tenant, bool is_operation, struct span
             return false;
         if (!is_operation && !equal(old->uid, uid))
             forget_passes(tenant);
+        tenant->is_confirmed &= is_operation || version >= old->version;
         /* After a restore, an old generation may come back with a new spec. */
         tenant->inputs += !is_operation && !is_same_spec(old, text);
         drop_document(list, old);

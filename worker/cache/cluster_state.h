@@ -83,6 +83,7 @@ struct tenant {
     bool in_snapshot, in_list[KIND_COUNT];
     bool is_forming; /* as the last pass found it */
     bool reread_resource;
+    bool is_confirmed; /* no earlier owner has acted on a later resource than this one */
     char *reread_operation;
     struct secret *lost_identity; /* the data of N-identity, if that was deleted under us */
     uint32_t passes;

@@ -48,6 +48,9 @@ struct outcome plan_recovery(struct pass *p);
 struct outcome serve_replacement_request(struct pass *p);
 struct outcome mark_queued_requests(struct pass *p);
 struct outcome finish_request(struct pass *p, const char *failure);
+
+/* Done once the feed has brought it, or it is gone. One that is not told of its end runs again. */
+struct outcome require_request_seen(struct pass *p, const char *name, const char *uid);
 const struct phase *request_procedure(const struct pass *p, enum procedure procedure);
 extern const struct phase rotate_authorities[], finish_rotation[];
 struct outcome plan_rotation(struct pass *p); /* that nobody asked for */

@@ -120,6 +120,11 @@ bool tenant_has_orphaned_requests(const struct tenant *tenant)
     return first_orphan(tenant);
 }
 
+static struct outcome unconfirmed(const char *name)
+{
+    return waiting(REASON_PROGRESSING, "DroverOperation %s has yet to be confirmed", name);
+}
+
 struct outcome end_orphaned_requests(struct pass *p)
 {
     const struct document *request = first_orphan(pass_state(p));
@@ -132,8 +137,7 @@ struct outcome end_orphaned_requests(struct pass *p)
                  &fresh));
     if ((fresh->status != 200 && fresh->status != 404) ||
         !is_anothers(request, span_of(fresh->body)))
-        return waiting(REASON_PROGRESSING, "DroverOperation %s has yet to be confirmed",
-                       request->name);
+        return unconfirmed(request->name);
     return set_phase(p, request, "Failed", "ClusterDeleted",
                      "the cluster that had taken it up was deleted");
 }
@@ -149,8 +153,22 @@ static const struct document *journalled_request(const struct pass *p)
     return open_request(p, cluster_of(p)->journal.request.name, cluster_of(p)->journal.request.uid);
 }
 
+struct outcome require_request_seen(struct pass *p, const char *name, const char *uid)
+{
+    const struct document *request = tenant_document(pass_state(p), true, name);
+    if (!name || (request && equal(request->uid, uid)))
+        return DONE;
+    struct span fresh;
+    auto_free char *escaped = url_escape(name);
+    TRY(pass_read(p, document_path(p, &(struct document){ .name = escaped }), "the DroverOperation",
+                  &fresh));
+    return scan_is(scan_at(fresh, "metadata", "uid"), uid) ? unconfirmed(name) : DONE;
+}
+
 struct outcome finish_request(struct pass *p, const char *failure)
 {
+    const struct journal *journal = &cluster_of(p)->journal;
+    TRY(require_request_seen(p, journal->request.name, journal->request.uid));
     const struct document *request = journalled_request(p);
     if (!request)
         return DONE;
@@ -200,8 +218,7 @@ struct outcome accept_request(struct pass *p, const struct document *request)
     const struct answer *fresh;
     TRY(pass_get(p, document_path(p, request), &fresh));
     if (fresh->status != 200 || has_ended(fresh->body))
-        return waiting(REASON_PROGRESSING, "DroverOperation %s has yet to be confirmed",
-                       request->name);
+        return unconfirmed(request->name);
     return DONE;
 }
 

@@ -33,6 +33,8 @@ struct pass {
 struct request *pass_request(struct pass *p, enum purpose purpose, enum kind kind,
                              const char *name);
 struct outcome pass_await_write(struct pass *p, const char *what, const char *name);
+/* The feed may lag behind an earlier owner, so the resource is read before the first act. */
+struct outcome require_confirmed(struct pass *p);
 struct outcome pass_may_write(struct pass *p, enum kind kind, const char *name);
 struct outcome pass_create(struct pass *p, enum kind kind, const json_t *object);
 struct outcome pass_apply(struct pass *p, const struct child *child, json_t *object, bool dry_run);

@@ -37,7 +37,9 @@ struct outcome journal_save(struct pass *p)
         return waiting(REASON_PAUSED, "spec.paused is set, so no operation runs");
     TRY(p->journal_damage);
     journal_settle(&p->cluster->journal, p->cluster->engine, p->now.unix_time);
-    return journal_has_changed(p) ? pass_await_reply(p, "recording the next step") : DONE;
+    if (journal_has_changed(p))
+        return pass_await_reply(p, "recording the next step");
+    return p->cluster->journal.start_time ? require_confirmed(p) : DONE;
 }
 
 struct outcome journal_long_call(struct pass *p, const struct member *m)

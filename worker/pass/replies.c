@@ -177,6 +177,7 @@ static void accept_document(struct tenant *tenant, const struct intent *intent,
         tenant_remove_operation(tenant, intent->name);
     else if (is_truth && !reply->failure && reply->status == 404)
         tenant_remove_resource(tenant);
+    tenant->is_confirmed |= succeeded(reply) && !intent->is_operation;
 }
 
 static void doubt_document(struct tenant *tenant, const struct intent *intent)
@@ -245,6 +246,8 @@ bool tenant_answer(struct tenant *tenant, const struct request *request, const s
         accept_call(tenant, request->intent, reply, now.boot);
     else if (purpose == PURPOSE_REREAD)
         accept_reread(tenant, request, reply, now.boot);
+    else if (purpose == PURPOSE_REREAD_DOCUMENT && !succeeded(reply) && reply->status != 404)
+        note_setback(tenant, request, reply, now.boot);
     else if (purpose == PURPOSE_REREAD_DOCUMENT)
         accept_document(tenant, request->intent, reply);
     else if (purpose == PURPOSE_DRY_RUN && (succeeded(reply) || is_misfit))

@@ -56,11 +56,41 @@ static struct outcome respect_setback(struct pass *p, enum kind kind, const char
                                                  setback->message);
 }
 
+static struct request *about_document(struct pass *p, enum purpose purpose,
+                                      const struct document *document)
+{
+    struct request *request = pass_request(p, purpose, KIND_COUNT, document->name);
+    request->intent->is_operation = document != p->tenant->resource;
+    request->intent->version = document->version;
+    p->writing_resource |= !request->intent->is_operation;
+    return request;
+}
+
+static void reread_document(struct pass *p, const struct document *document)
+{
+    if (document)
+        about_document(p, PURPOSE_REREAD_DOCUMENT, document)->path =
+            xstrdup(document_path(p, document));
+}
+
+struct outcome require_confirmed(struct pass *p)
+{
+    struct tenant *tenant = p->tenant;
+    tenant->is_confirmed |= !tenant->children; /* so there was no earlier owner */
+    if (tenant->is_confirmed || !tenant->resource)
+        return DONE;
+    TRY(respect_setback(p, KIND_COUNT, tenant->name));
+    if (!p->writing_resource)
+        reread_document(p, tenant->resource);
+    return pass_await_reply(p, "reading the resource");
+}
+
 struct outcome pass_may_write(struct pass *p, enum kind kind, const char *name)
 {
     if (p->cluster->paused && !p->overrides_pause)
         return waiting(REASON_PAUSED, "spec.paused is set, so %s %s stays as it is",
                        kind == KIND_COUNT ? "resource" : kinds[kind].name, name);
+    TRY(require_confirmed(p));
     return respect_setback(p, kind, name);
 }
 
@@ -163,16 +193,6 @@ struct outcome pass_delete(struct pass *p, const struct child *child, json_t *op
                 xstrdup(child_path(p, child->kind, child->name)));
 }
 
-static struct request *about_document(struct pass *p, enum purpose purpose,
-                                      const struct document *document)
-{
-    struct request *request = pass_request(p, purpose, KIND_COUNT, document->name);
-    request->intent->is_operation = document != p->tenant->resource;
-    request->intent->version = document->version;
-    p->writing_resource |= !request->intent->is_operation;
-    return request;
-}
-
 struct outcome pass_write_status(struct pass *p, const struct document *document, json_t *status)
 {
     bool is_cluster = document == p->tenant->resource;
@@ -200,13 +220,6 @@ struct outcome pass_write_finalizers(struct pass *p, json_t *finalizers)
 bool pass_is_writing_resource(const struct pass *p)
 {
     return p->writing_resource;
-}
-
-static void reread_document(struct pass *p, const struct document *document)
-{
-    if (document)
-        about_document(p, PURPOSE_REREAD_DOCUMENT, document)->path =
-            xstrdup(document_path(p, document));
 }
 
 bool pass_reread(struct pass *p)

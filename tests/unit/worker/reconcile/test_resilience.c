@@ -149,6 +149,43 @@ static void a_gateway_on_a_dead_node_is_let_go(void **state)
     world_free(w);
 }
 
+static void a_successor_does_nothing_on_a_stale_resource(void **state)
+{
+    struct world *w = world_new(&etcd_model, 1);
+    world_settle(w);
+    size_t known = json_array_size(w->history);
+    world_edit(w, json_make("{components: {member: {replicas: 1}}}"));
+    world_settle(w);
+    world_request(w, "RotateCA", NULL);
+    world_settle(w);
+    json_array_clear(w->writes);
+    for (size_t changes = json_array_size(w->history) - known; changes; changes--) {
+        world_rewind_worker(w, changes);
+        world_run(w, 2 * SECONDS);
+        each_element(write, w->writes)
+            assert_string_equal(json_string_value(write), "PUT DroverCluster db"); /* its status */
+    }
+    world_free(w);
+}
+
+static void an_operation_that_the_feed_has_yet_to_bring_runs_once(void **state)
+{
+    struct world *w = world_new(&etcd_model, 1);
+    world_settle(w);
+    size_t known = json_array_size(w->history);
+    world_request(w, "RotateCA", NULL);
+    world_run(w, 2 * SECONDS);
+    world_rewind_worker(w, json_array_size(w->history) - known);
+    w->outages[KIND_OPERATION].until += 2 * MINUTES;
+    json_array_clear(w->writes);
+    world_settle(w);
+    int restarts = 0;
+    each_element(write, w->writes)
+        restarts += starts_with(json_string_value(write), "DELETE Pod ");
+    assert_in_range(restarts, 1, 6); /* a rotation rolls twice */
+    world_free(w);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -158,6 +195,8 @@ int main(void)
         cmocka_unit_test(an_operation_fails_with_its_cluster),
         cmocka_unit_test(a_namesake_does_not_take_it_up),
         cmocka_unit_test(deletion_takes_pods_whose_statefulset_is_being_made_anew),
+        cmocka_unit_test(a_successor_does_nothing_on_a_stale_resource),
+        cmocka_unit_test(an_operation_that_the_feed_has_yet_to_bring_runs_once),
         cmocka_unit_test(routine_work_gives_no_warning),
         cmocka_unit_test(a_gateway_on_a_dead_node_is_let_go),
     };
