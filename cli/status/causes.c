@@ -118,8 +118,10 @@ static const struct cause causes[] = {
       "Delete keys, or raise spec.etcd.quota together with the memory limit and the disk." },
     { "LockedOut", NULL, "a user that Drover can act as",
       "With etcdctl, add the user that the message names and grant it the role root." },
-    { "CopiedDisks", NULL, "you to choose whose disk it starts from",
+    { "CopiedDisks", "RecoverQuorum", "you to choose whose disk it starts from",
       "Ask for the operation RecoverQuorum, and name a member that was healthy in spec.member." },
+    { "CopiedDisks", NULL, "disks that belong here",
+      "Restore the namespace under its own name, or make a new cluster with spec.restore." },
     { "DataDiffers", NULL, "you to choose whose data counts",
       "Make the member that you trust the leader (etcdctl move-leader), then run drover replace for "
       "each of the others." },

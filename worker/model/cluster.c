@@ -98,6 +98,16 @@ const char *join_hosts(const struct cluster *cluster, const struct role *role, c
     return keep_text(buffer_take(&list));
 }
 
+const char *home_of(const struct cluster *cluster)
+{
+    return cluster->record->facts.home ? cluster->record->facts.home : cluster->namespace;
+}
+
+bool is_copy(const struct cluster *cluster)
+{
+    return !equal(home_of(cluster), cluster->namespace);
+}
+
 bool is_restoring(const struct cluster *cluster)
 {
     return cluster->record->restore && !cluster->record->restore->done;

@@ -95,6 +95,9 @@ int replicas_of(const struct cluster *cluster, const struct role *role); /* want
 bool member_wants_pod(const struct member *member);
 int component_pod_count(const struct component *component); /* how many it should have now */
 bool is_restoring(const struct cluster *cluster);
+/* Disks hold their peers' addresses. Elsewhere, they would dial the original and be let in. */
+const char *home_of(const struct cluster *cluster);
+bool is_copy(const struct cluster *cluster);
 int safety_revision_of(const struct cluster *cluster); /* 0: none concerns it */
 bool lacks_safety_revision(const struct cluster *cluster);
 int revision_after_restart(const struct cluster *cluster); /* of one for a new release */

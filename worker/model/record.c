@@ -57,6 +57,7 @@ const struct codec record_codec = { FIELDS(record,
         NESTED(STRUCT, shared_facts, namespace_ids, "namespaceIds", CODEC(namespace_ids,
             FIELD(namespace_ids, user, "user"),
             FIELD(namespace_ids, group, "group"))),
+        FIELD(shared_facts, home, "home"),
         FIELD(shared_facts, has_had_dependent, "dependent"),
         ENGINES(shared_facts, engines, NULL, facts)))) };
 /* clang-format on */

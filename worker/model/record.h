@@ -93,6 +93,7 @@ struct record {
         struct namespace_ids {
             int user, group; /* of its pods; 0: the engine's */
         } namespace_ids;
+        const char *home; /* the namespace that its disks belong to; 0.1.0 wrote none */
         bool has_had_dependent;
         struct facts *engines;
     } facts;

@@ -235,11 +235,25 @@ static bool has_served(const struct pass *p)
     return cluster_of(p)->initialised || cluster_of(p)->formed || has_client_secret(p);
 }
 
+static struct outcome require_home(struct pass *p)
+{
+    struct cluster *cluster = cluster_of(p);
+    if (is_copy(cluster))
+        return stalled(REASON_COPIED_DISKS,
+                       "the disks are from namespace %.63s, whose members they would dial, so no "
+                       "pod is started; restore them there, or make a new cluster from a backup",
+                       home_of(cluster));
+    cluster->record->facts.home = cluster->namespace;
+    return record_save(p);
+}
+
 struct outcome step_check_record(struct pass *p, const struct component *none)
 {
     struct tenant *tenant = pass_state(p);
     if (is_preview(p))
         return DONE;
+    if (!cluster_of(p)->engine->guards_copies)
+        TRY(require_home(p));
     TRY(require_authority_known(p));
     uint64_t digest = hash_text(HASH_START, identity_value(p, RECORD_KEY));
     if (digest != tenant->record.checked && digest != tenant->record.saved && has_served(p)) {

@@ -36,6 +36,7 @@ static struct record *new_record(struct pass *p)
     record->token = p->preview ? "generated" : keep_text(pki_random_token(32));
     record->tls_disabled = cluster->tls == TLS_DISABLED;
     record->domain = cluster->domain;
+    record->facts.home = cluster->namespace;
     record->version = cluster->wanted.text;
     record->image = cluster->wanted.image;
     if (cluster->spec.restore && !p->preview)

@@ -31,11 +31,13 @@ static bool is_beyond_asking(struct pass *p)
             reachable += member_is_reachable(m);
         }
     }
-    if (reachable)
+    if (reachable && !is_copy(cluster)) /* a copy's pod would answer for the original */
         return false;
     cluster->health.current = true;
-    cluster->health.problem = running ? "no pod has an address" : "no pod is running";
-    if (!running && cluster->initialised)
+    cluster->health.problem = is_copy(cluster) ? "the disks are from another namespace"
+                              : running        ? "no pod has an address"
+                                               : "no pod is running";
+    if (is_copy(cluster) || (!running && cluster->initialised))
         cluster->health.availability = UNAVAILABLE;
     return true;
 }

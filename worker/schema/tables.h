@@ -178,7 +178,8 @@ struct engine {
     /* The part of it that restores health, and may run beside a procedure that waits for that. */
     struct outcome (*cure)(struct pass *);
     const struct backup_ops *backup; /* see worker/backup/backup.h */
-    bool founds_alone; /* a restore fills one member's disk before any pod runs; the others join */
+    bool founds_alone;  /* a restore fills one member's disk before any pod runs; the others join */
+    bool guards_copies; /* its pods start only at home, and it can give a copy a new one */
     /* DroverOperations of these types. NULL refuses them. */
     const struct phase *finalize_upgrade, *recover_quorum, *move_store;
 };

@@ -67,7 +67,6 @@ struct outcome etcd_note_first_quorum(struct pass *p, const struct component *no
         TRY(etcd_make_users(p, &failure));
     etcd_settle_quota(p);
 
-    cluster->facts->home = cluster->namespace;
     each_member(m, etcd_members(p))
         if (!member_is_ready(m) && !m->health->id)
             cluster->facts->late_founders = texts_with(cluster->facts->late_founders, m->name);

@@ -24,7 +24,6 @@ struct settings {
 };
 
 struct facts {
-    const char *home;                 /* see home.c */
     const char *data_folder;          /* after a RecoverQuorum */
     const char *const *late_founders; /* had not started by the first quorum */
     const char *client_host;          /* see trust.c */
@@ -128,8 +127,6 @@ bool etcd_check_client_names(const struct cluster *cluster, struct error *error)
 
 /* ---- Disks from another namespace (home.c) ---- */
 
-const char *etcd_home(const struct cluster *cluster); /* where its disks' members live */
-bool etcd_is_copy(const struct cluster *cluster);
 struct outcome etcd_note_home(struct pass *p, const struct component *c);
 struct outcome etcd_require_home(struct pass *p, const struct component *none);
 

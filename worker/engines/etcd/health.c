@@ -206,8 +206,6 @@ struct outcome etcd_observe(struct pass *p, struct health *health)
     struct survey survey = { .component = etcd_members(p) };
     health->findings->asked_at = pass_round_began(p);
     TRY(ask_everyone(p, &survey));
-    if (etcd_is_copy(cluster_of(p))) /* a pod that runs all the same may be part of the original */
-        survey.witness = NULL;
     health->findings->comparison = last_health(p).findings->comparison;
     if (!survey.anyone_answers) {
         judge_silence(&survey, health);

@@ -1,24 +1,13 @@
 /*
- * A member's disk holds its id and the addresses of its peers, and those name a namespace. A copy
- * that started in another would dial the original, with certificates that are valid there, and take
- * the place of one of its members. So the fact `home` says where the disks belong, and pods start
- * only there (see pod.c). RecoverQuorum gives a copy new ids and addresses, and so a new home.
+ * A copy that started in another namespace would take the place of one of the original's members,
+ * so pods start only at home (see pod.c). RecoverQuorum gives a copy new ids and addresses, and so
+ * a new home.
  */
 #include <endian.h>
 
 #include "worker/engines/etcd/etcd.h"
 
 #define UNKNOWN_HOME "_unknown" /* no namespace has such a name */
-
-const char *etcd_home(const struct cluster *cluster)
-{
-    return cluster->facts->home ? cluster->facts->home : cluster->namespace;
-}
-
-bool etcd_is_copy(const struct cluster *cluster)
-{
-    return !equal(etcd_home(cluster), cluster->namespace);
-}
 
 static int compare_bytes(const void *a, const void *b)
 {
@@ -44,22 +33,22 @@ static bool was_founded_here(const struct component *c)
     return false;
 }
 
-/* A new cluster has it from its first quorum. This is for records from before the fact. */
+/* For a record of 0.1.0, which names no home. */
 struct outcome etcd_note_home(struct pass *p, const struct component *c)
 {
     const struct cluster *cluster = cluster_of(p);
-    if (!cluster->initialised || cluster->facts->home)
+    if (!cluster->initialised || cluster->record->facts.home)
         return DONE;
     bool is_home = !cluster->record->database_id || was_founded_here(c);
     each_member(m, c)
         is_home |= m->claim && equal(m->claim->uid, m->record->claim);
-    cluster->facts->home = is_home ? cluster->namespace : UNKNOWN_HOME;
+    cluster->record->facts.home = is_home ? cluster->namespace : UNKNOWN_HOME;
     return record_save(p);
 }
 
 struct outcome etcd_require_home(struct pass *p, const struct component *none)
 {
-    if (!etcd_is_copy(cluster_of(p)))
+    if (!is_copy(cluster_of(p)))
         return DONE;
     return stalled(REASON_COPIED_DISKS,
                    "the disks are from another namespace, whose members they would dial, so no "

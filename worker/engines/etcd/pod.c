@@ -86,7 +86,7 @@ static void keep_at_home(const struct cluster *cluster, json_t *pod)
                           field_variable("POD_NAMESPACE", "metadata.namespace"));
     json_array_append_new(
         json_at(etcd, "volumeMounts"),
-        json_make("{name: home, mountPath: " HOMES "/%s, readOnly: true}", etcd_home(cluster)));
+        json_make("{name: home, mountPath: " HOMES "/%s, readOnly: true}", home_of(cluster)));
     /* Not an emptyDir, which would make a node's drain ask for consent. */
     json_array_append_new(json_at(pod, "spec", "volumes"),
                           json_make("{name: home, downwardAPI: {}}"));
@@ -112,7 +112,7 @@ struct outcome etcd_pod(struct pass *p, const struct component *c, const struct 
         certificate_mount(cluster, &etcd_peer_certificate, PEER_TLS),
         certificate_volume(cluster, &etcd_server_certificate),
         certificate_volume(cluster, &etcd_peer_certificate));
-    if (cluster->revision >= ETCD_SAFE_REVISION || etcd_is_copy(cluster))
+    if (cluster->revision >= ETCD_SAFE_REVISION || is_copy(cluster))
         keep_at_home(cluster, *pod);
     return DONE;
 }

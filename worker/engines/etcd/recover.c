@@ -52,9 +52,8 @@ static struct outcome choose_survivor(struct pass *p)
                        "etcd can raise the revision only from 3.4.27 and 3.5.10 on, and without "
                        "that watchers would miss changes; restore a backup with a later version");
     const char *named = cluster_of(p)->journal.request.member;
-    bool is_copy = etcd_is_copy(cluster_of(p));
     const struct member *best = member_named(cluster_of(p), named);
-    if (is_copy && best && best->claim && best->state == MEMBER_ACTIVE) {
+    if (is_copy(cluster_of(p)) && best && best->claim && best->state == MEMBER_ACTIVE) {
         best->record->claim = best->claim->uid;
         TRY(record_save(p));
     }
@@ -79,10 +78,10 @@ static struct outcome choose_survivor(struct pass *p)
     int ready = 0;
     each_member(m, etcd_members(p))
         ready += member_is_ready(m);
-    if (!is_copy && ready > etcd_members(p)->member_count / 2)
+    if (!is_copy(cluster_of(p)) && ready > etcd_members(p)->member_count / 2)
         return stalled(REASON_REFUSED, "most members are Ready, so the database has quorum");
     etcd_notes(p)->old_folder = etcd_data_folder(cluster_of(p));
-    etcd_notes(p)->old_home = etcd_home(cluster_of(p));
+    etcd_notes(p)->old_home = home_of(cluster_of(p));
     etcd_notes(p)->survivor = best->name;
     return journal_save(p);
 }
@@ -128,7 +127,7 @@ static struct outcome use_folder(struct pass *p, const char *folder, const char 
     if (equal(etcd_data_folder(cluster), folder))
         return DONE;
     cluster->facts->data_folder = equal(folder, FIRST_FOLDER) ? NULL : folder;
-    cluster->facts->home = home;
+    cluster->record->facts.home = home;
     cluster->facts->late_founders = NULL;
     cluster->record->database_id = NULL;
     if (survivor_of(p))

@@ -254,6 +254,58 @@ static void one_from_before_a_rotation_stalls(void **state)
     world_free(w);
 }
 
+/* As a backup tool leaves the disks and their identity: without pods. */
+static struct world *restored(const struct model *model, const char *home)
+{
+    struct world *w = world_new(model, 1);
+    w->environment.settle_percent = 100; /* or a pod on a new claim has no time to start */
+    world_settle(w);
+    world_edit(w, json_make("{hibernate: true}"));
+    world_settle(w);
+    json_t *record = world_record(w);
+    assert_string_equal(string_at(record, "facts", "home"), "shop");
+    json_put(record, json_string(home), "facts", "home");
+    each_field(name, component, json_at(record, "components"))
+        each_element(member, json_at(component, "members"))
+            json_put(member, json_at(member, "claim") ? json_string("another") : NULL, "claim");
+    world_put_record(w, record);
+    world_restart_worker(w);
+    world_edit(w, json_make("{hibernate: null}"));
+    json_array_clear(w->writes);
+    return w;
+}
+
+static void one_from_another_namespace_starts_nothing(void **state)
+{
+    for (const struct model *const *model = models; *model; model++) {
+        struct world *w = restored(*model, "elsewhere");
+        for (int turn = 0; turn < 120; turn++) {
+            world_run(w, 10 * SECONDS);
+            each_field(name, pod, w->stored[KIND_POD])
+                assert_false(pod_runs(pod));
+        }
+        assert_string_equal(string_at(world_condition(w, "Stalled"), "reason"), "CopiedDisks");
+        assert_string_equal(string_at(world_condition(w, "Available"), "status"), "False");
+        assert_nothing_deleted(w);
+        world_free(w);
+    }
+}
+
+/* Only etcd can tell such a record's namespace, and has tests of that. */
+static void one_of_0_1_0_is_at_home_on_new_claims(void **state)
+{
+    for (const struct model *const *model = models; *model; model++) {
+        if (*model == &etcd_model)
+            continue;
+        struct world *w = restored(*model, NULL);
+        world_settle(w);
+        json_auto_t *record = world_record(w);
+        assert_string_equal(string_at(record, "facts", "home"), "shop");
+        assert_nothing_deleted(w);
+        world_free(w);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -268,6 +320,8 @@ int main(void)
         cmocka_unit_test(one_from_hibernation_stops_nothing),
         cmocka_unit_test(one_from_before_a_safety_revision_reopens_nothing),
         cmocka_unit_test(one_from_before_a_rotation_stalls),
+        cmocka_unit_test(one_from_another_namespace_starts_nothing),
+        cmocka_unit_test(one_of_0_1_0_is_at_home_on_new_claims),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
