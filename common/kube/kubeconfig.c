@@ -72,7 +72,7 @@ bool kubeconfig_add(json_t *merged, struct span text, const char *path, struct e
         return false;
     const char *kind = text_at(file, "kind"), *current = text_at(file, "current-context");
     if ((is_set(file) && !json_is_object(file)) || (kind && !equal(kind, "Config")))
-        return error_set(error, "%s: not a kubeconfig", path);
+        return error_set(error, "%s: not a kubeconfig, which is a map of kind Config", path);
     if (current && !json_at(merged, "current"))
         json_put(merged, json_string(current), "current");
     return add_section(merged, file, "cluster", path, error) &&
@@ -228,7 +228,10 @@ static bool take_impersonation(const json_t *user, struct access *access, struct
     if ((name && !impersonate(access, "User", name, error)) ||
         (uid && !impersonate(access, "Uid", uid, error)))
         return false;
-    each_element(group, json_at(user, "as-groups"))
+    const json_t *groups = json_at(user, "as-groups");
+    if (is_set(groups) && !json_is_array(groups))
+        return error_set(error, "as-groups: must be a list");
+    each_element(group, groups)
         if (!impersonate(access, "Group", json_string_value(group), error))
             return false;
     each_field(key, values, json_at(user, "as-user-extra")) {

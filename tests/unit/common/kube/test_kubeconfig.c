@@ -50,6 +50,7 @@ static void each_fault_is_named_without_its_secret(void **state)
         { SERVER, "client-key: k, client-key-data: " PEM, "has both client-key and" },
         { SERVER, "token: \"secret\\nA: b\"", "token: must be one line" },
         { SERVER, "as-groups: [\"a\\r\\nb\"]", "one-line text" },
+        { SERVER, "as: a, as-groups: admins", "as-groups: must be a list" },
         { SERVER, "username: a, password: secret", "not supported" },
         { SERVER, "auth-provider: {name: oidc}", "use an exec plugin" },
         { SERVER, "exec: {command: a}", "exec: apiVersion" },
