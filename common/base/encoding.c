@@ -43,6 +43,12 @@ char *hex_encode(struct span bytes)
     return text;
 }
 
+void add_dn_escaped(struct buffer *name, const char *text)
+{
+    for (const unsigned char *at = (const unsigned char *)text; at && *at; at++)
+        buffer_printf(name, isalnum(*at) || strchr(".-_", *at) ? "%c" : "\\%02x", *at);
+}
+
 char *url_escape(const char *text)
 {
     char *escaped = curl_easy_escape(NULL, text, 0), *copy = xstrdup(escaped);

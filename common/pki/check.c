@@ -153,8 +153,7 @@ char *pki_subject(const char *pem)
             buffer_printf(&subject, "%c", toupper(*at));
         buffer_add_text(&subject, "=");
         auto_free char *value = text_of(X509_NAME_ENTRY_get_data(entry));
-        for (const unsigned char *at = (unsigned char *)value; at && *at; at++)
-            buffer_printf(&subject, isalnum(*at) || strchr(".-_", *at) ? "%c" : "\\%02x", *at);
+        add_dn_escaped(&subject, value);
     }
     ERR_clear_error();
     return subject.length ? buffer_take(&subject) : NULL;

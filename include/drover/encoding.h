@@ -6,6 +6,7 @@
 char *base64_encode(struct span bytes);
 bool base64_decode(struct span text, struct buffer *bytes); /* appends; ignores line breaks */
 char *hex_encode(struct span bytes);
+void add_dn_escaped(struct buffer *name, const char *text); /* as in RFC 4514, in hexadecimal */
 char *url_escape(const char *text); /* for a path segment or a query value */
 
 /* RFC 3339 in UTC. Leases and events need the six decimals of the second form. */

@@ -131,3 +131,7 @@ void record_restore_from(struct record *record, const char *source); /* NULL: fr
 #define each_member(m, c)                                                                          \
     for (const struct member *(m) = (c)->members; (m) && (m) < (c)->members + (c)->member_count;   \
          (m)++)
+/* Of all components. It is two loops, so `break` does not end it. */
+#define each_cluster_member(m, cluster)                                                            \
+    each_component(m##_component, cluster)                                                         \
+        each_member(m, m##_component)

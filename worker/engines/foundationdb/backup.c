@@ -16,21 +16,16 @@
 static void run_tools(struct backup_job *job, const char *name, const char *script)
 {
     const struct cluster *cluster = job->cluster;
-    json_t *tool = backup_job_run(
-        job, name, json_make("{command: [/bin/sh, -euc, %s]}", escape_variables(script)));
+    json_t *tool =
+        backup_job_run(job, name,
+                       json_make("{command: [/bin/sh, -euc, %s], env: %p}",
+                                 escape_variables(script), fdb_with_tls(cluster, json_array())));
     backup_job_mount(job, tool,
                      json_make("{name: seed, configMap: {name: %s}}",
                                component_of(cluster, &fdb_storage)->full_name),
                      FDB_SEED_FOLDER);
-    json_auto_t *tls = backup_job_mount_tls(job, tool, &fdb_server_certificate);
-    if (tls)
-        json_put(
-            tool,
-            json_make(
-                "[{name: FDB_TLS_CA_FILE, value: %s}, {name: FDB_TLS_CERTIFICATE_FILE, value: %s},"
-                " {name: FDB_TLS_KEY_FILE, value: %s}]",
-                string_at(tls, "ca"), string_at(tls, "certificate"), string_at(tls, "key")),
-            "env");
+    backup_job_mount(job, tool, certificate_volume(cluster, &fdb_server_certificate),
+                     FDB_TLS_FOLDER);
 }
 
 /* One that is left running keeps a log of every write, so it is aborted before and after. */

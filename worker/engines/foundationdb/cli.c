@@ -1,17 +1,18 @@
 /* FoundationDB has no HTTP API: every call is fdbcli, run in one of the cluster's own pods. */
 #include "worker/engines/foundationdb/foundationdb.h"
 
-/* Without a timeout it waits for ever. This one ends before the call's own does. */
-#define FDBCLI(seconds, command)                                                                   \
-    (const char *const[]){ "/usr/bin/fdbcli", "-C",     FDB_CLUSTER_FILE, "--timeout",             \
-                           #seconds,          "--exec", command,          NULL },                  \
-        .timeout = ((seconds) + 2) * SECONDS
 #define LARGEST_STATUS (16 << 20) /* a process takes about 5 KiB */
 
-static struct outcome read_status(struct pass *p, const struct member *via, struct exec_call call,
-                                  struct fdb_status *status)
+/* Without a timeout it waits for ever. This one ends before the call's own does. */
+#define FDBCLI(seconds, command)                                                                   \
+    (const char *const[]){ "/usr/bin/fdbcli",    "-C",     FDB_CLUSTER_FILE, "--timeout",          \
+                           textf("%d", seconds), "--exec", command,          NULL },               \
+        .timeout = ((seconds) + 2) * SECONDS
+
+struct outcome fdb_ask_status(struct pass *p, const struct member *via, int seconds,
+                              struct fdb_status *status)
 {
-    call.reply_limit = LARGEST_STATUS;
+    const struct exec_call call = { FDBCLI(seconds, "status json"), .reply_limit = LARGEST_STATUS };
     const struct answer *answer;
     TRY(pass_exec(p, via, &call, &answer));
     const char *output = answer->failure ? "" : answer->body;
@@ -24,20 +25,10 @@ static struct outcome read_status(struct pass *p, const struct member *via, stru
     return DONE;
 }
 
-struct outcome fdb_ask_status(struct pass *p, const struct member *via, struct fdb_status *status)
-{
-    return read_status(p, via, (struct exec_call){ FDBCLI(40, "status json") }, status);
-}
-
-struct outcome fdb_glance(struct pass *p, const struct member *via, struct fdb_status *status)
-{
-    return read_status(p, via, (struct exec_call){ FDBCLI(6, "status json") }, status);
-}
-
 struct outcome fdb_command(struct pass *p, const struct member *via, const char *command,
                            const struct answer **answer)
 {
-    const struct exec_call call = { FDBCLI(40, command) };
+    const struct exec_call call = { FDBCLI(FDB_PATIENTLY, command) };
     return pass_guarded_exec(p, via, &call, answer);
 }
 

@@ -42,7 +42,7 @@ static struct outcome create_database(struct pass *p, const struct member *via)
         return record_initialised(p);
     TRY(pass_await_calls(p));
     struct fdb_status status;
-    TRY(fdb_glance(p, via, &status));
+    TRY(fdb_ask_status(p, via, FDB_BRIEFLY, &status));
     if (status.available)
         return record_initialised(p);
     if (!status.unconfigured)
@@ -82,14 +82,15 @@ static bool is_growing(const struct cluster *cluster)
 
 struct outcome fdb_step_configure(struct pass *p, const struct component *none)
 {
-    const struct member *via = reachable_member(cluster_of(p), NULL);
+    const struct cluster *cluster = cluster_of(p);
+    const struct member *via = reachable_member(cluster, NULL);
     if (!via)
         return DONE;
-    if (!cluster_of(p)->initialised)
+    if (!cluster->initialised)
         return create_database(p, via);
-    if (cluster_of(p)->health.availability != AVAILABLE || fdb_is_configured(cluster_of(p)))
+    if (cluster->health.availability != AVAILABLE || fdb_is_configured(cluster))
         return DONE;
-    if (is_growing(cluster_of(p)))
+    if (is_growing(cluster))
         return DONE; /* Operate speaks for the groups that the new configuration needs */
     TRY(fdb_require_calm(p, CALM_BEFORE_CONFIGURE));
     TRY(fdb_contact(p, &via));

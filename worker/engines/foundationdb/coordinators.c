@@ -2,6 +2,7 @@
 #include "worker/engines/foundationdb/foundationdb.h"
 
 #define CALM_BEFORE_CHANGE (2 * MINUTES)
+#define LAST_RANK 3 /* a log group that is no coordinator yet */
 
 static size_t wanted_count(const struct cluster *cluster)
 {
@@ -12,16 +13,12 @@ static size_t wanted_count(const struct cluster *cluster)
 const char *fdb_first_cluster_file(const struct cluster *cluster)
 {
     auto_free char *id = pki_sha256_hex(span_of(textf("id %s", cluster->record->token)));
-    struct buffer file = { 0 };
-    buffer_printf(&file, "%s:%.32s", cluster->name, id);
-    for (char *at = file.data; (at = strchr(at, '-'));)
-        *at = '_';
+    const char *file = textf("%s:%.32s", keep_text(replace_all(cluster->name, "-", "_")), id);
     size_t count = 0;
-    each_component(c, cluster)
-        each_member(m, c)
-            if (c->role->data.name && count < wanted_count(cluster))
-                buffer_printf(&file, "%c%s", count++ ? ',' : '@', fdb_address(m));
-    return keep_text(buffer_take(&file));
+    each_cluster_member(m, cluster)
+        if (m->component->role->data.name && count < wanted_count(cluster))
+            file = textf("%s%c%s", file, count++ ? ',' : '@', fdb_address(m));
+    return file;
 }
 
 bool fdb_is_coordinator(const char *cluster_file, const struct member *m)
@@ -38,57 +35,40 @@ static size_t count_coordinators(const char *cluster_file)
     return count;
 }
 
-/* Adds healthy groups that are here to stay, by zone, and returns how many. */
-static size_t choose_among(struct pass *p, const struct role *role, const char *file,
-                           bool newcomers, json_t *chosen)
-{
-    size_t before = json_object_size(chosen);
-    each_component(c, cluster_of(p)) {
-        each_member(m, c) {
-            const char *zone = m->health->findings->zone;
-            if (c->role == role && m->state == MEMBER_ACTIVE && zone && m->health->healthy &&
-                !json_at(chosen, zone) && fdb_is_coordinator(file, m) != newcomers &&
-                json_object_size(chosen) < wanted_count(cluster_of(p)))
-                json_put(chosen, json_string(fdb_address(m)), zone);
-        }
-    }
-    return json_object_size(chosen) - before;
-}
-
 /* Storage groups where possible: they share a disruption budget, so a drain takes only one. */
-static const json_t *choose_coordinators(struct pass *p, const char *file, size_t *kept)
+static int rank_of(const struct member *m, const char *file)
 {
-    static const struct role *const roles[] = { &fdb_storage, &fdb_log };
-    json_t *chosen = keep(json_object());
-    *kept = 0;
-    for (size_t i = 0; i < ARRAY_LEN(roles); i++) {
-        *kept += choose_among(p, roles[i], file, false, chosen);
-        choose_among(p, roles[i], file, true, chosen);
-    }
-    return chosen;
+    const struct role *role = m->component->role;
+    if (!role->data.name || m->state != MEMBER_ACTIVE || !m->health->healthy)
+        return -1;
+    return 2 * (role != &fdb_storage) + !fdb_is_coordinator(file, m);
 }
 
 /* NULL if the coordinators are as they should be, or if no better ones are to be had. */
-static const char *change_command(struct pass *p)
+static const char *change_command(const struct cluster *cluster)
 {
-    const char *file = cluster_of(p)->health.findings->connection;
-    if (!file)
-        return NULL;
-    size_t kept, wanted = wanted_count(cluster_of(p));
-    const json_t *chosen = choose_coordinators(p, file, &kept);
-    if (json_object_size(chosen) < wanted || (kept == wanted && count_coordinators(file) == wanted))
-        return NULL;
-    const char *command = "coordinators";
-    each_field(zone, address, chosen)
-        command = textf("%s %s", command, json_string_value(address));
-    return command;
+    const char *file = cluster->health.findings->connection, *command = "coordinators";
+    const char *const *zones = NULL;
+    size_t wanted = wanted_count(cluster);
+    bool differs = file && count_coordinators(file) != wanted;
+    for (int rank = 0; file && rank <= LAST_RANK; rank++)
+        each_cluster_member(m, cluster) {
+            const char *zone = m->health->findings->zone;
+            if (texts_count(zones) == wanted || !zone || is_listed(zones, zone) ||
+                rank_of(m, file) != rank)
+                continue;
+            zones = texts_with(zones, zone);
+            command = textf("%s %s", command, fdb_address(m));
+            differs |= !fdb_is_coordinator(file, m);
+        }
+    return differs && texts_count(zones) == wanted ? command : NULL;
 }
 
 /* It exits with 0 even after an error, so only the next status says whether it worked. */
 struct outcome fdb_settle_coordinators(struct pass *p)
 {
     TRY(require_fresh_health(p));
-    const char *command = change_command(p);
+    const char *command = change_command(cluster_of(p));
     if (!command)
         return DONE;
     const struct member *via;
@@ -107,13 +87,11 @@ struct outcome fdb_settle_coordinators(struct pass *p)
  */
 static const struct member *find_misaddressed(struct pass *p)
 {
-    each_component(c, cluster_of(p)) {
-        each_member(m, c) {
-            const struct child *service = pass_child(p, KIND_SERVICE, m->name);
-            if (service && m->pod && service->created_unix > m->pod->created_unix &&
-                member_is_outdated(p, m))
-                return m;
-        }
+    each_cluster_member(m, cluster_of(p)) {
+        const struct child *service = pass_child(p, KIND_SERVICE, m->name);
+        if (service && m->pod && service->created_unix > m->pod->created_unix &&
+            member_is_outdated(p, m))
+            return m;
     }
     return NULL;
 }
@@ -125,19 +103,18 @@ static struct outcome readdress(struct pass *p)
 }
 
 /* A coordinator that is only restarting must not be given up for that. */
-static bool all_groups_are_healthy(const struct pass *p)
+static bool all_groups_are_healthy(const struct cluster *cluster)
 {
-    each_component(c, cluster_of(p))
-        each_member(m, c)
-            if (!m->health->healthy)
-                return false;
+    each_cluster_member(m, cluster)
+        if (!m->health->healthy)
+            return false;
     return true;
 }
 
 static struct outcome rebalance(struct pass *p)
 {
     TRY(require_fresh_health(p));
-    return all_groups_are_healthy(p) ? fdb_settle_coordinators(p) : DONE;
+    return all_groups_are_healthy(cluster_of(p)) ? fdb_settle_coordinators(p) : DONE;
 }
 
 const struct phase fdb_maintenance[] = {
@@ -148,5 +125,6 @@ const struct phase fdb_maintenance[] = {
 
 bool fdb_needs_maintenance(struct pass *p)
 {
-    return find_misaddressed(p) || (all_groups_are_healthy(p) && change_command(p));
+    return find_misaddressed(p) ||
+           (all_groups_are_healthy(cluster_of(p)) && change_command(cluster_of(p)));
 }

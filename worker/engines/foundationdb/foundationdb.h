@@ -8,6 +8,8 @@
 /* The servers' own, which they keep current. */
 #define FDB_CLUSTER_FILE "/var/fdb/data/fdb.cluster"
 #define FDB_SEED_FOLDER "/var/dynamic-conf" /* has the recorded one */
+#define FDB_MEMBER_LABEL "drover.dev/member"
+#define FDB_TLS_FOLDER "/var/fdb/tls"
 
 struct settings {
     unsigned copies; /* the redundancy mode, as an index of fdb_modes */
@@ -59,7 +61,6 @@ const char *fdb_group_id(const struct member *m);
 const char *fdb_host(const struct member *m);    /* resolves to its public address */
 const char *fdb_address(const struct member *m); /* of its first server, as in a cluster file */
 int fdb_port(const struct cluster *cluster, int server); /* servers count from 1 */
-json_t *fdb_group_labels(const struct member *m);
 
 struct outcome fdb_step_record(struct pass *p, const struct component *none);
 struct outcome fdb_step_services(struct pass *p, const struct component *c);
@@ -69,16 +70,19 @@ struct outcome fdb_step_services(struct pass *p, const struct component *c);
 struct outcome fdb_pod(struct pass *p, const struct component *c, const struct member *m,
                        json_t **pod);
 struct outcome fdb_config(struct pass *p, const struct component *c, json_t **data);
+json_t *fdb_with_tls(const struct cluster *cluster, json_t *env); /* adds to it, and returns it */
 
 /* Whom servers accept, as FDB_TLS_VERIFY_PEERS has it; NULL: the default (peers.c). */
 struct outcome fdb_peer_rules(struct pass *p, const struct component *c, const char **rules);
 
 /* ---- The database (cli.c, health.c, configure.c, coordinators.c, upgrade.c) ---- */
 
+/* Seconds. A sick or a large database may need the shorter time many times over. */
+enum { FDB_BRIEFLY = 6, FDB_PATIENTLY = 40 };
+
 /* Each waits only for the answer. `status->error` says if there is none to read. */
-struct outcome fdb_ask_status(struct pass *p, const struct member *via, struct fdb_status *status);
-/* Gives up after a few seconds, which a sick or a large database may need many times over. */
-struct outcome fdb_glance(struct pass *p, const struct member *via, struct fdb_status *status);
+struct outcome fdb_ask_status(struct pass *p, const struct member *via, int seconds,
+                              struct fdb_status *status);
 /* For commands that change something: one that arrives late, or in another pod, does not run. */
 struct outcome fdb_command(struct pass *p, const struct member *via, const char *command,
                            const struct answer **answer);

@@ -1,8 +1,6 @@
 /* Process groups: their names and addresses, what is recorded of them, and their own Services. */
 #include "worker/engines/foundationdb/foundationdb.h"
 
-#define LABEL_MEMBER "drover.dev/member"
-
 static struct fdb_layout wanted_layout(const struct component *c)
 {
     const struct settings *settings = c->cluster->settings;
@@ -59,26 +57,13 @@ const char *fdb_address(const struct member *m)
                  cluster->tls == TLS_DISABLED ? "" : ":tls");
 }
 
-json_t *fdb_group_labels(const struct member *m)
-{
-    return json_make("{" LABEL_MEMBER ": %s}", m->name);
-}
-
-static bool any_pod_has_started(const struct cluster *cluster)
-{
-    each_component(c, cluster)
-        each_member(m, c)
-            if (m->pod && m->pod->pod.phase != POD_PENDING)
-                return true;
-    return false;
-}
-
 /* Fixes each group's layout, and the cluster file, before a pod depends on either. */
 struct outcome fdb_step_record(struct pass *p, const struct component *none)
 {
     struct cluster *cluster = cluster_of(p);
     struct facts *facts = cluster->facts;
-    facts->started |= !cluster->initialised && any_pod_has_started(cluster);
+    each_cluster_member(m, cluster)
+        facts->started |= !cluster->initialised && m->pod && m->pod->pod.phase != POD_PENDING;
     /* Until a server has run, a corrected spec simply takes effect. */
     bool is_blank = !cluster->initialised && !facts->started;
     each_component(c, cluster) {
@@ -99,7 +84,7 @@ struct outcome fdb_step_record(struct pass *p, const struct component *none)
 static struct outcome build_service(struct pass *p, const struct wanted *wanted, json_t **service)
 {
     json_t *ports = json_array(), *selector = selector_of(wanted->component);
-    json_object_update_new(selector, fdb_group_labels(wanted->member));
+    json_put(selector, json_string(wanted->member->name), FDB_MEMBER_LABEL);
     for (int server = 1; server <= fdb_layout_of(wanted->member).servers; server++) {
         int port = fdb_port(cluster_of(p), server);
         json_array_append_new(

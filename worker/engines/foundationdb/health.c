@@ -7,16 +7,14 @@ static const struct member *choose_witness(const struct cluster *cluster,
 {
     const struct member *best = NULL;
     int best_score = -1;
-    each_component(c, cluster) {
-        each_member(m, c) {
-            if (m == failed || !member_is_reachable(m))
-                continue;
-            int score = 4 * member_is_ready(m) + 2 * (m->state == MEMBER_ACTIVE) +
-                        (failed && !equal(m->pod->pod.node, failed->pod->pod.node));
-            if (score > best_score) {
-                best = m;
-                best_score = score;
-            }
+    each_cluster_member(m, cluster) {
+        if (m == failed || !member_is_reachable(m))
+            continue;
+        int score = 4 * member_is_ready(m) + 2 * (m->state == MEMBER_ACTIVE) +
+                    (failed && !equal(m->pod->pod.node, failed->pod->pod.node));
+        if (score > best_score) {
+            best = m;
+            best_score = score;
         }
     }
     return best;
@@ -29,14 +27,14 @@ static struct outcome ask_around(struct pass *p, struct fdb_status *status,
     *status = (struct fdb_status){ .error = "no pod can be asked" };
     if (!(*via = choose_witness(cluster_of(p), NULL)))
         return DONE;
-    TRY(fdb_glance(p, *via, status));
+    TRY(fdb_ask_status(p, *via, FDB_BRIEFLY, status));
     if (status->available || status->unconfigured)
         return DONE;
 
     const struct member *other = choose_witness(cluster_of(p), *via);
     other = other ? other : *via;
     struct fdb_status seen;
-    TRY(fdb_ask_status(p, other, &seen));
+    TRY(fdb_ask_status(p, other, FDB_PATIENTLY, &seen));
     if (seen.document || (!status->document && !status->outage)) {
         *status = seen;
         *via = other;
@@ -90,10 +88,9 @@ struct outcome fdb_observe(struct pass *p, struct health *health)
 
     health->availability = AVAILABLE;
     health->outage = status.refusal;
-    each_component(c, cluster_of(p))
-        each_member(m, c)
-            if (member_wants_pod(m))
-                judge_group(&status, m, health);
+    each_cluster_member(m, cluster_of(p))
+        if (member_wants_pod(m))
+            judge_group(&status, m, health);
     if (status.weakness)
         health_complain(health, "%s", status.weakness);
     *health->findings =

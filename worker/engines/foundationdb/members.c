@@ -87,7 +87,7 @@ static struct outcome include(struct pass *p, const struct member *m)
     struct fdb_status status;
     TRY(fdb_contact(p, &via));
     TRY(fdb_command(p, via, command_for("include", m), &answer));
-    TRY(fdb_ask_status(p, via, &status));
+    TRY(fdb_ask_status(p, via, FDB_PATIENTLY, &status));
     if (status.available && status.roles_are_known && !fdb_is_excluded(&status, fdb_group_id(m)))
         return DONE;
     return waiting(REASON_INCLUDING, "the database has yet to include %s: %s", m->name,

@@ -1,16 +1,7 @@
 /* Whoever a server accepts is an administrator, and by default it accepts all that its CA signs. */
-#include <ctype.h>
-
 #include "worker/engines/foundationdb/foundationdb.h"
 
 #define NARROWED_REVISION 2
-
-/* In hexadecimal: the parser never ends on an escaped bar, and the kubelet expands dollars. */
-static void add_escaped(struct buffer *rules, const char *text)
-{
-    for (const unsigned char *at = (const unsigned char *)text; *at; at++)
-        buffer_printf(rules, isalnum(*at) || strchr(".-_", *at) ? "%c" : "\\%02x", *at);
-}
 
 static struct outcome add_rule(struct pass *p, const struct certificate *certificate,
                                struct buffer *rules)
@@ -30,7 +21,8 @@ static struct outcome add_rule(struct pass *p, const struct certificate *certifi
                        certificate->provided, certificate_secret(cluster_of(p), certificate));
     buffer_printf(rules, "%s%s", rules->length ? "|" : "",
                   name == dns_name ? "S.subjectAltName=DNS:" : "S.CN=");
-    add_escaped(rules, name);
+    /* In hexadecimal: the parser never ends on an escaped bar, and the kubelet expands dollars. */
+    add_dn_escaped(rules, name);
     return DONE;
 }
 

@@ -4,7 +4,6 @@
 #include "worker/engines/foundationdb/foundationdb.h"
 
 #define LOG_FOLDER "/var/log/fdb-trace-logs"
-#define TLS_FOLDER "/var/fdb/tls"
 #define ANNOTATION_CONFIGURATION "drover.dev/configuration"
 #define ANNOTATION_PUBLIC_IP "drover.dev/public-ip"
 #define MIB 0x1p20
@@ -75,6 +74,18 @@ static json_t *text_variable(const char *name, const char *value)
     return json_make("{name: %s, value: %s}", name, value);
 }
 
+/* Variables rather than flags, so that every tool in the container finds them too. */
+json_t *fdb_with_tls(const struct cluster *cluster, json_t *env)
+{
+    json_auto_t *tls =
+        json_make("[{name: FDB_TLS_CERTIFICATE_FILE, value: " FDB_TLS_FOLDER "/tls.crt},"
+                  " {name: FDB_TLS_KEY_FILE, value: " FDB_TLS_FOLDER "/tls.key},"
+                  " {name: FDB_TLS_CA_FILE, value: " FDB_TLS_FOLDER "/ca.crt}]");
+    if (cluster->tls != TLS_DISABLED)
+        json_array_extend(env, tls);
+    return env;
+}
+
 static json_t *variables(const struct member *m, struct fdb_layout layout, const char *service_ip)
 {
     const struct cluster *cluster = m->component->cluster;
@@ -93,15 +104,7 @@ static json_t *variables(const struct member *m, struct fdb_layout layout, const
         text_variable("FDB_PORTS", buffer_text(&ports)),
         text_variable("FDB_GROUP", fdb_group_id(m)), field_variable("FDB_MACHINE", machine),
         field_variable("FDB_ZONE", zone), text_variable("FDB_DNS_NAME", fdb_host(m)));
-    if (cluster->tls == TLS_DISABLED)
-        return env;
-    /* Variables rather than flags, so that fdbcli in this container finds them too. */
-    json_auto_t *tls =
-        json_make("[%p, %p, %p]", text_variable("FDB_TLS_CERTIFICATE_FILE", TLS_FOLDER "/tls.crt"),
-                  text_variable("FDB_TLS_KEY_FILE", TLS_FOLDER "/tls.key"),
-                  text_variable("FDB_TLS_CA_FILE", TLS_FOLDER "/ca.crt"));
-    json_array_extend(env, tls);
-    return env;
+    return fdb_with_tls(cluster, env);
 }
 
 static json_t *server_ports(const struct cluster *cluster, int servers)
@@ -141,7 +144,7 @@ struct outcome fdb_pod(struct pass *p, const struct component *c, const struct m
     json_t *args = arguments(c, resources, layout.servers);
     bool has_claim = c->role->data.name;
     *pod = json_make(
-        "{metadata: {labels: %p,"
+        "{metadata: {labels: {" FDB_MEMBER_LABEL ": %s},"
         "            annotations: {" ANNOTATION_CONFIGURATION ": %s, " ANNOTATION_PUBLIC_IP
         ": %s}},"
         " spec: {containers: [{command: [/bin/sh, -c, %s, fdbserver], args: %p, env: %p,"
@@ -150,11 +153,11 @@ struct outcome fdb_pod(struct pass *p, const struct component *c, const struct m
         "                                     {name: logs, mountPath: " LOG_FOLDER "}, %p]}],"
         "        volumes: [%p, {name: seed, configMap: {name: %s}}, {name: logs, emptyDir: {}},"
         "                  %p]}}",
-        fdb_group_labels(m), configuration_hash(c, args, layout.servers), service_ip,
+        m->name, configuration_hash(c, args, layout.servers), service_ip,
         escape_variables(launcher), args, env, server_ports(cluster, layout.servers), resources,
         tcp_probe(fdb_port(cluster, layout.servers), 2, 3),
         has_claim ? NULL : json_make("{name: data, mountPath: " FDB_DATA "}"),
-        certificate_mount(cluster, &fdb_server_certificate, TLS_FOLDER),
+        certificate_mount(cluster, &fdb_server_certificate, FDB_TLS_FOLDER),
         has_claim ? NULL : json_make("{name: data, emptyDir: {}}"), c->full_name,
         certificate_volume(cluster, &fdb_server_certificate));
     return DONE;

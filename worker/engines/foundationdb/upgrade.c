@@ -9,11 +9,10 @@ static bool is_called_off(const struct pass *p)
 /* fdbcli in our own pods counts as a client too. */
 static bool is_own_address(const struct cluster *cluster, const char *address)
 {
-    each_component(c, cluster)
-        each_member(m, c)
-            if (member_is_reachable(m) && (starts_with(address, textf("%s:", m->pod->pod.ip)) ||
-                                           starts_with(address, textf("[%s]:", m->pod->pod.ip))))
-                return true;
+    each_cluster_member(m, cluster)
+        if (member_is_reachable(m) && (starts_with(address, textf("%s:", m->pod->pod.ip)) ||
+                                       starts_with(address, textf("[%s]:", m->pod->pod.ip))))
+            return true;
     return false;
 }
 
@@ -26,7 +25,7 @@ static struct outcome check_clients(struct pass *p)
     struct release target = upgrade_target(p);
     pass_pause(p, pass_settling(p, 1 * MINUTES));
     TRY(fdb_contact(p, &via));
-    TRY(fdb_ask_status(p, via, &status));
+    TRY(fdb_ask_status(p, via, FDB_PATIENTLY, &status));
     if (!status.available)
         return waiting(REASON_UNHEALTHY, "the database's clients cannot be listed");
     const json_t *behind = keep(fdb_clients_behind(&status, target.version));
@@ -63,16 +62,14 @@ static struct outcome pull_image(struct pass *p)
 {
     if (is_called_off(p))
         return DONE;
-    json_t *nodes = keep(json_object());
+    json_auto_t *nodes = json_object();
     struct outcome outcome = DONE;
-    each_component(c, cluster_of(p)) {
-        each_member(m, c) {
-            const char *node = m->pod ? m->pod->pod.node : NULL;
-            if (!node || json_at(nodes, node) || has_written(outcome))
-                continue;
-            json_put(nodes, json_true(), node);
-            outcome = combine(outcome, pass_noted(p, try_image_beside(p, m)));
-        }
+    each_cluster_member(m, cluster_of(p)) {
+        const char *node = m->pod ? m->pod->pod.node : NULL;
+        if (!node || json_at(nodes, node) || has_written(outcome))
+            continue;
+        json_put(nodes, json_true(), node);
+        outcome = combine(outcome, pass_noted(p, try_image_beside(p, m)));
     }
     TRY(outcome);
     TRY(wait_for_all_pods(p));
