@@ -50,10 +50,9 @@ static void promise(struct pass *p, json_t *state, const struct document *reques
     uint64_t noise =
         hash_number(uid_hash(request ? request->uid : cluster_of(p)->uid), pass_now(p).unix_time);
     json_put(state,
-             json_make("{location: %s/%s-%s, startTime: %p, request: %s, requestUID: %s}",
+             json_make("{location: %s/%s-%s, startTime: %s, request: %s, requestUID: %s}",
                        string_at(state, "location"), stamp_of(pass_now(p).unix_time, ""),
-                       textf("%06x", (unsigned)(noise >> 40)),
-                       json_string(time_text(pass_now(p).unix_time)),
+                       textf("%06x", (unsigned)(noise >> 40)), time_text(pass_now(p).unix_time),
                        request ? request->name : NULL, request ? request->uid : NULL),
              "running");
 }
@@ -70,19 +69,17 @@ static bool can_start(const struct pass *p)
 /* Slots that follow without a gap would starve the work that waits for a backup's end. */
 static bool gives_way(struct pass *p, const json_t *state)
 {
-    millis ended = 0;
-    if (!parse_time(string_at(state, "lastFailure", "time"), &ended))
-        parse_time(string_at(state, "lastSuccess", "completionTime"), &ended);
+    millis ended = MAX(backup_time(state, "lastFailure", "time"),
+                       backup_time(state, "lastSuccess", "completionTime"));
     return (cluster_of(p)->journal.start_time || !is_done(pass_blocker(p).outcome)) &&
            !pass_has_come(p, ended + BREATHER);
 }
 
 static struct outcome start(struct pass *p, json_t *state)
 {
-    /* Pruning waits for the cluster to converge, which may wait for a claim that the Job's pod
-     * holds. */
+    /* Pruning waits for Converge, which may wait for a claim that the Job's pod holds. */
     TRY(pass_remove_ended_job(p, JOB_NAME));
-    const struct document *request = oldest_backup_request(p);
+    const struct document *request = oldest_request(p, LANE_BACKUP);
     if (request && !spec_of(p))
         return set_request_phase(p, request, "Failed", "Refused",
                                  "spec.backup is not set, so there is nowhere to put it", NULL);
@@ -160,7 +157,7 @@ static struct outcome run_job(struct pass *p, const json_t *state, struct job_ou
 }
 
 /* The Job's words are untrusted: only what is well-formed reaches status. */
-static json_t *read_success(struct pass *p, const json_t *running, const json_t *result)
+static json_t *read_success(const json_t *running, const json_t *result)
 {
     const char *checksum = string_at(result, "checksum"), *verified = string_at(result, "verified");
     bool is_known = is_listed((const char *const[]){ "Restore", "Digests", "No", NULL }, verified);
@@ -223,7 +220,7 @@ static struct outcome conclude(struct pass *p, json_t *state, const struct docum
     const json_t *running = json_at(state, "running");
     const char *location = string_at(running, "location");
     TRY(require_request_seen(p, string_at(running, "request"), string_at(running, "requestUID")));
-    json_t *saved = outcome->failure ? NULL : read_success(p, running, outcome->result);
+    json_t *saved = outcome->failure ? NULL : read_success(running, outcome->result);
     const char *lack = describe_lack(outcome->result);
     const char *message = !saved ? outcome->failure
                           : lack ? textf("the backup %s; the rest is saved", lack)
@@ -241,9 +238,8 @@ static struct outcome conclude(struct pass *p, json_t *state, const struct docum
         note_recent(p, state, saved, lack ? integer_at(outcome->result, "unreadable", "count") : 0);
     if (trouble)
         json_put(state,
-                 json_make("{time: %p, message: %s, location: %s}",
-                           json_string(time_text(pass_now(p).unix_time)), message,
-                           saved ? location : NULL),
+                 json_make("{time: %s, message: %s, location: %s}",
+                           time_text(pass_now(p).unix_time), message, saved ? location : NULL),
                  "lastFailure");
     else
         note_success(p, state, saved);

@@ -60,11 +60,8 @@ json_t *backup_job_run(struct backup_job *job, const char *name, json_t *contain
 
 static json_t *secret_volume(const char *name, const char *secret, json_t *items)
 {
-    json_t *volume = json_make("{name: %s, secret: {secretName: %s, defaultMode: %d, items: %p}}",
-                               name, secret, 0440, items);
-    if (!secret)
-        json_decref(TAKE(volume));
-    return volume;
+    return json_make("{name: %s, secret: {secretName: %s, defaultMode: %d, items: %p}}", name,
+                     secret, 0440, items);
 }
 
 json_t *backup_job_move(struct backup_job *job, const char *name, json_t *order)
@@ -86,9 +83,10 @@ json_t *backup_job_move(struct backup_job *job, const char *name, json_t *order)
                                    json_make("[{key: access-key, path: access-key},"
                                              " {key: secret-key, path: secret-key}]")),
                      KEYS_PATH);
-    backup_job_mount(job, container,
-                     secret_volume("s3-ca", authority, json_make("[{key: ca.crt, path: ca.crt}]")),
-                     CA_PATH);
+    if (authority)
+        backup_job_mount(
+            job, container,
+            secret_volume("s3-ca", authority, json_make("[{key: ca.crt, path: ca.crt}]")), CA_PATH);
     return container;
 }
 

@@ -7,11 +7,6 @@
 #define RETRY_PAUSE (5 * MINUTES)
 #define START_ANEW "delete the resource, its claims and its identity Secret, or choose another name"
 
-static const struct store_spec *store_of(const struct pass *p)
-{
-    return cluster_of(p)->spec.restore ? &cluster_of(p)->spec.restore->s3 : NULL;
-}
-
 /* A failure is tried again in a while: the store may come back, or be mended. */
 static struct outcome run_job(struct pass *p, const struct job *job, struct job_outcome *outcome)
 {
@@ -28,8 +23,8 @@ static struct outcome find(struct pass *p, const char *source)
     const struct cluster *cluster = cluster_of(p);
     const struct backup_ops *ops = cluster->engine->backup;
     uint64_t means;
-    TRY(require_means(p, store_of(p), &means));
-    struct backup_job parts = backup_job_begin(p, store_of(p), source);
+    TRY(require_means(p, &cluster->spec.restore->s3, &means));
+    struct backup_job parts = backup_job_begin(p, &cluster->spec.restore->s3, source);
     /* What the database will read by itself is checked here; the rest, as it is loaded. */
     bool reads_all = equal(ops->content, "engine");
     backup_job_move(&parts, "find",
@@ -59,20 +54,16 @@ static bool has_disks(const struct pass *p)
     return false;
 }
 
-static bool may_hold_data(const struct pass *p)
-{
-    return has_disks(p) || cluster_of(p)->initialised;
-}
-
 /* The record is that of an earlier namesake, which wanted something else. */
 static struct outcome change_course(struct pass *p, const char *source)
 {
     const struct cluster *cluster = cluster_of(p);
-    if (may_hold_data(p) && is_restoring(cluster))
+    bool may_hold_data = has_disks(p) || cluster->initialised;
+    if (may_hold_data && is_restoring(cluster))
         return stalled(REASON_DATA_EXISTS,
                        "the disks hold an unfinished restore of %s; " START_ANEW,
                        cluster->record->restore->source);
-    if (may_hold_data(p))
+    if (may_hold_data)
         return stalled(REASON_DATA_EXISTS,
                        "spec.restore: the disks hold an earlier cluster's data, which a restore "
                        "never overwrites; " START_ANEW);
@@ -118,13 +109,13 @@ struct outcome step_restore(struct pass *p, const struct component *none)
         return cluster->record->restore && !cluster->formed ? pass_remove_ended_job(p, "restore")
                                                             : DONE;
     const char *backup = cluster->record->restore->backup;
-    if (!contains(backup, "/") || !store_of(p) || cluster->spec.hibernate)
+    if (!contains(backup, "/") || !cluster->spec.restore || cluster->spec.hibernate)
         return waiting(REASON_RESTORING, "the restore waits for the cluster to run");
     if (cluster->engine->founds_alone)
         TRY(ensure_claim(p, cluster->components->members));
-    TRY(require_means(p, store_of(p), &(uint64_t){ 0 }));
+    TRY(require_means(p, &cluster->spec.restore->s3, &(uint64_t){ 0 }));
 
-    struct backup_job parts = backup_job_begin(p, store_of(p), backup);
+    struct backup_job parts = backup_job_begin(p, &cluster->spec.restore->s3, backup);
     ops->load(&parts);
     const struct job job = { "restore",
                              cluster->components,

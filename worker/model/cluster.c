@@ -49,6 +49,12 @@ int component_pod_count(const struct component *component)
     return count;
 }
 
+bool overrides_image(const struct component *c)
+{
+    const json_t *containers = json_at(c->spec->pod_template, "spec", "containers");
+    return json_at(json_find(containers, "name", c->cluster->engine->name), "image");
+}
+
 const char *peer_service_name(const struct component *c)
 {
     return textf("%s-peer", c->full_name);

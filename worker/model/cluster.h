@@ -94,6 +94,7 @@ int replicas_of(const struct cluster *cluster, const struct role *role); /* want
 
 bool member_wants_pod(const struct member *member);
 int component_pod_count(const struct component *component); /* how many it should have now */
+bool overrides_image(const struct component *component);    /* in its podTemplate */
 bool is_restoring(const struct cluster *cluster);
 /* Disks hold their peers' addresses. Elsewhere, they would dial the original and be let in. */
 const char *home_of(const struct cluster *cluster);

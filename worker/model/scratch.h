@@ -15,6 +15,10 @@ const char *time_text(millis unix_time);
 size_t texts_count(const char *const *texts);
 const char *const *texts_with(const char *const *texts, const char *last);
 
+#define each_text(text, texts)                                                                     \
+    for (const char *const *text##_at = (texts), *(text); text##_at && ((text) = *text##_at);      \
+         text##_at++)
+
 void scratch_free(void);
 
 /* In a variadic function: its pattern and arguments as text, kept until the pass ends. */

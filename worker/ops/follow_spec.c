@@ -20,10 +20,9 @@ static bool has_bound_claim(const struct component *c)
 
 static bool may_have_data(const struct cluster *cluster)
 {
-    each_component(c, cluster)
-        each_member(m, c)
-            if (member_is_ready(m))
-                return true;
+    each_cluster_member(m, cluster)
+        if (member_is_ready(m))
+            return true;
     return cluster->initialised;
 }
 
@@ -38,10 +37,9 @@ static void follow_component(const struct component *c)
 
 static bool lacks_image(const struct cluster *cluster)
 {
-    each_component(c, cluster)
-        each_member(m, c)
-            if (m->pod && m->pod->pod.lacks_image)
-                return true;
+    each_cluster_member(m, cluster)
+        if (m->pod && m->pod->pod.lacks_image)
+            return true;
     return false;
 }
 

@@ -21,9 +21,8 @@ struct outcome plan_replacement(struct pass *p);
 struct outcome begin_replacement(struct pass *p, const struct member *m, const char *why,
                                  bool is_loss);
 struct outcome remove_pod(struct pass *p, const struct child *pod); /* done once it is gone */
-struct outcome
-release_stateless_pods(struct pass *p);               /* from nodes that do not confirm their end */
-struct outcome roll_overdue_renewals(struct pass *p); /* even while the spec is refused */
+struct outcome release_stateless_pods(struct pass *p); /* from nodes that do not answer */
+struct outcome roll_overdue_renewals(struct pass *p);  /* even while the spec is refused */
 struct outcome restart_sick_pods(struct pass *p);
 struct outcome check_sizes(struct pass *p);
 struct outcome grow_claims(struct pass *p);
@@ -31,7 +30,7 @@ struct outcome follow_hibernation(struct pass *p);
 
 struct outcome begin_procedure(struct pass *p, struct journal details); /* as a new journal */
 struct outcome run_procedure(struct pass *p);
-const struct phase *procedure_table(const struct pass *p); /* of the one under way, or NULL */
+const struct phase *procedure_table(const struct pass *p, enum procedure procedure); /* or NULL */
 /* One with phases of its own may leave the database unable to take in a member until it ends. */
 bool is_in_engines_upgrade(const struct pass *p);
 bool wanted_release_is_vetted(const struct cluster *cluster);
@@ -39,7 +38,6 @@ struct outcome check_upgrade(struct pass *p);
 struct outcome plan_upgrade(struct pass *p);
 struct outcome steer_upgrade(struct pass *p);
 const struct phase *upgrade_procedure(const struct pass *p);
-const struct phase *revision_procedure(const struct engine *engine);
 struct outcome plan_revision(struct pass *p);
 struct outcome revise_in_sleep(struct pass *p);
 void judge_revision(struct pass *p);
@@ -51,14 +49,17 @@ struct outcome finish_request(struct pass *p, const char *failure);
 
 /* Done once the feed has brought it, or it is gone. One that is not told of its end runs again. */
 struct outcome require_request_seen(struct pass *p, const char *name, const char *uid);
-const struct phase *request_procedure(const struct pass *p, enum procedure procedure);
-extern const struct phase rotate_authorities[], finish_rotation[];
+extern const struct phase restart_procedure[], rotate_authorities[], finish_rotation[];
 struct outcome plan_rotation(struct pass *p); /* that nobody asked for */
 void judge_rotation(struct pass *p);
 
 /* ---- DroverOperations, which the Backup stage serves too (requests.c) ---- */
 
-const struct document *oldest_backup_request(struct pass *p); /* that has not ended; or NULL */
+/* Any but the first may be what a stuck operation needs, so none queues behind one. */
+enum lane { LANE_ORDINARY, LANE_REPLACEMENT, LANE_RECOVERY, LANE_BACKUP };
+
+const struct document *oldest_request(struct pass *p,
+                                      enum lane lane); /* that has not ended; or NULL */
 const struct document *open_request(const struct pass *p, const char *name,
                                     const char *uid); /* likewise */
 
@@ -75,6 +76,7 @@ struct outcome end_orphaned_requests(struct pass *p); /* the tenant need not hav
 /* ---- Waiting for backups (await_backup.c) ---- */
 
 const char *running_backup(const json_t *state); /* its id in status.backup; or NULL */
+millis backup_time(const json_t *state, const char *part, const char *key); /* Unix time, or 0 */
 
 /* What stops pods lets a backup under way end first. None starts while a component is stopped. */
 struct outcome await_backup(struct pass *p);

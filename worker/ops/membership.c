@@ -192,19 +192,17 @@ static const struct {
 static const struct member *member_in(const struct cluster *cluster, enum member_state state)
 {
     const struct member *found = NULL;
-    each_component(c, cluster)
-        each_member(m, c)
-            if (m->state == state && (!found || state == MEMBER_DRAINED)) /* so no gap opens */
-                found = m;
+    each_cluster_member(m, cluster)
+        if (m->state == state && (!found || state == MEMBER_DRAINED)) /* so no gap opens */
+            found = m;
     return found;
 }
 
 bool is_moving(const struct cluster *cluster)
 {
-    each_component(c, cluster)
-        each_member(m, c)
-            if (m->state != MEMBER_ACTIVE || is_superseded(m))
-                return true;
+    each_cluster_member(m, cluster)
+        if (m->state != MEMBER_ACTIVE || is_superseded(m))
+            return true;
     return false;
 }
 
@@ -299,7 +297,6 @@ struct outcome run_moves(struct pass *p, bool may_shrink)
 
 struct outcome discard_other_members(struct pass *p, const struct member *survivor)
 {
-
     each_member(m, survivor->component) {
         if (m == survivor || m->state == MEMBER_WIPING)
             continue;

@@ -3,22 +3,25 @@
 
 #define FINISHED "finished"
 
-const struct phase *procedure_table(const struct pass *p)
+const struct phase *procedure_table(const struct pass *p, enum procedure procedure)
 {
-    const struct cluster *cluster = cluster_of(p);
+    static const struct phase revise[] = { { "adopt", phase_adopt_revision },
+                                           { "roll", phase_roll },
+                                           { 0 } };
+    const struct engine *engine = cluster_of(p)->engine;
     const struct component *resized = resized_component(p);
-    switch (cluster->journal.procedure) {
-    case PROCEDURE_UPGRADE:
-        return upgrade_procedure(p);
-    case PROCEDURE_MAINTENANCE:
-        return cluster->engine->maintenance;
-    case PROCEDURE_REVISE:
-        return revision_procedure(cluster->engine);
-    case PROCEDURE_RESIZE:
-        return resized && resized->role->ops ? resized->role->ops->resize : NULL;
-    default:
-        return request_procedure(p, cluster->journal.procedure);
-    }
+    const struct phase *const tables[] = {
+        [PROCEDURE_RESIZE] = resized && resized->role->ops ? resized->role->ops->resize : NULL,
+        [PROCEDURE_MAINTENANCE] = engine->maintenance,
+        [PROCEDURE_REVISE] = engine->safety.procedure ? engine->safety.procedure : revise,
+        [PROCEDURE_RESTART] = restart_procedure,
+        [PROCEDURE_ROTATE_CA] = rotate_authorities,
+        [PROCEDURE_FINISH_CA_ROTATION] = finish_rotation,
+        [PROCEDURE_FINALIZE_UPGRADE] = engine->finalize_upgrade,
+        [PROCEDURE_MOVE_FILER_STORE] = engine->move_store,
+        [PROCEDURE_RECOVER_QUORUM] = engine->recover_quorum,
+    };
+    return procedure == PROCEDURE_UPGRADE ? upgrade_procedure(p) : tables[procedure];
 }
 
 struct outcome begin_procedure(struct pass *p, struct journal details)
@@ -26,7 +29,7 @@ struct outcome begin_procedure(struct pass *p, struct journal details)
     struct cluster *cluster = cluster_of(p);
     cluster->journal = details;
     cluster->journal.notes = journal_empty(cluster->engine).notes;
-    const struct phase *table = procedure_table(p);
+    const struct phase *table = procedure_table(p, details.procedure);
     cluster->journal.phase = table ? table->name : FINISHED;
     return journal_save(p);
 }
@@ -65,7 +68,8 @@ struct outcome run_procedure(struct pass *p)
     if (equal(journal->phase, FINISHED))
         return finish(p, journal);
 
-    for (const struct phase *phase = procedure_table(p); phase && phase->name; phase++)
+    const struct phase *phase = procedure_table(p, journal->procedure);
+    for (; phase && phase->name; phase++)
         if (equal(phase->name, journal->phase))
             return run_phase(p, journal, phase);
     return stalled(REASON_NEWER_DROVER,

@@ -10,11 +10,6 @@ static bool is_live(const struct child *child)
     return child && !child->deleting_since_unix;
 }
 
-static bool runs(const struct member *m)
-{
-    return is_live(m->pod) && m->pod->pod.running;
-}
-
 /* Of a name that is PREFIX-ORDINAL; else -1. */
 static int ordinal_in(const char *name, const char *prefix)
 {
@@ -145,27 +140,19 @@ static struct release release_of(const struct cluster *cluster, const char *imag
     return release;
 }
 
-static bool overrides_image(const struct component *c)
-{
-    const json_t *containers = json_at(c->spec->pod_template, "spec", "containers");
-    return json_at(json_find(containers, "name", c->cluster->engine->name), "image");
-}
-
 static void mend_release(struct pass *p)
 {
     struct cluster *cluster = cluster_of(p);
     struct release newest = cluster->release;
     bool all_are_newer = true;
-    each_component(c, cluster) {
-        each_member(m, c) {
-            if (!runs(m) || overrides_image(c))
-                continue;
-            struct release seen = release_of(cluster, m->pod->pod.image);
-            bool is_newer = !equal(seen.image, cluster->release.image) &&
-                            version_compare(seen.version, cluster->release.version) > 0;
-            all_are_newer &= is_newer;
-            newest = is_newer && version_compare(seen.version, newest.version) > 0 ? seen : newest;
-        }
+    each_cluster_member(m, cluster) {
+        if (!is_live(m->pod) || !m->pod->pod.running || overrides_image(m->component))
+            continue;
+        struct release seen = release_of(cluster, m->pod->pod.image);
+        bool is_newer = !equal(seen.image, cluster->release.image) &&
+                        version_compare(seen.version, cluster->release.version) > 0;
+        all_are_newer &= is_newer;
+        newest = is_newer && version_compare(seen.version, newest.version) > 0 ? seen : newest;
     }
     /* Where only some are newer and the spec does not want that, an upgrade is being taken back. */
     if (!in_procedure(p, PROCEDURE_UPGRADE) && !equal(newest.text, cluster->release.text) &&
@@ -175,10 +162,9 @@ static void mend_release(struct pass *p)
 
 static void mend_revision(const struct cluster *cluster)
 {
-    each_component(c, cluster)
-        each_member(m, c)
-            if (m->pod && m->pod->pod.revision > cluster->record->revision)
-                cluster->record->revision = MIN(m->pod->pod.revision, BUILDER_REVISION);
+    each_cluster_member(m, cluster)
+        if (m->pod && m->pod->pod.revision > cluster->record->revision)
+            cluster->record->revision = MIN(m->pod->pod.revision, BUILDER_REVISION);
 }
 
 /* Run again, it would load the backup over what has been written since. */

@@ -3,23 +3,17 @@
 
 #define NEW_DISK_GRACE (30 * SECONDS) /* a restored copy of its disk would be up by then */
 
-/* If no pod runs on this template, the template is at fault, and a new disk would not help. */
-static bool template_works(const struct member *m)
-{
-    each_member(other, m->component)
-        if (other != m && member_is_ready(other) &&
-            other->pod->template_hash == m->pod->template_hash)
-            return true;
-    return false;
-}
-
-/* Bare pods differ by their names, so theirs is proved by any sibling that is up to date. */
+/*
+ * If no pod runs on this template, the template is at fault, and a new disk would not help. Bare
+ * pods differ by their names, so theirs is proved by any sibling that is up to date.
+ */
 static bool siblings_work(struct pass *p, const struct member *m)
 {
-    if (m->component->role->workload == STATEFULSET)
-        return template_works(m);
+    bool is_bare = m->component->role->workload == POD_GROUPS;
     each_member(other, m->component)
-        if (other != m && member_is_ready(other) && !member_is_outdated(p, other))
+        if (other != m && member_is_ready(other) &&
+            (is_bare ? !member_is_outdated(p, other)
+                     : other->pod->template_hash == m->pod->template_hash))
             return true;
     return false;
 }
@@ -43,8 +37,7 @@ static const char *why_lost(struct pass *p, const struct member *m)
         return "its claim is not the one that held its data";
     /* A pod that runs may be catching up; and a stale view of a dead node shows it running. */
     bool is_down = !pod->pod.running || pod->deleting_since_unix;
-    /* A lone member has no sibling to prove its template, but one with a spare disk risks nothing.
-     */
+    /* A lone member has no sibling to prove its template, but a spare disk risks nothing. */
     bool is_stranded =
         m->component->role->ops->disks_are_spare &&
         (pod->deleting_since_unix || (pod->pod.phase == POD_PENDING && !pod->pod.lacks_image));
@@ -88,10 +81,9 @@ static struct outcome plan_renewal(struct pass *p)
 
 bool is_replacing(const struct cluster *cluster)
 {
-    each_component(c, cluster)
-        each_member(m, c)
-            if (m->state == MEMBER_EVICTING || (m->record->replace && m->state != MEMBER_DRAINING))
-                return true;
+    each_cluster_member(m, cluster)
+        if (m->state == MEMBER_EVICTING || (m->record->replace && m->state != MEMBER_DRAINING))
+            return true;
     return false;
 }
 
@@ -109,10 +101,9 @@ static struct outcome rejoin(struct pass *p, const struct member *m)
 struct outcome plan_replacement(struct pass *p)
 {
     struct cluster *cluster = cluster_of(p);
-    each_component(c, cluster)
-        each_member(m, c)
-            if (m->state == MEMBER_ACTIVE && m->health->reborn)
-                return rejoin(p, m);
+    each_cluster_member(m, cluster)
+        if (m->state == MEMBER_ACTIVE && m->health->reborn)
+            return rejoin(p, m);
     if (!cluster->initialised || is_replacing(cluster))
         return DONE;
     each_component(c, cluster) {

@@ -4,9 +4,6 @@
 #include "drover/scan.h"
 #include "worker/ops/internal.h"
 
-/* Any but the first may be what a stuck operation needs, so none queues behind one. */
-enum lane { LANE_ORDINARY, LANE_REPLACEMENT, LANE_RECOVERY, LANE_BACKUP };
-
 /* Marks the pods by uid, so that each is restarted once however often the roll is resumed. */
 static struct outcome mark_for_restart(struct pass *p)
 {
@@ -22,29 +19,18 @@ static struct outcome mark_for_restart(struct pass *p)
     if (component && !component_named(cluster, component))
         return stalled(REASON_REFUSED, "spec.component: the cluster has no component %s",
                        component);
-    each_component(c, cluster)
-        each_member(m, c)
-            if (m->pod && (!only || m == only) && (!component || equal(c->name, component)))
-                m->record->restart = m->pod->uid;
+    each_cluster_member(m, cluster)
+        if (m->pod && (!only || m == only) && (!component || equal(m->component->name, component)))
+            m->record->restart = m->pod->uid;
     cluster->record->last_restart = request;
     return record_save(p);
 }
 
-const struct phase *request_procedure(const struct pass *p, enum procedure type)
-{
-    static const struct phase restart[] = { { "mark", mark_for_restart },
-                                            { "roll", phase_roll },
-                                            { 0 } };
-
-    const struct engine *engine = cluster_of(p)->engine;
-    return type == PROCEDURE_RESTART              ? restart
-           : type == PROCEDURE_ROTATE_CA          ? rotate_authorities
-           : type == PROCEDURE_FINISH_CA_ROTATION ? finish_rotation
-           : type == PROCEDURE_FINALIZE_UPGRADE   ? engine->finalize_upgrade
-           : type == PROCEDURE_MOVE_FILER_STORE   ? engine->move_store
-           : type == PROCEDURE_RECOVER_QUORUM     ? engine->recover_quorum
-                                                  : NULL;
-}
+const struct phase restart_procedure[] = {
+    { "mark", mark_for_restart },
+    { "roll", phase_roll },
+    { 0 },
+};
 
 static bool has_ended(const char *text)
 {
@@ -93,8 +79,7 @@ static bool is_anothers(const struct document *request, struct span resource)
     auto_free char *owner = scan_string(scan_at(status, "clusterUID"));
     if (owner)
         return !scan_is(scan_at(metadata, "uid"), owner);
-    /* One that has begun without that mark is another's if the cluster is younger than its start.
-     */
+    /* One that has begun without that mark is another's if it began before the cluster. */
     auto_free char *began = scan_string(scan_at(status, "startTime"));
     auto_free char *born = scan_string(scan_at(metadata, "creationTimestamp"));
     return began && (!born || strcmp(began, born) < 0);
@@ -185,7 +170,7 @@ static enum lane lane_of(const struct document *request)
                                           : LANE_ORDINARY;
 }
 
-static const struct document *oldest_request(struct pass *p, enum lane lane)
+const struct document *oldest_request(struct pass *p, enum lane lane)
 {
     const struct document *request, *oldest = NULL;
     const char *oldest_key = NULL;
@@ -201,11 +186,6 @@ static const struct document *oldest_request(struct pass *p, enum lane lane)
         }
     }
     return oldest;
-}
-
-const struct document *oldest_backup_request(struct pass *p)
-{
-    return oldest_request(p, LANE_BACKUP);
 }
 
 struct outcome accept_request(struct pass *p, const struct document *request)
@@ -226,8 +206,8 @@ static struct outcome begin_request(struct pass *p, const struct document *reque
 {
     struct cluster *cluster = cluster_of(p);
     const char *name = field_of(request, "spec", "type");
-    enum procedure type = (enum procedure)MAX(choice_named(procedure_names, name), 0);
-    if (!request_procedure(p, type))
+    int type = choice_named(procedure_names, name);
+    if (type < PROCEDURE_RESTART || !procedure_table(p, (enum procedure)type))
         return set_phase(p, request, "Failed", "Unsupported",
                          textf("%s has no operation %s", cluster->engine->title, name ? name : ""));
     /* To restart a database that is unwell is to try to heal it. */
@@ -236,7 +216,7 @@ static struct outcome begin_request(struct pass *p, const struct document *reque
         TRY(require_permit(p));
     TRY(accept_request(p, request));
     return begin_procedure(
-        p, (struct journal){ .procedure = type,
+        p, (struct journal){ .procedure = (enum procedure)type,
                              .request = { request->name, request->uid,
                                           field_of(request, "spec", "member"),
                                           field_of(request, "spec", "component") } });
@@ -272,8 +252,7 @@ static const char *why_irreplaceable(struct pass *p, const struct member *m, con
                  ops ? "" : ": it has no state; restart it");
 }
 
-/* It needs no procedure: the record says which request has marked its member, and moves do the
- * rest. */
+/* It needs no procedure: the record says which request has marked a member, which then moves. */
 struct outcome serve_replacement_request(struct pass *p)
 {
     struct cluster *cluster = cluster_of(p);

@@ -43,11 +43,10 @@ struct outcome remove_pod(struct pass *p, const struct child *pod)
 /* It has no disk and no vote, so it does no harm should it still run on a node that is cut off. */
 struct outcome release_stateless_pods(struct pass *p)
 {
-    each_component(c, cluster_of(p))
-        each_member(m, c)
-            if (!c->role->ops && !c->role->data.name && m->pod && m->pod->pod.has_grace &&
-                pass_has_come(p, m->pod->deleting_since_unix + DEAD_NODE_WAIT))
-                return remove_pod(p, m->pod);
+    each_cluster_member(m, cluster_of(p))
+        if (!m->component->role->ops && !m->component->role->data.name && m->pod &&
+            m->pod->pod.has_grace && pass_has_come(p, m->pod->deleting_since_unix + DEAD_NODE_WAIT))
+            return remove_pod(p, m->pod);
     return DONE;
 }
 
@@ -122,10 +121,9 @@ static bool is_sick(struct pass *p, const struct member *m)
 
 struct outcome restart_sick_pods(struct pass *p)
 {
-    each_component(c, cluster_of(p))
-        each_member(m, c)
-            if (member_is_outdated(p, m) && is_sick(p, m))
-                return restart_pod_now(p, m);
+    each_cluster_member(m, cluster_of(p))
+        if (member_is_outdated(p, m) && is_sick(p, m))
+            return restart_pod_now(p, m);
     return DONE;
 }
 
@@ -154,10 +152,9 @@ static bool will_expire(struct pass *p, const struct member *m)
 
 static const struct member *first_without_source(const struct pass *p)
 {
-    each_component(c, cluster_of(p))
-        each_member(m, c)
-            if (member_wants_pod(m) && !current_source(p, m))
-                return m;
+    each_cluster_member(m, cluster_of(p))
+        if (member_wants_pod(m) && !current_source(p, m))
+            return m;
     return NULL;
 }
 
@@ -166,14 +163,7 @@ bool sources_are_current(const struct pass *p)
     return !first_without_source(p);
 }
 
-static struct outcome require_sources_current(struct pass *p)
-{
-    const struct member *m = first_without_source(p);
-    return m ? waiting(REASON_PROGRESSING, "pod %s has yet to be worked out", m->name) : DONE;
-}
-
-/* No budget holds a certificate until it expires, nor the built-in one an edit that comes with it.
- */
+/* No budget holds a renewal until the expiry, nor the built-in one an edit that comes with it. */
 static struct outcome require_renewal_permit(struct pass *p, const struct member *m)
 {
     millis latest = renewal_deadline(p, m);
@@ -194,7 +184,9 @@ struct outcome phase_roll(struct pass *p)
     const struct member *m = urgent ? urgent : next_among(p, member_is_outdated);
     if (!m && !cluster_of(p)->journal.restart.member && !in_any_procedure(p))
         return DONE;
-    TRY(require_sources_current(p));
+    if (!sources_are_current(p))
+        return waiting(REASON_PROGRESSING, "pod %s has yet to be worked out",
+                       first_without_source(p)->name);
     TRY(wait_for_all_pods(p));
     if (!m) {
         cluster_of(p)->journal.restart = (struct restart){ 0 };

@@ -1,19 +1,8 @@
 /* Safety revisions: the one change that a new Drover brings to running clusters unasked. */
 #include "worker/ops/internal.h"
 
-const struct phase *revision_procedure(const struct engine *engine)
-{
-    static const struct phase rolling[] = {
-        { "adopt", phase_adopt_revision },
-        { "roll", phase_roll },
-        { 0 },
-    };
-    return engine->safety.procedure ? engine->safety.procedure : rolling;
-}
-
 struct outcome phase_adopt_revision(struct pass *p)
 {
-
     cluster_of(p)->record->revision = BUILDER_REVISION;
     return record_save(p);
 }
@@ -21,18 +10,6 @@ struct outcome phase_adopt_revision(struct pass *p)
 struct outcome revise_in_sleep(struct pass *p)
 {
     return lacks_safety_revision(cluster_of(p)) ? phase_adopt_revision(p) : DONE;
-}
-
-static struct outcome begin_revision(struct pass *p)
-{
-    const struct engine *engine = cluster_of(p)->engine;
-    const char *change = textf("safety revision %d", engine->safety.revision);
-    TRY(require_unasked_permit(p, change, NEVER));
-    TRY(require_healthy(p));
-
-    pass_event(p, "Normal", "Revising", "restarting for a safety revision that %s",
-               engine->safety.what);
-    return begin_procedure(p, (struct journal){ .procedure = PROCEDURE_REVISE });
 }
 
 struct outcome plan_revision(struct pass *p)
@@ -43,7 +20,12 @@ struct outcome plan_revision(struct pass *p)
         !is_healthy(&cluster->health))
         return DONE;
     TRY(wait_for_all_pods(p));
-    return begin_revision(p);
+    TRY(require_unasked_permit(p, textf("safety revision %d", cluster->engine->safety.revision),
+                               NEVER));
+    TRY(require_healthy(p));
+    pass_event(p, "Normal", "Revising", "restarting for a safety revision that %s",
+               cluster->engine->safety.what);
+    return begin_procedure(p, (struct journal){ .procedure = PROCEDURE_REVISE });
 }
 
 void judge_revision(struct pass *p)

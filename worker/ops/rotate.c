@@ -8,28 +8,17 @@
 #define MOST_OLD_AUTHORITIES 3 /* each lengthens the chain of every handshake */
 #define ROTATE_WITH_LEFT (3650 * DAYS / 3)
 
-static const char *key_of(const json_t *authority, const char *part)
-{
-    return textf("%s-%s", json_string_value(authority), part);
-}
-
 static bool any_has(struct pass *p, const char *part)
 {
-    each_element(authority, authority_names(cluster_of(p)))
-        if (identity_value(p, key_of(authority, part)))
+    each_text(name, authority_names(cluster_of(p)))
+        if (identity_value(p, textf("%s-%s", name, part)))
             return true;
     return false;
 }
 
-static const char *part_of(struct pass *p, const json_t *authority, const char *part)
-{
-    const char *text = identity_value(p, key_of(authority, part));
-    return text ? text : "";
-}
-
 static const char *part_of_first(struct pass *p, const char *part)
 {
-    return part_of(p, json_array_get(authority_names(cluster_of(p)), 0), part);
+    return authority_part(p, *authority_names(cluster_of(p)), part);
 }
 
 static int count_old(struct pass *p)
@@ -58,8 +47,8 @@ static struct outcome trust_new(struct pass *p)
                        count_old(p));
     TRY(require_healthy(p));
     json_t *secrets = json_object();
-    each_element(authority, authority_names(cluster_of(p)))
-        add_authority(p, secrets, key_of(authority, "next"));
+    each_text(name, authority_names(cluster_of(p)))
+        add_authority(p, secrets, textf("%s-next", name));
     return record_save_with(p, secrets);
 }
 
@@ -68,11 +57,10 @@ static struct outcome sign_with_new(struct pass *p)
     if (!any_has(p, "next-ca.crt"))
         return DONE;
     json_auto_t *secrets = json_object();
-    each_element(authority, authority_names(cluster_of(p))) {
-        const char *name = json_string_value(authority),
-                   *next = part_of(p, authority, "next-ca.crt");
-        struct key_pair old = { (char *)part_of(p, authority, "ca.crt"),
-                                (char *)part_of(p, authority, "ca.key") };
+    each_text(name, authority_names(cluster_of(p))) {
+        const char *next = authority_part(p, name, "next-ca.crt");
+        struct key_pair old = { (char *)authority_part(p, name, "ca.crt"),
+                                (char *)authority_part(p, name, "ca.key") };
         auto_free char *cross = pki_cross_sign(&old, next);
         if (!cross)
             return stalled(REASON_IDENTITY_DAMAGED, "Secret %s: the CA %s cannot be read",
@@ -80,9 +68,9 @@ static struct outcome sign_with_new(struct pass *p)
         json_object_update_new(
             secrets, json_make("{%s-old-ca.crt: %s%s, %s-cross.crt: %s%s, %s-ca.crt: %s,"
                                " %s-ca.key: %s, %s-next-ca.crt: null, %s-next-ca.key: null}",
-                               name, old.certificate, part_of(p, authority, "old-ca.crt"), name,
-                               cross, part_of(p, authority, "cross.crt"), name, next, name,
-                               part_of(p, authority, "next-ca.key"), name, name));
+                               name, old.certificate, authority_part(p, name, "old-ca.crt"), name,
+                               cross, authority_part(p, name, "cross.crt"), name, next, name,
+                               authority_part(p, name, "next-ca.key"), name, name));
     }
     return record_save_with(p, json_share(secrets));
 }
@@ -93,10 +81,9 @@ static struct outcome distrust_old(struct pass *p)
     if (!any_has(p, "old-ca.crt"))
         return DONE;
     json_t *secrets = json_object();
-    each_element(authority, authority_names(cluster_of(p))) {
-        json_object_set_new(secrets, key_of(authority, "old-ca.crt"), json_null());
-        json_object_set_new(secrets, key_of(authority, "cross.crt"), json_null());
-    }
+    each_text(name, authority_names(cluster_of(p)))
+        json_object_update_new(secrets,
+                               json_make("{%s-old-ca.crt: null, %s-cross.crt: null}", name, name));
     return record_save_with(p, secrets);
 }
 

@@ -123,10 +123,9 @@ static bool has_moved_on(struct pass *p)
     if (upgrade_procedure(p) != rolling_upgrade || !cluster->journal.adopted ||
         equal(upgrade_source(p).text, upgrade_target(p).text))
         return false;
-    each_component(c, cluster)
-        each_member(m, c)
-            if (!m->pod || !m->pod->pod.running || member_is_outdated(p, m))
-                return false;
+    each_cluster_member(m, cluster)
+        if (!m->pod || !m->pod->pod.running || member_is_outdated(p, m))
+            return false;
     return equal(cluster->release.text, upgrade_target(p).text);
 }
 

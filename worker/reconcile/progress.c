@@ -24,7 +24,7 @@ json_t *describe_progress(struct pass *p)
     if (!cluster_of(p)->record)
         return NULL;
     json_auto_t *progress = json_object();
-    const struct phase *phase = in_any_procedure(p) ? procedure_table(p) : NULL;
+    const struct phase *phase = procedure_table(p, cluster_of(p)->journal.procedure);
     if (phase)
         json_put(progress, json_array(), "phases");
     for (; phase && phase->name; phase++)

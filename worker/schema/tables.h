@@ -187,3 +187,8 @@ struct engine {
 extern const struct engine *const engines[]; /* NULL-terminated */
 const struct engine *engine_named(const char *name);
 const struct role *role_named(const struct engine *engine, const char *name);
+
+/* Those that pods mount. */
+#define each_certificate(one, engine)                                                              \
+    for (const struct certificate *const *one##_at = (engine)->certificates, *(one);               \
+         ((one) = *one##_at); one##_at++)

@@ -28,13 +28,12 @@ json_t *certificate_mount(const struct cluster *cluster, const struct certificat
     return json_make("{name: %s-tls, mountPath: %s, readOnly: true}", certificate->name, path);
 }
 
-const json_t *authority_names(const struct cluster *cluster)
+const char *const *authority_names(const struct cluster *cluster)
 {
-    const struct engine *engine = cluster->engine;
-    json_t *names = keep(json_make("[%s]", engine->client_certificate->authority));
-    for (const struct certificate *const *one = engine->certificates; *one; one++)
-        if (!json_has_string(names, (*one)->authority))
-            json_array_append_new(names, json_string((*one)->authority));
+    const char *const *names = texts_with(NULL, cluster->engine->client_certificate->authority);
+    each_certificate(one, cluster->engine)
+        if (!is_listed(names, one->authority))
+            names = texts_with(names, one->authority);
     return names;
 }
 
@@ -56,40 +55,24 @@ void add_authority(struct pass *p, json_t *secrets, const char *name)
                                               name, is_preview(p) ? PLACEHOLDER : authority.key));
 }
 
-void add_missing_authorities(struct pass *p, json_t *secrets)
+const char *authority_part(struct pass *p, const char *authority, const char *part)
 {
-    each_element(name, authority_names(cluster_of(p)))
-        if (!identity_value(p, textf("%s-ca.key", json_string_value(name))))
-            add_authority(p, secrets, json_string_value(name));
-}
-
-static const char *authority_part(struct pass *p, const struct certificate *certificate,
-                                  const char *part)
-{
-    const char *text = identity_value(p, textf("%s-%s", certificate->authority, part));
+    const char *text = identity_value(p, textf("%s-%s", authority, part));
     return text ? text : "";
 }
 
 /* The signer comes first, so the bundle also changes when a rotation switches signers. */
 static const char *trust_bundle(struct pass *p, const struct certificate *certificate)
 {
-    return textf("%s%s%s", authority_part(p, certificate, "ca.crt"),
-                 authority_part(p, certificate, "next-ca.crt"),
-                 authority_part(p, certificate, "old-ca.crt"));
-}
-
-static const char *const *as_strings(json_t *names)
-{
-    const char **strings = keep_zeroed(json_array_size(names) + 1, sizeof(char *));
-    each_element(name, keep(names))
-        strings[name_index] = json_string_value(name);
-    return strings;
+    return textf("%s%s%s", authority_part(p, certificate->authority, "ca.crt"),
+                 authority_part(p, certificate->authority, "next-ca.crt"),
+                 authority_part(p, certificate->authority, "old-ca.crt"));
 }
 
 /* Wildcards, so that scaling needs no new certificate. */
-static json_t *server_names(const struct cluster *cluster)
+static const char *const *server_names(const struct cluster *cluster)
 {
-    json_t *names = json_make("[localhost, 127.0.0.1]");
+    json_t *names = keep(json_make("[localhost, 127.0.0.1]"));
     each_component(c, cluster) {
         const char *service = client_service_name(c), *host = client_service_host(c);
         json_auto_t *more =
@@ -98,9 +81,11 @@ static json_t *server_names(const struct cluster *cluster)
                       cluster->namespace, host, host, cluster->domain);
         json_array_extend(names, more);
     }
-    each_element(name, cluster->spec.tls.extra_sans)
-        json_array_append(names, name);
-    return names;
+    json_array_extend(names, (json_t *)cluster->spec.tls.extra_sans);
+    const char **texts = keep_zeroed(json_array_size(names) + 1, sizeof(char *));
+    each_element(name, names)
+        texts[name_index] = json_string_value(name);
+    return texts;
 }
 
 static struct certificate_request request_for(struct pass *p, const struct certificate *certificate)
@@ -110,7 +95,7 @@ static struct certificate_request request_for(struct pass *p, const struct certi
     return (struct certificate_request){
         .common_name = is_named ? certificate->common_name : NULL,
         .organization = certificate->organization,
-        .names = certificate->server ? as_strings(server_names(cluster)) : NULL,
+        .names = certificate->server ? server_names(cluster) : NULL,
         .server = certificate->server,
         .client = certificate->client,
         .now_unix = pass_now(p).unix_time,
@@ -146,6 +131,11 @@ void assume_certificates_renewed(struct pass *p)
             child->secret.renew_at_unix = renewal_date(p, child);
 }
 
+static const struct child *secret_of(const struct pass *p, const struct certificate *certificate)
+{
+    return pass_child(p, KIND_SECRET, certificate_secret(cluster_of(p), certificate));
+}
+
 /* 0 if the pair is the first that its Secret has had, or cannot be read. */
 static millis renewed_at(struct pass *p, const struct certificate *certificate)
 {
@@ -154,8 +144,7 @@ static millis renewed_at(struct pass *p, const struct certificate *certificate)
         return is_done(pass_noted(p, read_credentials(p, certificate, &pair)))
                    ? pki_validity(pair.certificate).from_unix
                    : 0;
-    const struct child *secret =
-        pass_child(p, KIND_SECRET, certificate_secret(cluster_of(p), certificate));
+    const struct child *secret = secret_of(p, certificate);
     return secret ? secret->secret.renewed_unix : 0;
 }
 
@@ -175,18 +164,10 @@ bool predates_renewal(struct pass *p, const struct member *m)
     struct cluster *cluster = cluster_of(p);
     if (cluster->tls == TLS_DISABLED || cluster->engine->reloads_certificates)
         return false;
-    for (const struct certificate *const *one = cluster->engine->certificates; *one; one++)
-        if (m->pod->created_unix <= renewed_at(p, *one) && mounts(p, m, *one))
+    each_certificate(one, cluster->engine)
+        if (m->pod->created_unix <= renewed_at(p, one) && mounts(p, m, one))
             return true;
     return false;
-}
-
-static struct child *renewed_secret(struct pass *p, const struct member *m,
-                                    const struct certificate *certificate)
-{
-    struct child *secret =
-        tenant_child(pass_state(p), KIND_SECRET, certificate_secret(cluster_of(p), certificate));
-    return secret && m->pod->created_unix <= secret->secret.renewed_unix ? secret : NULL;
 }
 
 millis renewal_deadline(struct pass *p, const struct member *m)
@@ -194,9 +175,9 @@ millis renewal_deadline(struct pass *p, const struct member *m)
     struct cluster *cluster = cluster_of(p);
     /* Nothing tells how long the certificate that a user has replaced had left. */
     millis deadline = cluster->tls == TLS_GENERATED ? NEVER : 0;
-    for (const struct certificate *const *one = cluster->engine->certificates; *one; one++) {
-        const struct child *secret = renewed_secret(p, m, *one);
-        if (secret) {
+    each_certificate(one, cluster->engine) {
+        const struct child *secret = secret_of(p, one);
+        if (secret && m->pod->created_unix <= secret->secret.renewed_unix) {
             millis expiry = secret->secret.was_due_unix + cluster->certificate_lifetime / 3;
             deadline = MIN(deadline, (secret->secret.renewed_unix + expiry) / 2);
         }
@@ -217,8 +198,7 @@ struct outcome require_authority_known(struct pass *p)
     const struct certificate *certificate = cluster->engine->certificates[0];
     if (cluster->tls != TLS_GENERATED || cluster->spec.hibernate || !cluster->initialised)
         return DONE;
-    const struct child *secret =
-        pass_child(p, KIND_SECRET, certificate_secret(cluster, certificate));
+    const struct child *secret = secret_of(p, certificate);
     struct credentials pair = stored_credentials(secret);
     if (pass_is_current(p, secret) || !pair.ca || !pair.certificate)
         return DONE;
@@ -236,36 +216,36 @@ struct outcome require_authority_known(struct pass *p)
                    cluster->identity->name);
 }
 
-/* Puts a valid pair into `plain`: the one that Secret `name` has, or else a new one. */
+/* Gives a valid pair: the one that its Secret has, or else a new one. */
 static struct outcome certify(struct pass *p, const struct certificate *certificate,
-                              const char *name, json_t *plain, json_t *annotations)
+                              struct credentials *pair, json_t *annotations)
 {
-    const struct child *secret = pass_child(p, KIND_SECRET, name);
+    const struct child *secret = secret_of(p, certificate);
     struct certificate_request request = request_for(p, certificate);
-    struct credentials pair = stored_credentials(secret);
-    struct key_pair signer = { (char *)authority_part(p, certificate, "ca.crt"),
-                               (char *)authority_part(p, certificate, "ca.key") };
+    *pair = stored_credentials(secret);
+    pair->ca = trust_bundle(p, certificate);
+    struct key_pair signer = { (char *)authority_part(p, certificate->authority, "ca.crt"),
+                               (char *)authority_part(p, certificate->authority, "ca.key") };
 
-    const char *chain = certificate->server ? authority_part(p, certificate, "cross.crt") : "";
+    const char *chain =
+        certificate->server ? authority_part(p, certificate->authority, "cross.crt") : "";
     const char *signers = textf("%s%s", signer.certificate, chain);
     millis latest = pass_now(p).unix_time + request.lifetime * 2 / 3;
     millis renew_at = renewal_date(p, secret);
 
     if (is_preview(p)) {
-        pair.certificate = pair.key = PLACEHOLDER;
+        pair->certificate = pair->key = PLACEHOLDER;
     } else if (!secret ||
-               secret->secret.seal != seal_of(certificate, &request, signers, &pair, renew_at)) {
+               secret->secret.seal != seal_of(certificate, &request, signers, pair, renew_at)) {
         struct key_pair issued;
         struct error error;
         if (!pki_issue(&signer, &request, &issued, &error))
-            return stalled(REASON_IDENTITY_DAMAGED, "cannot issue Secret %s: %s", name, error.text);
-        pair.certificate = textf("%s%s", keep_text(issued.certificate), chain);
-        pair.key = keep_text(issued.key);
+            return stalled(REASON_IDENTITY_DAMAGED, "cannot issue Secret %s: %s",
+                           certificate_secret(cluster_of(p), certificate), error.text);
+        pair->certificate = textf("%s%s", keep_text(issued.certificate), chain);
+        pair->key = keep_text(issued.key);
         renew_at = MIN(renew_at, latest);
     }
-    json_object_update_new(plain,
-                           json_make("{ca.crt: %s, tls.crt: %s, tls.key: %s}",
-                                     trust_bundle(p, certificate), pair.certificate, pair.key));
     bool is_due = child_renewal_date(secret) && child_renewal_date(secret) <= pass_now(p).unix_time;
     millis renewed = is_due ? pass_now(p).unix_time : secret ? secret->secret.renewed_unix : 0;
     if (renewed)
@@ -278,49 +258,29 @@ static struct outcome certify(struct pass *p, const struct certificate *certific
             annotations,
             json_make(
                 "{" ANNOTATION_RENEW ": %s, " ANNOTATION_SEAL ": %s}", time_text(renew_at),
-                textf("%016" PRIx64, seal_of(certificate, &request, signers, &pair, renew_at))));
+                textf("%016" PRIx64, seal_of(certificate, &request, signers, pair, renew_at))));
     return DONE;
 }
 
-static struct outcome copy_credentials(struct pass *p, const struct certificate *certificate,
-                                       json_t *plain)
-{
-    struct credentials pair;
-    TRY(read_credentials(p, certificate, &pair));
-    json_object_update_new(plain, json_make("{ca.crt: %s, tls.crt: %s, tls.key: %s}", pair.ca,
-                                            pair.certificate, pair.key));
-    return DONE;
-}
-
-/* `plain` is stolen. The pair is issued into this Secret, or copied if it lives in another. */
-static struct outcome secret_with_pair(struct pass *p, const struct wanted *wanted, json_t *plain,
-                                       json_t **object)
+/* The pair is issued into this Secret, or copied if it lives in another. */
+static struct outcome build_secret(struct pass *p, const struct wanted *wanted, json_t **object)
 {
     const struct cluster *cluster = cluster_of(p);
     const struct certificate *certificate = wanted->context;
-    json_auto_t *annotations = json_object();
-    keep(plain);
+    json_auto_t *plain = NULL, *annotations = json_object();
+    struct credentials pair = { 0 };
+    if (equal(wanted->name, client_secret(cluster)))
+        TRY(cluster->engine->client_data(p, &plain));
     if (cluster->tls == TLS_GENERATED &&
         equal(certificate_secret(cluster, certificate), wanted->name))
-        TRY(certify(p, certificate, wanted->name, plain, annotations));
+        TRY(certify(p, certificate, &pair, annotations));
     else if (cluster->tls != TLS_DISABLED)
-        TRY(copy_credentials(p, certificate, plain));
+        TRY(read_credentials(p, certificate, &pair));
+    plain = plain ? plain : json_object();
+    json_object_update_new(plain, json_make("{ca.crt: %s, tls.crt: %s, tls.key: %s}", pair.ca,
+                                            pair.certificate, pair.key));
     return give(object, json_make("{metadata: {annotations: %p}, type: Opaque, data: %p}",
                                   json_share(annotations), encode_secret_data(plain)));
-}
-
-static struct outcome build_certificate(struct pass *p, const struct wanted *wanted,
-                                        json_t **object)
-{
-    return secret_with_pair(p, wanted, json_object(), object);
-}
-
-static struct outcome build_client_secret(struct pass *p, const struct wanted *wanted,
-                                          json_t **object)
-{
-    json_t *plain;
-    TRY(cluster_of(p)->engine->client_data(p, &plain));
-    return secret_with_pair(p, wanted, plain, object);
 }
 
 struct outcome step_client_secret(struct pass *p, const struct component *none)
@@ -330,7 +290,7 @@ struct outcome step_client_secret(struct pass *p, const struct component *none)
         return DONE; /* applications must not find it half full */
     return pass_ensure(p, &(struct wanted){ KIND_SECRET, client_secret(cluster),
                                             .context = cluster->engine->client_certificate,
-                                            .build = build_client_secret });
+                                            .build = build_secret });
 }
 
 static struct outcome check_provided(struct pass *p, const struct certificate *certificate)
@@ -339,13 +299,12 @@ static struct outcome check_provided(struct pass *p, const struct certificate *c
     struct credentials pair;
     TRY(read_credentials(p, certificate, &pair));
     expiry_note_provided(&pass_state(p)->vitals, pair.certificate, pair.ca);
-    json_t *hosts = json_array();
+    struct certificate_request request = request_for(p, certificate);
+    request.names = NULL;
     each_component(c, cluster)
         if (certificate->server && c->member_count)
-            json_array_append_new(hosts,
-                                  json_string(member_host(&c->members[c->member_count - 1])));
-    struct certificate_request request = request_for(p, certificate);
-    request.names = as_strings(hosts);
+            request.names =
+                texts_with(request.names, member_host(&c->members[c->member_count - 1]));
 
     struct error error;
     struct key_pair keys = { (char *)pair.certificate, (char *)pair.key };
@@ -363,8 +322,8 @@ static struct outcome check_all_provided(struct pass *p)
     if (is_preview(p) || pass_state(p)->certificates_checked == occasion)
         return DONE;
     expiry_forget_provided(&pass_state(p)->vitals);
-    for (const struct certificate *const *one = cluster_of(p)->engine->certificates; *one; one++)
-        TRY(check_provided(p, *one));
+    each_certificate(one, cluster_of(p)->engine)
+        TRY(check_provided(p, one));
     TRY(check_provided(p, cluster_of(p)->engine->client_certificate));
     pass_state(p)->certificates_checked = occasion;
     return DONE;
@@ -376,20 +335,20 @@ struct outcome step_certificates(struct pass *p, const struct component *none)
     if (cluster->tls != TLS_GENERATED)
         return cluster->tls == TLS_PROVIDED ? check_all_provided(p) : DONE;
     struct outcome outcome = DONE;
-    for (const struct certificate *const *one = cluster->engine->certificates;
-         *one && (is_done(outcome) || pass_is_creating(p, outcome)); one++)
-        outcome = combine(
-            outcome,
-            pass_ensure(p, &(struct wanted){ KIND_SECRET, certificate_secret(cluster, *one),
-                                             .context = *one, .build = build_certificate }));
+    each_certificate(one, cluster->engine) {
+        struct wanted wanted = { KIND_SECRET, certificate_secret(cluster, one), .context = one,
+                                 .build = build_secret };
+        if (is_done(outcome) || pass_is_creating(p, outcome))
+            outcome = combine(outcome, pass_ensure(p, &wanted));
+    }
     return outcome;
 }
 
 bool certificates_are_current(const struct pass *p)
 {
     struct cluster *cluster = cluster_of(p);
-    for (const struct certificate *const *one = cluster->engine->certificates; *one; one++)
-        if (!pass_is_current(p, pass_child(p, KIND_SECRET, certificate_secret(cluster, *one))))
+    each_certificate(one, cluster->engine)
+        if (!pass_is_current(p, secret_of(p, one)))
             return false;
     return pass_is_current(p, pass_child(p, KIND_SECRET, client_secret(cluster)));
 }
@@ -407,8 +366,7 @@ struct outcome digest_certificate(struct pass *p, const struct certificate *cert
                           json_make("%s", provided ? pair.ca : trust_bundle(p, certificate)));
     if (reloads)
         return DONE;
-    const struct child *secret =
-        pass_child(p, KIND_SECRET, certificate_secret(cluster, certificate));
+    const struct child *secret = secret_of(p, certificate);
     bool is_later = secret && born_unix && born_unix <= secret->secret.renewed_unix;
     json_array_append_new(digest, provided ? json_make("%s", pair.certificate)
                                            : json_make("[%ld, %p]",

@@ -19,18 +19,12 @@ struct outcome pass_guarded_exec(struct pass *p, const struct member *member,
         "shift 2; exec \"$@\"";
     /* Calls are told apart by content: a deadline that moved would send this one again. */
     millis deadline = pass_round_began(p) + LATEST_START;
-    const char *guard[] = { "/bin/sh",
-                            "-c",
-                            script,
-                            "guard",
-                            member->pod ? member->pod->uid : "",
-                            textf("%ld", deadline / SECONDS) };
-    size_t count = texts_count(call->argv);
-    const char **argv = keep_zeroed(ARRAY_LEN(guard) + count + 1, sizeof(char *));
-    memcpy(argv, guard, sizeof(guard));
-    memcpy(argv + ARRAY_LEN(guard), call->argv, count * sizeof(char *));
-
+    const char *uid = member->pod ? member->pod->uid : "";
     struct exec_call guarded = *call;
-    guarded.argv = argv;
+    guarded.argv = (const char *const[]){ "/bin/sh", "-c", script,
+                                          "guard",   uid,  textf("%ld", deadline / SECONDS),
+                                          NULL };
+    each_text(argument, call->argv)
+        guarded.argv = texts_with(guarded.argv, argument);
     return pass_exec(p, member, &guarded, answer);
 }

@@ -6,14 +6,14 @@
 static json_t *make_missing_secrets(struct pass *p)
 {
     json_t *secrets = json_object();
-    for (const char *const *key = cluster_of(p)->engine->secrets; key && *key; key++) {
-        if (identity_value(p, *key))
-            continue;
-        auto_free char *token = is_preview(p) ? xstrdup(PLACEHOLDER) : pki_random_token(40);
-        json_object_set_new(secrets, *key, json_string(token));
-    }
-    if (cluster_of(p)->tls == TLS_GENERATED)
-        add_missing_authorities(p, secrets);
+    each_text(key, cluster_of(p)->engine->secrets)
+        if (!identity_value(p, key))
+            json_put(secrets,
+                     json_string(is_preview(p) ? PLACEHOLDER : keep_text(pki_random_token(40))),
+                     key);
+    each_text(name, authority_names(cluster_of(p)))
+        if (cluster_of(p)->tls == TLS_GENERATED && !identity_value(p, textf("%s-ca.key", name)))
+            add_authority(p, secrets, name);
     return secrets;
 }
 
@@ -34,12 +34,6 @@ static bool has_disks(const struct pass *p)
         if (child->kind == KIND_CLAIM && child->labelled && !child->deleting_since_unix)
             return true;
     return false;
-}
-
-static bool makes_first_authority(const struct pass *p, const json_t *missing)
-{
-    return json_at(missing,
-                   textf("%s-ca.key", cluster_of(p)->engine->client_certificate->authority));
 }
 
 /* It may have been put back without the labels that a watch selects. */
@@ -66,7 +60,8 @@ struct outcome step_identity(struct pass *p, const struct component *none)
         TRY(check_ownership(p, child));
         child_drop_text(child); /* it is its own truth: there is nothing to compare it with */
         json_auto_t *missing = make_missing_secrets(p);
-        if (cluster->initialised && makes_first_authority(p, missing) && !cluster->spec.hibernate)
+        const char *first_key = textf("%s-ca.key", cluster->engine->client_certificate->authority);
+        if (cluster->initialised && json_at(missing, first_key) && !cluster->spec.hibernate)
             return stalled(
                 REASON_INVALID_SPEC,
                 "spec.tls.mode: running members would not trust a generated CA; set spec.hibernate for this change");

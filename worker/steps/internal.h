@@ -43,9 +43,9 @@ bool is_outdated_only_by_renewal(struct pass *p, const struct member *m);
 
 /* ---- certificates.c ---- */
 
-const json_t *authority_names(const struct cluster *cluster);
+const char *const *authority_names(const struct cluster *cluster); /* that of clients first */
+const char *authority_part(struct pass *p, const char *authority, const char *part); /* or "" */
 void add_authority(struct pass *p, json_t *secrets, const char *name); /* <name>-ca.crt and .key */
-void add_missing_authorities(struct pass *p, json_t *secrets);
 bool certificates_are_current(const struct pass *p);
 bool has_client_secret(const struct pass *p);
 

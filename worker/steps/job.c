@@ -92,7 +92,7 @@ static struct outcome read_output(struct pass *p, const struct job *job, const s
     return read_log(p, pod, container ? container : cluster_of(p)->engine->name, 200, log);
 }
 
-static const char *last_line(struct pass *p, const char *log)
+static const char *last_line(const char *log)
 {
     size_t end = strlen(log), start;
     while (end && strchr("\r\n ", log[end - 1]))
@@ -122,11 +122,10 @@ static struct outcome explain_failure(struct pass *p, const struct job *job,
     const char *log = NULL,
                *why = pod && pod->pod.problem ? pod->pod.problem : facts_of(p, live).failure;
     pass_pause(p, RETRY_PAUSE);
-    if (!job->shows_secrets)
-        TRY(read_output(p, job, pod, &log));
+    TRY(read_output(p, job, pod, &log));
     if (job->complaint && log)
-        *job->complaint = last_line(p, log);
-    return retry(p, live, log && *log ? textf("%s: %s", why, last_line(p, log)) : why);
+        *job->complaint = last_line(log);
+    return retry(p, live, log && *log ? textf("%s: %s", why, last_line(log)) : why);
 }
 
 static struct outcome wait_for_job(struct pass *p, const struct child *live)
@@ -235,7 +234,7 @@ static struct outcome wait_with_progress(struct pass *p, const struct child *liv
         if (!name || !json_at(status, "state", "running"))
             continue;
         TRY(read_log(p, pod, keep_text(url_escape(name)), 1, &log));
-        const char *news = log ? last_line(p, log) : "";
+        const char *news = log ? last_line(log) : "";
         return waiting(REASON_JOB_RUNNING, "Job %s: %s%s%s", live->name, name, *news ? ": " : "",
                        news);
     }
@@ -243,10 +242,10 @@ static struct outcome wait_with_progress(struct pass *p, const struct child *liv
 }
 
 /* A tool's own error may be followed by hints. */
-static const char *last_words(struct pass *p, const char *message)
+static const char *last_words(const char *message)
 {
     const char *error = strstr(message, "ERROR: ");
-    return last_line(p, error ? textf("%.*s", (int)strcspn(error, "\n"), error) : message);
+    return last_line(error ? textf("%.*s", (int)strcspn(error, "\n"), error) : message);
 }
 
 static const char *describe_failure(struct pass *p, const struct child *live,
@@ -258,7 +257,7 @@ static const char *describe_failure(struct pass *p, const struct child *live,
         if (!integer_at(ended, "exitCode"))
             continue;
         if (!is_empty(message) && equal(reason, "Error") && integer_at(ended, "exitCode") < 128)
-            return last_words(p, message);
+            return last_words(message);
         return textf("container %s of Job %s ended with code %lld (%s)", string_at(status, "name"),
                      live->name, integer_at(ended, "exitCode"), reason);
     }

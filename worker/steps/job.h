@@ -8,7 +8,6 @@ struct job {
     const struct component *like; /* lends its resources, node placement and pull secrets */
     const json_t *pod;            /* a pod template; it gets the defaults of harden_pod */
     millis deadline;
-    bool shows_secrets;     /* its output must stay out of status and events */
     const char **complaint; /* not NULL: with REASON_JOB_FAILED it gets the last line of the log */
 
     /* For pass_job_once. */

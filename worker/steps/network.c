@@ -14,28 +14,16 @@ static json_t *own_pods(const struct cluster *cluster)
     return json_make("{matchLabels: {" LABEL_CLUSTER ": %s}}", cluster->name);
 }
 
-static bool is_for_clients(const struct engine *engine, const struct port *port)
-{
-    return port->for_clients;
-}
+enum audience { CLIENTS, SCRAPERS, ALL_BUT_SCRAPERS };
 
-static bool is_for_scrapers(const struct engine *engine, const struct port *port)
-{
-    return equal(port->name, engine->metrics.port);
-}
-
-static bool is_not_for_scrapers(const struct engine *engine, const struct port *port)
-{
-    return !is_for_scrapers(engine, port);
-}
-
-static json_t *ports_of(const struct engine *engine,
-                        bool (*fits)(const struct engine *, const struct port *))
+static json_t *ports_of(const struct engine *engine, enum audience audience)
 {
     json_t *ports = json_array();
     for (const struct role *const *role = engine->roles; *role; role++) {
         for (const struct port *port = (*role)->ports; port->name; port++) {
-            bool is_new = fits(engine, port);
+            bool is_scraped = equal(port->name, engine->metrics.port);
+            bool is_new =
+                audience == CLIENTS ? port->for_clients : is_scraped == (audience == SCRAPERS);
             each_element(known, ports)
                 is_new &= integer_at(known, "port") != port->number;
             if (is_new)
@@ -80,9 +68,9 @@ static struct outcome build_network_policy(struct pass *p, const struct wanted *
     const json_t *clients = options->clients;
     /* Where no port is set apart for clients, they speak to every server, as in FoundationDB. */
     admit(rules, clients ? clients : keep(json_make("[{podSelector: {}}]")),
-          keep(ports_of(cluster->engine, is_for_clients)));
+          keep(ports_of(cluster->engine, CLIENTS)));
     if (cluster->engine->metrics.port)
-        admit(rules, options->scrapers, keep(ports_of(cluster->engine, is_for_scrapers)));
+        admit(rules, options->scrapers, keep(ports_of(cluster->engine, SCRAPERS)));
     return give(object, policy_of(cluster, rules));
 }
 
@@ -91,11 +79,11 @@ static struct outcome build_default_policy(struct pass *p, const struct wanted *
                                            json_t **object)
 {
     const struct cluster *cluster = cluster_of(p);
-    json_t *guarded = keep(ports_of(cluster->engine, is_for_scrapers));
+    json_t *guarded = keep(ports_of(cluster->engine, SCRAPERS));
     int number = (int)integer_at(json_array_get(guarded, 0), "port");
 
     /* The ranges are for sidecars and meshes; not every network knows ranges, so ours are named. */
-    json_t *open = ports_of(cluster->engine, is_not_for_scrapers);
+    json_t *open = ports_of(cluster->engine, ALL_BUT_SCRAPERS);
     json_array_append_new(open, json_make("{protocol: TCP, port: 1, endPort: %d}", number - 1));
     json_array_append_new(open, json_make("{protocol: TCP, port: %d, endPort: 65535}", number + 1));
     json_t *rules = rules_for_insiders(p);

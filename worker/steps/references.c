@@ -11,14 +11,6 @@ static const struct {
     { "configMapRef", KIND_CONFIG_MAP }, { "configMapKeyRef", KIND_CONFIG_MAP },
 };
 
-static const struct certificate *certificate_in(const struct cluster *cluster, const char *secret)
-{
-    for (const struct certificate *const *one = cluster->engine->certificates; *one; one++)
-        if (cluster->tls != TLS_DISABLED && equal(certificate_secret(cluster, *one), secret))
-            return *one;
-    return NULL;
-}
-
 static struct outcome read_data(struct pass *p, const struct component *c, enum kind kind,
                                 const char *name, const json_t **data)
 {
@@ -43,10 +35,10 @@ static struct outcome digest_reference(struct pass *p, const struct component *c
         string_at(reference, json_at(reference, "secretName") ? "secretName" : "name");
     if (is_empty(name))
         return DONE;
-    const struct certificate *certificate =
-        kind == KIND_SECRET ? certificate_in(cluster_of(p), name) : NULL;
-    if (certificate)
-        return digest_certificate(p, certificate, born_unix, digest);
+    each_certificate(one, c->cluster->engine)
+        if (kind == KIND_SECRET && c->cluster->tls != TLS_DISABLED &&
+            equal(certificate_secret(c->cluster, one), name))
+            return digest_certificate(p, one, born_unix, digest);
 
     const json_t *data;
     TRY(read_data(p, c, kind, name, &data));

@@ -72,11 +72,10 @@ static struct outcome read_ranges(struct pass *p)
 
 static bool lacks_children(struct pass *p)
 {
-    each_component(c, cluster_of(p))
-        each_member(m, c)
-            if ((member_wants_pod(m) && !m->pod) ||
-                (c->role->data.name && !m->claim && (m->pod || m->record->claim)))
-                return true;
+    each_cluster_member(m, cluster_of(p))
+        if ((member_wants_pod(m) && !m->pod) ||
+            (m->component->role->data.name && !m->claim && (m->pod || m->record->claim)))
+            return true;
     return false;
 }
 
@@ -112,10 +111,9 @@ static struct outcome search(struct pass *p)
 static struct outcome follow_ranges(struct pass *p)
 {
     struct cluster *cluster = cluster_of(p);
-    each_component(c, cluster)
-        each_member(m, c)
-            if (m->pod)
-                return DONE;
+    each_cluster_member(m, cluster)
+        if (m->pod)
+            return DONE;
     cluster->record->facts.namespace_ids = pass_state(p)->search.ids;
     return cluster->identity ? record_save(p) : DONE;
 }
@@ -133,7 +131,7 @@ struct outcome step_search(struct pass *p, const struct component *none)
     struct outcome outcome = search(p);
     /* A search that is refused must not keep a cluster that runs from healing. */
     bool gives_up = !is_done(outcome) && cluster->identity && cluster->formed &&
-                    outcome.reason != REASON_PROGRESSING;
+                    outcome.reason != REASON_PROGRESSING && is_done(pass_await_calls(p));
     if (!gives_up)
         TRY(is_done(outcome) ? follow_ranges(p) : outcome);
     tenant->search.is_under_way = false;

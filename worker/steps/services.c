@@ -32,11 +32,10 @@ static struct outcome build_peer_service(struct pass *p, const struct wanted *wa
                                          json_t **object)
 {
     /* Members find each other by name before any of them can be Ready. */
-    return give(
-        object,
-        json_make(
-            "{spec: {clusterIP: None, publishNotReadyAddresses: true, selector: %p, ports: %p}}",
-            selector_of(wanted->component), service_ports(wanted->component, false)));
+    return give(object,
+                json_make("{spec: {clusterIP: None, publishNotReadyAddresses: true,"
+                          " selector: %p, ports: %p}}",
+                          selector_of(wanted->component), service_ports(wanted->component, false)));
 }
 
 struct outcome step_peer_service(struct pass *p, const struct component *c)

@@ -102,8 +102,7 @@ static bool validate_component(const struct component *c, struct error *error)
                          "spec.components.%s.settings.locality: must be tiers such as "
                          "region=east,zone=a",
                          c->name);
-    const json_t *containers = json_at(c->spec->pod_template, "spec", "containers");
-    if (json_at(json_find(containers, "name", c->cluster->engine->name), "image"))
+    if (overrides_image(c))
         return error_set(error,
                          "spec.components.%s.podTemplate: the image would escape the version "
                          "check; set spec.image instead",

@@ -83,14 +83,19 @@ struct outcome cockroach_change_node(struct pass *p, const struct member *m, con
 struct outcome cockroach_sql(struct pass *p, const struct member *m, const char *statements,
                              const struct answer **answer);
 
-/* Rows of {id, address, is_live, membership, ...}. NULL if there are none; the answer says why. */
-struct outcome cockroach_list_nodes(struct pass *p, const struct member *m, const json_t **nodes,
-                                    const struct answer **answer);
-bool cockroach_node_is(const json_t *node, const char *membership);
-bool cockroach_node_is_live(const json_t *node);
-bool cockroach_node_is_at(const json_t *node, const struct member *m);
-/* The node that the member's pod runs now, or last ran. */
-const json_t *cockroach_node_of(const json_t *nodes, const struct member *m);
+struct node {
+    const struct node *next;
+    const char *id, *address, *membership;
+    int64_t number; /* its id */
+    bool is_live, is_active, is_leaving, has_left;
+};
+
+/* NULL if there are none; the answer says why. */
+struct outcome cockroach_list_nodes(struct pass *p, const struct member *m,
+                                    const struct node **nodes, const struct answer **answer);
+bool cockroach_node_is_at(const struct node *node, const struct member *m);
+/* The node that the member's pod runs now, or last ran. All zero if it has never joined. */
+const struct node *cockroach_node_of(const struct node *nodes, const struct member *m);
 
 /* ---- Reading replies ---- */
 

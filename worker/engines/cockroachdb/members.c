@@ -6,9 +6,8 @@
 #define JOIN_PATIENCE (5 * MINUTES)
 
 struct view {
-    const struct member *contact; /* a member that stays */
-    const json_t *nodes;
-    const json_t *node; /* that of the member in question; NULL if it has never joined */
+    const struct member *contact;    /* a member that stays */
+    const struct node *nodes, *node; /* all, and that of the member in question */
 };
 
 static struct outcome look(struct pass *p, const struct member *m, struct view *view)
@@ -46,14 +45,13 @@ static struct outcome decommission(struct pass *p, const struct view *view, cons
 
 /* Done when every node that the member has ever been, but `spared`, is decommissioned. */
 static struct outcome retire(struct pass *p, const struct view *view, const struct member *m,
-                             const json_t *spared)
+                             const struct node *spared)
 {
-    each_element(node, view->nodes) {
-        const char *id = string_at(node, "id");
-        bool is_its =
-            equal(id, m->id) || equal(id, m->previous_id) || cockroach_node_is_at(node, m);
-        if (is_its && node != spared && !cockroach_node_is(node, "decommissioned"))
-            return decommission(p, view, m, id);
+    for (const struct node *node = view->nodes; node; node = node->next) {
+        bool is_its = equal(node->id, m->id) || equal(node->id, m->previous_id) ||
+                      cockroach_node_is_at(node, m);
+        if (is_its && node != spared && !node->has_left)
+            return decommission(p, view, m, node->id);
     }
     return DONE;
 }
@@ -65,10 +63,10 @@ static struct outcome take_over(struct pass *p, const struct member *m)
     if (!member_is_ready(m))
         return wait_for_pod(p, m);
     TRY(look(p, m, &view));
-    if (!cockroach_node_is_live(view.node))
+    if (!view.node->is_live)
         return waiting(REASON_MEMBERSHIP_CHANGE, "%s is not a live node yet", m->name);
     TRY(retire(p, &view, m, view.node));
-    m->record->id = string_at(view.node, "id");
+    m->record->id = view.node->id;
     return DONE;
 }
 
@@ -91,11 +89,11 @@ static struct outcome drain(struct pass *p, const struct member *m)
     struct view view;
     TRY(look(p, m, &view));
     /* A node that stops loses its address in the listing, so its id is stored first. */
-    if (view.node && !m->id) {
-        m->record->id = string_at(view.node, "id");
+    if (view.node->id && !m->id) {
+        m->record->id = view.node->id;
         return record_save(p);
     }
-    if (!view.node && m->pod && m->pod->pod.node && may_join_soon(p, m))
+    if (!view.node->id && m->pod && m->pod->pod.node && may_join_soon(p, m))
         return waiting(REASON_MEMBERSHIP_CHANGE, "%s may be about to join", m->name);
     return retire(p, &view, m, NULL);
 }
@@ -104,13 +102,12 @@ static struct outcome undrain(struct pass *p, const struct member *m)
 {
     struct view view;
     TRY(look(p, m, &view));
-    if (cockroach_node_is(view.node, "decommissioned"))
+    if (view.node->has_left)
         return DECLINED;
-    if (!cockroach_node_is(view.node, "decommissioning"))
+    if (!view.node->is_leaving)
         return DONE;
     const struct answer *answer;
-    TRY(cockroach_change_node(p, view.contact, "recommission", string_at(view.node, "id"),
-                              &answer));
+    TRY(cockroach_change_node(p, view.contact, "recommission", view.node->id, &answer));
     return waiting(REASON_MEMBERSHIP_CHANGE, "%s is being recommissioned%s%s", m->name,
                    answer->status ? ": " : "", answer->status ? answer_summary(answer) : "");
 }
@@ -131,11 +128,10 @@ struct outcome cockroach_keep_members(struct pass *p, const struct component *c)
 static struct outcome require_others_healthy(struct pass *p, const struct member *m)
 {
     TRY(require_available(p));
-    each_component(c, cluster_of(p))
-        each_member(other, c)
-            if (other != m && member_wants_pod(other) && !other->health->healthy)
-                return waiting(REASON_UNHEALTHY, "%s keeps its disk while %s is not healthy",
-                               m->name, other->name);
+    each_cluster_member(other, cluster_of(p))
+        if (other != m && member_wants_pod(other) && !other->health->healthy)
+            return waiting(REASON_UNHEALTHY, "%s keeps its disk while %s is not healthy", m->name,
+                           other->name);
     return DONE;
 }
 
@@ -151,9 +147,7 @@ static struct outcome evict(struct pass *p, const struct member *m)
     if (replicas_of(cluster_of(p), &cockroach_node) == 1)
         return stalled(REASON_REFUSED, "%s holds the only copy of the data", m->name);
     TRY(look(p, m, &view));
-    bool is_live = cockroach_node_is_live(view.node);
-    bool may_recover =
-        is_live ? cockroach_node_is(view.node, "active") : starts_on_a_new_disk(p, m);
+    bool may_recover = view.node->is_live ? view.node->is_active : starts_on_a_new_disk(p, m);
     if (may_recover && !m->record->requested)
         return waiting(REASON_MEMBERSHIP_CHANGE, "%s starts again, and may yet turn ready",
                        m->name);
@@ -161,7 +155,7 @@ static struct outcome evict(struct pass *p, const struct member *m)
     struct outcome retired = retire(p, &view, m, NULL);
     if (retired.reason != REASON_DECOMMISSION_BLOCKED)
         return retired;
-    if (is_live)
+    if (view.node->is_live)
         return stalled(REASON_REFUSED, "%s", retired.message);
     pass_note(p, retired);
     return require_others_healthy(p, m); /* its successor decommissions it: see take_over */

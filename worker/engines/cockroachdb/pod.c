@@ -62,8 +62,7 @@ static json_t *environment(const struct cluster *cluster)
         field_variable("ZONE", "metadata.labels['topology.kubernetes.io/zone']"));
 }
 
-/* CockroachDB refuses a key that others can read, but accepts root's if it is in the key's group.
- */
+/* CockroachDB refuses a key that others can read, unless it is root's and of the node's group. */
 static json_t *certificates(const struct cluster *cluster)
 {
     return json_make("[{name: certs, projected: {defaultMode: %d, sources: ["

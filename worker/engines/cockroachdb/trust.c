@@ -46,10 +46,9 @@ static bool is_common(const char *subject)
 /* On the way from generated certificates, nodes of both kinds must accept each other. */
 static bool all_have_restarted(struct pass *p)
 {
-    each_component(c, cluster_of(p))
-        each_member(m, c)
-            if (m->pod && (!sources_are_current(p) || member_is_outdated(p, m)))
-                return false;
+    each_cluster_member(m, cluster_of(p))
+        if (m->pod && (!sources_are_current(p) || member_is_outdated(p, m)))
+            return false;
     return true;
 }
 

@@ -1,7 +1,6 @@
 /*
  * Changes of series (YY.N). CockroachDB finalises one by itself once every node runs it, unless it
- * is told to preserve the old one. The record names that series for as long as the way back is
- * open.
+ * is told to preserve the old one. The record names that series while the way back is open.
  */
 #include "worker/engines/cockroachdb/cockroachdb.h"
 
