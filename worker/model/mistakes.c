@@ -2,7 +2,6 @@
 
 #include "common/data/shape.h"
 #include "worker/model/spec.h"
-#include "worker/schema/bounds.h"
 
 #define STORE_PATH "spec.seaweedfs.etcdStore."
 
@@ -101,7 +100,7 @@ static void check_bound(const struct part *part, const struct bound *bound, cons
                         json_t *found)
 {
     const json_t *given = bound->flag ? json_at(part->spec, "flags", bound->flag)
-                                      : json_at(spec, bound->engine, bound->setting);
+                                      : json_at(spec, part->engine->name, bound->setting);
     json_auto_t *size = given ? json_share(given) : usual_size(part, bound);
     json_auto_t *room = size ? room_of(part, bound) : NULL;
     if (!room || quantity_of(room) < 0x1p20 || bytes_in(size) * bound->copies < quantity_of(room))
@@ -109,9 +108,9 @@ static void check_bound(const struct part *part, const struct bound *bound, cons
     auto_free char *size_text = spelled(size), *room_text = spelled(room);
     auto_free char *subject =
         bound->flag ? format("spec.components.%s.flags.%s: %s", part->name, bound->flag, size_text)
-        : given     ? format("spec.%s.%s: %s", bound->engine, bound->setting, size_text)
+        : given     ? format("spec.%s.%s: %s", part->engine->name, bound->setting, size_text)
                     : format("spec.components.%s.storage.size: the default spec.%s.%s of %s",
-                             part->name, bound->engine, bound->setting, size_text);
+                             part->name, part->engine->name, bound->setting, size_text);
     json_array_append_new(json_at(found, given ? "mistakes" : "warnings"),
                           json_make("'%s does not fit the %s %s of %s: %s'", subject, room_text,
                                     bound->room == OF_DISK ? "disk" : "memory limit", part->name,
@@ -130,18 +129,16 @@ static void check_quorum(const struct part *part, json_t *warnings)
 
 static void check_part(const struct part *part, const json_t *spec, json_t *found)
 {
-    const char *engine = part->engine->name, *role = part->role->name;
     const json_t *newer = json_at(spec, "newerFields");
     json_t *mistakes = json_at(found, "mistakes");
     check_resources(part, mistakes);
     check_template(part, "podTemplate", pod_template_shape, newer, mistakes);
     check_template(part, "claimTemplate", claim_shape, newer, mistakes);
-    for (const struct bound *bound = bounds; replicas_in(part) && bound->engine; bound++)
-        if (equal(bound->engine, engine) && (!bound->role || equal(bound->role, role)))
+    each_bound(bound, part->engine)
+        if (replicas_in(part) && (!bound->role || equal(bound->role, part->role->name)))
             check_bound(part, bound, spec, found);
-    for (const struct quorum *quorum = quorums; quorum->engine; quorum++)
-        if (equal(quorum->engine, engine) && equal(quorum->role, role) && !quorum->must_be_odd)
-            check_quorum(part, json_at(found, "warnings"));
+    if (part->role->quorum == QUORUM_BEST_ODD)
+        check_quorum(part, json_at(found, "warnings"));
 }
 
 /* SeaweedFS's etcdStore becomes the spec of an etcd, which would be refused for its mistakes. */

@@ -267,6 +267,12 @@ bool cluster_parse(struct cluster *cluster, const json_t *spec, struct error *er
         if (*other != cluster->engine && json_at(spec, (*other)->name))
             return error_set(error, "spec.%s: not allowed with engine %s", (*other)->name, engine);
 
+    const char *backups = json_at(spec, "backup")    ? "backup"
+                          : json_at(spec, "restore") ? "restore"
+                                                     : NULL;
+    if (backups && !cluster->engine->backup)
+        return error_set(error, "spec.%s: %s has no backups", backups, cluster->engine->title);
+
     return decode(cluster, spec, error) && parse_release(cluster, error) &&
            parse_tls(cluster, error) && parse_replace_after(cluster, error) &&
            (!cluster->spec.backup || check_backup(cluster->spec.backup, error)) &&

@@ -37,11 +37,13 @@ json_t *schema_kinds(void)
         json_put(all, kind, string_at(kind, "names", "kind"));
     }
     json_t *cluster = json_at(all, "DroverCluster", "schema");
-    for (const struct engine *const *engine = engines; *engine; engine++)
-        json_put(cluster, engine_settings(*engine), "properties", "spec", "properties",
-                 (*engine)->name);
+    json_t *spec = json_at(cluster, "properties", "spec");
+    json_put(spec, json_array(), "mistakes");
+    for (const struct engine *const *engine = engines; *engine; engine++) {
+        json_put(spec, engine_settings(*engine), "properties", (*engine)->name);
+        schema_add_mistakes(spec, *engine);
+    }
     schema_add_engine_rules(cluster);
-    schema_add_mistakes(json_at(cluster, "properties", "spec"));
     return all;
 }
 

@@ -1,6 +1,5 @@
 #include "worker/schema/mistakes.h"
 
-#include "worker/schema/bounds.h"
 #include "worker/schema/internal.h"
 #include "worker/schema/tables.h"
 
@@ -31,10 +30,10 @@ static char *amount_of(const char *value)
 #define POOL "self.components[c]"
 #define CLAIMED POOL ".?claimTemplate.?spec.?resources.?requests.?storage"
 
-char *bound_is_broken(const struct bound *bound, bool sees_templates)
+char *bound_is_broken(const struct engine *owner, const struct bound *bound, bool sees_templates)
 {
-    const char *engine = bound->engine, *name = bound->role;
-    const struct role *role = role_named(engine_named(engine), name);
+    const char *engine = owner->name, *name = bound->role;
+    const struct role *role = role_named(owner, name);
     double usual = 0;
     parse_quantity(role->data.size, &usual);
     auto_free char *setting = format("self.%s.%s", engine, bound->setting);
@@ -59,20 +58,20 @@ char *bound_message(const struct bound *bound)
     return format("does not fit the disks of the role %s: %s", bound->role, bound->harm);
 }
 
-void schema_add_mistakes(json_t *spec)
+void schema_add_mistakes(json_t *spec, const struct engine *engine)
 {
-    json_t *all = json_array();
-    for (const struct bound *bound = bounds; bound->engine; bound++) {
+    each_bound(bound, engine) {
         if (!bound->setting)
             continue;
-        auto_free char *when = bound_is_broken(bound, false), *message = bound_message(bound);
-        json_array_append_new(all, json_make("{when: %s, fieldPath: .%s.%s, message: %s}", when,
-                                             bound->engine, bound->setting, message));
+        auto_free char *when = bound_is_broken(engine, bound, false),
+                       *message = bound_message(bound);
+        json_array_append_new(json_at(spec, "mistakes"),
+                              json_make("{when: %s, fieldPath: .%s.%s, message: %s}", when,
+                                        engine->name, bound->setting, message));
         json_put(spec,
                  json_make("[{when: %s, message: %s}]",
                            "type(self) == string && self.endsWith('m') && size(self) < 11",
                            "the unit m means thousandths of a byte; write Mi"),
-                 "properties", bound->engine, "properties", bound->setting, "mistakes");
+                 "properties", engine->name, "properties", bound->setting, "mistakes");
     }
-    json_put(spec, all, "mistakes");
 }

@@ -1,7 +1,6 @@
 /* A CRD's rules cannot see into podTemplate and claimTemplate, and cannot warn. A policy can. */
 #include "common/data/shape.h"
 #include "drover/schema.h"
-#include "worker/schema/bounds.h"
 #include "worker/schema/mistakes.h"
 #include "worker/schema/tables.h"
 
@@ -112,11 +111,29 @@ static void refuse_new(json_t *validations, const char *when, const char *messag
     json_array_append_new(validations, json_make("{expression: %s, message: %s}", test, message));
 }
 
-static char *is_even(const struct quorum *quorum)
+static void add_engines_checks(const struct engine *engine, json_t *refusals, json_t *warnings)
 {
-    return format("self.engine == '%s' && [self.?components[?'%s'].?replicas.orValue(1)].exists(n,"
-                  " n > 0 && n %% 2 == 0)",
-                  quorum->engine, quorum->role);
+    each_bound(bound, engine) {
+        if (!bound->setting)
+            continue;
+        auto_free char *when = bound_is_broken(engine, bound, true), *cause = bound_message(bound);
+        auto_free char *message = format("spec.%s.%s: %s", engine->name, bound->setting, cause);
+        refuse_new(refusals, when, message);
+    }
+    for (const struct role *const *role = engine->roles; *role; role++) {
+        bool must_be_odd = (*role)->quorum == QUORUM_ONLY_ODD;
+        auto_free char *is_even =
+            format("self.engine == '%s' && [self.?components[?'%s'].?replicas.orValue(1)].exists(n,"
+                   " n > 0 && n %% 2 == 0)",
+                   engine->name, (*role)->name);
+        auto_free char *message =
+            format("spec.components.%s.replicas: %s", (*role)->name,
+                   must_be_odd ? "must be odd"
+                               : "an even number of members survives no more failures than "
+                                 "one member fewer, and 2 survive none; use 3 or 5");
+        if ((*role)->quorum)
+            refuse_new(must_be_odd ? refusals : warnings, is_even, message);
+    }
 }
 
 static void add_policy(json_t *all, const char *name, const char *action, json_t *variables,
@@ -147,22 +164,8 @@ json_t *schema_policies(void)
     json_t *refusals =
         json_make("[{expression: %s, messageExpression: %s}]", "size(variables.fresh) == 0",
                   "variables.fresh[0] + '; drover render says more'");
-    for (const struct bound *bound = bounds; bound->engine; bound++) {
-        if (!bound->setting)
-            continue;
-        auto_free char *when = bound_is_broken(bound, true), *cause = bound_message(bound);
-        auto_free char *message = format("spec.%s.%s: %s", bound->engine, bound->setting, cause);
-        refuse_new(refusals, when, message);
-    }
-    for (const struct quorum *quorum = quorums; quorum->engine; quorum++) {
-        auto_free char *when = is_even(quorum);
-        auto_free char *message =
-            format("spec.components.%s.replicas: %s", quorum->role,
-                   quorum->must_be_odd ? "must be odd"
-                                       : "an even number of members survives no more failures than "
-                                         "one member fewer, and 2 survive none; use 3 or 5");
-        refuse_new(quorum->must_be_odd ? refusals : warnings, when, message);
-    }
+    for (const struct engine *const *engine = engines; *engine; engine++)
+        add_engines_checks(*engine, refusals, warnings);
     json_t *all = json_array();
     add_policy(all, "drover-spec-mistakes", "Deny", template_variables(), refusals);
     add_policy(all, "drover-spec-warnings", "Warn", NULL, warnings);

@@ -64,6 +64,8 @@ struct role {
     const char *name, *summary;
     int replicas, min_replicas; /* the default, and the least; 0 makes the role optional */
     bool one_pool;              /* refuses further pools */
+    /* Its members vote, so an even count draws a warning; or is refused, by `validate` too. */
+    enum { QUORUM_NONE, QUORUM_BEST_ODD, QUORUM_ONLY_ODD } quorum;
     enum { STATEFULSET, POD_GROUPS } workload;
     const struct port *ports;
     bool main_service;     /* its client Service is N, not N-C */
@@ -107,6 +109,23 @@ struct certificate {
     int named_from;      /* not 0: it has its common name only from this revision on */
 };
 
+/* A size that must fit into each pod's disk or memory. The C checks and CEL rules follow it. */
+struct bound {
+    const char *harm;           /* what would happen otherwise */
+    const char *role;           /* NULL: all of them */
+    const char *setting, *flag; /* one of them: spec.<engine>.<setting>, or a component's flag */
+    enum { OF_DISK, OF_MEMORY } room;
+    int copies;        /* how many must fit */
+    const char *usual; /* the default, which draws a warning at most; may be NULL */
+    int usual_share;   /* if not 0, the default is at most the memory limit divided by this */
+};
+
+#define IS_KILLED "the server would be killed before it kept to that"
+#define MEMORY_BOUND(name)                                                                         \
+    {                                                                                              \
+        IS_KILLED, .flag = (name), .room = OF_MEMORY, .copies = 1                                  \
+    }
+
 struct engine {
     const char *name, *title;
     const char *image, *tag_prefix; /* the default is <image>:<tag_prefix><version> */
@@ -141,6 +160,7 @@ struct engine {
                           */
     } metrics;
 
+    const struct bound *bounds; /* ends in { 0 }; may be NULL */
     /* Checks what the schema cannot. The error is "path.of.field: cause". */
     bool (*validate)(const struct cluster *, struct error *);
     json_t *(*endpoints)(const struct cluster *); /* status.endpoints */
@@ -177,7 +197,7 @@ struct engine {
     bool (*needs_maintenance)(struct pass *);
     /* The part of it that restores health, and may run beside a procedure that waits for that. */
     struct outcome (*cure)(struct pass *);
-    const struct backup_ops *backup; /* see worker/backup/backup.h */
+    const struct backup_ops *backup; /* see worker/backup/backup.h; NULL refuses backups */
     bool founds_alone;  /* a restore fills one member's disk before any pod runs; the others join */
     bool guards_copies; /* its pods start only at home, and it can give a copy a new one */
     /* DroverOperations of these types. NULL refuses them. */
@@ -192,3 +212,5 @@ const struct role *role_named(const struct engine *engine, const char *name);
 #define each_certificate(one, engine)                                                              \
     for (const struct certificate *const *one##_at = (engine)->certificates, *(one);               \
          ((one) = *one##_at); one##_at++)
+#define each_bound(one, engine)                                                                    \
+    for (const struct bound *(one) = (engine)->bounds; (one) && (one)->harm; (one)++)

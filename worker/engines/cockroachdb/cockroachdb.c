@@ -191,6 +191,8 @@ const struct engine cockroachdb_engine = {
     .client_certificate = &cockroach_root_certificate,
     .probe_certificate = &cockroach_root_certificate,
     .metrics = { "http", "/_status/vars", .has_tls = true },
+    .bounds =
+        (const struct bound[]){ MEMORY_BOUND("cache"), MEMORY_BOUND("max-sql-memory"), { 0 } },
     .validate = validate,
     .endpoints = endpoints,
     .client_data = client_data,

@@ -5,6 +5,7 @@ const struct role etcd_member = {
     .summary = "A voting member.",
     .replicas = 3,
     .min_replicas = 1,
+    .quorum = QUORUM_BEST_ODD,
     .one_pool = true,
     .ports =
         (const struct port[]){
@@ -204,6 +205,14 @@ static struct outcome client_data(struct pass *p, json_t **data)
                           user.password ? user.name : NULL, user.password));
 }
 
+#define FILLS_DISK "a member would crash on a full disk before it raised its alarm"
+
+static const struct bound bounds[] = {
+    { FILLS_DISK, "member", .setting = "quota", .copies = 1, .usual = "2Gi", .usual_share = 8 },
+    { FILLS_DISK, "member", .flag = "quota-backend-bytes", .copies = 1 },
+    { 0 },
+};
+
 const struct engine etcd_engine = {
     .name = "etcd",
     .title = "etcd",
@@ -223,6 +232,7 @@ const struct engine etcd_engine = {
     .reloads_certificates = true,
     .secrets = (const char *const[]){ ETCD_ADMIN_PASSWORD, ETCD_CLIENT_PASSWORD, NULL },
     .metrics = { "metrics", "/metrics" },
+    .bounds = bounds,
     .validate = validate,
     .endpoints = endpoints,
     .client_data = client_data,

@@ -85,6 +85,7 @@ const struct role seaweed_master = {
     .summary = "Elects a leader, which knows where every volume is. An odd number.",
     .replicas = 3,
     .min_replicas = 1,
+    .quorum = QUORUM_ONLY_ODD,
     .one_pool = true,
     .ports = SEAWEED_PORTS(SEAWEED_MASTER_PORT, true),
     .internal_service = true, /* it hands out pod addresses, which are of no use outside */

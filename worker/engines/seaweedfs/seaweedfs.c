@@ -100,6 +100,12 @@ static struct outcome client_data(struct pass *p, json_t **result)
     return give(result, data);
 }
 
+static const struct bound bounds[] = {
+    { "a server needs room for a volume and for the copy that compacts it", "volume",
+      .setting = "volumeSize", .copies = 2, .usual = "1Gi" },
+    { 0 },
+};
+
 const struct engine seaweedfs_engine = {
     .name = "seaweedfs",
     .title = "SeaweedFS",
@@ -126,6 +132,7 @@ const struct engine seaweedfs_engine = {
                 "makes every port ask for credentials, and keeps a filer from serving an empty "
                 "store",
                 seaweed_closing },
+    .bounds = bounds,
     .validate = seaweed_validate,
     .endpoints = endpoints,
     .client_data = client_data,

@@ -18,6 +18,7 @@ const struct role yt_master = {
     .summary = "Holds the metadata. Their number is odd, and fixed once they have started.",
     .replicas = 3,
     .min_replicas = 1,
+    .quorum = QUORUM_ONLY_ODD,
     .one_pool = true,
     .ports = PORTS(9010),
     .data = { "master-data", "/yt/master-data", "10Gi" },
