@@ -8,6 +8,7 @@ drover_library(drover_world SOURCES world/*.c LINK drover_schema PkgConfig::CMOC
 drover_unit_tests(common drover_transport Threads::Threads)
 drover_unit_tests(coordinator drover_coordinator)
 drover_unit_tests(worker drover_world drover_worker)
+target_sources(test_toy_engine PRIVATE worker/engines/toy/toy.c)
 drover_unit_tests(mover drover_mover)
 drover_unit_tests(cli drover_cli)
 drover_unit_tests(bench drover_bench)
@@ -20,7 +21,7 @@ target_link_libraries(kube-probe PRIVATE drover_io)
 
 # Nearly all of a simulation's time is allocation, and ASan's record of each one's stack is dear.
 get_property(simulations DIRECTORY PROPERTY TESTS)
-list(FILTER simulations INCLUDE REGEX "^test_(oracles|reconcile|backup|ops|steps|engines|etcd|seaweedfs|cockroachdb|foundationdb|ytsaurus)_")
+list(FILTER simulations INCLUDE REGEX "^test_(oracles|reconcile|backup|ops|steps|engines|etcd|seaweedfs|cockroachdb|foundationdb|ytsaurus|toy)_")
 set_tests_properties(${simulations} PROPERTIES ENVIRONMENT ASAN_OPTIONS=malloc_context_size=0)
 set_tests_properties(test_reconcile_seeded PROPERTIES COST 100) # the longest start first
 
