@@ -2,7 +2,7 @@ old-member:
   metadata:
     annotations:
       drover.dev/revision: '2'
-      drover.dev/template: da80b36eede94871
+      drover.dev/template: 269ae7cc1bf14de0
     labels:
       app.kubernetes.io/component: member
       app.kubernetes.io/instance: old
@@ -124,5 +124,6 @@ old-member:
       topologyKey: topology.kubernetes.io/zone
       whenUnsatisfiable: DoNotSchedule
     volumes:
-    - downwardAPI: {}
+    - downwardAPI:
+        defaultMode: 420
       name: home

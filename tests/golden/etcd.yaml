@@ -2,7 +2,7 @@ orders-member:
   metadata:
     annotations:
       drover.dev/revision: '2'
-      drover.dev/template: 9e119a62cea44c6d
+      drover.dev/template: f3e526026a46bcfa
     labels:
       app.kubernetes.io/component: member
       app.kubernetes.io/instance: orders
@@ -152,5 +152,6 @@ orders-member:
       secret:
         defaultMode: 288
         secretName: orders-peer-tls
-    - downwardAPI: {}
+    - downwardAPI:
+        defaultMode: 420
       name: home

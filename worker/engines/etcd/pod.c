@@ -87,9 +87,12 @@ static void keep_at_home(const struct cluster *cluster, json_t *pod)
     json_array_append_new(
         json_at(etcd, "volumeMounts"),
         json_make("{name: home, mountPath: " HOMES "/%s, readOnly: true}", home_of(cluster)));
-    /* Not an emptyDir, which would make a node's drain ask for consent. */
+    /*
+     * Not an emptyDir, which would make a node's drain ask for consent. Nor may the source be {}: a
+     * server-side apply drops that, and the default is an emptyDir.
+     */
     json_array_append_new(json_at(pod, "spec", "volumes"),
-                          json_make("{name: home, downwardAPI: {}}"));
+                          json_make("{name: home, downwardAPI: {defaultMode: %d}}", 0644));
 }
 
 struct outcome etcd_pod(struct pass *p, const struct component *c, const struct member *none,
