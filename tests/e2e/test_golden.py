@@ -13,7 +13,7 @@ from harness.data import output
 GOLDEN = paths.ROOT / "tests" / "golden"
 MANIFESTS = sorted([*(paths.ROOT / "deploy" / "examples").glob("*.yaml"), *(GOLDEN / "specs").glob("*.yaml")])
 ADVICE = """this change would restart the pods of existing clusters.
-Raise BUILDER_REVISION in worker/pass/record.h and keep the old output for the old revision.
+Raise BUILDER_REVISION in worker/model/record.h and keep the old output for the old revision.
 For a new manifest, or a revision that was never released, run with DROVER_WRITE_GOLDEN=1."""
 
 

@@ -1,4 +1,4 @@
-/* Questions to the API server and the database, remembered by round (see tenant.h). */
+/* Questions to the API server and the database, remembered by round (see cluster_state.h). */
 #include <utlist.h>
 
 #include "drover/http.h"
