@@ -76,12 +76,13 @@ static struct outcome let_settle(struct pass *p, const struct member *m)
 }
 
 /*
- * A process joins before its kubelet reports it as running. If it were removed unseen, it would
- * stay behind as a dead node without an address, which nothing ties to its member.
+ * A process joins before its kubelet reports it as running, and its pod may be lost just then. If
+ * it were removed unseen, it would stay behind as a dead node that nothing ties to its member.
  */
 static bool may_join_soon(struct pass *p, const struct member *m)
 {
-    return m->pod && !pass_has_come(p, m->pod->created_unix + JOIN_PATIENCE);
+    const struct child *latest = m->pod ? m->pod : m->claim;
+    return latest && !pass_has_come(p, latest->created_unix + JOIN_PATIENCE);
 }
 
 static struct outcome drain(struct pass *p, const struct member *m)
@@ -93,7 +94,8 @@ static struct outcome drain(struct pass *p, const struct member *m)
         m->record->id = view.node->id;
         return record_save(p);
     }
-    if (!view.node->id && m->pod && m->pod->pod.node && may_join_soon(p, m))
+    bool may_have_run = (m->pod && m->pod->pod.node) || (m->claim && m->claim->claim.bound);
+    if (!view.node->id && may_have_run && may_join_soon(p, m))
         return waiting(REASON_MEMBERSHIP_CHANGE, "%s may be about to join", m->name);
     return retire(p, &view, m, NULL);
 }

@@ -171,6 +171,42 @@ static void a_node_that_joins_unreported_is_drained_before_it_goes(void **state)
     assert_string_equal(membership(w, "4"), "decommissioned");
 }
 
+/* It becomes node 4, which has no address until the StatefulSet has made its pod again. */
+static void join_unseen_and_lose_pod(struct world *w, const char *name)
+{
+    json_t *pod = stored(w, KIND_POD, name);
+    json_put(w->database, json_make("{pod: %s, membership: active}", name), "nodes", "4");
+    json_put(disk_of(w, pod), json_string("4"), "id");
+    store_remove(w, KIND_POD, pod);
+    world_run_worker(w, 10 * SECONDS);
+    w->starts_go_unreported = false;
+    world_settle(w);
+}
+
+static void a_node_between_two_pods_keeps_its_new_disk(void **state)
+{
+    struct world *w = *state;
+    w->starts_go_unreported = true;
+    store_delete(w, KIND_CLAIM, stored(w, KIND_CLAIM, "datadir-db-node-0"));
+    store_delete(w, KIND_POD, stored(w, KIND_POD, "db-node-0"));
+    world_run(w, A_WHILE);
+    join_unseen_and_lose_pod(w, "db-node-0");
+    assert_int_equal(count_writes(w, "DELETE PersistentVolumeClaim"), 0);
+    assert_string_equal(id_of(w, "db-node-0"), "4");
+}
+
+static void a_node_between_two_pods_is_drained_before_it_goes(void **state)
+{
+    struct world *w = *state;
+    w->starts_go_unreported = true;
+    scale(w, 4);
+    world_run(w, A_WHILE);
+    scale(w, 3);
+    world_run(w, A_WHILE);
+    join_unseen_and_lose_pod(w, "db-node-3");
+    assert_string_equal(membership(w, "4"), "decommissioned");
+}
+
 static void a_node_of_three_that_stays_down_is_replaced(void **state)
 {
     struct world *w = *state;
@@ -336,6 +372,8 @@ int main(void)
         in_settled_world(a_disk_lost_during_a_restart_leaves_no_ghost),
         in_settled_world(a_node_that_joins_unreported_keeps_its_new_disk),
         in_settled_world(a_node_that_joins_unreported_is_drained_before_it_goes),
+        in_settled_world(a_node_between_two_pods_keeps_its_new_disk),
+        in_settled_world(a_node_between_two_pods_is_drained_before_it_goes),
         in_settled_world(a_node_of_three_that_stays_down_is_replaced),
         in_settled_world(no_rollback_onto_data_that_was_finalised_by_hand),
         cmocka_unit_test(the_safety_revision_concerns_only_provided_certificates),
