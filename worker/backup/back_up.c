@@ -16,13 +16,12 @@ static const struct backup_spec *spec_of(const struct pass *p)
     return cluster_of(p)->spec.backup;
 }
 
-static const char *stamp_of(millis unix_time, const char *pattern_end)
+static const char *stamp_of(millis unix_time)
 {
     char text[32];
-    struct tm fields;
     strftime(text, sizeof text, "%Y%m%dT%H%M%SZ",
-             gmtime_r(&(time_t){ unix_time / SECONDS }, &fields));
-    return textf("%.*s", (int)strcspn(text, pattern_end), text);
+             gmtime_r(&(time_t){ unix_time / SECONDS }, &(struct tm){ 0 }));
+    return textf("%s", text);
 }
 
 /*
@@ -40,9 +39,9 @@ static const char *own_location(struct pass *p)
     parse_time(created, &birth);
     const struct backup_ops *ops = cluster->engine->backup;
     const char *disk = ops->sole_disk ? ops->sole_disk(cluster) : NULL;
-    return textf("s3://%s/%s%s%s/%s/%s-%.8s%s%.8s", spec_of(p)->s3.bucket, prefix,
+    return textf("s3://%s/%s%s%s/%s/%.8s-%.8s%s%.8s", spec_of(p)->s3.bucket, prefix,
                  !*prefix || ends_with(prefix, "/") ? "" : "/", cluster->namespace, cluster->name,
-                 stamp_of(birth, "T"), cluster->uid, disk ? "-" : "", disk ? disk : "");
+                 stamp_of(birth), cluster->uid, disk ? "-" : "", disk ? disk : "");
 }
 
 static void promise(struct pass *p, json_t *state, const struct document *request)
@@ -51,7 +50,7 @@ static void promise(struct pass *p, json_t *state, const struct document *reques
         hash_number(uid_hash(request ? request->uid : cluster_of(p)->uid), pass_now(p).unix_time);
     json_put(state,
              json_make("{location: %s/%s-%s, startTime: %s, request: %s, requestUID: %s}",
-                       string_at(state, "location"), stamp_of(pass_now(p).unix_time, ""),
+                       string_at(state, "location"), stamp_of(pass_now(p).unix_time),
                        textf("%06x", (unsigned)(noise >> 40)), time_text(pass_now(p).unix_time),
                        request ? request->name : NULL, request ? request->uid : NULL),
              "running");
@@ -80,14 +79,13 @@ static struct outcome start(struct pass *p, json_t *state)
     /* Pruning waits for Converge, which may wait for a claim that the Job's pod holds. */
     TRY(pass_remove_ended_job(p, JOB_NAME));
     const struct document *request = oldest_request(p, LANE_BACKUP);
-    if (request && !spec_of(p))
-        return set_request_phase(p, request, "Failed", "Refused",
-                                 "spec.backup is not set, so there is nowhere to put it", NULL);
     const struct backup_ops *ops = cluster_of(p)->engine->backup;
-    const char *refusal = spec_of(p) && ops->why_not_now ? ops->why_not_now(cluster_of(p)) : NULL;
+    const char *refusal = !spec_of(p) ? "spec.backup is not set, so there is nowhere to put it"
+                          : ops->why_not_now ? ops->why_not_now(cluster_of(p))
+                                             : NULL;
     if (refusal)
         return request ? set_request_phase(p, request, "Failed", "Refused", refusal, NULL) : DONE;
-    if (!spec_of(p) || !can_start(p))
+    if (!can_start(p))
         return request ? set_request_phase(p, request, "Pending", "Queued",
                                            "the database is not running", NULL)
                        : DONE;
@@ -293,26 +291,6 @@ static void judge(struct pass *p, const json_t *state)
     }
 }
 
-static void run_stage(struct pass *p, json_t *state)
-{
-    if (spec_of(p) && cluster_of(p)->formed &&
-        !equal(string_at(state, "location"), own_location(p))) {
-        json_put(state, json_string(own_location(p)), "location");
-        json_put(state, NULL, "recent");
-    }
-    if (cluster_of(p)->formed)
-        schedule_follow(p, state);
-    upgrade_follow(p, state);
-    if (!running_backup(state)) {
-        json_put(state, NULL, "running");
-        pass_enter(p, "backup", HASH_START);
-        (void)pass_leave(p, start(p, state));
-    } else {
-        pass_enter(p, "backup", hash_text(HASH_START, running_backup(state)));
-        (void)pass_leave(p, follow(p, state));
-    }
-}
-
 void back_up(struct pass *p)
 {
     struct cluster *cluster = cluster_of(p);
@@ -322,7 +300,19 @@ void back_up(struct pass *p)
     json_t *state =
         keep(json_is_object(cluster->backup) ? json_deep_copy(cluster->backup) : json_object());
     struct blocker before = pass_blocker(p);
-    run_stage(p, state);
+    if (spec_of(p) && cluster->formed && !equal(string_at(state, "location"), own_location(p))) {
+        json_put(state, json_string(own_location(p)), "location");
+        json_put(state, NULL, "recent");
+    }
+    if (cluster->formed)
+        schedule_follow(p, state);
+    upgrade_follow(p, state);
+
+    const char *id = running_backup(state);
+    if (!id)
+        json_put(state, NULL, "running");
+    pass_enter(p, "backup", id ? hash_text(HASH_START, id) : HASH_START);
+    (void)pass_leave(p, id ? follow(p, state) : start(p, state));
     if (json_object_size(state))
         cluster->backup = state; /* Report stores it at once */
     if (cluster->backup || spec_of(p))

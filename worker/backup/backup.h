@@ -30,16 +30,13 @@ struct backup_ops {
     void (*load)(struct backup_job *);
     const char *(*why_not_restorable)(const struct cluster *); /* NULL, or its result: it is */
     const char *(*why_not_now)(const struct cluster *); /* NULL, or its result: one may be taken */
-    /* The uid of a disk whose loss leaves the database empty but serving. NULL, or its result:
-     * none. */
+    /* The uid of a disk whose loss leaves the database empty but serving. Either may be NULL. */
     const char *(*sole_disk)(const struct cluster *);
 };
 
-/* `order` is stolen, and has at least its steps. Both return the container, for backup_job_mount.
- */
+/* Each adds a container and returns it: the mover with an `order` (stolen), or the engine's own. */
 json_t *backup_job_move(struct backup_job *job, const char *name, json_t *order);
-json_t *backup_job_run(struct backup_job *job, const char *name,
-                       json_t *container); /* engine's image */
+json_t *backup_job_run(struct backup_job *job, const char *name, json_t *container);
 
 /* `volume` is stolen, and may be NULL. */
 void backup_job_mount(struct backup_job *job, json_t *container, json_t *volume, const char *path);

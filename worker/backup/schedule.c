@@ -4,16 +4,12 @@
 
 #define GRACE (90 * MINUTES) /* so that an hourly schedule may miss one without an alert */
 
-static const char *schedule_of(const struct cluster *cluster)
-{
-    return cluster->spec.backup ? cluster->spec.backup->schedule : NULL;
-}
-
 static millis next_time(struct pass *p)
 {
     struct cluster *cluster = cluster_of(p);
     struct cron cron;
-    if (!cron_parse(schedule_of(cluster), &cron, &(struct error){ 0 }))
+    const char *schedule = cluster->spec.backup ? cluster->spec.backup->schedule : NULL;
+    if (!schedule || !cron_parse(schedule, &cron, &(struct error){ 0 }))
         return NEVER;
     uint64_t seed = hash_text(hash_text(HASH_START, cluster->namespace), cluster->name);
     return cron_next_spread(&cron, seed >> 24, pass_now(p).unix_time);
@@ -26,14 +22,15 @@ static void put_time(json_t *state, const char *key, millis time)
 
 void schedule_expect_next(struct pass *p, json_t *state, millis last_duration)
 {
-    millis next = schedule_of(cluster_of(p)) ? next_time(p) : NEVER;
+    millis next = next_time(p);
     put_time(state, "overdueTime", next == NEVER ? NEVER : next + GRACE + 2 * last_duration);
 }
 
 /* A database that sleeps does not change, so it needs no backups. */
 void schedule_follow(struct pass *p, json_t *state)
 {
-    const char *wanted = cluster_of(p)->spec.hibernate ? NULL : schedule_of(cluster_of(p));
+    const struct spec *spec = &cluster_of(p)->spec;
+    const char *wanted = spec->backup && !spec->hibernate ? spec->backup->schedule : NULL;
     if (equal(wanted, string_at(state, "schedule")) && (!wanted || string_at(state, "nextTime")))
         return;
     json_put(state, json_string(wanted), "schedule");

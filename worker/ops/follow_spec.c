@@ -10,14 +10,6 @@ static bool has_run(const struct component *c)
     return false;
 }
 
-static bool has_bound_claim(const struct component *c)
-{
-    each_member(m, c)
-        if (m->claim && m->claim->claim.bound)
-            return true;
-    return false;
-}
-
 static bool may_have_data(const struct cluster *cluster)
 {
     each_cluster_member(m, cluster)
@@ -30,7 +22,10 @@ static void follow_component(const struct component *c)
 {
     if (!c->role->ops || (!c->cluster->initialised && !has_run(c)))
         record_reset_members(c);
-    if (!has_bound_claim(c) && !has_run(c))
+    bool has_volume = false;
+    each_member(m, c)
+        has_volume |= m->claim && m->claim->claim.bound;
+    if (!has_volume && !has_run(c))
         c->record->storage = c->claim_size;
     record_remember_pool(c);
 }

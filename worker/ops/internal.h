@@ -46,9 +46,6 @@ struct outcome plan_recovery(struct pass *p);
 struct outcome serve_replacement_request(struct pass *p);
 struct outcome mark_queued_requests(struct pass *p);
 struct outcome finish_request(struct pass *p, const char *failure);
-
-/* Done once the feed has brought it, or it is gone. One that is not told of its end runs again. */
-struct outcome require_request_seen(struct pass *p, const char *name, const char *uid);
 extern const struct phase restart_procedure[], rotate_authorities[], finish_rotation[];
 struct outcome plan_rotation(struct pass *p); /* that nobody asked for */
 void judge_rotation(struct pass *p);
@@ -58,10 +55,12 @@ void judge_rotation(struct pass *p);
 /* Any but the first may be what a stuck operation needs, so none queues behind one. */
 enum lane { LANE_ORDINARY, LANE_REPLACEMENT, LANE_RECOVERY, LANE_BACKUP };
 
-const struct document *oldest_request(struct pass *p,
-                                      enum lane lane); /* that has not ended; or NULL */
-const struct document *open_request(const struct pass *p, const char *name,
-                                    const char *uid); /* likewise */
+/* Each gives one that has not ended, or NULL. */
+const struct document *oldest_request(struct pass *p, enum lane lane);
+const struct document *open_request(const struct pass *p, const char *name, const char *uid);
+
+/* Done once the feed has brought it, or it is gone. One that is not told of its end runs again. */
+struct outcome require_request_seen(struct pass *p, const char *name, const char *uid);
 
 /* Marks it Running. Done once the API server confirms that nobody has ended it. */
 struct outcome accept_request(struct pass *p, const struct document *request);

@@ -13,12 +13,9 @@ bool sources_are_current(const struct pass *p); /* else no pod counts as outdate
 struct outcome phase_roll(struct pass *p); /* restarts every outdated pod, healthy in between */
 struct outcome phase_stop_all(struct pass *p);
 struct outcome phase_start_all(struct pass *p); /* and waits for the pods */
-struct outcome stop_component(struct pass *p,
-                              const struct component *c); /* until its pods are gone */
-struct outcome start_component(struct pass *p,
-                               const struct component *c); /* does not wait for them */
-struct outcome restart_pod_now(struct pass *p,
-                               const struct member *m); /* ungated, if it is outdated */
+struct outcome stop_component(struct pass *p, const struct component *c); /* until no pod is left */
+struct outcome start_component(struct pass *p, const struct component *c); /* does not wait */
+struct outcome restart_pod_now(struct pass *p, const struct member *m); /* if outdated; ungated */
 
 /*
  * An upgrade's table always runs to its end. Until phase_commit, reverting the spec turns the

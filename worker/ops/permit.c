@@ -133,16 +133,6 @@ struct outcome require_permit(struct pass *p)
     return obtain(p, &(struct wish){ upgrades ? "upgrade" : "restart", change });
 }
 
-/* A cluster has one request at a time. A user's displaces one that nobody asked for. */
-static struct outcome obtain_in_turn(struct pass *p, const struct wish *wish)
-{
-    const struct disruption *other = &cluster_of(p)->disruption;
-    if ((is_waiting(cluster_of(p)) || other->state == DISRUPTION_STARTED) && !is_about(other, wish))
-        return waiting(REASON_AWAITING_PERMIT, "the %s comes after the %s", wish->noun,
-                       other->change ? other->change : "restart");
-    return obtain(p, wish);
-}
-
 struct outcome require_unasked_permit(struct pass *p, const char *change, millis latest_unix)
 {
     const struct cluster *cluster = cluster_of(p);
@@ -156,7 +146,14 @@ struct outcome require_unasked_permit(struct pass *p, const char *change, millis
         (has_deadline && pass_has_come(p, latest_unix)))
         return DONE;
 
-    struct outcome outcome = obtain_in_turn(p, &wish);
+    /* A cluster has one request at a time. A user's displaces one that nobody asked for. */
+    const struct disruption *other = &cluster->disruption;
+    bool must_queue =
+        (is_waiting(cluster) || other->state == DISRUPTION_STARTED) && !is_about(other, &wish);
+    struct outcome outcome = must_queue
+                                 ? waiting(REASON_AWAITING_PERMIT, "the %s comes after the %s",
+                                           change, other->change ? other->change : "restart")
+                                 : obtain(p, &wish);
     if (outcome.reason != REASON_AWAITING_PERMIT)
         return outcome;
     if (!json_at(pass_conditions(p), PENDING) && cluster->health.current)

@@ -27,8 +27,7 @@ struct outcome delete_dependent_data(struct pass *p); /* for the finalizer */
 
 /* With the recorded size, the user's override and a hash annotation. */
 struct outcome build_claim_template(const struct component *c, json_t **claim);
-struct outcome ensure_claim(struct pass *p,
-                            const struct member *member); /* without a StatefulSet */
+struct outcome ensure_claim(struct pass *p, const struct member *m); /* without a StatefulSet */
 
 /* A StatefulSet would mount any claim of the right name, so look before it does. */
 struct outcome require_claim_name_free(struct pass *p, const struct member *member);
@@ -51,9 +50,7 @@ bool has_client_secret(const struct pass *p);
 
 /* Whether its pod still runs on a certificate that has since been renewed, and so will expire. */
 bool predates_renewal(struct pass *p, const struct member *m);
-
-millis renewal_deadline(struct pass *p,
-                        const struct member *m); /* Unix time: half the rest is gone */
+millis renewal_deadline(struct pass *p, const struct member *m); /* Unix time: half way to expiry */
 
 /* Stalls if the members' certificates are of a CA that the identity has never heard of. */
 struct outcome require_authority_known(struct pass *p);

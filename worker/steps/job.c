@@ -5,6 +5,7 @@
 
 #define RETRY_PAUSE (30 * SECONDS)
 #define PROGRESS_PAUSE (3 * SECONDS)
+#define LOG_LINES 200
 #define JOB_COMPONENT "job" /* no Service or budget selects it */
 
 static json_t *job_template(struct pass *p, const struct job *job)
@@ -26,9 +27,11 @@ static json_t *job_template(struct pass *p, const struct job *job)
     return template;
 }
 
-static const char *main_container(const json_t *template)
+static const char *main_container(struct pass *p, const struct job *job)
 {
-    return string_at(json_array_get(json_at(template, "spec", "containers"), 0), "name");
+    const char *name =
+        string_at(json_array_get(json_at(job->pod, "spec", "containers"), 0), "name");
+    return name ? name : cluster_of(p)->engine->name;
 }
 
 static const char *name_prefix(struct pass *p, const char *name)
@@ -85,13 +88,6 @@ static struct outcome read_log(struct pass *p, const struct child *pod, const ch
     return DONE;
 }
 
-static struct outcome read_output(struct pass *p, const struct job *job, const struct child *pod,
-                                  const char **log)
-{
-    const char *container = main_container(job->pod);
-    return read_log(p, pod, container ? container : cluster_of(p)->engine->name, 200, log);
-}
-
 static const char *last_line(const char *log)
 {
     size_t end = strlen(log), start;
@@ -122,7 +118,7 @@ static struct outcome explain_failure(struct pass *p, const struct job *job,
     const char *log = NULL,
                *why = pod && pod->pod.problem ? pod->pod.problem : facts_of(p, live).failure;
     pass_pause(p, RETRY_PAUSE);
-    TRY(read_output(p, job, pod, &log));
+    TRY(read_log(p, pod, main_container(p, job), LOG_LINES, &log));
     if (job->complaint && log)
         *job->complaint = last_line(log);
     return retry(p, live, log && *log ? textf("%s: %s", why, last_line(log)) : why);
@@ -167,7 +163,7 @@ static struct outcome ensure_job(struct pass *p, const struct job *job, const st
     json_t *template = job->pod ? job_template(p, job) : NULL;
     const char *name = job_name(p, job, template);
     if (template)
-        json_put(template, json_string(main_container(template)), "metadata", "annotations",
+        json_put(template, json_string(main_container(p, job)), "metadata", "annotations",
                  ANNOTATION_MAIN);
     json_auto_t *object =
         json_make("{spec: {backoffLimit: 0, activeDeadlineSeconds: %ld, template: %p}}",
@@ -191,7 +187,7 @@ struct outcome pass_job(struct pass *p, const struct job *job, const char **outp
     if (!facts_of(p, live).succeeded)
         return wait_for_job(p, live);
     if (output)
-        TRY(read_output(p, job, pod_of(p, live), output));
+        TRY(read_log(p, pod_of(p, live), main_container(p, job), LOG_LINES, output));
     return !output || *output ? DONE : retry(p, live, "its log cannot be read");
 }
 
