@@ -160,10 +160,13 @@ static int64_t first_disk_size(const struct component *c)
     return noted ? MIN(noted, present) : present;
 }
 
-struct outcome yt_note_disk_size(struct pass *p, const struct component *c)
+struct outcome yt_note_disk_sizes(struct pass *p, const struct component *none)
 {
-    json_put(c->cluster->facts->first_disk_sizes, json_integer(first_disk_size(c)),
-             disk_size_key(c));
+    json_t *sizes = keep(json_object());
+    each_component(c, cluster_of(p))
+        if (c->role == &yt_data_node && c->member_count)
+            json_put(sizes, json_integer(first_disk_size(c)), disk_size_key(c));
+    cluster_of(p)->facts->first_disk_sizes = sizes;
     return record_save(p);
 }
 

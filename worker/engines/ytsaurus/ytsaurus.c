@@ -29,7 +29,7 @@ static const struct step steps[] = {
     { "resume-writes", NULL, yt_resume_writes },
 
     WORKLOAD(&yt_discovery),
-    { "disk-size", &yt_data_node, yt_note_disk_size },
+    { "disk-size", NULL, yt_note_disk_sizes },
     WORKLOAD(&yt_data_node),
     WORKLOAD(&yt_http_proxy),
     { "client-service", &yt_http_proxy, step_client_service, .stands_alone = true },

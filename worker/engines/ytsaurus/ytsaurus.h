@@ -60,7 +60,7 @@ json_t *yt_bundle_options(const struct cluster *cluster);
 const char *yt_yson(json_t *value); /* steals it */
 struct outcome yt_config(struct pass *p, const struct component *c, json_t **data);
 bool yt_check_override(const struct component *c, struct error *error);
-struct outcome yt_note_disk_size(struct pass *p, const struct component *c);
+struct outcome yt_note_disk_sizes(struct pass *p, const struct component *none);
 
 struct outcome yt_pod(struct pass *p, const struct component *c, const struct member *none,
                       json_t **pod);
