@@ -8,17 +8,27 @@ static struct outcome run_step(struct pass *p, const struct step *step, const st
     return is_preview(p) && !is_stalled(outcome) ? DONE : outcome;
 }
 
+/* Nothing that runs is changed over to a certificate that is refused. */
+static bool is_held_by_certificate(const struct pass *p)
+{
+    return pass_blocker(p).outcome.reason == REASON_BAD_CERTIFICATE &&
+           !cluster_of(p)->spec.hibernate;
+}
+
 bool converge(struct pass *p)
 {
     struct cluster *cluster = cluster_of(p);
     static const struct step search = { "search", NULL, step_search };
     static const struct step identity = { "identity", NULL, step_identity };
     static const struct step check_record = { "record", NULL, step_check_record };
+    static const struct step certificates = { "certificates", NULL, step_certificates };
     static const struct step network_policy = { "network-policy", NULL, step_network_policy };
     static const struct step pod_monitor = { "pod-monitor", NULL, step_pod_monitor };
     static const struct step find_backup = { "find-backup", NULL, step_find_backup };
     if (!is_done(run_step(p, &search, NULL)) || !is_done(run_step(p, &identity, NULL)) ||
         !is_done(run_step(p, &check_record, NULL)))
+        return false;
+    if (cluster->tls == TLS_PROVIDED && is_passing(run_step(p, &certificates, NULL)))
         return false;
     cluster->record_is_checked = true;
     /* First, so that no pod of a new cluster is ever open. */
@@ -36,8 +46,9 @@ bool converge(struct pass *p)
         int count = step->role ? cluster->component_count : 1;
         for (int i = 0; i < count; i++) {
             const struct component *c = step->role ? &cluster->components[i] : NULL;
-            if (c &&
-                (c->role != step->role || (held[i] && !step->stands_alone) || !c->member_count))
+            bool is_held = (c && held[i]) || is_held_by_certificate(p);
+            if ((is_held && !step->stands_alone) ||
+                (c && (c->role != step->role || !c->member_count)))
                 continue;
             if (pass_has_written(p) && !(step->alongside && pass_is_creating(p, latest)))
                 return false;

@@ -79,8 +79,8 @@ static const struct component *lacking_workload(const struct pass *p)
 static void fall_back(struct pass *p)
 {
     struct tenant *tenant = pass_state(p);
-    if (pass_blocker(p).outcome.reason != REASON_INVALID_SPEC || cluster_of(p)->spec_is_refused ||
-        !cluster_of(p)->record_is_checked || pass_has_written(p) || !lacking_workload(p))
+    if (!refuses_spec(p) || cluster_of(p)->spec_is_refused || !cluster_of(p)->record_is_checked ||
+        pass_has_written(p) || !lacking_workload(p))
         return;
     if (pass_now(p).boot < tenant->fall_back_at) {
         pass_wake_at(p, tenant->fall_back_at);

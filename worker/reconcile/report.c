@@ -168,11 +168,17 @@ static const char *phase_of(const struct pass *p)
     return cluster->journal.start_time ? "Updating" : "NotReady";
 }
 
+bool refuses_spec(const struct pass *p)
+{
+    return blocker_of(p).reason == REASON_INVALID_SPEC ||
+           blocker_of(p).reason == REASON_BAD_CERTIFICATE;
+}
+
 /* It travels with a write that is due anyway: that of observedGeneration. */
 static void accept_spec(struct pass *p, json_t *status)
 {
     if (cluster_of(p)->spec_is_refused || !cluster_of(p)->formed || pass_has_written(p) ||
-        is_passing(blocker_of(p)) || blocker_of(p).reason == REASON_INVALID_SPEC)
+        is_passing(blocker_of(p)) || refuses_spec(p))
         return;
     struct span spec = scan_at(span_of(pass_state(p)->resource->text), "spec");
     json_put(status, spec.length <= LARGEST_KEPT_SPEC ? json_stringn(spec.data, spec.length) : NULL,

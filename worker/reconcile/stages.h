@@ -13,5 +13,6 @@ enum pass_result report(struct pass *p);
 void take_vitals(struct pass *p); /* ends every pass, whatever it did */
 
 void check_spec_is_safe(struct pass *p);   /* else it stalls the pass */
+bool refuses_spec(const struct pass *p);   /* so status.acceptedSpec stays, and may be used */
 json_t *forecast(struct pass *p);          /* see pipeline_forecast */
 json_t *describe_progress(struct pass *p); /* status.progress; NULL if there is none to show */

@@ -36,6 +36,19 @@ static bool has_disks(const struct pass *p)
     return false;
 }
 
+/* A CA that was kept through a time of provided certificates may since have lost all trust. */
+static bool brings_unknown_authority(struct pass *p)
+{
+    const struct cluster *cluster = cluster_of(p);
+    const char *name = cluster->engine->client_certificate->authority;
+    if (!identity_value(p, textf("%s-ca.key", name)))
+        return true;
+    const struct child *client = pass_child(p, KIND_SECRET, client_secret(cluster));
+    const char *own = certificate_secret(cluster, cluster->engine->certificates[0]);
+    return client && !child_renewal_date(client) && !pass_child(p, KIND_SECRET, own) &&
+           !contains(stored_credentials(client).ca, identity_value(p, textf("%s-ca.crt", name)));
+}
+
 /* It may have been put back without the labels that a watch selects. */
 static struct outcome look_for(struct pass *p, const char *name)
 {
@@ -60,8 +73,8 @@ struct outcome step_identity(struct pass *p, const struct component *none)
         TRY(check_ownership(p, child));
         child_drop_text(child); /* it is its own truth: there is nothing to compare it with */
         json_auto_t *missing = make_missing_secrets(p);
-        const char *first_key = textf("%s-ca.key", cluster->engine->client_certificate->authority);
-        if (cluster->initialised && json_at(missing, first_key) && !cluster->spec.hibernate)
+        if (cluster->initialised && cluster->tls == TLS_GENERATED && !cluster->spec.hibernate &&
+            brings_unknown_authority(p))
             return stalled(
                 REASON_INVALID_SPEC,
                 "spec.tls.mode: running members would not trust a generated CA; set spec.hibernate for this change");
