@@ -21,18 +21,21 @@ target_link_libraries(kube-probe PRIVATE drover_io)
 
 # Nearly all of a simulation's time is allocation, and ASan's record of each one's stack is dear.
 get_property(simulations DIRECTORY PROPERTY TESTS)
-list(FILTER simulations INCLUDE REGEX "^test_(oracles|reconcile|backup|ops|steps|engines|etcd|seaweedfs|cockroachdb|foundationdb|ytsaurus|toy)_")
+list(FILTER simulations INCLUDE REGEX "^test_(reconcile|backup|ops|steps|engines|etcd|seaweedfs|cockroachdb|foundationdb|ytsaurus|toy)_")
 set_tests_properties(${simulations} PROPERTIES ENVIRONMENT ASAN_OPTIONS=malloc_context_size=0)
-set_tests_properties(test_reconcile_seeded PROPERTIES COST 100) # the longest start first
+# The oracles fork for each case, which costs by the memory that ASan holds back.
+set(forking ASAN_OPTIONS=malloc_context_size=0:quarantine_size_mb=8)
+set_tests_properties(test_oracles_edits test_oracles_faults PROPERTIES ENVIRONMENT ${forking})
+set_tests_properties(test_reconcile_seeded test_oracles_edits PROPERTIES COST 100) # the longest start first
 
 add_test(NAME seeded_soak COMMAND test_reconcile_seeded CONFIGURATIONS soak)
 set_tests_properties(seeded_soak PROPERTIES LABELS soak TIMEOUT 7200
                      ENVIRONMENT "SEEDS=100;ASAN_OPTIONS=malloc_context_size=0")
 
-foreach(oracle faults)
+foreach(oracle edits faults)
   foreach(engine etcd seaweedfs cockroachdb foundationdb ytsaurus)
     add_test(NAME ${oracle}_soak_${engine} COMMAND test_oracles_${oracle} CONFIGURATIONS soak)
     set_tests_properties(${oracle}_soak_${engine} PROPERTIES LABELS soak TIMEOUT 14400
-                         ENVIRONMENT "CASE=${engine}/*;ASAN_OPTIONS=malloc_context_size=0")
+                         ENVIRONMENT "CASE=${engine}/*;${forking}")
   endforeach()
 endforeach()

@@ -33,8 +33,8 @@ static const struct {
 
 /* A condition that was once there stays, with one of these reasons, to say that its cause has gone.
  */
-static const char *const bygones[] = { "Renewed", "NoMistake", "NoPodMonitor", "NotConfigured",
-                                       NULL };
+static const char *const bygones[] = { "Renewed",       "NoMistake", "NoPodMonitor",
+                                       "NotConfigured", "Finalized", NULL };
 
 /* Where a model keeps what Drover has told the database. The rest is the database's own affair. */
 static const char *const settings[] = {

@@ -21,11 +21,13 @@ static int reign_of(const json_t *pod)
 static const json_t *leader(struct world *w)
 {
     const json_t *first = NULL;
-    int running = 0;
+    int running = 0, all = 0;
     each_field(name, pod, w->stored[KIND_POD])
         if (has_role(pod, "master") && pod_runs(pod) && !running++)
             first = pod;
-    return running >= 2 ? first : NULL;
+    each_field(name, claim, w->stored[KIND_CLAIM])
+        all += has_role(claim, "master");
+    return 2 * running > all ? first : NULL;
 }
 
 static bool takes_writes(struct world *w)

@@ -26,7 +26,7 @@ bool is_sampling(void)
 bool is_asked_for(const char *case_name)
 {
     const char *pattern = getenv("CASE");
-    return !pattern || fnmatch(pattern, case_name, 0) == 0;
+    return !pattern || fnmatch(pattern, case_name, FNM_EXTMATCH) == 0;
 }
 
 /* An engine's model, with hooks around two of its own. */

@@ -1,0 +1,166 @@
+# What test_edits.c cannot tell from the schema. A key is a pattern for engine/field, as in a shell
+# with extglob. An edit is from-to, where 0 is without the field and 1 its first value. The Secrets
+# `one` and `two` exist, as do `one-server`, `two-peer`, `expired-client` and the like.
+#
+#   values     in place of the guessed ones
+#   patches    of the spec, in place of values, where other fields must change along
+#   with       a patch for every spec, also for the one without the field
+#   always     edits that the sample includes
+#   refused    edits that Drover refuses though it would create both clusters, and what it says
+#   operation  that completes the edit
+#   then       a patch for both clusters before they are compared
+#   differs    for some edits, the paths that rightly differ afterwards, and why
+
+etcd/version:
+  values: [3.5.32, 3.6.11]
+  refused: {2-1: does not downgrade}
+seaweedfs/version:
+  values: ["4.09", "4.18"]
+  refused: {2-1: may not read what a later one has written}
+cockroachdb/version:
+  values: [25.2.9, 25.4.1]
+  refused: {2-1: only an upgrade that is not finalised}
+  operation: FinalizeUpgrade
+foundationdb/version:
+  values: [7.3.69, 7.4.5]
+  refused: {2-1: cannot return to an earlier minor version}
+ytsaurus/version:
+  values: [25.1.1, 25.2.1]
+  refused: {2-1: cannot be downgraded}
+  differs:
+    1-2:
+      "*/flags/*@(enable_safe_mode|disable_bundle_controller)": they are set back to false, not removed
+
+"*/paused": {then: {paused: false}} # a cluster that is created so has no objects
+"*/hibernate": {then: {hibernate: false}} # nor any disks
+
+"*/tls.mode":
+  patches:
+  - tls: {mode: Generated}
+  - tls: &provided
+      mode: Provided
+      server: {secretName: one-server}
+      peer: {secretName: one-peer}
+      client: {secretName: one-client}
+  - tls: {mode: Disabled}
+  refused: {"2-?": would not trust a generated CA}
+"*/tls.server.secretName":
+  patches:
+  - tls: *provided
+  - tls: {<<: *provided, server: {secretName: two-server}}
+  - tls: {<<: *provided, server: {secretName: expired-server}}
+"*/tls.peer.secretName":
+  patches:
+  - tls: *provided
+  - tls: {<<: *provided, peer: {secretName: two-peer}}
+  - tls: {<<: *provided, peer: {secretName: expired-peer}}
+"*/tls.client.secretName":
+  patches:
+  - tls: *provided
+  - tls: {<<: *provided, client: {secretName: two-client}}
+  - tls: {<<: *provided, client: {secretName: expired-client}}
+etcd/tls.*.secretName: {always: 1-3}
+"*/tls.*.secretName":
+  refused: {"?-0": would not trust a generated CA}
+"*/tls.@(mode|*.secretName)":
+  differs:
+    "[01]-?":
+      "*/db-identity/data/*-ca.@(crt|key)":
+        a key is never thrown away, so the edit can be taken back
+      etcd/database/users/drover-client: applications may still hold the earlier certificate
+"*/tls.lifetime":
+  values: [30d, 900d]
+  differs:
+    "@(0-2|1-?)":
+      "*/Pod/*/read/Secret/*/days": a longer life restarts no pod before its certificate is due
+"*/@(replaceAfter|backup.timeout|etcd.compactionRetention)": {values: [1h, 2h]}
+
+"*/networkPolicy.@(clients|scrapers).*": {with: {networkPolicy: {enabled: true}}}
+"*.cidr": {values: [10.0.0.0/8, 10.0.0.0/9]}
+"*.except": {values: [[10.1.0.0/16], [10.2.0.0/16]]}
+
+"*/backup.schedule": {values: ["@yearly", "0 0 1 7 *"]}
+"*.s3.endpoint": {values: ["https://one.example", "https://two.example"]}
+"*/backup.s3.@(endpoint|bucket|secretName)":
+  differs:
+    "?-0":
+      "*/status/backup": it still says where the last backups lie
+"*/restore.location": {values: ["s3://one/shop/db", "s3://two/shop/db"]}
+
+etcd/components.member.role:
+  patches: [{components: {member: {role: member}}}]
+seaweedfs/components.volume.role:
+  patches:
+  - components: {volume-b: {role: volume, replicas: 2}}
+  - components: {s3-b: {role: s3, replicas: 1}}
+cockroachdb/components.node.role:
+  patches: [{components: {node-b: {role: node, replicas: 1}}}]
+foundationdb/components.storage.role:
+  patches:
+  - components: {storage-b: {role: storage, replicas: 1}}
+  - components: {log-b: {role: log, replicas: 1}}
+ytsaurus/components.data-node.role:
+  patches: [{components: {data-node-b: {role: data-node, replicas: 1}}}]
+  always: 1-0
+"*/components.*.role":
+  values: [master, volume]
+  differs:
+    "*":
+      "*/Pod/*/read/Secret/*/names": no pod is restarted for the names of another pool
+cockroachdb/components.node.replicas:
+  refused: {"?-1": has had several nodes needs at least 3}
+ytsaurus/components.@(master|discovery).replicas:
+  refused: {"*": every server is configured with the list}
+"*/components.*.replicas": {values: [1, 3, 5]}
+ytsaurus/components.data-node.storage.size:
+  differs:
+    "*":
+      "*/@(firstDiskSize/data-node|db-data-node/?(data/)server.yson)":
+        the watermarks follow the first size, so that growth restarts no pod
+"*.storage.size":
+  values: [1Ti, 2Ti]
+  refused: {"@(?-0|2-1)": shrink}
+"*.@(storage.className|claimTemplate)":
+  differs:
+    "*":
+      "*/PersistentVolumeClaim/*/@(storageClassName|annotations/backup|labels/team)":
+        they apply to later claims
+"*.resources.requests": {values: [{cpu: 150m}, {memory: 200Mi}]}
+"*.resources.limits": {values: [{cpu: 8}, {memory: 32Gi}]}
+cockroachdb/*.settings: {values: [{locality: region=one}, {locality: region=two}]}
+seaweedfs/*.settings: {values: [{rack: one}, {dataCenter: two}]}
+ytsaurus/*.settings: {values: [{config: {one: 1}}, {config: {two: 2}}]}
+"*.podTemplate":
+  values: [{spec: {nodeSelector: {disk: fast}}}, {metadata: {labels: {team: two}}}]
+"*.claimTemplate":
+  values: [{metadata: {annotations: {backup: nightly}}}, {metadata: {labels: {team: two}}}]
+
+"*.quota": {values: [100Mi, 200Mi]}
+"*/seaweedfs.replication": {values: ["000", "002"]}
+"*/seaweedfs.volumeSize": {values: [100Mi, 200Mi]}
+"*/seaweedfs.etcdStore.version":
+  values: [3.6.11, 3.6.18]
+  differs:
+    1-0:
+      "*/@(etcd/version|db-names/*@(note|version|Version))": without the field, the version stays
+"*/seaweedfs.etcdStore.member": {values: [{replicas: 5}, {resources: {requests: {cpu: 1}}}]}
+"*/seaweedfs.volumeTLS":
+  differs:
+    "*":
+      "*/db-identity/data/volume-read-jwt-key": a key is never thrown away
+"*/seaweedfs.filerStore.secretName":
+  refused: {"@(0-?|?-0)": filerStore}
+"*/seaweedfs.embeddedStore":
+  refused: {"?-1": embeddedStore}
+  operation: MoveFilerStore
+  differs:
+    "1-?":
+      "*/@(store/etcd/copies|db-filer*/env/13/value|db-names/*/note)":
+        the move is counted in the prefix of the keys
+      "*/facts/store/disk": it keeps the location of the backups as it was
+"*/cockroachdb.license.secretName":
+  differs:
+    "?-0":
+      "*/@(facts/license|conditions/Licensed|settings/*license)":
+        removal leaves the key in the database
+"*/foundationdb.redundancyMode": {with: {components: {storage: {replicas: 5}, log: {replicas: 3}}}}
