@@ -5,20 +5,11 @@
 #define AS_NAME(constant, name) name,
 const char *const reason_names[] = { "", REASONS(AS_NAME) NULL };
 
-static struct outcome because(enum outcome_kind kind, enum reason reason, char *message)
+const char *printable_textf(const char *pattern, ...)
 {
+    char *message = TEXT_OF_ARGUMENTS(pattern);
     make_printable(message);
-    return (struct outcome){ kind, .reason = reason, .message = message };
-}
-
-struct outcome waiting(enum reason reason, const char *pattern, ...)
-{
-    return because(OUTCOME_WAITING, reason, TEXT_OF_ARGUMENTS(pattern));
-}
-
-struct outcome stalled(enum reason reason, const char *pattern, ...)
-{
-    return because(OUTCOME_STALLED, reason, TEXT_OF_ARGUMENTS(pattern));
+    return message;
 }
 
 struct outcome deferred(enum reason reason)

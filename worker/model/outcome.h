@@ -38,8 +38,11 @@ struct NODISCARD outcome {
             return tried_;                                                                         \
     } while (0)
 
-struct outcome waiting(enum reason reason, const char *pattern, ...) PRINTF(2, 3);
-struct outcome stalled(enum reason reason, const char *pattern, ...) PRINTF(2, 3);
+/* A reason, and a message as for printf. As macros they show the analyser that neither is done. */
+#define waiting(...) BECAUSE(OUTCOME_WAITING, __VA_ARGS__)
+#define stalled(...) BECAUSE(OUTCOME_STALLED, __VA_ARGS__)
+#define BECAUSE(kind, why, ...) ((struct outcome){ kind, false, why, printable_textf(__VA_ARGS__) })
+const char *printable_textf(const char *pattern, ...) PRINTF(1, 2);
 
 struct outcome deferred(enum reason reason);
 

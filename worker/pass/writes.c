@@ -52,8 +52,8 @@ static struct outcome respect_setback(struct pass *p, enum kind kind, const char
     const char *what = kind == KIND_COUNT ? "resource" : kinds[kind].name;
     if (!setback->reason)
         return pass_await_reply(p, "%s %s keeps changing", what, name);
-    return (setback->stalls ? stalled : waiting)(setback->reason, "%s %s: %s", what, name,
-                                                 setback->message);
+    return BECAUSE(setback->stalls ? OUTCOME_STALLED : OUTCOME_WAITING, setback->reason,
+                   "%s %s: %s", what, name, setback->message);
 }
 
 static struct request *about_document(struct pass *p, enum purpose purpose,

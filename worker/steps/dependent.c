@@ -115,9 +115,9 @@ struct outcome await_dependent(struct pass *p)
     const struct dependent_facts *facts = &live->dependent;
     if (facts->ready || is_left_to_rollout(p, facts))
         return DONE;
-    return (facts->stalled ? stalled : waiting)(
-        facts->reason ? facts->reason : REASON_PROGRESSING, "DroverCluster %s: %s", name,
-        facts->message ? facts->message : "it has yet to take up its spec");
+    return BECAUSE(facts->stalled ? OUTCOME_STALLED : OUTCOME_WAITING,
+                   facts->reason ? facts->reason : REASON_PROGRESSING, "DroverCluster %s: %s", name,
+                   facts->message ? facts->message : "it has yet to take up its spec");
 }
 
 void note_outage(struct pass *p, const char *cause)

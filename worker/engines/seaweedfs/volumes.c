@@ -135,11 +135,10 @@ static struct outcome require_dispensable(struct pass *p, const struct member *m
 
     millis since = m->pod ? MAX(pod_unready_since(&m->pod->pod), m->pod->deleting_since_unix) : 0;
     bool may_be_restarting = !m->pod || !pass_has_come(p, since + pass_settling(p, RESTART_TIME));
-    return (may_be_restarting ? waiting : stalled)(
-        REASON_LAST_COPY,
-        "%s is down and may hold the only copy of a volume; bring it back, or "
-        "delete claim %s to give that up",
-        m->name, m->claim->name);
+    return BECAUSE(may_be_restarting ? OUTCOME_WAITING : OUTCOME_STALLED, REASON_LAST_COPY,
+                   "%s is down and may hold the only copy of a volume; bring it back, or "
+                   "delete claim %s to give that up",
+                   m->name, m->claim->name);
 }
 
 static struct outcome drain(struct pass *p, const struct member *m)
