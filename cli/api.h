@@ -1,9 +1,9 @@
 /*
- * The API server, for commands. Each call blocks, connects if need be, and on failure sets `error`
- * to a line that is fit for command_fail. Results are the caller's.
+ * The API server, for commands. Each call blocks, connects if need be, and on failure sets
+ * `call->error`. JSON results are the caller's.
  *
  *     const struct target target = { &CLUSTERS, command_namespace(call), name };
- *     json_auto_t *cluster = api_get(call, &target, &error);
+ *     json_auto_t *cluster = api_get(call, &target);
  */
 #pragma once
 
@@ -25,24 +25,23 @@ struct target {
     void (*trim)(json_t *object);
 };
 
-json_t *api_get(struct invocation *call, const struct target *target, struct error *error);
+/* Any request. Returns the status, or 0. The reply is kept. */
+int api_send(struct invocation *call, struct kube_request how, struct span *reply);
+
+json_t *api_get(struct invocation *call, const struct target *target);
 
 /* An array, sorted by namespace and name. With a name, it holds that object or nothing. */
-json_t *api_list(struct invocation *call, const struct target *target, struct error *error);
+json_t *api_list(struct invocation *call, const struct target *target);
 
 /* Both return the object as stored. The patch is a JSON merge patch. */
-json_t *api_create(struct invocation *call, const struct target *target, const json_t *object,
-                   struct error *error);
-json_t *api_patch(struct invocation *call, const struct target *target, const json_t *patch,
-                  struct error *error);
+json_t *api_create(struct invocation *call, const struct target *target, const json_t *object);
+json_t *api_patch(struct invocation *call, const struct target *target, const json_t *patch);
 
-/* A dry run of giving the named object this one's spec, or else of creating it. Returns the status.
- */
-int api_try(struct invocation *call, const struct target *target, const json_t *object,
-            struct error *error);
+/* The status of a dry run: of giving the named object this one's spec, or else of creating it. */
+int api_try(struct invocation *call, const struct target *target, const json_t *object);
 
-/* `lists[i]` is what api_list would give for target i. Returns true to go on watching. */
-typedef bool api_watch_fn(void *data, const json_t *const *lists);
+/* `lists` has what api_list would give for each target. Returns true to go on watching. */
+typedef bool api_watch_fn(void *data, const json_t *lists, bool has_changed);
 
 /*
  * Calls back once all targets are listed, then soon after each change and at least once a second.
@@ -50,4 +49,4 @@ typedef bool api_watch_fn(void *data, const json_t *const *lists);
  * Returns true when the callback ends it; false at `timeout` (0: none), or if a first list fails.
  */
 bool api_watch(struct invocation *call, const struct target *targets, size_t count, millis timeout,
-               api_watch_fn *on_change, void *data, struct error *error);
+               api_watch_fn *on_change, void *data);

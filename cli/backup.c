@@ -54,16 +54,15 @@ static json_t *list_in_store(struct s3_options *s3, const char *location, struct
     return backups;
 }
 
-static json_t *list_in_status(struct invocation *call, const char *name, struct error *error)
+static json_t *list_in_status(struct invocation *call, const char *name)
 {
     json_auto_t *cluster =
-        api_get(call, &(struct target){ &CLUSTERS, command_namespace(call), name }, error);
+        api_get(call, &(struct target){ &CLUSTERS, command_namespace(call), name });
     const json_t *state = json_at(cluster, "status", "backup");
     json_t *backups = cluster ? json_array() : NULL;
     each_element(backup, json_at(state, "recent")) {
-        json_auto_t *location =
-            json_make("%s/%s", string_at(state, "location"), string_at(backup, "id"));
-        json_array_append_new(backups, describe(json_string_value(location), backup));
+        const char *location = textf("%s/%s", text_at(state, "location"), text_at(backup, "id"));
+        json_array_append_new(backups, describe(location, backup));
     }
     return backups;
 }
@@ -74,8 +73,8 @@ static void draw_backups(const json_t *backups)
     bool any_lacks = false;
     each_element(backup, backups)
         any_lacks |= integer_at(backup, "unreadable") > 0;
-    auto_table table = any_lacks ? table_new("LOCATION", "SIZE", "VERIFIED", "FILES MISSING")
-                                 : table_new("LOCATION", "SIZE", "VERIFIED");
+    struct table table = any_lacks ? table_new("LOCATION", "SIZE", "VERIFIED", "FILES MISSING")
+                                   : table_new("LOCATION", "SIZE", "VERIFIED");
     each_element(backup, backups) {
         text_cell(&table, PLAIN, string_at(backup, "location"));
         cell(&table, PLAIN, "%.1f MiB", (double)integer_at(backup, "size") / (1 << 20));
@@ -92,25 +91,20 @@ static void draw_backups(const json_t *backups)
 
 static int run_list(struct invocation *call)
 {
-    CLEANUP(flag_list_free) struct flag_list names = { 0 };
     struct s3_options s3 = { 0 };
     const char *output = NULL;
     const struct flag flags[] = {
-        { "output", 'o', "FORMAT", "print data", .string = &output, .choices = OUTPUT_FORMATS },
+        OUTPUT_FLAG(output, "print data"),
         STORE_FLAGS(s3),
         { 0 },
     };
-    if (!command_parse(call, flags, &names))
+    if (!command_parse(call, flags, 1, "a cluster or a location"))
         return call->exit_code;
-    if (names.count != 1)
-        return command_fail(
-            "backup list needs a cluster or a location (see drover backup list --help)");
-    struct error error;
-    json_auto_t *backups = contains(names.items[0], "/")
-                               ? list_in_store(&s3, names.items[0], &error)
-                               : list_in_status(call, names.items[0], &error);
+    const char *name = call->words.items[0];
+    json_auto_t *backups =
+        contains(name, "/") ? list_in_store(&s3, name, &call->error) : list_in_status(call, name);
     if (!backups)
-        return command_fail("%s", error.text);
+        return command_give_up(call);
     if (output)
         print_value(backups, output);
     else
@@ -120,36 +114,28 @@ static int run_list(struct invocation *call)
 
 static int run_fetch(struct invocation *call)
 {
-    CLEANUP(flag_list_free) struct flag_list words = { 0 };
     struct s3_options s3 = { 0 };
     const struct flag flags[] = { STORE_FLAGS(s3), { 0 } };
-    if (!command_parse(call, flags, &words))
+    if (!command_parse(call, flags, 2, "a location and a folder"))
         return call->exit_code;
-    if (words.count != 2)
-        return command_fail(
-            "backup fetch needs a location and a folder (see drover backup fetch --help)");
-    struct error error;
     auto_backup backup = { 0 };
-    auto_bucket *bucket = backup.bucket = open_store(&s3, words.items[0], &backup.key, &error);
-    if (!bucket || !catalog_find_latest(&backup, &error) ||
-        !backup_fetch(&backup, words.items[1], &error))
-        return command_fail("%s", error.text);
+    auto_bucket *bucket = backup.bucket =
+        open_store(&s3, call->words.items[0], &backup.key, &call->error);
+    if (!bucket || !catalog_find_latest(&backup, &call->error) ||
+        !backup_fetch(&backup, call->words.items[1], &call->error))
+        return command_give_up(call);
     auto_free char *location = bucket_location(bucket, backup.key);
     make_printable(location);
-    printf("%s is in %s\n", location, words.items[1]);
+    printf("%s is in %s\n", location, call->words.items[1]);
     return EXIT_SUCCESS;
 }
 
 static int run_mover(struct invocation *call)
 {
-    CLEANUP(flag_list_free) struct flag_list words = { 0 };
-    if (!command_parse(call, NULL, &words))
+    if (!command_parse(call, NULL, 1, "one order, as JSON"))
         return call->exit_code;
-    if (words.count != 1)
-        return command_fail("mover needs one order, as JSON");
-    struct error error;
-    json_auto_t *order = json_parse(span_of(words.items[0]), &error);
-    return order && order_run(order, &error) ? EXIT_SUCCESS : command_fail("%s", error.text);
+    json_auto_t *order = json_parse(span_of(call->words.items[0]), &call->error);
+    return order && order_run(order, &call->error) ? EXIT_SUCCESS : command_give_up(call);
 }
 
 const struct command backup_list_command = {

@@ -6,15 +6,25 @@
 #include "drover/log.h"
 #include "drover/loop.h"
 
-int command_fail(const char *pattern, ...)
+void command_say(const char *pattern, ...)
 {
     auto_free char *text = format_arguments(pattern);
     make_printable(text);
-    fprintf(stderr, "drover: %s\n", text);
+    fprintf(stderr, "%s\n", text);
+}
+
+int command_fail(const char *pattern, ...)
+{
+    command_say("drover: %s", TEXT_OF_ARGUMENTS(pattern));
     return EXIT_FAILURE;
 }
 
-bool command_parse(struct invocation *call, const struct flag *flags, struct flag_list *arguments)
+int command_give_up(const struct invocation *call)
+{
+    return command_fail("%s", call->error.text);
+}
+
+bool command_parse(struct invocation *call, const struct flag *flags, int words, const char *needs)
 {
     const struct command *command = call->command;
     const struct flag kubectl_flags[] = {
@@ -23,31 +33,33 @@ bool command_parse(struct invocation *call, const struct flag *flags, struct fla
         { "namespace", 'n', "NAME", "the namespace to work in", .string = &call->namespace },
         { 0 },
     };
-    auto_free char *program = format("drover %s", command->name);
     const struct command_line line = {
-        .program = program,
+        .program = textf("drover %s", command->name),
         .usage = command->usage,
         .summary = command->summary,
         .tables = { flags ? flags : kubectl_flags, flags ? kubectl_flags : NULL },
-        .arguments = arguments,
+        .arguments = words ? &call->words : NULL,
     };
     if (call->inspect) {
         call->inspect(call, &line);
         return false;
     }
     auto_free char *help = flags_help(&line);
-    struct error error;
-    enum flags_result result = flags_parse(&line, call->argc, call->argv, &error);
+    enum flags_result result = flags_parse(&line, call->argc, call->argv, &call->error);
+    if (result == FLAGS_OK && words != ANY_NUMBER && call->words.count != (size_t)words) {
+        error_set(&call->error, "%s needs %s", command->name, needs);
+        result = FLAGS_BAD;
+    }
     if (result == FLAGS_HELP)
         printf("%s\nExamples:\n%s", help, command->examples);
     else if (result == FLAGS_VERSION)
         puts("drover " DROVER_VERSION);
     else if (result == FLAGS_BAD)
-        call->exit_code = command_fail("%s (see %s --help)", error.text, program);
+        call->exit_code = command_fail("%s (see %s --help)", call->error.text, line.program);
     return result == FLAGS_OK;
 }
 
-bool command_open(struct invocation *call, struct error *error)
+bool command_open(struct invocation *call)
 {
     if (call->client)
         return true;
@@ -57,34 +69,26 @@ bool command_open(struct invocation *call, struct error *error)
         .program = "drover",
         .identity = call->command->name,
     };
-    call->config = kube_config_load(&options, error);
+    call->config = kube_config_load(&options, &call->error);
     if (call->config)
         call->client = kube_client_new(call->config);
     return call->client != NULL;
-}
-
-struct kube_client *command_connect(struct invocation *call)
-{
-    struct error error;
-    if (!command_open(call, &error))
-        command_fail("%s", error.text);
-    return call->client;
 }
 
 const char *command_namespace(struct invocation *call)
 {
     if (!is_empty(call->namespace))
         return call->namespace;
-    struct error error; /* the request that follows meets it again, and reports it */
-    const char *of_context =
-        command_open(call, &error) ? kube_config_namespace(call->config) : NULL;
-    return of_context ? of_context : "default";
+    /* The request that follows meets a failure again, and reports it. */
+    return text_or(command_open(call) ? kube_config_namespace(call->config) : NULL, "default");
 }
 
 int command_run(struct invocation *call)
 {
     log_configure("error", false); /* a command words its own failures */
     int exit_code = call->command->run(call);
+    flag_list_free(&call->words);
+    scratch_free();
     if (call->client) {
         kube_client_free(call->client);
         kube_config_free(call->config);

@@ -1,6 +1,7 @@
 /* The frame of the drover command. A command is one line in the table of commands.c. */
 #pragma once
 
+#include "cli/texts.h"
 #include "drover/flags.h"
 #include "drover/kube.h"
 
@@ -26,7 +27,9 @@ struct invocation {
     char **argv; /* without the command's name */
 
     const char *kubeconfig, *context, *namespace; /* kubectl's flags; NULL where not given */
+    struct flag_list words;                       /* the arguments that are no flags */
     int exit_code;                                /* after command_parse has returned false */
+    struct error error;                           /* of the last call that failed */
 
     /* If set, command_parse only shows it the flags, and returns false. */
     void (*inspect)(struct invocation *, const struct command_line *);
@@ -36,17 +39,19 @@ struct invocation {
 };
 
 /*
- * Reads the command's own flags (or NULL) and kubectl's. `arguments` is NULL if it takes none.
- * Returns true to go on; else it has printed help or an error, and has set `exit_code`.
+ * Reads the command's own flags (or NULL) and kubectl's, and its words: so many, or ANY_NUMBER.
+ * `needs` names them for whoever gives another number. Returns true to go on; else it has printed
+ * help or an error, and has set `exit_code`.
  */
-bool command_parse(struct invocation *call, const struct flag *flags, struct flag_list *arguments);
+#define ANY_NUMBER (-1)
+bool command_parse(struct invocation *call, const struct flag *flags, int words, const char *needs);
 
-/* Prints one line on standard error, and returns EXIT_FAILURE. */
+/* Each prints one line on standard error. The last two return EXIT_FAILURE. */
+void command_say(const char *pattern, ...) PRINTF(1, 2);
 int command_fail(const char *pattern, ...) PRINTF(1, 2);
+int command_give_up(const struct invocation *call); /* for its `error` */
 
-/* A client that lives until the command returns, or NULL once the cause is printed. */
-struct kube_client *command_connect(struct invocation *call);
-bool command_open(struct invocation *call, struct error *error); /* the same, in silence */
+bool command_open(struct invocation *call); /* its `client`, which lives until it returns */
 
 /* That of -n, else that of the kubeconfig's context, else "default". */
 const char *command_namespace(struct invocation *call);

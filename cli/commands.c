@@ -25,8 +25,7 @@ const struct command *const commands[] = {
 
 int command_word(int argc, char **argv, int from)
 {
-    static const char *const with_value[] = { "--kubeconfig", "--context", "--namespace", "-n",
-                                              NULL };
+    const char *const with_value[] = { "--kubeconfig", "--context", "--namespace", "-n", NULL };
     int at = from;
     while (at < argc && argv[at][0] == '-')
         at += is_listed(with_value, argv[at]) ? 2 : 1;

@@ -28,11 +28,10 @@ static const struct {
 
 static int run_completion(struct invocation *call)
 {
-    CLEANUP(flag_list_free) struct flag_list shells = { 0 };
-    if (!command_parse(call, NULL, &shells))
+    if (!command_parse(call, NULL, ANY_NUMBER, NULL))
         return call->exit_code;
-    for (size_t i = 0; shells.count == 1 && i < ARRAY_LEN(scripts); i++)
-        if (equal(shells.items[0], scripts[i].shell))
+    for (size_t i = 0; call->words.count == 1 && i < ARRAY_LEN(scripts); i++)
+        if (equal(call->words.items[0], scripts[i].shell))
             return fputs(scripts[i].script, stdout) < 0;
     return command_fail("completion needs a shell: bash, zsh or fish");
 }
@@ -60,17 +59,15 @@ static void offer(const char *typed, const char *word)
 static void offer_names(struct completion *c, const struct api_kind *resource,
                         const char *namespace)
 {
-    struct error error;
-    json_auto_t *objects = api_list(&c->call, &(struct target){ resource, namespace }, &error);
+    json_auto_t *objects = api_list(&c->call, &(struct target){ resource, namespace });
     each_element(object, objects)
         offer(c->typed, string_at(object, "metadata", "name"));
 }
 
 static void offer_members(struct completion *c, const char *name)
 {
-    struct error error;
     const struct target target = { &CLUSTERS, command_namespace(&c->call), name };
-    json_auto_t *cluster = api_get(&c->call, &target, &error);
+    json_auto_t *cluster = api_get(&c->call, &target);
     each_element(member, json_at(cluster, "status", "members"))
         offer(c->typed, string_at(member, "name"));
 }
@@ -104,18 +101,15 @@ static void inspect(struct invocation *call, const struct command_line *line)
     each_flag(flag, line)
         if (flag->value_name && is_spelt(flag, call->argv[call->argc - 1]))
             unfinished = flag;
-    struct error error; /* what does parse, such as -n, narrows the names */
-    flags_parse(line, call->argc - (unfinished != NULL), call->argv, &error);
-    const char *first =
-        line->arguments && line->arguments->count ? line->arguments->items[0] : NULL;
+    /* What does parse, such as -n, narrows the names. */
+    flags_parse(line, call->argc - (unfinished != NULL), call->argv, &call->error);
+    const char *first = call->words.count ? call->words.items[0] : NULL;
 
     if (unfinished) {
         offer_values(c, unfinished, first);
     } else if (*c->typed == '-') {
-        each_flag(flag, line) {
-            auto_free char *word = format("--%s", flag->name);
-            offer(c->typed, word);
-        }
+        each_flag(flag, line)
+            offer(c->typed, textf("--%s", flag->name));
         offer(c->typed, "--help");
     } else if (call->command == &completion_command) {
         for (size_t i = 0; !first && i < ARRAY_LEN(scripts); i++)

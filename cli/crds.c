@@ -10,8 +10,8 @@
 static int write_files(const json_t *crds, const char *directory)
 {
     each_element(crd, crds) {
-        auto_free char *path =
-            format("%s/%s.yaml", directory, string_at(crd, "spec", "names", "plural"));
+        const char *path =
+            textf("%s/%s.yaml", directory, string_at(crd, "spec", "names", "plural"));
         auto_free char *text = yaml_text(crd);
         FILE *file = fopen(path, "we");
         bool written =
@@ -29,12 +29,12 @@ static int run(struct invocation *call)
     const struct flag flags[] = {
         { "checks", 0, NULL, "print the admission policies that check what a CRD cannot instead",
           .boolean = &checks },
-        { "output", 'o', "FORMAT", "what to print", .string = &style, .choices = OUTPUT_FORMATS },
+        OUTPUT_FLAG(style, "what to print"),
         { "output-dir", 0, "DIR", "write a YAML file for each kind there instead",
           .string = &directory },
         { 0 },
     };
-    if (!command_parse(call, flags, NULL))
+    if (!command_parse(call, flags, 0, NULL))
         return call->exit_code;
     if (checks && directory)
         return command_fail("--checks prints to standard output; leave out --output-dir");

@@ -5,7 +5,7 @@
 #include "cli/api.h"
 #include "cli/output.h"
 #include "drover/encoding.h"
-#include "drover/json.h"
+
 #include "drover/lease.h"
 #include "drover/owner.h"
 #include "drover/scan.h"
@@ -15,56 +15,51 @@
 #define POLL_PAUSE ((millis)250)
 
 struct sighting {
-    struct buffer object;
+    struct span object;
     struct lease lease;
+    const char *renewed; /* when, as the Lease has it */
     bool alive;
-    json_t *standbys; /* their names; NULL if unknown */
-    char *rival;      /* the namespace of another fleet that has the clusters, or NULL */
+    const json_t *standbys; /* their names; NULL if unknown */
+    const char *rival;      /* the namespace of another fleet that has the clusters, or NULL */
 };
 
-static bool read_lease(struct kube_client *client, const char *namespace, struct sighting *seen,
-                       struct error *error)
+static int read_lease(struct invocation *call, const char *path, struct sighting *seen)
 {
-    auto_free char *path = lease_path(namespace);
-    const struct kube_request request = { .path = path, .timeout = 10 * SECONDS };
-    buffer_free(&seen->object);
-    int status = kube_request_wait(client, &request, &seen->object, error);
+    int status = api_send(call, (struct kube_request){ .path = path, .timeout = 10 * SECONDS },
+                          &seen->object);
+    if (status == 200)
+        lease_parse(seen->object, &seen->lease);
+    seen->renewed = keep_text(scan_string(scan_at(seen->object, "spec", "renewTime")));
+    return status;
+}
+
+static bool read_leader(struct invocation *call, const char *namespace, struct sighting *seen)
+{
+    int status = read_lease(call, keep_text(lease_path(namespace)), seen);
     if (status == 404)
-        return error_set(error,
+        return error_set(&call->error,
                          "no fleet in namespace %s: no coordinator has created the Lease %s there "
                          "(name the fleet's namespace with -n)",
                          namespace, LEASE_NAME);
-    if (status != 200)
-        return error_wrap(error, "read the Lease %s in namespace %s", LEASE_NAME, namespace);
-    lease_parse(buffer_span(&seen->object), &seen->lease);
-    return true;
-}
-
-static char *renewal_time(const struct sighting *seen)
-{
-    return scan_string(scan_at(buffer_span(&seen->object), "spec", "renewTime"));
+    return status == 200 ||
+           error_wrap(&call->error, "read the Lease %s in namespace %s", LEASE_NAME, namespace);
 }
 
 /* The clocks may disagree, so a renewal that looks old proves nothing: wait to see the next. */
-static bool find_leader(struct kube_client *client, const char *namespace, struct sighting *seen,
-                        struct error *error)
+static bool find_leader(struct invocation *call, const char *namespace, struct sighting *seen)
 {
-    if (!read_lease(client, namespace, seen, error))
+    if (!read_leader(call, namespace, seen))
         return false;
-    auto_free char *first = renewal_time(seen);
-    millis renewed_at;
-    bool renewed =
-        first && parse_time(first, &renewed_at) && llabs(clock_unix() - renewed_at) < FRESH;
-
-    millis give_up_at = clock_now() + FRESH + POLL_PAUSE;
-    while (!renewed && *seen->lease.holder && clock_now() < give_up_at) {
+    const char *first = seen->renewed;
+    millis renewed_at, give_up_at = clock_now() + FRESH + POLL_PAUSE;
+    bool is_fresh = parse_time(first, &renewed_at) && llabs(clock_unix() - renewed_at) < FRESH;
+    while (!is_fresh && *seen->lease.holder && clock_now() < give_up_at) {
         usleep(POLL_PAUSE * 1000);
-        if (!read_lease(client, namespace, seen, error))
+        if (!read_leader(call, namespace, seen))
             return false;
-        auto_free char *latest = renewal_time(seen);
-        renewed = !equal(first, latest);
+        is_fresh = !equal(first, seen->renewed);
     }
-    seen->alive = renewed && *seen->lease.holder;
+    seen->alive = is_fresh && *seen->lease.holder;
     return true;
 }
 
@@ -76,8 +71,7 @@ static json_t *find_standbys(struct invocation *call, const char *namespace, con
         &pod, namespace,
         .selector = "app.kubernetes.io/name=drover,app.kubernetes.io/component=coordinator"
     };
-    struct error error;
-    json_auto_t *pods = api_list(call, &target, &error);
+    json_auto_t *pods = api_list(call, &target);
     json_t *names = json_array_size(pods) ? json_array() : NULL;
     each_element(one, pods) {
         const json_t *ready = status_condition(json_at(one, "status"), "Ready");
@@ -89,17 +83,13 @@ static json_t *find_standbys(struct invocation *call, const char *namespace, con
     return names;
 }
 
-static char *find_rival(struct kube_client *client, const char *namespace)
+static const char *find_rival(struct invocation *call, const char *namespace)
 {
-    auto_free char *collection = lease_collection_path(OWNER_NAMESPACE);
-    auto_free char *path = format("%s/" OWNER_LEASE, collection);
-    const struct kube_request request = { .path = path, .timeout = 10 * SECONDS };
-    auto_buffer object = { 0 };
-    struct error error;
-    struct lease owner = { 0 };
-    if (kube_request_wait(client, &request, &object, &error) == 200)
-        lease_parse(buffer_span(&object), &owner);
-    return *owner.holder && !equal(owner.holder, namespace) ? xstrdup(owner.holder) : NULL;
+    struct sighting owner = { 0 };
+    read_lease(call, textf("%s/" OWNER_LEASE, keep_text(lease_collection_path(OWNER_NAMESPACE))),
+               &owner);
+    const char *holder = owner.lease.holder;
+    return *holder && !equal(holder, namespace) ? textf("%s", holder) : NULL;
 }
 
 static int compare_entries(const void *a, const void *b)
@@ -111,7 +101,7 @@ static int compare_entries(const void *a, const void *b)
 /* Without a leader nothing is known of the workers. */
 static struct shard_map *workers_of(const struct sighting *seen)
 {
-    struct shard_map *map = seen->alive ? lease_map(buffer_span(&seen->object)) : shard_map_new(0);
+    struct shard_map *map = seen->alive ? lease_map(seen->object) : shard_map_new(0);
     qsort(map->entries, map->count, sizeof *map->entries, compare_entries);
     return map;
 }
@@ -124,25 +114,23 @@ static void print_json(const struct sighting *seen, const struct shard_map *map)
             workers, json_make("{identity: %s, shards: %d, clusters: %d, queue: %d, state: %s}",
                                entry->identity, entry->shards, entry->clusters, entry->queue_depth,
                                worker_state_names[entry->state]));
-    auto_free char *renewed = renewal_time(seen);
     json_auto_t *fleet =
         json_make("{leader: %p, address: %s, term: %ld, renewTime: %s, standbys: %p, workers: %p,"
                   " unownedShards: %d, otherFleet: %s}",
                   seen->alive ? json_string(seen->lease.holder) : json_null(),
-                  seen->alive ? seen->lease.address : NULL, (long)seen->lease.term, renewed,
+                  seen->alive ? seen->lease.address : NULL, (long)seen->lease.term, seen->renewed,
                   json_share(seen->standbys), workers, shard_map_unowned(map), seen->rival);
     print_value(fleet, "json");
 }
 
 static void print_no_leader(const struct sighting *seen)
 {
-    auto_free char *renewed = renewal_time(seen);
     if (*seen->lease.holder)
         printf("No leader: %s has stopped renewing the Lease", seen->lease.holder);
     else
         printf("No leader: the Lease has been released");
-    if (renewed)
-        printf(" (last written %.19sZ)", renewed);
+    if (seen->renewed)
+        printf(" (last written %.19sZ)", seen->renewed);
     printf(".\nUnless a coordinator takes over, the workers stop within %d s of that.\n",
            (int)((LEASE_DURATION + GRANT_DURATION) / SECONDS));
 }
@@ -168,13 +156,6 @@ static void print_table(const struct sighting *seen, const struct shard_map *map
         printf("\n%d of %d shards have no owner.\n", shard_map_unowned(map), SHARD_COUNT);
 }
 
-static void sighting_free(struct sighting *seen)
-{
-    buffer_free(&seen->object);
-    json_decref(seen->standbys);
-    free(seen->rival);
-}
-
 static int run(struct invocation *call)
 {
     const char *style = "table";
@@ -182,20 +163,15 @@ static int run(struct invocation *call)
         { "output", 'o', "FORMAT", "what to print", .string = &style, .choices = "table|json" },
         { 0 },
     };
-    if (!command_parse(call, flags, NULL))
+    if (!command_parse(call, flags, 0, NULL))
         return call->exit_code;
-    struct kube_client *client = command_connect(call);
-    if (!client)
-        return EXIT_FAILURE;
-
-    CLEANUP(sighting_free) struct sighting seen = { 0 };
-    struct error error;
+    struct sighting seen = { 0 };
     const char *namespace = is_empty(call->namespace) ? FLEET_NAMESPACE : call->namespace;
-    if (!find_leader(client, namespace, &seen, &error))
-        return command_fail("%s", error.text);
+    if (!command_open(call) || !find_leader(call, namespace, &seen))
+        return command_give_up(call);
 
-    seen.standbys = find_standbys(call, namespace, seen.lease.holder);
-    seen.rival = find_rival(client, namespace);
+    seen.standbys = keep(find_standbys(call, namespace, seen.lease.holder));
+    seen.rival = find_rival(call, namespace);
     auto_free struct shard_map *map = workers_of(&seen);
     if (equal(style, "json"))
         print_json(&seen, map);

@@ -40,18 +40,16 @@ static int run_without_command(int argc, char **argv)
 
 static int refuse_command(const char *name)
 {
-    CLEANUP(flag_list_free) struct flag_list names = { 0 };
-    auto_free char *group = format("%s ", name);
+    const char *const *names = NULL;
     auto_buffer members = { 0 };
     for (size_t i = 0; commands[i]; i++) {
-        if (starts_with(commands[i]->name, group))
+        if (starts_with(commands[i]->name, textf("%s ", name)))
             buffer_printf(&members, "%s%s", members.length ? ", " : "", commands[i]->name);
-        names.items = xrealloc(names.items, (names.count + 1) * sizeof(*names.items));
-        names.items[names.count++] = commands[i]->name;
+        names = texts_with(names, commands[i]->name);
     }
     if (members.length)
         return command_fail("%s needs a second word: %s", name, members.data);
-    const char *nearest = nearest_word(name, names.items, names.count);
+    const char *nearest = nearest_word(name, names, texts_count(names));
     if (nearest)
         return command_fail("unknown command \"%s\"; did you mean %s?", name, nearest);
     return command_fail("unknown command \"%s\" (see drover --help)", name);

@@ -1,12 +1,10 @@
 #include "cli/manifest.h"
 
 #include <dirent.h>
-#include <errno.h>
-#include <stdio.h>
+
 #include <sys/stat.h>
 #include <utlist.h>
 
-#include "cli/command.h"
 #include "drover/budget.h"
 #include "drover/schema.h"
 
@@ -18,109 +16,87 @@ struct manifest_source {
     struct yaml_file *file;
 };
 
-struct reading {
-    struct manifests *manifests;
-    const char *namespace;
-    json_t *kinds; /* NULL: any object will do, as it is written */
-    json_t *seen;  /* "kind/namespace/name": its index among the manifests */
-};
-
 /* Counts a fault, and says whether it is still worth printing. */
 static bool count_fault(struct manifests *manifests)
 {
     if (++manifests->faults == MOST_FAULTS_SHOWN + 1)
-        fprintf(stderr, "only the first %d faults are shown\n", MOST_FAULTS_SHOWN);
+        command_say("only the first %d faults are shown", MOST_FAULTS_SHOWN);
     return manifests->faults <= MOST_FAULTS_SHOWN;
 }
 
-static void report_error(struct manifests *manifests, const struct error *error)
+static int line_of(const struct manifest *about, const char *field)
 {
-    if (count_fault(manifests))
-        fprintf(stderr, "%s\n", error->text);
+    return yaml_locate(about->file, about->written, field).line;
 }
 
-static void print_at(const struct manifest *about, const char *kind, const char *fault)
+void manifest_tell(const struct manifest *about, const char *field, const char *label,
+                   const char *text)
 {
-    int line = yaml_locate(about->file, about->written, fault).line;
-    auto_free char *text = format("%s:%d: %s%s", about->path, line, kind, fault);
-    make_printable(text);
-    fprintf(stderr, "%s\n", text);
-}
-
-void manifest_warn(const struct manifest *about, const char *text)
-{
-    print_at(about, "warning: ", text);
+    command_say("%s:%d: %s: %s", about->path, line_of(about, field), label, text);
 }
 
 void manifests_report(struct manifests *manifests, const struct manifest *about,
                       const char *pattern, ...)
 {
-    if (!count_fault(manifests))
-        return;
-    auto_free char *fault = format_arguments(pattern);
-    print_at(about, "", fault);
+    const char *fault = TEXT_OF_ARGUMENTS(pattern);
+    if (count_fault(manifests))
+        command_say("%s:%d: %s", about->path, line_of(about, fault), fault);
 }
 
-static bool check_schema(struct reading *reading, const struct manifest *manifest,
+static bool check_schema(struct manifests *manifests, const struct manifest *manifest,
                          const json_t *kind)
 {
     json_auto_t *faults = schema_check_resource(json_at(kind, "schema"), manifest->resource);
     each_element(fault, faults) {
         const char *path = string_at(fault, "path"), *cause = string_at(fault, "cause");
-        bool shown = reading->manifests->faults < MOST_FAULTS_SHOWN;
+        bool shown = manifests->faults < MOST_FAULTS_SHOWN;
         const char *unquoted = shown && true_at(fault, "needsText")
                                    ? yaml_locate(manifest->file, manifest->written, path).source
                                    : NULL;
-        if (unquoted)
-            manifests_report(reading->manifests, manifest, "%s: %s; put it in quotes: \"%s\"", path,
-                             cause, unquoted);
-        else
-            manifests_report(reading->manifests, manifest, "%s: %s", path, cause);
+        manifests_report(manifests, manifest, "%s: %s%s", path, cause,
+                         unquoted ? textf("; put it in quotes: \"%s\"", unquoted) : "");
     }
     return json_array_size(faults) == 0;
 }
 
-static bool check_budget(struct reading *reading, const struct manifest *manifest)
+static bool check_budget(struct manifests *manifests, const struct manifest *manifest)
 {
     struct error error;
     if (!equal(string_at(manifest->resource, "kind"), "DroverRollout") ||
         budget_check(json_at(manifest->resource, "spec"), &error))
         return true;
-    manifests_report(reading->manifests, manifest, "%s", error.text);
+    manifests_report(manifests, manifest, "%s", error.text);
     return false;
 }
 
-static bool check_unique(struct reading *reading, const struct manifest *manifest)
+static bool check_unique(struct manifests *manifests, const struct manifest *manifest)
 {
     const json_t *metadata = json_at(manifest->resource, "metadata");
-    const char *namespace = string_at(metadata, "namespace");
     auto_free char *key = format("%s/%s/%s", string_at(manifest->resource, "kind"),
-                                 namespace ? namespace : "", string_at(metadata, "name"));
-    struct manifests *manifests = reading->manifests;
-    if (!json_at(reading->seen, key)) {
-        json_put(reading->seen, json_integer((json_int_t)manifests->count), key);
+                                 text_at(metadata, "namespace"), string_at(metadata, "name"));
+    if (!json_at(manifests->seen, key)) {
+        json_put(manifests->seen, json_integer((json_int_t)manifests->count), key);
         return true;
     }
-    const struct manifest *first = &manifests->items[integer_at(reading->seen, key)];
-    bool shown = manifests->faults < MOST_FAULTS_SHOWN;
+    const struct manifest *first = &manifests->items[integer_at(manifests->seen, key)];
     manifests_report(manifests, manifest, "metadata.name: is already defined at %s:%d", first->path,
-                     shown ? yaml_locate(first->file, first->written, "metadata.name").line : 0);
+                     manifests->faults < MOST_FAULTS_SHOWN ? line_of(first, "metadata.name") : 0);
     return false;
 }
 
-static bool settle_namespace(struct reading *reading, const struct manifest *manifest)
+static bool settle_namespace(struct manifests *manifests, const struct manifest *manifest)
 {
     json_t *resource = manifest->resource;
     const json_t *metadata = json_at(resource, "metadata"), *own = json_at(metadata, "namespace");
-    const char *wanted = reading->namespace, *name = json_string_value(own);
+    const char *wanted = manifests->namespace, *name = json_string_value(own);
     if (wanted && !is_empty(name) && !equal(name, wanted)) {
-        manifests_report(reading->manifests, manifest, "metadata.namespace: is %s, but -n says %s",
-                         name, wanted);
+        manifests_report(manifests, manifest, "metadata.namespace: is %s, but -n says %s", name,
+                         wanted);
         return false;
     }
-    wanted = wanted ? wanted : reading->manifests->default_namespace;
+    wanted = text_or(wanted, text_or(manifests->default_namespace, "default"));
     if (json_is_object(metadata) && (!own || json_is_null(own) || equal(name, "")))
-        json_put(resource, json_make("%s", wanted ? wanted : "default"), "metadata", "namespace");
+        json_put(resource, json_make("%s", wanted), "metadata", "namespace");
     return true;
 }
 
@@ -130,54 +106,53 @@ static void append(struct manifests *manifests, struct manifest manifest)
     manifests->items[manifests->count++] = manifest;
 }
 
-static void admit(struct reading *reading, struct manifest manifest, const json_t *kind)
+static void admit(struct manifests *manifests, struct manifest manifest, const json_t *kind)
 {
     manifest.resource = json_deep_copy(manifest.written);
     bool namespaced = equal(string_at(kind, "scope"), "Namespaced");
-    if ((namespaced && !settle_namespace(reading, &manifest)) ||
-        !check_schema(reading, &manifest, kind) || !check_budget(reading, &manifest) ||
-        !check_unique(reading, &manifest)) {
+    if ((!namespaced || settle_namespace(manifests, &manifest)) &&
+        check_schema(manifests, &manifest, kind) && check_budget(manifests, &manifest) &&
+        check_unique(manifests, &manifest))
+        append(manifests, manifest);
+    else
         json_decref(manifest.resource);
-        return;
-    }
-    append(reading->manifests, manifest);
 }
 
-static void refuse_kind(struct reading *reading, const struct manifest *manifest, const char *kind)
+static void refuse_kind(struct manifests *manifests, const struct manifest *manifest,
+                        const char *kind)
 {
     json_auto_t *names = json_array();
-    each_field(name, known, reading->kinds)
+    each_field(name, known, manifests->kinds)
         json_array_append_new(names, json_string(name));
-    auto_free char *hint = schema_suggest(kind, names);
-    manifests_report(reading->manifests, manifest, "kind: " API_GROUP " has no kind %s; %s", kind,
-                     hint);
+    manifests_report(manifests, manifest, "kind: " API_GROUP " has no kind %s; %s", kind,
+                     keep_text(schema_suggest(kind, names)));
 }
 
-static void read_object(struct reading *reading, struct manifest at)
+static void read_object(struct manifests *manifests, struct manifest at)
 {
     const char *kind = string_at(at.written, "kind"),
                *version = string_at(at.written, "apiVersion");
-    const json_t *known = kind ? json_at(reading->kinds, kind) : NULL;
+    const json_t *known = kind ? json_at(manifests->kinds, kind) : NULL;
     if (!json_is_object(at.written)) {
-        manifests_report(reading->manifests, &at,
+        manifests_report(manifests, &at,
                          "not a Kubernetes object: expected a map with apiVersion and kind");
     } else if (!kind) {
-        manifests_report(reading->manifests, &at, "kind: is required");
+        manifests_report(manifests, &at, "kind: is required");
     } else if (ends_with(kind, "List") && json_at(at.written, "items")) {
         each_element(item, json_at(at.written, "items"))
-            read_object(reading, (struct manifest){ NULL, at.path, at.file, item });
-    } else if (!reading->kinds) {
-        append(reading->manifests, at);
+            read_object(manifests, (struct manifest){ NULL, at.path, at.file, item });
+    } else if (manifests->takes_any) {
+        append(manifests, at);
     } else if (known && !equal(version, API_VERSION)) {
-        manifests_report(reading->manifests, &at, "apiVersion: must be " API_VERSION);
+        manifests_report(manifests, &at, "apiVersion: must be " API_VERSION);
     } else if (known) {
-        admit(reading, at, known);
+        admit(manifests, at, known);
     } else if (starts_with(version, API_GROUP "/")) {
-        refuse_kind(reading, &at, kind);
+        refuse_kind(manifests, &at, kind);
     }
 }
 
-static void read_manifest_file(struct reading *reading, const char *path)
+static void read_manifest_file(struct manifests *manifests, const char *path)
 {
     const char *name = equal(path, "-") ? "<stdin>" : path;
     auto_buffer text = { 0 };
@@ -185,15 +160,15 @@ static void read_manifest_file(struct reading *reading, const char *path)
     struct yaml_file *file = read_file(path, YAML_MAX_BYTES, &text, &error)
                                  ? yaml_file_parse(buffer_span(&text), name, &error)
                                  : NULL;
-    if (!file) {
-        report_error(reading->manifests, &error);
+    if (!file && count_fault(manifests))
+        command_say("%s", error.text);
+    if (!file)
         return;
-    }
     struct manifest_source *source = xmalloc(sizeof(*source));
     *source = (struct manifest_source){ .path = xstrdup(name), .file = file };
-    LL_PREPEND(reading->manifests->sources, source);
+    LL_PREPEND(manifests->sources, source);
     each_element(document, yaml_documents(file))
-        read_object(reading, (struct manifest){ NULL, source->path, file, document });
+        read_object(manifests, (struct manifest){ NULL, source->path, file, document });
 }
 
 /* Hidden files are editors' locks and macOS's resource forks. */
@@ -207,52 +182,43 @@ static bool is_manifest(const char *name)
     return ends_with(name, ".yaml") || ends_with(name, ".yml") || ends_with(name, ".json");
 }
 
-static void read_directory(struct reading *reading, const char *directory)
+static void read_directory(struct manifests *manifests, const char *directory)
 {
     auto_free struct dirent **entries = NULL;
     int count = scandir(directory, &entries, is_visible, alphasort);
-    if (count < 0) {
-        struct error error;
-        error_set(&error, "%s: %s", directory, strerror(errno));
-        report_error(reading->manifests, &error);
-    }
+    if (count < 0 && count_fault(manifests))
+        command_say("%s: %m", directory);
     for (int i = 0; i < count; i++) {
         auto_free char *path =
             format("%s%s%s", directory, ends_with(directory, "/") ? "" : "/", entries[i]->d_name);
         struct stat status;
         bool is_directory = lstat(path, &status) == 0 && S_ISDIR(status.st_mode);
-        if (is_directory && reading->manifests->recursive)
-            read_directory(reading, path);
+        if (is_directory && manifests->recursive)
+            read_directory(manifests, path);
         else if (is_directory)
             command_fail("skipped the directory %s; -R reads it too", path);
         else if (is_manifest(path))
-            read_manifest_file(reading, path);
+            read_manifest_file(manifests, path);
         free(entries[i]);
     }
 }
 
-static void read_paths(struct reading *reading, const char *const *paths)
+void manifests_read(struct manifests *manifests, const struct invocation *call)
 {
-    for (; *paths; paths++) {
+    const char *command = call->command->name;
+    manifests->namespace = is_empty(call->namespace) ? NULL : call->namespace;
+    manifests->kinds = schema_kinds();
+    manifests->seen = json_object();
+    if (!manifests->paths.count && count_fault(manifests))
+        command_fail("%s needs -f FILE (see drover %s --help)", command, command);
+    for (size_t i = 0; i < manifests->paths.count; i++) {
+        const char *path = manifests->paths.items[i];
         struct stat status;
-        if (!equal(*paths, "-") && stat(*paths, &status) == 0 && S_ISDIR(status.st_mode))
-            read_directory(reading, *paths);
+        if (!equal(path, "-") && stat(path, &status) == 0 && S_ISDIR(status.st_mode))
+            read_directory(manifests, path);
         else
-            read_manifest_file(reading, *paths);
+            read_manifest_file(manifests, path);
     }
-}
-
-void manifests_read(struct manifests *manifests, const char *const *paths, const char *namespace)
-{
-    json_auto_t *kinds = schema_kinds();
-    json_auto_t *seen = json_object();
-    struct reading reading = { manifests, is_empty(namespace) ? NULL : namespace, kinds, seen };
-    read_paths(&reading, paths);
-}
-
-void manifests_read_any(struct manifests *manifests, const char *const *paths)
-{
-    read_paths(&(struct reading){ manifests }, paths);
 }
 
 void manifests_free(struct manifests *manifests)
@@ -266,5 +232,7 @@ void manifests_free(struct manifests *manifests)
         free(source->path);
         free(source);
     }
-    *manifests = (struct manifests){ 0 };
+    flag_list_free(&manifests->paths);
+    json_decref(manifests->kinds);
+    json_decref(manifests->seen);
 }

@@ -1,6 +1,7 @@
 /* Reads Drover's resources from files, as `kubectl apply -f` would. */
 #pragma once
 
+#include "cli/command.h"
 #include "drover/yaml.h"
 
 struct manifest {
@@ -11,36 +12,39 @@ struct manifest {
 };
 
 /* clang-format off */
-#define MANIFEST_FLAGS(files, manifests)                                                           \
+#define MANIFEST_FLAGS(manifests)                                                                  \
     { "filename", 'f', "FILE", "a manifest, a directory of them, or - for standard input",         \
-      .list = &(files) },                                                                          \
+      .list = &(manifests).paths },                                                               \
     { "recursive", 'R', NULL, "read the directories within a directory too",                       \
       .boolean = &(manifests).recursive }
 /* clang-format on */
 
 /* Starts zeroed. */
 struct manifests {
-    struct manifest *items;
-    size_t count;
+    struct flag_list paths;
+    bool recursive;
     const char *default_namespace; /* may be set beforehand; NULL: "default" */
-    bool recursive;                /* likewise */
-    size_t faults;                 /* how many were reported */
+    bool takes_any; /* likewise: every kind, unchecked, so an item has no `resource` */
+
+    struct manifest *items;
+    size_t count, faults; /* the latter were reported */
     struct manifest_source *sources;
+    const char *namespace; /* of -n */
+    json_t *kinds;
+    json_t *seen; /* "kind/namespace/name": its index among the items */
 };
 
 /*
  * Reads files, directories (their .yaml, .yml and .json files) and "-", opens Lists, and skips the
- * kinds of other API groups. A resource without a namespace gets `namespace`, or the default if
- * that is NULL; one with another is a fault. Faults go to standard error, and the rest is still
- * read.
+ * kinds of other API groups. A resource without a namespace gets that of -n, or else the default;
+ * one with another is a fault. Faults go to standard error, and the rest is still read.
  */
-void manifests_read(struct manifests *manifests, const char *const *paths, const char *namespace);
-/* The same for objects of every kind, unchecked: an item has `written`, but no `resource`. */
-void manifests_read_any(struct manifests *manifests, const char *const *paths);
+void manifests_read(struct manifests *manifests, const struct invocation *call);
 void manifests_free(struct manifests *manifests);
 
 /* Prints "file:line: field: cause" for a text of the form "field: cause", and counts it. */
 void manifests_report(struct manifests *manifests, const struct manifest *about,
                       const char *pattern, ...) PRINTF(3, 4);
-/* Prints "file:line: warning: field: cause", which is no fault. */
-void manifest_warn(const struct manifest *about, const char *text);
+/* Prints "file:line: label: text" with the line of that field. It is no fault. */
+void manifest_tell(const struct manifest *about, const char *field, const char *label,
+                   const char *text);

@@ -18,12 +18,12 @@ void report_mistakes(struct manifests *manifests, const struct manifest *about, 
     each_element(mistake, json_at(found, "mistakes")) {
         const char *text = json_string_value(mistake);
         if (is_known(known, text))
-            manifest_warn(about, text);
+            manifest_tell(about, text, "warning", text);
         else
             manifests_report(manifests, about, "%s", text);
     }
     each_element(warning, json_at(found, "warnings"))
-        manifest_warn(about, json_string_value(warning));
+        manifest_tell(about, json_string_value(warning), "warning", json_string_value(warning));
 }
 
 void report_new_mistakes(struct invocation *call, struct manifests *manifests)
@@ -33,12 +33,11 @@ void report_new_mistakes(struct invocation *call, struct manifests *manifests)
         json_auto_t *found = spec_mistakes(json_at(resource, "spec"));
         const struct target target = { &CLUSTERS, string_at(resource, "metadata", "namespace"),
                                        string_at(resource, "metadata", "name") };
-        struct error error;
-        json_auto_t *live = first_mistake(found) ? api_list(call, &target, &error) : json_array();
+        json_auto_t *live = first_mistake(found) ? api_list(call, &target) : json_array();
         json_auto_t *known = spec_mistakes(json_at(json_array_get(live, 0), "spec"));
         report_mistakes(manifests, &manifests->items[i], found, known);
         if (!live) {
-            command_fail("%s", error.text);
+            command_give_up(call);
             return;
         }
     }

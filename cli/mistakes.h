@@ -1,7 +1,6 @@
 /* Reports the mistakes of manifests (worker/model/mistakes.h) with file and line. */
 #pragma once
 
-#include "cli/command.h"
 #include "cli/manifest.h"
 #include "worker/model/mistakes.h"
 

@@ -22,9 +22,9 @@ static enum progress judge(const json_t *const *objects, const void *goal, const
 
 static int refuse_name(const char *cluster, const char *what, const char *name, const json_t *names)
 {
-    auto_free char *hint =
-        json_array_size(names) ? schema_suggest(name, names) : xstrdup("it has none yet");
-    return command_fail("%s has no %s %s; %s", cluster, what, name, hint);
+    return command_fail("%s has no %s %s; %s", cluster, what, name,
+                        json_array_size(names) ? keep_text(schema_suggest(name, names))
+                                               : "it has none yet");
 }
 
 /* Status lists only the members that hold state, but counts every component's pods. */
@@ -64,39 +64,38 @@ static int check_subject(const json_t *cluster, const json_t *spec)
 
 static void print_backup(struct invocation *call, const struct target *target)
 {
-    static const char *const fields[] = { "message", "location", "checksum" };
-    json_auto_t *operation = api_get(call, target, &(struct error){ 0 });
+    json_auto_t *operation = api_get(call, target);
     const json_t *status = json_at(operation, "status");
     auto_screen screen = screen_for_stdout();
-    for (size_t i = 0; i < ARRAY_LEN(fields); i++)
-        if (string_at(status, fields[i]))
-            say_line(&screen, PLAIN, "  %-9s %s", fields[i], string_at(status, fields[i]));
+    each_of(field, "message", "location", "checksum")
+        if (string_at(status, field))
+            say_line(&screen, PLAIN, "  %-9s %s", field, string_at(status, field));
     if (json_at(status, "size"))
         say_line(&screen, PLAIN, "  %-9s %lld bytes", "size", integer_at(status, "size"));
     screen_show(&screen);
 }
 
-/* Steals `spec`. */
-static int request(struct invocation *call, json_t *spec, struct waiting waiting)
+/* For the cluster that the first word names. Steals `spec`. */
+static int request(struct invocation *call, struct waiting waiting, json_t *spec)
 {
-    const char *name = string_at(spec, "cluster");
+    const char *name = call->words.items[0];
+    json_put(spec, json_make("%s", name), "cluster");
     json_auto_t *wanted = json_make("{apiVersion: " API_VERSION ", kind: DroverOperation,"
                                     " metadata: {generateName: %s-%s-}, spec: %p}",
                                     name, call->command->name, spec);
-    struct error error;
     struct target target = { &CLUSTERS, command_namespace(call), name };
-    json_auto_t *cluster = api_get(call, &target, &error);
+    json_auto_t *cluster = api_get(call, &target);
     if (!cluster)
-        return command_fail("%s", error.text);
+        return command_give_up(call);
     if (check_subject(cluster, spec) != EXIT_SUCCESS)
         return EXIT_FAILURE;
 
     target = (struct target){ &OPERATIONS, target.namespace };
-    json_auto_t *operation = api_create(call, &target, wanted, &error);
+    json_auto_t *operation = api_create(call, &target, wanted);
     target.name = string_at(operation, "metadata", "name");
     if (!target.name)
-        return command_fail("%s",
-                            operation ? "the API server's reply names no object" : error.text);
+        return operation ? command_fail("the API server's reply names no object")
+                         : command_give_up(call);
     printf("droveroperation/%s created\n", target.name);
     if (true_at(cluster, "spec", "paused") || true_at(cluster, "spec", "hibernate"))
         fprintf(stderr, "It waits for as long as %s is paused or hibernated.\n", name);
@@ -111,7 +110,6 @@ static int request(struct invocation *call, json_t *spec, struct waiting waiting
 
 static int run_restart(struct invocation *call)
 {
-    CLEANUP(flag_list_free) struct flag_list names = { 0 };
     const char *component = NULL, *member = NULL;
     struct waiting waiting = { 0 };
     const struct flag flags[] = {
@@ -120,41 +118,29 @@ static int run_restart(struct invocation *call)
         WAITING_FLAGS(waiting),
         { 0 },
     };
-    if (!command_parse(call, flags, &names))
+    if (!command_parse(call, flags, 1, "the name of one cluster"))
         return call->exit_code;
-    if (names.count != 1)
-        return command_fail("restart needs the name of one cluster (see drover restart --help)");
-    return request(call,
-                   json_make("{cluster: %s, type: Restart, component: %s, member: %s}",
-                             names.items[0], component, member),
-                   waiting);
+    return request(call, waiting,
+                   json_make("{type: Restart, component: %s, member: %s}", component, member));
 }
 
 static int run_replace(struct invocation *call)
 {
-    CLEANUP(flag_list_free) struct flag_list names = { 0 };
     struct waiting waiting = { 0 };
     const struct flag flags[] = { WAITING_FLAGS(waiting), { 0 } };
-    if (!command_parse(call, flags, &names))
+    if (!command_parse(call, flags, 2, "a cluster and a member"))
         return call->exit_code;
-    if (names.count != 2)
-        return command_fail("replace needs a cluster and a member (see drover replace --help)");
-    return request(
-        call,
-        json_make("{cluster: %s, type: ReplaceMember, member: %s}", names.items[0], names.items[1]),
-        waiting);
+    return request(call, waiting,
+                   json_make("{type: ReplaceMember, member: %s}", call->words.items[1]));
 }
 
 static int run_backup(struct invocation *call)
 {
-    CLEANUP(flag_list_free) struct flag_list names = { 0 };
     struct waiting waiting = { .wanted = true };
     const struct flag flags[] = { WAITING_FLAGS(waiting), { 0 } };
-    if (!command_parse(call, flags, &names))
+    if (!command_parse(call, flags, 1, "the name of one cluster"))
         return call->exit_code;
-    if (names.count != 1)
-        return command_fail("backup needs the name of one cluster (see drover backup --help)");
-    return request(call, json_make("{cluster: %s, type: Backup}", names.items[0]), waiting);
+    return request(call, waiting, json_make("{type: Backup}"));
 }
 
 const struct command backup_command = {

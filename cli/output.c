@@ -17,16 +17,20 @@ void print_value(const json_t *value, const char *style)
     fflush(stdout);
 }
 
+void print_list(const json_t *objects, const char *style)
+{
+    json_auto_t *list = json_make("{apiVersion: v1, kind: List, items: %p}", json_share(objects));
+    print_value(list, style);
+}
+
 void print_objects(const json_t *objects, const char *style)
 {
     if (equal(style, "json")) {
-        json_auto_t *list =
-            json_make("{apiVersion: v1, kind: List, items: %p}", json_share(objects));
-        print_value(list, style);
+        print_list(objects, style);
         return;
     }
     each_element(object, objects) {
-        auto_free char *text = yaml_text(object);
-        printf("---\n%s", text);
+        puts("---");
+        print_value(object, style);
     }
 }

@@ -34,12 +34,11 @@ static enum progress judge(const json_t *const *objects, const void *goal, const
 
 static int flip(struct invocation *call, const struct setting *setting)
 {
-    CLEANUP(flag_list_free) struct flag_list names = { 0 };
     struct waiting waiting = { 0 };
     const struct flag flags[] = { WAITING_FLAGS(waiting), { 0 } };
-    if (!command_parse(call, flags, &names))
+    if (!command_parse(call, flags, ANY_NUMBER, NULL))
         return call->exit_code;
-    if (!names.count)
+    if (!call->words.count)
         return command_fail("%s needs the name of a cluster", call->command->name);
 
     json_auto_t *patch = json_object();
@@ -47,12 +46,11 @@ static int flip(struct invocation *call, const struct setting *setting)
     json_auto_t *changed = json_array();
     struct target target = { &CLUSTERS, command_namespace(call) };
     int exit_code = EXIT_SUCCESS;
-    for (size_t i = 0; i < names.count; i++) {
-        struct error error;
-        target.name = names.items[i];
-        json_auto_t *cluster = api_patch(call, &target, patch, &error);
+    for (size_t i = 0; i < call->words.count; i++) {
+        target.name = call->words.items[i];
+        json_auto_t *cluster = api_patch(call, &target, patch);
         if (!cluster) {
-            exit_code = command_fail("%s", error.text);
+            exit_code = command_give_up(call);
             continue;
         }
         printf("drovercluster/%s %s\n", target.name, setting->done);
@@ -68,27 +66,11 @@ static int flip(struct invocation *call, const struct setting *setting)
     return exit_code;
 }
 
-static int run_pause(struct invocation *call)
-{
-    return flip(call, &(struct setting){ "paused", true, "paused" });
-}
-
-static int run_resume(struct invocation *call)
-{
-    return flip(call, &(struct setting){ "paused", false, "resumed" });
-}
-
-static int run_hibernate(struct invocation *call)
-{
-    return flip(call, &(struct setting){ "hibernate", true, "set to hibernate" });
-}
-
-static int run_wake(struct invocation *call)
-{
-    return flip(call, &(struct setting){ "hibernate", false, "set to wake" });
-}
-
-#define SWITCH(word, what)                                                                         \
+#define SWITCH(word, field, on, done, what)                                                        \
+    static int run_##word(struct invocation *call)                                                 \
+    {                                                                                              \
+        return flip(call, &(struct setting){ field, on, done });                                   \
+    }                                                                                              \
     const struct command word##_command = {                                                        \
         .name = #word,                                                                             \
         .summary = (what),                                                                         \
@@ -98,7 +80,9 @@ static int run_wake(struct invocation *call)
         .run = run_##word,                                                                         \
     }
 
-SWITCH(pause, "Have Drover leave clusters alone. The databases keep running.");
-SWITCH(resume, "End a pause.");
-SWITCH(hibernate, "Stop every pod of clusters, and keep their disks.");
-SWITCH(wake, "Start hibernated clusters again.");
+SWITCH(pause, "paused", true, "paused",
+       "Have Drover leave clusters alone. The databases keep running.");
+SWITCH(resume, "paused", false, "resumed", "End a pause.");
+SWITCH(hibernate, "hibernate", true, "set to hibernate",
+       "Stop every pod of clusters, and keep their disks.");
+SWITCH(wake, "hibernate", false, "set to wake", "Start hibernated clusters again.");

@@ -18,10 +18,9 @@ static void print_type(const json_t *schema)
         printf("%s of ", json_at(schema, "items") ? "list" : "map");
         print_type(element_schema(schema));
     } else if (json_at(schema, "enum")) {
-        auto_free char *choices = schema_list_words(json_at(schema, "enum"), "or");
-        fputs(choices, stdout);
+        fputs(keep_text(schema_list_words(json_at(schema, "enum"), "or")), stdout);
     } else {
-        fputs(string_at(schema, "type") ? string_at(schema, "type") : "integer or string", stdout);
+        fputs(text_or(string_at(schema, "type"), "integer or string"), stdout);
     }
 }
 
@@ -41,21 +40,16 @@ static void print_limits(const json_t *schema)
                    json_number_value(json_at(schema, limits[i].keyword)), limits[i].after);
 }
 
-static void print_cell(const char *text)
+static const char *in_cell(const char *text)
 {
-    for (; text && *text; text++) {
-        if (*text == '|')
-            putchar('\\');
-        putchar(*text == '\n' ? ' ' : *text);
-    }
+    return keep_text(replace_all(keep_text(replace_all(text, "|", "\\|")), "\n", " "));
 }
 
 static void print_rows(const json_t *schema, const char *path, bool without_engines)
 {
-    if (element_schema(schema)) {
-        auto_free char *inner = format("%s%s", path, json_at(schema, "items") ? "[]" : ".<name>");
-        print_rows(element_schema(schema), inner, false);
-    }
+    if (element_schema(schema))
+        print_rows(element_schema(schema),
+                   textf("%s%s", path, json_at(schema, "items") ? "[]" : ".<name>"), false);
     each_field(name, field, json_at(schema, "properties")) {
         if (without_engines && engine_named(name))
             continue;
@@ -63,9 +57,9 @@ static void print_rows(const json_t *schema, const char *path, bool without_engi
         printf("| `%s` | ", inner);
         print_type(field);
         print_limits(field);
-        printf("%s | ", json_has_string(json_at(schema, "required"), name) ? "; required" : "");
-        print_cell(string_at(field, "description"));
-        puts(" |");
+        printf("%s | %s |\n",
+               json_has_string(json_at(schema, "required"), name) ? "; required" : "",
+               in_cell(text_at(field, "description")));
         print_rows(field, inner, false);
     }
 }
@@ -89,18 +83,13 @@ static void print_kind(const char *name, const json_t *kind)
     print_fields(json_at(kind, "schema", "properties", "status"), "status");
 }
 
-static const char *or_dash(const char *text)
-{
-    return text ? text : "-";
-}
-
 static void print_role_row(const struct role *role)
 {
-    printf("| `%s` | ", role->name);
-    print_cell(role->summary);
+    printf("| `%s` | %s", role->name, in_cell(role->summary));
     printf(" | %d | %d | %s | %s | %s, %s | %s | ", role->replicas, role->min_replicas,
-           role->one_pool ? "no" : "yes", or_dash(role->data.size), or_dash(role->resources.cpu),
-           or_dash(role->resources.memory), or_dash(role->resources.memory_limit));
+           role->one_pool ? "no" : "yes", text_or(role->data.size, "-"),
+           text_or(role->resources.cpu, "-"), text_or(role->resources.memory, "-"),
+           text_or(role->resources.memory_limit, "-"));
     for (const struct port *port = role->ports; port && port->name; port++)
         printf("%s%s %d", port == role->ports ? "" : ", ", port->name, port->number);
     puts(" |");
@@ -119,8 +108,7 @@ static void print_engine(const struct engine *engine, const json_t *settings)
 {
     printf(
         "\n## Engine: %s\n\n`engine: %s` runs `%s:%s<version>` as user %d. The table gives the defaults.\n\n",
-        engine->title, engine->name, engine->image, engine->tag_prefix ? engine->tag_prefix : "",
-        engine->user);
+        engine->title, engine->name, engine->image, text_or(engine->tag_prefix, ""), engine->user);
     puts(
         "| Role | What it does | Replicas | At least | Further pools | Storage | Requests | Memory limit | Ports |\n"
         "|---|---|---|---|---|---|---|---|---|");
@@ -130,8 +118,7 @@ static void print_engine(const struct engine *engine, const json_t *settings)
         print_names("Keys of `settings` for", *role, (*role)->settings);
         print_names("Flags that Drover owns and refuses for", *role, (*role)->owned_flags);
     }
-    auto_free char *heading = format("spec.%s", engine->name);
-    print_fields(settings, heading);
+    print_fields(settings, textf("spec.%s", engine->name));
 }
 
 static void print_input_rules(void)
@@ -150,7 +137,7 @@ static void print_input_rules(void)
 
 static int run(struct invocation *call)
 {
-    if (!command_parse(call, NULL, NULL))
+    if (!command_parse(call, NULL, 0, NULL))
         return call->exit_code;
     json_auto_t *kinds = schema_kinds();
     puts(

@@ -1,5 +1,4 @@
-#include "cli/command.h"
-#include "cli/manifest.h"
+
 #include "cli/mistakes.h"
 #include "cli/output.h"
 #include "drover/pipeline.h"
@@ -7,10 +6,9 @@
 /* The output of `kubectl get` describes a cluster that exists; a preview is of a new one. */
 static json_t *as_new(const json_t *resource)
 {
-    static const char *const kept[] = { "name", "namespace", "labels", "annotations" };
     json_t *fresh = json_copy((json_t *)resource), *metadata = json_object();
-    for (size_t i = 0; i < ARRAY_LEN(kept); i++)
-        json_put(metadata, json_share(json_at(resource, "metadata", kept[i])), kept[i]);
+    each_of(key, "name", "namespace", "labels", "annotations")
+        json_put(metadata, json_share(json_at(resource, "metadata", key)), key);
     json_put(fresh, metadata, "metadata");
     return fresh;
 }
@@ -46,23 +44,19 @@ static int render(struct manifests *manifests, const struct environment *environ
 
 static int run(struct invocation *call)
 {
-    CLEANUP(flag_list_free) struct flag_list files = { 0 };
     CLEANUP(manifests_free) struct manifests manifests = { 0 };
     const char *style = "yaml";
     struct environment environment = default_environment;
     const struct flag flags[] = {
-        MANIFEST_FLAGS(files, manifests),
-        { "output", 'o', "FORMAT", "what to print", .string = &style, .choices = OUTPUT_FORMATS },
+        MANIFEST_FLAGS(manifests),
+        OUTPUT_FLAG(style, "what to print"),
         { "cluster-domain", 0, "DOMAIN", "the DNS domain that the workers are given",
           .string = &environment.cluster_domain },
         { 0 },
     };
-    if (!command_parse(call, flags, NULL))
+    if (!command_parse(call, flags, 0, NULL))
         return call->exit_code;
-    if (!files.count)
-        return command_fail("render needs -f FILE (see drover render --help)");
-
-    manifests_read(&manifests, files.items, call->namespace);
+    manifests_read(&manifests, call);
     return render(&manifests, &environment, style);
 }
 

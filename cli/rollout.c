@@ -8,9 +8,8 @@
 #include "drover/encoding.h"
 
 struct display {
-    struct screen screen;
-    bool watch;
-    json_t *shown; /* the rollout; NULL if there is none */
+    struct screen *screen;
+    bool watch, is_deleted, is_stuck;
 };
 
 static bool is_in(const json_t *rollout, const char *phase)
@@ -27,82 +26,68 @@ static bool is_stuck(const json_t *rollout)
             !integer_at(status, "waiting") && !integer_at(status, "inProgress"));
 }
 
-static bool on_change(void *data, const json_t *const *lists)
+static bool on_change(void *data, const json_t *lists, bool has_changed)
 {
     struct display *display = data;
-    const json_t *rollout = json_array_get(lists[0], 0);
-    if (rollout && (display->screen.width || !json_equal(rollout, display->shown))) {
-        draw_rollout(&display->screen, rollout, clock_unix());
-        screen_show(&display->screen);
+    const json_t *rollout = json_array_get(json_array_get(lists, 0), 0);
+    if (rollout && (display->screen->width || has_changed)) {
+        draw_rollout(display->screen, rollout, clock_unix());
+        screen_show(display->screen);
     }
-    json_decref(display->shown);
-    display->shown = json_share(rollout);
+    display->is_deleted = !rollout;
+    display->is_stuck = is_stuck(rollout);
     return fflush(stdout) == 0 && rollout && display->watch && !is_in(rollout, "Idle") &&
-           !is_stuck(rollout);
-}
-
-static void display_free(struct display *display)
-{
-    screen_free(&display->screen);
-    json_decref(display->shown);
+           !display->is_stuck;
 }
 
 static int run_status(struct invocation *call)
 {
-    CLEANUP(flag_list_free) struct flag_list names = { 0 };
-    CLEANUP(display_free) struct display display = { screen_for_stdout(), .watch = true };
+    auto_screen screen = screen_for_stdout();
+    struct display display = { &screen, .watch = true };
     const char *style = NULL;
     millis timeout = 0;
     const struct flag flags[] = {
         { "watch", 'w', NULL, "follow it until it is Idle or Halted; --watch=false shows it once",
           .boolean = &display.watch },
         { "timeout", 0, "DURATION", "stop following it after this long", .duration = &timeout },
-        { "output", 'o', "FORMAT", "print the resource instead", .string = &style,
-          .choices = OUTPUT_FORMATS },
+        OUTPUT_FLAG(style, "print the resource instead"),
         { 0 },
     };
-    if (!command_parse(call, flags, &names))
+    if (!command_parse(call, flags, 1, "the name of one DroverRollout, from kubectl get drr"))
         return call->exit_code;
-    if (names.count != 1)
-        return command_fail("rollout status needs the name of one DroverRollout (kubectl get drr)");
 
-    struct error error;
-    const struct target target = { &ROLLOUTS, NULL, names.items[0] };
-    json_auto_t *rollout = api_get(call, &target, &error);
+    const struct target target = { &ROLLOUTS, NULL, call->words.items[0] };
+    json_auto_t *rollout = api_get(call, &target);
     if (rollout && style) {
         print_value(rollout, style);
         return EXIT_SUCCESS;
     }
-    if (!rollout || !api_watch(call, &target, 1, timeout, on_change, &display, &error))
-        return command_fail("%s", error.text);
-    if (!display.shown)
+    if (!rollout || !api_watch(call, &target, 1, timeout, on_change, &display))
+        return command_give_up(call);
+    if (display.is_deleted)
         return command_fail("%s has been deleted", target.name);
-    return is_stuck(display.shown) ? EXIT_FAILURE : EXIT_SUCCESS;
+    return display.is_stuck ? EXIT_FAILURE : EXIT_SUCCESS;
 }
 
 static int run_resume(struct invocation *call)
 {
-    CLEANUP(flag_list_free) struct flag_list names = { 0 };
-    if (!command_parse(call, NULL, &names))
+    if (!command_parse(call, NULL, 1, "the name of one DroverRollout, from kubectl get drr"))
         return call->exit_code;
-    if (names.count != 1)
-        return command_fail("rollout resume needs the name of one DroverRollout (kubectl get drr)");
 
-    struct error error;
-    const struct target target = { &ROLLOUTS, NULL, names.items[0] };
-    json_auto_t *rollout = api_get(call, &target, &error);
+    const struct target target = { &ROLLOUTS, NULL, call->words.items[0] };
+    json_auto_t *rollout = api_get(call, &target);
     if (!rollout)
-        return command_fail("%s", error.text);
+        return command_give_up(call);
     const char *message = string_at(rollout, "status", "message");
     if (!integer_at(rollout, "status", "failed"))
-        return command_fail("%s has no failed cluster%s%s", target.name, message ? "; " : "",
-                            message ? message : "");
+        return command_fail("%s has no failed cluster%s", target.name,
+                            message ? textf("; %s", message) : "");
 
     auto_free char *token = format_microtime(clock_unix());
     json_auto_t *patch = json_make("{metadata: {annotations: {" ANNOTATION_RESUME ": %s}}}", token);
-    json_auto_t *patched = api_patch(call, &target, patch, &error);
+    json_auto_t *patched = api_patch(call, &target, patch);
     if (!patched)
-        return command_fail("%s", error.text);
+        return command_give_up(call);
     printf("droverrollout/%s resumed\n", target.name);
     if (true_at(patched, "spec", "paused"))
         fputs("It goes on once spec.paused is cleared.\n", stderr);

@@ -1,13 +1,11 @@
 #include "cli/screen.h"
 
-#include <stdio.h>
-
 #define COLUMN_GAP 3
 #define BAR_WIDTH 20
 #define NARROWEST_PARAGRAPH 20
 
 struct cell {
-    char *text;
+    const char *text;
     enum tone tone;
 };
 
@@ -17,10 +15,10 @@ void screen_free(struct screen *screen)
     free(TAKE(screen->shown));
 }
 
-static char *printable(char *text)
+static const char *printable(char *text)
 {
     make_printable(text);
-    return text;
+    return keep_text(text);
 }
 
 /* The columns up to the end of the line, at one for each character and none for our colours. */
@@ -59,14 +57,13 @@ void end_line(struct screen *screen)
 
 void say(struct screen *screen, enum tone tone, const char *pattern, ...)
 {
-    auto_free char *text = printable(format_arguments(pattern));
+    const char *text = printable(format_arguments(pattern));
     paint(screen, tone, text, strlen(text));
 }
 
 void say_line(struct screen *screen, enum tone tone, const char *pattern, ...)
 {
-    auto_free char *text = printable(format_arguments(pattern));
-    paint(screen, tone, text, strlen(text));
+    say(screen, tone, "%s", TEXT_OF_ARGUMENTS(pattern));
     end_line(screen);
 }
 
@@ -81,7 +78,7 @@ static size_t words_within(const char *text, size_t room)
 
 void say_wrapped(struct screen *screen, enum tone tone, const char *pattern, ...)
 {
-    auto_free char *text = printable(format_arguments(pattern));
+    const char *text = printable(format_arguments(pattern));
     const char *drawn = buffer_text(&screen->text), *last_break = strrchr(drawn, '\n');
     int column = line_width(last_break ? last_break + 1 : drawn);
     size_t room =
@@ -96,21 +93,18 @@ void say_wrapped(struct screen *screen, enum tone tone, const char *pattern, ...
     }
 }
 
+static const char *repeat(const char *mark, int times)
+{
+    return keep_text(replace_all(textf("%*s", times, ""), " ", mark));
+}
+
 void say_progress(struct screen *screen, int64_t done, int64_t total)
 {
     double part = total > 0 ? (double)MIN(MAX(done, 0), total) / (double)total : 0;
     int filled = (int)(part * BAR_WIDTH);
-    auto_buffer full = { 0 };
-    auto_buffer empty = { 0 };
-    for (int i = 0; i < BAR_WIDTH; i++) {
-        if (i < filled)
-            buffer_add_text(&full, screen->unicode ? "█" : "#");
-        else
-            buffer_add_text(&empty, screen->unicode ? "░" : "-");
-    }
     say(screen, PLAIN, "[");
-    say(screen, GOOD, "%s", buffer_text(&full));
-    say(screen, FAINT, "%s", buffer_text(&empty));
+    say(screen, GOOD, "%s", repeat(screen->unicode ? "█" : "#", filled));
+    say(screen, FAINT, "%s", repeat(screen->unicode ? "░" : "-", BAR_WIDTH - filled));
     say(screen, PLAIN, "]");
 }
 
@@ -127,8 +121,11 @@ struct table table_with(const char *const *headings)
 
 void cell(struct table *table, enum tone tone, const char *pattern, ...)
 {
-    if (!(table->count & (table->count - 1))) /* full at each power of two */
-        table->cells = xrealloc(table->cells, MAX(2 * table->count, 1) * sizeof(*table->cells));
+    if (!(table->count & (table->count - 1))) { /* full at each power of two */
+        struct cell *more = keep_zeroed(2 * table->count + 1, sizeof(*more));
+        table->cells =
+            table->count ? memcpy(more, table->cells, table->count * sizeof(*more)) : more;
+    }
     table->cells[table->count++] = (struct cell){ printable(format_arguments(pattern)), tone };
 }
 
@@ -160,28 +157,16 @@ void say_table(struct screen *screen, const struct table *table)
     }
 }
 
-void table_free(struct table *table)
-{
-    for (size_t i = 0; i < table->count; i++)
-        free(table->cells[i].text);
-    free(table->cells);
-    *table = (struct table){ 0 };
-}
-
-const char *age_in(char room[24], millis span)
+const char *age_text(millis span)
 {
     long seconds = MAX(span, 0) / SECONDS, minutes = seconds / 60, hours = minutes / 60;
     if (minutes < 2)
-        snprintf(room, 24, "%lds", seconds);
-    else if (minutes < 10 && seconds % 60)
-        snprintf(room, 24, "%dm%ds", (int)minutes, (int)(seconds % 60));
-    else if (hours < 3)
-        snprintf(room, 24, "%ldm", minutes);
-    else if (hours < 48)
-        snprintf(room, 24, "%ldh", hours);
-    else
-        snprintf(room, 24, "%ldd", hours / 24);
-    return room;
+        return textf("%lds", seconds);
+    if (minutes < 10 && seconds % 60)
+        return textf("%ldm%lds", minutes, seconds % 60);
+    if (hours < 3)
+        return textf("%ldm", minutes);
+    return hours < 48 ? textf("%ldh", hours) : textf("%ldd", hours / 24);
 }
 
 static int rows_of(const struct screen *screen, const char *text)

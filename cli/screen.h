@@ -9,7 +9,7 @@
  */
 #pragma once
 
-#include "drover/base.h"
+#include "cli/texts.h"
 
 enum tone { PLAIN, BOLD, FAINT, GOOD, BUSY, BAD };
 
@@ -37,29 +37,27 @@ void say_progress(struct screen *screen, int64_t done, int64_t total);
 
 /* Cells fill rows from the left: `table = table_new("NAME", "READY"); cell(&table, ...)`. */
 struct table {
-    struct cell *cells;
+    struct cell *cells; /* kept */
     size_t count, columns;
     int indent;
 };
 
-#define auto_table CLEANUP(table_free) struct table
 #define table_new(...) table_with((const char *const[]){ __VA_ARGS__, NULL })
 struct table table_with(const char *const *headings); /* if all are "", they take no row */
 void cell(struct table *table, enum tone tone, const char *pattern, ...) PRINTF(3, 4);
 void text_cell(struct table *table, enum tone tone, const char *text); /* NULL or "": a dash */
 void say_table(struct screen *screen, const struct table *table);
-void table_free(struct table *table);
 
-/* As kubectl shows ages: "45s", "3m20s", "5h", "12d". It lives until the end of the block. */
-#define age_text(span) age_in((char[24]){ 0 }, (span))
-const char *age_in(char room[24], millis span);
+/* As kubectl shows ages: "45s", "3m20s", "5h", "12d". */
+const char *age_text(millis span);
 
 /* Colour only on a terminal, and not with NO_COLOR or TERM=dumb. */
 struct screen screen_for_stdout(void);
 
 /*
  * Prints what was drawn, and empties the screen for the next picture. That one replaces this on a
- * terminal; elsewhere it follows after an empty line, unless it is the same.
+ * terminal; elsewhere it follows after an empty line, unless it is the same. It frees all that was
+ * kept.
  */
 void screen_show(struct screen *screen);
 

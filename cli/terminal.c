@@ -7,10 +7,9 @@
 
 static bool locale_is_utf8(void)
 {
-    static const char *const variables[] = { "LC_ALL", "LC_CTYPE", "LANG" };
-    for (size_t i = 0; i < ARRAY_LEN(variables); i++) {
-        const char *locale = getenv(variables[i]);
-        if (locale && *locale)
+    each_of(variable, "LC_ALL", "LC_CTYPE", "LANG") {
+        const char *locale = getenv(variable);
+        if (!is_empty(locale))
             return strcasestr(locale, "utf-8") || strcasestr(locale, "utf8");
     }
     return false;
@@ -37,7 +36,7 @@ void screen_show(struct screen *screen)
 {
     if (screen->width)
         measure(screen);
-    auto_free char *update = screen_update(screen);
-    fputs(update, stdout);
+    fputs(keep_text(screen_update(screen)), stdout);
     fflush(stdout);
+    scratch_free();
 }

@@ -4,13 +4,13 @@
 static void convert_image(struct conversion *c, json_t *node)
 {
     json_t *image = json_at(c->from, "image");
-    const json_t *version = take(c, c->from, "cockroachDBVersion");
+    const json_t *version = take(c->from, "cockroachDBVersion");
     const char *text = json_string_value(version);
-    give(text && *text == 'v' ? lend(c, json_string(text + 1)) : version, c->to, "version");
-    carry_image(c, take(c, image, "name"));
-    take_if(c, image, "pullPolicy", json_string("IfNotPresent"));
-    give_container(c, take(c, image, "pullPolicy"), node, "imagePullPolicy");
-    const json_t *secret = take(c, image, "pullSecret");
+    give(text && *text == 'v' ? keep(json_string(text + 1)) : version, c->to, "version");
+    carry_image(c, take(image, "name"));
+    take_if(image, "pullPolicy", json_string("IfNotPresent"));
+    give_container(c, take(image, "pullPolicy"), node, "imagePullPolicy");
+    const json_t *secret = take(image, "pullSecret");
     if (secret)
         json_put(c->to, json_make("[{name: %p}]", json_share(secret)), "imagePullSecrets");
 }
@@ -20,11 +20,11 @@ static void convert_tls(struct conversion *c)
     const char *own = "Drover issues its own; tls.mode Provided needs other host names";
     leave(c, c->from, "nodeTLSSecret", own);
     leave(c, c->from, "clientTLSSecret", own);
-    if (take_if(c, c->from, "tlsEnabled", json_false())) {
+    if (take_if(c->from, "tlsEnabled", json_false())) {
         json_put(c->to, json_string("Disabled"), "tls", "mode");
         return;
     }
-    take_if(c, c->from, "tlsEnabled", json_true());
+    take_if(c->from, "tlsEnabled", json_true());
     note(c, "the cluster has TLS under a new CA; clients need its Secret <name>-client");
 }
 
@@ -44,36 +44,32 @@ static void convert_arguments(struct conversion *c, json_t *words, json_t *node)
 static void convert_cockroach(struct conversion *c)
 {
     json_t *from = c->from, *node = component_in(c, "node", "node");
-    give(take(c, from, "nodes"), node, "replicas");
+    give(take(from, "nodes"), node, "replicas");
     convert_image(c, node);
     convert_tls(c);
 
     json_t *store = json_at(from, "dataStore");
-    carry_claim(c, json_at(store, "pvc", "spec"), node);
-    take_if(c, json_at(store, "pvc", "source"), "claimName", json_string(""));
-    take(c, store, "supportsAutoResize"); /* Drover asks the storage class */
-    carry_quantities(c, json_at(from, "resources"), node);
+    carry_claim(json_at(store, "pvc", "spec"), node);
+    take_if(json_at(store, "pvc", "source"), "claimName", json_string(""));
+    take(store, "supportsAutoResize"); /* Drover asks the storage class */
+    carry_quantities(json_at(from, "resources"), node);
     carry_scheduling(c, from, node);
 
-    give(as_text(c, take(c, from, "cache")), node, "flags", "cache");
-    give(as_text(c, take(c, from, "maxSQLMemory")), node, "flags", "max-sql-memory");
+    give(as_text(take(from, "cache")), node, "flags", "cache");
+    give(as_text(take(from, "maxSQLMemory")), node, "flags", "max-sql-memory");
     convert_arguments(c, json_at(from, "additionalArgs"), node);
-    give_container(c, take(c, from, "podEnvVariables"), node, "env");
-    give(take(c, from, "terminationGracePeriodSecs"), node, "podTemplate", "spec",
+    give_container(c, take(from, "podEnvVariables"), node, "env");
+    give(take(from, "terminationGracePeriodSecs"), node, "podTemplate", "spec",
          "terminationGracePeriodSeconds");
-    give(take(c, from, "additionalLabels"), c->to, "podLabels");
-    give(take(c, from, "additionalAnnotations"), c->to, "podAnnotations");
+    give(take(from, "additionalLabels"), c->to, "podLabels");
+    give(take(from, "additionalAnnotations"), c->to, "podAnnotations");
     if (json_at(c->to, "podLabels") || json_at(c->to, "podAnnotations"))
         note(c, "additional labels and annotations go on the pods alone");
 
-    take_if(c, from, "grpcPort", json_integer(26258));
-    take_if(c, from, "sqlPort", json_integer(26257));
-    take_if(c, from, "httpPort", json_integer(8080));
-    take_if(c, from, "maxUnavailable", json_integer(1));
-    leave(c, from, "grpcPort", "nodes use port 26258");
-    leave(c, from, "sqlPort", "clients must use port 26257");
-    leave(c, from, "httpPort", "the console is on port 8080");
-    leave(c, from, "maxUnavailable", "Drover lets one node be down at a time");
+    expect(c, from, "grpcPort", json_integer(26258), "nodes use port 26258");
+    expect(c, from, "sqlPort", json_integer(26257), "clients must use port 26257");
+    expect(c, from, "httpPort", json_integer(8080), "the console is on port 8080");
+    expect(c, from, "maxUnavailable", json_integer(1), "Drover lets one node be down at a time");
     leave(c, store, "hostPath", "each node gets a claim; set storage.size and storage.className");
     leave(c, from, "ingress", "Drover makes no Ingress; point yours at the Service <name>");
     leave(c, from, "logConfigMap",

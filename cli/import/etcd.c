@@ -25,10 +25,10 @@ static void convert_kit(struct conversion *c)
                                              " resources: {requests: {cpu: '1', memory: 4Gi}}}"));
     json_put(c->to, json_make("{hosts: Required, zones: Required}"), "placement");
 
-    give(take(c, etcd, "replicas"), member, "replicas");
-    carry_claim(c, json_at(etcd, "persistentVolumeClaimSpec"), member);
+    give(take(etcd, "replicas"), member, "replicas");
+    carry_claim(json_at(etcd, "persistentVolumeClaimSpec"), member);
     json_t *container = json_find(json_at(pod, "containers"), "name", "etcd");
-    carry_image(c, take(c, container, "image"));
+    carry_image(c, take(container, "image"));
     carry_flags(c, json_at(container, "args"), true, "member", member);
     carry_pod(c, pod, "etcd", member);
     keep_default_quota(c, member);
@@ -41,25 +41,23 @@ static void convert_druid_settings(struct conversion *c, json_t *etcd, json_t *m
 {
     if (!json_at(etcd, "quota"))
         keep_default_quota(c, member);
-    give(as_text(c, take(c, etcd, "quota")), c->to, "etcd", "quota");
-    give(as_text(c, take(c, etcd, "snapshotCount")), member, "flags", "snapshot-count");
-    take_if(c, etcd, "metrics", json_string("basic"));
-    give(take(c, etcd, "metrics"), member, "flags", "metrics");
-    give(take(c, etcd, "clientService", "annotations"), c->to, "service", "annotations");
-    carry_quantities(c, json_at(etcd, "resources"), member);
-    take_if(c, etcd, "clientPort", json_integer(2379));
-    take_if(c, etcd, "serverPort", json_integer(2380));
-    leave(c, etcd, "clientPort", "clients must use port 2379");
-    leave(c, etcd, "serverPort", "members use port 2380");
+    give(as_text(take(etcd, "quota")), c->to, "etcd", "quota");
+    give(as_text(take(etcd, "snapshotCount")), member, "flags", "snapshot-count");
+    take_if(etcd, "metrics", json_string("basic"));
+    give(take(etcd, "metrics"), member, "flags", "metrics");
+    give(take(etcd, "clientService", "annotations"), c->to, "service", "annotations");
+    carry_quantities(json_at(etcd, "resources"), member);
+    expect(c, etcd, "clientPort", json_integer(2379), "clients must use port 2379");
+    expect(c, etcd, "serverPort", json_integer(2380), "members use port 2380");
     leave(c, etcd, "clientUrlTls", "Drover issues the certificates");
     leave(c, etcd, "peerUrlTls", "Drover issues the certificates");
     leave(c, etcd, "image", "it is Gardener's wrapper; Drover runs etcd's own image");
     leave(c, etcd, "defragmentationSchedule", "Drover defragments when half of a file is free");
 
     json_t *shared = json_at(c->from, "sharedConfig");
-    take_if(c, shared, "autoCompactionMode", json_string("periodic"));
+    take_if(shared, "autoCompactionMode", json_string("periodic"));
     if (!json_at(shared, "autoCompactionMode"))
-        give(take(c, shared, "autoCompactionRetention"), c->to, "etcd", "compactionRetention");
+        give(take(shared, "autoCompactionRetention"), c->to, "etcd", "compactionRetention");
     if (json_at(shared, "autoCompactionMode"))
         leave(c, c->from, "sharedConfig",
               "Drover compacts by age, not by revision; set etcd.compactionRetention");
@@ -68,16 +66,16 @@ static void convert_druid_settings(struct conversion *c, json_t *etcd, json_t *m
 static void convert_druid(struct conversion *c)
 {
     json_t *member = component_in(c, "member", "member");
-    if (take_if(c, c->from, "replicas", json_integer(0))) {
+    if (take_if(c->from, "replicas", json_integer(0))) {
         json_put(c->to, json_true(), "hibernate");
         note(c, "no replicas becomes spec.hibernate; once woken, it has Drover's default number");
     }
-    give(take(c, c->from, "replicas"), member, "replicas");
+    give(take(c->from, "replicas"), member, "replicas");
     json_put(member, json_string("16Gi"), "storage", "size"); /* etcd-druid's default */
-    give(as_text(c, take(c, c->from, "storageCapacity")), member, "storage", "size");
-    give(take(c, c->from, "storageClass"), member, "storage", "className");
-    give(take(c, c->from, "labels"), c->to, "podLabels");
-    give(take(c, c->from, "annotations"), c->to, "podAnnotations");
+    give(as_text(take(c->from, "storageCapacity")), member, "storage", "size");
+    give(take(c->from, "storageClass"), member, "storage", "className");
+    give(take(c->from, "labels"), c->to, "podLabels");
+    give(take(c->from, "annotations"), c->to, "podAnnotations");
     carry_scheduling(c, c->from, member);
     carry_scheduling(c, json_at(c->from, "schedulingConstraints"), member);
     convert_druid_settings(c, json_at(c->from, "etcd"), member);

@@ -8,7 +8,7 @@ static int convert_redundancy(struct conversion *c, json_t *database)
 {
     static const char *const modes[] = { "single", "double", "triple" };
     for (int i = 0; i < (int)ARRAY_LEN(modes); i++) {
-        if (take_if(c, database, "redundancy_mode", json_string(modes[i]))) {
+        if (take_if(database, "redundancy_mode", json_string(modes[i]))) {
             json_put(c->to, json_string(modes[i]), "foundationdb", "redundancyMode");
             return i;
         }
@@ -25,22 +25,21 @@ static int convert_redundancy(struct conversion *c, json_t *database)
 }
 
 /* 0 leaves a count to the operator, and -1 asks for none. */
-static json_int_t take_count(struct conversion *c, json_t *counts, const char *key,
-                             json_int_t otherwise)
+static json_int_t take_count(json_t *counts, const char *key, json_int_t otherwise)
 {
     json_int_t count =
-        json_is_integer(json_at(counts, key)) ? json_integer_value(take(c, counts, key)) : 0;
+        json_is_integer(json_at(counts, key)) ? json_integer_value(take(counts, key)) : 0;
     return count ? MAX(MIN(count, INT32_MAX), 0) : otherwise;
 }
 
 static void convert_counts(struct conversion *c, json_t *database, int spare)
 {
     json_t *counts = json_at(c->from, "processCounts");
-    json_int_t storage = take_count(c, database, "storage", 2 * spare + 1);
-    json_int_t logs = take_count(c, database, "logs", 3) + spare;
+    json_int_t storage = take_count(database, "storage", 2 * spare + 1);
+    json_int_t logs = take_count(database, "logs", 3) + spare;
     json_put(component_in(c, "storage", "storage"),
-             json_integer(take_count(c, counts, "storage", storage)), "replicas");
-    json_put(component_in(c, "log", "log"), json_integer(take_count(c, counts, "log", logs)),
+             json_integer(take_count(counts, "storage", storage)), "replicas");
+    json_put(component_in(c, "log", "log"), json_integer(take_count(counts, "log", logs)),
              "replicas");
 
     each_field(class, count, counts)
@@ -49,14 +48,14 @@ static void convert_counts(struct conversion *c, json_t *database, int spare)
 
     /* Drover's stateless groups take the controller's role too. */
     json_int_t stateless =
-        take_count(c, counts, "stateless", 3) + take_count(c, counts, "cluster_controller", 0);
+        take_count(counts, "stateless", 3) + take_count(counts, "cluster_controller", 0);
     json_put(component_in(c, "stateless", "stateless"), json_integer(stateless), "replicas");
 
     static const char *const recruited[][2] = { { "commit_proxies", "commitProxies" },
                                                 { "grv_proxies", "grvProxies" },
                                                 { "resolvers", "resolvers" } };
     for (size_t i = 0; i < ARRAY_LEN(recruited); i++) {
-        json_int_t count = take_count(c, database, recruited[i][0], 0);
+        json_int_t count = take_count(database, recruited[i][0], 0);
         if (count)
             json_put(c->to, json_integer(count), "foundationdb", recruited[i][1]);
     }
@@ -66,13 +65,13 @@ static void convert_fault_domain(struct conversion *c)
 {
     json_t *domain = json_at(c->from, "faultDomain");
     c->placement_is_taken = true;
-    if (take_if(c, domain, "key", json_string("topology.kubernetes.io/zone")))
+    if (take_if(domain, "key", json_string("topology.kubernetes.io/zone")))
         json_put(c->to, json_string("Required"), "placement", "zones");
-    else if (take_if(c, domain, "key", json_string("kubernetes.io/hostname")) ||
+    else if (take_if(domain, "key", json_string("kubernetes.io/hostname")) ||
              !json_at(domain, "key"))
         json_put(c->to, json_string("Required"), "placement", "hosts");
     else
-        take_if(c, domain, "key", json_string("foundationdb.org/none"));
+        take_if(domain, "key", json_string("foundationdb.org/none"));
     leave(
         c, domain, "key",
         "a fault domain is a host, or with placement.zones Required a zone; copies may now share yours");
@@ -81,7 +80,7 @@ static void convert_fault_domain(struct conversion *c)
 /* Each of the three parts that a class has replaces that part of `general`. */
 static json_t *convert_process(struct conversion *c, json_t *process)
 {
-    json_t *parts = lend(c, json_object());
+    json_t *parts = keep(json_object());
     if (json_at(process, "customParameters")) {
         json_put(parts, json_object(), "flags");
         carry_flags(c, json_at(process, "customParameters"), false, "storage",
@@ -90,12 +89,12 @@ static json_t *convert_process(struct conversion *c, json_t *process)
     if (json_at(process, "podTemplate")) {
         json_t *template = json_at(process, "podTemplate"), *pod = json_object();
         json_put(parts, pod, "pod");
-        give(take(c, template, "metadata"), pod, "podTemplate", "metadata");
+        give(take(template, "metadata"), pod, "podTemplate", "metadata");
         carry_pod(c, json_at(template, "spec"), "foundationdb", pod);
     }
     if (json_at(process, "volumeClaimTemplate")) {
         json_put(parts, json_object(), "claim");
-        carry_claim(c, json_at(process, "volumeClaimTemplate", "spec"), json_at(parts, "claim"));
+        carry_claim(json_at(process, "volumeClaimTemplate", "spec"), json_at(parts, "claim"));
     }
     return parts;
 }
@@ -112,45 +111,43 @@ static void convert_processes(struct conversion *c)
             if ((*role)->data.name || !equal(part, "claim"))
                 json_object_update_new(component, json_deep_copy(fields));
         if ((*role)->data.name && !json_at(component, "storage", "size"))
-            json_put(component, json_string("128G"), "storage",
-                     "size"); /* the operator's default */
+            json_put(component, json_string("128G"), "storage", "size"); /* its default */
     }
 }
 
 static void convert_foundationdb(struct conversion *c)
 {
     json_t *from = c->from, *database = json_at(from, "databaseConfiguration");
-    give(take(c, from, "version"), c->to, "version");
+    give(take(from, "version"), c->to, "version");
     convert_counts(c, database, convert_redundancy(c, database));
-    take_if(c, database, "storage_engine", json_string("ssd"));
-    take_if(c, database, "storage_engine", json_string("ssd-2"));
+    take_if(database, "storage_engine", json_string("ssd"));
+    take_if(database, "storage_engine", json_string("ssd-2"));
     leave(c, database, "storage_engine", "the new database uses the engine ssd-2");
     leave(c, database, "regions", ONE_REGION);
-    leave(c, database, "usable_regions", ONE_REGION);
-    take_if(c, database, "usable_regions", json_integer(1));
+    expect(c, database, "usable_regions", json_integer(1), ONE_REGION);
     convert_fault_domain(c);
     convert_processes(c);
-    give(take(c, from, "storageServersPerPod"), c->to, "foundationdb", "storageServersPerPod");
-    give(take(c, from, "logServersPerPod"), c->to, "foundationdb", "logServersPerPod");
-    give(take(c, from, "routing", "publicIPSource"), c->to, "foundationdb", "publicIPSource");
-    give(take(c, from, "skip"), c->to, "paused");
+    each_of(key, "storageServersPerPod", "logServersPerPod")
+        give(take(from, key), c->to, "foundationdb", key);
+    give(take(from, "routing", "publicIPSource"), c->to, "foundationdb", "publicIPSource");
+    give(take(from, "skip"), c->to, "paused");
     if (true_at(c->to, "paused"))
         note(c, "spec.skip becomes spec.paused, so nothing is created until you resume it");
 
     json_t *replacements = json_at(from, "automationOptions", "replacements");
-    take_if(c, replacements, "enabled", json_true());
-    if (take_if(c, replacements, "enabled", json_false()))
+    take_if(replacements, "enabled", json_true());
+    if (take_if(replacements, "enabled", json_false()))
         json_put(c->to, json_string("never"), "replaceAfter");
-    take_if(c, json_at(from, "routing"), "defineDNSLocalityFields", json_true());
-    take_if(c, json_at(from, "routing"), "useDNSInClusterFile", json_true());
-    take_if(c, from, "useExplicitListenAddress", json_true());
-    take_if(c, from, "minimumUptimeSecondsForBounce", json_integer(60));
+    take_if(json_at(from, "routing"), "defineDNSLocalityFields", json_true());
+    take_if(json_at(from, "routing"), "useDNSInClusterFile", json_true());
+    take_if(from, "useExplicitListenAddress", json_true());
+    take_if(from, "minimumUptimeSecondsForBounce", json_integer(60));
 
-    if (take_if(c, json_at(from, "mainContainer"), "enableTls", json_false()))
+    if (take_if(json_at(from, "mainContainer"), "enableTls", json_false()))
         json_put(c->to, json_string("Disabled"), "tls", "mode");
     else
         note(c, "the cluster has mutual TLS under a new CA; clients need its Secret <name>-client");
-    take_if(c, json_at(from, "mainContainer"), "enableTls", json_true());
+    take_if(json_at(from, "mainContainer"), "enableTls", json_true());
     leave(c, from, "imageType", "Drover runs the plain image");
     leave(c, from, "sidecarContainer", "Drover's pods have no sidecar");
     leave(c, from, "labels", "Drover's pods have labels of its own");

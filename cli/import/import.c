@@ -1,6 +1,4 @@
-#include <stdio.h>
 
-#include "cli/command.h"
 #include "cli/import/conversion.h"
 #include "cli/manifest.h"
 #include "cli/output.h"
@@ -13,15 +11,6 @@ struct import {
     json_t *schema, *resources;
     size_t sources, left, refused;
 };
-
-static void tell(const struct manifest *about, const char *field, const char *kind,
-                 const char *text)
-{
-    int line = yaml_locate(about->file, about->written, field).line;
-    auto_free char *whole = format("%s:%d: %s: %s", about->path, line, kind, text);
-    make_printable(whole);
-    fprintf(stderr, "%s\n", whole);
-}
 
 /* The same checks as `drover render`. */
 static bool check_result(const struct import *import, const json_t *result, struct error *error)
@@ -45,7 +34,7 @@ static void import_object(struct import *import, const struct manifest *manifest
 {
     const struct source *source = source_of(manifest->written);
     if (!source) {
-        tell(manifest, "kind", "skipped", string_at(manifest->written, "kind"));
+        manifest_tell(manifest, "kind", "skipped", string_at(manifest->written, "kind"));
         return;
     }
     import->sources++;
@@ -57,48 +46,44 @@ static void import_object(struct import *import, const struct manifest *manifest
         json_put(resource, json_make("%s", import->namespace), "metadata", "namespace");
     struct error error;
     if (!check_result(import, resource, &error)) {
-        tell(manifest, "kind", source->kind, error.text);
+        manifest_tell(manifest, "kind", source->kind, error.text);
         import->refused++;
         return;
     }
     each_element(field, json_at(outcome, "left")) {
-        tell(manifest, json_string_value(field), "not carried over", json_string_value(field));
+        manifest_tell(manifest, json_string_value(field), "not carried over",
+                      json_string_value(field));
         import->left++;
     }
     each_element(text, json_at(outcome, "notes"))
-        tell(manifest, "kind", "note", json_string_value(text));
+        manifest_tell(manifest, "kind", "note", json_string_value(text));
     json_auto_t *found = spec_mistakes(json_at(resource, "spec"));
     each_element(text, json_at(found, "warnings"))
-        tell(manifest, "kind", "note", json_string_value(text));
+        manifest_tell(manifest, "kind", "note", json_string_value(text));
     json_array_append(import->resources, resource);
 }
 
 static int run(struct invocation *call)
 {
-    CLEANUP(flag_list_free) struct flag_list files = { 0 };
-    CLEANUP(manifests_free) struct manifests manifests = { 0 };
+    CLEANUP(manifests_free) struct manifests manifests = { .takes_any = true };
     struct import import = { 0 };
     const char *style = "yaml";
     bool strict = false;
     const struct flag flags[] = {
-        MANIFEST_FLAGS(files, manifests),
+        MANIFEST_FLAGS(manifests),
         { "version", 0, "VERSION", "the engine's version, where the source names none",
           .string = &import.version },
         { "name", 0, "NAME", "another name, to run beside the old cluster",
           .string = &import.name },
         { "strict", 0, NULL, "fail if a field cannot be carried over", .boolean = &strict },
-        { "output", 'o', "FORMAT", "what to print", .string = &style, .choices = OUTPUT_FORMATS },
+        OUTPUT_FLAG(style, "what to print"),
         { 0 },
     };
-    if (!command_parse(call, flags, NULL))
+    if (!command_parse(call, flags, 0, NULL))
         return call->exit_code;
-    if (!files.count)
-        return command_fail("import needs -f FILE (see drover import --help)");
-
-    manifests_read_any(&manifests, files.items);
-    json_auto_t *schemas = schema_kinds();
+    manifests_read(&manifests, call);
     json_auto_t *resources = json_array();
-    import.schema = json_at(schemas, "DroverCluster", "schema");
+    import.schema = json_at(manifests.kinds, "DroverCluster", "schema");
     import.resources = resources;
     import.namespace = call->namespace;
     for (size_t i = 0; i < manifests.count; i++)

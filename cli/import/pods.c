@@ -44,8 +44,7 @@ void carry_image(struct conversion *c, const json_t *image)
     /* A tag that names no version, or another one, would run something else than `version` says. */
     bool fits =
         found ? is_empty(stated) || equal(found, stated + (*stated == 'v')) : contains(whole, "@");
-    auto_free char *usual =
-        format("%s%s", c->engine->tag_prefix ? c->engine->tag_prefix : "", found ? found : "");
+    const char *usual = textf("%s%s", text_or(c->engine->tag_prefix, ""), text_or(found, ""));
     if (fits && (!equal(tag, usual) || contains(whole, "@")))
         give(image, c->to, "image");
     else if (!equal(without_hub(repository), without_hub(c->engine->image)))
@@ -54,27 +53,25 @@ void carry_image(struct conversion *c, const json_t *image)
         note(c, "the image's tag gives way to that of the version");
 }
 
-void carry_quantities(struct conversion *c, json_t *from, json_t *component)
+void carry_quantities(json_t *from, json_t *component)
 {
-    static const char *const sides[] = { "requests", "limits" };
-    for (size_t i = 0; i < ARRAY_LEN(sides); i++) {
-        json_t *amounts = json_at(from, sides[i]);
-        each_field(resource, amount, lend(c, json_copy(amounts)))
+    each_of(side, "requests", "limits") {
+        json_t *amounts = json_at(from, side);
+        each_field(resource, amount, keep(json_copy(amounts)))
             if (!equal(resource, "storage")) /* no container has that */
-                give(as_text(c, take(c, amounts, resource)), component, "resources", sides[i],
-                     resource);
+                give(as_text(take(amounts, resource)), component, "resources", side, resource);
     }
 }
 
-void carry_claim(struct conversion *c, json_t *claim_spec, json_t *component)
+void carry_claim(json_t *claim_spec, json_t *component)
 {
-    give(as_text(c, take(c, claim_spec, "resources", "requests", "storage")), component, "storage",
+    give(as_text(take(claim_spec, "resources", "requests", "storage")), component, "storage",
          "size");
-    give(take(c, claim_spec, "storageClassName"), component, "storage", "className");
-    take_if(c, claim_spec, "accessModes", json_make("[ReadWriteOnce]"));
-    take_if(c, claim_spec, "volumeMode", json_string("Filesystem"));
-    give(take(c, claim_spec, "accessModes"), component, "claimTemplate", "spec", "accessModes");
-    give(take(c, claim_spec, "selector"), component, "claimTemplate", "spec", "selector");
+    give(take(claim_spec, "storageClassName"), component, "storage", "className");
+    take_if(claim_spec, "accessModes", json_make("[ReadWriteOnce]"));
+    take_if(claim_spec, "volumeMode", json_string("Filesystem"));
+    give(take(claim_spec, "accessModes"), component, "claimTemplate", "spec", "accessModes");
+    give(take(claim_spec, "selector"), component, "claimTemplate", "spec", "selector");
 }
 
 double disk_of(const struct conversion *c, const json_t *component, const char *role)
@@ -120,30 +117,25 @@ static void carry_spread(struct conversion *c, const json_t *list, size_t index,
          scope);
 }
 
-void carry_map(struct conversion *c, json_t *from, const char *key, json_t *component,
-               const char *part)
+void carry_map(json_t *from, const char *key, json_t *component, const char *part)
 {
     if (!json_is_object(json_at(from, key)))
         return;
-    each_field(name, value, take(c, from, key))
+    each_field(name, value, take(from, key))
         give(value, component, "podTemplate", part, key, name);
 }
 
 void carry_scheduling(struct conversion *c, json_t *pod_spec, json_t *component)
 {
-    carry_map(c, pod_spec, "nodeSelector", component, "spec");
-    static const char *const same[] = { "tolerations", "priorityClassName", "schedulerName",
-                                        "runtimeClassName" };
-    for (size_t i = 0; i < ARRAY_LEN(same); i++)
-        give(take(c, pod_spec, same[i]), component, "podTemplate", "spec", same[i]);
-    give(take(c, pod_spec, "affinity", "nodeAffinity"), component, "podTemplate", "spec",
-         "affinity", "nodeAffinity");
+    carry_map(pod_spec, "nodeSelector", component, "spec");
+    each_of(key, "tolerations", "priorityClassName", "schedulerName", "runtimeClassName")
+        give(take(pod_spec, key), component, "podTemplate", "spec", key);
+    give(take(pod_spec, "affinity", "nodeAffinity"), component, "podTemplate", "spec", "affinity",
+         "nodeAffinity");
 
-    static const char *const by_hand[] = { "volumes",     "initContainers", "sidecars",
-                                           "hostAliases", "hostNetwork",    "dnsConfig",
-                                           "dnsPolicy" };
-    for (size_t i = 0; i < ARRAY_LEN(by_hand); i++)
-        leave(c, pod_spec, by_hand[i], "it was made for the old operator's pods; " BY_HAND);
+    each_of(key, "volumes", "initContainers", "sidecars", "hostAliases", "hostNetwork", "dnsConfig",
+            "dnsPolicy")
+        leave(c, pod_spec, key, "it was made for the old operator's pods; " BY_HAND);
     leave(c, json_at(pod_spec, "affinity"), "podAffinity",
           "it may select the old operator's labels; " BY_HAND);
 
@@ -169,33 +161,22 @@ void give_container(struct conversion *c, const json_t *value, json_t *component
 
 void carry_pod(struct conversion *c, json_t *pod_spec, const char *container, json_t *component)
 {
-    static const char *const identity =
-        "Drover's pods run as the engine's user, without an API token";
+    const char *identity = "Drover's pods run as the engine's user, without an API token";
     carry_scheduling(c, pod_spec, component);
-    give(take(c, pod_spec, "imagePullSecrets"), c->to, "imagePullSecrets");
-    leave(c, pod_spec, "securityContext", identity);
-    leave(c, pod_spec, "serviceAccount", identity);
-    leave(c, pod_spec, "serviceAccountName", identity);
+    give(take(pod_spec, "imagePullSecrets"), c->to, "imagePullSecrets");
+    each_of(key, "securityContext", "serviceAccount", "serviceAccountName")
+        leave(c, pod_spec, key, identity);
 
     json_t *primary = json_find(json_at(pod_spec, "containers"), "name", container);
     each_element(other, json_at(pod_spec, "containers"))
         if (other != primary)
             leave_item(c, other_all, other_index,
                        "only the database's container is converted; " BY_HAND);
-    take(c, primary, "name");
-    carry_quantities(c, json_at(primary, "resources"), component);
-    give_container(c, take(c, primary, "env"), component, "env");
-    give_container(c, take(c, primary, "envFrom"), component, "envFrom");
-    give_container(c, take(c, primary, "imagePullPolicy"), component, "imagePullPolicy");
+    take(primary, "name");
+    carry_quantities(json_at(primary, "resources"), component);
+    each_of(key, "env", "envFrom", "imagePullPolicy")
+        give_container(c, take(primary, key), component, key);
     leave(c, primary, "securityContext", identity);
-}
-
-static bool is_owned(const struct conversion *c, const char *role, const char *flag)
-{
-    for (const struct role *const *one = c->engine->roles; *one; one++)
-        if (equal((*one)->name, role))
-            return role_owns_flag(*one, flag);
-    return false;
 }
 
 /* The length of the name in "--name=value"; 0 if the word is no such flag. */
@@ -213,7 +194,7 @@ static size_t find_flag(const char *word, bool dashes, const char **name)
 void carry_flags(struct conversion *c, json_t *words, bool dashes, const char *role,
                  json_t *component)
 {
-    json_t *seen = lend(c, json_object());
+    json_t *seen = keep(json_object());
     /* From the end: of a repeated flag the last one counts, and the others stay behind. */
     for (size_t i = json_array_size(words); i--;) {
         const char *name;
@@ -222,9 +203,9 @@ void carry_flags(struct conversion *c, json_t *words, bool dashes, const char *r
         const char *obstacle =
             contains(name, "$") ? "Drover expands no variable; give its value in flags"
             : !length           ? "only a flag of the form name=value is converted; add it to flags"
-            : is_owned(c, role, flag) ? "Drover sets this flag itself"
-            : json_at(seen, flag)     ? "a later flag of the same name counts"
-                                      : NULL;
+            : role_owns_flag(role_named(c->engine, role), flag) ? "Drover sets this flag itself"
+            : json_at(seen, flag) ? "a later flag of the same name counts"
+                                  : NULL;
         if (obstacle) {
             if (json_is_string(json_array_get(words, i)))
                 leave_item(c, words, i, obstacle);

@@ -4,8 +4,8 @@
 static void convert_pods(struct conversion *c, json_t *from, json_t *component)
 {
     carry_scheduling(c, from, component);
-    carry_map(c, from, "annotations", component, "metadata");
-    give_container(c, take(c, from, "imagePullPolicy"), component, "imagePullPolicy");
+    carry_map(from, "annotations", component, "metadata");
+    give_container(c, take(from, "imagePullPolicy"), component, "imagePullPolicy");
 }
 
 static json_t *convert_component(struct conversion *c, json_t *from, const json_t *inherited,
@@ -13,15 +13,14 @@ static json_t *convert_component(struct conversion *c, json_t *from, const json_
 {
     json_t *component = component_in(c, name, role);
     json_object_update_new(component, json_deep_copy(inherited));
-    give(take(c, from, "replicas"), component, "replicas");
+    give(take(from, "replicas"), component, "replicas");
     if (!equal(role, "s3"))
-        give(as_text(c, take(c, from, "requests", "storage")), component, "storage", "size");
-    carry_quantities(c, from, component);
+        give(as_text(take(from, "requests", "storage")), component, "storage", "size");
+    carry_quantities(from, component);
     convert_pods(c, from, component);
-    give_container(c, take(c, from, "env"), component, "env");
+    give_container(c, take(from, "env"), component, "env");
     carry_flags(c, json_at(from, "extraArgs"), true, role, component);
-    take_if(c, from, "metricsPort", json_integer(9327));
-    leave(c, from, "metricsPort", "every pod serves metrics on 9327");
+    expect(c, from, "metricsPort", json_integer(9327), "every pod serves metrics on 9327");
     leave(c, from, "config",
           "Drover writes the configuration; to keep a filer's database, set seaweedfs.filerStore");
     return component;
@@ -38,11 +37,11 @@ static json_t *convert_pool(struct conversion *c, json_t *from, const json_t *in
         { "minFreeSpacePercent", "minFreeSpacePercent" },
     };
     json_t *pool = convert_component(c, from, inherited, name, "volume");
-    give(take(c, from, "storageClassName"), pool, "storage", "className");
-    give(take(c, from, "dataCenter"), pool, "settings", "dataCenter");
-    give(take(c, from, "rack"), pool, "settings", "rack");
+    give(take(from, "storageClassName"), pool, "storage", "className");
+    give(take(from, "dataCenter"), pool, "settings", "dataCenter");
+    give(take(from, "rack"), pool, "settings", "rack");
     for (size_t i = 0; i < ARRAY_LEN(flags); i++)
-        give(as_text(c, take(c, from, flags[i][0])), pool, "flags", flags[i][1]);
+        give(as_text(take(from, flags[i][0])), pool, "flags", flags[i][1]);
     return pool;
 }
 
@@ -53,18 +52,16 @@ static void convert_volumes(struct conversion *c, const json_t *shared)
     if (!json_object_size(pools))
         return;
     /* Beside pools, `volume` holds only their defaults. */
-    json_t *defaults = lend(c, json_deep_copy(volume));
+    json_t *defaults = keep(json_deep_copy(volume));
     json_object_del(defaults, "replicas");
     if (integer_at(volume, "replicas"))
         note(c, "spec.volume.replicas is 0 here, since spec.volumeTopology replaces those servers");
     json_put(c->to, json_make("{replicas: 0}"), "components", "volume");
     each_field(name, pool, pools) {
         /* A pool named after a role would be merged into that role. */
-        auto_free char *own =
-            json_at(c->to, "components", name) || equal(name, "filer") || equal(name, "s3")
-                ? format("%s-pool", name)
-                : xstrdup(name);
-        convert_pool(c, pool, defaults, own);
+        bool is_taken =
+            json_at(c->to, "components", name) || equal(name, "filer") || equal(name, "s3");
+        convert_pool(c, pool, defaults, is_taken ? textf("%s-pool", name) : name);
     }
 }
 
@@ -86,7 +83,7 @@ static void convert_volume_size(struct conversion *c)
             megabytes = MIN(megabytes, disk_of(c, pool, "volume") / 0x1p20);
     long size = (long)integer_at(master, "volumeSizeLimitMB");
     if (2 * (double)size < megabytes) {
-        take(c, master, "volumeSizeLimitMB");
+        take(master, "volumeSizeLimitMB");
     } else {
         leave(c, master, "volumeSizeLimitMB",
               "a disk must hold more than two volumes; it is lowered to a quarter of the smallest");
@@ -98,14 +95,12 @@ static void convert_volume_size(struct conversion *c)
 /* {data centre: {rack: servers}} */
 static json_t *topology_of(struct conversion *c)
 {
-    json_t *topology = lend(c, json_object());
+    json_t *topology = keep(json_object());
     each_field(name, pool, json_at(c->to, "components")) {
         if (!is_volume_pool(name, pool))
             continue;
-        const char *centre = string_at(pool, "settings", "dataCenter"),
-                   *rack = string_at(pool, "settings", "rack");
-        centre = centre ? centre : "";
-        rack = rack ? rack : "";
+        const char *centre = text_at(pool, "settings", "dataCenter");
+        const char *rack = text_at(pool, "settings", "rack");
         json_int_t servers = json_at(pool, "replicas") ? MIN(integer_at(pool, "replicas"), 3) : 3;
         if (servers > 0)
             json_put(topology, json_integer(integer_at(topology, centre, rack) + servers), centre,
@@ -134,7 +129,7 @@ static void convert_replication(struct conversion *c)
         leave(c, master, "defaultReplication",
               "the servers cannot hold that many copies; it is lowered");
     else
-        give(take(c, master, "defaultReplication"), c->to, "seaweedfs", "replication");
+        give(take(master, "defaultReplication"), c->to, "seaweedfs", "replication");
 }
 
 static void convert_filer(struct conversion *c, const json_t *shared)
@@ -142,13 +137,13 @@ static void convert_filer(struct conversion *c, const json_t *shared)
     json_t *from = json_at(c->from, "filer"), *gateway = json_at(c->from, "s3");
     json_t *filer = convert_component(c, from, shared, "filer", "filer");
     note(c, "the filers keep their names in an etcd that Drover adds, as the cluster <name>-names");
-    take_if(c, json_at(from, "persistence"), "enabled", json_true());
-    carry_claim(c, json_at(from, "persistence"), filer);
+    take_if(json_at(from, "persistence"), "enabled", json_true());
+    carry_claim(json_at(from, "persistence"), filer);
 
-    bool in_filer = take_if(c, from, "s3", json_true()) ||
-                    take_if(c, json_at(from, "s3"), "enabled", json_true());
-    take_if(c, from, "s3", json_false());
-    take_if(c, json_at(from, "s3"), "enabled", json_false());
+    bool in_filer =
+        take_if(from, "s3", json_true()) || take_if(json_at(from, "s3"), "enabled", json_true());
+    take_if(from, "s3", json_false());
+    take_if(json_at(from, "s3"), "enabled", json_false());
     if (!in_filer && !gateway) {
         json_put(c->to, json_make("{replicas: 0}"), "components", "s3");
         return;
@@ -160,13 +155,12 @@ static void convert_filer(struct conversion *c, const json_t *shared)
 
 static void convert_seaweed(struct conversion *c)
 {
-    give(take(c, c->from, "version"), c->to, "version");
-    carry_image(c, take(c, c->from, "image"));
-    give(take(c, c->from, "imagePullSecrets"), c->to, "imagePullSecrets");
-    take_if(c, c->from, "volumeServerDiskCount", json_integer(1));
-    leave(c, c->from, "volumeServerDiskCount",
-          "a volume server has one disk; add servers, or a larger disk");
-    json_t *shared = lend(c, json_object());
+    give(take(c->from, "version"), c->to, "version");
+    carry_image(c, take(c->from, "image"));
+    give(take(c->from, "imagePullSecrets"), c->to, "imagePullSecrets");
+    expect(c, c->from, "volumeServerDiskCount", json_integer(1),
+           "a volume server has one disk; add servers, or a larger disk");
+    json_t *shared = keep(json_object());
     convert_pods(c, c->from, shared);
     convert_component(c, json_at(c->from, "master"), shared, "master", "master");
     convert_volumes(c, shared);

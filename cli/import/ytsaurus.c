@@ -40,29 +40,28 @@ static json_t *claim_under(const json_t *from, const char *location)
 static void convert_group(struct conversion *c, json_t *from, const char *location,
                           json_t *component)
 {
-    give(take(c, from, "instanceCount"), component, "replicas");
-    give(take(c, from, "minReadyInstanceCount"), component, "minReady");
-    carry_quantities(c, json_at(from, "resources"), component);
+    give(take(from, "instanceCount"), component, "replicas");
+    give(take(from, "minReadyInstanceCount"), component, "minReady");
+    carry_quantities(json_at(from, "resources"), component);
     carry_scheduling(c, from, component);
-    give(take(c, from, "podLabels"), component, "podTemplate", "metadata", "labels");
-    give(take(c, from, "podAnnotations"), component, "podTemplate", "metadata", "annotations");
+    give(take(from, "podLabels"), component, "podTemplate", "metadata", "labels");
+    give(take(from, "podAnnotations"), component, "podTemplate", "metadata", "annotations");
     if (json_at(from, "serviceType") && !json_at(c->to, "service")) {
-        give(take(c, from, "serviceType"), c->to, "service", "type");
+        give(take(from, "serviceType"), c->to, "service", "type");
         note(c, "spec.service.type applies to the Services of all proxies");
     }
-    take_if(c, from, "serviceType", json_share(json_at(c->to, "service", "type")));
-    take_if(c, from, "cellTag", json_integer(1));
-    take_if(c, from, "role", json_string("default"));
+    take_if(from, "serviceType", json_share(json_at(c->to, "service", "type")));
 
     json_t *claim = location ? claim_under(from, location) : NULL;
-    take(c, claim, "metadata", "name");
-    carry_claim(c, json_at(claim, "spec"), component);
+    take(claim, "metadata", "name");
+    carry_claim(json_at(claim, "spec"), component);
     each_element(other, json_at(from, "volumeClaimTemplates"))
         if (other != claim)
             leave_item(c, other_all, other_index,
                        "a server has one disk at most; make that one larger");
-    leave(c, from, "cellTag", "the new cluster's cell has the tag 1");
-    leave(c, from, "role", "every proxy has the role default, and serves every client");
+    expect(c, from, "cellTag", json_integer(1), "the new cluster's cell has the tag 1");
+    expect(c, from, "role", json_string("default"),
+           "every proxy has the role default, and serves every client");
     leave(c, from, "loggers", "logs go to standard error; settings.config can change that");
     leave(c, from, "locations", "Drover lays out the paths");
     leave(c, from, "volumeMounts", "Drover lays out the paths");
@@ -72,15 +71,12 @@ static void convert_group(struct conversion *c, json_t *from, const char *locati
 static void convert_pools(struct conversion *c, json_t *pools, const char *role,
                           const char *location)
 {
-    for (size_t i = 0; i < json_array_size(pools); i++) {
-        json_t *pool = json_array_get(pools, i);
-        const char *given = i ? string_at(pool, "name") : NULL;
-        auto_free char *name = !i      ? xstrdup(role)
-                               : given ? format("%s-%s", role, given)
-                                       : format("%s-%zu", role, i + 1);
+    each_element(pool, pools) {
+        const char *own = text_or(string_at(pool, "name"), textf("%zu", pool_index + 1));
+        const char *name = pool_index ? textf("%s-%s", role, own) : role;
         if (json_at(c->to, "components", name))
             continue; /* a namesake stays behind, and is reported */
-        take(c, pool, "name");
+        take(pool, "name");
         convert_group(c, pool, location, component_in(c, name, role));
     }
 }
@@ -91,9 +87,9 @@ static void convert_replication(struct conversion *c)
     each_field(name, component, json_at(c->to, "components"))
         if (equal(name, "data-node") || equal(string_at(component, "role"), "data-node"))
             nodes += MIN(MAX(integer_at(component, "replicas"), 0), 3);
-    if (take_if(c, c->from, "ephemeralCluster", json_true()))
+    if (take_if(c->from, "ephemeralCluster", json_true()))
         nodes = 1;
-    take_if(c, c->from, "ephemeralCluster", json_false());
+    take_if(c->from, "ephemeralCluster", json_false());
     if (nodes == 1 || nodes == 2) {
         json_put(c->to, json_integer(nodes), "ytsaurus", "replicationFactor");
         note(c, "replicationFactor is %d, since the source is ephemeral or has few data nodes",
@@ -104,10 +100,10 @@ static void convert_replication(struct conversion *c)
 static void convert_ytsaurus(struct conversion *c)
 {
     json_t *from = c->from;
-    carry_image(c, take(c, from, "coreImage"));
-    give(take(c, from, "imagePullSecrets"), c->to, "imagePullSecrets");
-    give(take(c, from, "extraPodLabels"), c->to, "podLabels");
-    give(take(c, from, "extraPodAnnotations"), c->to, "podAnnotations");
+    carry_image(c, take(from, "coreImage"));
+    give(take(from, "imagePullSecrets"), c->to, "imagePullSecrets");
+    give(take(from, "extraPodLabels"), c->to, "podLabels");
+    give(take(from, "extraPodAnnotations"), c->to, "podAnnotations");
     for (size_t i = 0; i < ARRAY_LEN(groups); i++) {
         json_t *group = json_at(from, groups[i].key);
         const char *role = groups[i].role;
@@ -119,9 +115,8 @@ static void convert_ytsaurus(struct conversion *c)
             json_put(component_in(c, role, role), json_integer(0), "replicas");
     }
     convert_replication(c);
-    take_if(c, from, "useIpv4", json_true());
-    take_if(c, from, "useIpv6", json_false());
-    leave(c, from, "useIpv6", "Drover's servers use IPv4 alone");
+    take_if(from, "useIpv4", json_true());
+    expect(c, from, "useIpv6", json_false(), "Drover's servers use IPv4 alone");
     leave(c, from, "secondaryMasters", "Drover runs one master cell, which holds all metadata");
     leave(c, from, "caBundle", "Drover issues the certificates");
     leave(c, from, "nativeTransport",

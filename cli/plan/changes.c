@@ -3,28 +3,21 @@
 
 #define MOST_FIELDS_SHOWN 4
 
-/* Whether kubectl would remove a field that the manifest lacks: only if it once applied it. */
-static bool was_applied(const json_t *applied, const char *part, const char *key)
-{
-    return equal(part, "spec") ? json_at(applied, "spec", key)
-                               : json_at(applied, "metadata", part, key);
-}
-
+/* kubectl removes a field that the manifest lacks only if it once applied it. */
 json_t *resource_after_apply(const json_t *live, const json_t *manifest)
 {
-    static const char *const switches[] = { "paused", "hibernate" };
     const char *text = string_at(live, "metadata", "annotations",
                                  "kubectl.kubernetes.io/last-applied-configuration");
     json_auto_t *applied = text ? json_parse(span_of(text), NULL) : NULL;
     json_t *after = json_deep_copy(live);
     json_put(after, json_deep_copy(json_at(manifest, "spec")), "spec");
     /* These two are set by hand, beside the manifest. */
-    for (size_t i = 0; i < ARRAY_LEN(switches); i++)
-        if (!json_at(after, "spec", switches[i]) && !was_applied(applied, "spec", switches[i]))
-            json_put(after, json_share(json_at(live, "spec", switches[i])), "spec", switches[i]);
+    each_of(key, "paused", "hibernate")
+        if (!json_at(after, "spec", key) && !json_at(applied, "spec", key))
+            json_put(after, json_share(json_at(live, "spec", key)), "spec", key);
 
     each_field(key, value, json_at(live, "metadata", "labels"))
-        if (was_applied(applied, "labels", key))
+        if (json_at(applied, "metadata", "labels", key))
             json_put(after, NULL, "metadata", "labels", key);
     each_field(key, value, json_at(manifest, "metadata", "labels"))
         json_put(after, json_share(value), "metadata", "labels", key);
@@ -41,10 +34,8 @@ static void compare(const json_t *before, const json_t *after, const char *path,
     }
     json_auto_t *both = before ? json_copy((json_t *)before) : json_object();
     json_object_update(both, (json_t *)after);
-    each_field(key, value, both) {
-        auto_free char *below = format("%s.%s", path, key);
-        compare(json_at(before, key), json_at(after, key), below, fields);
-    }
+    each_field(key, value, both)
+        compare(json_at(before, key), json_at(after, key), textf("%s.%s", path, key), fields);
 }
 
 json_t *changed_fields(const json_t *before, const json_t *after)
@@ -56,21 +47,19 @@ json_t *changed_fields(const json_t *before, const json_t *after)
     return fields;
 }
 
-static char *join(const json_t *words, size_t most)
+static const char *join(const json_t *words)
 {
-    struct buffer text = { 0 };
+    const char *text = "";
     each_element(word, words)
-        if (word_index <= most)
-            buffer_printf(&text, "%s%s", word_index ? ", " : "",
-                          word_index < most ? json_string_value(word) : "...");
-    return buffer_take(&text);
+        if (word_index <= MOST_FIELDS_SHOWN)
+            text = textf("%s%s%s", text, word_index ? ", " : "",
+                         word_index < MOST_FIELDS_SHOWN ? json_string_value(word) : "...");
+    return text;
 }
 
 static void add_rows(struct table *table, const json_t *plan, json_t *totals)
 {
-    auto_free char *rollouts = join(json_at(plan, "rollouts"), MOST_FIELDS_SHOWN);
-    auto_free char *fields = join(json_at(plan, "changes"), MOST_FIELDS_SHOWN);
-    const char *previous = NULL;
+    const char *rollouts = join(json_at(plan, "rollouts")), *previous = NULL;
     each_element(one, json_at(plan, "actions")) {
         const char *action = string_at(one, "action");
         bool disrupts = equal(action, "restart") || equal(action, "upgrade");
@@ -78,8 +67,8 @@ static void add_rows(struct table *table, const json_t *plan, json_t *totals)
         cell(table, PLAIN, "%s/%s", string_at(plan, "namespace"), string_at(plan, "name"));
         text_cell(table, equal(action, "refuse") ? BAD : disrupts ? BUSY : GOOD, action);
         text_cell(table, PLAIN, !disrupts ? NULL : *rollouts ? rollouts : "none");
-        cell(table, PLAIN, "%s%s%s", string_at(one, "why"), needs_fields ? ", for " : "",
-             needs_fields ? fields : "");
+        cell(table, PLAIN, "%s%s", string_at(one, "why"),
+             needs_fields ? textf(", for %s", join(json_at(plan, "changes"))) : "");
         if (!equal(action, previous))
             json_put(totals, json_integer(integer_at(totals, action) + 1), action);
         previous = action;
@@ -89,7 +78,7 @@ static void add_rows(struct table *table, const json_t *plan, json_t *totals)
 void draw_plan(struct screen *screen, const json_t *plans, const json_t *changed_rollouts,
                size_t unchanged)
 {
-    auto_table table = table_new("CLUSTER", "ACTION", "BUDGET", "WHY");
+    struct table table = table_new("CLUSTER", "ACTION", "BUDGET", "WHY");
     json_auto_t *totals = json_object();
     each_element(plan, plans)
         add_rows(&table, plan, totals);

@@ -1,6 +1,5 @@
 #include "cli/plan/plan.h"
 
-#include "cli/manifest.h"
 #include "cli/mistakes.h"
 #include "cli/output.h"
 
@@ -11,11 +10,8 @@ static int compare_manifests(const void *a, const void *b)
 {
     const json_t *one = json_at(((const struct manifest *)a)->resource, "metadata");
     const json_t *other = json_at(((const struct manifest *)b)->resource, "metadata");
-    const char *spaces[] = { string_at(one, "namespace"), string_at(other, "namespace") };
-    int order = strcmp(spaces[0] ? spaces[0] : "", spaces[1] ? spaces[1] : "");
-    return order || !string_at(one, "name") || !string_at(other, "name")
-               ? order
-               : strverscmp(string_at(one, "name"), string_at(other, "name"));
+    int order = strcmp(text_at(one, "namespace"), text_at(other, "namespace"));
+    return order ? order : strverscmp(text_at(one, "name"), text_at(other, "name"));
 }
 
 static json_t *of_kind(const struct manifests *manifests, const struct api_kind *kind)
@@ -59,30 +55,24 @@ static int plan_all(struct invocation *call, const json_t *clusters, const json_
     if (good)
         return show(plans, planner.changed_rollouts,
                     json_array_size(clusters) - json_array_size(plans), style);
-    command_fail("%s", planner.error.text);
+    command_give_up(call);
     return EXIT_TROUBLE;
 }
 
 static int run(struct invocation *call)
 {
-    CLEANUP(flag_list_free) struct flag_list files = { 0 };
     CLEANUP(manifests_free) struct manifests manifests = { 0 };
     const char *style = NULL;
     const struct flag flags[] = {
-        MANIFEST_FLAGS(files, manifests),
-        { "output", 'o', "FORMAT", "what to print instead of a table", .string = &style,
-          .choices = OUTPUT_FORMATS },
+        MANIFEST_FLAGS(manifests),
+        OUTPUT_FLAG(style, "what to print instead of a table"),
         { 0 },
     };
-    if (!command_parse(call, flags, NULL))
+    if (!command_parse(call, flags, 0, NULL))
         return call->exit_code ? EXIT_TROUBLE : EXIT_SAME;
-    if (!files.count) {
-        command_fail("plan needs -f FILE (see drover plan --help)");
-        return EXIT_TROUBLE;
-    }
 
     manifests.default_namespace = command_namespace(call);
-    manifests_read(&manifests, files.items, call->namespace);
+    manifests_read(&manifests, call);
     if (!manifests.faults)
         report_new_mistakes(call, &manifests);
     if (manifests.faults)

@@ -13,7 +13,6 @@ struct planner {
     char *namespace;                         /* to which the next two belong */
     json_t *clusters, *children[KIND_COUNT]; /* listed when first needed */
     json_t *changed_rollouts;                /* their names */
-    struct error error;
 };
 
 /* Reads the distribution and the rollouts. `rollouts` (an array) are about to be applied. */

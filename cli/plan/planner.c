@@ -21,23 +21,17 @@ void planner_close(struct planner *planner)
 
 static void find_distribution(struct planner *planner)
 {
-    struct buffer bodies[CLUE_COUNT] = { 0 };
     struct span documents[CLUE_COUNT];
-    for (enum clue clue = 0; clue < CLUE_COUNT; clue++) {
-        const struct kube_request request = { .path = clue_paths[clue] };
-        int status =
-            kube_request_wait(planner->call->client, &request, &bodies[clue], &planner->error);
-        documents[clue] = status == 200 ? buffer_span(&bodies[clue]) : span_of("");
-    }
-    planner->environment.distribution = distribution_of(documents);
     for (enum clue clue = 0; clue < CLUE_COUNT; clue++)
-        buffer_free(&bodies[clue]);
+        if (api_send(planner->call, (struct kube_request){ .path = clue_paths[clue] },
+                     &documents[clue]) != 200)
+            documents[clue] = span_of("");
+    planner->environment.distribution = distribution_of(documents);
 }
 
 static bool read_namespaces(struct planner *planner)
 {
-    json_auto_t *namespaces =
-        api_list(planner->call, &(struct target){ &NAMESPACES }, &planner->error);
+    json_auto_t *namespaces = api_list(planner->call, &(struct target){ &NAMESPACES });
     each_element(one, namespaces) {
         auto_free char *labels = json_text(json_at(one, "metadata", "labels"));
         json_put(planner->book.namespaces, json_string(labels), string_at(one, "metadata", "name"));
@@ -50,7 +44,7 @@ bool planner_open(struct planner *planner, const json_t *rollouts)
     planner->environment = default_environment;
     planner->book = budget_book_new();
     planner->changed_rollouts = json_array();
-    json_auto_t *all = api_list(planner->call, &(struct target){ &ROLLOUTS }, &planner->error);
+    json_auto_t *all = api_list(planner->call, &(struct target){ &ROLLOUTS });
     if (!all)
         return false;
     each_element(rollout, all)
@@ -72,7 +66,7 @@ static json_t *list_by_cluster(struct planner *planner, const struct api_kind *k
     bool are_children = kind != &CLUSTERS;
     const struct target target = { kind, planner->namespace,
                                    .selector = are_children ? LABEL_CLUSTER : NULL };
-    json_auto_t *objects = api_list(planner->call, &target, &planner->error);
+    json_auto_t *objects = api_list(planner->call, &target);
     json_t *groups = objects ? json_object() : NULL;
     each_element(object, objects) {
         const json_t *metadata = json_at(object, "metadata");
@@ -96,10 +90,8 @@ static bool give_children(struct planner *planner, struct tenant *tenant, const 
             planner->children[kind] = list_by_cluster(planner, &listed);
         if (!planner->children[kind])
             return false;
-        each_element(child, json_at(planner->children[kind], name)) {
-            auto_free char *text = json_text(child);
-            tenant_put_child(tenant, kind, span_of(text));
-        }
+        each_element(child, json_at(planner->children[kind], name))
+            tenant_put_child(tenant, kind, span_of(keep_text(json_text(child))));
     }
     return true;
 }
@@ -110,14 +102,11 @@ static bool answer_reads(struct planner *planner, struct tenant *tenant, struct 
     bool good = true;
     for (struct request *request; (request = reads); request_free(request)) {
         reads = request->next;
-        auto_buffer body = { 0 };
-        const struct kube_request read = { .path = request->path }; /* a GET, whatever was asked */
-        int status =
-            good ? kube_request_wait(planner->call->client, &read, &body, &planner->error) : 0;
-        good = status == 200 || status == 404;
-        const struct reply reply = { .status = status,
-                                     .body = span_of(buffer_text(&body)),
-                                     .errors = span_of("") };
+        struct reply reply = { .body = span_of(""), .errors = span_of("") };
+        if (good) /* a GET, whatever was asked */
+            reply.status = api_send(planner->call, (struct kube_request){ .path = request->path },
+                                    &reply.body);
+        good = reply.status == 200 || reply.status == 404;
         tenant_answer(tenant, request, &reply, now);
     }
     return good;
@@ -128,8 +117,7 @@ static json_t *forecast(struct planner *planner, const json_t *resource)
     const char *name = string_at(resource, "metadata", "name");
     const struct instant now = { clock_now(), clock_unix() };
     struct tenant *tenant = tenant_new(planner->namespace, name);
-    auto_free char *text = json_text(resource);
-    tenant_put_resource(tenant, span_of(text));
+    tenant_put_resource(tenant, span_of(keep_text(json_text(resource))));
 
     json_t *actions = NULL;
     bool good = give_children(planner, tenant, name);
@@ -139,7 +127,7 @@ static json_t *forecast(struct planner *planner, const json_t *resource)
         good = answer_reads(planner, tenant, reads, now);
     }
     if (good && !actions)
-        error_set(&planner->error, "%s refers to too many Secrets and ConfigMaps", name);
+        error_set(&planner->call->error, "%s refers to too many Secrets and ConfigMaps", name);
     tenant_free(tenant);
     return actions;
 }
@@ -200,13 +188,12 @@ json_t *plan_cluster(struct planner *planner, const json_t *manifest)
 
     /* Rules that compare a spec with the last one, and admission policies, are the server's. */
     int status =
-        api_try(planner->call, &(struct target){ &CLUSTERS, namespace, live ? name : NULL }, after,
-                &planner->error);
+        api_try(planner->call, &(struct target){ &CLUSTERS, namespace, live ? name : NULL }, after);
     bool is_rejected = status == 400 || status == 422;
     if (status / 100 != 2 && !is_rejected &&
         !(status == 404 && !live)) /* its namespace may be new */
         return NULL;
-    json_t *actions = is_rejected ? only("refuse", planner->error.text)
+    json_t *actions = is_rejected ? only("refuse", planner->call->error.text)
                       : live      ? actions_for_change(planner, after)
                                   : actions_for_new(planner, manifest);
     json_put(plan, actions, "actions");

@@ -224,7 +224,7 @@ struct diagnosis diagnose(const json_t *cluster)
     if (equal(string_at(ready, "status"), "True"))
         return (struct diagnosis){ NULL, phase, "", equal(phase, "Ready") ? GOOD : PLAIN };
     return (struct diagnosis){ find_cause(string_at(ready, "reason"), message), phase,
-                               message ? message : "", equal(phase, "Stalled") ? BAD : BUSY };
+                               text_or(message, ""), equal(phase, "Stalled") ? BAD : BUSY };
 }
 
 struct findings examine(const json_t *cluster, millis now_unix)
@@ -232,8 +232,8 @@ struct findings examine(const json_t *cluster, millis now_unix)
     struct findings found = { .first = diagnose(cluster) };
     if (found.first.cause)
         found.all[found.count++] = found.first;
-    found.troubles = status_troubles(json_at(cluster, "status"), now_unix);
-    each_element(trouble, found.troubles) {
+    each_element(trouble, keep(status_troubles(json_at(cluster, "status"), now_unix))) {
+        found.has_trouble = true;
         const char *message = string_at(trouble, "message");
         if (found.count < ARRAY_LEN(found.all))
             found.all[found.count++] =
@@ -243,9 +243,4 @@ struct findings examine(const json_t *cluster, millis now_unix)
     if (found.count)
         found.first = found.all[0];
     return found;
-}
-
-void findings_free(struct findings *findings)
-{
-    json_decref(findings->troubles);
 }

@@ -1,47 +1,51 @@
 /* One cluster in full. What needs doing comes last, where the eye rests on a terminal. */
 #include "cli/status/views.h"
 
-static const char *text_or(const char *text, const char *otherwise)
+static enum tone tone_of(const char *word, const char *good, const char *bad, enum tone otherwise)
 {
-    return text ? text : otherwise;
+    return equal(word, good) ? GOOD : equal(word, bad) ? BAD : otherwise;
 }
 
 static void draw_heading(struct screen *screen, const json_t *cluster, struct diagnosis diagnosis,
                          millis now_unix)
 {
     const json_t *metadata = json_at(cluster, "metadata"), *status = json_at(cluster, "status");
-    const char *version = string_at(cluster, "spec", "version");
-    say(screen, BOLD, "%s", text_or(string_at(metadata, "name"), ""));
-    say(screen, PLAIN, " in %s: %s %s, %s old, ", text_or(string_at(metadata, "namespace"), ""),
-        text_or(string_at(cluster, "spec", "engine"), ""),
-        text_or(string_at(status, "version"), text_or(version, "")),
-        age_text(time_since(string_at(metadata, "creationTimestamp"), now_unix)));
+    say(screen, BOLD, "%s", text_at(metadata, "name"));
+    say(screen, PLAIN, " in %s: %s %s, %s old, ", text_at(metadata, "namespace"),
+        text_at(cluster, "spec", "engine"),
+        text_or(string_at(status, "version"), text_at(cluster, "spec", "version")),
+        age_at(now_unix, metadata, "creationTimestamp"));
     if (string_at(status, "readyPods"))
         say(screen, PLAIN, "%s pods ready, ", string_at(status, "readyPods"));
     say_line(screen, diagnosis.tone, "%s", diagnosis.phase);
     each_field(purpose, address, json_at(status, "endpoints"))
         say_line(screen, FAINT, "  %s: %s", purpose, text_or(json_string_value(address), ""));
+    const json_t *backup = json_at(status, "backup", "lastSuccess");
+    if (string_at(backup, "location"))
+        say_line(screen, FAINT, "  backup: %s, %s old", string_at(backup, "location"),
+                 age_at(now_unix, backup, "startTime"));
+}
+
+void draw_section(struct screen *screen, const struct table *table)
+{
+    if (table->count > table->columns) {
+        end_line(screen);
+        say_table(screen, table);
+    }
 }
 
 static void draw_members(struct screen *screen, const json_t *members)
 {
-    if (!json_array_size(members))
-        return;
-    auto_table table = table_new("MEMBER", "STATE", "HEALTH", "ID");
+    struct table table = table_new("MEMBER", "STATE", "HEALTH", "ID");
     each_element(member, members) {
         const char *health = string_at(member, "health");
-        cell(&table, PLAIN, "%s%s", text_or(string_at(member, "name"), ""),
+        cell(&table, PLAIN, "%s%s", text_at(member, "name"),
              true_at(member, "leader") ? " (leader)" : "");
         text_cell(&table, PLAIN, string_at(member, "state"));
-        text_cell(&table,
-                  equal(health, "Healthy")     ? GOOD
-                  : equal(health, "Unhealthy") ? BAD
-                                               : FAINT,
-                  health);
+        text_cell(&table, tone_of(health, "Healthy", "Unhealthy", FAINT), health);
         text_cell(&table, FAINT, string_at(member, "id"));
     }
-    end_line(screen);
-    say_table(screen, &table);
+    draw_section(screen, &table);
 }
 
 /* Ready, Reconciling and Stalled only repeat the blocker. */
@@ -61,7 +65,7 @@ static void draw_conditions(struct screen *screen, const json_t *conditions)
         bool is_good = equal(status, "True") && !equal(string_at(condition, "reason"), "Degraded");
         say(screen, PLAIN, "%-15s ", type);
         say(screen, is_good ? GOOD : BUSY, "%-8s ", status);
-        say_wrapped(screen, PLAIN, "%s", text_or(string_at(condition, "message"), ""));
+        say_wrapped(screen, PLAIN, "%s", text_at(condition, "message"));
     }
 }
 
@@ -89,12 +93,10 @@ static void draw_journal(struct screen *screen, const json_t *status, millis now
     say(screen, BOLD, "%s", text_or(string_at(journal, "type"), "An operation"));
     if (string_at(journal, "from"))
         say(screen, PLAIN, " from %s", string_at(journal, "from"));
-    say_line(screen, PLAIN, ", under way for %s",
-             age_text(time_since(string_at(journal, "startTime"), now_unix)));
+    say_line(screen, PLAIN, ", under way for %s", age_at(now_unix, journal, "startTime"));
     draw_phases(screen, json_at(progress, "phases"), string_at(journal, "phase"));
     each_element(move, json_at(journal, "moves"))
-        say_line(screen, PLAIN, "  %s: %s", text_or(string_at(move, "member"), ""),
-                 text_or(string_at(move, "state"), ""));
+        say_line(screen, PLAIN, "  %s: %s", text_at(move, "member"), text_at(move, "state"));
     long pods = (long)integer_at(progress, "pods"), done = (long)integer_at(progress, "podsDone");
     if (pods > 0) {
         say(screen, PLAIN, "  ");
@@ -107,36 +109,19 @@ static void draw_journal(struct screen *screen, const json_t *status, millis now
 static void draw_requests(struct screen *screen, const char *name, const json_t *operations,
                           millis now_unix)
 {
-    auto_table table = table_new("OPERATION", "TYPE", "PHASE", "MESSAGE");
-    bool any = false;
+    struct table table = table_new("OPERATION", "TYPE", "PHASE", "MESSAGE");
     each_element(operation, operations) {
         const json_t *status = json_at(operation, "status");
         const char *phase = text_or(string_at(status, "phase"), "Pending");
         if (!equal(string_at(operation, "spec", "cluster"), name) ||
             time_since(string_at(status, "completionTime"), now_unix) > HOURS)
             continue;
-        any = true;
         text_cell(&table, PLAIN, string_at(operation, "metadata", "name"));
         text_cell(&table, PLAIN, string_at(operation, "spec", "type"));
-        text_cell(&table,
-                  equal(phase, "Failed")      ? BAD
-                  : equal(phase, "Succeeded") ? GOOD
-                                              : BUSY,
-                  phase);
+        text_cell(&table, tone_of(phase, "Succeeded", "Failed", BUSY), phase);
         text_cell(&table, PLAIN, string_at(status, "message"));
     }
-    if (any) {
-        end_line(screen);
-        say_table(screen, &table);
-    }
-}
-
-static void draw_backup(struct screen *screen, const json_t *backup, millis now_unix)
-{
-    const json_t *last = json_at(backup, "lastSuccess");
-    if (string_at(last, "location"))
-        say_line(screen, FAINT, "  backup: %s, %s old", string_at(last, "location"),
-                 age_text(time_since(string_at(last, "startTime"), now_unix)));
+    draw_section(screen, &table);
 }
 
 static void draw_blocker(struct screen *screen, struct diagnosis diagnosis)
@@ -155,9 +140,8 @@ void draw_cluster(struct screen *screen, const json_t *cluster, const json_t *op
                   millis now_unix)
 {
     const json_t *status = json_at(cluster, "status");
-    CLEANUP(findings_free) struct findings findings = examine(cluster, now_unix);
+    struct findings findings = examine(cluster, now_unix);
     draw_heading(screen, cluster, findings.first, now_unix);
-    draw_backup(screen, json_at(status, "backup"), now_unix);
     draw_steps(screen, cluster);
     draw_members(screen, json_at(status, "members"));
     draw_conditions(screen, json_at(status, "conditions"));

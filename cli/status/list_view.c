@@ -1,5 +1,4 @@
-/* Clusters grouped by what they wait for. Those that wait for nothing come first, to scroll away.
- */
+/* Clusters grouped by what they wait for. Those without a cause come first, to scroll away. */
 #include "cli/status/views.h"
 
 struct listing {
@@ -22,8 +21,7 @@ static void add_row(struct table *table, const struct listing *listing, size_t i
     text_cell(table, PLAIN, string_at(status, "version"));
     text_cell(table, PLAIN, string_at(status, "readyPods"));
     text_cell(table, diagnosis->tone, diagnosis->phase);
-    text_cell(table, PLAIN,
-              age_text(time_since(string_at(metadata, "creationTimestamp"), listing->now_unix)));
+    text_cell(table, PLAIN, age_at(listing->now_unix, metadata, "creationTimestamp"));
     text_cell(table, PLAIN,
               diagnosis->cause ? diagnosis->message
                                : string_at(condition_of(cluster, "Available"), "reason"));
@@ -44,16 +42,14 @@ static void draw_group(struct screen *screen, const struct listing *listing,
     const char *const headings[] = { "NAMESPACE", "NAME",   "ENGINE", "VERSION",
                                      "READY",     "STATUS", "AGE",    cause ? "CAUSE" : "HEALTH",
                                      NULL };
-    auto_table table = table_with(headings + !listing->with_namespace);
+    struct table table = table_with(headings + !listing->with_namespace);
     table.indent = 2;
-    size_t members = 0;
     for (size_t i = 0; i < listing->count; i++) {
         const struct diagnosis *diagnosis = with_cause(&listing->findings[i], cause);
-        if (diagnosis) {
+        if (diagnosis)
             add_row(&table, listing, i, diagnosis);
-            members++;
-        }
     }
+    size_t members = table.count / table.columns - 1;
     if (!members)
         return;
     say_line(screen, BOLD, "Waiting for %s (%zu)", cause ? cause->topic : "nothing", members);
@@ -71,7 +67,7 @@ static void draw_totals(struct screen *screen, const struct listing *listing)
     size_t troubled = 0;
     for (size_t i = 0; i < listing->count; i++) {
         const char *phase = listing->findings[i].first.phase;
-        troubled += json_array_size(listing->findings[i].troubles) > 0;
+        troubled += listing->findings[i].has_trouble;
         json_put(by_phase, json_integer(integer_at(by_phase, phase) + 1), phase);
     }
     say(screen, BOLD, "%zu cluster%s", listing->count, listing->count == 1 ? "" : "s");
@@ -106,6 +102,4 @@ void draw_clusters(struct screen *screen, const json_t *clusters, bool with_name
         }
     }
     draw_totals(screen, &listing);
-    for (size_t i = 0; i < count; i++)
-        findings_free(&findings[i]);
 }

@@ -4,23 +4,19 @@
 
 static void draw_permits(struct screen *screen, const json_t *permits, millis now_unix)
 {
-    static const char *const states[] = { "Permitted", "Soaking", "Failed" };
-    if (!json_object_size(permits))
-        return;
-    auto_table table = table_new("CLUSTER", "STATE", "FOR", "CAUSE");
-    for (size_t i = 0; i < ARRAY_LEN(states); i++) {
+    struct table table = table_new("CLUSTER", "STATE", "FOR", "CAUSE");
+    each_of(state, "Permitted", "Soaking", "Failed") {
         each_field(uid, permit, permits) {
-            if (!equal(string_at(permit, "state"), states[i]))
+            if (!equal(string_at(permit, "state"), state))
                 continue;
             text_cell(&table, PLAIN, string_at(permit, "cluster"));
-            cell(&table, equal(states[i], "Failed") ? BAD : BUSY, "%s%s", states[i],
+            cell(&table, equal(state, "Failed") ? BAD : BUSY, "%s%s", state,
                  true_at(permit, "canary") ? " (canary)" : "");
-            text_cell(&table, PLAIN, age_text(time_since(string_at(permit, "since"), now_unix)));
+            text_cell(&table, PLAIN, age_at(now_unix, permit, "since"));
             text_cell(&table, PLAIN, string_at(permit, "message"));
         }
     }
-    end_line(screen);
-    say_table(screen, &table);
+    draw_section(screen, &table);
 }
 
 bool rollout_is_seen(const json_t *rollout)
@@ -43,11 +39,10 @@ void draw_rollout(struct screen *screen, const json_t *rollout, millis now_unix)
         return;
     }
     say(screen, equal(phase, "Halted") ? BAD : equal(phase, "Idle") ? GOOD : BUSY, "%s", phase);
-    say_wrapped(screen, PLAIN, "%s%s", message ? ": " : "", message ? message : "");
+    say_wrapped(screen, PLAIN, "%s", message ? textf(": %s", message) : "");
 
-    long done = (long)integer_at(status, "succeeded"),
-         busy = (long)integer_at(status, "inProgress");
-    long waiting = (long)integer_at(status, "waiting"), failed = (long)integer_at(status, "failed");
+    long done = integer_at(status, "succeeded"), busy = integer_at(status, "inProgress");
+    long waiting = integer_at(status, "waiting"), failed = integer_at(status, "failed");
     long total = done + busy + waiting + failed;
     if (total) {
         say_progress(screen, done, total);

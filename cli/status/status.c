@@ -5,17 +5,11 @@
 #include "cli/status/views.h"
 
 struct display {
-    struct screen screen;
+    struct screen *screen;
     const char *style, *name;
     bool all_namespaces;
     json_t *printed; /* with -o and --watch: the resourceVersion of each uid */
 };
-
-static void display_free(struct display *display)
-{
-    screen_free(&display->screen);
-    json_decref(display->printed);
-}
 
 static void keep_what_a_list_shows(json_t *cluster)
 {
@@ -27,7 +21,7 @@ static void keep_what_a_list_shows(json_t *cluster)
 
 static void draw(struct display *display, const json_t *clusters, const json_t *operations)
 {
-    struct screen *screen = &display->screen;
+    struct screen *screen = display->screen;
     if (!display->name)
         draw_clusters(screen, clusters, display->all_namespaces, clock_unix());
     else if (json_array_size(clusters))
@@ -37,21 +31,15 @@ static void draw(struct display *display, const json_t *clusters, const json_t *
     screen_show(screen);
 }
 
-static void note_versions(json_t *versions, const json_t *objects)
-{
-    each_element(object, objects) {
-        const char *uid = string_at(object, "metadata", "uid");
-        if (uid)
-            json_put(versions, json_share(json_at(object, "metadata", "resourceVersion")), uid);
-    }
-}
-
 static void print_changed(const struct display *display, const json_t *clusters)
 {
+    json_auto_t *before = json_copy(display->printed);
+    json_object_clear(display->printed);
     each_element(cluster, clusters) {
-        const char *uid = string_at(cluster, "metadata", "uid");
-        if (uid && json_equal(json_at(display->printed, uid),
-                              json_at(cluster, "metadata", "resourceVersion")))
+        const char *uid = text_at(cluster, "metadata", "uid");
+        json_put(display->printed, json_share(json_at(cluster, "metadata", "resourceVersion")),
+                 uid);
+        if (json_equal(json_at(display->printed, uid), json_at(before, uid)))
             continue;
         if (equal(display->style, "yaml"))
             puts("---");
@@ -59,34 +47,27 @@ static void print_changed(const struct display *display, const json_t *clusters)
     }
 }
 
-static bool on_change(void *data, const json_t *const *lists)
+static bool on_change(void *data, const json_t *lists, bool has_changed)
 {
     struct display *display = data;
-    const json_t *operations = display->name && !display->style ? lists[1] : NULL;
-    json_t *versions = json_object();
-    note_versions(versions, lists[0]);
-    note_versions(versions, operations);
     /* Ages tick only on a terminal: a pipe would get the same picture every second. */
     if (display->style)
-        print_changed(display, lists[0]);
-    else if (display->screen.width || !json_equal(versions, display->printed))
-        draw(display, lists[0], operations);
-    json_decref(display->printed);
-    display->printed = versions;
+        print_changed(display, json_array_get(lists, 0));
+    else if (display->screen->width || has_changed)
+        draw(display, json_array_get(lists, 0), json_array_get(lists, 1));
     return fflush(stdout) == 0;
 }
 
 static int show_one(struct invocation *call, struct display *display, const struct target *targets)
 {
-    struct error error;
-    json_auto_t *cluster = api_get(call, &targets[0], &error);
+    json_auto_t *cluster = api_get(call, &targets[0]);
     if (!cluster)
-        return command_fail("%s", error.text);
+        return command_give_up(call);
     if (display->style) {
         print_value(cluster, display->style);
         return EXIT_SUCCESS;
     }
-    json_auto_t *operations = api_list(call, &targets[1], &error); /* the rest stands without */
+    json_auto_t *operations = api_list(call, &targets[1]); /* the rest stands without */
     json_auto_t *clusters = json_make("[%p]", json_share(cluster));
     draw(display, clusters, operations);
     return EXIT_SUCCESS;
@@ -94,47 +75,43 @@ static int show_one(struct invocation *call, struct display *display, const stru
 
 static int show_many(struct invocation *call, struct display *display, const struct target *target)
 {
-    struct error error;
-    json_auto_t *clusters = api_list(call, target, &error);
+    json_auto_t *clusters = api_list(call, target);
     if (!clusters)
-        return command_fail("%s", error.text);
-    if (display->style) {
-        json_auto_t *list =
-            json_make("{apiVersion: v1, kind: List, items: %p}", json_share(clusters));
-        print_value(list, display->style);
-    } else if (json_array_size(clusters)) {
+        return command_give_up(call);
+    if (display->style)
+        print_list(clusters, display->style);
+    else if (json_array_size(clusters))
         draw(display, clusters, NULL);
-    } else if (target->namespace) {
-        fprintf(stderr, "No clusters found in namespace %s; -A looks in all.\n", target->namespace);
-    } else {
-        fputs("No clusters found.\n", stderr);
-    }
+    else if (target->namespace)
+        command_say("No clusters found in namespace %s; -A looks in all.", target->namespace);
+    else
+        command_say("No clusters found.");
     return EXIT_SUCCESS;
 }
 
 static int run(struct invocation *call)
 {
-    CLEANUP(flag_list_free) struct flag_list names = { 0 };
-    CLEANUP(display_free) struct display display = { screen_for_stdout() };
+    auto_screen screen = screen_for_stdout();
+    json_auto_t *printed = json_object();
+    struct display display = { &screen, .printed = printed };
     const char *selector = NULL;
     bool watch = false;
     const struct flag flags[] = {
         { "all-namespaces", 'A', NULL, "look in every namespace",
           .boolean = &display.all_namespaces },
         { "selector", 'l', "LABELS", "only clusters with these labels", .string = &selector },
-        { "output", 'o', "FORMAT", "print the resources instead", .string = &display.style,
-          .choices = OUTPUT_FORMATS },
+        OUTPUT_FLAG(display.style, "print the resources instead"),
         { "watch", 'w', NULL, "keep showing changes", .boolean = &watch },
         { 0 },
     };
-    if (!command_parse(call, flags, &names))
+    if (!command_parse(call, flags, ANY_NUMBER, NULL))
         return call->exit_code;
-    if (names.count > 1)
+    if (call->words.count > 1)
         return command_fail("status takes one name; select several with -l");
-    if (names.count && (display.all_namespaces || selector))
+    if (call->words.count && (display.all_namespaces || selector))
         return command_fail("a name cannot be given with -A or -l");
 
-    display.name = names.count ? names.items[0] : NULL;
+    display.name = call->words.count ? call->words.items[0] : NULL;
     const char *namespace = display.all_namespaces ? NULL : command_namespace(call);
     const struct target targets[] = {
         { &CLUSTERS, namespace, display.name, selector,
@@ -144,10 +121,9 @@ static int run(struct invocation *call)
     if (!watch)
         return display.name ? show_one(call, &display, targets)
                             : show_many(call, &display, targets);
-    struct error error;
     size_t count = display.name && !display.style ? 2 : 1;
-    if (!api_watch(call, targets, count, 0, on_change, &display, &error))
-        return command_fail("%s", error.text);
+    if (!api_watch(call, targets, count, 0, on_change, &display))
+        return command_give_up(call);
     return EXIT_SUCCESS;
 }
 

@@ -14,8 +14,7 @@ struct position {
 
 static const char *role_of(const json_t *cluster, const char *component)
 {
-    const char *role = string_at(cluster, "spec", "components", component, "role");
-    return role ? role : component;
+    return text_or(string_at(cluster, "spec", "components", component, "role"), component);
 }
 
 /* A step is "name" or "component/name". */

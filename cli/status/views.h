@@ -1,5 +1,4 @@
-/* What `drover status` draws. All of it is pure, and reads only the resources as they are stored.
- */
+/* What `drover status` draws. It is pure, and reads only the resources as they are stored. */
 #pragma once
 
 #include "cli/screen.h"
@@ -25,15 +24,16 @@ struct findings {
     struct diagnosis first; /* without a cause if there is none */
     struct diagnosis all[8];
     size_t count;
-    json_t *troubles; /* holds their messages */
+    bool has_trouble;
 };
 
 struct findings examine(const json_t *cluster, millis now_unix);
-void findings_free(struct findings *findings);
 
 const json_t *condition_of(const json_t *resource, const char *type);
 millis time_since(const char *time, millis now_unix);
+#define age_at(now_unix, ...) age_text(time_since(string_at(__VA_ARGS__), now_unix))
 
+void draw_section(struct screen *screen, const struct table *table); /* unless it has no row */
 void draw_steps(struct screen *screen, const json_t *cluster);
 /* `operations` may hold those of other clusters. */
 void draw_cluster(struct screen *screen, const json_t *cluster, const json_t *operations,

@@ -10,7 +10,7 @@ static void text_cannot_steer_the_terminal(void **state)
     auto_screen screen = { .colour = true };
     say_line(&screen, BAD, "%s", hostile);
     say_wrapped(&screen, PLAIN, "%s", hostile);
-    auto_table table = table_new("");
+    struct table table = table_new("");
     text_cell(&table, PLAIN, hostile);
     say_table(&screen, &table);
     assert_string_equal(screen.text.data, "\033[31ma [2J     b?   é\033[0m\n"
@@ -21,7 +21,7 @@ static void text_cannot_steer_the_terminal(void **state)
 static void columns_line_up_and_lines_end_without_spaces(void **state)
 {
     auto_screen screen = { 0 };
-    auto_table table = table_new("NAME", "READY", "");
+    struct table table = table_new("NAME", "READY", "");
     table.indent = 2;
     cell(&table, GOOD, "crème-brûlée");
     cell(&table, PLAIN, "%d/%d", 2, 3);

@@ -78,7 +78,7 @@ static void a_ready_cluster_may_still_need_a_cure(void **state)
     json_auto_t *orders = cluster("orders", NULL, NULL);
     json_array_append_new(json_at(orders, "status", "conditions"),
                           json_make("{type: Available, reason: Degraded, message: why}"));
-    CLEANUP(findings_free) struct findings findings = examine(orders, NOW);
+    struct findings findings = examine(orders, NOW);
     assert_string_equal(findings.first.message, "why");
     assert_contains(findings.first.cause->cure, "drover replace");
 }
