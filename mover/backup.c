@@ -13,16 +13,10 @@ void backup_free(struct backup *backup)
     buffer_free(&backup->index);
 }
 
-char *backup_key(const struct backup *backup, const char *name)
-{
-    return format("%s/%s", backup->key, name);
-}
-
 static bool put_manifest_as(const struct backup *backup, const char *name, struct error *error)
 {
-    auto_free char *key = backup_key(backup, name);
     auto_free char *text = json_dumps(backup->manifest, JSON_INDENT(2));
-    return s3_put(backup->bucket, key, span_of(text), error);
+    return s3_put(backup->bucket, backup->key, name, span_of(text), error);
 }
 
 /* Listing comes first for a second reason: some stores make a bucket when it is written to. */
@@ -51,11 +45,10 @@ bool backup_write_index(struct backup *backup, struct error *error)
 {
     if (!backup->index.length)
         return error_set(error, "the database gave nothing to save");
-    auto_free char *key = backup_key(backup, "index.jsonl");
     auto_free char *digest = pki_sha256_hex(buffer_span(&backup->index));
     json_object_update_missing_new(
         backup->manifest, json_make("{index: %s, checksum: '%s%s'}", digest, "sha256:", digest));
-    return s3_put(backup->bucket, key, buffer_span(&backup->index), error);
+    return s3_put(backup->bucket, backup->key, "index.jsonl", buffer_span(&backup->index), error);
 }
 
 /* The manifest, which is also the Job's result, has room for only a few. */
@@ -77,8 +70,7 @@ bool backup_note_unreadable(struct backup *backup, const json_t *unreadable, str
     make_printable(first.data);
     json_put(backup->manifest, json_make("{count: %ld, first: %s}", (long)count, first.data),
              "unreadable");
-    auto_free char *key = backup_key(backup, UNREADABLE_FILE);
-    return s3_put(backup->bucket, key, buffer_span(&lines), error);
+    return s3_put(backup->bucket, backup->key, UNREADABLE_FILE, buffer_span(&lines), error);
 }
 
 json_int_t backup_lacks(const struct backup *backup)
@@ -110,9 +102,9 @@ static enum found confirm_absence(const struct backup *backup, struct error *err
 
 enum found backup_read_manifest(struct backup *backup, struct error *error)
 {
-    auto_free char *key = backup_key(backup, "manifest.json");
     auto_buffer text = { 0 };
-    enum found found = s3_get(backup->bucket, key, LARGEST_MANIFEST, &text, error);
+    enum found found =
+        s3_get(backup->bucket, backup->key, "manifest.json", LARGEST_MANIFEST, &text, error);
     if (found != FOUND)
         return found == ABSENT ? confirm_absence(backup, error) : found;
     json_decref(backup->manifest);
@@ -129,8 +121,8 @@ enum found backup_read_manifest(struct backup *backup, struct error *error)
 
 bool backup_read_index(struct backup *backup, struct error *error)
 {
-    auto_free char *key = backup_key(backup, "index.jsonl");
-    if (s3_get(backup->bucket, key, LARGEST_INDEX, &backup->index, error) != FOUND)
+    if (s3_get(backup->bucket, backup->key, "index.jsonl", LARGEST_INDEX, &backup->index, error) !=
+        FOUND)
         return false;
     auto_free char *digest = pki_sha256_hex(buffer_span(&backup->index));
     return equal(digest, string_at(backup->manifest, "index")) ||
@@ -183,10 +175,9 @@ bool backup_check_digests(struct backup *backup, struct error *error)
         json_auto_t *entry = index_next(&rest);
         if (!entry)
             return true;
-        auto_free char *key = backup_key(backup, string_at(entry, "name"));
-        auto_free char *digest = NULL;
-        if (!s3_digest(backup->bucket, key, &digest, error) ||
-            !check_file(backup, entry, integer_at(entry, "size"), digest, error))
+        auto_free char *digest =
+            s3_digest(backup->bucket, backup->key, string_at(entry, "name"), error);
+        if (!digest || !check_file(backup, entry, integer_at(entry, "size"), digest, error))
             return false;
     }
 }

@@ -125,27 +125,20 @@ bool catalog_find_latest(struct backup *backup, struct error *error)
 /* Whether Drover began it here: a copy of one from elsewhere names another place. */
 static enum found find_mark(const struct backup *backup, struct error *error)
 {
-    auto_free char *key = backup_key(backup, "started.json");
     auto_free char *location = bucket_location(backup->bucket, backup->key);
     auto_buffer text = { 0 };
-    enum found found = s3_get(backup->bucket, key, 64 << 10, &text, error);
+    enum found found = s3_get(backup->bucket, backup->key, "started.json", 64 << 10, &text, error);
     json_auto_t *mark = json_parse(buffer_span(&text), NULL);
     bool is_ours =
         equal(string_at(mark, "location"), location) && integer_at(mark, "format") <= BACKUP_FORMAT;
     return found == FOUND && !is_ours ? ABSENT : found;
 }
 
-static bool remove_file(const struct backup *backup, const char *name, struct error *error)
-{
-    auto_free char *key = backup_key(backup, name);
-    return s3_delete(backup->bucket, key, error);
-}
-
 /* Without an index, a file is Drover's if it has a name that Drover gives. */
 static json_t *own_files(struct backup *backup, struct error *error)
 {
-    auto_free char *key = backup_key(backup, "index.jsonl");
-    enum found found = s3_get(backup->bucket, key, 32 << 20, &backup->index, error);
+    enum found found =
+        s3_get(backup->bucket, backup->key, "index.jsonl", 32 << 20, &backup->index, error);
     json_auto_t *present =
         found == UNKNOWN ? NULL : s3_list(backup->bucket, backup->key, false, error);
     if (!present)
@@ -175,12 +168,13 @@ static bool remove_backup(struct backup *backup, struct error *error)
     if (mark != FOUND)
         return mark == ABSENT;
     json_auto_t *names = own_files(backup, error);
-    if (!names || !remove_file(backup, "manifest.json", error))
+    if (!names || !s3_delete(backup->bucket, backup->key, "manifest.json", error))
         return false;
     each_element(name, names)
-        if (!remove_file(backup, json_string_value(name), error))
+        if (!s3_delete(backup->bucket, backup->key, json_string_value(name), error))
             return false;
-    return remove_file(backup, "index.jsonl", error) && remove_file(backup, "started.json", error);
+    return s3_delete(backup->bucket, backup->key, "index.jsonl", error) &&
+           s3_delete(backup->bucket, backup->key, "started.json", error);
 }
 
 static bool is_whole(struct backup *backup)

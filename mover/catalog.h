@@ -26,7 +26,6 @@ struct backup {
 
 #define auto_backup CLEANUP(backup_free) struct backup
 void backup_free(struct backup *backup); /* not its bucket */
-char *backup_key(const struct backup *backup, const char *name);
 
 /* Writing. A folder is begun only once, so nothing is ever overwritten. */
 bool backup_begin(struct backup *backup, struct error *error);

@@ -6,7 +6,7 @@
 
 #include "drover/json.h"
 #include "mover/digest.h"
-#include "mover/transfer.h"
+#include "mover/file.h"
 
 typedef bool save_fn(const json_t *options, struct sink out, struct error *error);
 typedef bool load_fn(const json_t *options, struct source in, struct error *error);
@@ -29,8 +29,6 @@ load_fn filer_load;
 
 struct peer peer_with_tls(const json_t *options); /* {tls: {ca, certificate, key}}, as files */
 bool remove_tree(const char *path, struct error *error); /* done if there is none */
-bool write_file(const char *path, struct span content, struct error *error);
-char *read_key(const char *path, struct error *error); /* without a byte order mark or blanks */
 
 /* Takes etcd's reply to the gRPC call Snapshot. Starts zeroed but for `out`. */
 struct snapshot {

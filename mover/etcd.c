@@ -5,7 +5,7 @@
 
 #define LONGEST_MESSAGE (4 << 20)
 
-enum { TOKEN_FIELD = 2, BLOB_FIELD = 3 };
+enum { NAME_FIELD = 1, PASSWORD_FIELD = 2, TOKEN_FIELD = 2, BLOB_FIELD = 3 };
 
 bool snapshot_take(void *data, struct span reply, struct error *error)
 {
@@ -42,45 +42,36 @@ void snapshot_free(struct snapshot *snapshot)
 }
 
 /* A member without a leader would give a snapshot too, but perhaps an old one. */
-static bool call(struct peer *peer, const char *base, const char *method, struct span request,
-                 const char *token, struct exchange *exchange, struct error *error)
+static bool call(struct peer *peer, const json_t *options, const char *method, const char *token,
+                 struct exchange exchange, struct error *error)
 {
-    auto_free char *url = format("%s/etcdserverpb.%s", base, method);
+    auto_free char *url = format("%s/etcdserverpb.%s", string_at(options, "url"), method);
     auto_free char *authorization = token ? format("token: %s", token) : NULL;
-    const char *const headers[] = { "Content-Type: application/grpc", "TE: trailers",
-                                    "hasleader: true", authorization, NULL };
-    auto_buffer body = { 0 };
-    grpc_add_frame(&body, request);
-    struct exchange made = { "POST", url, headers, buffer_span(&body), .sink = exchange->sink };
-    bool answered = transfer(peer, &made, error);
-    exchange->reply = made.reply;
-    if (!answered)
-        return made.may_pass && error_wrap(error, "%s", base);
-    return made.grpc_status == 0 ||
+    exchange.url = url;
+    exchange.headers = (const char *const[]){ "hasleader: true", authorization, NULL };
+    if (!transfer(peer, &exchange, error))
+        return exchange.may_pass && error_wrap(error, "%s", string_at(options, "url"));
+    return exchange.grpc_status == 0 ||
            error_set(error, "etcd gives no snapshot: %s",
-                     *made.grpc_message ? made.grpc_message : "no reason given");
+                     *exchange.grpc_message ? exchange.grpc_message : "no reason given");
 }
 
 /* NULL if etcd gives none, which is so while its authentication is off. */
 static char *ask_for_token(struct peer *peer, const json_t *options, struct error *why_not)
 {
-    static const struct proto_field fields[] = { { 1, "name" }, { 2, "password" }, { 0 } };
     const char *file = string_at(options, "login", "passwordFile");
     auto_free char *password = file ? read_key(file, why_not) : NULL;
     if (!password)
         return NULL;
-    json_auto_t *login =
-        json_make("{name: %s, password: %s}", string_at(options, "login", "user"), password);
-    auto_buffer request = { 0 };
-    proto_encode(login, fields, &request);
-    struct exchange exchange = { 0 };
+    auto_buffer login = { 0 };
+    proto_add_bytes(&login, NAME_FIELD, span_of(string_at(options, "login", "user")));
+    proto_add_bytes(&login, PASSWORD_FIELD, span_of(password));
+    struct exchange exchange = { "POST", .body = buffer_span(&login) };
     struct error refusal;
-    if (!call(peer, string_at(options, "url"), "Auth/Authenticate", buffer_span(&request), NULL,
-              &exchange, &refusal) &&
+    if (!call(peer, options, "Auth/Authenticate", NULL, exchange, &refusal) &&
         contains(refusal.text, "authentication failed"))
         *why_not = refusal;
-    auto_buffer reply = exchange.reply;
-    struct span rest = buffer_span(&reply), message = { 0 };
+    struct span rest = buffer_span(&peer->reply), message = { 0 };
     grpc_next_frame(&rest, &message);
     struct span found = proto_find(message, TOKEN_FIELD).bytes;
     auto_free char *token = found.length ? xstrndup(found.data, found.length) : NULL;
@@ -94,11 +85,9 @@ bool etcd_save(const json_t *options, struct sink out, struct error *error)
     struct error no_token = { "" };
     peer.speaks_grpc = true;
     auto_free char *token = ask_for_token(&peer, options, &no_token);
-    struct exchange exchange = { .sink = { snapshot_take, &snapshot } };
-    bool answered = call(&peer, string_at(options, "url"), "Maintenance/Snapshot", span_of(""),
-                         token, &exchange, error);
-    buffer_free(&exchange.reply);
-    if (answered)
+    struct exchange exchange = { "POST", .body = span_of(""),
+                                 .sink = { snapshot_take, &snapshot } };
+    if (call(&peer, options, "Maintenance/Snapshot", token, exchange, error))
         return snapshot_end(&snapshot, error);
     return *no_token.text && error_wrap(error, "cannot log in (%s)", no_token.text);
 }

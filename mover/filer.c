@@ -1,6 +1,5 @@
 #include "mover/filer.h"
 
-#include <arpa/inet.h>
 #include <endian.h>
 #include <inttypes.h>
 #include <openssl/hmac.h>
@@ -15,28 +14,8 @@
 #define PROXY "/?proxyChunkId=" /* the filer passes such a request on to a volume server */
 #define PAGE_SIZE 128
 #define LARGEST_PAGE (32 << 20)
-#define GRPC_HEAD_SIZE 5
+
 #define GRPC_NOT_FOUND 5
-
-static void add_varint(struct buffer *message, uint64_t number)
-{
-    do {
-        buffer_add(message, &(unsigned char){ (number & 0x7f) | (number > 0x7f) << 7 }, 1);
-    } while (number >>= 7);
-}
-
-void proto_add_bytes(struct buffer *message, unsigned number, struct span bytes)
-{
-    add_varint(message, number << 3 | 2);
-    add_varint(message, bytes.length);
-    buffer_add(message, bytes.data, bytes.length);
-}
-
-void proto_add_integer(struct buffer *message, unsigned number, uint64_t integer)
-{
-    add_varint(message, number << 3);
-    add_varint(message, integer);
-}
 
 bool filer_open(struct filer *filer, const json_t *options, struct error *error)
 {
@@ -50,8 +29,10 @@ bool filer_open(struct filer *filer, const json_t *options, struct error *error)
         filer->http.key_file = string_at(pair, "key");
     }
     const char *volume_key = string_at(options, "volumeKeyFile");
+    auto_free char *spool = format("%s/spool", string_at(options, "scratch"));
     return filer->key && (!volume_key || (filer->volume_key = read_key(volume_key, error))) &&
-           spool_open(&filer->spool, string_at(options, "scratch"), error);
+           file_open(&filer->spool, spool, O_RDWR | O_CREAT | O_TRUNC, error) &&
+           (unlink(spool) == 0 || file_failed(spool, error));
 }
 
 void filer_close(struct filer *filer)
@@ -60,7 +41,7 @@ void filer_close(struct filer *filer)
     peer_close(&filer->grpc);
     free(filer->key);
     free(filer->volume_key);
-    spool_close(&filer->spool);
+    file_close(&filer->spool);
 }
 
 static void add_base64url(struct buffer *token, struct span bytes)
@@ -97,37 +78,27 @@ enum found filer_request(struct filer *filer, const char *path, struct exchange 
     exchange.url = url;
     exchange.headers = (const char *const[]){ token, NULL };
     bool answered = transfer(&filer->http, &exchange, error);
-    auto_buffer reply = exchange.reply;
     if (answered && exchange.status / 100 == 2)
         return FOUND;
     if (answered)
-        error_set(error, "it answers %d %.200s", exchange.status, buffer_text(&reply));
+        error_set(error, "it answers %d %.200s", exchange.status, buffer_text(&filer->http.reply));
     if (answered || exchange.may_pass)
         error_wrap(error, "%s %.200s at the filer", exchange.method, path);
     return exchange.status == 404 ? ABSENT : UNKNOWN;
 }
 
 /* Joins the messages of the reply, which to protobuf is one message with their fields repeated. */
-static enum found call_within_limit(struct filer *filer, const char *method,
-                                    const struct buffer *request, struct buffer *joined,
-                                    bool *is_too_large, struct error *error)
+static enum found call(struct filer *filer, const char *method, const struct buffer *request,
+                       struct buffer *joined, struct error *error)
 {
-    auto_buffer body = { 0 };
-    buffer_add(&body, "", 1);
-    buffer_add(&body, &(uint32_t){ htonl(request->length) }, sizeof(uint32_t));
-    buffer_add(&body, request->data, request->length);
     auto_free char *url = format("%s/filer_pb.SeaweedFiler/%s", filer->grpc_url, method);
-    struct exchange exchange = { "POST", url,
-                                 (const char *const[]){ "Content-Type: application/grpc",
-                                                        "TE: trailers", NULL },
-                                 buffer_span(&body), .reply_limit = LARGEST_PAGE };
+    struct exchange exchange = { "POST", url, .body = buffer_span(request),
+                                 .reply_limit = LARGEST_PAGE };
     bool answered = transfer(&filer->grpc, &exchange, error);
     for (int tries = 1; !answered && exchange.may_pass && tries < ATTEMPTS; tries++) {
         sleep(tries);
         answered = transfer(&filer->grpc, &exchange, error);
     }
-    auto_buffer reply = exchange.reply;
-    *is_too_large = exchange.is_too_large;
     if (answered && exchange.grpc_status)
         error_set(error, "status %d %s", exchange.grpc_status, exchange.grpc_message);
     if (!answered || exchange.grpc_status) {
@@ -137,36 +108,28 @@ static enum found call_within_limit(struct filer *filer, const char *method,
         return is_absent ? ABSENT : UNKNOWN;
     }
     buffer_free(joined);
-    for (size_t at = 0; at + GRPC_HEAD_SIZE <= reply.length;) {
-        uint32_t length;
-        memcpy(&length, reply.data + at + 1, sizeof length);
-        at += GRPC_HEAD_SIZE;
-        buffer_add(joined, reply.data + at, MIN(ntohl(length), reply.length - at));
-        at += ntohl(length);
-    }
-    return FOUND;
-}
-
-static enum found call(struct filer *filer, const char *method, const struct buffer *request,
-                       struct buffer *joined, struct error *error)
-{
-    return call_within_limit(filer, method, request, joined, &(bool){ false }, error);
+    struct span rest = buffer_span(&filer->grpc.reply), message;
+    while (grpc_next_frame(&rest, &message))
+        buffer_add(joined, message.data, message.length);
+    buffer_free(&filer->grpc.reply); /* a page may be large */
+    if (rest.length)
+        error_set(error, "%s at the filer: its reply is garbled", method);
+    return rest.length ? UNKNOWN : FOUND;
 }
 
 /* The entry of a large file may have a megabyte of chunks. */
 bool filer_list(struct filer *filer, const char *folder, const char *after, struct buffer *page,
                 struct error *error)
 {
-    bool is_too_large = true;
-    for (unsigned size = PAGE_SIZE; size && is_too_large; size /= 8) {
+    for (unsigned size = PAGE_SIZE;; size /= 8) {
         auto_buffer request = { 0 };
         proto_add_bytes(&request, 1, span_of(folder));
         proto_add_bytes(&request, 3, span_of(after));
         proto_add_integer(&request, 5, size);
-        if (call_within_limit(filer, "ListEntries", &request, page, &is_too_large, error) == FOUND)
-            return true;
+        bool has_come = call(filer, "ListEntries", &request, page, error) == FOUND;
+        if (has_come || !filer->grpc.is_too_large || size < 8)
+            return has_come;
     }
-    return false;
 }
 
 enum found filer_look_up(struct filer *filer, const char *folder, const char *name,
@@ -230,9 +193,8 @@ enum found filer_get_chunk(struct filer *filer, struct span chunk, bool *is_gzip
     struct exchange exchange = { "GET", url,
                                  (const char *const[]){
                                      token, is_gzipped ? "Accept-Encoding: gzip" : NULL, NULL },
-                                 .sink = spool_sink(&filer->spool) };
+                                 .sink = file_sink(&filer->spool) };
     bool answered = transfer(&filer->http, &exchange, error);
-    buffer_free(&exchange.reply);
     size_t length = filer->spool.length, wanted = proto_find(chunk, CHUNK_SIZE).integer;
     if (is_gzipped)
         *is_gzipped = exchange.is_gzipped;
@@ -271,12 +233,11 @@ static bool try_to_put(struct filer *filer, const struct buffer *request, bool i
                                  (const char *const[]){
                                      header, "Content-Type: application/octet-stream",
                                      is_gzipped ? "Content-Encoding: gzip" : NULL, NULL },
-                                 .source = spool_source(&filer->spool) };
+                                 .source = file_source(&filer->spool) };
     bool answered = transfer(&filer->http, &exchange, error);
-    auto_buffer reply = exchange.reply;
     if (exchange.status / 100 != 2)
         return answered && error_set(error, "the filer answers %d %.200s", exchange.status,
-                                     buffer_text(&reply));
+                                     buffer_text(&filer->http.reply));
     proto_add_bytes(chunk, CHUNK_ID_TEXT, id);
     return true;
 }

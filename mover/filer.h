@@ -5,8 +5,8 @@
 #pragma once
 
 #include "drover/protobuf.h"
+#include "mover/file.h"
 #include "mover/s3.h"
-#include "mover/spool.h"
 
 /* Fields of filer_pb.Entry, and of its attributes and chunks. */
 enum { ENTRY_NAME = 1, ENTRY_IS_FOLDER = 2, ENTRY_CHUNK = 3, ENTRY_ATTRIBUTES = 4 };
@@ -24,9 +24,9 @@ enum { CHUNK_CIPHER_KEY = 9, CHUNK_IS_LIST = 11, LIST_CHUNK = 1 };
 struct filer {
     const char *url, *grpc_url;
     struct peer http, grpc;
-    char *key;          /* signs its tokens */
-    char *volume_key;   /* likewise for reading from volume servers; may be NULL */
-    struct spool spool; /* holds one chunk */
+    char *key;         /* signs its tokens */
+    char *volume_key;  /* likewise for reading from volume servers; may be NULL */
+    struct file spool; /* holds one chunk, so that its transfer can be tried again */
 };
 
 bool filer_open(struct filer *filer, const json_t *options, struct error *error);
@@ -53,6 +53,3 @@ bool filer_list(struct filer *filer, const char *folder, const char *after, stru
 enum found filer_look_up(struct filer *filer, const char *folder, const char *name,
                          struct buffer *entry, struct error *error);
 bool filer_create(struct filer *filer, const char *folder, struct span entry, struct error *error);
-
-void proto_add_bytes(struct buffer *message, unsigned number, struct span bytes);
-void proto_add_integer(struct buffer *message, unsigned number, uint64_t integer);

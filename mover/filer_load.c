@@ -55,7 +55,7 @@ static bool load_file(struct filer *filer, struct frame_reader *reader, struct e
         bool is_gzipped = reader->type == FRAME_GZIPPED_CHUNK;
         auto_buffer chunk = { 0 };
         buffer_add(&chunk, reader->payload.data, reader->payload.length);
-        if (!pour(frame_content(reader), spool_sink(&filer->spool), error) ||
+        if (!pour(frame_content(reader), file_sink(&filer->spool), error) ||
             !filer_put_chunk(filer, path, lifetime, is_gzipped, &chunk, error))
             return false;
         proto_add_bytes(&chunks, ENTRY_CHUNK, buffer_span(&chunk));

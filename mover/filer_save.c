@@ -29,7 +29,7 @@ struct copy {
 };
 
 /* A file, as it was when its entry was read. */
-struct file {
+struct listed_file {
     const char *folder;
     struct buffer entry;
     bool is_replaced, is_removed; /* since then */
@@ -61,7 +61,7 @@ static bool write_entry(struct copy *copy, enum frame_type type, const char *fol
 }
 
 /* This also waits for a filer that restarts. */
-static bool look_again(struct copy *copy, struct file *file, struct error *error)
+static bool look_again(struct copy *copy, struct listed_file *file, struct error *error)
 {
     auto_free char *name = entry_name(buffer_span(&file->entry));
     auto_buffer entry = { 0 };
@@ -77,8 +77,8 @@ static bool look_again(struct copy *copy, struct file *file, struct error *error
 }
 
 /* Into the filer's spool. ABSENT if it is lost, or no longer the file's. */
-static enum found fetch(struct copy *copy, struct file *file, struct span chunk, bool *is_gzipped,
-                        struct error *error)
+static enum found fetch(struct copy *copy, struct listed_file *file, struct span chunk,
+                        bool *is_gzipped, struct error *error)
 {
     for (int tries = 1;; tries++) {
         enum found found = filer_get_chunk(&copy->filer, chunk, is_gzipped, error);
@@ -127,7 +127,7 @@ static bool unseal(struct buffer *text, struct span key)
 }
 
 /* A very large file has chunks that list other chunks. The filer makes such lists anew. */
-static enum found read_list(struct copy *copy, struct file *file, struct span chunk,
+static enum found read_list(struct copy *copy, struct listed_file *file, struct span chunk,
                             struct buffer *list, struct error *error)
 {
     enum found found = fetch(copy, file, chunk, NULL, error);
@@ -135,7 +135,7 @@ static enum found read_list(struct copy *copy, struct file *file, struct span ch
         return found;
     struct span key = proto_find(chunk, CHUNK_CIPHER_KEY).bytes;
     if (copy->filer.spool.length <= LARGEST_LIST &&
-        !pour(spool_source(&copy->filer.spool), (struct sink){ collect, list }, error))
+        !pour(file_source(&copy->filer.spool), (struct sink){ collect, list }, error))
         return UNKNOWN;
     bool is_sound = !key.length || unseal(list, key);
     struct span rest = buffer_span(list);
@@ -147,12 +147,7 @@ static enum found read_list(struct copy *copy, struct file *file, struct span ch
     return ABSENT;
 }
 
-static bool write_data(void *out, struct span bytes, struct error *error)
-{
-    return frame_write(*(struct sink *)out, FRAME_DATA, bytes, error);
-}
-
-static enum found save_chunk(struct copy *copy, struct file *file, struct span chunk,
+static enum found save_chunk(struct copy *copy, struct listed_file *file, struct span chunk,
                              struct error *error)
 {
     bool is_gzipped;
@@ -162,17 +157,15 @@ static enum found save_chunk(struct copy *copy, struct file *file, struct span c
     auto_buffer description = { 0 };
     buffer_add(&description, "", 0);
     copy_fields(&description, chunk, is_address, false);
-    return frame_write(copy->out, is_gzipped ? FRAME_GZIPPED_CHUNK : FRAME_CHUNK,
-                       buffer_span(&description), error) &&
-                   pour(spool_source(&copy->filer.spool), (struct sink){ write_data, &copy->out },
-                        error)
-               ? FOUND
-               : UNKNOWN;
+    bool is_saved =
+        frame_write_with(copy->out, is_gzipped ? FRAME_GZIPPED_CHUNK : FRAME_CHUNK,
+                         buffer_span(&description), file_source(&copy->filer.spool), error);
+    return is_saved ? FOUND : UNKNOWN;
 }
 
 /* Those of an entry, or at a greater depth those of a list. */
-static enum found save_chunks(struct copy *copy, struct file *file, struct span holder, int depth,
-                              struct error *error)
+static enum found save_chunks(struct copy *copy, struct listed_file *file, struct span holder,
+                              int depth, struct error *error)
 {
     if (depth > DEEPEST_LIST) {
         error_set(error, "its lists of chunks have no end");
@@ -191,7 +184,7 @@ static enum found save_chunks(struct copy *copy, struct file *file, struct span 
     return found;
 }
 
-static void note_unreadable(struct copy *copy, const struct file *file, const char *cause)
+static void note_unreadable(struct copy *copy, const struct listed_file *file, const char *cause)
 {
     auto_free char *path = entry_path(file->folder, buffer_span(&file->entry));
     auto_free char *why = xstrdup(cause);
@@ -206,7 +199,7 @@ static void note_unreadable(struct copy *copy, const struct file *file, const ch
 }
 
 /* A chunk never changes, so what has been read to its end is one version of the file. */
-static bool save_file(struct copy *copy, struct file *file, struct error *error)
+static bool save_file(struct copy *copy, struct listed_file *file, struct error *error)
 {
     for (int reads = 0; reads < MOST_READS; reads++) {
         struct span entry = buffer_span(&file->entry);
@@ -238,7 +231,7 @@ static bool save_entry(void *data, const char *folder, struct span entry, int de
     auto_free char *path = entry_path(folder, entry);
     if (equal(strrchr(path, '/') + 1, copy->own_folder))
         return error_set(error, "the store is this very cluster, which cannot hold its own backup");
-    struct file file = { folder };
+    struct listed_file file = { folder };
     buffer_add(&file.entry, entry.data, entry.length);
     bool saved = proto_find(entry, ENTRY_CHUNK).number
                      ? save_file(copy, &file, error)

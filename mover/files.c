@@ -1,6 +1,5 @@
 /* Backups to and from local files. */
-#include <errno.h>
-#include <fcntl.h>
+
 #include <fts.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -8,44 +7,6 @@
 #include "mover/contents.h"
 #include "mover/frames.h"
 #include "mover/pieces.h"
-
-#define BLANKS " \t\r\n"
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
-
-struct file {
-    const char *path;
-    int fd;
-};
-
-static bool failed(const char *path, struct error *error)
-{
-    return error_set(error, "%s: %s", path, strerror(errno));
-}
-
-static void file_close(struct file *file)
-{
-    if (file->fd >= 0)
-        close(file->fd);
-}
-
-static bool write_all(void *data, struct span bytes, struct error *error)
-{
-    const struct file *file = data;
-    for (ssize_t count; bytes.length;
-         bytes = (struct span){ bytes.data + count, bytes.length - count })
-        if ((count = write(file->fd, bytes.data, bytes.length)) < 0)
-            return failed(file->path, error);
-    return true;
-}
-
-static ssize_t read_some(void *data, char *room, size_t size, struct error *error)
-{
-    const struct file *file = data;
-    ssize_t count = read(file->fd, room, size);
-    if (count < 0)
-        failed(file->path, error);
-    return count;
-}
 
 static void make_parents(const char *path)
 {
@@ -60,11 +21,10 @@ static void make_parents(const char *path)
 static bool create_from(const char *path, struct source in, struct error *error)
 {
     make_parents(path);
-    CLEANUP(file_close)
-    struct file file = { path, open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600) };
-    if (file.fd < 0)
-        return failed(path, error);
-    if (pour(in, (struct sink){ write_all, &file }, error))
+    auto_file file = { 0 };
+    if (!file_open(&file, path, O_WRONLY | O_CREAT | O_EXCL, error))
+        return false;
+    if (pour(in, file_sink(&file), error))
         return true;
     unlink(path);
     return false;
@@ -73,27 +33,6 @@ static bool create_from(const char *path, struct source in, struct error *error)
 bool file_load(const json_t *options, struct source in, struct error *error)
 {
     return create_from(string_at(options, "path"), in, error);
-}
-
-bool write_file(const char *path, struct span content, struct error *error)
-{
-    CLEANUP(file_close)
-    struct file file = { path, open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600) };
-    return file.fd < 0 ? failed(path, error) : write_all(&file, content, error);
-}
-
-char *read_key(const char *path, struct error *error)
-{
-    auto_buffer content = { 0 };
-    if (!read_file(path, 4096, &content, error))
-        return NULL;
-    const char *text = buffer_text(&content);
-    text += starts_with(text, BYTE_ORDER_MARK) ? strlen(BYTE_ORDER_MARK) : 0;
-    text += strspn(text, BLANKS);
-    size_t length = strcspn(text, "\r\n");
-    while (length && strchr(BLANKS, text[length - 1]))
-        length--;
-    return xstrndup(text, length);
 }
 
 struct peer peer_with_tls(const json_t *options)
@@ -109,7 +48,7 @@ static bool walk(const char *root, visit_fn *visit, void *data, struct error *er
 {
     FTS *tree = fts_open((char *const[]){ (char *)root, NULL }, FTS_PHYSICAL | FTS_NOCHDIR, NULL);
     if (!tree)
-        return failed(root, error);
+        return file_failed(root, error);
     bool going = true;
     for (FTSENT *entry; going && (entry = fts_read(tree));) {
         if (entry->fts_info == FTS_DNR || entry->fts_info == FTS_ERR || entry->fts_info == FTS_NS)
@@ -124,7 +63,7 @@ static bool walk(const char *root, visit_fn *visit, void *data, struct error *er
 static bool remove_entry(void *unused, const FTSENT *entry, struct error *error)
 {
     return (entry->fts_info == FTS_DP ? rmdir : unlink)(entry->fts_path) == 0 ||
-           failed(entry->fts_path, error);
+           file_failed(entry->fts_path, error);
 }
 
 bool remove_tree(const char *path, struct error *error)
@@ -140,20 +79,13 @@ struct packing {
     long count;
 };
 
-static bool write_data(void *data, struct span bytes, struct error *error)
-{
-    return frame_write(((struct packing *)data)->out, FRAME_DATA, bytes, error);
-}
-
 static bool pack_file(struct packing *packing, const char *path, struct error *error)
 {
-    CLEANUP(file_close) struct file file = { path, open(path, O_RDONLY | O_CLOEXEC) };
-    if (file.fd < 0)
-        return failed(path, error);
+    auto_file file = { 0 };
     packing->count++;
-    return frame_write(packing->out, FRAME_PATH, span_of(path + strlen(packing->root) + 1),
-                       error) &&
-           pour((struct source){ read_some, &file }, (struct sink){ write_data, packing }, error);
+    return file_open(&file, path, O_RDONLY, error) &&
+           frame_write_with(packing->out, FRAME_PATH, span_of(path + strlen(packing->root) + 1),
+                            file_source(&file), error);
 }
 
 static bool pack_entry(void *data, const FTSENT *entry, struct error *error)

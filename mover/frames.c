@@ -2,6 +2,8 @@
 
 #include <arpa/inet.h>
 
+#include "mover/pieces.h"
+
 #define HEAD_SIZE 5
 
 bool frame_write(struct sink sink, enum frame_type type, struct span payload, struct error *error)
@@ -12,6 +14,18 @@ bool frame_write(struct sink sink, enum frame_type type, struct span payload, st
     memcpy(head + 1, &(uint32_t){ htonl(payload.length) }, sizeof(uint32_t));
     return sink.write(sink.data, (struct span){ head, sizeof head }, error) &&
            sink.write(sink.data, payload, error);
+}
+
+static bool write_data(void *sink, struct span bytes, struct error *error)
+{
+    return frame_write(*(struct sink *)sink, FRAME_DATA, bytes, error);
+}
+
+bool frame_write_with(struct sink sink, enum frame_type type, struct span payload,
+                      struct source content, struct error *error)
+{
+    return frame_write(sink, type, payload, error) &&
+           pour(content, (struct sink){ write_data, &sink }, error);
 }
 
 static bool read_exactly(struct frame_reader *reader, size_t length, struct error *error)

@@ -25,6 +25,10 @@ enum frame_type {
 
 bool frame_write(struct sink sink, enum frame_type type, struct span payload, struct error *error);
 
+/* That, and then the content as frames of data. */
+bool frame_write_with(struct sink sink, enum frame_type type, struct span payload,
+                      struct source content, struct error *error);
+
 /* Starts zeroed but for its source. */
 struct frame_reader {
     struct source source;

@@ -1,7 +1,5 @@
 #include "mover/order.h"
 
-#include <errno.h>
-#include <fcntl.h>
 #include <stdio.h>
 #include <unistd.h>
 
@@ -81,11 +79,10 @@ static bool index_engine_files(struct backup *backup, struct error *error)
 {
     json_auto_t *sizes = s3_list(backup->bucket, backup->key, false, error);
     each_field(name, size, sizes) {
-        auto_free char *key = backup_key(backup, name);
-        auto_free char *digest = NULL;
-        if (starts_with(name, ENGINE_FOLDER "/") &&
-            !(s3_digest(backup->bucket, key, &digest, error) &&
-              backup_add(backup, name, json_integer_value(size), digest, error)))
+        if (!starts_with(name, ENGINE_FOLDER "/"))
+            continue;
+        auto_free char *digest = s3_digest(backup->bucket, backup->key, name, error);
+        if (!digest || !backup_add(backup, name, json_integer_value(size), digest, error))
             return false;
     }
     return sizes;
@@ -218,16 +215,11 @@ static bool place(struct work *work, struct error *error)
                    ? clear(work, error)
                    : error_set(error, "%s holds data, and a restore overwrites nothing", final);
     }
-    if (!write_file(mark, span_of(location), error))
+    auto_file disk = { 0 };
+    if (!write_file(mark, span_of(location), error) || !file_open(&disk, mark, O_RDONLY, error))
         return false;
-    int disk = open(mark, O_RDONLY | O_CLOEXEC);
-    bool placed =
-        disk >= 0 && syncfs(disk) == 0 && rename(temporary, final) == 0 && syncfs(disk) == 0;
-    if (!placed)
-        error_set(error, "%s: %s", final, strerror(errno));
-    if (disk >= 0)
-        close(disk);
-    return placed;
+    return (syncfs(disk.fd) == 0 && rename(temporary, final) == 0 && syncfs(disk.fd) == 0) ||
+           file_failed(final, error);
 }
 
 static bool run_step(struct work *work, const char *name, struct error *error)

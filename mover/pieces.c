@@ -18,9 +18,8 @@ static bool store_piece(struct piece_writer *writer, struct error *error)
     struct backup *backup = writer->backup;
     struct span bytes = buffer_span(&writer->piece);
     auto_free char *name = format(PIECE_PREFIX "%06d", writer->count++);
-    auto_free char *key = backup_key(backup, name);
     auto_free char *digest = pki_sha256_hex(bytes);
-    if (!s3_put(backup->bucket, key, bytes, error) ||
+    if (!s3_put(backup->bucket, backup->key, name, bytes, error) ||
         !backup_add(backup, name, bytes.length, digest, error))
         return false;
     digest_add(&writer->whole, bytes);
@@ -73,8 +72,8 @@ static bool load_piece(struct piece_reader *reader, struct error *error)
     reader->piece_at = reader->piece.length = 0;
     if (!entry)
         return true;
-    auto_free char *key = backup_key(backup, string_at(entry, "name"));
-    if (s3_get(backup->bucket, key, PIECE_SIZE + MEBIBYTE, &reader->piece, error) != FOUND)
+    if (s3_get(backup->bucket, backup->key, string_at(entry, "name"), PIECE_SIZE + MEBIBYTE,
+               &reader->piece, error) != FOUND)
         return false;
     auto_free char *digest = pki_sha256_hex(buffer_span(&reader->piece));
     if (!check_file(backup, entry, reader->piece.length, digest, error))

@@ -67,7 +67,7 @@ char *escape_path(const char *path)
 static enum found explain(const struct bucket *bucket, const struct exchange *exchange,
                           const char *key, struct error *error)
 {
-    json_auto_t *reply = xml_parse(buffer_span(&exchange->reply));
+    json_auto_t *reply = xml_parse(buffer_span(&bucket->peer.reply));
     const char *code = string_at(reply, "Code");
     /* A proxy on the way may answer 404 as well, and knows nothing of the key. */
     bool is_absent = key && exchange->status == 404 && equal(code, "NoSuchKey");
@@ -84,58 +84,56 @@ static enum found explain(const struct bucket *bucket, const struct exchange *ex
     return is_absent ? ABSENT : UNKNOWN;
 }
 
-/* `query` is sorted and escaped, since curl signs it as it is. A sink must be a digest's. */
-static enum found request(struct bucket *bucket, struct exchange *exchange, const char *key,
-                          const char *query, struct error *error)
+/*
+ * Without a folder, `name` is a query: sorted and escaped, since curl signs it as it is. A sink
+ * must be a digest's.
+ */
+static enum found request(struct bucket *bucket, struct exchange exchange, const char *folder,
+                          const char *name, struct error *error)
 {
-    auto_free char *path = escape_path(key ? key : "");
-    auto_free char *url = format("%s%s%s%s", bucket->url, key ? "/" : "", path, query);
-    auto_free char *digest = pki_sha256_hex(exchange->body.data ? exchange->body : span_of(""));
+    auto_free char *key = folder ? format("%s/%s", folder, name) : NULL;
+    auto_free char *path = key ? escape_path(key) : NULL;
+    auto_free char *url = format(key ? "%s/%s" : "%s?%s", bucket->url, key ? path : name);
+    auto_free char *digest = pki_sha256_hex(exchange.body.data ? exchange.body : span_of(""));
     auto_free char *digest_header = format("x-amz-content-sha256: %s", digest);
     const char *const headers[] = { digest_header, "Content-Type: application/octet-stream", NULL };
-    exchange->url = url;
-    exchange->headers = headers;
+    exchange.url = url;
+    exchange.headers = headers;
     bool answered = false;
     for (int attempt = 0; attempt < ATTEMPTS; attempt++) {
         usleep(attempt ? (FIRST_PAUSE << (attempt - 1)) * 1000 : 0);
-        if (exchange->sink.write)
-            digest_free(exchange->sink.data);
-        answered = transfer(&bucket->peer, exchange, error);
-        if (answered ? exchange->status < 500 && exchange->status != 429 : !exchange->may_pass)
+        if (exchange.sink.write)
+            digest_free(exchange.sink.data);
+        answered = transfer(&bucket->peer, &exchange, error);
+        if (answered ? exchange.status < 500 && exchange.status != 429 : !exchange.may_pass)
             break;
     }
-    exchange->url = NULL;
-    exchange->headers = NULL;
     if (!answered) {
         error_wrap(error, "%s", bucket->url);
         return UNKNOWN;
     }
-    return exchange->status / 100 == 2 ? FOUND : explain(bucket, exchange, key, error);
+    return exchange.status / 100 == 2 ? FOUND : explain(bucket, &exchange, key, error);
 }
 
-bool s3_put(struct bucket *bucket, const char *key, struct span bytes, struct error *error)
+bool s3_put(struct bucket *bucket, const char *folder, const char *name, struct span bytes,
+            struct error *error)
 {
-    struct exchange exchange = { "PUT", .body = bytes };
-    enum found found = request(bucket, &exchange, key, "", error);
-    buffer_free(&exchange.reply);
-    return found == FOUND;
+    return request(bucket, (struct exchange){ "PUT", .body = bytes }, folder, name, error) == FOUND;
 }
 
-bool s3_delete(struct bucket *bucket, const char *key, struct error *error)
+bool s3_delete(struct bucket *bucket, const char *folder, const char *name, struct error *error)
 {
-    struct exchange exchange = { "DELETE" };
-    enum found found = request(bucket, &exchange, key, "", error);
-    buffer_free(&exchange.reply);
-    return found != UNKNOWN;
+    return request(bucket, (struct exchange){ "DELETE" }, folder, name, error) != UNKNOWN;
 }
 
-enum found s3_get(struct bucket *bucket, const char *key, size_t limit, struct buffer *content,
-                  struct error *error)
+enum found s3_get(struct bucket *bucket, const char *folder, const char *name, size_t limit,
+                  struct buffer *content, struct error *error)
 {
-    struct exchange exchange = { "GET", .reply_limit = limit };
     buffer_free(content);
-    enum found found = request(bucket, &exchange, key, "", error);
-    *content = exchange.reply;
+    struct exchange exchange = { "GET", .reply_limit = limit };
+    enum found found = request(bucket, exchange, folder, name, error);
+    *content = bucket->peer.reply;
+    bucket->peer.reply = (struct buffer){ 0 };
     return found;
 }
 
@@ -145,14 +143,11 @@ static bool add_to_digest(void *digest, struct span bytes, struct error *error)
     return true;
 }
 
-bool s3_digest(struct bucket *bucket, const char *key, char **sha256, struct error *error)
+char *s3_digest(struct bucket *bucket, const char *folder, const char *name, struct error *error)
 {
     auto_digest digest = { 0 };
     struct exchange exchange = { "GET", .sink = { add_to_digest, &digest } };
-    enum found found = request(bucket, &exchange, key, "", error);
-    buffer_free(&exchange.reply);
-    *sha256 = digest_take(&digest);
-    return found == FOUND;
+    return request(bucket, exchange, folder, name, error) == FOUND ? digest_take(&digest) : NULL;
 }
 
 static void add_names(const json_t *page, const char *prefix, bool only_folders, json_t *names)
@@ -176,14 +171,11 @@ json_t *s3_list(struct bucket *bucket, const char *folder, bool only_folders, st
     for (auto_free char *token = NULL;;) {
         auto_free char *escaped = url_escape(token ? token : "");
         auto_free char *query =
-            format("?%s%s%s%slist-type=2&prefix=%s", token ? "continuation-token=" : "", escaped,
+            format("%s%s%s%slist-type=2&prefix=%s", token ? "continuation-token=" : "", escaped,
                    token ? "&" : "", only_folders ? "delimiter=%2F&" : "", escaped_prefix);
-        struct exchange exchange = { "GET" };
-        enum found found = request(bucket, &exchange, NULL, query, error);
-        json_auto_t *page = xml_parse(buffer_span(&exchange.reply));
-        buffer_free(&exchange.reply);
-        if (found != FOUND)
+        if (request(bucket, (struct exchange){ "GET" }, NULL, query, error) != FOUND)
             return NULL;
+        json_auto_t *page = xml_parse(buffer_span(&bucket->peer.reply));
         auto_free char *before = token;
         token = xstrdup(string_at(page, "NextContinuationToken"));
         add_names(page, prefix, only_folders, names);

@@ -19,14 +19,15 @@ void bucket_close(struct bucket **bucket);
 #define auto_bucket CLEANUP(bucket_close) struct bucket
 char *bucket_location(const struct bucket *bucket, const char *key); /* s3://BUCKET/KEY */
 
-bool s3_put(struct bucket *bucket, const char *key, struct span bytes, struct error *error);
-bool s3_delete(struct bucket *bucket, const char *key, struct error *error);
-
 enum found { FOUND, ABSENT, UNKNOWN }; /* the last two set the error */
 
-enum found s3_get(struct bucket *bucket, const char *key, size_t limit, struct buffer *content,
-                  struct error *error);
-bool s3_digest(struct bucket *bucket, const char *key, char **sha256, struct error *error);
+/* Each is about the object <folder>/<name>. */
+bool s3_put(struct bucket *bucket, const char *folder, const char *name, struct span bytes,
+            struct error *error);
+bool s3_delete(struct bucket *bucket, const char *folder, const char *name, struct error *error);
+enum found s3_get(struct bucket *bucket, const char *folder, const char *name, size_t limit,
+                  struct buffer *content, struct error *error);
+char *s3_digest(struct bucket *bucket, const char *folder, const char *name, struct error *error);
 
 /*
  * What lies under `folder`, by the rest of its key: {name: size}. With `only_folders`, the names of

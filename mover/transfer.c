@@ -5,13 +5,14 @@
 #include <strings.h>
 
 #include "drover/encoding.h"
+#include "drover/protobuf.h"
 
 #define CONNECT_SECONDS 15L
 #define SILENT_SECONDS 300L
 #define DEFAULT_REPLY_LIMIT (4 << 20)
 
 struct progress {
-    CURL *easy;
+    struct peer *peer;
     struct exchange *exchange;
     struct error *error;
     bool has_cause; /* a callback has set the error */
@@ -20,18 +21,19 @@ struct progress {
 static size_t on_body(char *bytes, size_t size, size_t length, void *data)
 {
     struct progress *progress = data;
-    struct exchange *exchange = progress->exchange;
+    struct peer *peer = progress->peer;
+    const struct exchange *exchange = progress->exchange;
     size_t limit = exchange->reply_limit ? exchange->reply_limit : DEFAULT_REPLY_LIMIT;
     long status = 0;
-    curl_easy_getinfo(progress->easy, CURLINFO_RESPONSE_CODE, &status);
+    curl_easy_getinfo(peer->handle, CURLINFO_RESPONSE_CODE, &status);
     if (status == 200 && exchange->sink.write)
         progress->has_cause = !exchange->sink.write(
             exchange->sink.data, (struct span){ bytes, length }, progress->error);
-    else if (exchange->reply.length + length > limit)
-        progress->has_cause = exchange->is_too_large =
+    else if (peer->reply.length + length > limit)
+        progress->has_cause = peer->is_too_large =
             !error_set(progress->error, "the reply is over %zu bytes", limit);
     else
-        buffer_add(&exchange->reply, bytes, length);
+        buffer_add(&peer->reply, bytes, length);
     return progress->has_cause ? 0 : length;
 }
 
@@ -79,9 +81,9 @@ static void describe_peer(CURL *easy, const struct peer *peer, bool is_plain)
     curl_easy_setopt(easy, CURLOPT_FORBID_REUSE, (long)(peer->speaks_grpc && is_plain));
 }
 
-static void describe_exchange(struct progress *progress)
+static void describe_exchange(struct progress *progress, struct span body)
 {
-    CURL *easy = progress->easy;
+    CURL *easy = progress->peer->handle;
     struct exchange *exchange = progress->exchange;
     curl_easy_setopt(easy, CURLOPT_URL, exchange->url);
     curl_easy_setopt(easy, CURLOPT_PATH_AS_IS, 1L);
@@ -92,27 +94,33 @@ static void describe_exchange(struct progress *progress)
         curl_easy_setopt(easy, CURLOPT_UPLOAD, 1L);
         curl_easy_setopt(easy, CURLOPT_READFUNCTION, on_upload);
         curl_easy_setopt(easy, CURLOPT_READDATA, progress);
-    } else if (exchange->body.data) {
-        curl_easy_setopt(easy, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)exchange->body.length);
-        curl_easy_setopt(easy, CURLOPT_POSTFIELDS, exchange->body.data);
+    } else if (body.data) {
+        curl_easy_setopt(easy, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)body.length);
+        curl_easy_setopt(easy, CURLOPT_POSTFIELDS, body.data);
     }
 }
 
 bool transfer(struct peer *peer, struct exchange *exchange, struct error *error)
 {
     peer->handle = peer->handle ? peer->handle : curl_easy_init();
-    struct progress progress = { peer->handle, exchange, error };
+    struct progress progress = { peer, exchange, error };
     /* curl 7.88 would sign the header that this only leaves out. */
     struct curl_slist *headers = peer->signing ? NULL : curl_slist_append(NULL, "Expect:");
     for (const char *const *header = exchange->headers; header && *header; header++)
         headers = curl_slist_append(headers, *header);
+    auto_buffer framed = { 0 };
+    if (peer->speaks_grpc) {
+        grpc_add_frame(&framed, exchange->body);
+        headers = curl_slist_append(headers, "Content-Type: application/grpc");
+        headers = curl_slist_append(headers, "TE: trailers");
+    }
     char cause[CURL_ERROR_SIZE] = "";
     curl_easy_setopt(peer->handle, CURLOPT_ERRORBUFFER, cause);
     curl_easy_setopt(peer->handle, CURLOPT_HTTPHEADER, headers);
     describe_peer(peer->handle, peer, starts_with(exchange->url, "http:"));
-    describe_exchange(&progress);
-    buffer_free(&exchange->reply);
-    exchange->is_too_large = false;
+    describe_exchange(&progress, peer->speaks_grpc ? buffer_span(&framed) : exchange->body);
+    buffer_free(&peer->reply);
+    peer->is_too_large = false;
 
     CURLcode result = curl_easy_perform(peer->handle);
     long status = 0;
@@ -136,4 +144,5 @@ bool transfer(struct peer *peer, struct exchange *exchange, struct error *error)
 void peer_close(struct peer *peer)
 {
     curl_easy_cleanup(TAKE(peer->handle));
+    buffer_free(&peer->reply);
 }

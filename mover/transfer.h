@@ -20,9 +20,12 @@ struct source {
 struct peer {
     const char *ca_file, *certificate_file, *key_file;
     const char *signing, *access_key, *secret_key; /* "aws:amz:REGION:s3" */
-    bool speaks_grpc;
-    bool is_outside; /* of Kubernetes, perhaps: the proxy variables then count */
+    bool speaks_grpc; /* a body is then one message, which gets its frame and headers */
+    bool is_outside;  /* of Kubernetes, perhaps: the proxy variables then count */
     void *handle;
+
+    struct buffer reply; /* the last, unless a sink took it */
+    bool is_too_large;   /* for its limit */
 };
 
 struct exchange {
@@ -33,12 +36,10 @@ struct exchange {
     struct sink sink;     /* takes the body of a 200 */
     size_t reply_limit;   /* of any other body; default: 4 MiB */
 
-    int status;          /* 0: no whole answer */
-    bool may_pass;       /* the failure to get one may not last */
-    struct buffer reply; /* the caller frees it */
-    bool is_gzipped;     /* the body, which is passed on as it came */
-    bool is_too_large;   /* for reply_limit */
-    int grpc_status;     /* -1 if there was none */
+    int status;      /* 0: no whole answer */
+    bool may_pass;   /* the failure to get one may not last */
+    bool is_gzipped; /* the body, which is passed on as it came */
+    int grpc_status; /* -1 if there was none */
     char grpc_message[200];
 };
 

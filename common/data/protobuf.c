@@ -172,6 +172,19 @@ static void add_varint(struct buffer *message, uint64_t number)
     } while (number >>= 7);
 }
 
+void proto_add_bytes(struct buffer *message, uint64_t number, struct span bytes)
+{
+    add_varint(message, number << 3 | WIRE_BYTES);
+    add_varint(message, bytes.length);
+    buffer_add(message, bytes.data, bytes.length);
+}
+
+void proto_add_integer(struct buffer *message, uint64_t number, uint64_t integer)
+{
+    add_varint(message, number << 3 | WIRE_VARINT);
+    add_varint(message, integer);
+}
+
 static uint64_t number_for(const json_t *value, const struct proto_field *field)
 {
     const char *text = json_string_value(value);
@@ -190,16 +203,13 @@ static void encode_value(const json_t *value, const struct proto_field *field,
     auto_buffer bytes = { 0 };
     if (field->type == PROTO_MESSAGE || field->type == PROTO_MESSAGES) {
         proto_encode(value, field->fields, &bytes);
+        proto_add_bytes(message, field->number, buffer_span(&bytes));
     } else if (field->type == PROTO_TEXT || field->type == PROTO_TEXTS) {
-        buffer_add(&bytes, json_string_value(value), json_string_length(value));
+        proto_add_bytes(message, field->number,
+                        (struct span){ json_string_value(value), json_string_length(value) });
     } else {
-        add_varint(message, field->number << 3 | WIRE_VARINT);
-        add_varint(message, number_for(value, field));
-        return;
+        proto_add_integer(message, field->number, number_for(value, field));
     }
-    add_varint(message, field->number << 3 | WIRE_BYTES);
-    add_varint(message, bytes.length);
-    buffer_add(message, bytes.data, bytes.length);
 }
 
 void proto_encode(const json_t *object, const struct proto_field *fields, struct buffer *message)

@@ -35,6 +35,10 @@ bool proto_project(struct span message, const struct proto_field *fields, struct
 /* Appends a message. Of the types above, times and maps cannot be written. */
 void proto_encode(const json_t *object, const struct proto_field *fields, struct buffer *message);
 
+/* Each appends one field. */
+void proto_add_bytes(struct buffer *message, uint64_t number, struct span bytes);
+void proto_add_integer(struct buffer *message, uint64_t number, uint64_t integer);
+
 struct grpc_method {
     const char *path;
     const struct proto_field *request, *reply;

@@ -1,0 +1,84 @@
+#include "mover/file.h"
+
+#include <errno.h>
+#include <unistd.h>
+
+#define BLANKS " \t\r\n"
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
+
+bool file_failed(const char *path, struct error *error)
+{
+    return error_set(error, "%s: %s", path, strerror(errno));
+}
+
+bool file_open(struct file *file, const char *path, int flags, struct error *error)
+{
+    file->fd = open(path, flags | O_CLOEXEC, 0600);
+    file->length = SIZE_MAX;
+    file->path = file->fd < 0 ? NULL : xstrdup(path);
+    return file->path || file_failed(path, error);
+}
+
+void file_close(struct file *file)
+{
+    if (file->path)
+        close(file->fd);
+    free(TAKE(file->path));
+}
+
+static bool write_all(void *data, struct span bytes, struct error *error)
+{
+    struct file *file = data;
+    file->length += bytes.length;
+    for (ssize_t count; bytes.length;
+         bytes = (struct span){ bytes.data + count, bytes.length - count })
+        if ((count = write(file->fd, bytes.data, bytes.length)) < 0)
+            return file_failed(file->path, error);
+    return true;
+}
+
+struct sink file_sink(struct file *file)
+{
+    file->length = 0;
+    lseek(file->fd, 0, SEEK_SET);
+    return (struct sink){ write_all, file };
+}
+
+static ssize_t read_some(void *data, char *room, size_t size, struct error *error)
+{
+    struct file *file = data;
+    ssize_t count = read(file->fd, room, MIN(size, file->length - file->given));
+    if (count < 0)
+        file_failed(file->path, error);
+    else
+        file->given += count;
+    return count;
+}
+
+struct source file_source(struct file *file)
+{
+    file->given = 0;
+    lseek(file->fd, 0, SEEK_SET);
+    return (struct source){ read_some, file };
+}
+
+bool write_file(const char *path, struct span content, struct error *error)
+{
+    auto_file file = { 0 };
+    return file_open(&file, path, O_WRONLY | O_CREAT | O_TRUNC, error) &&
+           write_all(&file, content, error);
+}
+
+char *read_key(const char *path, struct error *error)
+{
+    auto_buffer content = { 0 };
+    if (!read_file(path, 4096, &content, error))
+        return NULL;
+    const char *text = buffer_text(&content);
+    text += starts_with(text, BYTE_ORDER_MARK) ? strlen(BYTE_ORDER_MARK) : 0;
+    text += strspn(text, BLANKS);
+    size_t length = strcspn(text, "\r\n");
+    while (length && strchr(BLANKS, text[length - 1]))
+        length--;
+    return xstrndup(text, length);
+}

@@ -1,0 +1,24 @@
+/* A local file, as a sink or a source. */
+#pragma once
+
+#include <fcntl.h>
+
+#include "mover/transfer.h"
+
+/* Starts zeroed. */
+struct file {
+    char *path; /* NULL unless it is open */
+    int fd;
+    size_t length, given; /* after file_sink, what lies beyond `length` does not count */
+};
+
+#define auto_file CLEANUP(file_close) struct file
+bool file_open(struct file *file, const char *path, int flags, struct error *error);
+void file_close(struct file *file);
+
+struct sink file_sink(struct file *file); /* both from its start */
+struct source file_source(struct file *file);
+
+bool file_failed(const char *path, struct error *error); /* says errno; returns false */
+bool write_file(const char *path, struct span content, struct error *error);
+char *read_key(const char *path, struct error *error); /* without a byte order mark or blanks */
