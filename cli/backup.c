@@ -3,7 +3,7 @@
 
 #include "cli/api.h"
 #include "cli/output.h"
-#include "cli/screen.h"
+
 #include "drover/encoding.h"
 #include "mover/order.h"
 
@@ -67,9 +67,8 @@ static json_t *list_in_status(struct invocation *call, const char *name)
     return backups;
 }
 
-static void draw_backups(const json_t *backups)
+static void draw_backups(struct screen *screen, const json_t *backups)
 {
-    auto_screen screen = screen_for_stdout();
     bool any_lacks = false;
     each_element(backup, backups)
         any_lacks |= integer_at(backup, "unreadable") > 0;
@@ -83,10 +82,10 @@ static void draw_backups(const json_t *backups)
             cell(&table, PLAIN, "%lld", integer_at(backup, "unreadable"));
     }
     if (json_array_size(backups))
-        say_table(&screen, &table);
+        say_table(screen, &table);
     else
-        say_line(&screen, PLAIN, "There is no complete backup.");
-    screen_show(&screen);
+        say_line(screen, PLAIN, "There is no complete backup.");
+    screen_show(screen);
 }
 
 static int run_list(struct invocation *call)
@@ -108,7 +107,7 @@ static int run_list(struct invocation *call)
     if (output)
         print_value(backups, output);
     else
-        draw_backups(backups);
+        draw_backups(&call->screen, backups);
     return EXIT_SUCCESS;
 }
 

@@ -86,7 +86,9 @@ const char *command_namespace(struct invocation *call)
 int command_run(struct invocation *call)
 {
     log_configure("error", false); /* a command words its own failures */
+    call->screen = screen_for_stdout();
     int exit_code = call->command->run(call);
+    screen_free(&call->screen);
     flag_list_free(&call->words);
     scratch_free();
     if (call->client) {

@@ -1,7 +1,7 @@
 /* The frame of the drover command. A command is one line in the table of commands.c. */
 #pragma once
 
-#include "cli/texts.h"
+#include "cli/screen.h"
 #include "drover/flags.h"
 #include "drover/kube.h"
 
@@ -34,6 +34,7 @@ struct invocation {
     /* If set, command_parse only shows it the flags, and returns false. */
     void (*inspect)(struct invocation *, const struct command_line *);
 
+    struct screen screen; /* standard output */
     struct kube_config *config;
     struct kube_client *client;
 };

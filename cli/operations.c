@@ -66,13 +66,12 @@ static void print_backup(struct invocation *call, const struct target *target)
 {
     json_auto_t *operation = api_get(call, target);
     const json_t *status = json_at(operation, "status");
-    auto_screen screen = screen_for_stdout();
     each_of(field, "message", "location", "checksum")
         if (string_at(status, field))
-            say_line(&screen, PLAIN, "  %-9s %s", field, string_at(status, field));
+            say_line(&call->screen, PLAIN, "  %-9s %s", field, string_at(status, field));
     if (json_at(status, "size"))
-        say_line(&screen, PLAIN, "  %-9s %lld bytes", "size", integer_at(status, "size"));
-    screen_show(&screen);
+        say_line(&call->screen, PLAIN, "  %-9s %lld bytes", "size", integer_at(status, "size"));
+    screen_show(&call->screen);
 }
 
 /* For the cluster that the first word names. Steals `spec`. */

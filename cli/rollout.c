@@ -42,8 +42,7 @@ static bool on_change(void *data, const json_t *lists, bool has_changed)
 
 static int run_status(struct invocation *call)
 {
-    auto_screen screen = screen_for_stdout();
-    struct display display = { &screen, .watch = true };
+    struct display display = { &call->screen, .watch = true };
     const char *style = NULL;
     millis timeout = 0;
     const struct flag flags[] = {

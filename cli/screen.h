@@ -2,10 +2,9 @@
  * Text for people. Drawing only fills a buffer, so a view is a pure function that a test can read.
  * Whatever is drawn is made printable first: text from a cluster cannot steer the terminal.
  *
- *     auto_screen screen = screen_for_stdout();
- *     say(&screen, BOLD, "%s", name);
- *     say_line(&screen, PLAIN, " is ready");
- *     screen_show(&screen);
+ *     say(screen, BOLD, "%s", name);
+ *     say_line(screen, PLAIN, " is ready");
+ *     screen_show(screen);
  */
 #pragma once
 

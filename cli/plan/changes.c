@@ -75,20 +75,19 @@ static void add_rows(struct table *table, const json_t *plan, json_t *totals)
     }
 }
 
-void draw_plan(struct screen *screen, const json_t *plans, const json_t *changed_rollouts,
-               size_t unchanged)
+void draw_plan(struct screen *screen, const json_t *whole)
 {
     struct table table = table_new("CLUSTER", "ACTION", "BUDGET", "WHY");
     json_auto_t *totals = json_object();
-    each_element(plan, plans)
+    each_element(plan, json_at(whole, "clusters"))
         add_rows(&table, plan, totals);
-    if (json_array_size(plans)) {
+    if (table.count > table.columns) {
         say_table(screen, &table);
         end_line(screen);
     }
-    each_element(name, changed_rollouts)
+    each_element(name, json_at(whole, "changedRollouts"))
         say_line(screen, BUSY, "DroverRollout %s is new or changed", json_string_value(name));
     each_field(action, count, totals)
         say(screen, BOLD, "%ld to %s, ", (long)json_integer_value(count), action);
-    say_line(screen, BOLD, "%zu unchanged", unchanged);
+    say_line(screen, BOLD, "%lld unchanged", integer_at(whole, "unchanged"));
 }

@@ -23,40 +23,35 @@ static json_t *of_kind(const struct manifests *manifests, const struct api_kind 
     return resources;
 }
 
-static int show(const json_t *plans, const json_t *rollouts, size_t unchanged, const char *style)
-{
-    if (style) {
-        json_auto_t *whole = json_make("{clusters: %p, changedRollouts: %p, unchanged: %zu}",
-                                       json_share(plans), json_share(rollouts), unchanged);
-        print_value(whole, style);
-    } else {
-        auto_screen screen = screen_for_stdout();
-        draw_plan(&screen, plans, rollouts, unchanged);
-        screen_show(&screen);
-    }
-    each_element(plan, plans)
-        if (true_at(plan, "rejected"))
-            return EXIT_TROUBLE;
-    return json_array_size(plans) || json_array_size(rollouts) ? EXIT_DIFFERENT : EXIT_SAME;
-}
-
 static int plan_all(struct invocation *call, const json_t *clusters, const json_t *rollouts,
                     const char *style)
 {
     CLEANUP(planner_close) struct planner planner = { call };
     json_auto_t *plans = json_array();
-    bool good = planner_open(&planner, rollouts);
+    bool good = planner_open(&planner, rollouts), any_rejected = false;
     for (size_t i = 0; good && i < json_array_size(clusters); i++) {
         json_auto_t *plan = plan_cluster(&planner, json_array_get(clusters, i));
         good = plan != NULL;
+        any_rejected |= true_at(plan, "rejected");
         if (json_array_size(json_at(plan, "actions")))
             json_array_append(plans, plan);
     }
-    if (good)
-        return show(plans, planner.changed_rollouts,
-                    json_array_size(clusters) - json_array_size(plans), style);
-    command_give_up(call);
-    return EXIT_TROUBLE;
+    if (!good) {
+        command_give_up(call);
+        return EXIT_TROUBLE;
+    }
+    size_t unchanged = json_array_size(clusters) - json_array_size(plans);
+    json_auto_t *whole =
+        json_make("{clusters: %p, changedRollouts: %p, unchanged: %zu}", json_share(plans),
+                  json_share(planner.changed_rollouts), unchanged);
+    if (style) {
+        print_value(whole, style);
+    } else {
+        draw_plan(&call->screen, whole);
+        screen_show(&call->screen);
+    }
+    bool differs = json_array_size(plans) || json_array_size(planner.changed_rollouts);
+    return any_rejected ? EXIT_TROUBLE : differs ? EXIT_DIFFERENT : EXIT_SAME;
 }
 
 static int run(struct invocation *call)

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/api.h"
-#include "cli/screen.h"
+
 #include "drover/budget.h"
 #include "drover/pipeline.h"
 
@@ -10,9 +10,9 @@ struct planner {
     struct invocation *call;
     struct environment environment;
     struct budget_book book;
-    char *namespace;                         /* to which the next two belong */
-    json_t *clusters, *children[KIND_COUNT]; /* listed when first needed */
-    json_t *changed_rollouts;                /* their names */
+    const char *namespace;    /* the manifest's, of the last plan */
+    json_t *listed;           /* in it, when first needed: by kind, and then by cluster */
+    json_t *changed_rollouts; /* their names */
 };
 
 /* Reads the distribution and the rollouts. `rollouts` (an array) are about to be applied. */
@@ -28,5 +28,4 @@ json_t *plan_cluster(struct planner *planner, const json_t *manifest);
 /* Pure. */
 json_t *resource_after_apply(const json_t *live, const json_t *manifest);
 json_t *changed_fields(const json_t *before, const json_t *after);
-void draw_plan(struct screen *screen, const json_t *plans, const json_t *changed_rollouts,
-               size_t unchanged);
+void draw_plan(struct screen *screen, const json_t *whole); /* what -o prints */

@@ -4,17 +4,9 @@
 
 #define MOST_ROUNDS 256 /* each reads one more Secret or ConfigMap */
 
-static void forget_namespace(struct planner *planner)
-{
-    free(TAKE(planner->namespace));
-    json_decref(TAKE(planner->clusters));
-    for (enum kind kind = 0; kind < KIND_COUNT; kind++)
-        json_decref(TAKE(planner->children[kind]));
-}
-
 void planner_close(struct planner *planner)
 {
-    forget_namespace(planner);
+    json_decref(planner->listed);
     budget_book_free(&planner->book);
     json_decref(planner->changed_rollouts);
 }
@@ -44,6 +36,7 @@ bool planner_open(struct planner *planner, const json_t *rollouts)
     planner->environment = default_environment;
     planner->book = budget_book_new();
     planner->changed_rollouts = json_array();
+    planner->listed = json_object();
     json_auto_t *all = api_list(planner->call, &(struct target){ &ROLLOUTS });
     if (!all)
         return false;
@@ -61,9 +54,12 @@ bool planner_open(struct planner *planner, const json_t *rollouts)
 }
 
 /* An object with a key for each cluster, and that cluster's objects under it. */
-static json_t *list_by_cluster(struct planner *planner, const struct api_kind *kind)
+static const json_t *list_by_cluster(struct planner *planner, const struct api_kind *kind)
 {
     bool are_children = kind != &CLUSTERS;
+    const char *key = are_children ? kind->kind : "owners"; /* a child may be a DroverCluster too */
+    if (json_at(planner->listed, key))
+        return json_at(planner->listed, key);
     const struct target target = { kind, planner->namespace,
                                    .selector = are_children ? LABEL_CLUSTER : NULL };
     json_auto_t *objects = api_list(planner->call, &target);
@@ -76,6 +72,7 @@ static json_t *list_by_cluster(struct planner *planner, const struct api_kind *k
             json_put(groups, json_array(), cluster);
         json_array_append(json_at(groups, cluster), object);
     }
+    json_put(planner->listed, groups, key);
     return groups;
 }
 
@@ -86,11 +83,10 @@ static bool give_children(struct planner *planner, struct tenant *tenant, const 
                                          kinds[kind].plural };
         if (kinds[kind].optional)
             continue;
-        if (!planner->children[kind])
-            planner->children[kind] = list_by_cluster(planner, &listed);
-        if (!planner->children[kind])
+        const json_t *children = list_by_cluster(planner, &listed);
+        if (!children)
             return false;
-        each_element(child, json_at(planner->children[kind], name))
+        each_element(child, json_at(children, name))
             tenant_put_child(tenant, kind, span_of(keep_text(json_text(child))));
     }
     return true;
@@ -171,14 +167,13 @@ json_t *plan_cluster(struct planner *planner, const json_t *manifest)
 {
     const char *namespace = string_at(manifest, "metadata", "namespace"),
                *name = string_at(manifest, "metadata", "name");
-    if (!equal(namespace, planner->namespace)) {
-        forget_namespace(planner);
-        planner->namespace = xstrdup(namespace);
-        planner->clusters = list_by_cluster(planner, &CLUSTERS);
-    }
-    if (!planner->clusters)
+    if (!equal(namespace, planner->namespace))
+        json_object_clear(planner->listed);
+    planner->namespace = namespace;
+    const json_t *clusters = list_by_cluster(planner, &CLUSTERS);
+    if (!clusters)
         return NULL;
-    const json_t *live = json_array_get(json_at(planner->clusters, name), 0);
+    const json_t *live = json_array_get(json_at(clusters, name), 0);
     json_auto_t *after = live ? resource_after_apply(live, manifest) : json_share(manifest);
     json_auto_t *plan = json_make(
         "{namespace: %s, name: %s, changes: %p, actions: [], rollouts: %p}", namespace, name,
@@ -190,8 +185,8 @@ json_t *plan_cluster(struct planner *planner, const json_t *manifest)
     int status =
         api_try(planner->call, &(struct target){ &CLUSTERS, namespace, live ? name : NULL }, after);
     bool is_rejected = status == 400 || status == 422;
-    if (status / 100 != 2 && !is_rejected &&
-        !(status == 404 && !live)) /* its namespace may be new */
+    bool lacks_namespace = status == 404 && !live; /* which may be new too */
+    if (status / 100 != 2 && !is_rejected && !lacks_namespace)
         return NULL;
     json_t *actions = is_rejected ? only("refuse", planner->call->error.text)
                       : live      ? actions_for_change(planner, after)

@@ -91,9 +91,8 @@ static int show_many(struct invocation *call, struct display *display, const str
 
 static int run(struct invocation *call)
 {
-    auto_screen screen = screen_for_stdout();
     json_auto_t *printed = json_object();
-    struct display display = { &screen, .printed = printed };
+    struct display display = { &call->screen, .printed = printed };
     const char *selector = NULL;
     bool watch = false;
     const struct flag flags[] = {

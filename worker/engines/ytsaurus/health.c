@@ -83,18 +83,17 @@ bool yt_node_is_online(const struct member *m, const json_t *attributes)
 static int judge_nodes(const struct cluster *cluster, const json_t *nodes, struct health *health)
 {
     int data_nodes = 0;
-    each_component(c, cluster) {
-        each_member(m, c) {
-            if (!member_wants_pod(m) || !(yt_is_node(c->role) || c->role == &yt_discovery))
-                continue;
-            bool is_up = c->role == &yt_discovery
-                             ? member_is_ready(m)
-                             : yt_node_is_online(m, yt_attributes_of(nodes, yt_address(m)));
-            if (!is_up && m->state == MEMBER_ACTIVE)
-                health_complain(health, "%s is not online", m->name);
-            note_member(health, m, is_up);
-            data_nodes += is_up && c->role == &yt_data_node;
-        }
+    each_cluster_member(m, cluster) {
+        const struct role *role = m->component->role;
+        if (!member_wants_pod(m) || !(yt_is_node(role) || role == &yt_discovery))
+            continue;
+        bool is_up = role == &yt_discovery
+                         ? member_is_ready(m)
+                         : yt_node_is_online(m, yt_attributes_of(nodes, yt_address(m)));
+        if (!is_up && m->state == MEMBER_ACTIVE)
+            health_complain(health, "%s is not online", m->name);
+        note_member(health, m, is_up);
+        data_nodes += is_up && role == &yt_data_node;
     }
     return data_nodes;
 }
