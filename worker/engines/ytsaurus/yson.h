@@ -1,7 +1,7 @@
 /* Text YSON, the format of YTsaurus's configuration. */
 #pragma once
 
-#include "drover/json.h"
+#include "drover/engine.h"
 
 /*
  * One key or item a line, keys sorted. Every key and string is quoted, and whatever in it is not
