@@ -39,9 +39,8 @@
 #define SEAWEED_HTTP_KEY "http.key"
 
 #define each_volume_server(m, cluster)                                                             \
-    each_component(m##_pool, cluster)                                                              \
-        for (bool m##_fits = m##_pool->role == &seaweed_volume; m##_fits; m##_fits = false)        \
-            each_member(m, m##_pool)
+    each_cluster_member(m, cluster)                                                                \
+        if ((m)->component->role == &seaweed_volume)
 
 extern const struct role seaweed_master, seaweed_volume, seaweed_filer, seaweed_s3;
 extern const struct backup_ops seaweed_backup;

@@ -207,14 +207,14 @@ const struct server *crowded_copy(const struct topology *topology, const struct 
 
 const struct server *spare_copy(const struct volume *volume)
 {
-    const struct server *spare = NULL;
+    const struct copy *spare = NULL;
     each_link(copy, volume->listed) {
         if (volume->extra == 1 && !is_allowed(volume, copy->server, NULL))
             continue;
         if (!spare || shares_node(volume, copy->server, copy->server))
-            spare = copy->server;
+            spare = copy;
     }
-    return volume->extra > 0 ? spare : NULL;
+    return volume->extra > 0 && spare ? spare->server : NULL;
 }
 
 bool topology_fits(const struct topology *topology, struct replication replication, bool by_room)

@@ -68,11 +68,11 @@ static struct outcome trace(struct pass *p, const struct holding *known, struct 
 
     /* A server that stops tells the masters that it has nothing, so it is asked itself. */
     enum fate of_the_rest = LOST;
-    struct inventory own;
-    struct outcome asked = server ? seaweed_ask_server(p, m, &own) : DECLINED;
+    struct inventory own = { 0 };
+    struct outcome asked = server ? seaweed_ask_server(p, m, &own) : DONE;
     if (is_in_flight(asked))
         return asked;
-    if (is_done(asked)) {
+    if (server && is_done(asked)) {
         has = set_of(NULL);
         each_link(copy, own.copies) {
             const char *id = textf("%ld", copy->id);

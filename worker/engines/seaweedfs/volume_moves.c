@@ -99,7 +99,7 @@ static const struct server *misplaced_copy(const struct topology *topology,
 
 static const struct server *outgoing_copy(const struct plan *plan, const struct volume *volume)
 {
-    if (copy_on(volume->listed, plan->leaver))
+    if (plan->leaver && copy_on(volume->listed, plan->leaver))
         return stays_until_fence(plan, volume) ? NULL : plan->leaver;
     return plan->is_tidying ? misplaced_copy(&plan->topology, volume) : NULL;
 }

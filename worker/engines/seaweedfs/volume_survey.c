@@ -6,12 +6,12 @@ static void annotate(const struct cluster *cluster, struct topology *topology)
     each_link(server, topology->servers) {
         auto_free char *name = xstrndup(server->address, strcspn(server->address, "."));
         const struct member *m = member_named(cluster, name);
-        if (m && m->component->role == &seaweed_volume &&
-            equal(seaweed_address(m), server->address))
-            server->member = m;
-        server->node = server->member && m->pod ? m->pod->pod.node : NULL;
-        server->takes_no_copies =
-            !server->member || (m->state != MEMBER_ACTIVE && m->state != MEMBER_JOINING);
+        if (m &&
+            (m->component->role != &seaweed_volume || !equal(seaweed_address(m), server->address)))
+            m = NULL;
+        server->member = m;
+        server->node = m && m->pod ? m->pod->pod.node : NULL;
+        server->takes_no_copies = !m || (m->state != MEMBER_ACTIVE && m->state != MEMBER_JOINING);
     }
     struct volume *volume;
     each_link(move, cluster->facts->ledger.moves)
@@ -56,7 +56,7 @@ struct outcome seaweed_ask_servers(struct pass *p, struct topology *topology, bo
     each_link(server, topology->servers) {
         if (!server->member || (only_suspects && !server->is_suspect))
             continue;
-        struct inventory own;
+        struct inventory own = { 0 };
         struct outcome asked = seaweed_ask_server(p, server->member, &own);
         if (is_done(asked))
             topology_add_own(topology, server, own);
