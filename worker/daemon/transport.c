@@ -99,6 +99,7 @@ static void start_http(struct flight *flight, const struct transport *transport,
 {
     assert(!is_empty(request->http.address)); /* else DNS would choose whom to call */
     auto_free char *url = request_target(request, 0);
+    bool is_grpc = equal(request->content_type, HTTP_GRPC);
     struct http_request call = {
         .method = request->method,
         .url = url,
@@ -111,10 +112,10 @@ static void start_http(struct flight *flight, const struct transport *transport,
                  .key = request->http.key },
         .deadline = deadline,
         .reply_limit = request->reply_limit,
-        /* Members are far too many to keep one for each. */
-        .connection = request->http.is_probe ? CONNECTION_BRIEF : CONNECTION_OWN,
+        /* Members are far too many to keep one for each. gRPC may show another certificate than
+         * HTTP does to the same port, and so must not get its connection. */
+        .connection = request->http.is_probe && !is_grpc ? CONNECTION_BRIEF : CONNECTION_OWN,
     };
-    bool is_grpc = equal(request->content_type, HTTP_GRPC);
     auto_buffer message = { 0 };
     auto_buffer frame = { 0 };
     flight->rpc = request->http.rpc;

@@ -146,8 +146,8 @@ static struct comparison conclude(const struct poll *poll, struct comparison las
         return last.confirmed && last.result != AGREED ? last : found;
     found.confirmed =
         found.result == last.result && texts_count(found.odd) == texts_count(last.odd);
-    for (const char *const *id = found.odd; id && *id; id++)
-        found.confirmed &= is_listed(last.odd, *id);
+    each_text(id, found.odd)
+        found.confirmed &= is_listed(last.odd, id);
     return found;
 }
 

@@ -56,8 +56,8 @@ json_t *etcd_name_flags(const struct component *c)
     if (!host || admits_anyone(cluster))
         return flags;
     if (takes_several_names(cluster->release.version))
-        for (const char *const *name = cluster->settings->client_names; name && *name; name++)
-            host = textf("%s,%s", host, *name);
+        each_text(name, cluster->settings->client_names)
+            host = textf("%s,%s", host, name);
     json_array_append_new(flags, json_make("--client-cert-allowed-hostname=%s", host));
     /* The gateway dials its own process without verifying a chain, which that flag then fails. */
     json_array_append_new(flags, json_string("--enable-grpc-gateway=false"));
