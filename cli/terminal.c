@@ -9,7 +9,7 @@ static bool locale_is_utf8(void)
 {
     each_of(variable, "LC_ALL", "LC_CTYPE", "LANG") {
         const char *locale = getenv(variable);
-        if (!is_empty(locale))
+        if (locale && *locale)
             return strcasestr(locale, "utf-8") || strcasestr(locale, "utf8");
     }
     return false;
