@@ -1,7 +1,6 @@
 /*
  * CockroachDB takes any certificate that is named root or node for an administrator, and a CA that
  * the user provides signs such for other clusters too. From 24.1 on it can demand a whole subject.
-
  */
 
 #include "worker/engines/cockroachdb/cockroachdb.h"
@@ -71,8 +70,8 @@ static void report_trust(struct pass *p, bool are_common)
 
 static bool is_up_to_the_user(const struct cluster *cluster)
 {
-    const json_t *flags = component_of(cluster, &cockroach_node)->spec->flags;
-    return json_at(flags, COCKROACH_NODE_FLAG) || json_at(flags, COCKROACH_ROOT_FLAG);
+    const struct component *c = component_of(cluster, &cockroach_node);
+    return flag_value(c, COCKROACH_NODE_FLAG) || flag_value(c, COCKROACH_ROOT_FLAG);
 }
 
 struct outcome cockroach_admit_own(struct pass *p, const struct component *none)

@@ -122,8 +122,8 @@ static const struct codec member_findings_codec = { FIELDS(member_findings,
 
 static const struct step steps[] = {
     { "peer-service", &etcd_member, step_peer_service, .alongside = true, .stands_alone = true },
-    { "certificates", NULL, step_certificates, .alongside = true },
     { "clients", &etcd_member, etcd_admit_clients, .alongside = true },
+    { "certificates", NULL, step_certificates, .alongside = true },
     { "recovery", &etcd_member, etcd_follow_recovered_pods, .alongside = true },
     { "home", &etcd_member, etcd_note_home, .alongside = true },
     { "quota", &etcd_member, etcd_follow_quota, .alongside = true },

@@ -57,9 +57,8 @@ struct comparison {
     int64_t pods; /* a digest of the processes that were compared */
     enum { NO_RESULT, AGREED, OUTVOTED, SPLIT } result;
     bool confirmed; /* the one before said the same; a compaction can disturb a single one */
-    const char *const *odd; /* the ids of those outvoted */
-    const char *const
-        *witnesses; /* once split, the voters then: a later copy is no second opinion */
+    const char *const *odd;       /* the ids of those outvoted */
+    const char *const *witnesses; /* the voters when it split: a later copy has no say */
 };
 
 struct findings {
@@ -145,8 +144,7 @@ struct outcome etcd_bind_to_disk(struct pass *p, const struct member *m, const c
 
 bool etcd_keeps_exiting(const struct member *m);
 
-/* Notes it as lost if it exits for lack of data. Its claim may be the same, so only its log tells.
- */
+/* Notes it as lost if it exits for lack of data. On the same claim only its log tells. */
 struct outcome etcd_check_for_data(struct pass *p, const struct member *m, struct health *health);
 
 /* ---- Calls (gateway.c, rpc.c) ---- */

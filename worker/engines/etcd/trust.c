@@ -64,13 +64,18 @@ json_t *etcd_name_flags(const struct component *c)
     return flags;
 }
 
-/* Drover calls with that certificate, and could not even restart members that refuse it. */
+/* Drover could not even restart members that refuse its certificate. */
+static bool members_demand_name(const struct cluster *cluster)
+{
+    return cluster->facts->client_host && cluster->revision >= ETCD_SAFE_REVISION &&
+           reachable_member(cluster, NULL);
+}
+
 static struct outcome require_still_admitted(struct pass *p, const char *host)
 {
     struct credentials client;
     struct error error;
-    if (!host || cluster_of(p)->revision < ETCD_SAFE_REVISION ||
-        !reachable_member(cluster_of(p), NULL))
+    if (!members_demand_name(cluster_of(p)))
         return DONE;
     TRY(read_credentials(p, &etcd_client_certificate, &client));
     struct certificate_request request = { .names = (const char *const[]){ host, NULL },
@@ -109,6 +114,11 @@ struct outcome etcd_admit_clients(struct pass *p, const struct component *c)
 {
     const struct cluster *cluster = cluster_of(p);
     bool restricts = cluster->tls == TLS_PROVIDED && !admits_anyone(cluster);
+    if (cluster->tls == TLS_GENERATED && members_demand_name(cluster) && !cluster->spec.hibernate)
+        return stalled(
+            REASON_BAD_CERTIFICATE,
+            "spec.tls.mode: the members admit only %s; set spec.hibernate for this change",
+            cluster->facts->client_host);
     if (restricts)
         TRY(note_client_host(p));
     else

@@ -492,6 +492,46 @@ static void a_running_cluster_closes_once_its_client_has_a_name(void **state)
     world_free(w);
 }
 
+static struct key_pair generated_authority(const struct world *w, const char *name)
+{
+    const json_t *identity = json_at(stored(w, KIND_SECRET, "db-identity"), "data");
+    auto_free char *crt = format("%s-ca.crt", name);
+    auto_free char *key = format("%s-ca.key", name);
+    struct buffer certificate = { 0 }, secret = { 0 };
+    assert_true(base64_decode(span_of(string_at(identity, crt)), &certificate));
+    assert_true(base64_decode(span_of(string_at(identity, key)), &secret));
+    return (struct key_pair){ certificate.data, secret.data };
+}
+
+static void members_that_admit_one_name_sleep_to_get_generated_certificates(void **state)
+{
+    struct world *w = *state;
+    /* Under the generated CAs, so that only the name stands in the way back. */
+    auto_key_pair company = generated_authority(w, "server");
+    auto_key_pair peers = generated_authority(w, "peer");
+    struct certificate_request member = { .names =
+                                              NAMES("*.db-member-peer.shop.svc.cluster.local") };
+    provide(w, &company, "server", member);
+    provide(w, &peers, "peer", member);
+    provide(w, &company, "client",
+            (struct certificate_request){ "app", .names = NAMES("app.example") });
+    world_run(w, 2 * MINUTES);
+    world_settle(w);
+    assert_true(has_flag(w, "--client-cert-allowed-hostname=app.example"));
+    json_auto_t *client = json_deep_copy(json_at(stored(w, KIND_SECRET, "db-client"), "data"));
+
+    world_edit(w, json_make("{tls: null}"));
+    world_run(w, 2 * MINUTES);
+    assert_true(json_equal(client, json_at(stored(w, KIND_SECRET, "db-client"), "data")));
+    assert_true(contains(string_at(world_condition(w, "Stalled"), "message"), "spec.hibernate"));
+
+    world_edit(w, json_make("{hibernate: true}"));
+    world_run(w, 2 * MINUTES);
+    world_edit(w, json_make("{hibernate: null}"));
+    world_settle(w);
+    assert_false(has_flag(w, "--enable-grpc-gateway=false"));
+}
+
 /* ---- Disks from another namespace ---- */
 
 /* As a backup tool leaves it: no pod runs, and the record is of other claims. */
@@ -616,6 +656,7 @@ int main(void)
         WHEN_SETTLED(management_goes_on_under_authentication),
         cmocka_unit_test(authentication_holds_back_the_upgrade_from_3_4),
         cmocka_unit_test(a_running_cluster_closes_once_its_client_has_a_name),
+        WHEN_SETTLED(members_that_admit_one_name_sleep_to_get_generated_certificates),
         WHEN_SETTLED(either_user_brings_back_the_other),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
