@@ -11,7 +11,8 @@
 #define SET_ORDER "$setElementOrder/"
 #define DELETE_FROM "$deleteFromPrimitiveList/"
 
-#define LONGEST_LIST 1000 /* ordering a list is quadratic */
+#define LONGEST_LIST 1000
+#define MOST_NAMESAKES 8 /* in a list: each is merged into the same item, and walks all of it */
 
 /* How a field is patched. A list that does not merge is replaced whole. */
 struct patch_rule {
@@ -52,13 +53,40 @@ static const json_t *identity(const json_t *item, const char *key)
     return key ? json_at(item, key) : item;
 }
 
-/* The index of the first item with the identity of `item`, or -1. */
-static long position(const json_t *list, const json_t *item, const char *key)
+static char *label_of(const json_t *item, const char *key)
 {
-    each_element(other, list)
-        if (json_equal(identity(other, key), identity(item, key)))
-            return (long)other_index;
-    return -1;
+    char *text = json_dumps(identity(item, key), JSON_ENCODE_ANY | JSON_SORT_KEYS);
+    return text ? text : xstrdup("");
+}
+
+/* An index has, for each identity, the positions of its items. So a merge takes linear time. */
+static json_t *positions(const json_t *index, const json_t *item, const char *key)
+{
+    auto_free char *label = label_of(item, key);
+    return *label ? json_at(index, label) : NULL;
+}
+
+static void index_add(json_t *index, const json_t *item, const char *key, size_t at)
+{
+    auto_free char *label = label_of(item, key);
+    if (!json_at(index, label))
+        json_put(index, json_array(), label);
+    json_array_append_new(json_at(index, label), json_integer((json_int_t)at));
+}
+
+static json_t *index_of(const json_t *list, const char *key)
+{
+    json_t *index = json_object();
+    each_element(item, list)
+        index_add(index, item, key, item_index);
+    return index;
+}
+
+/* Of the first item with the identity of `item`, or -1. */
+static long position(const json_t *index, const json_t *item, const char *key)
+{
+    const json_t *first = json_array_get(positions(index, item, key), 0);
+    return first ? (long)json_integer_value(first) : -1;
 }
 
 /* Checking. Each level puts its part of the path in front of the error. */
@@ -88,9 +116,14 @@ static bool check_list(const json_t *list, struct patch_rule rule, struct error 
         return error_set(error, ": must be a list");
     if (json_array_size(list) > LONGEST_LIST)
         return error_set(error, ": has more than the limit of %d items", LONGEST_LIST);
-    each_element(item, list)
+    json_auto_t *index = index_of(rule.key ? list : NULL, rule.key);
+    each_element(item, list) {
         if (!check_item(item, rule, error))
             return error_set(error, "[%zu]%s", item_index, error->text);
+        if (rule.key && json_array_size(positions(index, item, rule.key)) > MOST_NAMESAKES)
+            return error_set(error, "[%zu]: more than %d items have this %s", item_index,
+                             MOST_NAMESAKES, rule.key);
+    }
     return true;
 }
 
@@ -98,10 +131,11 @@ static bool check_order(const json_t *order, const json_t *list, const char *key
                         struct error *error)
 {
     long last = -1;
+    json_auto_t *index = index_of(order, key);
     each_element(item, list) {
         if (!json_array_size(order) || json_at(item, PATCH))
             continue;
-        long at = position(order, item, key);
+        long at = position(index, item, key);
         if (at <= last)
             return error_set(error, ": must name every item of the patch's list, in its order");
         last = at;
@@ -178,22 +212,23 @@ static json_t *adopt(const json_t *value, bool unmatched)
     return copy;
 }
 
-static void remove_matching(json_t *list, const json_t *item, const char *key)
-{
-    for (long at; (at = position(list, item, key)) >= 0;)
-        json_array_remove(list, at);
-}
-
 /* Moves the items that `order` names out of `list`, in that order. */
 static json_t *take_in_order(json_t *list, const json_t *order, const char *key)
 {
     json_t *taken = json_array();
+    if (!json_array_size(order))
+        return taken;
+    json_auto_t *index = index_of(list, key), *all = json_copy(list);
     each_element(wanted, order) {
-        for (long at; (at = position(list, wanted, key)) >= 0;) {
-            json_array_append(taken, json_array_get(list, at));
-            json_array_remove(list, at);
-        }
+        json_t *places = positions(index, wanted, key);
+        each_element(at, places)
+            json_array_append(taken, json_array_get(all, json_integer_value(at)));
+        json_array_clear(places);
     }
+    json_array_clear(list);
+    each_element(item, all)
+        if (!identity(item, key) || json_array_size(positions(index, item, key)))
+            json_array_append(list, item);
     return taken;
 }
 
@@ -208,10 +243,11 @@ static void arrange(json_t *list, const json_t *order, const json_t *before, con
     json_array_extend(others, list);
     json_array_clear(list);
     size_t next = 0;
+    json_auto_t *index = index_of(before, key);
     each_element(other, others) {
-        long stood = position(before, other, key);
+        long stood = position(index, other, key);
         while (next < json_array_size(named) &&
-               (stood < 0 || position(before, json_array_get(named, next), key) < stood))
+               (stood < 0 || position(index, json_array_get(named, next), key) < stood))
             json_array_append(list, json_array_get(named, next++));
         json_array_append(list, other);
     }
@@ -224,23 +260,27 @@ static json_t *merge_items(json_t *list, const json_t *patch, struct patch_rule 
 {
     size_t length = json_array_size(list);
     json_auto_t *items = json_array();
+    json_auto_t *deleted = json_array();
     each_element(item, patch) {
         if (patch_says(item, "delete"))
-            remove_matching(list, item, rule.key);
+            json_array_append(deleted, item);
         else if (!json_at(item, PATCH))
             json_array_append(items, item);
     }
+    json_decref(take_in_order(list, deleted, rule.key));
     json_auto_t *before = json_copy(list);
     json_t *baseline = json_copy(list);
     bool replace = json_find(patch, PATCH, "replace");
     if (replace)
         json_array_clear(list);
+    json_auto_t *index = index_of(list, rule.key);
     each_element(item, items) {
-        long at = replace ? -1 : position(list, item, rule.key);
+        long at = replace ? -1 : position(index, item, rule.key);
         if (at >= 0 && rule.key)
             merge_map(json_array_get(list, at), item, rule.inside);
         if (at >= 0)
             continue;
+        index_add(index, item, rule.key, json_array_size(list));
         json_array_append_new(list, adopt(item, false));
         /* In kubectl, new items that fill the room of deleted ones count as having stood last. */
         if (!replace && json_array_size(baseline) < length)
@@ -297,8 +337,8 @@ static void merge_map(json_t *target, const json_t *patch, const struct shape *s
     }
     each_field(key, value, patch) {
         const char *pruned = list_named_by(key, DELETE_FROM);
-        each_element(item, pruned ? value : NULL)
-            remove_matching(json_at(target, pruned), item, NULL);
+        if (pruned)
+            json_decref(take_in_order(json_at(target, pruned), value, NULL));
     }
 }
 

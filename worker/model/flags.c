@@ -5,20 +5,26 @@
 #define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-"
 
 /* Programs differ on dashes and underscores, so neither may slip a flag past the check. */
-static const char *canonical_name(const char *flag)
+static char *canonical_name(const char *flag)
 {
     flag += strspn(flag, "-");
     char *name = xstrndup(flag, strcspn(flag, "="));
     for (char *at = name; (at = strchr(at, '_'));)
         *at = '-';
-    return keep_text(name);
+    return name;
+}
+
+static bool same_flag(const char *a, const char *b)
+{
+    auto_free char *first = canonical_name(a), *second = canonical_name(b);
+    return equal(first, second);
 }
 
 bool flags_check(const struct component *c, struct error *error)
 {
     json_auto_t *seen = json_object();
     each_field(key, value, c->spec->flags) {
-        const char *name = canonical_name(key);
+        auto_free char *name = canonical_name(key);
         if (!isalnum((unsigned char)*name) || key[strspn(key, NAME_CHARACTERS)])
             return error_set(error, "flags.%s: is not the name of a flag", key);
         if (!json_is_string(value))
@@ -35,7 +41,7 @@ bool flags_check(const struct component *c, struct error *error)
 const char *flag_value(const struct component *c, const char *name)
 {
     each_field(key, value, c->spec->flags)
-        if (equal(canonical_name(key), canonical_name(name)))
+        if (same_flag(key, name))
             return json_string_value(value);
     return NULL;
 }
@@ -53,21 +59,6 @@ static int by_name(const void *a, const void *b)
     return strcmp(*(const char *const *)a, *(const char *const *)b);
 }
 
-static void merge_flag(const struct cluster *cluster, json_t *args, const char *key,
-                       const char *value)
-{
-    json_t *flag = json_make("%s%s%s%s", cluster->engine->flag_prefix, key + strspn(key, "-"),
-                             *value ? "=" : "", escape_variables(value));
-    each_element(arg, args) {
-        const char *text = json_string_value(arg);
-        if (starts_with(text, "-") && equal(canonical_name(text), canonical_name(key))) {
-            json_array_set_new(args, arg_index, flag);
-            return;
-        }
-    }
-    json_array_append_new(args, flag);
-}
-
 void flags_merge(const struct component *c, json_t *args)
 {
     const json_t *flags = c->spec->flags;
@@ -76,6 +67,22 @@ void flags_merge(const struct component *c, json_t *args)
     each_field(key, value, flags)
         keys[count++] = key;
     qsort(keys, count, sizeof(char *), by_name);
-    for (size_t i = 0; i < count; i++)
-        merge_flag(c->cluster, args, keys[i], string_at(flags, keys[i]));
+    size_t own = json_array_size(args); /* the user's are distinct, so only these can be replaced */
+    for (size_t i = 0; i < count; i++) {
+        const char *value = string_at(flags, keys[i]);
+
+        json_t *flag =
+            json_make("%s%s%s%s", c->cluster->engine->flag_prefix, keys[i] + strspn(keys[i], "-"),
+                      *value ? "=" : "", escape_variables(value));
+        size_t at = 0;
+        for (; at < own; at++) {
+            const char *arg = json_string_value(json_array_get(args, at));
+            if (starts_with(arg, "-") && same_flag(arg, keys[i]))
+                break;
+        }
+        if (at < own)
+            json_array_set_new(args, at, flag);
+        else
+            json_array_append_new(args, flag);
+    }
 }
