@@ -159,6 +159,10 @@ rules:
   - apiGroups: [drover.dev]
     resources: [droverclusters/status, droveroperations/status, droverclusters/finalizers]
     verbs: [update]
+  # For a cluster that is quarantined or past a limit, whose status the worker does not hold.
+  - apiGroups: [drover.dev]
+    resources: [droverclusters/status]
+    verbs: [patch]
   - apiGroups: [""]
     resources: [secrets, configmaps, services, pods, persistentvolumeclaims]
     verbs: [get, list, watch, create, patch, delete]

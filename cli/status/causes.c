@@ -85,6 +85,10 @@ static const struct cause causes[] = {
     /* The spec, and what it refers to. */
     { "InvalidSpec", NULL, "a valid spec",
       "Correct the field that is named. `drover render -f FILE` checks a manifest offline." },
+    { "PastLimit", NULL, "room within Drover's limits",
+      "Delete or shorten what the message names. Drover looks again within two minutes." },
+    { "Quarantined", NULL, "an edit that ends its quarantine",
+      "Undo the last change; any edit of the spec releases it. Report it, with the workers' logs." },
     { "SpecMistake", NULL, "a mistake in its spec to be corrected",
       "Correct the field that is named; that may restart pods. `drover plan -f FILE` shows which." },
     { "NameConflict", "are those of a deleted", "a name that is taken",

@@ -63,10 +63,15 @@ static void put_grant(struct buffer *frame, const struct grant *grant)
     put_shards(frame, grant->shards);
 }
 
+static uint64_t version_of(enum message_type type)
+{
+    return type == MESSAGE_DEATH ? DEATH_VERSION : WIRE_VERSION;
+}
+
 void message_encode(const struct message *message, struct buffer *frame)
 {
     frame->length = 0;
-    put_number(frame, WIRE_VERSION, 1);
+    put_number(frame, version_of(message->type), 1);
     put_number(frame, message->type, 1);
     put_number(frame, message->term.lease, 8);
     put_number(frame, message->term.nonce, 8);
@@ -81,6 +86,11 @@ void message_encode(const struct message *message, struct buffer *frame)
     } else if (message->type == MESSAGE_FEED) {
         put_number(frame, message->feed.number, 8);
         buffer_add(frame, message->feed.records.data, message->feed.records.length);
+    } else if (message->type == MESSAGE_DEATH) {
+        put_number(frame, message->death.id, 8);
+        put_number(frame, message->death.edition, 8);
+        put_text(frame, span_of(message->death.namespace));
+        put_text(frame, span_of(message->death.name));
     }
 }
 
@@ -201,6 +211,16 @@ static void take_feed(struct reader *reader, struct feed_frame *feed)
         take_record(reader, &record);
 }
 
+static void take_death(struct reader *reader, struct death *death)
+{
+    death->id = take_number(reader, 8);
+    death->edition = take_number(reader, 8);
+    struct span namespace = take_text(reader, RESOURCE_NAME_MAX);
+    struct span name = take_text(reader, RESOURCE_NAME_MAX);
+    memcpy(death->namespace, namespace.data, namespace.length + 1);
+    memcpy(death->name, name.data, name.length + 1);
+}
+
 enum frame_fault message_decode(struct span frame, struct message *message)
 {
     if (frame.length > FRAME_MAX)
@@ -216,7 +236,7 @@ enum frame_fault message_decode(struct span frame, struct message *message)
     if (reader.faulty || version == 0)
         return FRAME_MALFORMED;
     /* A heartbeat has one form for ever, and its version is the newest that its sender speaks. */
-    if (version != WIRE_VERSION && message->type != MESSAGE_HEARTBEAT)
+    if (version != version_of(message->type) && message->type != MESSAGE_HEARTBEAT)
         return FRAME_VERSION;
 
     if (message->type == MESSAGE_HEARTBEAT)
@@ -225,6 +245,8 @@ enum frame_fault message_decode(struct span frame, struct message *message)
         take_grant(&reader, &message->grant);
     else if (message->type == MESSAGE_FEED)
         take_feed(&reader, &message->feed);
+    else if (message->type == MESSAGE_DEATH)
+        take_death(&reader, &message->death);
     else if (message->type != MESSAGE_GOODBYE)
         return FRAME_MALFORMED;
     return reader.faulty || reader.rest.length ? FRAME_MALFORMED : FRAME_SOUND;

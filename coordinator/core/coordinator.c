@@ -250,6 +250,14 @@ void coordinator_received(struct coordinator *coordinator, millis now, uint64_t 
 {
     struct message message;
     enum frame_fault fault = message_decode(frame, &message);
+    if (!fault && message.type == MESSAGE_DEATH) {
+        int deaths = store_blame(&coordinator->store, &message.death, now);
+        if (deaths)
+            note_to(&coordinator->io, WARN, "a worker died in a cluster's pass", "namespace",
+                    message.death.namespace, "cluster", message.death.name, "times",
+                    log_number(deaths));
+        return;
+    }
     if (!fault && message.type != MESSAGE_HEARTBEAT)
         fault = FRAME_MALFORMED;
     if (fault) {

@@ -3,10 +3,10 @@
 #include <utlist.h>
 
 #include "drover/scan.h"
-#include "drover/wire.h"
 
 /* For each shard. A feed that falls further behind starts again from a snapshot. */
 #define REMOVALS_KEPT 16
+#define BLAME_LASTS (1 * HOURS) /* of a first death */
 
 const struct fed_kind fed_kinds[RESOURCE_KINDS] = {
     [RESOURCE_CLUSTER] = { "droverclusters", NULL },
@@ -16,6 +16,7 @@ const struct fed_kind fed_kinds[RESOURCE_KINDS] = {
 static void entry_free(struct entry *entry)
 {
     free((char *)entry->resource.text.data);
+    free(entry->blame);
     free(entry);
 }
 
@@ -24,17 +25,10 @@ static bool is_name(const char *text)
     return !is_empty(text) && strlen(text) <= RESOURCE_NAME_MAX;
 }
 
-/* An entry without text that is in no list yet; NULL if the object has no proper name. */
-static struct entry *entry_for(enum resource_kind kind, struct span object)
+/* Without text, and in no list yet. */
+static struct entry *entry_new(enum resource_kind kind, const char *namespace, const char *name,
+                               const char *cluster)
 {
-    struct span metadata = scan_at(object, "metadata");
-    auto_free char *namespace = scan_string(scan_at(metadata, "namespace"));
-    auto_free char *name = scan_string(scan_at(metadata, "name"));
-    if (!is_name(namespace) || !is_name(name))
-        return NULL;
-    const char *field = fed_kinds[kind].cluster_field;
-    auto_free char *cluster = field ? scan_string(scan_at(object, "spec", field)) : NULL;
-
     size_t name_at = strlen(namespace) + 1, name_size = strlen(name) + 1;
     struct entry *entry = xcalloc(1, sizeof *entry + name_at + name_size);
     entry->resource = (struct resource){
@@ -44,6 +38,17 @@ static struct entry *entry_for(enum resource_kind kind, struct span object)
         .name = memcpy(entry->key + name_at, name, name_size),
     };
     return entry;
+}
+
+/* NULL if the object has no proper name. */
+static struct entry *entry_for(enum resource_kind kind, struct span object)
+{
+    struct span metadata = scan_at(object, "metadata");
+    auto_free char *namespace = scan_string(scan_at(metadata, "namespace"));
+    auto_free char *name = scan_string(scan_at(metadata, "name"));
+    const char *field = fed_kinds[kind].cluster_field;
+    auto_free char *cluster = field ? scan_string(scan_at(object, "spec", field)) : NULL;
+    return is_name(namespace) && is_name(name) ? entry_new(kind, namespace, name, cluster) : NULL;
 }
 
 static size_t key_length(const struct entry *entry)
@@ -102,30 +107,61 @@ static void remove_entry(struct store *store, struct entry *entry)
         forget_oldest_removal(shard);
 }
 
-bool store_put(struct store *store, enum resource_kind kind, struct span object,
-               struct error *error)
+static void replace_text(struct entry *entry, const char *text)
 {
-    struct entry *entry = entry_for(kind, object);
-    if (!entry)
-        return error_set(error, "one of the %s has no proper name", fed_kinds[kind].plural);
-    entry->resource.text = span_of(scan_without_managed_fields(object));
-    entry->listing = store->kinds[kind].listing;
+    free((char *)entry->resource.text.data);
+    entry->resource.text = span_of(text);
+}
 
+static bool is_quarantined(const struct entry *entry, struct span object)
+{
+    return entry && entry->blame && entry->blame->ids[1] &&
+           entry->blame->edition == resource_edition(object);
+}
+
+static enum admission admit(struct store *store, struct entry *entry, bool was_held)
+{
+    const struct resource *resource = &entry->resource;
+    if (resource->kind == RESOURCE_OPERATION && resource_is_stub(resource->text))
+        return TURNED_AWAY;
+    enum admission admission = allowance_charge(&store->allowances, resource, was_held);
+    if (admission != ADMITTED_AS_STUB)
+        return admission;
+    replace_text(entry, resource_stub(resource->text, "PastLimit",
+                                      "metadata.namespace: its DroverClusters add up to more "
+                                      "than the limit of 12 MiB; delete or shorten some"));
+    return allowance_charge(&store->allowances, resource, was_held);
+}
+
+/* Takes the entry. */
+static bool put(struct store *store, struct entry *entry, struct span object, struct error *error)
+{
+    enum resource_kind kind = entry->resource.kind;
     struct entry *old = find_namesake(store, entry);
-    if (old)
+    replace_text(entry,
+                 is_quarantined(old, object) ? resource_quarantine(object) : resource_trim(object));
+    entry->listing = store->kinds[kind].listing;
+    if (old) {
         old->listing = entry->listing;
-    bool fits = entry->resource.text.length <= RESOURCE_TEXT_MAX;
-    if (!fits)
-        error_set(error, "%s/%s of the %s is longer than %zu bytes", entry->resource.namespace,
-                  entry->resource.name, fed_kinds[kind].plural, RESOURCE_TEXT_MAX);
-    if (!fits || (old && equal(old->resource.text.data, entry->resource.text.data))) {
+        allowance_refund(&store->allowances, &old->resource);
+    }
+    enum admission admission = admit(store, entry, old);
+    allowance_review(&store->allowances, entry->resource.namespace);
+    if (admission == TURNED_AWAY)
+        error_set(error, "%s/%s of the %s is ignored: it or its namespace is past a limit",
+                  entry->resource.namespace, entry->resource.name, fed_kinds[kind].plural);
+    if (admission != ADMITTED && old)
+        remove_entry(store, old);
+    if (admission != ADMITTED ||
+        (old && equal(old->resource.text.data, entry->resource.text.data))) {
         entry_free(entry);
-        return fits;
+        return admission != TURNED_AWAY;
     }
 
     if (old && old->resource.shard != entry->resource.shard) {
         remove_entry(store, old);
     } else if (old) {
+        entry->blame = TAKE(old->blame);
         detach(store, old);
         entry_free(old);
     }
@@ -135,12 +171,49 @@ bool store_put(struct store *store, enum resource_kind kind, struct span object,
     return true;
 }
 
+bool store_put(struct store *store, enum resource_kind kind, struct span object,
+               struct error *error)
+{
+    struct entry *entry = entry_for(kind, object);
+    if (!entry)
+        return error_set(error, "one of the %s has no proper name", fed_kinds[kind].plural);
+    return put(store, entry, object, error);
+}
+
+static void refund_and_remove(struct store *store, struct entry *entry)
+{
+    allowance_refund(&store->allowances, &entry->resource);
+    allowance_review(&store->allowances, entry->resource.namespace);
+    remove_entry(store, entry);
+}
+
 void store_remove(struct store *store, enum resource_kind kind, struct span object)
 {
     auto_free struct entry *wanted = entry_for(kind, object);
     struct entry *entry = wanted ? find_namesake(store, wanted) : NULL;
     if (entry)
-        remove_entry(store, entry);
+        refund_and_remove(store, entry);
+}
+
+int store_blame(struct store *store, const struct death *death, millis now)
+{
+    auto_free struct entry *fresh =
+        entry_new(RESOURCE_CLUSTER, death->namespace, death->name, NULL);
+    struct entry *entry = find_namesake(store, fresh);
+    if (!entry || resource_edition(entry->resource.text) != death->edition ||
+        is_quarantined(entry, entry->resource.text))
+        return 0;
+    struct blame *blame = entry->blame ? entry->blame : (entry->blame = xcalloc(1, sizeof(*blame)));
+    if (blame->ids[0] == death->id)
+        return 0;
+    if (blame->edition != death->edition || now - blame->at > BLAME_LASTS) {
+        *blame = (struct blame){ death->edition, { death->id }, now };
+        return 1;
+    }
+    blame->ids[1] = death->id;
+    struct error error;
+    put(store, TAKE(fresh), entry->resource.text, &error);
+    return 2;
 }
 
 void store_list_begins(struct store *store, enum resource_kind kind)
@@ -163,7 +236,7 @@ void store_list_ends(struct store *store, enum resource_kind kind)
     struct entry *entry, *next;
     HASH_ITER(hh, store->kinds[kind].by_key, entry, next)
         if (entry->listing != store->kinds[kind].listing)
-            remove_entry(store, entry);
+            refund_and_remove(store, entry);
     if (store->kinds[kind].listed)
         restart_feeds(store);
     store->kinds[kind].listed = true;
@@ -190,12 +263,12 @@ const struct entry *store_after(const struct store *store, int shard, uint64_t c
 
 void store_clear(struct store *store)
 {
+    struct entry *entry, *next;
     for (int kind = 0; kind < RESOURCE_KINDS; kind++)
-        HASH_CLEAR(hh, store->kinds[kind].by_key);
-    for (int shard = 0; shard < SHARD_COUNT; shard++) {
-        struct entry *entry, *next;
+        HASH_ITER(hh, store->kinds[kind].by_key, entry, next)
+            refund_and_remove(store, entry);
+    for (int shard = 0; shard < SHARD_COUNT; shard++)
         DL_FOREACH_SAFE(store->shards[shard].entries, entry, next)
             entry_free(entry);
-    }
     memset(store, 0, sizeof *store);
 }

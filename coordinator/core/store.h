@@ -6,7 +6,8 @@
 
 #include <uthash.h>
 
-#include "drover/shards.h"
+#include "coordinator/core/allowance.h"
+#include "drover/wire.h"
 
 struct fed_kind {
     const char *plural;
@@ -19,6 +20,10 @@ struct entry {
     struct resource resource; /* without text, it records a removal */
     uint64_t change;          /* rises across the whole store */
     uint64_t listing;         /* the last list of its kind that had it */
+    struct blame {
+        uint64_t edition, ids[2]; /* of the deaths in passes over that edition; 0: none */
+        millis at;
+    } * blame; /* NULL: there was none */
     struct entry *prev, *next;
     UT_hash_handle hh;
     char key[]; /* namespace and name, each with its NUL */
@@ -36,6 +41,7 @@ struct store {
     int clusters[SHARD_COUNT], cluster_total;
     struct shard_set changed; /* for the reader to clear */
     uint64_t last_change;
+    struct allowances allowances;
     struct {
         struct entry *by_key;
         uint64_t listing;
@@ -43,10 +49,13 @@ struct store {
     } kinds[RESOURCE_KINDS];
 };
 
-/* Both take the API server's text. A put fails for one that no frame could carry. */
+/* Both take the API server's text. A put fails if the limits allow nothing of it to be kept. */
 bool store_put(struct store *store, enum resource_kind kind, struct span object,
                struct error *error);
 void store_remove(struct store *store, enum resource_kind kind, struct span object);
+
+/* The second death quarantines the cluster. Returns which this is, or 0 if it does not count. */
+int store_blame(struct store *store, const struct death *death, millis now);
 
 /* Whatever is not put between these two is removed. */
 void store_list_begins(struct store *store, enum resource_kind kind);

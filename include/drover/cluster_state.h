@@ -26,6 +26,12 @@ bool tenant_remove_operation(struct tenant *tenant, const char *name);
 bool tenant_put_child(struct tenant *tenant, enum kind kind, struct span text);
 bool tenant_remove_child(struct tenant *tenant, enum kind kind, struct span text);
 
+uint64_t tenant_edition(const struct tenant *tenant); /* see resource_edition */
+size_t tenant_weight(const struct tenant *tenant);    /* bytes held of children and references */
+void tenant_lighten(struct tenant *tenant);           /* drops what a dry run can stand in for */
+/* Forgets children and references. Passes then only report `why`, a constant, until it is NULL. */
+void tenant_park(struct tenant *tenant, const char *why);
+
 /* Whether a pass can be put off after a change of that kind: a new cluster's pods are starting. */
 bool tenant_can_wait(const struct tenant *tenant, enum kind changed);
 

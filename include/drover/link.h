@@ -21,6 +21,7 @@
 
 struct kube_config;
 struct link;
+struct death;
 
 struct link_callbacks {
     void (*gained)(void *user, const struct shard_set *shards);
@@ -57,6 +58,9 @@ struct link_options {
 /* Starts looking for the leader, and keeps trying through any failure, which it logs. */
 struct link *link_new(const struct link_options *options);
 void link_free(struct link *link); /* accepts NULL; no callback follows */
+
+/* Tells the leader beside each heartbeat, for long enough to outlast an election. */
+void link_report_death(struct link *link, const struct death *death);
 
 /* Answers `lost`, once no write for the shard is in flight. Only then may it move early. */
 void link_release(struct link *link, int shard);

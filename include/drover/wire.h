@@ -14,6 +14,7 @@
 #define LEASE_TIMEOUT (2 * SECONDS)
 
 #define WIRE_VERSION 1
+#define DEATH_VERSION 2 /* of that one message, which version 1 lacks */
 #define WORKERS_MAX SHARD_COUNT
 #define IDENTITY_SIZE 256 /* with the NUL */
 #define RESOURCE_NAME_MAX 253
@@ -65,11 +66,19 @@ struct feed_frame {
     struct span records;
 };
 
+/* The sender's predecessor died in a pass over this cluster. It belongs to no term or seat. */
+struct death {
+    uint64_t id;      /* the same in each repetition */
+    uint64_t edition; /* see resource_edition */
+    char namespace[RESOURCE_NAME_MAX + 1], name[RESOURCE_NAME_MAX + 1];
+};
+
 enum message_type {
     MESSAGE_HEARTBEAT = 1,
     MESSAGE_GRANT,
     MESSAGE_FEED,
     MESSAGE_GOODBYE, /* this term has ended: read the Lease */
+    MESSAGE_DEATH,
 };
 
 struct message {
@@ -80,6 +89,7 @@ struct message {
         struct heartbeat heartbeat;
         struct grant grant;
         struct feed_frame feed;
+        struct death death;
     };
 };
 

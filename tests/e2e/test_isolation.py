@@ -3,7 +3,6 @@
 import contextlib
 import functools
 import random
-import sys
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -203,14 +202,6 @@ def test_databases_that_never_answer_or_never_stop(herd: Herd):
     print(herd.suffer(misbehave))
 
 
-@pytest.fixture
-def deep_recursion() -> Iterator[None]:
-    limit = sys.getrecursionlimit()
-    sys.setrecursionlimit(10_000)
-    yield
-    sys.setrecursionlimit(limit)
-
-
 @shares_the_herd
 @pytest.mark.usefixtures("deep_recursion")
 def test_objects_that_jansson_refuses(herd: Herd):
@@ -224,8 +215,8 @@ def test_objects_that_jansson_refuses(herd: Herd):
             cluster.edit(components=with_pod_spec(spec))
         for kind, suffix in (KIND, ""), ("Service", ""), ("StatefulSet", "-member"), ("Pod", "-member-0"):
             odd.patch(kind, scribbled.name + suffix, {"metadata": {"annotations": {"note": "nul\0value"}}})
-        for cluster in crowd:
-            assert "cannot be read" in cluster.wait("Stalled", reason="InvalidSpec")["message"]
+        for cluster, cause in zip(crowd, ["cannot be read", "cannot be read", "levels of nesting"], strict=True):
+            assert cause in cluster.wait("Stalled", reason="InvalidSpec")["message"]
         replace_daemons(ranch)
         serve_a_newcomer(ranch)
         scribbled.edit(service={"annotations": {"still": "served"}})
@@ -237,8 +228,8 @@ def test_objects_that_jansson_refuses(herd: Herd):
 
 
 @shares_the_herd
-def test_specs_of_1_mb(herd: Herd):
-    ballast = {"containers": [{"name": "etcd", "env": [{"name": "BALLAST", "value": "x" * 1_000_000}]}]}
+def test_specs_of_the_largest_size(herd: Herd):
+    ballast = {"containers": [{"name": "etcd", "env": [{"name": "BALLAST", "value": "x" * 260_000}]}]}
 
     def swell(herd: Herd) -> None:
         ranch, large = herd.ranch, herd.ranch.api.namespace()

@@ -182,7 +182,23 @@ def check_fields_are_known(api):
     return whole
 
 
+def check_limits(namespace):
+    def with_config(value):
+        return spec("ytsaurus") | {"components": {"master": {"settings": {"config": {"x": value}}}}}
+
+    def nested(depth):
+        return json.loads("[" * depth + "]" * depth)
+
+    for value in nested(20), "x" * 300_000, [0] * 20_001:
+        assert "spec: is past its limit" in try_spec(namespace, with_config(value))
+    for value in nested(19), "x" * 250_000, [0] * 19_000, {f"k{i}": 0 for i in range(19_000)}:
+        assert try_spec(namespace, with_config(value)) == ""
+    pools = {f"pool{i}": {"role": "storage", "replicas": 900} for i in range(3)}
+    assert "replicas add up" in try_spec(namespace, spec("foundationdb") | {"components": pools})
+
+
 def check_new_mistakes(api, namespace):
+    check_limits(namespace)
     for _, field, fields in (m for m in MISTAKES if m[0]):
         assert field in try_spec(namespace, fields), fields
     whole = check_fields_are_known(api)

@@ -3,6 +3,7 @@
 
 #include <utlist.h>
 
+#include "drover/limits.h"
 #include "drover/scan.h"
 
 struct tenant *tenant_new(const char *namespace, const char *name)
@@ -116,18 +117,48 @@ bool tenant_is_empty(const struct tenant *tenant)
     return !tenant->resource && !tenant->operations && !tenant->children;
 }
 
+uint64_t tenant_edition(const struct tenant *tenant)
+{
+    return tenant->resource ? resource_edition(span_of(tenant->resource->text)) : 0;
+}
+
+size_t tenant_weight(const struct tenant *tenant)
+{
+    size_t weight = sizeof(*tenant) + secret_size(tenant->lost_identity);
+    each_child(child, tenant)
+        weight += sizeof(*child) + strlen(child->name) + span_of(child->text).length +
+                  span_of(child->shared_fields).length +
+                  (child->kind == KIND_SECRET ? secret_size(child->secret.data) : 0) +
+                  (child->kind == KIND_POD
+                       ? span_of(child->pod.image).length + span_of(child->pod.problem).length
+                       : 0);
+    for (const struct round *round = tenant->rounds; round; round = round->next)
+        if (round->is_reference && round->calls)
+            weight += sizeof(*round) + span_of(round->calls->answer.body).length;
+    return weight;
+}
+
+void tenant_lighten(struct tenant *tenant)
+{
+    each_child(child, tenant)
+        child_drop_text(child);
+}
+
+void tenant_park(struct tenant *tenant, const char *why)
+{
+    tenant->parked_for = why;
+    while (tenant->children)
+        tenant_drop_child(tenant, tenant->children);
+    secret_free(TAKE(tenant->lost_identity));
+    tenant_reference_changed(tenant, KIND_COUNT, NULL);
+}
+
 struct document *tenant_document(const struct tenant *tenant, bool is_operation, const char *name)
 {
     struct document *document = is_operation ? tenant->operations : tenant->resource;
     while (document && !equal(document->name, name))
         document = document->next;
     return document;
-}
-
-static bool is_same_text(const struct document *document, struct span text)
-{
-    auto_free char *stripped = scan_without_managed_fields(text);
-    return equal(document->text, stripped);
 }
 
 static bool is_same_spec(const struct document *document, struct span text)
@@ -139,9 +170,13 @@ static bool is_same_spec(const struct document *document, struct span text)
 bool tenant_store_document(struct tenant *tenant, bool is_operation, struct span text, bool force)
 {
     struct document **list = is_operation ? &tenant->operations : &tenant->resource;
+    auto_free char *trimmed = resource_trim(text);
+    text = span_of(trimmed);
     struct span metadata = scan_at(text, "metadata");
     int64_t version = scan_integer(scan_at(metadata, "resourceVersion"));
-    auto_free char *name = scan_string(scan_at(metadata, "name"));
+    auto_free char *name = !is_operation && resource_is_stub(text)
+                               ? xstrdup(tenant->name)
+                               : scan_string(scan_at(metadata, "name"));
     auto_free char *uid = scan_string(scan_at(metadata, "uid"));
     if (!name || !uid || (!is_operation && !equal(name, tenant->name)))
         return false;
@@ -149,7 +184,7 @@ bool tenant_store_document(struct tenant *tenant, bool is_operation, struct span
     struct document *old = tenant_document(tenant, is_operation, name);
     if (old) {
         old->listed = true;
-        if (version == old->version ? is_same_text(old, text) : version < old->version && !force)
+        if (version == old->version ? equal(old->text, trimmed) : version < old->version && !force)
             return false;
         if (!is_operation && !equal(old->uid, uid))
             forget_passes(tenant);
@@ -162,7 +197,7 @@ bool tenant_store_document(struct tenant *tenant, bool is_operation, struct span
     *document = (struct document){ .name = TAKE(name),
                                    .uid = TAKE(uid),
                                    .version = version,
-                                   .text = scan_without_managed_fields(text),
+                                   .text = TAKE(trimmed),
                                    .listed = true };
     LL_PREPEND(*list, document);
     return true;

@@ -80,6 +80,7 @@ struct tenant {
     struct setback *setbacks;
     struct round *rounds;
 
+    const char *parked_for;
     bool in_snapshot, in_list[KIND_COUNT];
     bool is_forming; /* as the last pass found it */
     bool reread_resource;

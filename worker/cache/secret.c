@@ -54,6 +54,15 @@ struct secret *secret_read(struct span data)
     return (struct secret *)xstrndup(entries.data, entries.length);
 }
 
+size_t secret_size(const struct secret *secret)
+{
+    size_t size = 0;
+    struct span value;
+    for (const char *at = (const char *)secret, *key; next_entry(&at, &key, &value);)
+        size += strlen(key) + sizeof(uint64_t) + value.length;
+    return size;
+}
+
 void secret_free(struct secret *secret)
 {
     struct span value;

@@ -27,7 +27,7 @@ struct informers {
     struct roster *roster;
     struct informer kinds[KIND_COUNT];
     uint64_t outages;
-    millis gains_settle_at, listed_at, expired_at;
+    millis gains_settle_at, listed_at;
     bool trim_due;
 };
 
@@ -36,7 +36,6 @@ static void expire(struct informer *informer)
     kube_reader_free(TAKE(informer->list));
     kube_reader_free(TAKE(informer->watch));
     roster_expire(informer->all->roster, informer->kind);
-    informer->all->expired_at = clock_now();
 }
 
 static struct kube_query query_of(const struct informer *informer, const char *selector)
@@ -197,7 +196,7 @@ static millis next_batch_at(const struct informers *informers)
     if (informers->roster->queue.depth && shards_equal(lacking, coverage->fresh))
         at = MAX(at, informers->listed_at + BATCH_PATIENCE);
     if (sender_blocks(informers->worker->sender, lacking))
-        at = MAX(at, informers->expired_at + REQUEST_PATIENCE);
+        at = MAX(at, informers->roster->expired_at + REQUEST_PATIENCE);
     return at;
 }
 

@@ -3,6 +3,7 @@
 #include <time.h>
 
 #include "drover/log.h"
+#include "worker/daemon/pass_watchdog.h"
 
 /* Passes yield to the loop this often, so that heartbeats and replies are never late. */
 #define TURN_LENGTH ((millis)10)
@@ -20,6 +21,11 @@ static double precise_seconds(void)
     return (double)time.tv_sec + (double)time.tv_nsec / 1e9;
 }
 
+static void watch_pass(const struct slot *slot)
+{
+    pass_watchdog_begin(slot->space->name, slot->name, tenant_edition(slot->tenant));
+}
+
 static bool run_pass(struct worker *worker)
 {
     struct instant now = instant_now();
@@ -28,6 +34,7 @@ static bool run_pass(struct worker *worker)
     struct slot *slot = roster_pass(&worker->roster, &worker->environment, now, &effects);
     if (!slot)
         return false;
+    pass_watchdog_end();
     stats_count_pass(&effects, now.boot - slot->ticket.due_since, precise_seconds() - began);
     if (slot->has_references && !worker->references)
         worker->references = references_new(worker);
@@ -125,12 +132,13 @@ static size_t queue_depth(void *data)
 
 static void join_fleet(struct worker *worker)
 {
+    const struct daemon *daemon = worker->daemon;
     if (worker->stopping)
         return;
     worker->link = link_new(&(struct link_options){
-        .kube = worker->daemon->config,
-        .identity = worker->daemon->identity,
-        .namespace = worker->daemon->namespace,
+        .kube = daemon->config,
+        .identity = daemon->identity,
+        .namespace = daemon->namespace,
         .callbacks = { .gained = on_gained,
                        .lost = on_lost,
                        .snapshot_begins = on_snapshot_begins,
@@ -141,6 +149,10 @@ static void join_fleet(struct worker *worker)
                        .queue_depth = queue_depth },
         .user = worker,
     });
+    uint64_t self = hash_text(hash_text(HASH_START, daemon->identity), daemon->namespace);
+    struct death death;
+    if (pass_watchdog_start(hash_text(self, kube_config_server(daemon->config)), &death))
+        link_report_death(worker->link, &death);
 }
 
 /* Life ----------------------------------------------------------------------------------------- */
@@ -155,6 +167,7 @@ struct worker *worker_new(const struct daemon *daemon, const struct environment 
     worker->environment.missing_kinds = 0; /* until the informers know better */
     worker->cluster_series = cluster_series;
     worker->roster.clock = clock_now;
+    worker->roster.before_pass = watch_pass;
     worker->turn = timer_new(take_turn, worker);
     worker->reads = kube_client_new(daemon->config);
     worker->writes = kube_client_new(daemon->config);

@@ -10,6 +10,7 @@
 /* The first leader makes the keys just after it has taken the Lease. */
 #define KEYS_RETRY_PAUSE ((millis)100)
 #define KEYS_QUICK_RETRIES 10
+#define DEATH_REPORTS 120 /* about a minute of heartbeats */
 
 struct link {
     struct follower *follower;
@@ -33,6 +34,9 @@ struct link {
     struct channel *channel;
     char *address;
     struct error last_error;
+
+    struct buffer death; /* a frame */
+    int death_reports_left;
 };
 
 static void on_step(void *data)
@@ -116,7 +120,22 @@ static void dial(void *data, const char *address)
 static void send_frame(void *data, struct span frame)
 {
     struct link *link = data;
+    /* First, so that the leader knows of it before it hands out the shard. */
+    if (link->death_reports_left) {
+        link->death_reports_left--;
+        channel_send(link->channel, 0, buffer_span(&link->death));
+    }
     channel_send(link->channel, 0, frame);
+}
+
+void link_report_death(struct link *link, const struct death *death)
+{
+    log_error("this worker last died in a cluster's pass", "namespace", death->namespace, "cluster",
+              death->name);
+    struct message message = { MESSAGE_DEATH, .death = *death };
+    message.death.id = nonce_new();
+    message_encode(&message, &link->death);
+    link->death_reports_left = DEATH_REPORTS;
 }
 
 static void on_lease(void *data, const struct http_reply *reply)
@@ -190,6 +209,7 @@ void link_free(struct link *link)
     free(link->lease_path);
     free(link->keys_path);
     free(link->address);
+    buffer_free(&link->death);
     free(link);
 }
 

@@ -74,6 +74,8 @@ struct cluster {
     struct journal journal, stored_journal;
     struct disruption disruption, stored_disruption;
     bool wants_permit;
+    json_t *referred; /* the data that its pods refer to, as far as it has been read; may be NULL */
+    size_t digested;  /* bytes of that, hashed since a child was last found right */
     struct health health;
 };
 

@@ -43,9 +43,11 @@
     X(NAME_CONFLICT, "NameConflict") \
     X(NEWER_DROVER, "NewerDrover") \
     X(NO_ROOM, "NoRoom") \
+    X(PAST_LIMIT, "PastLimit") \
     X(PAUSED, "Paused") \
     X(PODS_NOT_READY, "PodsNotReady") \
     X(PROGRESSING, "Progressing") \
+    X(QUARANTINED, "Quarantined") \
     X(QUOTA_EXCEEDED, "QuotaExceeded") \
     X(RECORD_MISMATCH, "RecordMismatch") \
     X(REFUSED, "Refused") \

@@ -1,5 +1,6 @@
 #include "worker/model/record.h"
 
+#include "drover/limits.h"
 #include "drover/scan.h"
 
 const char *const member_state_names[] = { "Active",   "Admitting",   "Joining",
@@ -117,6 +118,8 @@ bool record_is_newer(struct span text)
 
 struct record *record_decode(struct span text, struct error *error)
 {
+    if (!stored_is_within_limits(RECORD_KEY, text, error))
+        return NULL;
     /* A parser's complaint would quote the text, which has a secret. */
     const json_t *json = keep(json_parse(text, NULL));
     const struct engine *engine = engine_named(string_at(json, "engine"));

@@ -1,14 +1,17 @@
 /* Brings one child to what is wanted, if it is ours to touch. */
 #include <inttypes.h>
 
+#include "drover/limits.h"
 #include "drover/scan.h"
 #include "worker/cache/drift.h"
 #include "worker/pass/internal.h"
 
 /* Of children found right, so that no cluster holds the loop for long. */
 #define CHECKS_PER_PASS 32
-#define FREE_REPAIRS 3 /* more in a row mean that another controller is fighting us */
+#define BYTES_PER_CHECK (128 << 10) /* a pod that refers to much counts as several */
+#define FREE_REPAIRS 3              /* more in a row mean that another controller is fighting us */
 #define REPAIR_PAUSE (30 * SECONDS)
+#define MOST_POD_GROUP_BYTES (32 << 20) /* of all the bare pods of a component */
 
 json_t *standard_labels(const struct cluster *cluster, const char *component)
 {
@@ -117,7 +120,8 @@ static struct outcome agree(struct pass *p, struct child *child, const json_t *o
     child->known.template_hash = annotated_hash(object, ANNOTATION_TEMPLATE);
     child_drop_text(child);
     tenant_clear_setback(p->tenant, child->kind, child->name);
-    p->checks++;
+    p->checks += 1 + (int)(p->cluster->digested / BYTES_PER_CHECK);
+    p->cluster->digested = 0;
     return DONE;
 }
 
@@ -173,6 +177,18 @@ static struct outcome update(struct pass *p, struct child *child, json_t *object
     return outcome;
 }
 
+static struct outcome check_size(const struct wanted *wanted, const json_t *object)
+{
+    const struct component *c = wanted->component;
+    size_t copies = c && wanted->kind == KIND_POD ? MAX(c->replicas, 1) : 1;
+    size_t limit = MIN(MOST_OBJECT_BYTES, MOST_POD_GROUP_BYTES / copies);
+    if (json_dumpb(object, NULL, 0, JSON_COMPACT) <= limit)
+        return DONE;
+    return stalled(REASON_INVALID_SPEC, "spec%s%s: takes %s %s past its limit of %zu KiB",
+                   c ? ".components." : "", c ? c->name : "", kinds[wanted->kind].name,
+                   wanted->name, limit >> 10);
+}
+
 static struct outcome ensure(struct pass *p, const struct wanted *wanted)
 {
     struct child *child = tenant_child(p->tenant, wanted->kind, wanted->name);
@@ -196,6 +212,9 @@ static struct outcome ensure(struct pass *p, const struct wanted *wanted)
     if (!object)
         TRY(wanted->build(p, wanted, &object));
     finish_object(p, wanted, object);
+    if (!child || (kind_is_applied(child->kind) &&
+                   child->applied_hash != annotated_hash(object, ANNOTATION_HASH)))
+        TRY(check_size(wanted, object));
     if (!child)
         return pass_create(p, wanted->kind, object);
     if (!kind_is_applied(child->kind))

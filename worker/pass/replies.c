@@ -1,6 +1,7 @@
 /* Replies go in: to the cache, to the round that asked, or as a setback. */
 #include <utlist.h>
 
+#include "drover/limits.h"
 #include "drover/scan.h"
 #include "worker/pass/internal.h"
 
@@ -171,8 +172,14 @@ static void accept_document(struct tenant *tenant, const struct intent *intent,
     if (!old)
         return; /* deleted meanwhile */
     bool is_truth = intent->purpose == PURPOSE_REREAD_DOCUMENT && old->version == intent->version;
+    /* Only the feed can say that a stub's cause is gone. */
+    struct span withheld = scan_at(span_of(old->text), "withheld");
+    auto_free char *reason = scan_string(scan_at(withheld, "reason"));
+    auto_free char *message = scan_string(scan_at(withheld, "message"));
+    auto_free char *stub = reason ? resource_stub(reply->body, reason, message) : NULL;
     if (succeeded(reply))
-        tenant_store_document(tenant, intent->is_operation, reply->body, is_truth);
+        tenant_store_document(tenant, intent->is_operation, stub ? span_of(stub) : reply->body,
+                              is_truth);
     else if (is_truth && !reply->failure && reply->status == 404 && intent->is_operation)
         tenant_remove_operation(tenant, intent->name);
     else if (is_truth && !reply->failure && reply->status == 404)

@@ -207,14 +207,14 @@ struct outcome pass_write_status(struct pass *p, const struct document *document
                 format("%s/status" WRITE_QUERY, document_path(p, document)));
 }
 
-struct outcome pass_write_finalizers(struct pass *p, json_t *finalizers)
+struct outcome pass_patch_resource(struct pass *p, json_t *patch)
 {
     const struct document *resource = p->tenant->resource;
-    json_auto_t *patch = json_make("{metadata: {finalizers: %p}}", finalizers);
-    TRY(pass_may_write(p, KIND_COUNT, resource->name));
+    bool is_status = json_at(keep(patch), "status");
+    TRY((is_status ? respect_setback : pass_may_write)(p, KIND_COUNT, resource->name));
     return send(p, about_document(p, PURPOSE_WRITE_DOCUMENT, resource), "PATCH",
                 "application/merge-patch+json", guard(patch, resource->uid, resource->version),
-                format("%s" WRITE_QUERY, document_path(p, resource)));
+                format("%s%s" WRITE_QUERY, document_path(p, resource), is_status ? "/status" : ""));
 }
 
 bool pass_is_writing_resource(const struct pass *p)

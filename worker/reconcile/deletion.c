@@ -78,5 +78,5 @@ struct outcome manage_finalizer(struct pass *p, bool *deleting)
         return DONE;
     if (!present)
         json_array_append_new(others, json_string(FINALIZER));
-    return pass_write_finalizers(p, json_share(others));
+    return pass_patch_resource(p, json_make("{metadata: {finalizers: %p}}", json_share(others)));
 }

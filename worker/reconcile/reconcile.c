@@ -1,4 +1,5 @@
 /* A pass: observe, converge, operate, back up, report. */
+#include "drover/limits.h"
 #include "drover/scan.h"
 #include "worker/model/mistakes.h"
 #include "worker/reconcile/stages.h"
@@ -49,6 +50,9 @@ static struct outcome read_spec(struct pass *p)
 {
     struct error error;
     pass_enter(p, "spec", HASH_START);
+    const char *excess = withheld(p, "message");
+    if (excess)
+        return pass_noted(p, stalled(REASON_INVALID_SPEC, "%s", excess));
     const json_t *spec =
         keep(json_parse(scan_at(span_of(pass_state(p)->resource->text), "spec"), &error));
     return pass_noted(p,
@@ -60,7 +64,9 @@ static struct outcome read_spec(struct pass *p)
 static bool read_accepted_spec(struct pass *p)
 {
     const char *accepted = string_at(cluster_of(p)->status, "acceptedSpec");
-    const json_t *spec = find_identity(p) ? keep(json_parse(span_of(accepted), NULL)) : NULL;
+    bool is_usable = find_identity(p) &&
+                     stored_is_within_limits("spec", span_of(accepted), &(struct error){ 0 });
+    const json_t *spec = is_usable ? keep(json_parse(span_of(accepted), NULL)) : NULL;
     cluster_of(p)->spec_is_refused = true;
     return spec && is_done(take_spec(p, spec));
 }
@@ -119,6 +125,8 @@ static enum pass_result run_stages(struct pass *p)
     bool deleting;
     if (pass_reread(p))
         return PASS_WORKING;
+    if (park(p))
+        return PASS_STALLED;
     pass_enter(p, "operations", HASH_START);
     if (has_written(pass_leave(p, end_orphaned_requests(p))))
         return PASS_WORKING;
@@ -150,6 +158,9 @@ struct effects pipeline_pass(struct tenant *tenant, const struct environment *en
 json_t *pipeline_preview(const json_t *resource, const struct environment *environment,
                          struct error *error)
 {
+    auto_free char *spec = json_text(json_at(resource, "spec"));
+    if (!spec_is_within_limits(span_of(spec), error))
+        return NULL;
     struct tenant *tenant = tenant_new(string_at(resource, "metadata", "namespace"),
                                        string_at(resource, "metadata", "name"));
     json_auto_t *objects = json_array();

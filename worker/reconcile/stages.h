@@ -4,6 +4,8 @@
 #include "drover/pipeline.h"
 #include "worker/backup/internal.h"
 
+const char *withheld(const struct pass *p, const char *field); /* see resource_trim; or NULL */
+bool park(struct pass *p); /* whether the cluster is to be left alone */
 struct outcome manage_finalizer(struct pass *p, bool *deleting);
 void observe(struct pass *p);
 bool converge(struct pass *p); /* whether the whole table has run, and nothing in it waits */

@@ -69,6 +69,8 @@ static void forget_fingerprints(struct slot *slot, enum kind kind)
 
 static bool give_child(struct slot *slot, enum kind kind, uint64_t fingerprint, struct span object)
 {
+    if (slot->relist_at)
+        return false;
     if (!find_fingerprint(slot, fingerprint)) {
         slot->children = xrealloc(slot->children, (slot->child_count + 1) * sizeof(fingerprint));
         slot->children[slot->child_count++] = fingerprint;
@@ -105,9 +107,11 @@ struct shard_set roster_begin_list(struct roster *roster, enum kind kind, struct
 void roster_list_item(struct roster *roster, enum kind kind, struct span object)
 {
     CLEANUP(origin_free) struct origin origin = read_origin(kind, object);
-    if (origin.cluster && shards_have(&roster->coverage.kinds[kind].listing, origin.shard))
-        give_child(slot_obtain(roster, origin.namespace, origin.cluster), kind, origin.fingerprint,
-                   object);
+    if (!origin.cluster || !shards_have(&roster->coverage.kinds[kind].listing, origin.shard))
+        return;
+    struct slot *slot = slot_obtain(roster, origin.namespace, origin.cluster);
+    give_child(slot, kind, origin.fingerprint, object);
+    slot_settle(roster, slot);
 }
 
 void roster_end_list(struct roster *roster, enum kind kind, int64_t version)
@@ -125,6 +129,7 @@ void roster_end_list(struct roster *roster, enum kind kind, int64_t version)
 void roster_expire(struct roster *roster, enum kind kind)
 {
     coverage_expire(&roster->coverage, kind);
+    roster->expired_at = roster->clock();
     roster_review_shards(roster);
 }
 

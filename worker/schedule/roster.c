@@ -68,6 +68,7 @@ static void slot_free(struct roster *roster, struct slot *slot)
     DL_DELETE2(roster->by_shard[slot->shard], slot, shard_prev, shard_next);
     DL_DELETE2(space->slots, slot, space_prev, space_next);
     space->referrers -= slot->has_references;
+    space->excess -= slot->excess;
     roster->probed -= slot->is_probed;
     if (!space->slots) {
         HASH_DEL(roster->spaces, space);
@@ -106,6 +107,7 @@ void slot_settle(struct roster *roster, struct slot *slot)
 {
     if (slot->staged_is_whole && !slot->blocking_out)
         feed_apply_staged(roster, slot);
+    slot_weigh(roster, slot);
     if (tenant_is_empty(slot->tenant) && !slot->requests_out && !slot->staged)
         slot_free(roster, slot);
     else
@@ -172,12 +174,16 @@ struct shard_set roster_next_batch(const struct roster *roster)
 struct slot *roster_pass(struct roster *roster, const struct environment *environment,
                          struct instant now, struct effects *effects)
 {
-    struct ticket *ticket = queue_take(&roster->queue, now.boot);
-    if (!ticket)
-        return NULL;
     static_assert(offsetof(struct slot, ticket) == 0, "a ticket's address is its slot's");
-    struct slot *slot = (struct slot *)ticket;
+    struct slot *slot;
+    do
+        slot = (struct slot *)queue_take(&roster->queue, now.boot);
+    while (slot && slot_relist_if_due(roster, slot, now.boot));
+    if (!slot)
+        return NULL;
 
+    if (roster->before_pass)
+        roster->before_pass(slot);
     *effects = pipeline_pass(slot->tenant, environment, now);
     slot->has_passed = true;
     slot->result = effects->result;
@@ -185,7 +191,9 @@ struct slot *roster_pass(struct roster *roster, const struct environment *enviro
         slot->requests_out++;
         slot->blocking_out += request->blocking;
     }
-    queue_wake_at(&roster->queue, ticket, effects->wake_at);
+    queue_wake_at(&roster->queue, &slot->ticket,
+                  MIN(effects->wake_at, slot->relist_at ? slot->relist_at : NEVER));
+    slot_weigh(roster, slot);
     slot_review(roster, slot);
     return slot;
 }

@@ -7,17 +7,26 @@
 
 #include <uthash.h>
 
+#include "drover/limits.h"
 #include "worker/schedule/queue.h"
 #include "worker/schedule/watch_progress.h"
 
 #define PASS_RESULTS (PASS_STALLED + 1)
+
+/* Of children and references: what each cluster may hold, and what a namespace may beyond that. */
+#define CLUSTER_ALLOWANCE (128 << 10)
+#define NAMESPACE_ALLOWANCE (16 << 20)
+#define MOST_CHILDREN 10000 /* of one cluster */
+#define RELIST_AFTER (2 * MINUTES)
 
 /* A namespace, for as long as it has slots. */
 struct space {
     UT_hash_handle hh;
     struct lane lane;
     struct slot *slots;
-    int referrers; /* slots whose tenants have references */
+    int referrers;    /* slots whose tenants have references */
+    size_t excess;    /* the sum of its slots' */
+    bool has_dropped; /* children of a name without a resource */
     char name[];
 };
 
@@ -38,6 +47,9 @@ struct slot {
     bool staged_is_whole;
     uint64_t *children; /* their fingerprints */
     size_t child_count;
+    size_t excess;    /* bytes beyond its allowance */
+    millis relist_at; /* not 0: it is parked until then, for holding too much */
+    bool was_relisted;
 
     UT_hash_handle hh;
     struct slot *shard_prev, *shard_next, *space_prev, *space_next;
@@ -47,11 +59,13 @@ struct slot {
 /* Starts zeroed but for its clock. */
 struct roster {
     millis (*clock)(void);
+    void (*before_pass)(const struct slot *); /* may be NULL */
     struct queue queue;
     struct coverage coverage;
     struct shard_set fed;         /* a snapshot has ended */
     struct shard_set in_snapshot; /* one has begun, and not ended */
     struct shard_set open;        /* fed and listed: passes may run */
+    millis expired_at;            /* when an open shard last had to be listed again */
 
     struct slot *slots, *by_shard[SHARD_COUNT];
     struct space *spaces;

@@ -25,5 +25,10 @@ void slot_settle(struct roster *roster, struct slot *slot);
 /* Opens and closes shards after `fed` or the coverage changed. */
 void roster_review_shards(struct roster *roster);
 
+/* Counts what the slot holds, and parks it if that takes its namespace past the limit. */
+void slot_weigh(struct roster *roster, struct slot *slot);
+/* Has the slot's shard listed again, if the slot may lack children and the time has come. */
+bool slot_relist_if_due(struct roster *roster, struct slot *slot, millis now);
+
 void feed_apply_staged(struct roster *roster, struct slot *slot);
 void feed_drop_staged(struct slot *slot);

@@ -1,5 +1,6 @@
 /* A CRD's rules cannot see into podTemplate and claimTemplate, and cannot warn. A policy can. */
 #include "common/data/shape.h"
+#include "drover/limits.h"
 #include "drover/schema.h"
 #include "worker/schema/mistakes.h"
 #include "worker/schema/tables.h"
@@ -111,6 +112,30 @@ static void refuse_new(json_t *validations, const char *when, const char *messag
     json_array_append_new(validations, json_make("{expression: %s, message: %s}", test, message));
 }
 
+/* CEL cannot add up the size of a spec. It can find one part that is too deep or too long. */
+static void refuse_past_limits(json_t *refusals)
+{
+    char *test = xstrdup("type(v) == map || type(v) == list");
+    for (int depth = MOST_SPEC_DEPTH; depth > 0; depth--) {
+        auto_free char *inner = test;
+        test = format("type(v) == string ? size(v) > %d : (type(v) == map || type(v) == list) &&"
+                      " (size(v) > %d || (type(v) == map ? v.map(k, v[k]) : v).exists(v, %s))",
+                      MOST_SPEC_BYTES, MOST_SPEC_VALUES, inner);
+    }
+    auto_free char *innermost = test, *when = format("[self].exists(v, %s)", innermost);
+    auto_free char *message =
+        format("spec: is past its limit of %d levels of nesting, %d values or %d KiB; drover "
+               "render names the field",
+               MOST_SPEC_DEPTH, MOST_SPEC_VALUES, MOST_SPEC_BYTES >> 10);
+    refuse_new(refusals, when, message);
+    auto_free char *too_many = format(
+        "has(self.components) && self.components.map(c, self.components[c].?replicas.orValue(0)).sum() > %d",
+        MOST_PODS);
+    auto_free char *why =
+        format("spec.components: replicas add up to more than the limit of %d", MOST_PODS);
+    refuse_new(refusals, too_many, why);
+}
+
 static void add_engines_checks(const struct engine *engine, json_t *refusals, json_t *warnings)
 {
     each_bound(bound, engine) {
@@ -166,6 +191,7 @@ json_t *schema_policies(void)
                   "variables.fresh[0] + '; drover render says more'");
     for (const struct engine *const *engine = engines; *engine; engine++)
         add_engines_checks(*engine, refusals, warnings);
+    refuse_past_limits(refusals);
     json_t *all = json_array();
     add_policy(all, "drover-spec-mistakes", "Deny", template_variables(), refusals);
     add_policy(all, "drover-spec-warnings", "Warn", NULL, warnings);

@@ -2,6 +2,8 @@
 #include "drover/pki.h"
 #include "worker/steps/internal.h"
 
+#define MOST_REFERRED_BYTES (8 << 20) /* that one pod reads */
+
 static const struct {
     const char *field;
     enum kind kind;
@@ -28,6 +30,22 @@ static struct outcome read_data(struct pass *p, const struct component *c, enum 
     return DONE;
 }
 
+/* A template may name one large Secret a thousand times, and so may each component. */
+static struct outcome read_once(struct pass *p, const struct component *c, enum kind kind,
+                                const char *name, const json_t **data)
+{
+    struct cluster *cluster = cluster_of(p);
+    bool is_config = equal(name, c->full_name);
+    auto_free char *key = format("%d %d %s", kind, is_config, name);
+    cluster->referred = cluster->referred ? cluster->referred : keep(json_object());
+    if ((*data = json_at(cluster->referred, key)))
+        return DONE;
+    TRY(read_data(p, c, kind, name, data));
+    if (is_config || !is_preview(p)) /* where Secrets appear in the course of the pass */
+        json_put(cluster->referred, json_share(*data), key);
+    return DONE;
+}
+
 static struct outcome digest_reference(struct pass *p, const struct component *c, enum kind kind,
                                        const json_t *reference, millis born_unix, json_t *digest)
 {
@@ -41,7 +59,7 @@ static struct outcome digest_reference(struct pass *p, const struct component *c
             return digest_certificate(p, one, born_unix, digest);
 
     const json_t *data;
-    TRY(read_data(p, c, kind, name, &data));
+    TRY(read_once(p, c, kind, name, &data));
     /* Restarting into a missing Secret would only take a member down. */
     if (!data && !true_at(reference, "optional"))
         return waiting(REASON_MISSING_REFERENCE, "%s %s does not exist", kinds[kind].name, name);
@@ -65,6 +83,12 @@ static struct outcome walk(struct pass *p, const struct component *c, const json
     return DONE;
 }
 
+static int add_within_limit(const char *bytes, size_t length, void *text)
+{
+    buffer_add(text, bytes, length);
+    return ((struct buffer *)text)->length > MOST_REFERRED_BYTES ? -1 : 0;
+}
+
 struct outcome digest_references(struct pass *p, const struct component *c, const json_t *template,
                                  millis born_unix, const char **digest)
 {
@@ -73,7 +97,13 @@ struct outcome digest_references(struct pass *p, const struct component *c, cons
     TRY(walk(p, c, json_at(template, "spec", "volumes"), born_unix, parts));
     TRY(walk(p, c, json_at(template, "spec", "initContainers"), born_unix, parts));
     TRY(walk(p, c, json_at(template, "spec", "containers"), born_unix, parts));
-    auto_free char *text = json_dumps(parts, JSON_COMPACT | JSON_SORT_KEYS);
-    *digest = keep_text(pki_sha256_hex(span_of(text)));
+    auto_buffer text = { 0 };
+    if (json_dump_callback(parts, add_within_limit, &text, JSON_COMPACT | JSON_SORT_KEYS))
+        return stalled(REASON_INVALID_SPEC,
+                       "spec.components.%s.podTemplate: its Secrets and ConfigMaps add up to more "
+                       "than the limit of %d MiB",
+                       c->name, MOST_REFERRED_BYTES >> 20);
+    cluster_of(p)->digested += text.length;
+    *digest = keep_text(pki_sha256_hex(buffer_span(&text)));
     return DONE;
 }

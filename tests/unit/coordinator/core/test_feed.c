@@ -120,7 +120,7 @@ static void test_a_slow_worker_gets_a_window_and_then_the_newest(void **state)
 
 static void test_large_resources_go_one_at_a_time(void **state)
 {
-    auto_free char *large = format("\"%*s\"", 1 << 20, "");
+    auto_free char *large = format("{},\"status\":\"%*s\"", 900 << 10, "");
     assert_put(RESOURCE_CLUSTER, "a", large);
     assert_put(RESOURCE_CLUSTER, "b", large);
     for (int turn = 0; turn < 2; turn++) {
@@ -130,10 +130,11 @@ static void test_large_resources_go_one_at_a_time(void **state)
     }
 
     auto_free char *too_large = format("\"%*s\"", (int)RESOURCE_TEXT_MAX, "");
-    struct error error;
-    assert_false(put(RESOURCE_CLUSTER, "a", too_large, &error));
-    assert_contains(error.text, "shop/a");
-    assert_told("%s", "");
+    assert_put(RESOURCE_CLUSTER, "a", too_large);
+    auto_buffer text = { 0 };
+    free(drain(&text));
+    assert_contains(text.data, "past its limit");
+    assert_in_range(text.length, 1, 1000);
 }
 
 int main(void)

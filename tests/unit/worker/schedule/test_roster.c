@@ -264,6 +264,63 @@ static void an_edit_made_while_the_shard_had_no_owner_goes_first(void **state)
 
 #define roster_test(function) cmocka_unit_test_setup_teardown(function, set_up, tear_down)
 
+static void see_secret(const char *namespace, const char *cluster, int number, int bytes)
+{
+    auto_free char *text = format(
+        "{\"metadata\":{\"name\":\"s%d\",\"namespace\":\"%s\",\"uid\":\"s\",\"resourceVersion\":"
+        "\"200\",\"labels\":{\"drover.dev/cluster\":\"%s\",\"drover.dev/shard\":\"%d\"}},"
+        "\"data\":{\"k\":\"%0*d\"}}",
+        number, namespace, cluster, shard_of(namespace, cluster), bytes, 0);
+    roster_child_event(&roster, KIND_SECRET, CHILD_ADDED, span_of(text), 200 + number);
+}
+
+static size_t bytes_held(void)
+{
+    size_t bytes = 0;
+    for (struct slot *slot = roster.slots; slot; slot = slot->hh.next)
+        bytes += tenant_weight(slot->tenant);
+    return bytes;
+}
+
+static void a_cluster_with_too_much_is_parked_until_a_list_shows_less(void **state)
+{
+    open_with_cluster();
+    for (int i = 0; i < 30; i++) {
+        see_secret("shop", "orders", i, 1 << 20);
+        assert_in_range(bytes_held(), 1, NAMESPACE_ALLOWANCE + CLUSTER_ALLOWANCE);
+    }
+    struct slot *slot = pass();
+    assert_contains(out->body, "PastLimit");
+    assert_null(out->next);
+    fail_requests(slot);
+
+    struct effects effects;
+    struct instant later = { now.boot + RELIST_AFTER, now.unix_time };
+    assert_null(roster_pass(&roster, &default_environment, later, &effects));
+    struct shard_set batch = roster_next_batch(&roster);
+    assert_true(shards_count(&batch) == 1 && shards_have(&batch, shard));
+    list_kinds(KIND_COUNT);
+    assert_non_null(roster_pass(&roster, &default_environment, later, &effects));
+    out = effects.requests;
+    assert_contains(out->body, "finalizers");
+}
+
+static void children_of_no_cluster_are_bounded_and_harm_no_other(void **state)
+{
+    open_with_cluster();
+    struct slot *slot = pass();
+    for (int i = 0; i < 30; i++) {
+        auto_free char *name = format("none-%d", i);
+        see_secret("shop", name, i, 1 << 20);
+    }
+    assert_in_range(bytes_held(), 1, NAMESPACE_ALLOWANCE + CLUSTER_ALLOWANCE);
+    see_secret("shop", "orders", 30, 4000);
+    see_secret("other", "db", 31, 1 << 20);
+    assert_true(!slot->relist_at && slot->child_count == 1);
+    assert_int_equal(roster_find(&roster, "other/db")->child_count, 1);
+    fail_requests(slot);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -280,6 +337,8 @@ int main(void)
         roster_test(a_relabelled_child_leaves_its_old_tenant),
         roster_test(a_list_replaces_what_was_known),
         roster_test(a_regained_shard_starts_afresh),
+        roster_test(a_cluster_with_too_much_is_parked_until_a_list_shows_less),
+        roster_test(children_of_no_cluster_are_bounded_and_harm_no_other),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
