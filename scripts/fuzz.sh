@@ -2,7 +2,7 @@
 # The fuzzers of tests/fuzz, for ./dev test and ./dev soak.
 
 # Inputs in ./dev test: a few seconds' worth.
-declare -A fuzz_runs=([frame]=100000 [objects]=300 [replies]=300 [spec]=3000)
+declare -A fuzz_runs=([frame]=100000 [objects]=300 [replies]=300 [state]=300 [spec]=3000)
 fuzz_default_runs=15000
 
 build_fuzzers() {
@@ -17,14 +17,14 @@ build_fuzzers() {
 fuzz() {
     local name=$1 corpus=$2 log=build/fuzz/$1.log inputs=()
     case $name in
-    objects | replies) inputs=(-max_len=256 -len_control=0) ;;
+    objects | replies | state) inputs=(-max_len=256 -len_control=0) ;;
     frame) inputs=(-max_len=512) ;;
     spec) inputs=("tests/fuzz/seeds/$name" deploy/examples tests/e2e/invalid) ;;
     *) inputs=("tests/fuzz/seeds/$name") ;;
     esac
     mkdir -p "$corpus"
     if UBSAN_OPTIONS=print_stacktrace=1 "build/fuzz/bin/fuzz_$name" -dict=tests/fuzz/words.dict -timeout=60 -print_funcs=0 \
-        "-artifact_prefix=build/fuzz/$name-" "${@:3}" "$corpus" "${inputs[@]}" >"$log" 2>&1; then
+        -malloc_limit_mb=64 "-artifact_prefix=build/fuzz/$name-" "${@:3}" "$corpus" "${inputs[@]}" >"$log" 2>&1; then
         printf '%-10s %s\n' "$name" "$(tail -n 1 "$log")"
     else
         grep -av '^#[0-9]' "$log" | tail -n 60 >&2

@@ -57,6 +57,27 @@ static void add(struct buffer *buffer, struct span bytes)
         buffer_add(buffer, bytes.data, bytes.length);
 }
 
+/* Whatever indents these pays for depth times width. */
+static void add_nest(struct buffer *buffer, unsigned depth, unsigned width)
+{
+    buffer_add_text(buffer, "{\"x\":[");
+    for (unsigned i = 0; i < depth; i++)
+        buffer_add_text(buffer, "[");
+    for (unsigned i = 0; i < width; i++)
+        buffer_add_text(buffer, i ? ",0" : "0");
+    for (unsigned i = 0; i < depth; i++)
+        buffer_add_text(buffer, "]");
+    buffer_add_text(buffer, "]}");
+}
+
+static void add_wide_map(struct buffer *buffer, struct span value, unsigned width)
+{
+    buffer_add_text(buffer, "{");
+    for (unsigned i = 0; i < width && buffer->length < 200 << 10; i++)
+        buffer_printf(buffer, "%s\"k%u\":%.*s", i ? "," : "", i, (int)value.length, value.data);
+    buffer_add_text(buffer, "}");
+}
+
 static struct buffer damage_once(struct span text, struct span *script)
 {
     static struct places places;
@@ -75,7 +96,7 @@ static struct buffer damage_once(struct span text, struct span *script)
     buffer_add_text(&result, "");
     add(&result, take_bytes(&after, place.data - text.data));
     take_bytes(&after, place.length);
-    switch (choice % 12) {
+    switch (choice % 16) {
     case 0: /* any bytes in place of it all */
         buffer_drop_front(&result, result.length);
         add(&result, take_bytes(script, SIZE_MAX));
@@ -99,6 +120,15 @@ static struct buffer damage_once(struct span text, struct span *script)
         for (unsigned i = 0; i < 2 * detail; i++)
             buffer_add_text(&result, "\u00e9");
         buffer_add_text(&result, "\"");
+        break;
+    case 6:
+        add_nest(&result, detail % 2 ? detail * 8 : detail % 24, take_number(script, 2));
+        break;
+    case 7:
+        add_wide_map(&result, place, take_number(script, 2) % 10000);
+        break;
+    case 8:
+        buffer_printf(&result, "\"%0*d\"", (int)detail << 10, 0);
         break;
     default:
         buffer_add_text(&result, odd_values[detail % ARRAY_LEN(odd_values)]);

@@ -137,7 +137,7 @@ static void check_request(const struct run *run, const struct request *request)
         json_auto_t *body = json_loads(request->body, JSON_ALLOW_NUL, NULL);
         assert(body && contains(request->path, "/namespaces/shop/"));
     }
-    if (run->episode.mode == DAMAGE_OBJECTS)
+    if (run->episode.mode == DAMAGE_OBJECTS || run->episode.mode == DAMAGE_STATE)
         return; /* the API server vouches for names and addresses */
     assert(request->type == REQUEST_API || called_pod(run->world, request));
     assert(request->type == REQUEST_EXEC || is_one_word(request->path));
@@ -173,7 +173,9 @@ static void answer(struct run *run, const struct request *request)
 static void run_pass(struct run *run)
 {
     struct world *w = run->world;
+    memory_peak();
     struct effects effects = pipeline_pass(w->tenant, &w->environment, w->now);
+    assert(memory_peak() < MEMORY_CAP);
     millis step =
         effects.requests ? 0 : MIN(effects.wake_at, w->now.boot + LONGEST_STEP) - w->now.boot;
     json_decref(effects.events);
@@ -193,7 +195,9 @@ void episode_run(struct episode episode)
     run.episode = episode;
     if (episode.mode == DAMAGE_REPLIES)
         run.victim %= MAX(1, episode.moment->asked);
-    if (episode.mode == RECORD)
+    if (episode.mode == DAMAGE_STATE)
+        damage_state(run.world, run.options << 8 | run.victim, episode.input);
+    if (episode.mode == RECORD || episode.mode == DAMAGE_STATE)
         run.victim = SIZE_MAX;
 
     in_episode = true;

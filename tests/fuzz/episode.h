@@ -2,7 +2,7 @@
  * Random bytes never look like a formed cluster, so the pipeline's fuzzers start from real ones.
  * Every engine lives through a story once, in the world of the pipeline's tests, and a moment is
  * kept whenever it asks its database something new. An episode starts a fresh worker at one moment
- * and runs a few passes, in which some objects or replies are damaged.
+ * and runs a few passes, in which some objects, replies or stored state are damaged.
  */
 #pragma once
 
@@ -17,7 +17,7 @@ struct moment {
 
 struct episode {
     struct moment *moment;
-    enum { RECORD, DAMAGE_OBJECTS, DAMAGE_REPLIES } mode;
+    enum { RECORD, DAMAGE_OBJECTS, DAMAGE_REPLIES, DAMAGE_STATE } mode;
     struct span input;
 };
 
@@ -26,6 +26,9 @@ void moments_make(void);
 struct moment *moments_take(struct span *input);
 struct world *world_copy(const struct world *w);       /* without its worker's memory */
 uint64_t request_shape(const struct request *request); /* alike but for members and numbers */
+
+/* state.c: spoils the record or the journal, and checks what its decoder makes of that. */
+void damage_state(struct world *w, unsigned options, struct span script);
 
 /* episode.c */
 void episode_run(struct episode episode);

@@ -13,6 +13,10 @@ struct span take_bytes(struct span *input, size_t most);
 uint64_t take_number(struct span *input, size_t bytes);
 struct span take_until(struct span *input, const char *separator); /* drops the separator */
 
+/* The most bytes that were allocated at once since the last call, beyond those allocated then. */
+size_t memory_peak(void);
+#define MEMORY_CAP ((size_t)32 << 20)
+
 bool same_bytes(struct span a, struct span b);
 bool lies_within(struct span part, struct span whole);
 bool is_printable(const char *text); /* one line of valid UTF-8 */

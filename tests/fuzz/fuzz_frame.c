@@ -52,7 +52,7 @@ static void take_records(struct span *input, struct buffer *records)
 static void take_frame(struct span *input, struct buffer *frame)
 {
     auto_buffer records = { 0 };
-    struct message message = { MESSAGE_HEARTBEAT + take_number(input, 1) % 4 };
+    struct message message = { MESSAGE_HEARTBEAT + take_number(input, 1) % MESSAGE_DEATH };
     uint64_t number = take_number(input, 8), count = BELOW_2_62(number);
     struct shard_set shards = { { number, 0, ~number, 1 } };
     message.term = (struct term){ number, ~number, (uint32_t)number };
@@ -61,6 +61,8 @@ static void take_frame(struct span *input, struct buffer *frame)
                                                 .held = shards, .identity = "worker-0" };
     if (message.type == MESSAGE_GRANT)
         message.grant = (struct grant){ count, count, (millis)count, count, shards };
+    if (message.type == MESSAGE_DEATH)
+        message.death = (struct death){ number, ~number, "shop", "orders" };
     if (message.type == MESSAGE_FEED) {
         take_records(input, &records);
         message.feed = (struct feed_frame){ count, buffer_span(&records) };

@@ -1,4 +1,4 @@
-/* A spec that fits the schema is built or refused with a cause. One that does not harms no pass. */
+/* Any spec is rendered within the cap on memory or refused with a cause, and harms no pass. */
 #include "drover/pipeline.h"
 #include "drover/schema.h"
 #include "drover/yaml.h"
@@ -15,7 +15,10 @@ int LLVMFuzzerInitialize(int *argc, char ***argv)
 static void check_preview(const json_t *resource)
 {
     struct error error = { 0 };
+    memory_peak();
     json_auto_t *objects = pipeline_preview(resource, &default_environment, &error);
+    /* A worker holds one object at a time. A preview holds them all, as trees. */
+    assert(memory_peak() < MEMORY_CAP + 40 * json_dumpb(objects, NULL, 0, JSON_COMPACT));
     assert(objects || *error.text);
     each_element(object, objects) {
         assert(equal(string_at(object, "metadata", "namespace"), "shop"));
@@ -27,10 +30,12 @@ static void check_preview(const json_t *resource)
 static void run_pass(const json_t *resource)
 {
     auto_free char *text = json_text(resource);
+    memory_peak();
     struct tenant *tenant = tenant_new("shop", "db");
     tenant_put_resource(tenant, span_of(text));
     struct effects effects =
         pipeline_pass(tenant, &default_environment, (struct instant){ HOURS, 20000 * DAYS });
+    assert(memory_peak() < MEMORY_CAP);
     assert(effects.requests); /* its first child, or the status that says why not */
     for (struct request *request; (request = effects.requests); request_free(request))
         effects.requests = request->next;
@@ -47,6 +52,12 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     if (!json_is_object(json_at(manifest, "spec")))
         return -1;
     auto_free char *text = json_text(json_at(manifest, "spec"));
+    /* Few inputs would come by such a line, so half of the others are spoilt by their hash. */
+    uint64_t hashes[3] = { hash_bytes(HASH_START, data, size) };
+    for (size_t i = 1; i < ARRAY_LEN(hashes); i++)
+        hashes[i] = hash_number(hashes[i - 1], hashes[i - 1]);
+    if (!script.length && hashes[0] >> 63)
+        script = INPUT(hashes, sizeof hashes);
     auto_buffer spoilt = damage(span_of(text), script, false);
     json_auto_t *resource = json_make("{apiVersion: " API_VERSION ", kind: DroverCluster,"
                                       " metadata: {namespace: shop, name: db}, spec: %p}",
