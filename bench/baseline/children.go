@@ -198,8 +198,9 @@ func (c *DroverCluster) networkPolicy() *networkingv1.NetworkPolicy {
 
 func (c *DroverCluster) configMap() *corev1.ConfigMap {
 	return &corev1.ConfigMap{ObjectMeta: c.meta(master.name, master.name), Data: map[string]string{
-		"master.toml":   "[master.volume_growth]\ncopy_1 = 1\ncopy_2 = 1\ncopy_3 = 1\ncopy_other = 1\n",
-		"security.toml": securityToml,
+		"master.toml":          "[master.volume_growth]\ncopy_1 = 1\ncopy_2 = 1\ncopy_3 = 1\ncopy_other = 1\n",
+		"security.toml":        securityToml,
+		"master-security.toml": securityToml + "enabled = true\n",
 	}}
 }
 

@@ -49,9 +49,6 @@ func (c *DroverCluster) variables(r *role) []corev1.EnvVar {
 	if r == gateway {
 		env = append(env, secret("AWS_ACCESS_KEY_ID", "access-key"), secret("AWS_SECRET_ACCESS_KEY", "secret-key"))
 	}
-	if r == master {
-		env = append(env, corev1.EnvVar{Name: "WEED_HTTPS_CLIENT_ENABLED", Value: "true"})
-	}
 	return append(env, secret("WEED_JWT_SIGNING_READ_KEY", "filer-jwt-key"))
 }
 
@@ -127,11 +124,15 @@ func (c *DroverCluster) podSpec(r *role) corev1.PodSpec {
 	if r == volume {
 		avoided = &metav1.LabelSelector{MatchLabels: map[string]string{"drover.dev/cluster": c.Name, "drover.dev/role": r.name}}
 	}
+	var files []corev1.KeyToPath
+	if r == master {
+		files = []corev1.KeyToPath{{Key: "master.toml", Path: "master.toml"}, {Key: "master-security.toml", Path: "security.toml"}}
+	}
 	return corev1.PodSpec{
 		Containers: []corev1.Container{c.guarded(r, c.container(r))},
 		Volumes: []corev1.Volume{
 			{Name: "config", VolumeSource: corev1.VolumeSource{ConfigMap: &corev1.ConfigMapVolumeSource{
-				LocalObjectReference: corev1.LocalObjectReference{Name: c.child(master.name)},
+				LocalObjectReference: corev1.LocalObjectReference{Name: c.child(master.name)}, Items: files,
 			}}},
 			{Name: "tmp", VolumeSource: corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}}},
 			{Name: "server-tls", VolumeSource: corev1.VolumeSource{Secret: &corev1.SecretVolumeSource{

@@ -54,6 +54,14 @@ def test_volume_servers_want_either_a_certificate_or_a_token_for_reads(volume_tl
         assert ("WEED_JWT_SIGNING_READ_KEY" in variables) == (not volume_tls)
 
 
+@pytest.mark.parametrize("volume_tls", [False, True])
+def test_masters_reach_each_other_over_tls(volume_tls: bool):
+    objects = render(seaweedfs={"volumeTLS": volume_tls})
+    volume = next(v["configMap"] for v in template(objects, "master")["spec"]["volumes"] if v["name"] == "config")
+    key = next((item["key"] for item in volume.get("items", []) if item["path"] == "security.toml"), "security.toml")
+    assert tomllib.loads(objects["ConfigMap/db-master"]["data"][key])["https"]["client"]["enabled"]
+
+
 def test_gateway_opens_no_further_port_in_any_version():
     """An unknown flag would keep an earlier version from starting."""
     assert "-port.lance=0" not in container(render(version="4.42"), "s3")["args"]

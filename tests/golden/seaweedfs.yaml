@@ -224,7 +224,7 @@ media-master:
   metadata:
     annotations:
       drover.dev/revision: '2'
-      drover.dev/template: 0d6267d158afa884
+      drover.dev/template: 43a01e100d231832
     labels:
       app.kubernetes.io/component: master
       app.kubernetes.io/instance: media
@@ -277,8 +277,6 @@ media-master:
           fieldRef:
             apiVersion: v1
             fieldPath: metadata.name
-      - name: WEED_HTTPS_CLIENT_ENABLED
-        value: 'true'
       - name: WEED_JWT_SIGNING_READ_KEY
         valueFrom:
           secretKeyRef:
@@ -363,6 +361,11 @@ media-master:
       whenUnsatisfiable: ScheduleAnyway
     volumes:
     - configMap:
+        items:
+        - key: master.toml
+          path: master.toml
+        - key: master-security.toml
+          path: security.toml
         name: media-master
       name: config
     - emptyDir: {}

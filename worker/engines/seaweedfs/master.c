@@ -64,17 +64,15 @@ static struct outcome build_pod(struct pass *p, const struct component *c,
 {
     const struct cluster *cluster = c->cluster;
     const char *peers = join_hosts(cluster, c->role, "", textf(":%d", SEAWEED_MASTER_PORT));
-    /* A follower passes requests on with the one client that other roles use for volume servers. */
-    json_t *variables = seaweed_signs_reads(cluster)
-                            ? json_make("[{name: WEED_HTTPS_CLIENT_ENABLED, value: 'true'}]")
-                            : NULL;
     json_t *pod =
         seaweed_server_pod(c,
                            json_make("[-mdir=%s, -peers=%s, -resumeState=true, -telemetry=false,"
                                      " -volumeSizeLimitMB=%ld, -defaultReplication=%s]",
                                      c->role->data.path, peers, seaweed_volume_megabytes(cluster),
                                      cluster->settings->replication),
-                           variables);
+                           NULL);
+    if (seaweed_signs_reads(cluster))
+        seaweed_give_tls_client(pod);
     if (seaweed_is_closed(cluster))
         seaweed_guard_master(pod);
     return give(result, pod);

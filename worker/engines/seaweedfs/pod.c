@@ -2,6 +2,7 @@
 #include "worker/engines/seaweedfs/seaweedfs.h"
 
 #define CONFIG_PATH "/etc/seaweedfs" /* hides the image's own filer.toml */
+#define MASTERS_SECURITY "master-security.toml"
 
 /* ConfigMap N-master serves every role. */
 struct outcome seaweed_config(struct pass *p, const struct component *c, json_t **data)
@@ -12,8 +13,22 @@ struct outcome seaweed_config(struct pass *p, const struct component *c, json_t 
     const char *master_toml = textf(
         "[master.volume_growth]\ncopy_1 = %ld\ncopy_2 = %ld\ncopy_3 = %ld\ncopy_other = %ld\n",
         growth, growth, growth, growth);
-    return give(data,
-                json_make("{master.toml: %s, security.toml: %s}", master_toml, security_toml));
+    /* That adds to [https.client], the last section. weed reads no variable for this setting. */
+    const char *of_masters =
+        seaweed_signs_reads(c->cluster) ? textf("%senabled = true\n", security_toml) : NULL;
+    if (seaweed_http_is_tls(c->cluster, &seaweed_volume))
+        of_masters = security_toml; /* a master from before volumeTLS was set may still mount it */
+    return give(data, json_make("{master.toml: %s, security.toml: %s, " MASTERS_SECURITY ": %s}",
+                                master_toml, security_toml, of_masters));
+}
+
+/* A follower passes requests on with the one client that other roles use for volume servers. */
+void seaweed_give_tls_client(json_t *master)
+{
+    json_put(json_find(json_at(master, "spec", "volumes"), "name", "config"),
+             json_make("[{key: master.toml, path: master.toml},"
+                       " {key: " MASTERS_SECURITY ", path: security.toml}]"),
+             "configMap", "items");
 }
 
 /*

@@ -85,6 +85,7 @@ json_t *seaweed_server_pod(const struct component *c, json_t *flags, json_t *var
 json_t *seaweed_container(const json_t *pod); /* the main one; these three change it, and steal */
 void seaweed_add_variables(json_t *pod, json_t *variables);
 void seaweed_mount(json_t *pod, json_t *volume, const char *path);
+void seaweed_give_tls_client(json_t *master);
 void seaweed_wrap_command(json_t *pod, const char *script); /* "$@" is the command */
 const char *seaweed_seed_masters(const struct cluster *cluster);
 json_t *seaweed_filer_keys(const struct cluster *cluster); /* as variables */
