@@ -76,7 +76,7 @@ static const json_t *list_by_cluster(struct planner *planner, const struct api_k
     return groups;
 }
 
-static bool give_children(struct planner *planner, struct tenant *tenant, const char *name)
+static bool give_children(struct planner *planner, struct cluster_state *state, const char *name)
 {
     for (enum kind kind = 0; kind < KIND_COUNT; kind++) {
         const struct api_kind listed = { kinds[kind].api_version, kinds[kind].name,
@@ -87,13 +87,13 @@ static bool give_children(struct planner *planner, struct tenant *tenant, const 
         if (!children)
             return false;
         each_element(child, json_at(children, name))
-            tenant_put_child(tenant, kind, span_of(keep_text(json_text(child))));
+            state_put_child(state, kind, span_of(keep_text(json_text(child))));
     }
     return true;
 }
 
-static bool answer_reads(struct planner *planner, struct tenant *tenant, struct request *reads,
-                         struct instant now)
+static bool answer_reads(struct planner *planner, struct cluster_state *state,
+                         struct request *reads, struct instant now)
 {
     bool good = true;
     for (struct request *request; (request = reads); request_free(request)) {
@@ -103,7 +103,7 @@ static bool answer_reads(struct planner *planner, struct tenant *tenant, struct 
             reply.status = api_send(planner->call, (struct kube_request){ .path = request->path },
                                     &reply.body);
         good = reply.status == 200 || reply.status == 404;
-        tenant_answer(tenant, request, &reply, now);
+        state_answer(state, request, &reply, now);
     }
     return good;
 }
@@ -112,19 +112,19 @@ static json_t *forecast(struct planner *planner, const json_t *resource)
 {
     const char *name = string_at(resource, "metadata", "name");
     const struct instant now = { clock_now(), clock_unix() };
-    struct tenant *tenant = tenant_new(planner->namespace, name);
-    tenant_put_resource(tenant, span_of(keep_text(json_text(resource))));
+    struct cluster_state *state = state_new(planner->namespace, name);
+    state_put_resource(state, span_of(keep_text(json_text(resource))));
 
     json_t *actions = NULL;
-    bool good = give_children(planner, tenant, name);
+    bool good = give_children(planner, state, name);
     for (int round = 0; good && !actions && round < MOST_ROUNDS; round++) {
         struct request *reads;
-        actions = pipeline_forecast(tenant, &planner->environment, now, &reads);
-        good = answer_reads(planner, tenant, reads, now);
+        actions = pipeline_forecast(state, &planner->environment, now, &reads);
+        good = answer_reads(planner, state, reads, now);
     }
     if (good && !actions)
         error_set(&planner->call->error, "%s refers to too many Secrets and ConfigMaps", name);
-    tenant_free(tenant);
+    state_free(state);
     return actions;
 }
 

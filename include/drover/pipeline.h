@@ -1,14 +1,14 @@
 /*
- * The reconcile pipeline. It does no I/O and reads no clock: facts go into a tenant, a pass turns
- * them into requests, and each reply goes back in. The worker sends the requests, `drover render`
- * prints them, and tests assert on them.
+ * The reconcile pipeline. It does no I/O and reads no clock: facts go into a cluster's state, a
+ * pass turns them into requests, and each reply goes back in. The worker sends the requests,
+ * `drover render` prints them, and tests assert on them.
  */
 #pragma once
 
 #include "drover/request.h"
 
-/* The tenant must have a resource, and its children of every kind must have been listed. */
-struct effects pipeline_pass(struct tenant *tenant, const struct environment *environment,
+/* The cluster must have a resource, and its children of every kind must have been listed. */
+struct effects pipeline_pass(struct cluster_state *state, const struct environment *environment,
                              struct instant now);
 
 /*
@@ -20,9 +20,9 @@ json_t *pipeline_preview(const json_t *resource, const struct environment *envir
                          struct error *error);
 
 /*
- * What the tenant's spec would do to its children as they are: [{action, why}], where an action is
+ * What the cluster's spec would do to its children as they are: [{action, why}], where an action is
  * scale, grow, restart, upgrade, hibernate, wake or refuse. It may first need to read what the spec
  * refers to: then it returns NULL, and the caller answers `*reads` and asks again.
  */
-json_t *pipeline_forecast(struct tenant *tenant, const struct environment *environment,
+json_t *pipeline_forecast(struct cluster_state *state, const struct environment *environment,
                           struct instant now, struct request **reads);

@@ -6,13 +6,13 @@
 enum request_type {
     REQUEST_API,  /* to the Kubernetes API server */
     REQUEST_HTTP, /* to a database pod */
-    REQUEST_EXEC, /* pods/exec, in the tenant's namespace */
+    REQUEST_EXEC, /* pods/exec, in the cluster's namespace */
 };
 
 struct request {
     struct request *next;
     enum request_type type;
-    bool blocking;  /* no pass of this tenant may run until it is answered */
+    bool blocking;  /* no pass of this cluster may run until it is answered */
     enum kind kind; /* of the child that it concerns, else KIND_COUNT */
     millis timeout; /* at most; the sender shortens it to what is left of its grant */
     size_t reply_limit;
@@ -47,15 +47,16 @@ struct reply {
     struct span body;    /* for exec, standard output */
     struct span errors;  /* for exec, standard error */
     millis retry_after;
-    /* The resourceVersion up to which the tenant has been shown every change of the request's
+    /* The resourceVersion up to which the cluster has been shown every change of the request's
      * kind. An older reply must not enter the cache: its object may be gone already. */
     int64_t watched_up_to;
 };
 
-/* Every request is answered exactly once, unless the tenant is freed first. Returns whether a pass
- * is due, which it is unless reads or probes that were sent with this one are still out. */
-bool tenant_answer(struct tenant *tenant, const struct request *request, const struct reply *reply,
-                   struct instant now);
+/* Every request is answered exactly once, unless the cluster's state is freed first. Returns
+ * whether a pass is due, which it is unless reads or probes that were sent with this one are still
+ * out. */
+bool state_answer(struct cluster_state *state, const struct request *request,
+                  const struct reply *reply, struct instant now);
 
 enum pass_result { PASS_SETTLED, PASS_WORKING, PASS_WAITING, PASS_STALLED };
 

@@ -3,7 +3,7 @@
 
 #include "drover/base.h"
 
-struct tenant;
+struct cluster_state;
 
 /* States that deserve an alert if they last. */
 enum trouble_kind {
@@ -47,4 +47,4 @@ struct vitals {
     uint64_t expiries_stamp; /* of the pass that read the generated ones */
 };
 
-const struct vitals *tenant_vitals(const struct tenant *tenant);
+const struct vitals *state_vitals(const struct cluster_state *state);

@@ -42,14 +42,14 @@ static bool is_victim(struct run *run, uint64_t shape)
     return run->seen > run->victim && run->options & SPREAD && shape == run->victim_shape;
 }
 
-static void put(struct tenant *tenant, int kind, struct span text)
+static void put(struct cluster_state *state, int kind, struct span text)
 {
     if (kind == KIND_RESOURCE)
-        tenant_put_resource(tenant, text);
+        state_put_resource(state, text);
     else if (kind == KIND_OPERATION)
-        tenant_put_operation(tenant, text);
+        state_put_operation(state, text);
     else
-        tenant_put_child(tenant, (enum kind)kind, text);
+        state_put_child(state, (enum kind)kind, text);
 }
 
 /* A kind is drawn first, since pods and claims would outnumber the rest. */
@@ -69,7 +69,7 @@ static void list_objects(struct run *run)
             bool spoil = kind == victim_kind && is_victim(run, kind);
             auto_buffer shown =
                 damage(span_of(text), spoil ? run->episode.input : (struct span){ 0 }, false);
-            put(w->tenant, kind, buffer_span(&shown));
+            put(w->state, kind, buffer_span(&shown));
         }
     }
 }
@@ -165,7 +165,7 @@ static void answer(struct run *run, const struct request *request)
         .body = buffer_span(&given.body),
         .errors = buffer_span(&given.errors),
     };
-    tenant_answer(w->tenant, request, &reply, w->now);
+    state_answer(w->state, request, &reply, w->now);
     buffer_free(&given.body);
     buffer_free(&given.errors);
 }
@@ -174,7 +174,7 @@ static void run_pass(struct run *run)
 {
     struct world *w = run->world;
     memory_peak();
-    struct effects effects = pipeline_pass(w->tenant, &w->environment, w->now);
+    struct effects effects = pipeline_pass(w->state, &w->environment, w->now);
     assert(memory_peak() < MEMORY_CAP);
     millis step =
         effects.requests ? 0 : MIN(effects.wake_at, w->now.boot + LONGEST_STEP) - w->now.boot;
@@ -202,7 +202,7 @@ void episode_run(struct episode episode)
 
     in_episode = true;
     list_objects(&run);
-    for (int pass = 0; pass < PASSES && tenant_has_resource(run.world->tenant); pass++)
+    for (int pass = 0; pass < PASSES && state_has_resource(run.world->state); pass++)
         run_pass(&run);
     in_episode = false;
 

@@ -31,16 +31,16 @@ static void run_pass(const json_t *resource)
 {
     auto_free char *text = json_text(resource);
     memory_peak();
-    struct tenant *tenant = tenant_new("shop", "db");
-    tenant_put_resource(tenant, span_of(text));
+    struct cluster_state *state = state_new("shop", "db");
+    state_put_resource(state, span_of(text));
     struct effects effects =
-        pipeline_pass(tenant, &default_environment, (struct instant){ HOURS, 20000 * DAYS });
+        pipeline_pass(state, &default_environment, (struct instant){ HOURS, 20000 * DAYS });
     assert(memory_peak() < MEMORY_CAP);
     assert(effects.requests); /* its first child, or the status that says why not */
     for (struct request *request; (request = effects.requests); request_free(request))
         effects.requests = request->next;
     json_decref(effects.events);
-    tenant_free(tenant);
+    state_free(state);
 }
 
 /* The input is a manifest, and after a line "..." what to spoil in its spec. */

@@ -65,8 +65,8 @@ struct world *world_copy(const struct world *w)
     copy->version = w->version;
     copy->now = w->now;
     copy->environment = w->environment;
-    tenant_free(copy->tenant);
-    copy->tenant = tenant_new("shop", "db");
+    state_free(copy->state);
+    copy->state = state_new("shop", "db");
     return copy;
 }
 

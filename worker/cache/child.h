@@ -79,8 +79,8 @@ struct child {
     struct child *next;
     char uid[UID_SIZE]; /* empty: the name is taken, and we have yet to read by what */
     enum kind kind : 8;
-    bool owner_is_named : 1; /* the controller is a DroverCluster of the tenant's name */
-    bool labelled : 1;       /* as the tenant's */
+    bool owner_is_named : 1; /* the controller is a DroverCluster of the cluster's name */
+    bool labelled : 1;       /* as the cluster's */
     bool watched : 1;        /* its labels put it in the worker's watch */
     bool edited_by_hand : 1; /* kubectl is among the writers in shared_fields */
     bool text_is_packed : 1;

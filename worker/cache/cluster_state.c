@@ -6,13 +6,13 @@
 #include "drover/limits.h"
 #include "drover/scan.h"
 
-struct tenant *tenant_new(const char *namespace, const char *name)
+struct cluster_state *state_new(const char *namespace, const char *name)
 {
-    struct tenant *tenant = xcalloc(1, sizeof(*tenant));
-    tenant->namespace = xstrdup(namespace);
-    tenant->name = xstrdup(name);
-    tenant->shard = shard_of(namespace, name);
-    return tenant;
+    struct cluster_state *state = xcalloc(1, sizeof(*state));
+    state->namespace = xstrdup(namespace);
+    state->name = xstrdup(name);
+    state->shard = shard_of(namespace, name);
+    return state;
 }
 
 static void drop_document(struct document **list, struct document *document)
@@ -26,9 +26,9 @@ static void drop_document(struct document **list, struct document *document)
     free(document);
 }
 
-void tenant_drop_round(struct tenant *tenant, struct round *round)
+void state_drop_round(struct cluster_state *state, struct round *round)
 {
-    LL_DELETE(tenant->rounds, round);
+    LL_DELETE(state->rounds, round);
     struct call *call, *next;
     LL_FOREACH_SAFE(round->calls, call, next) {
         free(call->answer.failure);
@@ -39,123 +39,124 @@ void tenant_drop_round(struct tenant *tenant, struct round *round)
     free(round);
 }
 
-static void drop_setback(struct tenant *tenant, struct setback *setback)
+static void drop_setback(struct cluster_state *state, struct setback *setback)
 {
-    LL_DELETE(tenant->setbacks, setback);
+    LL_DELETE(state->setbacks, setback);
     free(setback->name);
     free(setback->message);
     free(setback);
 }
 
 /* What passes learned holds for one incarnation of the resource only. */
-static void forget_passes(struct tenant *tenant)
+static void forget_passes(struct cluster_state *state)
 {
-    while (tenant->rounds)
-        tenant_drop_round(tenant, tenant->rounds);
-    while (tenant->setbacks)
-        drop_setback(tenant, tenant->setbacks);
-    secret_free(TAKE(tenant->lost_identity));
-    free(TAKE(tenant->reread_operation));
-    free(tenant->health.text);
-    memset(&tenant->health, 0, sizeof(tenant->health));
-    memset(&tenant->report, 0, sizeof(tenant->report));
-    memset(&tenant->vitals, 0, sizeof(tenant->vitals));
-    memset(&tenant->record, 0, sizeof(tenant->record));
-    memset(&tenant->search, 0, sizeof(tenant->search));
-    tenant->inputs++;
-    tenant->is_forming = false;
+    while (state->rounds)
+        state_drop_round(state, state->rounds);
+    while (state->setbacks)
+        drop_setback(state, state->setbacks);
+    secret_free(TAKE(state->lost_identity));
+    free(TAKE(state->reread_operation));
+    free(state->health.text);
+    memset(&state->health, 0, sizeof(state->health));
+    memset(&state->report, 0, sizeof(state->report));
+    memset(&state->vitals, 0, sizeof(state->vitals));
+    memset(&state->record, 0, sizeof(state->record));
+    memset(&state->search, 0, sizeof(state->search));
+    state->inputs++;
+    state->is_forming = false;
 }
 
-void tenant_free(struct tenant *tenant)
+void state_free(struct cluster_state *state)
 {
-    if (!tenant)
+    if (!state)
         return;
-    while (tenant->children)
-        tenant_drop_child(tenant, tenant->children);
-    while (tenant->operations)
-        drop_document(&tenant->operations, tenant->operations);
-    tenant_remove_resource(tenant);
-    free(tenant->namespace);
-    free(tenant->name);
-    free(tenant);
+    while (state->children)
+        state_drop_child(state, state->children);
+    while (state->operations)
+        drop_document(&state->operations, state->operations);
+    state_remove_resource(state);
+    free(state->namespace);
+    free(state->name);
+    free(state);
 }
 
-bool tenant_has_resource(const struct tenant *tenant)
+bool state_has_resource(const struct cluster_state *state)
 {
-    return tenant->resource;
+    return state->resource;
 }
 
-bool tenant_has_unseen_spec(const struct tenant *tenant)
+bool state_has_unseen_spec(const struct cluster_state *state)
 {
-    struct span text = span_of(tenant->resource ? tenant->resource->text : NULL);
+    struct span text = span_of(state->resource ? state->resource->text : NULL);
     return scan_integer(scan_at(text, "metadata", "generation")) >
            scan_integer(scan_at(text, "status", "observedGeneration"));
 }
 
-bool tenant_is_probed(const struct tenant *tenant)
+bool state_is_probed(const struct cluster_state *state)
 {
-    return tenant->health.text;
+    return state->health.text;
 }
 
-bool tenant_is_forming(const struct tenant *tenant)
+bool state_is_forming(const struct cluster_state *state)
 {
-    return tenant->is_forming;
+    return state->is_forming;
 }
 
-bool tenant_can_wait(const struct tenant *tenant, enum kind changed)
+bool state_can_wait(const struct cluster_state *state, enum kind changed)
 {
-    if (!tenant->is_forming || (changed != KIND_POD && changed != KIND_CLAIM))
+    if (!state->is_forming || (changed != KIND_POD && changed != KIND_CLAIM))
         return false;
-    each_child(child, tenant)
+    each_child(child, state)
         if (child->kind == KIND_POD && !child->pod.ready)
             return true;
     return changed == KIND_CLAIM;
 }
 
-bool tenant_is_empty(const struct tenant *tenant)
+bool state_is_empty(const struct cluster_state *state)
 {
-    return !tenant->resource && !tenant->operations && !tenant->children;
+    return !state->resource && !state->operations && !state->children;
 }
 
-uint64_t tenant_edition(const struct tenant *tenant)
+uint64_t state_edition(const struct cluster_state *state)
 {
-    return tenant->resource ? resource_edition(span_of(tenant->resource->text)) : 0;
+    return state->resource ? resource_edition(span_of(state->resource->text)) : 0;
 }
 
-size_t tenant_weight(const struct tenant *tenant)
+size_t state_weight(const struct cluster_state *state)
 {
-    size_t weight = sizeof(*tenant) + secret_size(tenant->lost_identity);
-    each_child(child, tenant)
+    size_t weight = sizeof(*state) + secret_size(state->lost_identity);
+    each_child(child, state)
         weight += sizeof(*child) + strlen(child->name) + span_of(child->text).length +
                   span_of(child->shared_fields).length +
                   (child->kind == KIND_SECRET ? secret_size(child->secret.data) : 0) +
                   (child->kind == KIND_POD
                        ? span_of(child->pod.image).length + span_of(child->pod.problem).length
                        : 0);
-    for (const struct round *round = tenant->rounds; round; round = round->next)
+    for (const struct round *round = state->rounds; round; round = round->next)
         if (round->is_reference && round->calls)
             weight += sizeof(*round) + span_of(round->calls->answer.body).length;
     return weight;
 }
 
-void tenant_lighten(struct tenant *tenant)
+void state_lighten(struct cluster_state *state)
 {
-    each_child(child, tenant)
+    each_child(child, state)
         child_drop_text(child);
 }
 
-void tenant_park(struct tenant *tenant, const char *why)
+void state_park(struct cluster_state *state, const char *why)
 {
-    tenant->parked_for = why;
-    while (tenant->children)
-        tenant_drop_child(tenant, tenant->children);
-    secret_free(TAKE(tenant->lost_identity));
-    tenant_reference_changed(tenant, KIND_COUNT, NULL);
+    state->parked_for = why;
+    while (state->children)
+        state_drop_child(state, state->children);
+    secret_free(TAKE(state->lost_identity));
+    state_reference_changed(state, KIND_COUNT, NULL);
 }
 
-struct document *tenant_document(const struct tenant *tenant, bool is_operation, const char *name)
+struct document *state_document(const struct cluster_state *state, bool is_operation,
+                                const char *name)
 {
-    struct document *document = is_operation ? tenant->operations : tenant->resource;
+    struct document *document = is_operation ? state->operations : state->resource;
     while (document && !equal(document->name, name))
         document = document->next;
     return document;
@@ -167,30 +168,31 @@ static bool is_same_spec(const struct document *document, struct span text)
     return a.length == b.length && (!a.length || memcmp(a.data, b.data, a.length) == 0);
 }
 
-bool tenant_store_document(struct tenant *tenant, bool is_operation, struct span text, bool force)
+bool state_store_document(struct cluster_state *state, bool is_operation, struct span text,
+                          bool force)
 {
-    struct document **list = is_operation ? &tenant->operations : &tenant->resource;
+    struct document **list = is_operation ? &state->operations : &state->resource;
     auto_free char *trimmed = resource_trim(text);
     text = span_of(trimmed);
     struct span metadata = scan_at(text, "metadata");
     int64_t version = scan_integer(scan_at(metadata, "resourceVersion"));
     auto_free char *name = !is_operation && resource_is_stub(text)
-                               ? xstrdup(tenant->name)
+                               ? xstrdup(state->name)
                                : scan_string(scan_at(metadata, "name"));
     auto_free char *uid = scan_string(scan_at(metadata, "uid"));
-    if (!name || !uid || (!is_operation && !equal(name, tenant->name)))
+    if (!name || !uid || (!is_operation && !equal(name, state->name)))
         return false;
 
-    struct document *old = tenant_document(tenant, is_operation, name);
+    struct document *old = state_document(state, is_operation, name);
     if (old) {
         old->listed = true;
         if (version == old->version ? equal(old->text, trimmed) : version < old->version && !force)
             return false;
         if (!is_operation && !equal(old->uid, uid))
-            forget_passes(tenant);
-        tenant->is_confirmed &= is_operation || version >= old->version;
+            forget_passes(state);
+        state->is_confirmed &= is_operation || version >= old->version;
         /* After a restore, an old generation may come back with a new spec. */
-        tenant->inputs += !is_operation && !is_same_spec(old, text);
+        state->inputs += !is_operation && !is_same_spec(old, text);
         drop_document(list, old);
     }
     struct document *document = xmalloc(sizeof(*document));
@@ -203,66 +205,66 @@ bool tenant_store_document(struct tenant *tenant, bool is_operation, struct span
     return true;
 }
 
-bool tenant_put_resource(struct tenant *tenant, struct span text)
+bool state_put_resource(struct cluster_state *state, struct span text)
 {
-    return tenant_store_document(tenant, false, text, tenant->in_snapshot);
+    return state_store_document(state, false, text, state->in_snapshot);
 }
 
-bool tenant_remove_resource(struct tenant *tenant)
+bool state_remove_resource(struct cluster_state *state)
 {
-    if (tenant->resource)
-        drop_document(&tenant->resource, tenant->resource);
-    forget_passes(tenant);
-    return tenant->operations; /* some may have to fail with it */
+    if (state->resource)
+        drop_document(&state->resource, state->resource);
+    forget_passes(state);
+    return state->operations; /* some may have to fail with it */
 }
 
-bool tenant_put_operation(struct tenant *tenant, struct span text)
+bool state_put_operation(struct cluster_state *state, struct span text)
 {
-    return tenant_store_document(tenant, true, text, tenant->in_snapshot);
+    return state_store_document(state, true, text, state->in_snapshot);
 }
 
-bool tenant_remove_operation(struct tenant *tenant, const char *name)
+bool state_remove_operation(struct cluster_state *state, const char *name)
 {
-    struct document *operation = tenant_document(tenant, true, name);
+    struct document *operation = state_document(state, true, name);
     if (!operation)
         return false;
-    drop_document(&tenant->operations, operation);
+    drop_document(&state->operations, operation);
     return true;
 }
 
-void tenant_begin_snapshot(struct tenant *tenant)
+void state_begin_snapshot(struct cluster_state *state)
 {
-    tenant->in_snapshot = true;
-    if (tenant->resource)
-        tenant->resource->listed = false;
+    state->in_snapshot = true;
+    if (state->resource)
+        state->resource->listed = false;
     struct document *operation;
-    LL_FOREACH(tenant->operations, operation)
+    LL_FOREACH(state->operations, operation)
         operation->listed = false;
 }
 
-void tenant_end_snapshot(struct tenant *tenant)
+void state_end_snapshot(struct cluster_state *state)
 {
-    tenant->in_snapshot = false;
-    if (tenant->resource && !tenant->resource->listed)
-        tenant_remove_resource(tenant);
+    state->in_snapshot = false;
+    if (state->resource && !state->resource->listed)
+        state_remove_resource(state);
     struct document *operation, *next;
-    LL_FOREACH_SAFE(tenant->operations, operation, next)
+    LL_FOREACH_SAFE(state->operations, operation, next)
         if (!operation->listed)
-            drop_document(&tenant->operations, operation);
+            drop_document(&state->operations, operation);
 }
 
-struct child *tenant_child(const struct tenant *tenant, enum kind kind, const char *name)
+struct child *state_child(const struct cluster_state *state, enum kind kind, const char *name)
 {
-    each_child(child, tenant)
+    each_child(child, state)
         if (child->kind == kind && equal(child->name, name))
             return child;
     return NULL;
 }
 
-static bool is_identity(const struct tenant *tenant, const struct child *child)
+static bool is_identity(const struct cluster_state *state, const struct child *child)
 {
-    return child->kind == KIND_SECRET && starts_with(child->name, tenant->name) &&
-           equal(child->name + strlen(tenant->name), IDENTITY_SUFFIX);
+    return child->kind == KIND_SECRET && starts_with(child->name, state->name) &&
+           equal(child->name + strlen(state->name), IDENTITY_SUFFIX);
 }
 
 /* Builders read Secrets and the addresses of Services. */
@@ -271,14 +273,14 @@ static bool feeds_builders(const struct child *child)
     return child->kind == KIND_SECRET || child->kind == KIND_SERVICE;
 }
 
-void tenant_drop_child(struct tenant *tenant, struct child *child)
+void state_drop_child(struct cluster_state *state, struct child *child)
 {
-    if (is_identity(tenant, child) && child->labelled && !child->deleting_since_unix) {
-        secret_free(tenant->lost_identity);
-        tenant->lost_identity = TAKE(child->secret.data);
+    if (is_identity(state, child) && child->labelled && !child->deleting_since_unix) {
+        secret_free(state->lost_identity);
+        state->lost_identity = TAKE(child->secret.data);
     }
-    tenant->inputs += feeds_builders(child);
-    LL_DELETE(tenant->children, child);
+    state->inputs += feeds_builders(child);
+    LL_DELETE(state->children, child);
     child_free(child);
 }
 
@@ -298,9 +300,9 @@ static bool is_mere_status(const struct child *old, const struct child *child)
            old->deleting_since_unix == child->deleting_since_unix;
 }
 
-bool tenant_store_child(struct tenant *tenant, struct child *child, bool force)
+bool state_store_child(struct cluster_state *state, struct child *child, bool force)
 {
-    struct child *old = tenant_child(tenant, child->kind, child->name);
+    struct child *old = state_child(state, child->kind, child->name);
     if (old && child->version <= old->version && !force) {
         old->known.listed = true;
         child_free(child);
@@ -310,113 +312,113 @@ bool tenant_store_child(struct tenant *tenant, struct child *child, bool force)
     if (old) {
         if (equal(old->uid, child->uid))
             child->known = old->known;
-        tenant->inputs += changes_builders(old, child);
-        LL_DELETE(tenant->children, old);
+        state->inputs += changes_builders(old, child);
+        LL_DELETE(state->children, old);
         child_free(old);
     }
     if (child->digest == child->known.agreed_digest)
         child_drop_text(child);
-    if (is_identity(tenant, child) && child->labelled)
-        secret_free(TAKE(tenant->lost_identity));
+    if (is_identity(state, child) && child->labelled)
+        secret_free(TAKE(state->lost_identity));
     child->known.listed = true;
-    LL_PREPEND(tenant->children, child);
+    LL_PREPEND(state->children, child);
     return matters;
 }
 
-void tenant_doubt_child(struct tenant *tenant, enum kind kind, const char *name, bool exists)
+void state_doubt_child(struct cluster_state *state, enum kind kind, const char *name, bool exists)
 {
-    if (exists && !tenant_child(tenant, kind, name))
-        tenant_store_child(tenant, child_unknown(kind, name), true);
-    struct child *child = tenant_child(tenant, kind, name);
+    if (exists && !state_child(state, kind, name))
+        state_store_child(state, child_unknown(kind, name), true);
+    struct child *child = state_child(state, kind, name);
     if (child)
         child->reread_at = 0;
 }
 
-struct child *tenant_child_as_of(const struct tenant *tenant, enum kind kind, struct span text)
+struct child *state_child_as_of(const struct cluster_state *state, enum kind kind, struct span text)
 {
     struct span metadata = scan_into(text, "metadata");
     auto_free char *name = scan_string(scan_at(metadata, "name"));
-    struct child *child = tenant_child(tenant, kind, name);
+    struct child *child = state_child(state, kind, name);
     return child && child->version &&
                    child->version == scan_integer(scan_at(metadata, "resourceVersion"))
                ? child
                : NULL;
 }
 
-bool tenant_put_child(struct tenant *tenant, enum kind kind, struct span text)
+bool state_put_child(struct cluster_state *state, enum kind kind, struct span text)
 {
-    if (!tenant->in_list[kind] && tenant_child_as_of(tenant, kind, text))
+    if (!state->in_list[kind] && state_child_as_of(state, kind, text))
         return false; /* the echo of our own write */
-    struct child *child = child_read(kind, text, tenant->name, tenant->shard);
-    if (child && tenant->in_list[kind])
+    struct child *child = child_read(kind, text, state->name, state->shard);
+    if (child && state->in_list[kind])
         child_pack_text(child);
-    return child && tenant_store_child(tenant, child, tenant->in_list[kind]);
+    return child && state_store_child(state, child, state->in_list[kind]);
 }
 
-bool tenant_remove_child(struct tenant *tenant, enum kind kind, struct span text)
+bool state_remove_child(struct cluster_state *state, enum kind kind, struct span text)
 {
     struct span metadata = scan_at(text, "metadata");
     auto_free char *name = scan_string(scan_at(metadata, "name"));
-    struct child *child = tenant_child(tenant, kind, name);
+    struct child *child = state_child(state, kind, name);
     if (!child || child->version > scan_integer(scan_at(metadata, "resourceVersion")))
         return false;
-    tenant_drop_child(tenant, child);
+    state_drop_child(state, child);
     return true;
 }
 
-void tenant_begin_list(struct tenant *tenant, enum kind kind)
+void state_begin_list(struct cluster_state *state, enum kind kind)
 {
-    tenant->in_list[kind] = true;
-    each_child(child, tenant)
+    state->in_list[kind] = true;
+    each_child(child, state)
         if (child->kind == kind)
             child->known.listed = false;
 }
 
-void tenant_end_list(struct tenant *tenant, enum kind kind)
+void state_end_list(struct cluster_state *state, enum kind kind)
 {
-    tenant->in_list[kind] = false;
+    state->in_list[kind] = false;
     child_end_packing();
     struct child *child, *next;
-    LL_FOREACH_SAFE(tenant->children, child, next)
+    LL_FOREACH_SAFE(state->children, child, next)
         if (child->kind == kind && !child->known.listed)
-            tenant_drop_child(tenant, child);
+            state_drop_child(state, child);
 }
 
-struct setback *tenant_setback(const struct tenant *tenant, enum kind kind, const char *name)
+struct setback *state_setback(const struct cluster_state *state, enum kind kind, const char *name)
 {
-    struct setback *setback = tenant->setbacks;
+    struct setback *setback = state->setbacks;
     while (setback && !(setback->kind == kind && equal(setback->name, name)))
         setback = setback->next;
     return setback;
 }
 
-void tenant_clear_setback(struct tenant *tenant, enum kind kind, const char *name)
+void state_clear_setback(struct cluster_state *state, enum kind kind, const char *name)
 {
-    struct setback *setback = tenant_setback(tenant, kind, name);
+    struct setback *setback = state_setback(state, kind, name);
     if (setback)
-        drop_setback(tenant, setback);
+        drop_setback(state, setback);
 }
 
-bool tenant_has_references(const struct tenant *tenant)
+bool state_has_references(const struct cluster_state *state)
 {
     struct round *round;
-    LL_FOREACH(tenant->rounds, round)
+    LL_FOREACH(state->rounds, round)
         if (round->is_reference)
             return true;
     return false;
 }
 
-bool tenant_reference_changed(struct tenant *tenant, enum kind kind, const char *name)
+bool state_reference_changed(struct cluster_state *state, enum kind kind, const char *name)
 {
     bool changed = false;
     struct round *round, *next;
-    LL_FOREACH_SAFE(tenant->rounds, round, next) {
+    LL_FOREACH_SAFE(state->rounds, round, next) {
         if (round->is_reference && (!name || round->scope == reference_scope(kind, name))) {
-            tenant_drop_round(tenant, round);
+            state_drop_round(state, round);
             changed = true;
         }
     }
-    tenant->inputs += changed;
+    state->inputs += changed;
     return changed;
 }
 

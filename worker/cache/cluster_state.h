@@ -1,4 +1,5 @@
-/* The inside of a tenant: what lasts from one pass to the next. All of it can be rebuilt. */
+/* The inside of a cluster's state: what lasts from one pass to the next. All of it can be rebuilt.
+ */
 #pragma once
 
 #include "drover/cluster_state.h"
@@ -72,7 +73,7 @@ struct intent {
     uint64_t round, key;
 };
 
-struct tenant {
+struct cluster_state {
     char *namespace, *name;
     int shard;
     struct document *resource, *operations;
@@ -130,23 +131,26 @@ struct tenant {
     struct vitals vitals;
 };
 
-struct child *tenant_child(const struct tenant *tenant, enum kind kind, const char *name);
-/* The child that `text` is, if the tenant has that very version. */
-struct child *tenant_child_as_of(const struct tenant *tenant, enum kind kind, struct span text);
-struct setback *tenant_setback(const struct tenant *tenant, enum kind kind, const char *name);
-void tenant_clear_setback(struct tenant *tenant, enum kind kind, const char *name);
+struct child *state_child(const struct cluster_state *state, enum kind kind, const char *name);
+/* The child that `text` is, if the cluster has that very version. */
+struct child *state_child_as_of(const struct cluster_state *state, enum kind kind,
+                                struct span text);
+struct setback *state_setback(const struct cluster_state *state, enum kind kind, const char *name);
+void state_clear_setback(struct cluster_state *state, enum kind kind, const char *name);
 uint64_t reference_scope(enum kind kind, const char *name); /* of the round that reads it */
 bool round_has_pending(const struct round *round);
-void tenant_drop_round(struct tenant *tenant, struct round *round);
+void state_drop_round(struct cluster_state *state, struct round *round);
 
 /* Takes `child`. With `force`, it replaces a newer one too. Returns whether a pass is due. */
-bool tenant_store_child(struct tenant *tenant, struct child *child, bool force);
-void tenant_drop_child(struct tenant *tenant, struct child *child);
-struct document *tenant_document(const struct tenant *tenant, bool is_operation, const char *name);
-bool tenant_store_document(struct tenant *tenant, bool is_operation, struct span text, bool force);
+bool state_store_child(struct cluster_state *state, struct child *child, bool force);
+void state_drop_child(struct cluster_state *state, struct child *child);
+struct document *state_document(const struct cluster_state *state, bool is_operation,
+                                const char *name);
+bool state_store_document(struct cluster_state *state, bool is_operation, struct span text,
+                          bool force);
 
 /* Looks for a child that no watch shows, or that may have changed. */
-void tenant_doubt_child(struct tenant *tenant, enum kind kind, const char *name, bool exists);
+void state_doubt_child(struct cluster_state *state, enum kind kind, const char *name, bool exists);
 
-#define each_child(child, tenant)                                                                  \
-    for (struct child * (child) = (tenant)->children; (child); (child) = (child)->next)
+#define each_child(child, state)                                                                   \
+    for (struct child * (child) = (state)->children; (child); (child) = (child)->next)

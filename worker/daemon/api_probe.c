@@ -5,7 +5,7 @@
 #define ASK_INTERVAL ((millis)500)
 #define ASK_TIMEOUT (5 * SECONDS)
 
-struct survey {
+struct api_probe {
     struct worker *worker;
     void (*done)(struct worker *);
     struct timer *timer;
@@ -15,80 +15,80 @@ struct survey {
     int logged_code; /* of the last failure that was logged; -1 before any */
 };
 
-static void conclude(struct survey *survey)
+static void conclude(struct api_probe *probe)
 {
     struct span documents[CLUE_COUNT];
     for (enum clue clue = 0; clue < CLUE_COUNT; clue++)
-        documents[clue] = buffer_span(&survey->documents[clue]);
-    survey->worker->environment.distribution = distribution_of(documents);
+        documents[clue] = buffer_span(&probe->documents[clue]);
+    probe->worker->environment.distribution = distribution_of(documents);
     for (enum clue clue = 0; clue < CLUE_COUNT; clue++)
-        buffer_free(&survey->documents[clue]);
+        buffer_free(&probe->documents[clue]);
 
-    log_info("reached the API server", "server", kube_config_server(survey->worker->daemon->config),
-             "distribution", survey->worker->environment.distribution);
-    survey->done(survey->worker);
+    log_info("reached the API server", "server", kube_config_server(probe->worker->daemon->config),
+             "distribution", probe->worker->environment.distribution);
+    probe->done(probe->worker);
 }
 
-static void log_failure(struct survey *survey, const struct http_reply *reply)
+static void log_failure(struct api_probe *probe, const struct http_reply *reply)
 {
     struct kube_status status = kube_status_of(reply);
-    if (status.code != survey->logged_code)
+    if (status.code != probe->logged_code)
         log_warn("waiting for the API server", "server",
-                 kube_config_server(survey->worker->daemon->config), "cause", status.message);
-    survey->logged_code = status.code;
+                 kube_config_server(probe->worker->daemon->config), "cause", status.message);
+    probe->logged_code = status.code;
 }
 
 static void on_reply(void *data, const struct http_reply *reply)
 {
-    struct survey *survey = data;
-    survey->call = NULL;
-    timer_start(survey->timer, MAX(ASK_INTERVAL, MIN(reply->retry_after, ASK_TIMEOUT)));
-    if (survey->next == CLUE_COUNT) {
-        worker_poke(survey->worker);
+    struct api_probe *probe = data;
+    probe->call = NULL;
+    timer_start(probe->timer, MAX(ASK_INTERVAL, MIN(reply->retry_after, ASK_TIMEOUT)));
+    if (probe->next == CLUE_COUNT) {
+        worker_poke(probe->worker);
         return;
     }
 
     /* A passing failure must not decide: workers that disagree would build different pods. */
     if (kube_succeeded(reply)) {
-        buffer_add(&survey->documents[survey->next], reply->body.data, reply->body.length);
+        buffer_add(&probe->documents[probe->next], reply->body.data, reply->body.length);
     } else if (reply->status != 403 && reply->status != 404) {
-        log_failure(survey, reply);
+        log_failure(probe, reply);
         return;
     }
-    if (++survey->next == CLUE_COUNT)
-        conclude(survey);
+    if (++probe->next == CLUE_COUNT)
+        conclude(probe);
     else
-        timer_start(survey->timer, 0);
+        timer_start(probe->timer, 0);
 }
 
 static void ask(void *data)
 {
-    struct survey *survey = data;
-    bool concluded = survey->next == CLUE_COUNT;
-    if (concluded && kube_reachable(survey->worker->writes)) {
-        timer_start(survey->timer, ASK_INTERVAL);
+    struct api_probe *probe = data;
+    bool concluded = probe->next == CLUE_COUNT;
+    if (concluded && kube_reachable(probe->worker->writes)) {
+        timer_start(probe->timer, ASK_INTERVAL);
         return;
     }
-    struct kube_request request = { .path = clue_paths[concluded ? CLUE_VERSION : survey->next],
+    struct kube_request request = { .path = clue_paths[concluded ? CLUE_VERSION : probe->next],
                                     .timeout = ASK_TIMEOUT };
-    survey->call = kube_request(survey->worker->writes, &request, on_reply, survey);
+    probe->call = kube_request(probe->worker->writes, &request, on_reply, probe);
 }
 
-struct survey *survey_new(struct worker *worker, void (*done)(struct worker *))
+struct api_probe *api_probe_new(struct worker *worker, void (*done)(struct worker *))
 {
-    struct survey *survey = xmalloc(sizeof(*survey));
-    *survey = (struct survey){
-        .worker = worker, .done = done, .timer = timer_new(ask, survey), .logged_code = -1
+    struct api_probe *probe = xmalloc(sizeof(*probe));
+    *probe = (struct api_probe){
+        .worker = worker, .done = done, .timer = timer_new(ask, probe), .logged_code = -1
     };
-    timer_start(survey->timer, 0);
-    return survey;
+    timer_start(probe->timer, 0);
+    return probe;
 }
 
-void survey_free(struct survey *survey)
+void api_probe_free(struct api_probe *probe)
 {
-    kube_cancel(survey->call);
-    timer_free(survey->timer);
+    kube_cancel(probe->call);
+    timer_free(probe->timer);
     for (enum clue clue = 0; clue < CLUE_COUNT; clue++)
-        buffer_free(&survey->documents[clue]);
-    free(survey);
+        buffer_free(&probe->documents[clue]);
+    free(probe);
 }

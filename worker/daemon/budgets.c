@@ -6,7 +6,7 @@
 /* A cluster that waits for a restart which nobody asked for is Ready, and so counts as settled. */
 static void wake(struct roster *roster, struct slot *slot)
 {
-    const struct document *resource = slot && slot->has_passed ? slot->tenant->resource : NULL;
+    const struct document *resource = slot && slot->has_passed ? slot->state->resource : NULL;
     if (resource && slot->result == PASS_SETTLED &&
         scan_is(scan_at(span_of(resource->text), "status", "disruption", "state"), "Waiting"))
         queue_add(&roster->queue, &slot->ticket, URGENCY_ROUTINE, roster->clock());

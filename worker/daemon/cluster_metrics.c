@@ -122,7 +122,8 @@ static void export_tally(const struct tally *tally)
         metric_emit(&oldest_backup, oldest);
 }
 
-void census_export(const struct roster *roster, enum cluster_series series, millis now_unix)
+void cluster_metrics_export(const struct roster *roster, enum cluster_series series,
+                            millis now_unix)
 {
     metric_clear(&by_phase);
     metric_clear(&by_reason);
@@ -132,7 +133,7 @@ void census_export(const struct roster *roster, enum cluster_series series, mill
 
     struct tally tally = { 0 };
     for (const struct slot *slot = roster->slots; slot; slot = slot->hh.next) {
-        const struct vitals *vitals = tenant_vitals(slot->tenant);
+        const struct vitals *vitals = state_vitals(slot->state);
         if (!vitals->engine)
             continue;
         bool is_troubled = count_cluster(&tally, vitals, now_unix);

@@ -7,4 +7,5 @@
 enum cluster_series { SERIES_NONE, SERIES_TROUBLED, SERIES_ALL };
 
 /* For one scrape: a single walk over the roster. */
-void census_export(const struct roster *roster, enum cluster_series series, millis now_unix);
+void cluster_metrics_export(const struct roster *roster, enum cluster_series series,
+                            millis now_unix);

@@ -105,7 +105,7 @@ static void on_event(void *data, const struct kube_event *event)
     struct roster *roster = informer->all->roster;
     int64_t version = scan_integer(span_of(event->resource_version));
     if (event->type == KUBE_BOOKMARK) {
-        coverage_advance(&roster->coverage, informer->kind, version);
+        progress_advance(&roster->progress, informer->kind, version);
         return;
     }
     roster_child_event(roster, informer->kind, sightings[event->type], event->object, version);
@@ -126,10 +126,10 @@ static void restart_watch(struct informer *informer)
     static const struct kube_handler handler = { .event = on_event,
                                                  .expired = on_expired,
                                                  .trouble = on_trouble };
-    struct coverage *coverage = &informer->all->roster->coverage;
+    struct watch_progress *progress = &informer->all->roster->progress;
     kube_reader_free(TAKE(informer->watch));
-    int64_t from = coverage_begin_watch(coverage, informer->kind);
-    struct shard_set shards = coverage->kinds[informer->kind].watched;
+    int64_t from = progress_begin_watch(progress, informer->kind);
+    struct shard_set shards = progress->kinds[informer->kind].watched;
     if (shards_empty(shards) || informer->lookout)
         return;
 
@@ -143,7 +143,7 @@ static void restart_watch(struct informer *informer)
 
 static struct shard_set being_listed(const struct informer *informer)
 {
-    return informer->all->roster->coverage.kinds[informer->kind].listing;
+    return informer->all->roster->progress.kinds[informer->kind].listing;
 }
 
 static void on_item(void *data, struct span object)
@@ -188,12 +188,12 @@ static void start_list(struct informer *informer, struct shard_set batch)
 /* When the next batch may start, or NEVER if only an event can bring that about. */
 static millis next_batch_at(const struct informers *informers)
 {
-    const struct coverage *coverage = &informers->roster->coverage;
-    struct shard_set lacking = shards_without(coverage->held, coverage_complete(coverage));
+    const struct watch_progress *progress = &informers->roster->progress;
+    struct shard_set lacking = shards_without(progress->held, progress_complete(progress));
     if (shards_empty(lacking) || !kube_reachable(informers->worker->reads))
         return NEVER;
     millis at = informers->gains_settle_at;
-    if (informers->roster->queue.depth && shards_equal(lacking, coverage->fresh))
+    if (informers->roster->queue.depth && shards_equal(lacking, progress->fresh))
         at = MAX(at, informers->listed_at + BATCH_PATIENCE);
     if (sender_blocks(informers->worker->sender, lacking))
         at = MAX(at, informers->roster->expired_at + REQUEST_PATIENCE);
@@ -225,7 +225,7 @@ millis informers_advance(struct informers *informers, millis now)
         struct informer *informer = &informers->kinds[kind];
         if (informer->list && shards_empty(being_listed(informer)))
             kube_reader_free(TAKE(informer->list));
-        if (informers->roster->coverage.kinds[kind].selector_changed)
+        if (informers->roster->progress.kinds[kind].selector_changed)
             restart_watch(informer);
         listing |= informer->list != NULL;
     }

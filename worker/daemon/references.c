@@ -1,6 +1,6 @@
 /*
  * Watches the metadata of all Secrets and ConfigMaps, and keeps none of it. The watch starts from
- * the present, and tenants read what they refer to again, so nothing need be listed.
+ * the present, and clusters read what they refer to again, so nothing need be listed.
  */
 #include "drover/scan.h"
 #include "worker/daemon/worker.h"

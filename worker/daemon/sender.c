@@ -1,5 +1,5 @@
 /*
- * A request waits at its gate, leaves under its shard's grant, and is answered once. A namespace
+ * A request waits at its limiter, leaves under its shard's grant, and is answered once. A namespace
  * has no passes while its API requests wait, so requests are decided late and few are held.
  */
 #include <utlist.h>
@@ -16,7 +16,7 @@
 #define LONGEST_PAUSE (5 * SECONDS) /* of a whole namespace, after a 429 */
 
 /* Each admin call takes a descriptor: together they stay well below the usual limit of 1,024. */
-static const struct gate_limits admin_limits = {
+static const struct limiter_limits admin_limits = {
     .places = 128,
     .reserved = 32,
     .per_namespace = 64,
@@ -41,13 +41,13 @@ struct sender {
     struct worker *worker;
     struct transport transport;
     struct kube_recorder *recorder;
-    struct gate api, admin;
+    struct request_limiter api, admin;
     struct call *calls[SHARD_COUNT];
     struct shard_set releasing;
     millis latency; /* of API requests: an average that falls faster than it rises */
 };
 
-static struct gate *gate_of(const struct call *call)
+static struct request_limiter *limiter_of(const struct call *call)
 {
     return call->request->type == REQUEST_API ? &call->sender->api : &call->sender->admin;
 }
@@ -57,13 +57,13 @@ static void review_lane(struct sender *sender, const char *namespace)
     struct roster *roster = &sender->worker->roster;
     struct space *space = roster_find_space(roster, namespace);
     if (space)
-        queue_stall(&roster->queue, &space->lane, gate_has_waiting(&sender->api, namespace));
+        queue_stall(&roster->queue, &space->lane, limiter_has_waiting(&sender->api, namespace));
 }
 
 static void call_free(struct call *call)
 {
     flight_cancel(&call->flight);
-    gate_leave(gate_of(call), &call->permit);
+    limiter_leave(limiter_of(call), &call->permit);
     review_lane(call->sender, call->namespace);
     DL_DELETE(call->sender->calls[call->shard], call);
     request_free(call->request);
@@ -121,13 +121,13 @@ static void on_reply(void *data, const struct reply *reply)
     int shard = call->shard;
     if (call->request->type == REQUEST_API && reply->status == 429) {
         stats_count_throttled();
-        gate_pause(&call->permit, clock_now() + MIN(reply->retry_after, LONGEST_PAUSE));
+        limiter_pause(&call->permit, clock_now() + MIN(reply->retry_after, LONGEST_PAUSE));
     }
     if (call->request->type == REQUEST_API) {
         bool failed = reply->failure || reply->status >= 500;
         millis change = clock_now() - call->permit.admitted_at - sender->latency;
         sender->latency += failed ? 0 : change / (change < 0 ? 2 : 8);
-        gate_finish(&sender->api, &call->permit, failed, clock_now());
+        limiter_finish(&sender->api, &call->permit, failed, clock_now());
     }
     answer(call, reply);
     call_free(call);
@@ -156,12 +156,12 @@ static void launch(struct call *call)
     review_lane(sender, call->namespace);
 }
 
-static millis drain(struct gate *gate)
+static millis drain(struct request_limiter *limiter)
 {
     static_assert(offsetof(struct call, permit) == 0, "a permit's address is its call's");
-    for (struct permit *permit; (permit = gate_admit(gate, clock_now()));)
+    for (struct permit *permit; (permit = limiter_admit(limiter, clock_now()));)
         launch((struct call *)permit);
-    return gate->retry_at;
+    return limiter->retry_at;
 }
 
 millis sender_advance(struct sender *sender)
@@ -216,14 +216,14 @@ void sender_submit(struct sender *sender, struct slot *slot, struct effects effe
         };
         DL_APPEND(sender->calls[slot->shard], call);
         bool before_probes = request->type != REQUEST_API && request->blocking;
-        gate_join(gate_of(call), &call->permit, call->namespace, before_probes);
+        limiter_join(limiter_of(call), &call->permit, call->namespace, before_probes);
     }
     review_lane(sender, slot->space->name);
 }
 
 /* Giving up ------------------------------------------------------------------------------------ */
 
-static bool blocks_tenant(const struct call *call)
+static bool blocks_cluster(const struct call *call)
 {
     return call->incarnation && call->request->blocking;
 }
@@ -240,7 +240,7 @@ bool sender_blocks(const struct sender *sender, struct shard_set shards)
 {
     each_shard(shard, &shards)
         for (const struct call *call = sender->calls[shard]; call; call = call->next)
-            if (blocks_tenant(call))
+            if (blocks_cluster(call))
                 return true;
     return false;
 }
@@ -250,7 +250,7 @@ void sender_give_up(struct sender *sender, struct shard_set shards, const char *
     each_shard(shard, &shards) {
         struct call *call, *next;
         DL_FOREACH_SAFE(sender->calls[shard], call, next) {
-            if (blocks_tenant(call)) {
+            if (blocks_cluster(call)) {
                 answer_failed(call, why);
                 disown(call);
             }
@@ -274,8 +274,8 @@ void sender_lose(struct sender *sender, struct shard_set shards)
 
 struct sender_load sender_load(const struct sender *sender, bool admin)
 {
-    const struct gate *gate = admin ? &sender->admin : &sender->api;
-    return (struct sender_load){ gate->places_taken + gate->overdue, gate->waiting };
+    const struct request_limiter *limiter = admin ? &sender->admin : &sender->api;
+    return (struct sender_load){ limiter->places_taken + limiter->overdue, limiter->waiting };
 }
 
 struct sender *sender_new(struct worker *worker, int max_requests)
@@ -289,7 +289,7 @@ struct sender *sender_new(struct worker *worker, int max_requests)
     sender->recorder =
         kube_recorder_new(worker->writes, "drover.dev/worker", worker->daemon->identity);
     sender->admin.limits = admin_limits;
-    sender->api.limits = (struct gate_limits){
+    sender->api.limits = (struct limiter_limits){
         .places = max_requests,
         .reserved = max_requests / 4,
         .per_namespace = max_requests - max_requests / 4,
@@ -307,8 +307,8 @@ void sender_free(struct sender *sender)
         DL_FOREACH_SAFE(sender->calls[shard], call, next)
             call_free(call);
     }
-    gate_free(&sender->api);
-    gate_free(&sender->admin);
+    limiter_free(&sender->api);
+    limiter_free(&sender->admin);
     kube_recorder_free(sender->recorder);
     http_client_free(sender->transport.databases);
     free(sender);

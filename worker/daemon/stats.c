@@ -72,7 +72,7 @@ static void collect_clusters(const struct roster *roster)
         if (slot->has_passed)
             counts[slot->result]++;
         else
-            pending += tenant_has_resource(slot->tenant);
+            pending += state_has_resource(slot->state);
     }
     for (int outcome = 0; outcome < PASS_RESULTS; outcome++)
         metric_set(&clusters, counts[outcome], outcomes[outcome].name);
@@ -91,11 +91,11 @@ static void collect(void *data)
     const struct roster *roster = &worker->roster;
     int open = shards_count(&roster->open);
     metric_set(&shards, open, "open");
-    metric_set(&shards, shards_count(&roster->coverage.held) - open, "loading");
+    metric_set(&shards, shards_count(&roster->progress.held) - open, "loading");
     metric_set(&depth, roster->queue.depth, CONTROLLER, CONTROLLER);
     metric_set(&adds, roster->queue.adds, CONTROLLER, CONTROLLER);
     collect_clusters(roster);
-    census_export(roster, worker->cluster_series, clock_unix());
+    cluster_metrics_export(roster, worker->cluster_series, clock_unix());
     collect_requests("api", sender_load(worker->sender, false));
     collect_requests("admin", sender_load(worker->sender, true));
 }

@@ -23,7 +23,7 @@ static double precise_seconds(void)
 
 static void watch_pass(const struct slot *slot)
 {
-    pass_watchdog_begin(slot->space->name, slot->name, tenant_edition(slot->tenant));
+    pass_watchdog_begin(slot->space->name, slot->name, state_edition(slot->state));
 }
 
 static bool run_pass(struct worker *worker)
@@ -69,7 +69,7 @@ static void log_shards(const struct worker *worker, const char *what,
                        const struct shard_set *shards)
 {
     log_info(what, "count", log_number(shards_count(shards)), "held",
-             log_number(shards_count(&worker->roster.coverage.held)));
+             log_number(shards_count(&worker->roster.progress.held)));
 }
 
 static void on_gained(void *data, const struct shard_set *shards)
@@ -173,7 +173,7 @@ struct worker *worker_new(const struct daemon *daemon, const struct environment 
     worker->writes = kube_client_new(daemon->config);
     worker->informers = informers_new(worker);
     worker->sender = sender_new(worker, max_requests);
-    worker->survey = survey_new(worker, join_fleet);
+    worker->probe = api_probe_new(worker, join_fleet);
     budgets_start(worker);
     stats_start(worker);
     return worker;
@@ -188,9 +188,9 @@ const char *worker_not_ready(const struct worker *worker)
         return "waiting for the API server";
     if (!link_joined(worker->link))
         return "waiting for a leader";
-    if (!shards_equal(roster->fed, roster->coverage.held))
+    if (!shards_equal(roster->fed, roster->progress.held))
         return "waiting for the leader's snapshots";
-    return shards_equal(roster->open, roster->coverage.held) ? NULL : "listing its shards";
+    return shards_equal(roster->open, roster->progress.held) ? NULL : "listing its shards";
 }
 
 static void on_left(void *data)
@@ -210,7 +210,7 @@ void worker_stop(struct worker *worker)
 void worker_free(struct worker *worker)
 {
     budget_watch_free(worker->budgets);
-    survey_free(worker->survey);
+    api_probe_free(worker->probe);
     references_free(worker->references);
     informers_free(worker->informers);
     sender_free(worker->sender);

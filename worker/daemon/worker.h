@@ -25,8 +25,8 @@ struct worker {
 
     struct budget_watch *budgets;
     struct kube_client *reads, *writes; /* apart, so that a big list delays no write */
-    struct link *link;                  /* NULL until the survey is done */
-    struct survey *survey;
+    struct link *link;                  /* NULL until the API server has been probed */
+    struct api_probe *probe;
     struct informers *informers;
     struct references *references;
     struct sender *sender;
@@ -50,8 +50,8 @@ static inline struct instant instant_now(void)
 
 /* Sets the environment's distribution and calls `done`. From then on it asks after a lost API
  * server, so that its return is noticed at once even if nothing else is being sent. */
-struct survey *survey_new(struct worker *worker, void (*done)(struct worker *));
-void survey_free(struct survey *survey);
+struct api_probe *api_probe_new(struct worker *worker, void (*done)(struct worker *));
+void api_probe_free(struct api_probe *probe);
 
 /* Lists and watches the children of the roster's shards. */
 struct informers *informers_new(struct worker *worker);
@@ -59,7 +59,7 @@ void informers_free(struct informers *informers);
 void informers_expect_more(struct informers *informers); /* shards were gained, and more may be */
 millis informers_advance(struct informers *informers, millis now); /* returns when to call again */
 
-/* Tells tenants of changes to the Secrets and ConfigMaps that they refer to. */
+/* Tells clusters of changes to the Secrets and ConfigMaps that they refer to. */
 struct references *references_new(struct worker *worker);
 void references_free(struct references *references);
 
@@ -70,7 +70,7 @@ void sender_submit(struct sender *sender, struct slot *slot,
                    struct effects effects);   /* takes them */
 millis sender_advance(struct sender *sender); /* sends what may leave; returns when to call again */
 
-/* Whether a tenant of these shards waits for a blocking request; and answering those as failed. */
+/* Whether a cluster of these shards waits for a blocking request; and answering those as failed. */
 bool sender_blocks(const struct sender *sender, struct shard_set shards);
 void sender_give_up(struct sender *sender, struct shard_set shards, const char *why);
 

@@ -70,7 +70,7 @@ struct outcome set_request_phase(struct pass *p, const struct document *request,
                                  const char *reason, const char *message, const json_t *more);
 
 /* An operation belongs to the cluster that first answered it, and fails when that is deleted. */
-struct outcome end_orphaned_requests(struct pass *p); /* the tenant need not have a resource */
+struct outcome end_orphaned_requests(struct pass *p); /* the cluster need not have a resource */
 
 /* ---- Waiting for backups (await_backup.c) ---- */
 

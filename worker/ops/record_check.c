@@ -235,17 +235,17 @@ static struct outcome require_home(struct pass *p)
 
 struct outcome step_check_record(struct pass *p, const struct component *none)
 {
-    struct tenant *tenant = pass_state(p);
+    struct cluster_state *state = pass_state(p);
     if (is_preview(p))
         return DONE;
     if (!cluster_of(p)->engine->guards_copies)
         TRY(require_home(p));
     TRY(require_authority_known(p));
     uint64_t digest = hash_text(HASH_START, identity_value(p, RECORD_KEY));
-    if (digest != tenant->record.checked && digest != tenant->record.saved && has_served(p)) {
+    if (digest != state->record.checked && digest != state->record.saved && has_served(p)) {
         TRY(require_pools_known(p));
         TRY(mend(p));
     }
-    tenant->record.checked = digest;
+    state->record.checked = digest;
     return DONE;
 }

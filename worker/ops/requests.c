@@ -85,24 +85,24 @@ static bool is_anothers(const struct document *request, struct span resource)
     return began && (!born || strcmp(began, born) < 0);
 }
 
-static bool is_orphan(const struct tenant *tenant, const struct document *request)
+static bool is_orphan(const struct cluster_state *state, const struct document *request)
 {
     return !has_ended(request->text) &&
-           is_anothers(request, span_of(tenant->resource ? tenant->resource->text : ""));
+           is_anothers(request, span_of(state->resource ? state->resource->text : ""));
 }
 
-static const struct document *first_orphan(const struct tenant *tenant)
+static const struct document *first_orphan(const struct cluster_state *state)
 {
     const struct document *request;
-    LL_FOREACH(tenant->operations, request)
-        if (is_orphan(tenant, request))
+    LL_FOREACH(state->operations, request)
+        if (is_orphan(state, request))
             return request;
     return NULL;
 }
 
-bool tenant_has_orphaned_requests(const struct tenant *tenant)
+bool state_has_orphaned_requests(const struct cluster_state *state)
 {
-    return first_orphan(tenant);
+    return first_orphan(state);
 }
 
 static struct outcome unconfirmed(const char *name)
@@ -129,7 +129,7 @@ struct outcome end_orphaned_requests(struct pass *p)
 
 const struct document *open_request(const struct pass *p, const char *name, const char *uid)
 {
-    const struct document *request = tenant_document(pass_state(p), true, name);
+    const struct document *request = state_document(pass_state(p), true, name);
     return request && equal(request->uid, uid) && !has_ended(request->text) ? request : NULL;
 }
 
@@ -140,7 +140,7 @@ static const struct document *journalled_request(const struct pass *p)
 
 struct outcome require_request_seen(struct pass *p, const char *name, const char *uid)
 {
-    const struct document *request = tenant_document(pass_state(p), true, name);
+    const struct document *request = state_document(pass_state(p), true, name);
     if (!name || (request && equal(request->uid, uid)))
         return DONE;
     struct span fresh;

@@ -138,23 +138,23 @@ static struct outcome begin_unasked(struct pass *p, enum procedure procedure, co
 struct outcome plan_rotation(struct pass *p)
 {
     struct cluster *cluster = cluster_of(p);
-    struct tenant *tenant = pass_state(p);
+    struct cluster_state *state = pass_state(p);
     if (cluster->tls != TLS_GENERATED || cluster->paused || !cluster->initialised ||
         !is_healthy(&cluster->health))
         return DONE;
-    if (tenant->authority.stamp != pass_stamp(p)) { /* parsing a certificate is dear */
+    if (state->authority.stamp != pass_stamp(p)) { /* parsing a certificate is dear */
         millis end = pki_validity(part_of_first(p, "ca.crt")).until_unix;
-        tenant->authority.expires_at_unix = end ? end : NEVER;
-        tenant->authority.old_expire_at_unix = any_has(p, "old-ca.crt") ? old_expire_at(p) : NEVER;
-        tenant->authority.was_interrupted = any_has(p, "next-ca.crt");
-        tenant->authority.stamp = pass_stamp(p);
+        state->authority.expires_at_unix = end ? end : NEVER;
+        state->authority.old_expire_at_unix = any_has(p, "old-ca.crt") ? old_expire_at(p) : NEVER;
+        state->authority.was_interrupted = any_has(p, "next-ca.crt");
+        state->authority.stamp = pass_stamp(p);
     }
-    millis expiry = tenant->authority.expires_at_unix;
-    if (tenant->authority.was_interrupted)
+    millis expiry = state->authority.expires_at_unix;
+    if (state->authority.was_interrupted)
         return begin_unasked(p, PROCEDURE_ROTATE_CA, "CA rotation", 0);
     if (pass_now(p).unix_time >= expiry - ROTATE_WITH_LEFT)
         return begin_unasked(p, PROCEDURE_ROTATE_CA, "CA rotation", expiry - ROTATE_WITH_LEFT / 2);
-    if (pass_now(p).unix_time >= tenant->authority.old_expire_at_unix)
+    if (pass_now(p).unix_time >= state->authority.old_expire_at_unix)
         return begin_unasked(p, PROCEDURE_FINISH_CA_ROTATION, "removal of an expired CA", NEVER);
     return DONE;
 }

@@ -7,20 +7,21 @@
 
 #define DEFAULT_REPLY_LIMIT (256 << 10)
 
-static bool pod_still_runs(const struct tenant *tenant, uint64_t uid)
+static bool pod_still_runs(const struct cluster_state *state, uint64_t uid)
 {
-    each_child(child, tenant)
+    each_child(child, state)
         if (child->kind == KIND_POD && uid_hash(child->uid) == uid)
             return child->pod.running && !child->deleting_since_unix;
     return false;
 }
 
 /* A pod that has gone with its node closes no connection, and the timeout may be hours away. */
-static void give_up_orphaned_calls(const struct tenant *tenant, struct round *round, millis now)
+static void give_up_orphaned_calls(const struct cluster_state *state, struct round *round,
+                                   millis now)
 {
     struct call *call;
     LL_FOREACH(round->calls, call) {
-        if (!call->pending || !call->pod || pod_still_runs(tenant, call->pod))
+        if (!call->pending || !call->pod || pod_still_runs(state, call->pod))
             continue;
         call->pending = false;
         call->answer =
@@ -32,20 +33,20 @@ static void give_up_orphaned_calls(const struct tenant *tenant, struct round *ro
 void pass_expire_rounds(struct pass *p)
 {
     struct round *round, *next;
-    LL_FOREACH(p->tenant->rounds, round)
-        give_up_orphaned_calls(p->tenant, round, p->now.boot);
-    LL_FOREACH_SAFE(p->tenant->rounds, round, next)
+    LL_FOREACH(p->state->rounds, round)
+        give_up_orphaned_calls(p->state, round, p->now.boot);
+    LL_FOREACH_SAFE(p->state->rounds, round, next)
         if (p->now.boot >= round->expires_at && !round_has_pending(round))
-            tenant_drop_round(p->tenant, round);
+            state_drop_round(p->state, round);
 }
 
 void pass_drop_unused_rounds(struct pass *p)
 {
     struct round *round, *next;
-    LL_FOREACH_SAFE(p->tenant->rounds, round, next)
-        if (!round->is_reference && round->used_in_pass != p->tenant->passes &&
+    LL_FOREACH_SAFE(p->state->rounds, round, next)
+        if (!round->is_reference && round->used_in_pass != p->state->passes &&
             !round_has_pending(round))
-            tenant_drop_round(p->tenant, round);
+            state_drop_round(p->state, round);
 }
 
 void pass_enter(struct pass *p, const char *step, uint64_t scope)
@@ -97,7 +98,7 @@ bool pass_is_observing(const struct pass *p)
 void pass_forget_answers(struct pass *p)
 {
     if (p->round)
-        tenant_drop_round(p->tenant, TAKE(p->round));
+        state_drop_round(p->state, TAKE(p->round));
 }
 
 struct outcome pass_leave(struct pass *p, struct outcome outcome)
@@ -116,26 +117,26 @@ struct outcome pass_leave(struct pass *p, struct outcome outcome)
 struct outcome pass_await_calls(struct pass *p)
 {
     struct round *round;
-    LL_SEARCH_SCALAR(p->tenant->rounds, round, scope, p->scope);
+    LL_SEARCH_SCALAR(p->state->rounds, round, scope, p->scope);
     return round && round_has_pending(round) ? pass_await_reply(p, "asking the database") : DONE;
 }
 
-static struct round *open_round(struct tenant *tenant, uint64_t scope)
+static struct round *open_round(struct cluster_state *state, uint64_t scope)
 {
     struct round *round;
-    LL_SEARCH_SCALAR(tenant->rounds, round, scope, scope);
+    LL_SEARCH_SCALAR(state->rounds, round, scope, scope);
     if (!round) {
         round = xmalloc(sizeof(*round));
-        *round = (struct round){ .scope = scope, .number = ++tenant->rounds_begun };
-        LL_PREPEND(tenant->rounds, round);
+        *round = (struct round){ .scope = scope, .number = ++state->rounds_begun };
+        LL_PREPEND(state->rounds, round);
     }
-    round->used_in_pass = tenant->passes;
+    round->used_in_pass = state->passes;
     return round;
 }
 
 millis pass_round_began(struct pass *p)
 {
-    struct round *round = open_round(p->tenant, p->scope);
+    struct round *round = open_round(p->state, p->scope);
     if (!round->began_unix)
         round->began_unix = p->now.unix_time;
     return round->began_unix;
@@ -161,7 +162,7 @@ static struct request *ask(struct pass *p, struct round *round, uint64_t key, st
 
 static struct request *ask_in_scope(struct pass *p, uint64_t key, struct call **call)
 {
-    p->round = open_round(p->tenant, p->scope);
+    p->round = open_round(p->state, p->scope);
     return ask(p, p->round, key, call);
 }
 
@@ -342,7 +343,7 @@ const char *answer_summary(const struct answer *answer)
 struct outcome require_latest_spec(struct pass *p)
 {
     const struct answer *answer;
-    TRY(pass_get(p, document_path(p, p->tenant->resource), &answer));
+    TRY(pass_get(p, document_path(p, p->state->resource), &answer));
     struct span metadata = scan_at(span_of(answer->body), "metadata");
     if (scan_is(scan_at(metadata, "uid"), p->cluster->uid) &&
         scan_integer(scan_at(metadata, "generation")) == p->cluster->generation)
@@ -356,7 +357,7 @@ struct outcome pass_reference(struct pass *p, enum kind kind, const char *name, 
         *data = keep(json_object());
         return DONE;
     }
-    struct round *round = open_round(p->tenant, reference_scope(kind, name));
+    struct round *round = open_round(p->state, reference_scope(kind, name));
     round->is_reference = true;
     const struct answer *answer;
     struct call *made;

@@ -51,7 +51,7 @@ static bool is_ours(const struct pass *p, const struct child *child)
 
 const struct child *pass_child(const struct pass *p, enum kind kind, const char *name)
 {
-    const struct child *child = tenant_child(p->tenant, kind, name);
+    const struct child *child = state_child(p->state, kind, name);
     return child && is_ours(p, child) ? child : NULL;
 }
 
@@ -119,7 +119,7 @@ static struct outcome agree(struct pass *p, struct child *child, const json_t *o
     child->known.stamp = p->stamp;
     child->known.template_hash = annotated_hash(object, ANNOTATION_TEMPLATE);
     child_drop_text(child);
-    tenant_clear_setback(p->tenant, child->kind, child->name);
+    state_clear_setback(p->state, child->kind, child->name);
     p->checks += 1 + (int)(p->cluster->digested / BYTES_PER_CHECK);
     p->cluster->digested = 0;
     return DONE;
@@ -191,9 +191,9 @@ static struct outcome check_size(const struct wanted *wanted, const json_t *obje
 
 static struct outcome ensure(struct pass *p, const struct wanted *wanted)
 {
-    struct child *child = tenant_child(p->tenant, wanted->kind, wanted->name);
+    struct child *child = state_child(p->state, wanted->kind, wanted->name);
     if (child) {
-        child->known.wanted_in_pass = p->tenant->passes;
+        child->known.wanted_in_pass = p->state->passes;
         TRY(check_ownership(p, child));
         bool renewal_due = child_renewal_date(child) && pass_has_come(p, child_renewal_date(child));
         if (pass_is_current(p, child) && !renewal_due)

@@ -7,7 +7,7 @@ struct health last_health(struct pass *p)
 {
     struct health health = health_empty(p->cluster->engine);
     struct error error;
-    const json_t *kept = keep(json_parse(span_of(p->tenant->health.text), NULL));
+    const json_t *kept = keep(json_parse(span_of(p->state->health.text), NULL));
     if (kept && !codec_decode(&health_codec, p->cluster->engine, kept, &health, &error)) {
         health = health_empty(p->cluster->engine);
         health.problem = textf("its answer makes no sense: health%s", error.text);
@@ -19,17 +19,17 @@ struct health last_health(struct pass *p)
 struct outcome require_fresh_health(struct pass *p)
 {
     struct cluster *cluster = p->cluster;
-    struct tenant *tenant = p->tenant;
+    struct cluster_state *state = p->state;
     if (cluster->health.current && !cluster->health.was_asked)
         return DONE;
-    millis stale_at = tenant->health.observed_at + FRESH;
+    millis stale_at = state->health.observed_at + FRESH;
     if (cluster->health.current && p->now.boot < stale_at) {
         pass_wake_at(p, stale_at); /* should the caller go on waiting */
         return DONE;
     }
-    tenant->health.is_wanted = true;
-    if (cluster->health.current && tenant->health.due_at > p->now.boot) {
-        tenant->health.due_at = p->now.boot;
+    state->health.is_wanted = true;
+    if (cluster->health.current && state->health.due_at > p->now.boot) {
+        state->health.due_at = p->now.boot;
         pass_wake_at(p, p->now.boot);
     }
     return pass_await_reply(p, "checking the database's health");
@@ -59,7 +59,7 @@ struct outcome require_healthy(struct pass *p)
 struct outcome require_healthy_for(struct pass *p, millis settling_wait)
 {
     TRY(require_healthy(p));
-    millis held = p->tenant->health.observed_at - p->tenant->health.healthy_since;
+    millis held = p->state->health.observed_at - p->state->health.healthy_since;
     if (held < pass_settling(p, settling_wait))
         return waiting(REASON_SETTLING, "the database must stay healthy for a while");
     return DONE;

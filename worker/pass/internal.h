@@ -4,7 +4,7 @@
 #include "worker/pass/stages.h"
 
 struct pass {
-    struct tenant *tenant;
+    struct cluster_state *state;
     const struct environment *environment;
     struct instant now;
     struct cluster *cluster;

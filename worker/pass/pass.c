@@ -6,16 +6,16 @@
 
 static void read_resource(struct pass *p)
 {
-    struct tenant *tenant = p->tenant;
+    struct cluster_state *state = p->state;
     struct cluster *cluster = p->cluster = keep_zeroed(1, sizeof(*cluster));
-    struct span text = span_of(tenant->resource ? tenant->resource->text : NULL);
-    cluster->namespace = tenant->namespace;
-    cluster->name = tenant->name;
+    struct span text = span_of(state->resource ? state->resource->text : NULL);
+    cluster->namespace = state->namespace;
+    cluster->name = state->name;
     cluster->domain = p->environment->cluster_domain;
     cluster->replace_after = p->environment->replace_after;
-    if (!tenant->resource)
+    if (!state->resource)
         return;
-    cluster->uid = tenant->resource->uid;
+    cluster->uid = state->resource->uid;
     cluster->generation = scan_integer(scan_at(text, "metadata", "generation"));
     cluster->paused = span_is(scan_at(text, "spec", "paused"), "true");
     cluster->status = keep(json_parse(scan_at(text, "status"), NULL));
@@ -28,23 +28,23 @@ static void read_resource(struct pass *p)
         cluster->stored_disruption = cluster->disruption;
     cluster->disruption = cluster->stored_disruption;
 
-    if (tenant->generation != cluster->generation)
-        tenant_reference_changed(tenant, KIND_COUNT, NULL); /* it may refer to other things now */
-    tenant->generation = cluster->generation;
-    p->stamp = hash_number(hash_number(HASH_START, cluster->generation), tenant->inputs);
+    if (state->generation != cluster->generation)
+        state_reference_changed(state, KIND_COUNT, NULL); /* it may refer to other things now */
+    state->generation = cluster->generation;
+    p->stamp = hash_number(hash_number(HASH_START, cluster->generation), state->inputs);
 }
 
-struct pass *pass_begin(struct tenant *tenant, const struct environment *environment,
+struct pass *pass_begin(struct cluster_state *state, const struct environment *environment,
                         struct instant now, json_t *preview)
 {
     struct pass *p = keep_zeroed(1, sizeof(*p));
-    *p = (struct pass){ tenant,
+    *p = (struct pass){ state,
                         environment,
                         now,
                         .preview = preview,
                         .conditions = keep(json_object()),
                         .effects = { .wake_at = NEVER } };
-    tenant->passes++;
+    state->passes++;
     read_resource(p);
     return p;
 }
@@ -52,7 +52,7 @@ struct pass *pass_begin(struct tenant *tenant, const struct environment *environ
 struct pass *pass_fork(struct pass *p)
 {
     struct pass *other = keep_zeroed(1, sizeof(*other));
-    *other = (struct pass){ p->tenant, p->environment, p->now, .conditions = keep(json_object()),
+    *other = (struct pass){ p->state, p->environment, p->now, .conditions = keep(json_object()),
                             .effects = { .wake_at = NEVER } };
     read_resource(other);
     other->stamp = ~p->stamp;
@@ -94,9 +94,9 @@ bool is_preview(const struct pass *p)
     return p->preview;
 }
 
-struct tenant *pass_state(const struct pass *p)
+struct cluster_state *pass_state(const struct pass *p)
 {
-    return p->tenant;
+    return p->state;
 }
 
 uint64_t pass_stamp(const struct pass *p)

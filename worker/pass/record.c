@@ -49,7 +49,7 @@ const struct child *find_pod(const struct pass *p, const struct component *c, co
     if (c->role->workload == POD_GROUPS)
         return pass_child(p, KIND_POD, name);
     const struct child *set = pass_child(p, KIND_STATEFULSET, c->full_name);
-    const struct child *pod = tenant_child(p->tenant, KIND_POD, name);
+    const struct child *pod = state_child(p->state, KIND_POD, name);
     if (!pod || !pod->labelled)
         return NULL;
     /* While its StatefulSet is being made anew, a pod has no owner. */
@@ -200,7 +200,7 @@ struct outcome record_save_with(struct pass *p, json_t *secrets)
     const char *text = record_encode(p->cluster->record);
     json_object_set_new(plain, RECORD_KEY, json_string(text));
     if (p->cluster->record_is_checked)
-        p->tenant->record.saved = hash_text(HASH_START, text);
+        p->state->record.saved = hash_text(HASH_START, text);
     return pass_patch(p, p->cluster->identity,
                       json_make("{metadata: {labels: %p}, data: %p}",
                                 standard_labels(p->cluster, "cluster"), encode_secret_data(plain)));

@@ -65,16 +65,16 @@ static char *describe_refusal(const struct request *request, const struct reply 
     return format("%.600s%s", message, advice_on(reply->status, message));
 }
 
-static void note_setback(struct tenant *tenant, const struct request *request,
+static void note_setback(struct cluster_state *state, const struct request *request,
                          const struct reply *reply, millis now)
 {
     const struct intent *intent = request->intent;
-    struct setback *setback = tenant_setback(tenant, request->kind, intent->name);
+    struct setback *setback = state_setback(state, request->kind, intent->name);
     if (!setback) {
         setback = xcalloc(1, sizeof(*setback));
         setback->kind = request->kind;
         setback->name = xstrdup(intent->name);
-        LL_PREPEND(tenant->setbacks, setback);
+        LL_PREPEND(state->setbacks, setback);
     }
     if (setback->generation != intent->generation)
         setback->attempts = 0;
@@ -95,23 +95,23 @@ static bool casts_doubt(const struct request *request, const struct reply *reply
     return reply->status == 409 || reply->status == 404 || reply->status == 422;
 }
 
-static void accept_write(struct tenant *tenant, const struct request *request,
+static void accept_write(struct cluster_state *state, const struct request *request,
                          const struct reply *reply)
 {
     /* The watch may have been quicker. */
-    struct child *seen = tenant_child_as_of(tenant, request->kind, reply->body);
+    struct child *seen = state_child_as_of(state, request->kind, reply->body);
     struct child *child =
-        seen ? seen : child_read(request->kind, reply->body, tenant->name, tenant->shard);
+        seen ? seen : child_read(request->kind, reply->body, state->name, state->shard);
     if (!child)
         return;
     uint64_t digest = child->digest;
     if (!seen && child->version > reply->watched_up_to)
-        tenant_store_child(tenant, child, false);
+        state_store_child(state, child, false);
     else if (!seen)
         child_free(child);
 
     /* Whatever defaults and webhooks made of our object is what we now expect to find. */
-    child = tenant_child(tenant, request->kind, request->intent->name);
+    child = state_child(state, request->kind, request->intent->name);
     if (child && request->intent->stamp && child->digest == digest) {
         child->known.agreed_digest = digest;
         child->known.stamp = request->intent->stamp;
@@ -120,15 +120,14 @@ static void accept_write(struct tenant *tenant, const struct request *request,
     }
 }
 
-static void accept_dry_run(struct tenant *tenant, const struct request *request,
+static void accept_dry_run(struct cluster_state *state, const struct request *request,
                            const struct reply *reply)
 {
-    struct child *live = tenant_child(tenant, request->kind, request->intent->name);
+    struct child *live = state_child(state, request->kind, request->intent->name);
     if (!live || live->version != request->intent->version)
         return;
     struct child *would_be =
-        succeeded(reply) ? child_read(request->kind, reply->body, tenant->name, tenant->shard)
-                         : NULL;
+        succeeded(reply) ? child_read(request->kind, reply->body, state->name, state->shard) : NULL;
     if (would_be && would_be->digest == live->digest)
         live->known.agreed_digest = live->digest;
     else
@@ -136,9 +135,10 @@ static void accept_dry_run(struct tenant *tenant, const struct request *request,
     child_free(would_be);
 }
 
-static void accept_delete(struct tenant *tenant, const struct request *request, millis now_unix)
+static void accept_delete(struct cluster_state *state, const struct request *request,
+                          millis now_unix)
 {
-    struct child *child = tenant_child(tenant, request->kind, request->intent->name);
+    struct child *child = state_child(state, request->kind, request->intent->name);
     if (!child || child->version != request->intent->version)
         return;
     child->deleting_since_unix = now_unix; /* it stays until the watch says that it is gone */
@@ -146,29 +146,28 @@ static void accept_delete(struct tenant *tenant, const struct request *request, 
         child->pod.ready = child->pod.has_grace = false;
 }
 
-static void accept_reread(struct tenant *tenant, const struct request *request,
+static void accept_reread(struct cluster_state *state, const struct request *request,
                           const struct reply *reply, millis now)
 {
-    struct child *old = tenant_child(tenant, request->kind, request->intent->name);
+    struct child *old = state_child(state, request->kind, request->intent->name);
     if (!old || old->version != request->intent->version)
         return; /* the watch was quicker */
-    struct child *child = succeeded(reply)
-                              ? child_read(request->kind, reply->body, tenant->name, tenant->shard)
-                              : NULL;
+    struct child *child =
+        succeeded(reply) ? child_read(request->kind, reply->body, state->name, state->shard) : NULL;
     if (child) {
         child->reread_at = child->watched ? NEVER : now + OUTSIDER_INTERVAL;
-        tenant_store_child(tenant, child, true);
+        state_store_child(state, child, true);
     } else if (!reply->failure && reply->status == 404) {
-        tenant_drop_child(tenant, old);
+        state_drop_child(state, old);
     } else {
         old->reread_at = now + MAX(reply->retry_after, 2 * SECONDS);
     }
 }
 
-static void accept_document(struct tenant *tenant, const struct intent *intent,
+static void accept_document(struct cluster_state *state, const struct intent *intent,
                             const struct reply *reply)
 {
-    const struct document *old = tenant_document(tenant, intent->is_operation, intent->name);
+    const struct document *old = state_document(state, intent->is_operation, intent->name);
     if (!old)
         return; /* deleted meanwhile */
     bool is_truth = intent->purpose == PURPOSE_REREAD_DOCUMENT && old->version == intent->version;
@@ -178,31 +177,31 @@ static void accept_document(struct tenant *tenant, const struct intent *intent,
     auto_free char *message = scan_string(scan_at(withheld, "message"));
     auto_free char *stub = reason ? resource_stub(reply->body, reason, message) : NULL;
     if (succeeded(reply))
-        tenant_store_document(tenant, intent->is_operation, stub ? span_of(stub) : reply->body,
-                              is_truth);
+        state_store_document(state, intent->is_operation, stub ? span_of(stub) : reply->body,
+                             is_truth);
     else if (is_truth && !reply->failure && reply->status == 404 && intent->is_operation)
-        tenant_remove_operation(tenant, intent->name);
+        state_remove_operation(state, intent->name);
     else if (is_truth && !reply->failure && reply->status == 404)
-        tenant_remove_resource(tenant);
-    tenant->is_confirmed |= succeeded(reply) && !intent->is_operation;
+        state_remove_resource(state);
+    state->is_confirmed |= succeeded(reply) && !intent->is_operation;
 }
 
-static void doubt_document(struct tenant *tenant, const struct intent *intent)
+static void doubt_document(struct cluster_state *state, const struct intent *intent)
 {
     if (intent->is_operation) {
-        free(tenant->reread_operation);
-        tenant->reread_operation = xstrdup(intent->name);
+        free(state->reread_operation);
+        state->reread_operation = xstrdup(intent->name);
     } else {
-        tenant->reread_resource = true;
+        state->reread_resource = true;
     }
 }
 
-static void accept_call(struct tenant *tenant, const struct intent *intent,
+static void accept_call(struct cluster_state *state, const struct intent *intent,
                         const struct reply *reply, millis now)
 {
     struct round *round;
     struct call *call = NULL;
-    LL_SEARCH_SCALAR(tenant->rounds, round, number, intent->round);
+    LL_SEARCH_SCALAR(state->rounds, round, number, intent->round);
     if (round)
         LL_SEARCH_SCALAR(round->calls, call, key, intent->key);
     if (!call || !call->pending)
@@ -220,51 +219,51 @@ static void accept_call(struct tenant *tenant, const struct intent *intent,
                          xstrndup(reply->errors.data, reply->errors.length) };
 }
 
-static void accept_change(struct tenant *tenant, const struct request *request,
+static void accept_change(struct cluster_state *state, const struct request *request,
                           const struct reply *reply, struct instant now)
 {
     const struct intent *intent = request->intent;
     bool is_document = intent->purpose == PURPOSE_WRITE_DOCUMENT;
     if (!succeeded(reply)) {
-        note_setback(tenant, request, reply, now.boot);
+        note_setback(state, request, reply, now.boot);
         if (casts_doubt(request, reply) && is_document)
-            doubt_document(tenant, intent);
+            doubt_document(state, intent);
         else if (casts_doubt(request, reply))
-            tenant_doubt_child(tenant, request->kind, intent->name,
-                               intent->purpose == PURPOSE_CREATE);
+            state_doubt_child(state, request->kind, intent->name,
+                              intent->purpose == PURPOSE_CREATE);
         return;
     }
-    tenant_clear_setback(tenant, request->kind, intent->name);
+    state_clear_setback(state, request->kind, intent->name);
     if (is_document)
-        accept_document(tenant, intent, reply);
+        accept_document(state, intent, reply);
     else if (intent->purpose == PURPOSE_DELETE)
-        accept_delete(tenant, request, now.unix_time);
+        accept_delete(state, request, now.unix_time);
     else
-        accept_write(tenant, request, reply);
+        accept_write(state, request, reply);
 }
 
-bool tenant_answer(struct tenant *tenant, const struct request *request, const struct reply *reply,
-                   struct instant now)
+bool state_answer(struct cluster_state *state, const struct request *request,
+                  const struct reply *reply, struct instant now)
 {
     enum purpose purpose = request->intent->purpose;
     /* A hand edit can be such that our fields no longer even merge with it. */
     bool is_misfit = !reply->failure && (reply->status == 422 || reply->status == 400);
     if (purpose == PURPOSE_CALL)
-        accept_call(tenant, request->intent, reply, now.boot);
+        accept_call(state, request->intent, reply, now.boot);
     else if (purpose == PURPOSE_REREAD)
-        accept_reread(tenant, request, reply, now.boot);
+        accept_reread(state, request, reply, now.boot);
     else if (purpose == PURPOSE_REREAD_DOCUMENT && !succeeded(reply) && reply->status != 404)
-        note_setback(tenant, request, reply, now.boot);
+        note_setback(state, request, reply, now.boot);
     else if (purpose == PURPOSE_REREAD_DOCUMENT)
-        accept_document(tenant, request->intent, reply);
+        accept_document(state, request->intent, reply);
     else if (purpose == PURPOSE_DRY_RUN && (succeeded(reply) || is_misfit))
-        accept_dry_run(tenant, request, reply);
+        accept_dry_run(state, request, reply);
     else
-        accept_change(tenant, request, reply, now);
+        accept_change(state, request, reply, now);
 
     struct round *round = NULL;
     if (purpose == PURPOSE_CALL && (request->type == REQUEST_API || request->http.is_probe))
-        LL_SEARCH_SCALAR(tenant->rounds, round, number, request->intent->round);
+        LL_SEARCH_SCALAR(state->rounds, round, number, request->intent->round);
     return !round || !round_has_pending(round);
 }
 

@@ -16,7 +16,7 @@ struct blocker {
 };
 
 /* With `preview`, objects go there. Everything but the spec is read from the resource, if any. */
-struct pass *pass_begin(struct tenant *tenant, const struct environment *environment,
+struct pass *pass_begin(struct cluster_state *state, const struct environment *environment,
                         struct instant now, json_t *preview);
 struct effects pass_end(struct pass *p, enum pass_result result); /* and frees all that was kept */
 
@@ -24,7 +24,7 @@ struct effects pass_end(struct pass *p, enum pass_result result); /* and frees a
 struct pass *pass_fork(struct pass *p);
 void pass_join(struct pass *p, struct pass *other); /* takes over its requests */
 
-struct tenant *pass_state(const struct pass *p);
+struct cluster_state *pass_state(const struct pass *p);
 uint64_t pass_stamp(const struct pass *p); /* changes whenever a builder's result may */
 bool pass_has_written(const struct pass *p);
 struct blocker pass_blocker(const struct pass *p);

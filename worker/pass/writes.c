@@ -37,13 +37,13 @@ const char *child_path(const struct pass *p, enum kind kind, const char *name)
 const char *document_path(const struct pass *p, const struct document *document)
 {
     return textf("/apis/drover.dev/v1/namespaces/%s/%s/%s", p->cluster->namespace,
-                 document == p->tenant->resource ? "droverclusters" : "droveroperations",
+                 document == p->state->resource ? "droverclusters" : "droveroperations",
                  document->name);
 }
 
 static struct outcome respect_setback(struct pass *p, enum kind kind, const char *name)
 {
-    const struct setback *setback = tenant_setback(p->tenant, kind, name);
+    const struct setback *setback = state_setback(p->state, kind, name);
     if (!setback || setback->generation != p->cluster->generation ||
         p->now.boot >= setback->retry_at)
         return DONE;
@@ -60,7 +60,7 @@ static struct request *about_document(struct pass *p, enum purpose purpose,
                                       const struct document *document)
 {
     struct request *request = pass_request(p, purpose, KIND_COUNT, document->name);
-    request->intent->is_operation = document != p->tenant->resource;
+    request->intent->is_operation = document != p->state->resource;
     request->intent->version = document->version;
     p->writing_resource |= !request->intent->is_operation;
     return request;
@@ -75,13 +75,13 @@ static void reread_document(struct pass *p, const struct document *document)
 
 struct outcome require_confirmed(struct pass *p)
 {
-    struct tenant *tenant = p->tenant;
-    tenant->is_confirmed |= !tenant->children; /* so there was no earlier owner */
-    if (tenant->is_confirmed || !tenant->resource)
+    struct cluster_state *state = p->state;
+    state->is_confirmed |= !state->children; /* so there was no earlier owner */
+    if (state->is_confirmed || !state->resource)
         return DONE;
-    TRY(respect_setback(p, KIND_COUNT, tenant->name));
+    TRY(respect_setback(p, KIND_COUNT, state->name));
     if (!p->writing_resource)
-        reread_document(p, tenant->resource);
+        reread_document(p, state->resource);
     return pass_await_reply(p, "reading the resource");
 }
 
@@ -127,7 +127,7 @@ struct outcome pass_create(struct pass *p, enum kind kind, const json_t *object)
         json_t *stored = guard(keep(json_deep_copy(object)), name, 1);
         if (kind == KIND_SERVICE && !json_at(stored, "spec", "clusterIP"))
             json_put(stored, json_string("192.0.2.1"), "spec", "clusterIP");
-        tenant_put_child(p->tenant, kind, span_of(keep_text(json_text(stored))));
+        state_put_child(p->state, kind, span_of(keep_text(json_text(stored))));
         return DONE;
     }
     TRY(pass_may_write(p, kind, name));
@@ -195,7 +195,7 @@ struct outcome pass_delete(struct pass *p, const struct child *child, json_t *op
 
 struct outcome pass_write_status(struct pass *p, const struct document *document, json_t *status)
 {
-    bool is_cluster = document == p->tenant->resource;
+    bool is_cluster = document == p->state->resource;
     /* The server takes nothing but the status from this body, so the spec need not travel. */
     json_auto_t *body = json_make("{apiVersion: drover.dev/v1, kind: %s,"
                                   " metadata: {namespace: %s, name: %s}, status: %p}",
@@ -209,7 +209,7 @@ struct outcome pass_write_status(struct pass *p, const struct document *document
 
 struct outcome pass_patch_resource(struct pass *p, json_t *patch)
 {
-    const struct document *resource = p->tenant->resource;
+    const struct document *resource = p->state->resource;
     bool is_status = json_at(keep(patch), "status");
     TRY((is_status ? respect_setback : pass_may_write)(p, KIND_COUNT, resource->name));
     return send(p, about_document(p, PURPOSE_WRITE_DOCUMENT, resource), "PATCH",
@@ -224,12 +224,12 @@ bool pass_is_writing_resource(const struct pass *p)
 
 bool pass_reread(struct pass *p)
 {
-    struct tenant *tenant = p->tenant;
-    auto_free char *operation = TAKE(tenant->reread_operation);
-    reread_document(p, tenant_document(tenant, true, operation));
-    reread_document(p, tenant->reread_resource ? tenant->resource : NULL);
-    tenant->reread_resource = false;
-    each_child(child, tenant) {
+    struct cluster_state *state = p->state;
+    auto_free char *operation = TAKE(state->reread_operation);
+    reread_document(p, state_document(state, true, operation));
+    reread_document(p, state->reread_resource ? state->resource : NULL);
+    state->reread_resource = false;
+    each_child(child, state) {
         if (child->reread_at <= p->now.boot)
             change(p, PURPOSE_REREAD, child)->path =
                 xstrdup(child_path(p, child->kind, child->name));

@@ -63,29 +63,29 @@ static millis healthy_interval(const struct pass *p)
 
 static void schedule(struct pass *p, const struct health *health)
 {
-    struct tenant *tenant = pass_state(p);
+    struct cluster_state *state = pass_state(p);
     bool is_well = is_healthy(health) && !health->outage;
     millis interval = is_well ? healthy_interval(p) : pass_environment(p)->probe_interval;
     if (!is_well && health->availability != AVAILABILITY_UNKNOWN)
         interval = MIN(interval, AILING_INTERVAL);
     /* Each cluster has its own moment, so those that were first probed together part at once. */
-    uint64_t phase = hash_text(hash_text(HASH_START, tenant->namespace), tenant->name) >> 24;
-    tenant->health.due_at =
+    uint64_t phase = hash_text(hash_text(HASH_START, state->namespace), state->name) >> 24;
+    state->health.due_at =
         pass_now(p).boot + interval - (pass_now(p).boot + (millis)phase) % interval;
 }
 
 static void store(struct pass *p, const struct health *health, uint64_t subject)
 {
-    struct tenant *tenant = pass_state(p);
+    struct cluster_state *state = pass_state(p);
     json_auto_t *stored = codec_encode(&health_codec, cluster_of(p)->engine, health);
-    free(tenant->health.text);
-    tenant->health.text = json_text(stored);
-    if (!is_healthy(health) || tenant->health.subject != subject || !tenant->health.was_healthy)
-        tenant->health.healthy_since = pass_now(p).boot;
-    tenant->health.was_healthy = is_healthy(health);
-    tenant->health.is_wanted = false;
-    tenant->health.subject = subject;
-    tenant->health.observed_at = pass_now(p).boot;
+    free(state->health.text);
+    state->health.text = json_text(stored);
+    if (!is_healthy(health) || state->health.subject != subject || !state->health.was_healthy)
+        state->health.healthy_since = pass_now(p).boot;
+    state->health.was_healthy = is_healthy(health);
+    state->health.is_wanted = false;
+    state->health.subject = subject;
+    state->health.observed_at = pass_now(p).boot;
 
     schedule(p, health);
 }
@@ -93,10 +93,10 @@ static void store(struct pass *p, const struct health *health, uint64_t subject)
 /* It leaves observed_at alone, so whatever is about to act still gets a whole answer. */
 static struct outcome confirm(struct pass *p, uint64_t subject)
 {
-    struct tenant *tenant = pass_state(p);
-    bool is_routine = tenant->health.subject == subject && tenant->health.was_healthy &&
-                      !tenant->health.is_wanted &&
-                      pass_now(p).boot < tenant->health.observed_at + LONGEST_CONFIRMATION;
+    struct cluster_state *state = pass_state(p);
+    bool is_routine = state->health.subject == subject && state->health.was_healthy &&
+                      !state->health.is_wanted &&
+                      pass_now(p).boot < state->health.observed_at + LONGEST_CONFIRMATION;
     if (!is_routine || !cluster_of(p)->engine->confirm ||
         healthy_interval(p) == pass_environment(p)->probe_interval)
         return DECLINED;
@@ -105,7 +105,7 @@ static struct outcome confirm(struct pass *p, uint64_t subject)
     if (is_done(outcome))
         schedule(p, &last);
     /* Its answers are not to be mixed with the later ones of a whole check. */
-    tenant->health.is_wanted = is_stalled(outcome);
+    state->health.is_wanted = is_stalled(outcome);
     if (is_stalled(outcome))
         pass_forget_answers(p);
     return outcome;
@@ -135,18 +135,18 @@ static void probe(struct pass *p, uint64_t subject)
 
 void observe(struct pass *p)
 {
-    struct tenant *tenant = pass_state(p);
+    struct cluster_state *state = pass_state(p);
     if (is_beyond_asking(p))
         return;
     uint64_t subject = describe_subject(cluster_of(p));
-    if (tenant->health.subject != subject || pass_now(p).boot >= tenant->health.due_at)
+    if (state->health.subject != subject || pass_now(p).boot >= state->health.due_at)
         probe(p, subject);
-    if (tenant->health.subject != subject)
+    if (state->health.subject != subject)
         return;
-    if (tenant->health.due_at > pass_now(p).boot)
-        pass_wake_at(p, tenant->health.due_at);
+    if (state->health.due_at > pass_now(p).boot)
+        pass_wake_at(p, state->health.due_at);
     if (pass_now(p).boot >
-        tenant->health.due_at + pass_environment(p)->probe_interval + 30 * SECONDS)
+        state->health.due_at + pass_environment(p)->probe_interval + 30 * SECONDS)
         return;
 
     cluster_of(p)->health = last_health(p);

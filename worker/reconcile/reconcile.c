@@ -84,25 +84,25 @@ static const struct component *lacking_workload(const struct pass *p)
 /* A template is refused only when it is built or sent. A lost workload returns on the last one. */
 static void fall_back(struct pass *p)
 {
-    struct tenant *tenant = pass_state(p);
+    struct cluster_state *state = pass_state(p);
     if (!refuses_spec(p) || cluster_of(p)->spec_is_refused || !cluster_of(p)->record_is_checked ||
         pass_has_written(p) || !lacking_workload(p))
         return;
-    if (pass_now(p).boot < tenant->fall_back_at) {
-        pass_wake_at(p, tenant->fall_back_at);
+    if (pass_now(p).boot < state->fall_back_at) {
+        pass_wake_at(p, state->fall_back_at);
         return;
     }
     struct pass *old = pass_fork(p);
     const struct component *c = read_accepted_spec(old) ? lacking_workload(old) : NULL;
     if (!c)
         return;
-    tenant_clear_setback(tenant, KIND_STATEFULSET, c->full_name);
+    state_clear_setback(state, KIND_STATEFULSET, c->full_name);
     each_member(m, c)
-        tenant_clear_setback(tenant, KIND_POD, m->name);
+        state_clear_setback(state, KIND_POD, m->name);
     pass_enter(old, "fall-back", HASH_START);
     if (has_written(pass_leave(
             old, (c->role->workload == STATEFULSET ? step_statefulset : step_pod_groups)(old, c))))
-        tenant->fall_back_at = pass_now(p).boot + FALL_BACK_PAUSE;
+        state->fall_back_at = pass_now(p).boot + FALL_BACK_PAUSE;
     pass_join(p, old);
 }
 
@@ -141,17 +141,17 @@ static enum pass_result run_stages(struct pass *p)
     return report(p);
 }
 
-struct effects pipeline_pass(struct tenant *tenant, const struct environment *environment,
+struct effects pipeline_pass(struct cluster_state *state, const struct environment *environment,
                              struct instant now)
 {
-    struct pass *p = pass_begin(tenant, environment, now, NULL);
+    struct pass *p = pass_begin(state, environment, now, NULL);
     pass_expire_rounds(p);
     enum pass_result result = run_stages(p);
     if (result == PASS_SETTLED)
         pass_drop_unused_rounds(p);
-    if (tenant->resource)
+    if (state->resource)
         take_vitals(p);
-    tenant->is_forming = !cluster_of(p)->formed;
+    state->is_forming = !cluster_of(p)->formed;
     return pass_end(p, result);
 }
 
@@ -161,10 +161,10 @@ json_t *pipeline_preview(const json_t *resource, const struct environment *envir
     auto_free char *spec = json_text(json_at(resource, "spec"));
     if (!spec_is_within_limits(span_of(spec), error))
         return NULL;
-    struct tenant *tenant = tenant_new(string_at(resource, "metadata", "namespace"),
-                                       string_at(resource, "metadata", "name"));
+    struct cluster_state *state = state_new(string_at(resource, "metadata", "namespace"),
+                                            string_at(resource, "metadata", "name"));
     json_auto_t *objects = json_array();
-    struct pass *p = pass_begin(tenant, environment, (struct instant){ 0 }, objects);
+    struct pass *p = pass_begin(state, environment, (struct instant){ 0 }, objects);
     cluster_of(p)->uid = "preview";
     cluster_of(p)->generation = 1;
     if (is_done(pass_noted(p, take_spec(p, json_at(resource, "spec")))))
@@ -176,14 +176,14 @@ json_t *pipeline_preview(const json_t *resource, const struct environment *envir
     struct effects effects = pass_end(p, PASS_SETTLED);
     for (struct request *request; (request = effects.requests); request_free(request))
         effects.requests = request->next;
-    tenant_free(tenant);
+    state_free(state);
     return failed ? NULL : json_share(objects);
 }
 
-json_t *pipeline_forecast(struct tenant *tenant, const struct environment *environment,
+json_t *pipeline_forecast(struct cluster_state *state, const struct environment *environment,
                           struct instant now, struct request **reads)
 {
-    struct pass *p = pass_begin(tenant, environment, now, NULL);
+    struct pass *p = pass_begin(state, environment, now, NULL);
     cluster_of(p)->paused = true; /* so that nothing is written */
     (void)read_spec(p);
     json_auto_t *actions = forecast(p);

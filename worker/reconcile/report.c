@@ -265,7 +265,7 @@ static millis deferral_ends_at(struct pass *p)
 static millis write_due_at(struct pass *p, const json_t *status)
 {
     struct cluster *cluster = cluster_of(p);
-    struct tenant *tenant = pass_state(p);
+    struct cluster_state *state = pass_state(p);
     if (has_promises(p))
         return 0;
     bool is_news = condition_flips(p, "Ready") || condition_flips(p, "Stalled") ||
@@ -275,7 +275,7 @@ static millis write_due_at(struct pass *p, const json_t *status)
     millis interval =
         !cluster->formed && blocker_of(p).is_usual ? START_UP_INTERVAL : PROGRESS_INTERVAL;
     if (is_conclusive(p))
-        return is_news ? 0 : tenant->report.written_at + interval;
+        return is_news ? 0 : state->report.written_at + interval;
     return deferral_ends_at(p);
 }
 
@@ -302,42 +302,42 @@ static bool is_routine(const struct pass *p)
 
 static void announce_blocker(struct pass *p)
 {
-    struct tenant *tenant = pass_state(p);
+    struct cluster_state *state = pass_state(p);
     struct outcome blocker = blocker_of(p);
     uint64_t subject = hash_text(hash_number(HASH_START, blocker.reason), blocker.message);
-    if (tenant->report.blocker != subject) {
-        tenant->report.blocker = subject;
-        tenant->report.blocked_since = pass_now(p).boot;
-        tenant->report.announced = false;
+    if (state->report.blocker != subject) {
+        state->report.blocker = subject;
+        state->report.blocked_since = pass_now(p).boot;
+        state->report.announced = false;
     }
     /* Thousands may wait for a permit, and that is no cause for a warning. */
-    if (!blocker.reason || tenant->report.announced || blocker.reason == REASON_AWAITING_PERMIT ||
+    if (!blocker.reason || state->report.announced || blocker.reason == REASON_AWAITING_PERMIT ||
         blocker.reason == REASON_PAUSED)
         return;
     bool is_refusal = is_stalled(blocker) || blocker.reason == REASON_QUOTA_EXCEEDED;
-    millis due_at = tenant->report.blocked_since + (is_refusal      ? 0
-                                                    : is_routine(p) ? LONGEST_ROUTINE
-                                                                    : ANNOUNCE_AFTER);
+    millis due_at = state->report.blocked_since + (is_refusal      ? 0
+                                                   : is_routine(p) ? LONGEST_ROUTINE
+                                                                   : ANNOUNCE_AFTER);
     if (pass_now(p).boot < due_at) {
         pass_wake_at(p, due_at);
         return;
     }
-    tenant->report.announced = true;
+    state->report.announced = true;
     pass_event(p, "Warning", reason_names[blocker.reason], "%s", blocker.message);
 }
 
 static void write_status(struct pass *p, json_t *status)
 {
-    struct tenant *tenant = pass_state(p);
+    struct cluster_state *state = pass_state(p);
     millis due_at = write_due_at(p, status);
     if (pass_now(p).boot < due_at) {
         pass_wake_at(p, due_at);
         return;
     }
-    if (!has_written(pass_write_status(p, tenant->resource, json_share(status))))
+    if (!has_written(pass_write_status(p, state->resource, json_share(status))))
         return;
-    tenant->report.written_at = pass_now(p).boot;
-    tenant->report.deferred_since = 0;
+    state->report.written_at = pass_now(p).boot;
+    state->report.deferred_since = 0;
     if (is_done(blocker_of(p)) && condition_flips(p, "Ready"))
         pass_event(p, "Normal", "Ready", "the spec is in effect");
 }

@@ -21,9 +21,9 @@ const char *const trouble_names[TROUBLE_COUNT] = {
     [TROUBLE_BACKUP_FAILED] = "BackupFailed",
 };
 
-const struct vitals *tenant_vitals(const struct tenant *tenant)
+const struct vitals *state_vitals(const struct cluster_state *state)
 {
-    return &tenant->vitals;
+    return &state->vitals;
 }
 
 /* Needs no spec: a cluster whose spec is refused gets no renewals, and must not go unnoticed. */

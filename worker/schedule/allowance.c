@@ -13,8 +13,8 @@
 /* Returns whether it has grown. */
 static bool count_excess(struct slot *slot)
 {
-    size_t weight = sizeof(*slot) + tenant_weight(slot->tenant), before = slot->excess;
-    slot->excess = weight - MIN(weight, tenant_has_resource(slot->tenant) ? CLUSTER_ALLOWANCE : 0);
+    size_t weight = sizeof(*slot) + state_weight(slot->state), before = slot->excess;
+    slot->excess = weight - MIN(weight, state_has_resource(slot->state) ? CLUSTER_ALLOWANCE : 0);
     slot->space->excess += slot->excess - before;
     return slot->excess > before;
 }
@@ -23,17 +23,17 @@ void slot_weigh(struct roster *roster, struct slot *slot)
 {
     size_t before = slot->excess;
     if (count_excess(slot) && slot->space->excess > NAMESPACE_ALLOWANCE / 2) {
-        tenant_lighten(slot->tenant);
+        state_lighten(slot->state);
         count_excess(slot);
     }
     bool is_too_heavy = slot->excess > before && slot->space->excess > NAMESPACE_ALLOWANCE &&
-                        (slot->child_count || tenant_has_references(slot->tenant));
+                        (slot->child_count || state_has_references(slot->state));
     if (!is_too_heavy && slot->child_count <= MOST_CHILDREN)
         return;
-    tenant_park(slot->tenant, is_too_heavy ? TOO_HEAVY : TOO_MANY);
+    state_park(slot->state, is_too_heavy ? TOO_HEAVY : TOO_MANY);
     slot->child_count = 0;
     slot->relist_at = roster->clock() + RELIST_AFTER;
-    slot->space->has_dropped |= !tenant_has_resource(slot->tenant);
+    slot->space->has_dropped |= !state_has_resource(slot->state);
     count_excess(slot);
     slot_changed(roster, slot);
 }
@@ -45,14 +45,14 @@ bool slot_relist_if_due(struct roster *roster, struct slot *due, millis now)
         return false;
     each_slot_of_shard(slot, roster, due->shard) {
         if (slot->relist_at)
-            tenant_park(slot->tenant, NULL);
+            state_park(slot->state, NULL);
         slot->relist_at = 0;
-        slot->was_relisted = tenant_has_resource(slot->tenant) || slot == due;
+        slot->was_relisted = state_has_resource(slot->state) || slot == due;
     }
     struct shard_set shard = { 0 };
     shards_add(&shard, due->shard);
-    coverage_lose(&roster->coverage, shard);
-    coverage_gain(&roster->coverage, shard);
+    progress_lose(&roster->progress, shard);
+    progress_gain(&roster->progress, shard);
     roster->expired_at = now;
     roster_review_shards(roster);
     return true;

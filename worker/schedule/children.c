@@ -1,7 +1,7 @@
 /*
- * Takes listed and watched children to the tenants that their labels name. An edit of those labels
+ * Takes listed and watched children to the clusters that their labels name. An edit of those labels
  * arrives as an ordinary change, so each slot remembers the fingerprints of its children: one that
- * turns up under other labels is taken from the tenant that had it.
+ * turns up under other labels is taken from the cluster that had it.
  */
 #include <stdio.h>
 
@@ -75,7 +75,7 @@ static bool give_child(struct slot *slot, enum kind kind, uint64_t fingerprint, 
         slot->children = xrealloc(slot->children, (slot->child_count + 1) * sizeof(fingerprint));
         slot->children[slot->child_count++] = fingerprint;
     }
-    return tenant_put_child(slot->tenant, kind, object);
+    return state_put_child(slot->state, kind, object);
 }
 
 static void take_child(struct roster *roster, struct slot *slot, enum kind kind,
@@ -84,7 +84,7 @@ static void take_child(struct roster *roster, struct slot *slot, enum kind kind,
     uint64_t *known = find_fingerprint(slot, fingerprint);
     if (known)
         *known = slot->children[--slot->child_count];
-    if (tenant_remove_child(slot->tenant, kind, object))
+    if (state_remove_child(slot->state, kind, object))
         slot_changed(roster, slot);
     slot_settle(roster, slot);
 }
@@ -93,12 +93,12 @@ static void take_child(struct roster *roster, struct slot *slot, enum kind kind,
 
 struct shard_set roster_begin_list(struct roster *roster, enum kind kind, struct shard_set batch)
 {
-    struct shard_set listing = coverage_begin_list(&roster->coverage, kind, batch);
+    struct shard_set listing = progress_begin_list(&roster->progress, kind, batch);
     each_shard(shard, &listing) {
         each_slot_of_shard(slot, roster, shard) {
             assert(!slot->blocking_out);
             forget_fingerprints(slot, kind);
-            tenant_begin_list(slot->tenant, kind);
+            state_begin_list(slot->state, kind);
         }
     }
     return listing;
@@ -107,7 +107,7 @@ struct shard_set roster_begin_list(struct roster *roster, enum kind kind, struct
 void roster_list_item(struct roster *roster, enum kind kind, struct span object)
 {
     CLEANUP(origin_free) struct origin origin = read_origin(kind, object);
-    if (!origin.cluster || !shards_have(&roster->coverage.kinds[kind].listing, origin.shard))
+    if (!origin.cluster || !shards_have(&roster->progress.kinds[kind].listing, origin.shard))
         return;
     struct slot *slot = slot_obtain(roster, origin.namespace, origin.cluster);
     give_child(slot, kind, origin.fingerprint, object);
@@ -116,19 +116,19 @@ void roster_list_item(struct roster *roster, enum kind kind, struct span object)
 
 void roster_end_list(struct roster *roster, enum kind kind, int64_t version)
 {
-    each_shard(shard, &roster->coverage.kinds[kind].listing) {
+    each_shard(shard, &roster->progress.kinds[kind].listing) {
         each_slot_of_shard(slot, roster, shard) {
-            tenant_end_list(slot->tenant, kind);
+            state_end_list(slot->state, kind);
             slot_settle(roster, slot);
         }
     }
-    coverage_end_list(&roster->coverage, kind, version);
+    progress_end_list(&roster->progress, kind, version);
     roster_review_shards(roster);
 }
 
 void roster_expire(struct roster *roster, enum kind kind)
 {
-    coverage_expire(&roster->coverage, kind);
+    progress_expire(&roster->progress, kind);
     roster->expired_at = roster->clock();
     roster_review_shards(roster);
 }
@@ -143,13 +143,13 @@ static void take_from_former_owner(struct roster *roster, enum kind kind,
         return;
     each_slot_of_space(slot, space)
         if (find_fingerprint(slot, origin->fingerprint) &&
-            coverage_is_news(&roster->coverage, kind, slot->shard, version))
+            progress_is_news(&roster->progress, kind, slot->shard, version))
             take_child(roster, slot, kind, origin->fingerprint, object);
 }
 
 static void note_change(struct roster *roster, struct slot *slot, enum kind kind)
 {
-    if (tenant_can_wait(slot->tenant, kind))
+    if (state_can_wait(slot->state, kind))
         queue_wake_by(&roster->queue, &slot->ticket, roster->clock() + START_UP_LULL);
     else
         slot_changed(roster, slot);
@@ -160,7 +160,7 @@ void roster_child_event(struct roster *roster, enum kind kind, enum sighting sig
 {
     CLEANUP(origin_free) struct origin origin = read_origin(kind, object);
     bool is_news =
-        origin.cluster && coverage_is_news(&roster->coverage, kind, origin.shard, version);
+        origin.cluster && progress_is_news(&roster->progress, kind, origin.shard, version);
     struct slot *slot = is_news ? slot_find(roster, origin.namespace, origin.cluster) : NULL;
 
     if (sighting == CHILD_CHANGED && !(slot && find_fingerprint(slot, origin.fingerprint)))
@@ -176,5 +176,5 @@ void roster_child_event(struct roster *roster, enum kind kind, enum sighting sig
             note_change(roster, slot, kind);
         slot_settle(roster, slot);
     }
-    coverage_advance(&roster->coverage, kind, version);
+    progress_advance(&roster->progress, kind, version);
 }

@@ -1,5 +1,5 @@
 /*
- * Takes the leader's feed to the tenants. A snapshot is staged beside each tenant and applied in
+ * Takes the leader's feed to the clusters. A snapshot is staged beside each cluster and applied in
  * one go, once it is whole and no blocking request is out. So passes go on while it arrives, also
  * if the leader dies halfway.
  */
@@ -14,11 +14,12 @@ struct fed_fact {
     char *text; /* NULL: removed */
 };
 
-static bool tell(struct tenant *tenant, enum resource_kind kind, const char *name, struct span text)
+static bool tell(struct cluster_state *state, enum resource_kind kind, const char *name,
+                 struct span text)
 {
     if (kind == RESOURCE_CLUSTER)
-        return text.data ? tenant_put_resource(tenant, text) : tenant_remove_resource(tenant);
-    return text.data ? tenant_put_operation(tenant, text) : tenant_remove_operation(tenant, name);
+        return text.data ? state_put_resource(state, text) : state_remove_resource(state);
+    return text.data ? state_put_operation(state, text) : state_remove_operation(state, name);
 }
 
 void feed_drop_staged(struct slot *slot)
@@ -36,12 +37,12 @@ void feed_apply_staged(struct roster *roster, struct slot *slot)
 {
     bool changed = false;
     const struct fed_fact *fact = slot->staged;
-    tenant_begin_snapshot(slot->tenant);
+    state_begin_snapshot(slot->state);
     for (; fact && fact->in_snapshot; fact = fact->next)
-        changed |= tell(slot->tenant, fact->kind, fact->name, span_of(fact->text));
-    tenant_end_snapshot(slot->tenant);
+        changed |= tell(slot->state, fact->kind, fact->name, span_of(fact->text));
+    state_end_snapshot(slot->state);
     for (; fact; fact = fact->next)
-        changed |= tell(slot->tenant, fact->kind, fact->name, span_of(fact->text));
+        changed |= tell(slot->state, fact->kind, fact->name, span_of(fact->text));
     feed_drop_staged(slot);
 
     if (changed && shards_have(&roster->open, slot->shard))
@@ -63,7 +64,7 @@ static void deliver(struct roster *roster, struct slot *slot, const struct resou
             .text = text.data ? xstrndup(text.data, text.length) : NULL,
         };
         DL_APPEND(slot->staged, fact);
-    } else if (tell(slot->tenant, resource->kind, resource->name, text)) {
+    } else if (tell(slot->state, resource->kind, resource->name, text)) {
         slot_changed(roster, slot);
     }
     slot_settle(roster, slot);

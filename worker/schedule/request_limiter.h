@@ -15,7 +15,7 @@
 
 #include "drover/base.h"
 
-struct gate_limits {
+struct limiter_limits {
     int places;        /* in flight and not overdue */
     int reserved;      /* of the places */
     int per_namespace; /* in flight, overdue or not */
@@ -28,35 +28,39 @@ struct gate_limits {
 struct permit {
     enum { PERMIT_IDLE, PERMIT_WAITING, PERMIT_ADMITTED, PERMIT_OVERDUE } state;
     bool urgent;
-    struct gate_line *line;
+    struct limiter_line *line;
     struct permit *prev, *next;
     millis admitted_at;
 };
 
 /* Starts zeroed but for its limits. */
-struct gate {
-    struct gate_limits limits;
-    struct gate_line *lines, *ring;
+struct request_limiter {
+    struct limiter_limits limits;
+    struct limiter_line *lines, *ring;
     struct permit *admitted; /* oldest first */
     int waiting, places_taken, overdue;
     struct {
-        struct gate_line *lines; /* the first to be let off comes first */
+        struct limiter_line *lines; /* the first to be let off comes first */
         int count, in_flight;
     } probation;
-    millis retry_at; /* after gate_admit returned NULL: when time alone may change that */
+    millis retry_at; /* after limiter_admit returned NULL: when time alone may change that */
 };
 
-void gate_free(struct gate *gate); /* once every permit has left */
+void limiter_free(struct request_limiter *limiter); /* once every permit has left */
 
 /* An urgent permit goes before the others of its namespace. */
-void gate_join(struct gate *gate, struct permit *permit, const char *namespace, bool urgent);
-struct permit *gate_admit(struct gate *gate, millis now);  /* NULL: none may leave now */
-void gate_leave(struct gate *gate, struct permit *permit); /* waiting or in flight */
+void limiter_join(struct request_limiter *limiter, struct permit *permit, const char *namespace,
+                  bool urgent);
+struct permit *limiter_admit(struct request_limiter *limiter,
+                             millis now); /* NULL: none may leave now */
+void limiter_leave(struct request_limiter *limiter,
+                   struct permit *permit); /* waiting or in flight */
 
 /* Admits no more of this permit's namespace until then, for as long as that has permits. */
-void gate_pause(struct permit *permit, millis until);
+void limiter_pause(struct permit *permit, millis until);
 
 /* Its request has ended. A failure that took long counts as a timeout, all else as an answer. */
-void gate_finish(struct gate *gate, const struct permit *permit, bool failed, millis now);
+void limiter_finish(struct request_limiter *limiter, const struct permit *permit, bool failed,
+                    millis now);
 
-bool gate_has_waiting(const struct gate *gate, const char *namespace);
+bool limiter_has_waiting(const struct request_limiter *limiter, const char *namespace);

@@ -47,7 +47,7 @@ struct slot *slot_obtain(struct roster *roster, const char *namespace, const cha
     slot->name = slot->key + strlen(namespace) + 1;
     slot->shard = shard_of(namespace, name);
     slot->incarnation = ++roster->incarnations;
-    slot->tenant = tenant_new(namespace, name);
+    slot->state = state_new(namespace, name);
     slot->space = obtain_space(roster, namespace);
     slot->ticket = (struct ticket){ .lane = &slot->space->lane, .held = true };
     HASH_ADD_STR(roster->slots, key, slot);
@@ -55,8 +55,8 @@ struct slot *slot_obtain(struct roster *roster, const char *namespace, const cha
     DL_APPEND2(slot->space->slots, slot, space_prev, space_next);
 
     for (enum kind kind = 0; kind < KIND_COUNT; kind++)
-        if (shards_have(&roster->coverage.kinds[kind].listing, slot->shard))
-            tenant_begin_list(slot->tenant, kind);
+        if (shards_have(&roster->progress.kinds[kind].listing, slot->shard))
+            state_begin_list(slot->state, kind);
     return slot;
 }
 
@@ -75,7 +75,7 @@ static void slot_free(struct roster *roster, struct slot *slot)
         free(space);
     }
     feed_drop_staged(slot);
-    tenant_free(slot->tenant);
+    state_free(slot->state);
     free(slot->children);
     free(slot);
 }
@@ -88,13 +88,13 @@ void slot_changed(struct roster *roster, struct slot *slot)
 
 static void slot_review(struct roster *roster, struct slot *slot)
 {
-    bool has_references = tenant_has_references(slot->tenant);
+    bool has_references = state_has_references(slot->state);
     slot->space->referrers += has_references - slot->has_references;
     slot->has_references = has_references;
-    roster->probed += tenant_is_probed(slot->tenant) - slot->is_probed;
-    slot->is_probed = tenant_is_probed(slot->tenant);
+    roster->probed += state_is_probed(slot->state) - slot->is_probed;
+    slot->is_probed = state_is_probed(slot->state);
 
-    if (tenant_has_resource(slot->tenant) || tenant_has_orphaned_requests(slot->tenant)) {
+    if (state_has_resource(slot->state) || state_has_orphaned_requests(slot->state)) {
         queue_hold(&roster->queue, &slot->ticket,
                    slot->blocking_out || !shards_have(&roster->open, slot->shard));
     } else {
@@ -108,7 +108,7 @@ void slot_settle(struct roster *roster, struct slot *slot)
     if (slot->staged_is_whole && !slot->blocking_out)
         feed_apply_staged(roster, slot);
     slot_weigh(roster, slot);
-    if (tenant_is_empty(slot->tenant) && !slot->requests_out && !slot->staged)
+    if (state_is_empty(slot->state) && !slot->requests_out && !slot->staged)
         slot_free(roster, slot);
     else
         slot_review(roster, slot);
@@ -119,7 +119,7 @@ void slot_settle(struct roster *roster, struct slot *slot)
 void roster_review_shards(struct roster *roster)
 {
     struct shard_set before = roster->open;
-    roster->open = shards_both(roster->fed, coverage_complete(&roster->coverage));
+    roster->open = shards_both(roster->fed, progress_complete(&roster->progress));
     struct shard_set opened = shards_without(roster->open, before);
     struct shard_set changed = shards_either(opened, shards_without(before, roster->open));
 
@@ -128,8 +128,7 @@ void roster_review_shards(struct roster *roster)
         each_slot_of_shard(slot, roster, shard) {
             if (shards_have(&opened, shard))
                 queue_add(&roster->queue, &slot->ticket,
-                          tenant_has_unseen_spec(slot->tenant) ? URGENCY_NEW : URGENCY_ROUTINE,
-                          now);
+                          state_has_unseen_spec(slot->state) ? URGENCY_NEW : URGENCY_ROUTINE, now);
             slot_settle(roster, slot);
         }
     }
@@ -137,7 +136,7 @@ void roster_review_shards(struct roster *roster)
 
 void roster_gain(struct roster *roster, struct shard_set shards)
 {
-    coverage_gain(&roster->coverage, shards);
+    progress_gain(&roster->progress, shards);
 }
 
 void roster_lose(struct roster *roster, struct shard_set shards)
@@ -145,7 +144,7 @@ void roster_lose(struct roster *roster, struct shard_set shards)
     each_shard(shard, &shards)
         each_slot_of_shard(slot, roster, shard)
             slot_free(roster, slot);
-    coverage_lose(&roster->coverage, shards);
+    progress_lose(&roster->progress, shards);
     roster->fed = shards_without(roster->fed, shards);
     roster->in_snapshot = shards_without(roster->in_snapshot, shards);
     roster->open = shards_without(roster->open, shards);
@@ -153,20 +152,20 @@ void roster_lose(struct roster *roster, struct shard_set shards)
 
 void roster_free(struct roster *roster)
 {
-    roster_lose(roster, roster->coverage.held);
+    roster_lose(roster, roster->progress.held);
     queue_free(&roster->queue);
 }
 
 struct shard_set roster_next_batch(const struct roster *roster)
 {
     int clusters[SHARD_COUNT] = { 0 };
-    each_shard(shard, &roster->coverage.fresh) {
+    each_shard(shard, &roster->progress.fresh) {
         each_slot_of_shard(slot, roster, shard)
             clusters[shard]++;
         if (!shards_have(&roster->fed, shard)) /* not known yet: assume that it is full */
             clusters[shard] = BATCH_CLUSTERS;
     }
-    return coverage_next_batch(&roster->coverage, clusters);
+    return progress_next_batch(&roster->progress, clusters);
 }
 
 /* Passes --------------------------------------------------------------------------------------- */
@@ -184,7 +183,7 @@ struct slot *roster_pass(struct roster *roster, const struct environment *enviro
 
     if (roster->before_pass)
         roster->before_pass(slot);
-    *effects = pipeline_pass(slot->tenant, environment, now);
+    *effects = pipeline_pass(slot->state, environment, now);
     slot->has_passed = true;
     slot->result = effects->result;
     for (const struct request *request = effects->requests; request; request = request->next) {
@@ -202,11 +201,11 @@ void roster_answer(struct roster *roster, struct slot *slot, const struct reques
                    struct reply reply, struct instant now)
 {
     if (request->kind != KIND_COUNT)
-        reply.watched_up_to = coverage_position(&roster->coverage, request->kind, slot->shard);
-    if (tenant_answer(slot->tenant, request, &reply, now))
+        reply.watched_up_to = progress_position(&roster->progress, request->kind, slot->shard);
+    if (state_answer(slot->state, request, &reply, now))
         queue_add(&roster->queue, &slot->ticket,
-                  request->blocking || tenant_is_forming(slot->tenant) ? URGENCY_UNDER_WAY
-                                                                       : URGENCY_ROUTINE,
+                  request->blocking || state_is_forming(slot->state) ? URGENCY_UNDER_WAY
+                                                                     : URGENCY_ROUTINE,
                   now.boot);
     slot->requests_out--;
     slot->blocking_out -= request->blocking;
@@ -228,8 +227,8 @@ static void tell_referrers(struct roster *roster, struct space *space, enum kind
     if (!space || !space->referrers)
         return;
     each_slot_of_space(slot, space) {
-        if (!slot->has_references || !tenant_reference_changed(slot->tenant, kind, name) ||
-            !tenant_has_resource(slot->tenant))
+        if (!slot->has_references || !state_reference_changed(slot->state, kind, name) ||
+            !state_has_resource(slot->state))
             continue;
         if (name)
             slot_changed(roster, slot);

@@ -1,7 +1,7 @@
 /*
- * A worker's tenants: by name, by namespace and by shard. Facts from the feed (feed.c) and from the
- * informers (children.c) go to their tenants here, and the queue learns whose pass is due and whose
- * must wait. No I/O. Text is only borrowed.
+ * A worker's clusters: by name, by namespace and by shard. Facts from the feed (feed.c) and from
+ * the informers (children.c) go to their clusters here, and the queue learns whose pass is due and
+ * whose must wait. No I/O. Text is only borrowed.
  */
 #pragma once
 
@@ -24,16 +24,17 @@ struct space {
     UT_hash_handle hh;
     struct lane lane;
     struct slot *slots;
-    int referrers;    /* slots whose tenants have references */
+    int referrers;    /* slots whose clusters have references */
     size_t excess;    /* the sum of its slots' */
     bool has_dropped; /* children of a name without a resource */
     char name[];
 };
 
-/* A tenant and its bookkeeping. Any roster_* call that is given a fact may free an empty one. */
+/* A cluster's state and its bookkeeping. Any roster_* call that is given a fact may free an empty
+ * one. */
 struct slot {
     struct ticket ticket;
-    struct tenant *tenant;
+    struct cluster_state *state;
     struct space *space;
     const char *name;
     int shard;
@@ -61,7 +62,7 @@ struct roster {
     millis (*clock)(void);
     void (*before_pass)(const struct slot *); /* may be NULL */
     struct queue queue;
-    struct coverage coverage;
+    struct watch_progress progress;
     struct shard_set fed;         /* a snapshot has ended */
     struct shard_set in_snapshot; /* one has begun, and not ended */
     struct shard_set open;        /* fed and listed: passes may run */
@@ -76,7 +77,7 @@ struct roster {
 void roster_free(struct roster *roster);
 
 void roster_gain(struct roster *roster, struct shard_set shards);
-void roster_lose(struct roster *roster, struct shard_set shards); /* frees their tenants */
+void roster_lose(struct roster *roster, struct shard_set shards); /* frees their clusters */
 struct shard_set roster_next_batch(const struct roster *roster);
 
 struct slot *roster_find(const struct roster *roster, const char *key);

@@ -22,7 +22,7 @@ void slot_changed(struct roster *roster, struct slot *slot);
 /* Ends every change to a slot: lets its pass run or holds it, and frees it if nothing is left. */
 void slot_settle(struct roster *roster, struct slot *slot);
 
-/* Opens and closes shards after `fed` or the coverage changed. */
+/* Opens and closes shards after `fed` or the watches' progress changed. */
 void roster_review_shards(struct roster *roster);
 
 /* Counts what the slot holds, and parks it if that takes its namespace past the limit. */

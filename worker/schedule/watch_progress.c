@@ -1,17 +1,17 @@
 #include "worker/schedule/watch_progress.h"
 
-void coverage_gain(struct coverage *coverage, struct shard_set shards)
+void progress_gain(struct watch_progress *progress, struct shard_set shards)
 {
-    coverage->held = shards_either(coverage->held, shards);
-    coverage->fresh = shards_either(coverage->fresh, shards);
+    progress->held = shards_either(progress->held, shards);
+    progress->fresh = shards_either(progress->fresh, shards);
 }
 
-void coverage_lose(struct coverage *coverage, struct shard_set shards)
+void progress_lose(struct watch_progress *progress, struct shard_set shards)
 {
-    coverage->held = shards_without(coverage->held, shards);
-    coverage->fresh = shards_without(coverage->fresh, shards);
+    progress->held = shards_without(progress->held, shards);
+    progress->fresh = shards_without(progress->fresh, shards);
     for (enum kind kind = 0; kind < KIND_COUNT; kind++) {
-        struct kind_coverage *seen = &coverage->kinds[kind];
+        struct kind_progress *seen = &progress->kinds[kind];
         if (!shards_empty(shards_both(seen->watched, shards)))
             seen->selector_changed = true;
         seen->listing = shards_without(seen->listing, shards);
@@ -20,21 +20,21 @@ void coverage_lose(struct coverage *coverage, struct shard_set shards)
     }
 }
 
-struct shard_set coverage_complete(const struct coverage *coverage)
+struct shard_set progress_complete(const struct watch_progress *progress)
 {
-    struct shard_set complete = coverage->held;
+    struct shard_set complete = progress->held;
     for (enum kind kind = 0; kind < KIND_COUNT; kind++)
-        complete = shards_both(complete, coverage->kinds[kind].listed);
+        complete = shards_both(complete, progress->kinds[kind].listed);
     return complete;
 }
 
-struct shard_set coverage_next_batch(const struct coverage *coverage,
+struct shard_set progress_next_batch(const struct watch_progress *progress,
                                      const int clusters[SHARD_COUNT])
 {
-    struct shard_set lacking = shards_without(coverage->held, coverage_complete(coverage));
-    struct shard_set batch = shards_without(lacking, coverage->fresh);
+    struct shard_set lacking = shards_without(progress->held, progress_complete(progress));
+    struct shard_set batch = shards_without(lacking, progress->fresh);
     int shard_count = 0, cluster_count = 0;
-    each_shard(shard, &coverage->fresh) {
+    each_shard(shard, &progress->fresh) {
         if (shard_count++ >= BATCH_MIN_SHARDS && cluster_count >= BATCH_CLUSTERS)
             break;
         cluster_count += clusters[shard];
@@ -43,18 +43,18 @@ struct shard_set coverage_next_batch(const struct coverage *coverage,
     return batch;
 }
 
-struct shard_set coverage_begin_list(struct coverage *coverage, enum kind kind,
+struct shard_set progress_begin_list(struct watch_progress *progress, enum kind kind,
                                      struct shard_set batch)
 {
-    struct kind_coverage *seen = &coverage->kinds[kind];
-    coverage->fresh = shards_without(coverage->fresh, batch);
+    struct kind_progress *seen = &progress->kinds[kind];
+    progress->fresh = shards_without(progress->fresh, batch);
     seen->listing = shards_without(batch, seen->listed);
     return seen->listing;
 }
 
-void coverage_end_list(struct coverage *coverage, enum kind kind, int64_t version)
+void progress_end_list(struct watch_progress *progress, enum kind kind, int64_t version)
 {
-    struct kind_coverage *seen = &coverage->kinds[kind];
+    struct kind_progress *seen = &progress->kinds[kind];
     each_shard(shard, &seen->listing) {
         seen->position[shard] = version;
         seen->selector_changed = true;
@@ -63,12 +63,12 @@ void coverage_end_list(struct coverage *coverage, enum kind kind, int64_t versio
     seen->listing = (struct shard_set){ 0 };
 }
 
-int64_t coverage_begin_watch(struct coverage *coverage, enum kind kind)
+int64_t progress_begin_watch(struct watch_progress *progress, enum kind kind)
 {
-    struct kind_coverage *seen = &coverage->kinds[kind];
+    struct kind_progress *seen = &progress->kinds[kind];
     int64_t oldest = INT64_MAX;
     each_shard(shard, &seen->listed) {
-        seen->position[shard] = coverage_position(coverage, kind, shard);
+        seen->position[shard] = progress_position(progress, kind, shard);
         oldest = MIN(oldest, seen->position[shard]);
     }
     seen->watched = seen->listed;
@@ -77,25 +77,26 @@ int64_t coverage_begin_watch(struct coverage *coverage, enum kind kind)
     return seen->watch_at;
 }
 
-bool coverage_is_news(const struct coverage *coverage, enum kind kind, int shard, int64_t version)
+bool progress_is_news(const struct watch_progress *progress, enum kind kind, int shard,
+                      int64_t version)
 {
-    return shards_have(&coverage->kinds[kind].watched, shard) &&
-           version > coverage_position(coverage, kind, shard);
+    return shards_have(&progress->kinds[kind].watched, shard) &&
+           version > progress_position(progress, kind, shard);
 }
 
-void coverage_advance(struct coverage *coverage, enum kind kind, int64_t version)
+void progress_advance(struct watch_progress *progress, enum kind kind, int64_t version)
 {
-    coverage->kinds[kind].watch_at = MAX(coverage->kinds[kind].watch_at, version);
+    progress->kinds[kind].watch_at = MAX(progress->kinds[kind].watch_at, version);
 }
 
-void coverage_expire(struct coverage *coverage, enum kind kind)
+void progress_expire(struct watch_progress *progress, enum kind kind)
 {
-    coverage->kinds[kind] = (struct kind_coverage){ 0 };
+    progress->kinds[kind] = (struct kind_progress){ 0 };
 }
 
-int64_t coverage_position(const struct coverage *coverage, enum kind kind, int shard)
+int64_t progress_position(const struct watch_progress *progress, enum kind kind, int shard)
 {
-    const struct kind_coverage *seen = &coverage->kinds[kind];
+    const struct kind_progress *seen = &progress->kinds[kind];
     if (shards_have(&seen->watched, shard))
         return MAX(seen->position[shard], seen->watch_at);
     return shards_have(&seen->listed, shard) ? seen->position[shard] : 0;

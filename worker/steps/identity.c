@@ -59,7 +59,7 @@ static struct outcome look_for(struct pass *p, const char *name)
                        "Secret %s is gone but the claims remain; restore it, or "
                        "delete the resource and its claims to start empty",
                        name);
-    tenant_doubt_child(pass_state(p), KIND_SECRET, name, true);
+    state_doubt_child(pass_state(p), KIND_SECRET, name, true);
     pass_wake_at(p, pass_now(p).boot);
     return pass_await_reply(p, "reading Secret %s", name);
 }
@@ -68,7 +68,7 @@ struct outcome step_identity(struct pass *p, const struct component *none)
 {
     struct cluster *cluster = cluster_of(p);
     const char *name = textf("%s" IDENTITY_SUFFIX, cluster->name);
-    struct child *child = tenant_child(pass_state(p), KIND_SECRET, name);
+    struct child *child = state_child(pass_state(p), KIND_SECRET, name);
     if (child) {
         TRY(check_ownership(p, child));
         child_drop_text(child); /* it is its own truth: there is nothing to compare it with */

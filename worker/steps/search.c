@@ -20,29 +20,29 @@ static struct outcome list(struct pass *p, const char *path, struct span *items)
 
 struct outcome relabel_strays(struct pass *p, enum kind kind)
 {
-    struct tenant *tenant = pass_state(p);
+    struct cluster_state *state = pass_state(p);
     struct span items = { 0 };
     TRY(list(p,
              textf("%s?limit=%d&labelSelector=app.kubernetes.io/managed-by%%3Ddrover," LABEL_CLUSTER
                    "%%3D%s," LABEL_SHARD "!%%3D%d",
-                   child_path(p, kind, NULL), BATCH, tenant->name, tenant->shard),
+                   child_path(p, kind, NULL), BATCH, state->name, state->shard),
              &items));
     bool found_any = false;
     struct outcome outcome = DONE;
     for (struct span item; scan_next_element(&items, &item);) {
-        struct child *stray = child_read(kind, item, tenant->name, tenant->shard);
-        const struct child *known = stray ? tenant_child(tenant, kind, stray->name) : NULL;
+        struct child *stray = child_read(kind, item, state->name, state->shard);
+        const struct child *known = stray ? state_child(state, kind, stray->name) : NULL;
         if (stray && !(known && known->watched))
             outcome = combine(outcome,
                               pass_patch(p, stray,
                                          json_make("{metadata: {labels: {" LABEL_SHARD ": '%d'}}}",
-                                                   tenant->shard)));
+                                                   state->shard)));
         found_any |= stray != NULL;
         child_free(stray);
     }
     if (!found_any)
         return DONE;
-    tenant->record.checked = tenant->record.saved = 0; /* there is more to hold it against */
+    state->record.checked = state->record.saved = 0; /* there is more to hold it against */
     return combine(outcome,
                    waiting(REASON_PROGRESSING, "taking in %s that were restored from elsewhere",
                            kinds[kind].plural));
@@ -82,21 +82,21 @@ static bool lacks_children(struct pass *p)
 static bool is_due(struct pass *p)
 {
     struct cluster *cluster = cluster_of(p);
-    struct tenant *tenant = pass_state(p);
-    if (tenant->search.is_under_way)
+    struct cluster_state *state = pass_state(p);
+    if (state->search.is_under_way)
         return true;
     if (!cluster->identity)
-        return !tenant->search.count;
+        return !state->search.count;
     if (!lacks_children(p)) {
-        tenant->search.count = 0;
+        state->search.count = 0;
         return false;
     }
     if (!cluster->initialised && cluster->identity->watched &&
         pass_now(p).unix_time < cluster->identity->created_unix + START_UP)
         return false;
-    if (pass_now(p).boot < tenant->search.due_at)
-        pass_wake_at(p, tenant->search.due_at);
-    return pass_now(p).boot >= tenant->search.due_at;
+    if (pass_now(p).boot < state->search.due_at)
+        pass_wake_at(p, state->search.due_at);
+    return pass_now(p).boot >= state->search.due_at;
 }
 
 static struct outcome search(struct pass *p)
@@ -121,12 +121,12 @@ static struct outcome follow_ranges(struct pass *p)
 struct outcome step_search(struct pass *p, const struct component *none)
 {
     struct cluster *cluster = cluster_of(p);
-    struct tenant *tenant = pass_state(p);
+    struct cluster_state *state = pass_state(p);
     if (is_preview(p) || cluster->paused)
         return DONE;
     if (!is_due(p))
         return cluster->identity ? DONE : follow_ranges(p);
-    tenant->search.is_under_way = true;
+    state->search.is_under_way = true;
 
     struct outcome outcome = search(p);
     /* A search that is refused must not keep a cluster that runs from healing. */
@@ -134,9 +134,9 @@ struct outcome step_search(struct pass *p, const struct component *none)
                     outcome.reason != REASON_PROGRESSING && is_done(pass_await_calls(p));
     if (!gives_up)
         TRY(is_done(outcome) ? follow_ranges(p) : outcome);
-    tenant->search.is_under_way = false;
-    tenant->search.count = MIN(tenant->search.count + 1, MOST_DOUBLINGS + 1);
+    state->search.is_under_way = false;
+    state->search.count = MIN(state->search.count + 1, MOST_DOUBLINGS + 1);
     if (cluster->identity)
-        tenant->search.due_at = pass_now(p).boot + (FIRST_PAUSE << (tenant->search.count - 1));
+        state->search.due_at = pass_now(p).boot + (FIRST_PAUSE << (state->search.count - 1));
     return DONE;
 }

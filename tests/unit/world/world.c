@@ -77,19 +77,18 @@ static void drop_requests(struct world *w)
 
 static void show(struct world *w, int kind, const char *name, const char *text, bool is_gone)
 {
-    struct tenant *tenant = w->tenant;
+    struct cluster_state *state = w->state;
     bool is_due;
     if (kind == KIND_RESOURCE)
-        is_due =
-            is_gone ? tenant_remove_resource(tenant) : tenant_put_resource(tenant, span_of(text));
+        is_due = is_gone ? state_remove_resource(state) : state_put_resource(state, span_of(text));
     else if (kind == KIND_OPERATION)
-        is_due = is_gone ? tenant_remove_operation(tenant, name)
-                         : tenant_put_operation(tenant, span_of(text));
+        is_due = is_gone ? state_remove_operation(state, name)
+                         : state_put_operation(state, span_of(text));
     else
-        is_due = (is_gone ? tenant_remove_child : tenant_put_child)(tenant, (enum kind)kind,
-                                                                    span_of(text));
+        is_due =
+            (is_gone ? state_remove_child : state_put_child)(state, (enum kind)kind, span_of(text));
     if (kind == KIND_SECRET || kind == KIND_CONFIG_MAP)
-        is_due |= tenant_reference_changed(tenant, (enum kind)kind, name);
+        is_due |= state_reference_changed(state, (enum kind)kind, name);
     if (is_due)
         w->wake_at = w->now.boot;
 }
@@ -116,8 +115,8 @@ static void show_all(struct world *w, int kind)
 static void start_worker(struct world *w, int kinds_listed)
 {
     drop_requests(w);
-    tenant_free(w->tenant);
-    w->tenant = tenant_new("shop", "db");
+    state_free(w->state);
+    w->state = state_new("shop", "db");
     for (int kind = 0; kind < kinds_listed; kind++)
         show_all(w, kind);
 }
@@ -148,14 +147,14 @@ static void list_again(struct world *w, int kind)
 {
     world_note(w, "LIST %s", kind_name(kind));
     if (kind < KIND_COUNT) {
-        tenant_begin_list(w->tenant, (enum kind)kind);
+        state_begin_list(w->state, (enum kind)kind);
         show_all(w, kind);
-        tenant_end_list(w->tenant, (enum kind)kind);
+        state_end_list(w->state, (enum kind)kind);
     } else {
-        tenant_begin_snapshot(w->tenant);
+        state_begin_snapshot(w->state);
         show_all(w, KIND_RESOURCE);
         show_all(w, KIND_OPERATION);
-        tenant_end_snapshot(w->tenant);
+        state_end_snapshot(w->state);
     }
     w->wake_at = w->now.boot;
 }
@@ -192,7 +191,7 @@ struct world *world_new(const struct model *model, uint64_t seed)
 void world_free(struct world *w)
 {
     drop_requests(w);
-    tenant_free(w->tenant);
+    state_free(w->state);
     json_t *values[] = { w->disks, w->logs,    w->database, w->written,
                          w->read,  w->history, w->writes,   w->warnings };
     for (size_t i = 0; i < ARRAY_LEN(values); i++)
@@ -290,7 +289,7 @@ static void deliver(struct world *w, struct request *request, struct model_reply
         .errors = is_late ? span_of("") : buffer_span(&answer->errors),
         .watched_up_to = w->watched[request->kind],
     };
-    if (tenant_answer(w->tenant, request, &reply, w->now))
+    if (state_answer(w->state, request, &reply, w->now))
         w->wake_at = w->now.boot;
     free_exchange(request, answer);
 }
@@ -355,8 +354,8 @@ static void run_worker(struct world *w, millis until)
         deliver_changes(w);
         deliver_slow_replies(w);
         if (w->now.boot >= w->wake_at && !is_blocked(w) &&
-            (tenant_has_resource(w->tenant) || tenant_has_orphaned_requests(w->tenant))) {
-            struct effects effects = pipeline_pass(w->tenant, &w->environment, w->now);
+            (state_has_resource(w->state) || state_has_orphaned_requests(w->state))) {
+            struct effects effects = pipeline_pass(w->state, &w->environment, w->now);
             each_element(event, effects.events) {
                 world_note(w, "event: %s", string_at(event, "note"));
                 if (equal(string_at(event, "type"), "Warning"))

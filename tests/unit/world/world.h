@@ -65,7 +65,7 @@ struct world {
     json_t *read;    /* by the name of a pod: its Secrets and ConfigMaps, as at its start */
 
     struct environment environment;
-    struct tenant *tenant;
+    struct cluster_state *state;
     struct request *in_flight;
     struct slow_reply *slow_replies;
     millis wake_at;

@@ -186,7 +186,7 @@ static void a_missing_secret_shows_before_any_slot(void **state)
     assert_condition(w, "BackedUp", "MissingReference", "Secret kyes does not exist");
     assert_condition(w, "Ready", "Reconciled", "");
     add_keys(w, "kyes");
-    tenant_reference_changed(w->tenant, KIND_SECRET, "kyes");
+    state_reference_changed(w->state, KIND_SECRET, "kyes");
     world_run(w, 2 * MINUTES);
     assert_condition(w, "BackedUp", "NoBackupYet", "");
     end(w);

@@ -46,7 +46,7 @@ static void restarts_when_a_referenced_secret_changes(void **state)
         json_array_clear(w->writes);
 
         json_put(secret, json_string("Yg=="), "data", "a");
-        assert_true(tenant_reference_changed(w->tenant, KIND_SECRET, "extra"));
+        assert_true(state_reference_changed(w->state, KIND_SECRET, "extra"));
         w->wake_at = w->now.boot;
         world_settle(w);
         assert_int_equal(pods_deleted(w),

@@ -329,33 +329,33 @@ static void a_renewal_waits_for_a_permit_an_edit_or_half_its_remaining_life(void
 
 static json_t *foresee(struct world *w)
 {
-    struct tenant *tenant =
-        tenant_new(string_at(stored(w, KIND_RESOURCE, "db"), "metadata", "namespace"), "db");
+    struct cluster_state *cluster_state =
+        state_new(string_at(stored(w, KIND_RESOURCE, "db"), "metadata", "namespace"), "db");
     for (int kind = 0; kind <= KIND_RESOURCE; kind++) {
         each_field(name, object, w->stored[kind]) {
             auto_free char *text = json_text(object);
             if (kind == KIND_RESOURCE)
-                tenant_put_resource(tenant, span_of(text));
+                state_put_resource(cluster_state, span_of(text));
             else
-                tenant_put_child(tenant, kind, span_of(text));
+                state_put_child(cluster_state, kind, span_of(text));
         }
     }
     struct request *reads;
     json_t *actions;
-    while (!(actions = pipeline_forecast(tenant, &w->environment, w->now, &reads))) {
+    while (!(actions = pipeline_forecast(cluster_state, &w->environment, w->now, &reads))) {
         for (struct request *read; (read = reads); request_free(read)) {
             reads = read->next;
             assert_string_equal(read->method, "GET");
             struct model_reply answer = { 0 };
             store_serve(w, read, &answer);
-            tenant_answer(
-                tenant, read,
+            state_answer(
+                cluster_state, read,
                 &(struct reply){ .status = answer.status, .body = buffer_span(&answer.body) },
                 w->now);
             buffer_free(&answer.body);
         }
     }
-    tenant_free(tenant);
+    state_free(cluster_state);
     return actions;
 }
 

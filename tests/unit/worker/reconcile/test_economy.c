@@ -84,7 +84,7 @@ static void last_copies_are_looked_for_as_often_in_any_fleet(void **state)
     struct world *w = world_new(&seaweedfs_model, 1);
     w->environment.fleet_clusters = 100000;
     world_settle(w);
-    assert_true(w->tenant->health.due_at <= w->now.boot + w->environment.probe_interval);
+    assert_true(w->state->health.due_at <= w->now.boot + w->environment.probe_interval);
     world_free(w);
 }
 
@@ -94,14 +94,13 @@ static void a_new_cluster_creates_what_it_can_at_once(void **state)
     json_auto_t *batches = json_array();
     for (int pass = 0; pass < 4; pass++) {
         json_t *batch = json_array();
-        struct request *next = pipeline_pass(w->tenant, &w->environment, w->now).requests;
+        struct request *next = pipeline_pass(w->state, &w->environment, w->now).requests;
         for (struct request *request; (request = next); request_free(request)) {
             next = request->next;
             struct model_reply answer = { 0 };
             world_serve(w, request, &answer);
-            tenant_answer(w->tenant, request,
-                          &(struct reply){ NULL, answer.status, buffer_span(&answer.body) },
-                          w->now);
+            state_answer(w->state, request,
+                         &(struct reply){ NULL, answer.status, buffer_span(&answer.body) }, w->now);
             buffer_free(&answer.body);
             if (request->blocking)
                 json_array_append_new(batch, json_string(request->intent->name));
@@ -118,8 +117,8 @@ static bool is_news(struct world *w, enum kind kind, json_t *object)
 {
     store_touch(w, kind, object);
     auto_free char *text = json_text(object);
-    bool first = tenant_put_child(w->tenant, kind, span_of(text));
-    assert_false(tenant_put_child(w->tenant, kind, span_of(text)));
+    bool first = state_put_child(w->state, kind, span_of(text));
+    assert_false(state_put_child(w->state, kind, span_of(text)));
     return first;
 }
 
@@ -135,7 +134,7 @@ static void the_status_of_a_statefulset_is_no_news(void **state)
 
 static void a_settled_cluster_keeps_no_answers(void **state)
 {
-    assert_null(((struct world *)*state)->tenant->rounds);
+    assert_null(((struct world *)*state)->state->rounds);
 }
 
 static void a_secret_is_kept_exactly(void **state)

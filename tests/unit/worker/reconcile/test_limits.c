@@ -71,7 +71,7 @@ static void a_quarantined_cluster_gets_one_write_and_an_edit_releases_it(void **
         json_text(json_object_iter_value(json_object_iter(w->stored[KIND_RESOURCE])));
     auto_free char *stub = resource_quarantine(span_of(text));
     json_array_clear(w->writes);
-    assert_true(tenant_put_resource(w->tenant, span_of(stub)));
+    assert_true(state_put_resource(w->state, span_of(stub)));
     size_t services = json_object_size(w->stored[KIND_SERVICE]);
     store_remove(w, KIND_SERVICE,
                  json_object_iter_value(json_object_iter(w->stored[KIND_SERVICE])));

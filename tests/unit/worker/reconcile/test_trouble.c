@@ -61,11 +61,11 @@ static void the_time_of_a_fault_outlasts_its_worker(void **state)
             pod_exit(w, pod);
     world_run(w, 3 * MINUTES);
     assert_string_equal(reason_of(w, "Available"), "Degraded");
-    millis since = tenant_vitals(w->tenant)->trouble_since_unix[TROUBLE_DEGRADED];
+    millis since = state_vitals(w->state)->trouble_since_unix[TROUBLE_DEGRADED];
     assert_true(since > 0);
     world_restart_worker(w);
     world_run(w, 3 * MINUTES);
-    assert_int_equal(tenant_vitals(w->tenant)->trouble_since_unix[TROUBLE_DEGRADED], since);
+    assert_int_equal(state_vitals(w->state)->trouble_since_unix[TROUBLE_DEGRADED], since);
     world_free(w);
 }
 

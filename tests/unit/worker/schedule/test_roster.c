@@ -1,4 +1,4 @@
-/* The roster with the real pipeline. A slot lives for as long as its tenant holds anything. */
+/* The roster with the real pipeline. A slot lives for as long as its cluster holds anything. */
 #include "tests/unit/unit.h"
 #include "worker/schedule/roster.h"
 
@@ -63,7 +63,7 @@ static void list_kinds(enum kind count)
     for (enum kind kind = 0; kind < count; kind++) {
         roster_begin_list(&roster, kind, all_shards());
         roster_end_list(&roster, kind, 100);
-        coverage_begin_watch(&roster.coverage, kind);
+        progress_begin_watch(&roster.progress, kind);
     }
 }
 
@@ -151,7 +151,7 @@ static void a_snapshot_waits_for_the_blocking_request(void **state)
     struct slot *slot = pass();
     roster_begin_snapshot(&roster, shard);
     roster_end_snapshot(&roster, shard);
-    assert_true(tenant_has_resource(slot->tenant));
+    assert_true(state_has_resource(slot->state));
     fail_requests(slot);
     assert_null(roster_find(&roster, "shop/orders"));
 }
@@ -164,7 +164,7 @@ static void changes_after_a_waiting_snapshot_follow_it(void **state)
     roster_end_snapshot(&roster, shard);
     feed_cluster();
     fail_requests(slot);
-    assert_true(tenant_has_resource(roster_find(&roster, "shop/orders")->tenant));
+    assert_true(state_has_resource(roster_find(&roster, "shop/orders")->state));
 }
 
 static void a_snapshot_that_begins_again_starts_over(void **state)
@@ -179,7 +179,7 @@ static void a_snapshot_that_begins_again_starts_over(void **state)
 static void an_operation_goes_to_the_cluster_that_it_names(void **state)
 {
     feed(RESOURCE_OPERATION, "restart", json_make("{cluster: orders}"));
-    assert_false(tenant_has_resource(roster_find(&roster, "shop/orders")->tenant));
+    assert_false(state_has_resource(roster_find(&roster, "shop/orders")->state));
     roster_remove(&roster, &(struct resource){ RESOURCE_OPERATION, shard, "shop", "restart" });
     assert_null(roster.slots);
 }
@@ -278,7 +278,7 @@ static size_t bytes_held(void)
 {
     size_t bytes = 0;
     for (struct slot *slot = roster.slots; slot; slot = slot->hh.next)
-        bytes += tenant_weight(slot->tenant);
+        bytes += state_weight(slot->state);
     return bytes;
 }
 

@@ -10,68 +10,68 @@ static struct shard_set shards_from(int first, int count)
     return shards;
 }
 
-static void list_all_kinds(struct coverage *coverage, struct shard_set batch, int64_t version)
+static void list_all_kinds(struct watch_progress *progress, struct shard_set batch, int64_t version)
 {
     for (enum kind kind = 0; kind < KIND_COUNT; kind++) {
-        coverage_begin_list(coverage, kind, batch);
-        coverage_end_list(coverage, kind, version);
+        progress_begin_list(progress, kind, batch);
+        progress_end_list(progress, kind, version);
     }
 }
 
 static void a_wider_watch_starts_where_the_old_one_stood(void **state)
 {
-    struct coverage coverage = { 0 };
-    coverage_gain(&coverage, shards_from(1, 1));
-    list_all_kinds(&coverage, shards_from(1, 1), 100);
-    assert_int_equal(coverage_begin_watch(&coverage, KIND_POD), 100);
-    coverage_advance(&coverage, KIND_POD, 150);
+    struct watch_progress progress = { 0 };
+    progress_gain(&progress, shards_from(1, 1));
+    list_all_kinds(&progress, shards_from(1, 1), 100);
+    assert_int_equal(progress_begin_watch(&progress, KIND_POD), 100);
+    progress_advance(&progress, KIND_POD, 150);
 
-    coverage_gain(&coverage, shards_from(2, 1));
-    assert_true(shards_equal(coverage_complete(&coverage), shards_from(1, 1)));
-    assert_true(shards_equal(coverage_begin_list(&coverage, KIND_POD, shards_from(1, 2)),
+    progress_gain(&progress, shards_from(2, 1));
+    assert_true(shards_equal(progress_complete(&progress), shards_from(1, 1)));
+    assert_true(shards_equal(progress_begin_list(&progress, KIND_POD, shards_from(1, 2)),
                              shards_from(2, 1)));
-    coverage_end_list(&coverage, KIND_POD, 200);
-    assert_true(coverage.kinds[KIND_POD].selector_changed);
-    assert_int_equal(coverage_begin_watch(&coverage, KIND_POD), 150);
+    progress_end_list(&progress, KIND_POD, 200);
+    assert_true(progress.kinds[KIND_POD].selector_changed);
+    assert_int_equal(progress_begin_watch(&progress, KIND_POD), 150);
 
-    assert_true(coverage_is_news(&coverage, KIND_POD, 1, 170));
-    assert_false(coverage_is_news(&coverage, KIND_POD, 2, 170));
-    coverage_advance(&coverage, KIND_POD, 170);
-    assert_int_equal(coverage_position(&coverage, KIND_POD, 1), 170);
-    assert_int_equal(coverage_position(&coverage, KIND_POD, 2), 200);
+    assert_true(progress_is_news(&progress, KIND_POD, 1, 170));
+    assert_false(progress_is_news(&progress, KIND_POD, 2, 170));
+    progress_advance(&progress, KIND_POD, 170);
+    assert_int_equal(progress_position(&progress, KIND_POD, 1), 170);
+    assert_int_equal(progress_position(&progress, KIND_POD, 2), 200);
 }
 
 static void expiry_forgets_the_versions_of_one_kind(void **state)
 {
-    struct coverage coverage = { 0 };
+    struct watch_progress progress = { 0 };
     int clusters[SHARD_COUNT] = { 0 };
-    coverage_gain(&coverage, shards_from(0, 3));
-    list_all_kinds(&coverage, coverage.held, 900);
-    coverage_begin_watch(&coverage, KIND_POD);
+    progress_gain(&progress, shards_from(0, 3));
+    list_all_kinds(&progress, progress.held, 900);
+    progress_begin_watch(&progress, KIND_POD);
 
-    coverage_expire(&coverage, KIND_POD);
-    assert_true(shards_empty(coverage_complete(&coverage)));
-    assert_int_equal(coverage_position(&coverage, KIND_POD, 1), 0);
-    assert_true(shards_equal(coverage_next_batch(&coverage, clusters), coverage.held));
+    progress_expire(&progress, KIND_POD);
+    assert_true(shards_empty(progress_complete(&progress)));
+    assert_int_equal(progress_position(&progress, KIND_POD, 1), 0);
+    assert_true(shards_equal(progress_next_batch(&progress, clusters), progress.held));
 
-    list_all_kinds(&coverage, coverage.held, 40); /* restored from a backup */
-    assert_int_equal(coverage_begin_watch(&coverage, KIND_POD), 40);
-    assert_true(coverage_is_news(&coverage, KIND_POD, 1, 41));
-    assert_int_equal(coverage_position(&coverage, KIND_JOB, 1), 900);
+    list_all_kinds(&progress, progress.held, 40); /* restored from a backup */
+    assert_int_equal(progress_begin_watch(&progress, KIND_POD), 40);
+    assert_true(progress_is_news(&progress, KIND_POD, 1, 41));
+    assert_int_equal(progress_position(&progress, KIND_JOB, 1), 900);
 }
 
 static int count_batches(int clusters_in_each_shard)
 {
-    struct coverage coverage = { 0 };
+    struct watch_progress progress = { 0 };
     int clusters[SHARD_COUNT], batches = 0;
     for (int shard = 0; shard < SHARD_COUNT; shard++)
         clusters[shard] = clusters_in_each_shard;
-    coverage_gain(&coverage, shards_from(0, SHARD_COUNT));
-    for (struct shard_set batch; !shards_empty(batch = coverage_next_batch(&coverage, clusters));) {
-        list_all_kinds(&coverage, batch, 1);
+    progress_gain(&progress, shards_from(0, SHARD_COUNT));
+    for (struct shard_set batch; !shards_empty(batch = progress_next_batch(&progress, clusters));) {
+        list_all_kinds(&progress, batch, 1);
         batches++;
     }
-    assert_true(shards_equal(coverage_complete(&coverage), coverage.held));
+    assert_true(shards_equal(progress_complete(&progress), progress.held));
     return batches;
 }
 
@@ -95,7 +95,7 @@ static void the_selector_names_shards_in_decimal(void **state)
 #define STEPS 600
 
 struct model {
-    struct coverage coverage;
+    struct watch_progress progress;
     int changes[STEPS + 2];
     int64_t newest, list_version, watch_cursor;
     struct shard_set selector;
@@ -117,18 +117,18 @@ static void deliver_next(struct model *m)
     int shard = m->changes[version];
     if (!shards_have(&m->selector, shard))
         return;
-    if (coverage_is_news(&m->coverage, KIND_POD, shard, version)) {
+    if (progress_is_news(&m->progress, KIND_POD, shard, version)) {
         assert_true(version > m->seen[shard]);
         assert_nothing_missed(m, shard, version - 1);
         m->seen[shard] = version;
         m->delivered++;
     }
-    coverage_advance(&m->coverage, KIND_POD, version);
+    progress_advance(&m->progress, KIND_POD, version);
 }
 
 static void step(struct model *m, uint64_t *seed)
 {
-    struct kind_coverage *pods = &m->coverage.kinds[KIND_POD];
+    struct kind_progress *pods = &m->progress.kinds[KIND_POD];
     struct shard_set one = shards_from(roll(seed, SHARDS), 1);
     int move = roll(seed, 100);
     if (move < 30) {
@@ -136,21 +136,21 @@ static void step(struct model *m, uint64_t *seed)
     } else if (move < 70) {
         deliver_next(m);
     } else if (move < 76) {
-        coverage_gain(&m->coverage, shards_without(one, m->coverage.held));
+        progress_gain(&m->progress, shards_without(one, m->progress.held));
     } else if (move < 79) {
-        coverage_lose(&m->coverage, one);
+        progress_lose(&m->progress, one);
     } else if (move < 80) {
-        coverage_expire(&m->coverage, KIND_POD);
+        progress_expire(&m->progress, KIND_POD);
         m->selector = (struct shard_set){ 0 };
     } else if (move < 92 && shards_empty(pods->listing)) {
-        coverage_begin_list(&m->coverage, KIND_POD, m->coverage.held);
+        progress_begin_list(&m->progress, KIND_POD, m->progress.held);
         m->list_version = m->newest;
     } else if (move < 92) {
         each_shard(shard, &pods->listing)
             m->seen[shard] = m->list_version;
-        coverage_end_list(&m->coverage, KIND_POD, m->list_version);
+        progress_end_list(&m->progress, KIND_POD, m->list_version);
     } else if (pods->selector_changed) {
-        m->watch_cursor = coverage_begin_watch(&m->coverage, KIND_POD);
+        m->watch_cursor = progress_begin_watch(&m->progress, KIND_POD);
         m->selector = pods->watched;
     }
 }
@@ -163,8 +163,8 @@ static void every_change_reaches_its_shard_exactly_once(void **state)
         uint64_t seed = run;
         for (int i = 0; i < STEPS; i++) {
             step(&m, &seed);
-            each_shard(shard, &m.coverage.kinds[KIND_POD].listed) {
-                int64_t position = coverage_position(&m.coverage, KIND_POD, shard);
+            each_shard(shard, &m.progress.kinds[KIND_POD].listed) {
+                int64_t position = progress_position(&m.progress, KIND_POD, shard);
                 assert_true(position >= m.seen[shard]);
                 assert_nothing_missed(&m, shard, position);
             }
