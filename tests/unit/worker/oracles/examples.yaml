@@ -5,7 +5,7 @@
 #   values     in place of the guessed ones
 #   patches    of the spec, in place of values, where other fields must change along
 #   with       a patch for every spec, also for the one without the field
-#   always     edits that the sample includes
+#   always     edits from a lower number to a higher that the sample includes
 #   refused    edits that Drover refuses though it would create both clusters, and what it says
 #   operation  that completes the edit
 #   then       a patch for both clusters before they are compared
@@ -101,7 +101,6 @@ foundationdb/components.storage.role:
   - components: {log-b: {role: log, replicas: 1}}
 ytsaurus/components.data-node.role:
   patches: [{components: {data-node-b: {role: data-node, replicas: 1}}}]
-  always: 1-0
 "*/components.*.role":
   values: [master, volume]
   differs:

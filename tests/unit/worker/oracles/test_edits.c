@@ -463,22 +463,20 @@ static size_t choice_for(const struct engine_run *engine, const char *subject)
     return hash_text(hash_text(oracle_seed(), subject), engine_of(engine->model)) >> 32;
 }
 
-/* The sample adds or removes the field, as the seed decides, and goes on until that shows anything.
- */
+/* The sample goes back and forth between two specs, and on to others until that shows anything. */
 static bool try_field(struct engine_run *engine, const char *field, const json_t *schema)
 {
     struct trial t = { engine, field, specs_for(engine->model, field, schema) };
     const char *always = json_string_value(example(engine_of(engine->model), field, "always"));
-    size_t count = json_array_size(t.specs);
-    size_t choice = choice_for(engine, field);
+    size_t count = json_array_size(t.specs), choice = choice_for(engine, field);
     bool is_covered = false;
     for (size_t low = 0; low < count; low++) {
-        size_t pairs = 2 * (count - low - 1);
-        for (size_t i = choice; i < choice + pairs; i++) {
-            size_t high = low + 1 + i % pairs / 2;
-            size_t from = i % 2 ? high : low, to = i % 2 ? low : high;
-            if (!is_covered || !is_sampling() || fits(always, from, to))
-                is_covered |= try_edit(&t, from, to);
+        for (size_t i = 0, others = count - low - 1; i < others; i++) {
+            size_t high = low + 1 + (choice + i) % others;
+            if (is_covered && is_sampling() && !fits(always, low, high))
+                continue;
+            is_covered |= try_edit(&t, low, high);
+            is_covered |= try_edit(&t, high, low);
         }
     }
     end_trial(&t);
@@ -499,7 +497,29 @@ static bool can_be_reached(const struct engine_run *engine, json_t *spec)
 }
 
 /* The fields of one block go together if they can, since they depend on each other. */
-static bool add_to_bundle(struct engine_run *engine, const char *field, const json_t *schema)
+static bool add_value(struct engine_run *engine, const char *field, const json_t *value,
+                      size_t number)
+{
+    const char *name = engine_of(engine->model);
+    auto_free char *block = xstrndup(field, strcspn(field, "."));
+    size_t first = choice_for(engine, block) + number;
+    for (size_t i = first; i < first + BUNDLES; i += 2) {
+        struct bundle *bundle = &engine->bundles[i % BUNDLES];
+        json_auto_t *spec = json_deep_copy(bundle->spec);
+        merge_patch(spec, example(name, field, "with"));
+        json_decref(place(name, "", spec_schema, spec, field, value));
+        if (!can_be_reached(engine, spec))
+            continue;
+        json_object_update(bundle->spec, spec);
+        add_excuses(name, field, 0, number, bundle->excused);
+        add_excuses(name, field, number, 0, bundle->excused);
+        return true;
+    }
+    return false;
+}
+
+/* Its values go to different bundles, since any one of them may be the default. */
+static bool add_to_bundles(struct engine_run *engine, const char *field, const json_t *schema)
 {
     static const char *const scripts[] = { "patches", "always", "refused", "operation", "then" };
     const char *name = engine_of(engine->model);
@@ -507,23 +527,10 @@ static bool add_to_bundle(struct engine_run *engine, const char *field, const js
         if (example(name, field, scripts[i]))
             return false;
     json_auto_t *values = values_of(name, field, schema);
-    if (!json_array_size(values))
-        return false;
-    size_t number = choice_for(engine, field) % json_array_size(values);
-    auto_free char *block = xstrndup(field, strcspn(field, "."));
-    for (size_t tries = 0; tries < 2; tries++) {
-        struct bundle *bundle = &engine->bundles[(choice_for(engine, block) + tries) % BUNDLES];
-        json_auto_t *spec = json_deep_copy(bundle->spec);
-        merge_patch(spec, example(name, field, "with"));
-        json_decref(place(name, "", spec_schema, spec, field, json_array_get(values, number)));
-        if (!can_be_reached(engine, spec))
-            continue;
-        json_object_update(bundle->spec, spec);
-        add_excuses(name, field, 0, number + 1, bundle->excused);
-        add_excuses(name, field, number + 1, 0, bundle->excused);
-        return true;
-    }
-    return false;
+    bool is_added = false;
+    each_element(value, values)
+        is_added |= add_value(engine, field, value, value_index + 1);
+    return is_added;
 }
 
 static void try_bundle(struct engine_run *engine, int number)
@@ -546,7 +553,7 @@ static json_t *fields, *covered;
 
 static bool cover(struct engine_run *engine, const char *field, const json_t *schema)
 {
-    return (is_sampling() && add_to_bundle(engine, field, schema)) ||
+    return (is_sampling() && add_to_bundles(engine, field, schema)) ||
            try_field(engine, field, schema);
 }
 
