@@ -1,7 +1,9 @@
 /*
  * After Sieve (OSDI 2022): wherever one fault strikes in a cluster's life, that chapter ends as it
- * does without the fault. A case is named engine/chapter/fault/number. In engine/chapter/storm,
- * which is the sample, faults of all kinds strike again and again.
+ * does without the fault. Such a case is named engine/chapter/fault/number. The sample has others:
+ *
+ *   engine/chapter/storm        faults of all kinds strike at random
+ *   engine/chapter/every-write  each write fails once, and the worker dies after each that succeeds
  */
 #include <stdio.h>
 #include <unistd.h>
@@ -169,8 +171,9 @@ static struct {
     const struct chapter *chapter;
     int points[FAULT_COUNT]; /* in this chapter so far */
     int struck[FAULT_COUNT], failures;
-    json_t *ends; /* of this chapter's cases, by their names */
-    FILE *report; /* only in a case's own process */
+    json_t *ends;    /* of this chapter's cases, by their names */
+    json_t *refused; /* the paths of writes whose next try will succeed */
+    FILE *report;    /* only in a case's own process */
 } run;
 
 static int cases;
@@ -225,6 +228,31 @@ static bool strikes_often(struct world *w, enum fault fault, const char *verb, c
     return !world_random(w, STORM_ODDS) && strike(w, fault, verb, subject);
 }
 
+static bool strikes_writes(struct world *w, enum fault fault, const char *verb, const char *subject)
+{
+    if (fault != FAULT_REFUSE || equal(verb, "GET") || !contains(subject, "/namespaces/"))
+        return fault == FAULT_CRASH && strike(w, fault, verb, subject);
+    bool is_retry = json_at(run.refused, subject);
+    json_put(run.refused, is_retry ? NULL : json_true(), subject);
+    return !is_retry && strike(w, fault, verb, subject);
+}
+
+/* It is dear, so in the sample the engines take turns. */
+static bool suffers_every_write(const struct world *w)
+{
+    size_t count = 0;
+    while (models[count])
+        count++;
+    const struct model *chosen = models[(run.chapter - life + oracle_seed()) % count];
+    return !is_sampling() || equal(engine_of(chosen), engine_of(w->model));
+}
+
+static bool begins_case(const struct world *w, const char *kind)
+{
+    auto_free char *name = format("%s/%s/%s", engine_of(w->model), run.chapter->name, kind);
+    return is_asked_for(name) && branch_off(name);
+}
+
 /* An equal end could hide a disk that was replaced, or a restart that was left out. */
 static json_t *end_of_chapter(const struct world *w, const json_t *before)
 {
@@ -265,13 +293,16 @@ static void live(struct world *w, const struct chapter *chapter)
 {
     json_auto_t *before = all_uids(w);
     json_auto_t *ends = run.ends = json_object();
-    auto_free char *storm = format("%s/%s/storm", engine_of(w->model), chapter->name);
+    json_auto_t *refused = run.refused = json_object();
     run.chapter = chapter;
     memset(run.points, 0, sizeof(run.points));
     buffer_free(&w->trace);
-    w->strikes = is_asked_for(storm) && branch_off(storm) ? strikes_often
-                 : is_sampling()                          ? NULL
-                                                          : strikes_once;
+    if (begins_case(w, "storm"))
+        w->strikes = strikes_often;
+    else if (suffers_every_write(w) && begins_case(w, "every-write"))
+        w->strikes = strikes_writes;
+    else if (!is_sampling())
+        w->strikes = strikes_once;
     chapter->live(w);
     w->strikes = NULL;
     if (resource_of(w))
