@@ -81,6 +81,13 @@ struct outcome fdb_settle_coordinators(struct pass *p)
                    answer_summary(answer));
 }
 
+struct outcome fdb_settle_coordinator_count(struct pass *p)
+{
+    const char *file = cluster_of(p)->health.findings->connection;
+    bool is_right = !file || count_coordinators(file) == wanted_count(cluster_of(p));
+    return is_right ? DONE : fdb_settle_coordinators(p);
+}
+
 /*
  * Servers announce the address that their Service had when they started. If it was made anew, the
  * database may be down for that very reason, and no restart could wait for it to be healthy.

@@ -101,6 +101,7 @@ bool fdb_is_configured(const struct cluster *cluster); /* as the spec wants, say
 const char *fdb_first_cluster_file(const struct cluster *cluster);
 bool fdb_is_coordinator(const char *cluster_file, const struct member *m);
 struct outcome fdb_settle_coordinators(struct pass *p); /* moves them off groups that are unfit */
+struct outcome fdb_settle_coordinator_count(struct pass *p); /* only if their number is wrong */
 bool fdb_needs_maintenance(struct pass *p);
 
 bool fdb_plan_upgrade(const struct cluster *cluster, struct version from, struct version to,

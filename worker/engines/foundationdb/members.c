@@ -33,8 +33,8 @@ static struct outcome stop_coordinating(struct pass *p, const struct member *m)
     const char *file = cluster_of(p)->health.findings->connection;
     if (!equal(file, cluster_of(p)->facts->cluster_file))
         return waiting(REASON_DRAINING, "the cluster file has yet to be recorded");
-    if (!fdb_is_coordinator(file, m))
-        return DONE;
+    if (!fdb_is_coordinator(file, m)) /* the drain waits for the tolerance of a new mode */
+        return fdb_settle_coordinator_count(p);
     TRY(fdb_settle_coordinators(p));
     return waiting(REASON_DRAINING,
                    "%s is a coordinator, and too few healthy groups are in distinct zones to "

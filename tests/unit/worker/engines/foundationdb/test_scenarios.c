@@ -185,9 +185,24 @@ static void only_the_provided_certificates_are_accepted(void **state)
     world_free(w);
 }
 
+static void a_group_leaves_in_the_edit_that_raises_the_redundancy(void **state)
+{
+    struct world *w = world_new(&foundationdb_model, 1);
+    world_edit(w, json_make("{foundationdb: {redundancyMode: single},"
+                            " components: {storage: {replicas: 4}}}"));
+    world_settle(w);
+    world_edit(w, json_make("{foundationdb: {redundancyMode: double},"
+                            " components: {storage: {replicas: 3}}}"));
+    world_settle(w);
+    assert_null(stored(w, KIND_POD, "db-storage-3"));
+    assert_contains(string_at(w->database, "connection"), "db-storage-2");
+    world_free(w);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_group_leaves_in_the_edit_that_raises_the_redundancy),
         cmocka_unit_test(a_status_from_before_the_creation_does_not_repeat_it),
         cmocka_unit_test(a_database_that_answers_slowly_is_available_and_can_shrink),
         cmocka_unit_test(a_database_that_refuses_clients_is_not_available),
