@@ -192,6 +192,7 @@ def test_quarantine_and_its_release(bystander: Bystander, culprit: Namespace):
         wait_for("a long pass", caught, interval=0.002)
         fleet.kill(worker)
         fleet.start_worker(worker, env=LEAN)
+        fleet.wait_log(worker, "last died in a cluster's pass")  # so it has taken the note
     assert "two workers have died" in cause(cluster, "Quarantined")
 
     mark = bystander.api.audit.mark()
