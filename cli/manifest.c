@@ -125,7 +125,7 @@ static void refuse_kind(struct manifests *manifests, const struct manifest *mani
     each_field(name, known, manifests->kinds)
         json_array_append_new(names, json_string(name));
     manifests_report(manifests, manifest, "kind: " API_GROUP " has no kind %s; %s", kind,
-                     keep_text(schema_suggest(kind, names)));
+                     schema_suggest(kind, names));
 }
 
 static void read_object(struct manifests *manifests, struct manifest at)

@@ -23,8 +23,7 @@ static enum progress judge(const json_t *const *objects, const void *goal, const
 static int refuse_name(const char *cluster, const char *what, const char *name, const json_t *names)
 {
     return command_fail("%s has no %s %s; %s", cluster, what, name,
-                        json_array_size(names) ? keep_text(schema_suggest(name, names))
-                                               : "it has none yet");
+                        json_array_size(names) ? schema_suggest(name, names) : "it has none yet");
 }
 
 /* Status lists only the members that hold state, but counts every component's pods. */

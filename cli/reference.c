@@ -18,7 +18,7 @@ static void print_type(const json_t *schema)
         printf("%s of ", json_at(schema, "items") ? "list" : "map");
         print_type(element_schema(schema));
     } else if (json_at(schema, "enum")) {
-        fputs(keep_text(schema_list_words(json_at(schema, "enum"), "or")), stdout);
+        fputs(schema_list_words(json_at(schema, "enum")), stdout);
     } else {
         fputs(text_or(string_at(schema, "type"), "integer or string"), stdout);
     }
@@ -75,7 +75,7 @@ static void print_fields(const json_t *schema, const char *heading)
 
 static void print_kind(const char *name, const json_t *kind)
 {
-    auto_free char *short_names = schema_list_words(json_at(kind, "names", "shortNames"), "or");
+    const char *short_names = schema_list_words(json_at(kind, "names", "shortNames"));
     printf("\n## %s\n\n%s\n\n`kubectl get %s` lists them.\n", name,
            string_at(kind, "schema", "description"),
            *short_names ? short_names : string_at(kind, "names", "plural"));

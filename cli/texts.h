@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "worker/model/scratch.h"
+#include "drover/scratch.h"
 
 #define each_of(text, ...) each_text(text, ((const char *const[]){ __VA_ARGS__, NULL }))
 

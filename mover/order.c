@@ -100,8 +100,7 @@ static bool save_stream(struct work *work, const struct content *content, struct
     CLEANUP(piece_writer_free) struct piece_writer writer = { &work->backup };
     json_auto_t *options = options_of(work, "from");
     json_put(options, json_make("{count: 0, files: []}"), "unreadable");
-    millis began = 0;
-    parse_time(string_at(work->backup.manifest, "startTime"), &began);
+    millis began = time_of(string_at(work->backup.manifest, "startTime"));
     json_put(options, json_integer(began / SECONDS), "notBefore");
     return content->save(options, pieces_sink(&writer), error) && pieces_finish(&writer, error) &&
            backup_note_unreadable(&work->backup, json_at(options, "unreadable"), error);

@@ -92,6 +92,13 @@ bool parse_time(const char *text, millis *unix_time)
     return true;
 }
 
+millis time_of(const char *text)
+{
+    millis time = 0;
+    parse_time(text, &time);
+    return time;
+}
+
 struct unit {
     const char *suffix;
     double factor;

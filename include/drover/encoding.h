@@ -13,6 +13,7 @@ char *url_escape(const char *text); /* for a path segment or a query value */
 char *format_time(millis unix_time);
 char *format_microtime(millis unix_time);
 bool parse_time(const char *text, millis *unix_time); /* any offset, any decimals */
+millis time_of(const char *text);                     /* likewise; 0 if it is no time */
 
 /* Go's notation, plus days: "500ms", "1h30m", "90d". */
 bool parse_duration(const char *text, millis *duration);

@@ -1,6 +1,6 @@
 /*
  * The schemas of Drover's kinds, built from worker/schema/<kind>.yaml, each engine's schema.yaml
- * and the role tables. Every result is the caller's.
+ * and the role tables. JSON results are the caller's, and texts are scratch memory.
  */
 #pragma once
 
@@ -25,7 +25,7 @@ json_t *schema_check(const json_t *schema, json_t *value);
 json_t *schema_check_resource(const json_t *schema, json_t *resource);
 
 /* The values of an array of scalars, as "a, b or c". */
-char *schema_list_words(const json_t *words, const char *conjunction);
+const char *schema_list_words(const json_t *words);
 
 /* "did you mean b?", or else "expected a, b or c". */
-char *schema_suggest(const char *word, const json_t *candidates);
+const char *schema_suggest(const char *word, const json_t *candidates);

@@ -33,15 +33,12 @@ static const char *own_location(struct pass *p)
     const struct cluster *cluster = cluster_of(p);
     const char *prefix = spec_of(p)->s3.prefix;
     prefix = prefix ? prefix + strspn(prefix, "/") : "";
-    auto_free char *created = scan_string(
-        scan_at(span_of(pass_state(p)->resource->text), "metadata", "creationTimestamp"));
-    millis birth = 0;
-    parse_time(created, &birth);
+
     const struct backup_ops *ops = cluster->engine->backup;
     const char *disk = ops->sole_disk ? ops->sole_disk(cluster) : NULL;
     return textf("s3://%s/%s%s%s/%s/%.8s-%.8s%s%.8s", spec_of(p)->s3.bucket, prefix,
                  !*prefix || ends_with(prefix, "/") ? "" : "/", cluster->namespace, cluster->name,
-                 stamp_of(birth), cluster->uid, disk ? "-" : "", disk ? disk : "");
+                 stamp_of(cluster_birth(p)), cluster->uid, disk ? "-" : "", disk ? disk : "");
 }
 
 static void promise(struct pass *p, json_t *state, const struct document *request)
@@ -68,8 +65,8 @@ static bool can_start(const struct pass *p)
 /* Slots that follow without a gap would starve the work that waits for a backup's end. */
 static bool gives_way(struct pass *p, const json_t *state)
 {
-    millis ended = MAX(backup_time(state, "lastFailure", "time"),
-                       backup_time(state, "lastSuccess", "completionTime"));
+    millis ended = MAX(time_of(string_at(state, "lastFailure", "time")),
+                       time_of(string_at(state, "lastSuccess", "completionTime")));
     return (cluster_of(p)->journal.start_time || !is_done(pass_blocker(p).outcome)) &&
            !pass_has_come(p, ended + BREATHER);
 }

@@ -49,9 +49,7 @@ static uint64_t read_hex(struct span value)
 static millis read_time(struct span value)
 {
     auto_free char *text = scan_string(value);
-    millis time = 0;
-    parse_time(text, &time);
-    return time;
+    return time_of(text);
 }
 
 static double read_quantity(struct span value)

@@ -80,6 +80,11 @@ void state_free(struct cluster_state *state)
     free(state);
 }
 
+struct span resource_text(const struct cluster_state *state)
+{
+    return span_of(state->resource ? state->resource->text : NULL);
+}
+
 bool state_has_resource(const struct cluster_state *state)
 {
     return state->resource;
@@ -87,7 +92,7 @@ bool state_has_resource(const struct cluster_state *state)
 
 bool state_has_unseen_spec(const struct cluster_state *state)
 {
-    struct span text = span_of(state->resource ? state->resource->text : NULL);
+    struct span text = resource_text(state);
     return scan_integer(scan_at(text, "metadata", "generation")) >
            scan_integer(scan_at(text, "status", "observedGeneration"));
 }
@@ -119,7 +124,7 @@ bool state_is_empty(const struct cluster_state *state)
 
 uint64_t state_edition(const struct cluster_state *state)
 {
-    return state->resource ? resource_edition(span_of(state->resource->text)) : 0;
+    return state->resource ? resource_edition(resource_text(state)) : 0;
 }
 
 size_t state_weight(const struct cluster_state *state)

@@ -131,6 +131,7 @@ struct cluster_state {
     struct vitals vitals;
 };
 
+struct span resource_text(const struct cluster_state *state); /* empty if there is none */
 struct child *state_child(const struct cluster_state *state, enum kind kind, const char *name);
 /* The child that `text` is, if the cluster has that very version. */
 struct child *state_child_as_of(const struct cluster_state *state, enum kind kind,

@@ -5,7 +5,6 @@
  */
 #pragma once
 
-#include "worker/model/scratch.h"
 #include "worker/schema/tables.h"
 
 /* A boolean whose absence means something. */

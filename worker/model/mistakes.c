@@ -40,13 +40,12 @@ static void check_resources(const struct part *part, json_t *mistakes)
 static void check_template(const struct part *part, const char *key, const struct shape *shape,
                            const json_t *newer, json_t *mistakes)
 {
-    if (!json_at(part->spec, key))
-        return;
-    auto_free char *path = format("spec.components.%s.%s", part->name, key);
-    shape_check(shape, json_at(part->spec, key), newer, path, mistakes);
+    if (json_at(part->spec, key))
+        shape_check(shape, json_at(part->spec, key), newer,
+                    textf("spec.components.%s.%s", part->name, key), mistakes);
 }
 
-static json_t *room_of(const struct part *part, const struct bound *bound)
+static const json_t *room_of(const struct part *part, const struct bound *bound)
 {
     const json_t *spec = part->spec,
                  *containers = json_at(spec, "podTemplate", "spec", "containers");
@@ -59,26 +58,19 @@ static json_t *room_of(const struct part *part, const struct bound *bound)
         room = is_disk ? json_at(spec, "storage", "size")
                        : json_at(spec, "resources", "limits", "memory");
     if (room)
-        return json_share(room);
+        return room;
     /* A default limit gives way to a larger request. */
-    json_t *usual =
-        json_string(is_disk ? part->role->data.size : part->role->resources.memory_limit);
+    const json_t *usual =
+        keep(json_string(is_disk ? part->role->data.size : part->role->resources.memory_limit));
     const json_t *request = is_disk ? NULL : json_at(spec, "resources", "requests", "memory");
-    if (quantity_of(request) <= quantity_of(usual))
-        return usual;
-    json_decref(usual);
-    return json_share(request);
+    return quantity_of(request) <= quantity_of(usual) ? usual : request;
 }
 
-/* Engines write 4GiB and 4GB for Kubernetes' 4Gi and 4G. A share, such as 25%, counts as nothing.
- */
+/* Engines write 4GiB and 4GB for Kubernetes' 4Gi and 4G. A share, such as 25%, counts as 0. */
 static double bytes_in(const json_t *size)
 {
     const char *text = json_string_value(size);
-    if (!ends_with(text, "B"))
-        return quantity_of(size);
-    json_auto_t *shorter = json_stringn(text, strlen(text) - 1);
-    return quantity_of(shorter);
+    return quantity_of(ends_with(text, "B") ? keep(json_stringn(text, strlen(text) - 1)) : size);
 }
 
 static char *spelled(const json_t *size)
@@ -91,7 +83,7 @@ static json_t *usual_size(const struct part *part, const struct bound *bound)
     double most = 0;
     if (!bound->usual_share || !parse_quantity(bound->usual, &most))
         return json_string(bound->usual);
-    json_auto_t *memory = room_of(part, &(struct bound){ .room = OF_MEMORY });
+    const json_t *memory = room_of(part, &(struct bound){ .room = OF_MEMORY });
     return json_make("%ldMi",
                      (long)(MIN(most, MAX(quantity_of(memory), 0) / bound->usual_share) / 0x1p20));
 }
@@ -101,8 +93,8 @@ static void check_bound(const struct part *part, const struct bound *bound, cons
 {
     const json_t *given = bound->flag ? json_at(part->spec, "flags", bound->flag)
                                       : json_at(spec, part->engine->name, bound->setting);
-    json_auto_t *size = given ? json_share(given) : usual_size(part, bound);
-    json_auto_t *room = size ? room_of(part, bound) : NULL;
+    const json_t *size = given ? given : keep(usual_size(part, bound));
+    const json_t *room = size ? room_of(part, bound) : NULL;
     if (!room || quantity_of(room) < 0x1p20 || bytes_in(size) * bound->copies < quantity_of(room))
         return;
     auto_free char *size_text = spelled(size), *room_text = spelled(room);

@@ -1,6 +1,6 @@
 #include "worker/model/outcome.h"
 
-#include "worker/model/scratch.h"
+#include "drover/scratch.h"
 
 #define AS_NAME(constant, name) name,
 const char *const reason_names[] = { "", REASONS(AS_NAME) NULL };

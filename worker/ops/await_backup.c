@@ -22,34 +22,27 @@ struct outcome await_backup(struct pass *p)
     return id ? waiting(REASON_AWAITING_BACKUP, "backup %s has yet to end", id) : DONE;
 }
 
-millis backup_time(const json_t *state, const char *part, const char *key)
-{
-    millis time = 0;
-    parse_time(string_at(state, part, key), &time);
-    return time;
-}
-
 static millis asked_at(const json_t *state)
 {
-    return backup_time(state, "upgrade", "since");
+    return time_of(string_at(state, "upgrade", "since"));
 }
 
 static bool has_succeeded(const json_t *state)
 {
-    return backup_time(state, "lastSuccess", "startTime") >= asked_at(state);
+    return time_of(string_at(state, "lastSuccess", "startTime")) >= asked_at(state);
 }
 
 static bool has_failed(const json_t *state)
 {
-    return backup_time(state, "lastFailure", "time") >= asked_at(state);
+    return time_of(string_at(state, "lastFailure", "time")) >= asked_at(state);
 }
 
 /* Times in status are whole seconds, and an earlier attempt must not pass for the next. */
 static void ask(struct pass *p)
 {
     struct cluster *cluster = cluster_of(p);
-    millis since =
-        MAX(pass_now(p).unix_time, backup_time(cluster->backup, "lastFailure", "time") + SECONDS);
+    millis since = MAX(pass_now(p).unix_time,
+                       time_of(string_at(cluster->backup, "lastFailure", "time")) + SECONDS);
     cluster->backup =
         keep(json_is_object(cluster->backup) ? json_copy(cluster->backup) : json_object());
     json_put(cluster->backup,
@@ -67,11 +60,12 @@ struct outcome require_backup_before_upgrade(struct pass *p)
     if (!equal(string_at(state, "upgrade", "version"), cluster->wanted.text)) {
         ask(p);
     } else if (has_succeeded(state)) {
-        if (pass_now(p).unix_time < backup_time(state, "lastSuccess", "completionTime") + FRESH_FOR)
+        if (pass_now(p).unix_time <
+            time_of(string_at(state, "lastSuccess", "completionTime")) + FRESH_FOR)
             return await_backup(p);
         ask(p);
     } else if (has_failed(state) && !running_backup(cluster->backup)) {
-        millis failed_at = backup_time(state, "lastFailure", "time");
+        millis failed_at = time_of(string_at(state, "lastFailure", "time"));
         if (integer_at(state, "upgrade", "generation") != cluster->generation ||
             pass_has_come(p, failed_at + RETRY_PAUSE))
             ask(p);

@@ -75,7 +75,6 @@ struct outcome end_orphaned_requests(struct pass *p); /* the cluster need not ha
 /* ---- Waiting for backups (await_backup.c) ---- */
 
 const char *running_backup(const json_t *state); /* its id in status.backup; or NULL */
-millis backup_time(const json_t *state, const char *part, const char *key); /* Unix time, or 0 */
 
 /* What stops pods lets a backup under way end first. None starts while a component is stopped. */
 struct outcome await_backup(struct pass *p);

@@ -45,7 +45,7 @@ static void weigh(struct pass *p, const char *rollout, struct standing *standing
 static struct standing find_standing(struct pass *p, const struct wish *wish)
 {
     const struct budget_book *book = pass_environment(p)->budgets;
-    struct span labels = scan_at(span_of(pass_state(p)->resource->text), "metadata", "labels");
+    struct span labels = scan_at(resource_text(pass_state(p)), "metadata", "labels");
     struct standing standing = { .is_permitted = true };
     each_field(name, rollout, book->rollouts)
         if (budget_selects(book, name, cluster_of(p)->namespace, labels))

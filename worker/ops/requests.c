@@ -87,8 +87,7 @@ static bool is_anothers(const struct document *request, struct span resource)
 
 static bool is_orphan(const struct cluster_state *state, const struct document *request)
 {
-    return !has_ended(request->text) &&
-           is_anothers(request, span_of(state->resource ? state->resource->text : ""));
+    return !has_ended(request->text) && is_anothers(request, resource_text(state));
 }
 
 static const struct document *first_orphan(const struct cluster_state *state)

@@ -8,7 +8,7 @@ static void read_resource(struct pass *p)
 {
     struct cluster_state *state = p->state;
     struct cluster *cluster = p->cluster = keep_zeroed(1, sizeof(*cluster));
-    struct span text = span_of(state->resource ? state->resource->text : NULL);
+    struct span text = resource_text(state);
     cluster->namespace = state->namespace;
     cluster->name = state->name;
     cluster->domain = p->environment->cluster_domain;
@@ -97,6 +97,12 @@ bool is_preview(const struct pass *p)
 struct cluster_state *pass_state(const struct pass *p)
 {
     return p->state;
+}
+
+millis cluster_birth(const struct pass *p)
+{
+    return time_of(
+        keep_text(scan_string(scan_at(resource_text(p->state), "metadata", "creationTimestamp"))));
 }
 
 uint64_t pass_stamp(const struct pass *p)

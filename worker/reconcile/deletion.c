@@ -53,7 +53,7 @@ static struct outcome delete_data(struct pass *p, struct span spec)
 
 struct outcome manage_finalizer(struct pass *p, bool *deleting)
 {
-    struct span text = span_of(pass_state(p)->resource->text);
+    struct span text = resource_text(pass_state(p));
     struct span metadata = scan_at(text, "metadata"), spec = scan_at(text, "spec");
     bool wanted = scan_is(scan_at(spec, "deletionPolicy"), "Delete"), present = false;
     *deleting = scan_at(metadata, "deletionTimestamp").data;

@@ -52,8 +52,7 @@ millis resting_probe_interval(const struct environment *environment)
 /* A rollout judges the clusters that it has disrupted by their health. */
 static millis healthy_interval(const struct pass *p)
 {
-    millis since = 0;
-    parse_time(cluster_of(p)->disruption.since, &since);
+    millis since = time_of(cluster_of(p)->disruption.since);
     bool is_watched = cluster_of(p)->engine->learns_from_health ||
                       cluster_of(p)->journal.start_time ||
                       pass_now(p).unix_time < since + WATCH_AFTER_DISRUPTION;

@@ -53,8 +53,7 @@ static struct outcome read_spec(struct pass *p)
     const char *excess = withheld(p, "message");
     if (excess)
         return pass_noted(p, stalled(REASON_INVALID_SPEC, "%s", excess));
-    const json_t *spec =
-        keep(json_parse(scan_at(span_of(pass_state(p)->resource->text), "spec"), &error));
+    const json_t *spec = keep(json_parse(scan_at(resource_text(pass_state(p)), "spec"), &error));
     return pass_noted(p,
                       spec ? take_spec(p, spec)
                            : stalled(REASON_INVALID_SPEC, "spec: cannot be read: %s", error.text));

@@ -180,7 +180,7 @@ static void accept_spec(struct pass *p, json_t *status)
     if (cluster_of(p)->spec_is_refused || !cluster_of(p)->formed || pass_has_written(p) ||
         is_passing(blocker_of(p)) || refuses_spec(p))
         return;
-    struct span spec = scan_at(span_of(pass_state(p)->resource->text), "spec");
+    struct span spec = scan_at(resource_text(pass_state(p)), "spec");
     json_put(status, spec.length <= LARGEST_KEPT_SPEC ? json_stringn(spec.data, spec.length) : NULL,
              "acceptedSpec");
 }

@@ -48,10 +48,8 @@ static void judge_certificates(struct pass *p, struct vitals *vitals)
 static millis held_since(const struct pass *p, const char *type, const char *status)
 {
     const json_t *condition = status_condition(cluster_of(p)->status, type);
-    millis since = 0;
-    if (equal(string_at(condition, "status"), status))
-        parse_time(string_at(condition, "lastTransitionTime"), &since);
-    return since;
+    bool holds = equal(string_at(condition, "status"), status);
+    return holds ? time_of(string_at(condition, "lastTransitionTime")) : 0;
 }
 
 static void judge_health(const struct pass *p, struct span spec, millis *since)
@@ -73,31 +71,21 @@ static void judge_health(const struct pass *p, struct span spec, millis *since)
     parse_time(string_at(cluster->status, "degradedSince"), &since[TROUBLE_DEGRADED]);
 }
 
-static void judge_progress(const struct pass *p, struct span metadata, millis *since)
+static void judge_progress(const struct pass *p, millis *since)
 {
     struct cluster *cluster = cluster_of(p);
     since[TROUBLE_STALLED] = held_since(p, "Stalled", "True");
     since[TROUBLE_NOT_READY] = held_since(p, "Reconciling", "True");
     /* The wait for a permit may rightly last for days, and does not count. */
-    millis started = 0;
-    if (cluster->stored_disruption.state == DISRUPTION_STARTED)
-        parse_time(cluster->stored_disruption.since, &started);
+    const struct disruption *disruption = &cluster->stored_disruption;
+    millis started = disruption->state == DISRUPTION_STARTED ? time_of(disruption->since) : 0;
     if (equal(string_at(status_condition(cluster->status, "Ready"), "reason"),
               reason_names[REASON_AWAITING_PERMIT]))
         since[TROUBLE_NOT_READY] = 0;
     else if (since[TROUBLE_NOT_READY])
         since[TROUBLE_NOT_READY] = MAX(since[TROUBLE_NOT_READY], started);
-    if (status_condition(cluster->status, "Ready"))
-        return;
-    auto_free char *created = scan_string(scan_at(metadata, "creationTimestamp"));
-    parse_time(created, &since[TROUBLE_NOT_READY]); /* its status may be impossible to write */
-}
-
-static millis time_of(const char *text)
-{
-    millis time = 0;
-    parse_time(text, &time);
-    return time;
+    if (!status_condition(cluster->status, "Ready"))
+        since[TROUBLE_NOT_READY] = cluster_birth(p); /* its status may be impossible to write */
 }
 
 static void judge_backups(const struct pass *p, struct span spec, struct vitals *vitals)
@@ -129,7 +117,7 @@ void take_vitals(struct pass *p)
 {
     struct cluster *cluster = cluster_of(p);
     struct vitals *vitals = &pass_state(p)->vitals;
-    struct span text = span_of(pass_state(p)->resource->text), spec = scan_at(text, "spec");
+    struct span spec = scan_at(resource_text(pass_state(p)), "spec");
     const json_t *ready = status_condition(cluster->status, "Ready");
     bool is_ready = equal(string_at(ready, "status"), "True");
 
@@ -140,7 +128,7 @@ void take_vitals(struct pass *p)
                "Progressing");
     copy_label(vitals->version, sizeof(vitals->version), string_at(cluster->status, "version"), "");
     judge_health(p, spec, vitals->trouble_since_unix);
-    judge_progress(p, scan_at(text, "metadata"), vitals->trouble_since_unix);
+    judge_progress(p, vitals->trouble_since_unix);
     judge_backups(p, spec, vitals);
     judge_certificates(p, vitals);
 }

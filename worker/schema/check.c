@@ -1,47 +1,43 @@
 #include "worker/schema/internal.h"
 
 #include <regex.h>
+#include <unistr.h>
 
 #include "drover/encoding.h"
+#include "drover/scratch.h"
 
 #define MOST_FAULTS 50
 
-char *schema_list_words(const json_t *words, const char *conjunction)
+const char *schema_list_words(const json_t *words)
 {
     struct buffer text = { 0 };
-    each_element(word, words) {
-        if (word_index && word_index + 1 == json_array_size(words))
-            buffer_printf(&text, " %s ", conjunction);
-        else if (word_index)
-            buffer_add_text(&text, ", ");
-        auto_free char *spelled = json_text(word);
-        buffer_add_text(&text, json_is_string(word) ? json_string_value(word) : spelled);
-    }
-    return buffer_take(&text);
+    each_element(word, words)
+        buffer_printf(&text, "%s%s",
+                      !word_index                               ? ""
+                      : word_index + 1 < json_array_size(words) ? ", "
+                                                                : " or ",
+                      json_is_string(word) ? json_string_value(word) : keep_text(json_text(word)));
+    return keep_text(buffer_take(&text));
 }
 
-char *schema_suggest(const char *word, const json_t *candidates)
+const char *schema_suggest(const char *word, const json_t *candidates)
 {
-    auto_free const char **words = xcalloc(json_array_size(candidates) + 1, sizeof(*words));
-    size_t count = 0;
+    const char *const *words = NULL;
     each_element(candidate, candidates)
         if (json_is_string(candidate))
-            words[count++] = json_string_value(candidate);
-    const char *nearest = word ? nearest_word(word, words, count) : NULL;
+            words = texts_with(words, json_string_value(candidate));
+    const char *nearest = word ? nearest_word(word, words, texts_count(words)) : NULL;
     if (nearest)
-        return format("did you mean %s?", nearest);
-    auto_free char *all = schema_list_words(candidates, "or");
-    return format("expected %s", *all ? all : "none");
+        return textf("did you mean %s?", nearest);
+    return textf("expected %s",
+                 json_array_size(candidates) ? schema_list_words(candidates) : "none");
 }
 
 /* Returns false, like error_set. */
 PRINTF(3, 4) static bool fault(json_t *faults, const char *path, const char *pattern, ...)
 {
-    va_list args;
-    va_start(args, pattern);
-    auto_free char *cause = vformat(pattern, args);
-    va_end(args);
-    json_array_append_new(faults, json_make("{path: %s, cause: %s}", path, cause));
+    json_array_append_new(faults,
+                          json_make("{path: %s, cause: %s}", path, TEXT_OF_ARGUMENTS(pattern)));
     return false;
 }
 
@@ -90,17 +86,8 @@ static bool check_enum(const json_t *schema, const json_t *value, const char *pa
             return true;
     if (!choices)
         return true;
-    auto_free char *spelled = json_text(value);
-    auto_free char *hint = schema_suggest(json_string_value(value), choices);
-    return fault(faults, path, "unsupported value %.80s; %s", spelled, hint);
-}
-
-static size_t count_characters(const char *text)
-{
-    size_t count = 0;
-    for (; text && *text; text++)
-        count += (*text & 0xc0) != 0x80;
-    return count;
+    return fault(faults, path, "unsupported value %.80s; %s", keep_text(json_text(value)),
+                 schema_suggest(json_string_value(value), choices));
 }
 
 static bool check_bounds(const json_t *schema, const json_t *value, const char *path,
@@ -113,7 +100,8 @@ static bool check_bounds(const json_t *schema, const json_t *value, const char *
     } bounds[] = {
         { json_is_number(value), "minimum", "maximum", "be", "", json_number_value(value) },
         { json_is_string(value), "minLength", "maxLength", "have", " characters",
-          (double)count_characters(json_string_value(value)) },
+          (double)u8_mbsnlen((const uint8_t *)json_string_value(value),
+                             json_string_length(value)) },
         { json_is_array(value), "minItems", "maxItems", "have", " items",
           (double)json_array_size(value) },
         { json_is_object(value), "minProperties", "maxProperties", "have", " entries",
@@ -159,8 +147,7 @@ static void refuse_unknown(const json_t *schema, const char *name, const char *p
     json_auto_t *names = json_array();
     each_field(known, property, json_at(schema, "properties"))
         json_array_append_new(names, json_string(known));
-    auto_free char *hint = schema_suggest(name, names);
-    fault(faults, path, "unknown field; %s", hint);
+    fault(faults, path, "unknown field; %s", schema_suggest(name, names));
 }
 
 static char *path_of_field(const char *path, const char *name)

@@ -19,7 +19,7 @@ static json_t *parse_source(const struct schema_source *source)
 
 static json_t *engine_settings(const struct engine *engine)
 {
-    auto_free char *path = format("engines/%s/schema.yaml", engine->name);
+    const char *path = textf("engines/%s/schema.yaml", engine->name);
     for (const struct schema_source *source = schema_sources; source->path; source++)
         if (equal(source->path, path))
             return parse_source(source);
@@ -61,7 +61,7 @@ static void fit_for_crd(json_t *schema)
         return;
     const json_t *names = json_at(schema, "propertyNames");
     if (names) {
-        auto_free char *rule = format("self.all(k, k.matches(r'%s'))", string_at(names, "pattern"));
+        const char *rule = textf("self.all(k, k.matches(r'%s'))", string_at(names, "pattern"));
         schema_add_rule(schema, json_make("{rule: %s, message: 'each key must be %s'}", rule,
                                           string_at(names, "title")));
     }

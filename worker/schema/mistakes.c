@@ -11,7 +11,7 @@ void schema_refuse_new(json_t *schema, const json_t *mistake)
 {
     const char *now = string_at(mistake, "when"), *message = string_at(mistake, "message"),
                *field = string_at(mistake, "fieldPath");
-    auto_free char *before = replace_all(now, "self", "oldSelf");
+    const char *before = keep_text(replace_all(now, "self", "oldSelf"));
     schema_add_rule(schema, json_make("{rule: 'oldSelf.hasValue() || !(%s)', optionalOldSelf: true,"
                                       " fieldPath: %s, message: %s}",
                                       now, field, message));
@@ -20,42 +20,42 @@ void schema_refuse_new(json_t *schema, const json_t *mistake)
 }
 
 /* A quantity that may be a number, as a double. */
-static char *amount_of(const char *value)
+static const char *amount_of(const char *value)
 {
-    return format("(type(%s) != string ? double(%s) : isQuantity(%s) ? "
-                  "quantity(%s).asApproximateFloat() : 0.0)",
-                  value, value, value, value);
+    return textf("(type(%s) != string ? double(%s) : isQuantity(%s) ? "
+                 "quantity(%s).asApproximateFloat() : 0.0)",
+                 value, value, value, value);
 }
 
 #define POOL "self.components[c]"
 #define CLAIMED POOL ".?claimTemplate.?spec.?resources.?requests.?storage"
 
-char *bound_is_broken(const struct engine *owner, const struct bound *bound, bool sees_templates)
+const char *bound_is_broken(const struct engine *owner, const struct bound *bound,
+                            bool sees_templates)
 {
     const char *engine = owner->name, *name = bound->role;
     const struct role *role = role_named(owner, name);
     double usual = 0;
     parse_quantity(role->data.size, &usual);
-    auto_free char *setting = format("self.%s.%s", engine, bound->setting);
-    auto_free char *size = amount_of(setting), *claimed = amount_of(CLAIMED ".value()");
-    auto_free char *overridden = sees_templates
-                                     ? format(CLAIMED ".hasValue() ? need >= %s", claimed)
-                                     : xstrdup("has(" POOL ".claimTemplate) ? false");
-    return format("self.engine == '%s' && has(self.%s) && has(%s) && [%s * %d.0].exists(need,"
-                  " (!(has(self.components) && '%s' in self.components) && need >= %.1f) ||"
-                  " (has(self.components) && self.components.exists(c,"
-                  " (has(" POOL ".role) ? " POOL ".role : c) == '%s' &&"
-                  " (!has(" POOL ".replicas) || " POOL ".replicas > 0) &&"
-                  " (%s : need >= (has(" POOL ".storage) && has(" POOL ".storage.size) &&"
-                  " isQuantity(" POOL ".storage.size) ?"
-                  " quantity(" POOL ".storage.size).asApproximateFloat() : %.1f)))))",
-                  engine, engine, setting, size, bound->copies, name, usual, name, overridden,
-                  usual);
+    const char *setting = textf("self.%s.%s", engine, bound->setting);
+    const char *size = amount_of(setting), *claimed = amount_of(CLAIMED ".value()");
+    const char *overridden = sees_templates ? textf(CLAIMED ".hasValue() ? need >= %s", claimed)
+                                            : "has(" POOL ".claimTemplate) ? false";
+    return textf("self.engine == '%s' && has(self.%s) && has(%s) && [%s * %d.0].exists(need,"
+                 " (!(has(self.components) && '%s' in self.components) && need >= %.1f) ||"
+                 " (has(self.components) && self.components.exists(c,"
+                 " (has(" POOL ".role) ? " POOL ".role : c) == '%s' &&"
+                 " (!has(" POOL ".replicas) || " POOL ".replicas > 0) &&"
+                 " (%s : need >= (has(" POOL ".storage) && has(" POOL ".storage.size) &&"
+                 " isQuantity(" POOL ".storage.size) ?"
+                 " quantity(" POOL ".storage.size).asApproximateFloat() : %.1f)))))",
+                 engine, engine, setting, size, bound->copies, name, usual, name, overridden,
+                 usual);
 }
 
-char *bound_message(const struct bound *bound)
+const char *bound_message(const struct bound *bound)
 {
-    return format("does not fit the disks of the role %s: %s", bound->role, bound->harm);
+    return textf("does not fit the disks of the role %s: %s", bound->role, bound->harm);
 }
 
 void schema_add_mistakes(json_t *spec, const struct engine *engine)
@@ -63,8 +63,7 @@ void schema_add_mistakes(json_t *spec, const struct engine *engine)
     each_bound(bound, engine) {
         if (!bound->setting)
             continue;
-        auto_free char *when = bound_is_broken(engine, bound, false),
-                       *message = bound_message(bound);
+        const char *when = bound_is_broken(engine, bound, false), *message = bound_message(bound);
         json_array_append_new(json_at(spec, "mistakes"),
                               json_make("{when: %s, fieldPath: .%s.%s, message: %s}", when,
                                         engine->name, bound->setting, message));

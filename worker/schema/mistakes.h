@@ -13,5 +13,6 @@ void schema_refuse_new(json_t *schema, const json_t *mistake);
 json_t *schema_policies(void);
 
 /* True of a spec, named `self`, whose setting does not fit. A CRD cannot look into a template. */
-char *bound_is_broken(const struct engine *owner, const struct bound *bound, bool sees_templates);
-char *bound_message(const struct bound *bound);
+const char *bound_is_broken(const struct engine *owner, const struct bound *bound,
+                            bool sees_templates);
+const char *bound_message(const struct bound *bound);

@@ -66,7 +66,7 @@ static char *walk(const char *value, const char *shape, const char *path, int le
         " string(item#[key#]).matches(variables.units[holds#][0]) ?"
         " path# + variables.units[holds#][1] : '') : INNER)[0])[0]).join('')).join('')";
     auto_free char *inner = walk("item#[key#]", "holds#", "path#", levels - 1);
-    auto_free char *number = format("%d", levels);
+    const char *number = textf("%d", levels);
     /* The order leaves the caller's # for the caller to number. */
     const char *const blanks[][2] = {
         { "INNER", inner }, { "#", number },  { "VALUE", value },
@@ -86,10 +86,10 @@ static json_t *template_variables(void)
     auto_free char *shapes = table_of_shapes(&depth);
     auto_free char *lines =
         walk("spec.components[name]", "'Component'", "'spec.components.' + name", depth);
-    auto_free char *found = format(
-        "[object, oldObject].map(one, one == null || !has(dyn(one).spec.components) ? [''] :"
-        " [dyn(one).spec].map(spec, spec.components.map(name, %s).join('').split('\\n'))[0])",
-        lines);
+    const char *found =
+        textf("[object, oldObject].map(one, one == null || !has(dyn(one).spec.components) ? [''] :"
+              " [dyn(one).spec].map(spec, spec.components.map(name, %s).join('').split('\\n'))[0])",
+              lines);
     return json_make(
         "[{name: shapes, expression: %s}, {name: units, expression: %s},"
         " {name: found, expression: %s}, {name: fresh, expression: %s}]",
@@ -105,7 +105,7 @@ static json_t *template_variables(void)
 /* `when` is true of a spec, named `self`, that has the mistake. */
 static void refuse_new(json_t *validations, const char *when, const char *message)
 {
-    auto_free char *test = format(
+    const char *test = textf(
         "[[object, oldObject].map(one, one != null && [dyn(one).spec].exists(self, %s))].all(has_it,"
         " !has_it[0] || has_it[1])",
         when);
@@ -123,16 +123,16 @@ static void refuse_past_limits(json_t *refusals)
                       MOST_SPEC_BYTES, MOST_SPEC_VALUES, inner);
     }
     auto_free char *innermost = test, *when = format("[self].exists(v, %s)", innermost);
-    auto_free char *message =
-        format("spec: is past its limit of %d levels of nesting, %d values or %d KiB; drover "
-               "render names the field",
-               MOST_SPEC_DEPTH, MOST_SPEC_VALUES, MOST_SPEC_BYTES >> 10);
+    const char *message =
+        textf("spec: is past its limit of %d levels of nesting, %d values or %d KiB; drover "
+              "render names the field",
+              MOST_SPEC_DEPTH, MOST_SPEC_VALUES, MOST_SPEC_BYTES >> 10);
     refuse_new(refusals, when, message);
-    auto_free char *too_many = format(
+    const char *too_many = textf(
         "has(self.components) && self.components.map(c, self.components[c].?replicas.orValue(0)).sum() > %d",
         MOST_PODS);
-    auto_free char *why =
-        format("spec.components: replicas add up to more than the limit of %d", MOST_PODS);
+    const char *why =
+        textf("spec.components: replicas add up to more than the limit of %d", MOST_PODS);
     refuse_new(refusals, too_many, why);
 }
 
@@ -141,21 +141,21 @@ static void add_engines_checks(const struct engine *engine, json_t *refusals, js
     each_bound(bound, engine) {
         if (!bound->setting)
             continue;
-        auto_free char *when = bound_is_broken(engine, bound, true), *cause = bound_message(bound);
-        auto_free char *message = format("spec.%s.%s: %s", engine->name, bound->setting, cause);
+        const char *when = bound_is_broken(engine, bound, true), *cause = bound_message(bound);
+        const char *message = textf("spec.%s.%s: %s", engine->name, bound->setting, cause);
         refuse_new(refusals, when, message);
     }
     for (const struct role *const *role = engine->roles; *role; role++) {
         bool must_be_odd = (*role)->quorum == QUORUM_ONLY_ODD;
-        auto_free char *is_even =
-            format("self.engine == '%s' && [self.?components[?'%s'].?replicas.orValue(1)].exists(n,"
-                   " n > 0 && n %% 2 == 0)",
-                   engine->name, (*role)->name);
-        auto_free char *message =
-            format("spec.components.%s.replicas: %s", (*role)->name,
-                   must_be_odd ? "must be odd"
-                               : "an even number of members survives no more failures than "
-                                 "one member fewer, and 2 survive none; use 3 or 5");
+        const char *is_even =
+            textf("self.engine == '%s' && [self.?components[?'%s'].?replicas.orValue(1)].exists(n,"
+                  " n > 0 && n %% 2 == 0)",
+                  engine->name, (*role)->name);
+        const char *message =
+            textf("spec.components.%s.replicas: %s", (*role)->name,
+                  must_be_odd ? "must be odd"
+                              : "an even number of members survives no more failures than "
+                                "one member fewer, and 2 survive none; use 3 or 5");
         if ((*role)->quorum)
             refuse_new(must_be_odd ? refusals : warnings, is_even, message);
     }

@@ -8,80 +8,66 @@
 
 #define PROVIDED "(has(self.tls) && has(self.tls.mode) && self.tls.mode == 'Provided')"
 
-/* Adds a rule to spec that holds for one engine. Frees `test` and `message`. */
-static void require(json_t *spec, const struct engine *engine, const char *field, char *test,
-                    char *message)
+/* Adds a rule to spec that holds for one engine, and returns it. */
+static json_t *require(json_t *spec, const struct engine *engine, const char *field,
+                       const char *test, const char *message)
 {
-    auto_free char *rule = format("self.engine != '%s' || %s", engine->name, test);
-    schema_add_rule(spec,
-                    json_make("{rule: %s, fieldPath: .%s, message: %s}", rule, field, message));
-    free(test);
-    free(message);
+    json_t *rule =
+        json_make("{rule: %s, fieldPath: .%s, message: %s}",
+                  textf("self.engine != '%s' || %s", engine->name, test), field, message);
+    schema_add_rule(spec, rule);
+    return rule;
 }
 
 /* The same for `test` of each component's name c. The message starts with the first that fails. */
-static void require_of_components(json_t *spec, const struct engine *engine, char *test,
-                                  char *message)
+static void require_of_components(json_t *spec, const struct engine *engine, const char *test,
+                                  const char *message)
 {
-    auto_free char *named =
-        format("'%%s: %s'.format([self.components.filter(c, !(%s))[0]])", message, test);
-    require(spec, engine, "components",
-            format("!has(self.components) || self.components.all(c, %s)", test), message);
-    json_t *rules = json_at(spec, VALIDATIONS);
-    json_put(json_array_get(rules, json_array_size(rules) - 1), json_string(named),
+    const char *named =
+        textf("'%%s: %s'.format([self.components.filter(c, !(%s))[0]])", message, test);
+    const char *all = textf("!has(self.components) || self.components.all(c, %s)", test);
+    json_put(require(spec, engine, "components", all, message), json_string(named),
              "messageExpression");
-    free(test);
 }
 
 static void add_role_rules(json_t *spec, const struct engine *engine)
 {
-    json_auto_t *all = json_array();
-    json_auto_t *single = json_array();
+    json_t *all = keep(json_array()), *single = keep(json_array());
     for (const struct role *const *role = engine->roles; *role; role++) {
         json_array_append_new(all, json_string((*role)->name));
         if ((*role)->one_pool)
             json_array_append_new(single, json_string((*role)->name));
     }
-    auto_free char *roles = json_text(all);
-    auto_free char *role_words = schema_list_words(all, "or");
+    const char *roles = keep_text(json_text(all));
     require_of_components(
         spec, engine,
-        format("(has(self.components[c].role) ? self.components[c].role : c) in %s", roles),
-        format("needs a role of %s as its name or its role: %s", engine->name, role_words));
+        textf("(has(self.components[c].role) ? self.components[c].role : c) in %s", roles),
+        textf("needs a role of %s as its name or its role: %s", engine->name,
+              schema_list_words(all)));
     require_of_components(
         spec, engine,
-        format("!(c in %s) || !has(self.components[c].role) || self.components[c].role == c",
-               roles),
-        xstrdup("a component that is named after a role cannot have another role"));
-    if (!json_array_size(single))
-        return;
-    auto_free char *singles = json_text(single);
-    auto_free char *single_words = schema_list_words(single, "or");
-    require_of_components(
-        spec, engine,
-        format("c in %s || !has(self.components[c].role) || !(self.components[c].role in %s)",
-               roles, singles),
-        format("there can be no further pool of the role %s", single_words));
-}
-
-static void note_provided(json_t *fields, const struct certificate *certificate)
-{
-    if (certificate && certificate->provided && !json_has_string(fields, certificate->provided))
-        json_array_append_new(fields, json_string(certificate->provided));
+        textf("!(c in %s) || !has(self.components[c].role) || self.components[c].role == c", roles),
+        "a component that is named after a role cannot have another role");
+    if (json_array_size(single))
+        require_of_components(
+            spec, engine,
+            textf("c in %s || !has(self.components[c].role) || !(self.components[c].role in %s)",
+                  roles, keep_text(json_text(single))),
+            textf("there can be no further pool of the role %s", schema_list_words(single)));
 }
 
 static void add_tls_rules(json_t *spec, const struct engine *engine)
 {
-    json_auto_t *fields = json_array();
-    for (const struct certificate *const *each = engine->certificates; each && *each; each++)
-        note_provided(fields, *each);
-    note_provided(fields, engine->client_certificate);
-    each_element(field, fields) {
-        const char *name = json_string_value(field);
-        auto_free char *path = format("tls.%s", name);
-        require(spec, engine, path, format("!" PROVIDED " || has(self.tls.%s)", name),
-                format("is required with mode Provided for %s", engine->name));
-    }
+    const char *const *fields = NULL;
+    each_certificate(one, engine)
+        if (one->provided && !is_listed(fields, one->provided))
+            fields = texts_with(fields, one->provided);
+    if (!is_listed(fields, engine->client_certificate->provided))
+        fields = texts_with(fields, engine->client_certificate->provided);
+    each_text(name, fields)
+        require(spec, engine, textf("tls.%s", name),
+                textf("!" PROVIDED " || has(self.tls.%s)", name),
+                textf("is required with mode Provided for %s", engine->name));
 }
 
 static void add_name_rule(json_t *root, const struct engine *engine)
@@ -91,8 +77,8 @@ static void add_name_rule(json_t *root, const struct engine *engine)
         if (strlen((*role)->name) > strlen(longest))
             longest = (*role)->name;
     size_t limit = LONGEST_WORKLOAD_NAME - 1 - strlen(longest);
-    auto_free char *rule =
-        format("self.spec.engine != '%s' || size(self.metadata.name) <= %zu", engine->name, limit);
+    const char *rule =
+        textf("self.spec.engine != '%s' || size(self.metadata.name) <= %zu", engine->name, limit);
     schema_add_rule(root,
                     json_make("{rule: %s, fieldPath: .metadata.name, message: 'is too long for %s:"
                               " at most %zu characters leave room for the names of its pods'}",
@@ -101,9 +87,9 @@ static void add_name_rule(json_t *root, const struct engine *engine)
 
 static void add_pool_name_rule(json_t *root)
 {
-    auto_free char *rule = format("!has(self.spec.components) || self.spec.components.all(c, "
-                                  "size(self.metadata.name) + 1 + size(c) <= %d)",
-                                  LONGEST_WORKLOAD_NAME);
+    const char *rule = textf("!has(self.spec.components) || self.spec.components.all(c, "
+                             "size(self.metadata.name) + 1 + size(c) <= %d)",
+                             LONGEST_WORKLOAD_NAME);
     schema_add_rule(
         root, json_make("{rule: %s, fieldPath: .spec.components, message: 'a name is too long:"
                         " <cluster>-<component> can have at most %d characters'}",
@@ -116,7 +102,7 @@ void schema_add_engine_rules(json_t *schema)
     for (const struct engine *const *each = engines; *each; each++) {
         const char *name = (*each)->name;
         json_array_append_new(names, json_string(name));
-        auto_free char *own_block = format("self.engine == '%s' || !has(self.%s)", name, name);
+        const char *own_block = textf("self.engine == '%s' || !has(self.%s)", name, name);
         schema_add_rule(spec,
                         json_make("{rule: %s, fieldPath: .%s, message: is only for engine %s}",
                                   own_block, name, name));

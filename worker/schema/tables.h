@@ -2,7 +2,7 @@
 #pragma once
 
 #include "drover/encoding.h"
-#include "drover/json.h"
+#include "drover/scratch.h"
 
 #define MOST_REPLICAS 1000
 

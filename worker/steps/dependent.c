@@ -64,7 +64,7 @@ static void inherit(json_t *spec, const struct component *user)
 /* A DroverRollout that selects the owner must select it too. No ApplySet may prune it. */
 static json_t *inherited_labels(const struct pass *p)
 {
-    struct span text = span_of(pass_state(p)->resource ? pass_state(p)->resource->text : NULL);
+    struct span text = resource_text(pass_state(p));
     json_t *labels = json_parse(scan_at(text, "metadata", "labels"), NULL);
     json_object_del(labels, "applyset.kubernetes.io/part-of");
     return labels;

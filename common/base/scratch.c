@@ -1,4 +1,4 @@
-#include "worker/model/scratch.h"
+#include "drover/scratch.h"
 
 #include "drover/encoding.h"
 

@@ -1,4 +1,4 @@
-/* Memory that lives until the pass ends. A process runs one pass at a time. */
+/* Memory that lives until the pass, or the command, ends. A process runs one at a time. */
 #pragma once
 
 #include "drover/json.h"
