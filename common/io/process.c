@@ -1,25 +1,19 @@
 #include "common/io/process.h"
 
 #include <envz.h>
+#include <fcntl.h>
+#include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
 #include <uv.h>
 
 #include "drover/loop.h"
 
-#define OUTPUT_LIMIT ((size_t)1 << 20)
-#define PIPE_GRACE 250 /* a background child may hold the pipes open for ever */
-
-struct output {
-    uv_pipe_t pipe;
-    struct buffer bytes;
-    bool open;
-};
+#define OUTPUT_LIMIT (1 << 20)
 
 struct process {
     uv_process_t handle;
-    struct output out, err;
-    int open_handles;
+    int out, err;
     struct timer *timer;
     bool running, not_found;
     char *error;
@@ -27,13 +21,32 @@ struct process {
     void *data;
 };
 
+/* A file in memory, of a fixed size. Unlike a pipe, it needs no reader while the program runs. */
+static int open_output(void)
+{
+    int fd = memfd_create("output", MFD_CLOEXEC | MFD_ALLOW_SEALING);
+    if (fd >= 0 && (ftruncate(fd, (off_t)2 * OUTPUT_LIMIT) ||
+                    fcntl(fd, F_ADD_SEALS, F_SEAL_GROW | F_SEAL_SHRINK)))
+        abort();
+    return fd;
+}
+
+static void read_output(struct process *process, int fd, struct buffer *bytes)
+{
+    off_t length = lseek(fd, 0, SEEK_CUR);
+    if (length > OUTPUT_LIMIT) {
+        free(process->error);
+        process->error = xstrdup("printed more than 1 MiB");
+    } else if (length > 0) {
+        auto_free char *content = xmalloc(length);
+        ssize_t got = pread(fd, content, length, 0);
+        buffer_add(bytes, content, MAX(got, 0));
+    }
+}
+
 static void on_closed(uv_handle_t *handle)
 {
-    struct process *process = handle->data;
-    if (--process->open_handles)
-        return;
-    buffer_free(&process->out.bytes);
-    buffer_free(&process->err.bytes);
+    struct process *process = (struct process *)handle;
     free(process->error);
     free(process);
 }
@@ -45,61 +58,35 @@ void process_cancel(struct process *process)
     if (process->running && uv_process_kill(&process->handle, SIGKILL) == 0)
         waitpid(process->handle.pid, NULL, 0); /* libuv does not reap what it has closed */
     timer_free(process->timer);
-    uv_close((uv_handle_t *)&process->handle, on_closed);
-    uv_close((uv_handle_t *)&process->out.pipe, on_closed);
-    uv_close((uv_handle_t *)&process->err.pipe, on_closed);
+    close(process->out);
+    close(process->err);
+    uv_close((uv_handle_t *)process, on_closed);
 }
 
 static void conclude(void *data)
 {
     struct process *process = data;
-    if (process->running && !process->error)
+    if (process->running)
         process->error = xstrdup("timed out");
-    struct process_result result = { process->error, process->not_found,
-                                     buffer_span(&process->out.bytes),
-                                     buffer_span(&process->err.bytes) };
-    process_cancel(process); /* its memory lasts until the handles have closed */
+    auto_buffer out = { 0 };
+    auto_buffer err = { 0 };
+    read_output(process, process->out, &out);
+    read_output(process, process->err, &err);
+    struct process_result result = { process->error, process->not_found, buffer_span(&out),
+                                     buffer_span(&err) };
+    process_cancel(process); /* its memory lasts until the handle has closed */
     process->on_exit(process->data, &result);
-}
-
-static void conclude_if_over(struct process *process)
-{
-    if (!process->running)
-        timer_start(process->timer, process->out.open || process->err.open ? PIPE_GRACE : 0);
 }
 
 static void on_process_exit(uv_process_t *handle, int64_t code, int signal_number)
 {
-    struct process *process = handle->data;
+    struct process *process = (struct process *)handle;
     process->running = false;
-    if (!process->error && signal_number)
+    if (signal_number)
         process->error = format("killed by signal %d", signal_number);
-    else if (!process->error && code)
+    else if (code)
         process->error = format("exited with %d", (int)code);
-    conclude_if_over(process);
-}
-
-static void lend_room(uv_handle_t *handle, size_t suggested, uv_buf_t *room)
-{
-    static char shared[16384];
-    *room = uv_buf_init(shared, sizeof(shared));
-}
-
-static void on_output(uv_stream_t *stream, ssize_t count, const uv_buf_t *room)
-{
-    struct process *process = stream->data;
-    struct output *output = (struct output *)stream;
-    if (count >= 0 && output->bytes.length + count <= OUTPUT_LIMIT) {
-        buffer_add(&output->bytes, room->base, count);
-        return;
-    }
-    uv_read_stop(stream);
-    output->open = false;
-    if (count > 0 && !process->error) {
-        process->error = xstrdup("printed more than 1 MiB");
-        timer_start(process->timer, 0);
-    }
-    conclude_if_over(process);
+    conclude(process);
 }
 
 /* The result points into `*block`. The caller frees both. */
@@ -114,32 +101,19 @@ static char **merge_environment(const char *const *overrides, char **block)
     return merged;
 }
 
-static uv_stdio_container_t piped(struct process *process, struct output *output)
-{
-    uv_pipe_init(uv_default_loop(), &output->pipe, 0);
-    output->pipe.data = process;
-    return (uv_stdio_container_t){ UV_CREATE_PIPE | UV_WRITABLE_PIPE,
-                                   { .stream = (uv_stream_t *)&output->pipe } };
-}
-
-static void collect(struct output *output)
-{
-    output->open = uv_read_start((uv_stream_t *)&output->pipe, lend_room, on_output) == 0;
-}
-
 struct process *process_run(const struct process_request *request, process_fn *on_exit, void *data)
 {
     struct process *process = xmalloc(sizeof(*process));
-    *process = (struct process){
-        .open_handles = 3, .timer = timer_new(conclude, process), .on_exit = on_exit, .data = data
+    *process = (struct process){ .out = open_output(),
+                                 .err = open_output(),
+                                 .timer = timer_new(conclude, process),
+                                 .on_exit = on_exit,
+                                 .data = data };
+    uv_stdio_container_t streams[] = {
+        { request->interactive ? UV_INHERIT_FD : UV_IGNORE, { .fd = STDIN_FILENO } },
+        { UV_INHERIT_FD, { .fd = process->out } },
+        { UV_INHERIT_FD, { .fd = request->interactive ? STDERR_FILENO : process->err } },
     };
-    uv_stdio_container_t streams[] = { { UV_IGNORE },
-                                       piped(process, &process->out),
-                                       piped(process, &process->err) };
-    if (request->interactive) {
-        streams[0] = (uv_stdio_container_t){ UV_INHERIT_FD, { .fd = STDIN_FILENO } };
-        streams[2] = (uv_stdio_container_t){ UV_INHERIT_FD, { .fd = STDERR_FILENO } };
-    }
     auto_free char *block = NULL, **environment = merge_environment(request->environment, &block);
     uv_process_options_t options = {
         .exit_cb = on_process_exit,
@@ -150,17 +124,9 @@ struct process *process_run(const struct process_request *request, process_fn *o
         .stdio_count = ARRAY_LEN(streams),
     };
     int failure = uv_spawn(uv_default_loop(), &process->handle, &options);
-    process->handle.data = process;
-    if (failure) {
-        process->error = xstrdup(uv_strerror(failure));
-        process->not_found = failure == UV_ENOENT;
-        timer_start(process->timer, 0);
-        return process;
-    }
-    process->running = true;
-    collect(&process->out);
-    if (!request->interactive)
-        collect(&process->err);
-    timer_start(process->timer, request->timeout);
+    process->running = !failure;
+    process->not_found = failure == UV_ENOENT;
+    process->error = failure ? xstrdup(uv_strerror(failure)) : NULL;
+    timer_start(process->timer, failure ? 0 : request->timeout);
     return process;
 }

@@ -106,6 +106,8 @@ def test_exec_plugin_failures_are_named(rig: Rig):
 
     absent = {"exec": {**user["exec"], "command": "./absent", "installHint": "install it"}}
     assert "no such file or directory: install it" in rig.probe(absent).request("/api")["message"]
+    endless = rig.probe({"exec": {**user["exec"], "command": "yes", "args": []}})
+    assert "printed more than 1 MiB" in endless.request("/api")["message"]
     hanging = rig.probe({"exec": {**user["exec"], "command": "sleep", "args": ["600"]}})
     assert "waiting for the credential plugin" in hanging.request("/api", timeout=300)["message"]
 
