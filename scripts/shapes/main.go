@@ -44,7 +44,7 @@ func load(module, file string) {
 	if err := json.Unmarshal(must(exec.Command("go", "mod", "download", "-json", module+"@"+version).Output()), &found); err != nil {
 		log.Fatal(err)
 	}
-	ast.Inspect(must(parser.ParseFile(token.NewFileSet(), filepath.Join(found.Dir, file), nil, parser.ParseComments)), func(node ast.Node) bool {
+	ast.Inspect(must(parser.ParseFile(token.NewFileSet(), filepath.Join(found.Dir, file), nil, 0)), func(node ast.Node) bool {
 		if spec, ok := node.(*ast.TypeSpec); ok {
 			types[spec.Name.Name] = spec.Type
 		}
@@ -99,11 +99,8 @@ func rows(name string) (all []string) {
 			all = append(all, rows(nameOf(field.Type))...)
 			continue
 		}
-		// Kubernetes has dropped the drivers of these volumes, so their insides are not worth a check.
-		holder, shape, mergeKey := "HOLDS_ONE", "shape_any", ""
-		if name != "VolumeSource" || !strings.Contains(field.Doc.Text(), "no longer supported") {
-			holder, shape = resolve(field.Type)
-		}
+		holder, shape := resolve(field.Type)
+		mergeKey := ""
 		if holder == "HOLDS_LIST" && strings.Contains(tag.Get("patchStrategy"), "merge") {
 			mergeKey = fmt.Sprintf(", %q", tag.Get("patchMergeKey"))
 		}
