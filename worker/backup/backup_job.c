@@ -58,12 +58,6 @@ json_t *backup_job_run(struct backup_job *job, const char *name, json_t *contain
     return container;
 }
 
-static json_t *secret_volume(const char *name, const char *secret, json_t *items)
-{
-    return json_make("{name: %s, secret: {secretName: %s, defaultMode: %d, items: %p}}", name,
-                     secret, 0440, items);
-}
-
 json_t *backup_job_move(struct backup_job *job, const char *name, json_t *order)
 {
     const char *authority = job->s3->ca_secret_name;

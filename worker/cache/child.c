@@ -111,7 +111,8 @@ static uint8_t read_failed_start(struct span container)
     return (uint8_t)scan_integer(scan_at(ended, "exitCode"));
 }
 
-static void read_pod_trouble(struct pod_facts *pod, struct span status, const char *main_container)
+static void read_pod_trouble(struct pod_facts *pod, struct span status,
+                             const char *main_container_of)
 {
     struct span scheduled = scan_condition(status, "PodScheduled"), rest, one;
     pod->unschedulable = scheduled.data && !is_true(scheduled);
@@ -125,7 +126,7 @@ static void read_pod_trouble(struct pod_facts *pod, struct span status, const ch
             pod->problem = read_container_problem(pod, one);
     }
     for (rest = scan_at(status, "containerStatuses"); scan_next_element(&rest, &one);) {
-        if (scan_is(scan_at(one, "name"), main_container)) {
+        if (scan_is(scan_at(one, "name"), main_container_of)) {
             pod->running &= scan_at(one, "state", "running").data != NULL;
             pod->exit_code = read_failed_start(one);
         }
@@ -147,10 +148,10 @@ static void read_main_container(struct pod_facts *pod, struct span text, struct 
     }
 }
 
-static const char *read_image(struct span spec, const char *main_container)
+static const char *read_image(struct span spec, const char *main_container_of)
 {
     for (struct span rest = scan_at(spec, "containers"), one; scan_next_element(&rest, &one);) {
-        if (!scan_is(scan_at(one, "name"), main_container))
+        if (!scan_is(scan_at(one, "name"), main_container_of))
             continue;
         auto_free char *image = scan_string(scan_at(one, "image"));
         return image ? share_text(span_of(image)) : NULL;

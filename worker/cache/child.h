@@ -149,8 +149,11 @@ millis child_renewal_date(const struct child *child); /* 0 unless it has an issu
 uint64_t uid_hash(const char *uid);
 
 bool member_is_ready(const struct member *member);
-bool member_is_reachable(const struct member *member); /* its pod runs and has an address */
-bool has_ready_member(const struct component *c);      /* so its client Service has an endpoint */
+bool member_is_reachable(const struct member *member);     /* its pod runs and has an address */
+bool member_has_new_disk(const struct member *m);          /* not the one that the record knows */
+const struct member *leader_of(const struct component *c); /* by the last health check; or NULL */
+int count_ready(const struct component *c);
+bool has_ready_member(const struct component *c); /* so its client Service has an endpoint */
 
 /*
  * An active member of the role (NULL: of any) to call, Ready if possible; or NULL. Pods that are

@@ -12,12 +12,30 @@ bool member_is_reachable(const struct member *member)
     return pod && pod->pod.running && !is_empty(pod->pod.ip) && !pod->deleting_since_unix;
 }
 
+bool member_has_new_disk(const struct member *m)
+{
+    return m->record->claim && m->claim && !equal(m->record->claim, m->claim->uid);
+}
+
+int count_ready(const struct component *c)
+{
+    int ready = 0;
+    each_member(m, c)
+        ready += member_is_ready(m);
+    return ready;
+}
+
 bool has_ready_member(const struct component *c)
 {
+    return count_ready(c) > 0;
+}
+
+const struct member *leader_of(const struct component *c)
+{
     each_member(m, c)
-        if (member_is_ready(m))
-            return true;
-    return false;
+        if (m->health->leader)
+            return m;
+    return NULL;
 }
 
 const struct member *reachable_member(const struct cluster *cluster, const struct role *role)

@@ -87,9 +87,40 @@ const char *claim_name(const struct member *m)
     return textf("%s-%s", m->component->role->data.name, m->name);
 }
 
+const char *token_digest(const struct cluster *cluster)
+{
+    return textf("%016lx", hash_text(HASH_START, cluster->record->token));
+}
+
 const char *url_scheme(const struct cluster *cluster)
 {
     return cluster->tls == TLS_DISABLED ? "http" : "https";
+}
+
+const char *member_address(const struct member *m)
+{
+    return textf("%s:%d", member_host(m), m->component->role->ports->number);
+}
+
+const char *client_address(const struct cluster *cluster, const struct role *role)
+{
+    const struct port *port = role->ports;
+    while (port->name && !port->for_clients)
+        port++;
+    return textf("%s:%d", client_service_host(component_of(cluster, role)), port->number);
+}
+
+const char *client_url(const struct cluster *cluster, const struct role *role)
+{
+    return textf("%s://%s", url_scheme(cluster), client_address(cluster, role));
+}
+
+const char *seed_addresses(const struct component *c, int count, int port)
+{
+    struct buffer list = { 0 };
+    for (int i = 0; i < count; i++)
+        buffer_printf(&list, "%s%s-%d.%s:%d", i ? "," : "", c->full_name, i, peer_domain(c), port);
+    return keep_text(buffer_take(&list));
 }
 
 const char *join_hosts(const struct cluster *cluster, const struct role *role, const char *before,

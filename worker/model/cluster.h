@@ -112,7 +112,15 @@ const char *client_service_host(const struct component *component); /* NAME.NS.s
 const char *peer_domain(const struct component *component);         /* a pod is <pod>.<this> */
 const char *member_host(const struct member *member);
 const char *claim_name(const struct member *member);
+const char *token_digest(const struct cluster *cluster); /* tells it from a namesake; no secret */
 const char *url_scheme(const struct cluster *cluster);
+
+/* HOST:PORT, of a member's first port and of the first that a role's Service offers to clients. */
+const char *member_address(const struct member *member);
+const char *client_address(const struct cluster *cluster, const struct role *role);
+const char *client_url(const struct cluster *cluster, const struct role *role);
+/* Of its first `count` ordinals, whether or not they exist, with commas. */
+const char *seed_addresses(const struct component *component, int count, int port);
 
 /* "<before><host><after>" for each member of the role that has or will have a pod, with commas. */
 const char *join_hosts(const struct cluster *cluster, const struct role *role, const char *before,

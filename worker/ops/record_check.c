@@ -106,8 +106,7 @@ static void doubt_beginning(const struct member *m)
     if (m->state == MEMBER_DRAINING && !m->component->role->ops->undrain &&
         m->ordinal < m->component->replicas)
         m->record->doubted = true;
-    if (m->state == MEMBER_EVICTING && m->record->claim && m->claim &&
-        !equal(m->record->claim, m->claim->uid)) {
+    if (m->state == MEMBER_EVICTING && member_has_new_disk(m)) {
         m->record->requested = false; /* it has its new disk already */
         record_set_state(m, MEMBER_ACTIVE);
     }

@@ -213,10 +213,8 @@ struct outcome record_save(struct pass *p)
 
 static void learn_member(const struct member *m)
 {
-    bool is_on_another_claim =
-        m->record->claim && m->claim && !equal(m->record->claim, m->claim->uid);
     /* The id may be from an older record. Operate sees to a member that is reborn. */
-    if (m->health->id && !m->health->reborn && (!m->id || is_on_another_claim))
+    if (m->health->id && !m->health->reborn && (!m->id || member_has_new_disk(m)))
         m->record->id = m->health->id;
     /* Caches lag apart: a claim made after the pod turned Ready is not the one that it uses. */
     if (m->claim && member_is_ready(m) && m->claim->created_unix <= pod_ready_since(&m->pod->pod))

@@ -47,10 +47,10 @@ bool converge(struct pass *p)
         for (int i = 0; i < count; i++) {
             const struct component *c = step->role ? &cluster->components[i] : NULL;
             bool is_held = (c && held[i]) || is_held_by_certificate(p);
-            if ((is_held && !step->stands_alone) ||
+            if ((is_held && !(step->marks & STANDS_ALONE)) ||
                 (c && (c->role != step->role || !c->member_count)))
                 continue;
-            if (pass_has_written(p) && !(step->alongside && pass_is_creating(p, latest)))
+            if (pass_has_written(p) && !((step->marks & ALONGSIDE) && pass_is_creating(p, latest)))
                 return false;
             struct outcome outcome = run_step(p, step, c);
             latest = is_done(outcome) ? latest : outcome;

@@ -19,9 +19,11 @@ struct step {
     const char *name;
     const struct role *role; /* once for each component of this role; NULL: once, with NULL */
     struct outcome (*run)(struct pass *, const struct component *);
-    /* In a new cluster it need not wait while the children of the rows before it are created. */
-    bool alongside;
-    bool stands_alone; /* it needs nothing from those rows, and heals whatever becomes of them */
+    enum {
+        /* In a new cluster it need not wait while the children of earlier rows are created. */
+        ALONGSIDE = 1,
+        STANDS_ALONE = 2, /* it needs nothing from those rows, and heals whatever becomes of them */
+    } marks;
 };
 
 /* A row of a procedure: it runs until it is done, and the journal then moves on for good. */
@@ -60,6 +62,9 @@ struct port {
     bool (*tls_if)(const struct cluster *); /* and then only if this holds; NULL: always */
 };
 
+typedef struct outcome pod_fn(struct pass *, const struct component *, const struct member *member,
+                              json_t **pod);
+
 struct role {
     const char *name, *summary;
     int replicas, min_replicas; /* the default, and the least; 0 makes the role optional */
@@ -87,8 +92,7 @@ struct role {
      * default: name, image, ports, resources, security, placement, and the claim's mount.
      * `member` is NULL for a StatefulSet.
      */
-    struct outcome (*pod)(struct pass *, const struct component *, const struct member *member,
-                          json_t **pod);
+    pod_fn *pod;
     /* The data of ConfigMap N-C. */
     struct outcome (*config)(struct pass *, const struct component *, json_t **data);
     bool config_is_live; /* a change to it restarts no pod */

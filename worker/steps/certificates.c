@@ -16,16 +16,8 @@ json_t *certificate_volume(const struct cluster *cluster, const struct certifica
 {
     if (cluster->tls == TLS_DISABLED)
         return NULL;
-    return json_make("{name: %s-tls, secret: {secretName: %s, defaultMode: %d}}", certificate->name,
-                     certificate_secret(cluster, certificate), 0440);
-}
-
-json_t *certificate_mount(const struct cluster *cluster, const struct certificate *certificate,
-                          const char *path)
-{
-    if (cluster->tls == TLS_DISABLED)
-        return NULL;
-    return json_make("{name: %s-tls, mountPath: %s, readOnly: true}", certificate->name, path);
+    return secret_volume(textf("%s-tls", certificate->name),
+                         certificate_secret(cluster, certificate), NULL);
 }
 
 const char *const *authority_names(const struct cluster *cluster)

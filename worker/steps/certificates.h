@@ -8,7 +8,5 @@
 
 #include "worker/pass/pass.h"
 
-/* A volume named <name>-tls with those three files, and its mount. Both NULL without TLS. */
+/* A volume named <name>-tls with those three files; NULL without TLS. */
 json_t *certificate_volume(const struct cluster *cluster, const struct certificate *certificate);
-json_t *certificate_mount(const struct cluster *cluster, const struct certificate *certificate,
-                          const char *path);

@@ -29,8 +29,7 @@ static json_t *job_template(struct pass *p, const struct job *job)
 
 static const char *main_container(struct pass *p, const struct job *job)
 {
-    const char *name =
-        string_at(json_array_get(json_at(job->pod, "spec", "containers"), 0), "name");
+    const char *name = string_at(main_container_of(job->pod), "name");
     return name ? name : cluster_of(p)->engine->name;
 }
 

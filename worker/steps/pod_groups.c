@@ -15,9 +15,7 @@ static struct outcome build_pod(struct pass *p, const struct wanted *wanted, jso
         return DONE;
     if (!json_at(pod, "spec", "volumes"))
         json_put(pod, json_array(), "spec", "volumes");
-    json_array_insert_new(json_at(pod, "spec", "volumes"), 0,
-                          json_make("{name: %s, persistentVolumeClaim: {claimName: %s}}",
-                                    c->role->data.name, claim_name(m)));
+    json_array_insert_new(json_at(pod, "spec", "volumes"), 0, claim_volume(c->role->data.name, m));
     return DONE;
 }
 

@@ -11,6 +11,50 @@ json_t *field_variable(const char *name, const char *field_path)
                      field_path);
 }
 
+json_t *identity_variable(const struct cluster *cluster, const char *name, const char *key)
+{
+    return json_make("{name: %s, valueFrom: {secretKeyRef: {name: %s, key: %s}}}", name,
+                     textf("%s" IDENTITY_SUFFIX, cluster->name), key);
+}
+
+json_t *secret_volume(const char *name, const char *secret, json_t *items)
+{
+    return json_make("{name: %s, secret: {secretName: %s, defaultMode: %d, items: %p}}", name,
+                     secret, 0440, items);
+}
+
+json_t *claim_volume(const char *name, const struct member *m)
+{
+    return json_make("{name: %s, persistentVolumeClaim: {claimName: %s}}", name, claim_name(m));
+}
+
+json_t *apart_from(json_t *labels)
+{
+    return json_make("{topologyKey: kubernetes.io/hostname, labelSelector: {matchLabels: %p}}",
+                     labels);
+}
+
+json_t *main_container_of(const json_t *pod)
+{
+    return json_array_get(json_at(pod, "spec", "containers"), 0);
+}
+
+void add_variables(json_t *pod, json_t *variables)
+{
+    json_object_update_missing_new(main_container_of(pod), json_make("{env: []}"));
+    json_array_extend(json_at(main_container_of(pod), "env"), keep(variables));
+}
+
+void mount_read_only(json_t *pod, json_t *volume, const char *path)
+{
+    if (!volume)
+        return;
+    json_array_append_new(
+        json_at(main_container_of(pod), "volumeMounts"),
+        json_make("{name: %s, mountPath: %s, readOnly: true}", string_at(volume, "name"), path));
+    json_array_append_new(json_at(pod, "spec", "volumes"), volume);
+}
+
 json_t *http_probe(const char *path, int port, bool tls, int period_seconds, int failures)
 {
     return json_make("{httpGet: {path: %s, port: %d, scheme: %s}, periodSeconds: %d,"
@@ -86,8 +130,7 @@ void harden_pod(const struct component *c, json_t *template)
 static json_t *placement(const struct component *c)
 {
     struct placement_spec rules = c->cluster->spec.placement;
-    json_t *apart = json_make(
-        "{topologyKey: kubernetes.io/hostname, labelSelector: {matchLabels: %p}}", selector_of(c));
+    json_t *apart = apart_from(selector_of(c));
     json_t *hosts =
         rules.hosts == SPREAD_REQUIRED
             ? json_make("{requiredDuringSchedulingIgnoredDuringExecution: [%p]}", apart)
@@ -114,8 +157,7 @@ static json_t *container_ports(const struct role *role)
 static void add_defaults(const struct component *c, json_t *template)
 {
     const struct role *role = c->role;
-    json_t *spec = json_at(template, "spec"),
-           *main = json_array_get(json_at(spec, "containers"), 0);
+    json_t *spec = json_at(template, "spec"), *main = main_container_of(template);
     harden_pod(c, template);
     json_object_update_missing_new(spec, placement(c));
     json_object_update_missing_new(spec, json_make("{terminationGracePeriodSeconds: %d}",

@@ -19,3 +19,12 @@ double memory_limit(const struct component *c);         /* in bytes */
 json_t *field_variable(const char *name, const char *field_path);
 json_t *http_probe(const char *path, int port, bool tls, int period_seconds, int failures);
 json_t *tcp_probe(int port, int period_seconds, int failures);
+json_t *identity_variable(const struct cluster *cluster, const char *name, const char *key);
+json_t *secret_volume(const char *name, const char *secret, json_t *items); /* stolen; NULL: all */
+json_t *claim_volume(const char *name, const struct member *m);
+json_t *apart_from(json_t *labels); /* a term of anti-affinity; steals them */
+
+/* The first one. The other two change it, and steal; a NULL volume changes nothing. */
+json_t *main_container_of(const json_t *pod);
+void add_variables(json_t *pod, json_t *variables);
+void mount_read_only(json_t *pod, json_t *volume, const char *path);

@@ -47,22 +47,18 @@ static void run_sql(struct backup_job *job, const char *statement, const char *s
                  job, "prepare",
                  json_make("{steps: [fill], template: {path: " STATEMENTS ", text: %s}}", text)));
 
-    const char *host =
-        textf("--host=%s:%d", client_service_host(component_of(cluster, &cockroach_node)),
-              COCKROACH_SQL_PORT);
+    const char *host = textf("--host=%s", client_address(cluster, &cockroach_node));
     json_t *tool = backup_job_run(
         job, "sql",
         json_make("{command: [/bin/sh, -euc, %s, sql, %s, %s, %s]}", escape_variables(script),
                   cockroach_security_flag(cluster), host, backup_job_id(job)));
     mount_statements(job, tool);
-    if (cluster->tls != TLS_DISABLED)
-        backup_job_mount(
-            job, tool,
-            json_make("{name: certs, secret: {secretName: %s, defaultMode: %d,"
-                      " items: [{key: ca.crt, path: ca.crt}, {key: tls.crt, path: client.root.crt},"
-                      "         {key: tls.key, path: client.root.key}]}}",
-                      certificate_secret(cluster, &cockroach_root_certificate), 0440),
-            COCKROACH_CERTIFICATES);
+    if (cluster->tls == TLS_DISABLED)
+        return;
+    const char *secret = certificate_secret(cluster, &cockroach_root_certificate);
+    json_t *items = json_make("[{key: ca.crt, path: ca.crt}, {key: tls.crt, path: client.root.crt},"
+                              " {key: tls.key, path: client.root.key}]");
+    backup_job_mount(job, tool, secret_volume("certs", secret, items), COCKROACH_CERTIFICATES);
 }
 
 static void save(struct backup_job *job, bool verify)

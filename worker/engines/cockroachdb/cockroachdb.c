@@ -67,10 +67,10 @@ static const struct step steps[] = {
     { "distribution", NULL, cockroach_note_distribution },
     { "certificates", NULL, step_certificates },
     { "trust", NULL, cockroach_admit_own },
-    { "peer-service", &cockroach_node, step_peer_service, .stands_alone = true },
-    { "client-service", &cockroach_node, step_client_service, .stands_alone = true },
+    { "peer-service", &cockroach_node, step_peer_service, STANDS_ALONE },
+    { "client-service", &cockroach_node, step_client_service, STANDS_ALONE },
     { "statefulset", &cockroach_node, step_statefulset },
-    { "disruption-budget", &cockroach_node, step_disruption_budget, .stands_alone = true },
+    { "disruption-budget", &cockroach_node, step_disruption_budget, STANDS_ALONE },
     { "size", NULL, refuse_shrinking_to_one },
     { "recommission", &cockroach_node, cockroach_keep_members },
     { "pods-running", &cockroach_node, step_pods_running }, /* none is Ready before `init` */
@@ -126,27 +126,22 @@ static bool validate(const struct cluster *cluster, struct error *error)
     return true;
 }
 
-static const char *client_url(const struct cluster *cluster, const char *user)
-{
-    return textf("postgresql://%s%s:%d", user,
-                 client_service_host(component_of(cluster, &cockroach_node)), COCKROACH_SQL_PORT);
-}
-
 static json_t *endpoints(const struct cluster *cluster)
 {
-    return json_make(
-        "{client: %s, console: '%s://%s:%d'}", client_url(cluster, ""), url_scheme(cluster),
-        client_service_host(component_of(cluster, &cockroach_node)), COCKROACH_HTTP_PORT);
+    return json_make("{client: 'postgresql://%s', console: '%s://%s:%d'}",
+                     client_address(cluster, &cockroach_node), url_scheme(cluster),
+                     client_service_host(component_of(cluster, &cockroach_node)),
+                     COCKROACH_HTTP_PORT);
 }
 
 static struct outcome client_data(struct pass *p, json_t **data)
 {
     const struct cluster *cluster = cluster_of(p);
-    return give(
-        data,
-        json_make("{uri: %s/defaultdb?sslmode=%s, endpoints: %s}", client_url(cluster, "root@"),
-                  cluster->tls == TLS_DISABLED ? "disable" : "verify-full",
-                  join_hosts(cluster, &cockroach_node, "", textf(":%d", COCKROACH_SQL_PORT))));
+    return give(data, json_make("{uri: 'postgresql://root@%s/defaultdb?sslmode=%s', endpoints: %s}",
+                                client_address(cluster, &cockroach_node),
+                                cluster->tls == TLS_DISABLED ? "disable" : "verify-full",
+                                join_hosts(cluster, &cockroach_node, "",
+                                           textf(":%d", COCKROACH_SQL_PORT))));
 }
 
 /* clang-format off */

@@ -44,8 +44,7 @@ extern const struct certificate cockroach_node_certificate, cockroach_root_certi
 extern const struct member_ops cockroach_member_ops;
 extern const struct phase cockroach_finalize_upgrade[];
 
-struct outcome cockroach_pod(struct pass *p, const struct component *c, const struct member *none,
-                             json_t **pod);
+pod_fn cockroach_pod;
 const char *cockroach_security_flag(const struct cluster *cluster);
 struct outcome cockroach_observe(struct pass *p, struct health *health);
 

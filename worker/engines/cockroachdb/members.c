@@ -139,8 +139,7 @@ static struct outcome require_others_healthy(struct pass *p, const struct member
 
 static bool starts_on_a_new_disk(struct pass *p, const struct member *m)
 {
-    return m->claim && m->record->claim && !equal(m->claim->uid, m->record->claim) &&
-           (member_is_reachable(m) || may_join_soon(p, m));
+    return member_has_new_disk(m) && (member_is_reachable(m) || may_join_soon(p, m));
 }
 
 static struct outcome evict(struct pass *p, const struct member *m)

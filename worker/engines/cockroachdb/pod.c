@@ -26,28 +26,20 @@ static const char *channel(const struct cluster *cluster)
     return keep_text(text);
 }
 
-/* Always the first three, whether or not they exist, so that scaling restarts no pod. */
-static const char *join_list(const struct cluster *cluster)
-{
-    const struct component *first = component_of(cluster, &cockroach_node);
-    struct buffer list = { 0 };
-    for (int i = 0; i < COCKROACH_COPIES; i++)
-        buffer_printf(&list, "%s%s-%d.%s:%d", i ? "," : "", first->full_name, i, peer_domain(first),
-                      COCKROACH_GRPC_PORT);
-    return keep_text(buffer_take(&list));
-}
-
 static json_t *arguments(const struct component *c)
 {
     long quarter = (long)(memory_limit(c) / 4 / (1 << 20));
     const char *locality = string_at(c->spec->settings, "locality");
     const struct subjects *subjects = cockroach_demanded_subjects(c->cluster);
+    /* Always the first three, whether or not they exist, so that scaling restarts no pod. */
+    const char *seeds = seed_addresses(component_of(c->cluster, &cockroach_node), COCKROACH_COPIES,
+                                       COCKROACH_GRPC_PORT);
     return json_make("[start, --advertise-host=$(POD_NAME).%s, '--listen-addr=:%d',"
                      " '--sql-addr=:%d', --http-port=%d, --join=%s, %s, --store=%s,"
                      " --cache=%ldMiB, --max-sql-memory=%ldMiB, --logtostderr=INFO, %s, %s, %s]",
                      peer_domain(c), COCKROACH_GRPC_PORT, COCKROACH_SQL_PORT, COCKROACH_HTTP_PORT,
-                     join_list(c->cluster), cockroach_security_flag(c->cluster), c->role->data.path,
-                     quarter, quarter, locality ? textf("--locality=%s", locality) : NULL,
+                     seeds, cockroach_security_flag(c->cluster), c->role->data.path, quarter,
+                     quarter, locality ? textf("--locality=%s", locality) : NULL,
                      subjects ? textf("--" COCKROACH_NODE_FLAG "=%s", subjects->node) : NULL,
                      subjects ? textf("--" COCKROACH_ROOT_FLAG "=%s", subjects->root) : NULL);
 }

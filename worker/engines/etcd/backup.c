@@ -32,19 +32,17 @@ json_t *etcd_restore_command(const struct member *m, const char *file, const cha
 static void save(struct backup_job *job, bool verify)
 {
     const struct cluster *cluster = job->cluster;
-    json_t *order = json_make("{steps: [save, %p], from: {url: %s}, to: {path: " SNAPSHOT "}}",
-                              verify ? json_string("load") : NULL, etcd_client_url(cluster));
+    json_t *order =
+        json_make("{steps: [save, %p], from: {url: %s}, to: {path: " SNAPSHOT "}}",
+                  verify ? json_string("load") : NULL, client_url(cluster, &etcd_member));
     json_t *mover = backup_job_move(job, "save", order);
     const struct certificate *admitted =
         cluster->tls == TLS_PROVIDED ? &etcd_client_certificate : &etcd_server_certificate;
     json_put(order, backup_job_mount_tls(job, mover, admitted), "from", "tls");
+    const char *identity = textf("%s" IDENTITY_SUFFIX, cluster->name);
     /* Only that key of the Secret is mounted. It is used if etcd's authentication is on. */
-    backup_job_mount(job, mover,
-                     json_make("{name: login, secret: {secretName: %s" IDENTITY_SUFFIX
-                               ", defaultMode: %d,"
-                               " items: [{key: " ETCD_ADMIN_PASSWORD ", path: password}]}}",
-                               cluster->name, 0440),
-                     LOGIN);
+    json_t *items = json_make("[{key: " ETCD_ADMIN_PASSWORD ", path: password}]");
+    backup_job_mount(job, mover, secret_volume("login", identity, items), LOGIN);
     json_put(order, json_make("{user: " ETCD_ADMIN_USER ", passwordFile: " LOGIN "/password}"),
              "from", "login");
     if (!verify)
@@ -58,14 +56,6 @@ static void save(struct backup_job *job, bool verify)
                              offline_tool(cluster)));
 }
 
-static void mount_disk(struct backup_job *job, json_t *container, const struct member *m)
-{
-    backup_job_mount(
-        job, container,
-        json_make("{name: disk, persistentVolumeClaim: {claimName: %s}}", claim_name(m)),
-        etcd_member.data.path);
-}
-
 static void load(struct backup_job *job)
 {
     const struct cluster *cluster = job->cluster;
@@ -76,11 +66,11 @@ static void load(struct backup_job *job)
                               json_share(folder));
     json_t *tool =
         json_make("{command: %p}", etcd_restore_command(m, SNAPSHOT, string_at(folder, "temporary"),
-                                                        etcd_cluster_token(cluster)));
+                                                        token_digest(cluster)));
     json_t *place = json_make("{steps: [place], folder: %p}", json_share(folder));
-    mount_disk(job, backup_job_move(job, "fetch", fetch), m);
-    mount_disk(job, backup_job_run(job, "restore", tool), m);
-    mount_disk(job, backup_job_move(job, "place", place), m);
+    backup_job_mount(job, backup_job_move(job, "fetch", fetch), claim_volume("disk", m), disk);
+    backup_job_mount(job, backup_job_run(job, "restore", tool), claim_volume("disk", m), disk);
+    backup_job_mount(job, backup_job_move(job, "place", place), claim_volume("disk", m), disk);
 }
 
 static const char *why_not_restorable(const struct cluster *cluster)
@@ -96,5 +86,4 @@ const struct backup_ops etcd_backup = {
     .save = save,
     .load = load,
     .why_not_restorable = why_not_restorable,
-
 };

@@ -37,7 +37,7 @@ struct outcome etcd_config(struct pass *p, const struct component *c, json_t **d
     *data = json_make("{ETCD_INITIAL_CLUSTER: %s, ETCD_INITIAL_CLUSTER_STATE: %s,"
                       " ETCD_INITIAL_CLUSTER_TOKEN: %s}",
                       buffer_text(&members), has_existed(c->cluster) ? "existing" : "new",
-                      etcd_cluster_token(c->cluster));
+                      token_digest(c->cluster));
     return DONE;
 }
 

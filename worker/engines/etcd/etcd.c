@@ -121,19 +121,17 @@ static const struct codec member_findings_codec = { FIELDS(member_findings,
 /* clang-format on */
 
 static const struct step steps[] = {
-    { "peer-service", &etcd_member, step_peer_service, .alongside = true, .stands_alone = true },
-    { "clients", &etcd_member, etcd_admit_clients, .alongside = true },
-    { "certificates", NULL, step_certificates, .alongside = true },
-    { "recovery", &etcd_member, etcd_follow_recovered_pods, .alongside = true },
-    { "home", &etcd_member, etcd_note_home, .alongside = true },
-    { "quota", &etcd_member, etcd_follow_quota, .alongside = true },
-    { "restore", NULL, step_restore, .alongside = true },
-    { "config", &etcd_member, step_config_map, .alongside = true },
-    { "statefulset", &etcd_member, step_statefulset, .alongside = true },
-    { "client-service", &etcd_member, step_client_service, .alongside = true,
-      .stands_alone = true },
-    { "disruption-budget", &etcd_member, step_disruption_budget, .alongside = true,
-      .stands_alone = true },
+    { "peer-service", &etcd_member, step_peer_service, ALONGSIDE | STANDS_ALONE },
+    { "clients", &etcd_member, etcd_admit_clients, ALONGSIDE },
+    { "certificates", NULL, step_certificates, ALONGSIDE },
+    { "recovery", &etcd_member, etcd_follow_recovered_pods, ALONGSIDE },
+    { "home", &etcd_member, etcd_note_home, ALONGSIDE },
+    { "quota", &etcd_member, etcd_follow_quota, ALONGSIDE },
+    { "restore", NULL, step_restore, ALONGSIDE },
+    { "config", &etcd_member, step_config_map, ALONGSIDE },
+    { "statefulset", &etcd_member, step_statefulset, ALONGSIDE },
+    { "client-service", &etcd_member, step_client_service, ALONGSIDE | STANDS_ALONE },
+    { "disruption-budget", &etcd_member, step_disruption_budget, ALONGSIDE | STANDS_ALONE },
     { "copy", NULL, etcd_require_home },
     { "first-quorum", NULL, etcd_note_first_quorum },
     { "pods-ready", &etcd_member, step_pods_ready },
@@ -181,15 +179,9 @@ static bool plan_upgrade(const struct cluster *cluster, struct version from, str
     return true;
 }
 
-const char *etcd_client_url(const struct cluster *cluster)
-{
-    return textf("%s://%s:%d", url_scheme(cluster),
-                 client_service_host(component_of(cluster, &etcd_member)), ETCD_CLIENT_PORT);
-}
-
 static json_t *endpoints(const struct cluster *cluster)
 {
-    return json_make("{client: %s}", etcd_client_url(cluster));
+    return json_make("{client: %s}", client_url(cluster, &etcd_member));
 }
 
 static struct outcome client_data(struct pass *p, json_t **data)
@@ -199,7 +191,7 @@ static struct outcome client_data(struct pass *p, json_t **data)
     TRY(etcd_client_user(p, &user));
     return give(data,
                 json_make("{uri: %s, endpoints: %s, user: %s, password: %s}",
-                          etcd_client_url(cluster),
+                          client_url(cluster, &etcd_member),
                           join_hosts(cluster, &etcd_member, textf("%s://", url_scheme(cluster)),
                                      textf(":%d", ETCD_CLIENT_PORT)),
                           user.password ? user.name : NULL, user.password));

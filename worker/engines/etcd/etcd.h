@@ -89,12 +89,9 @@ extern const struct backup_ops etcd_backup;
 #define etcd_notes(p) (cluster_of(p)->journal.notes)
 #define etcd_findings(p) (cluster_of(p)->health.findings)
 
-const char *etcd_client_url(const struct cluster *cluster);
-const char *etcd_cluster_token(const struct cluster *cluster);
 const char *etcd_peer_url(const struct member *m);
 const char *etcd_data_folder(const struct cluster *cluster); /* within the mount */
-struct outcome etcd_pod(struct pass *p, const struct component *c, const struct member *none,
-                        json_t **pod);
+pod_fn etcd_pod;
 
 /* A record that is restored from before a RecoverQuorum names a folder that is no longer in use. */
 struct outcome etcd_follow_recovered_pods(struct pass *p, const struct component *c);

@@ -23,8 +23,8 @@ static bool was_founded_here(const struct component *c)
         struct member founder = { .component = c,
                                   .ordinal = i,
                                   .name = textf("%s-%d", c->full_name, i) };
-        ids[i] = htobe64(pki_sha1_start(
-            span_of(textf("%s%s", etcd_peer_url(&founder), etcd_cluster_token(cluster)))));
+        ids[i] = htobe64(
+            pki_sha1_start(span_of(textf("%s%s", etcd_peer_url(&founder), token_digest(cluster)))));
         qsort(ids, i + 1, sizeof *ids, compare_bytes);
         uint64_t id = pki_sha1_start((struct span){ (const char *)ids, (i + 1) * sizeof *ids });
         if (equal(textf("%lx", id), cluster->record->database_id))

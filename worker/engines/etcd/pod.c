@@ -12,11 +12,6 @@ const char *etcd_peer_url(const struct member *m)
     return textf("%s://%s:%d", url_scheme(cluster), member_host(m), ETCD_PEER_PORT);
 }
 
-const char *etcd_cluster_token(const struct cluster *cluster)
-{
-    return textf("%016lx", hash_text(HASH_START, cluster->record->token));
-}
-
 static void add_tls_flags(const struct cluster *cluster, json_t *args)
 {
     /* Checking a peer's address against a wildcard name would depend on reverse DNS. */
@@ -80,19 +75,15 @@ static json_t *liveness(const struct cluster *cluster, int period_seconds, int f
  */
 static void keep_at_home(const struct cluster *cluster, json_t *pod)
 {
-    json_t *etcd = json_array_get(json_at(pod, "spec", "containers"), 0);
-    json_put(etcd, json_make("[%s]", HOMES "/$(POD_NAMESPACE)/../.." PROGRAM), "command");
-    json_array_append_new(json_at(etcd, "env"),
-                          field_variable("POD_NAMESPACE", "metadata.namespace"));
-    json_array_append_new(
-        json_at(etcd, "volumeMounts"),
-        json_make("{name: home, mountPath: " HOMES "/%s, readOnly: true}", home_of(cluster)));
+    json_put(main_container_of(pod), json_make("[%s]", HOMES "/$(POD_NAMESPACE)/../.." PROGRAM),
+             "command");
+    add_variables(pod, json_make("[%p]", field_variable("POD_NAMESPACE", "metadata.namespace")));
     /*
      * Not an emptyDir, which would make a node's drain ask for consent. Nor may the source be {}: a
      * server-side apply drops that, and the default is an emptyDir.
      */
-    json_array_append_new(json_at(pod, "spec", "volumes"),
-                          json_make("{name: home, downwardAPI: {defaultMode: %d}}", 0644));
+    mount_read_only(pod, json_make("{name: home, downwardAPI: {defaultMode: %d}}", 0644),
+                    textf(HOMES "/%s", home_of(cluster)));
 }
 
 struct outcome etcd_pod(struct pass *p, const struct component *c, const struct member *none,
@@ -105,16 +96,14 @@ struct outcome etcd_pod(struct pass *p, const struct component *c, const struct 
         "{spec: {containers: [{command: [" PROGRAM "], args: %p, env: [%p, %p],"
         "                      envFrom: [{configMapRef: {name: %s}}],"
         "                      startupProbe: %p, livenessProbe: %p, readinessProbe: %p,"
-        "                      volumeMounts: [%p, %p]}],"
-        "        volumes: [%p, %p]}}",
+        "                      volumeMounts: []}],"
+        "        volumes: []}}",
         arguments(c), field_variable("POD_NAME", "metadata.name"), etcd_memory_variable(c),
         c->full_name,
         liveness(cluster, 2, 900), /* half an hour for a joiner to fetch a large database */
-        liveness(cluster, 10, 6), http_probe(ready_path, ETCD_METRICS_PORT, false, 2, 3),
-        certificate_mount(cluster, &etcd_server_certificate, SERVER_TLS),
-        certificate_mount(cluster, &etcd_peer_certificate, PEER_TLS),
-        certificate_volume(cluster, &etcd_server_certificate),
-        certificate_volume(cluster, &etcd_peer_certificate));
+        liveness(cluster, 10, 6), http_probe(ready_path, ETCD_METRICS_PORT, false, 2, 3));
+    mount_read_only(*pod, certificate_volume(cluster, &etcd_server_certificate), SERVER_TLS);
+    mount_read_only(*pod, certificate_volume(cluster, &etcd_peer_certificate), PEER_TLS);
     if (cluster->revision >= ETCD_SAFE_REVISION || is_copy(cluster))
         keep_at_home(cluster, *pod);
     return DONE;

@@ -30,7 +30,6 @@ static double memory_of(const struct component *c)
 
 static double chosen_quota(const struct component *c)
 {
-
     double flag = numeric_flag(c, "quota-backend-bytes");
     return flag > 0 ? flag : quantity_of(c->cluster->settings->quota);
 }

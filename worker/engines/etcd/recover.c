@@ -75,9 +75,7 @@ static struct outcome choose_survivor(struct pass *p)
                        named ? "spec.member: that member does not have its disk"
                              : "no member that has its disk answers; name one in spec.member");
     /* Not being able to ask is no proof: the pods must agree that there is no quorum. */
-    int ready = 0;
-    each_member(m, etcd_members(p))
-        ready += member_is_ready(m);
+    int ready = count_ready(etcd_members(p));
     if (!is_copy(cluster_of(p)) && ready > etcd_members(p)->member_count / 2)
         return stalled(REASON_REFUSED, "most members are Ready, so the database has quorum");
     etcd_notes(p)->old_folder = etcd_data_folder(cluster_of(p));
@@ -101,14 +99,13 @@ static struct outcome rebuild(struct pass *p)
     TRY(require_survivor(p));
     json_t *command = etcd_restore_command(
         survivor_of(p), textf("%s/%s/member/snap/db", disk, etcd_data_folder(cluster)),
-        textf("%s/%s", disk, new_folder(p)),
-        textf("%s-%s", etcd_cluster_token(cluster), new_folder(p)));
+        textf("%s/%s", disk, new_folder(p)), textf("%s-%s", token_digest(cluster), new_folder(p)));
     json_array_append_new(command, json_string("--skip-hash-check")); /* only snapshots have one */
     json_auto_t *pod =
         json_make("{spec: {containers: [{command: %p, volumeMounts: [{name: disk, mountPath: %s}],"
                   "                      terminationMessagePolicy: FallbackToLogsOnError}],"
-                  "        volumes: [{name: disk, persistentVolumeClaim: {claimName: %s}}]}}",
-                  command, disk, claim_name(survivor_of(p)));
+                  "        volumes: [%p]}}",
+                  command, disk, claim_volume("disk", survivor_of(p)));
     const struct job job = { "recover", etcd_members(p), pod, REBUILD_DEADLINE,
                              .key = hash_text(HASH_START,
                                               textf("%s %s", new_folder(p), cluster->uid)) };

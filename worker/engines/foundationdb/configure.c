@@ -58,16 +58,6 @@ static struct outcome create_database(struct pass *p, const struct member *via)
     return waiting(REASON_INITIALIZING, "%s: %s", command, answer_summary(answer));
 }
 
-/* Only the next status tells if it worked. */
-static struct outcome reconfigure(struct pass *p, const struct member *via)
-{
-    const struct answer *answer;
-    const char *command = textf("configure %s", wanted_configuration(cluster_of(p), ""));
-    pass_pause(p, 3 * SECONDS); /* to spare the database; repeating it does no harm */
-    TRY(fdb_command(p, via, command, &answer));
-    return waiting(REASON_CONFIGURING, "%s: %s", command, answer_summary(answer));
-}
-
 static bool is_growing(const struct cluster *cluster)
 {
     each_component(c, cluster) {
@@ -94,5 +84,11 @@ struct outcome fdb_step_configure(struct pass *p, const struct component *none)
         return DONE; /* Operate speaks for the groups that the new configuration needs */
     TRY(fdb_require_calm(p, CALM_BEFORE_CONFIGURE));
     TRY(fdb_contact(p, &via));
-    return reconfigure(p, via);
+
+    const struct answer *answer;
+    const char *command = textf("configure %s", wanted_configuration(cluster, ""));
+    pass_pause(p, 3 * SECONDS); /* to spare the database; repeating it does no harm */
+    TRY(fdb_command(p, via, command, &answer));
+    /* Only the next status tells if it worked. */
+    return waiting(REASON_CONFIGURING, "%s: %s", command, answer_summary(answer));
 }

@@ -67,8 +67,7 @@ struct outcome fdb_step_services(struct pass *p, const struct component *c);
 
 /* ---- Pods (pod.c) ---- */
 
-struct outcome fdb_pod(struct pass *p, const struct component *c, const struct member *m,
-                       json_t **pod);
+pod_fn fdb_pod;
 struct outcome fdb_config(struct pass *p, const struct component *c, json_t **data);
 json_t *fdb_with_tls(const struct cluster *cluster, json_t *env); /* adds to it, and returns it */
 

@@ -150,15 +150,13 @@ struct outcome fdb_pod(struct pass *p, const struct component *c, const struct m
         " spec: {containers: [{command: [/bin/sh, -c, %s, fdbserver], args: %p, env: %p,"
         "                      ports: %p, resources: %p, readinessProbe: %p,"
         "                      volumeMounts: [%p, {name: seed, mountPath: " FDB_SEED_FOLDER "},"
-        "                                     {name: logs, mountPath: " LOG_FOLDER "}, %p]}],"
-        "        volumes: [%p, {name: seed, configMap: {name: %s}}, {name: logs, emptyDir: {}},"
-        "                  %p]}}",
+        "                                     {name: logs, mountPath: " LOG_FOLDER "}]}],"
+        "        volumes: [%p, {name: seed, configMap: {name: %s}}, {name: logs, emptyDir: {}}]}}",
         m->name, configuration_hash(c, args, layout.servers), service_ip,
         escape_variables(launcher), args, env, server_ports(cluster, layout.servers), resources,
         tcp_probe(fdb_port(cluster, layout.servers), 2, 3),
         has_claim ? NULL : json_make("{name: data, mountPath: " FDB_DATA "}"),
-        certificate_mount(cluster, &fdb_server_certificate, FDB_TLS_FOLDER),
-        has_claim ? NULL : json_make("{name: data, emptyDir: {}}"), c->full_name,
-        certificate_volume(cluster, &fdb_server_certificate));
+        has_claim ? NULL : json_make("{name: data, emptyDir: {}}"), c->full_name);
+    mount_read_only(*pod, certificate_volume(cluster, &fdb_server_certificate), FDB_TLS_FOLDER);
     return DONE;
 }

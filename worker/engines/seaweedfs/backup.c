@@ -23,12 +23,9 @@ static json_t *reach_filer(struct backup_job *job, const char *step, const char 
     }
     if (seaweed_signs_reads(cluster))
         json_put(filer, json_string(KEY_PATH "/key"), "volumeKeyFile");
-    backup_job_mount(job, mover,
-                     json_make("{name: filer-key, secret: {secretName: %s" IDENTITY_SUFFIX
-                               ", defaultMode: %d,"
-                               " items: [{key: " SEAWEED_FILER_JWT ", path: key}]}}",
-                               cluster->name, 0440),
-                     KEY_PATH);
+    const char *identity = textf("%s" IDENTITY_SUFFIX, cluster->name);
+    json_t *items = json_make("[{key: " SEAWEED_FILER_JWT ", path: key}]");
+    backup_job_mount(job, mover, secret_volume("filer-key", identity, items), KEY_PATH);
     return filer;
 }
 
@@ -45,9 +42,7 @@ static void save(struct backup_job *job, bool verify)
 /* A shared store may have served an earlier cluster, whose marks must not pass for this one's. */
 static void load(struct backup_job *job)
 {
-    const struct cluster *cluster = job->cluster;
-    uint64_t token = hash_text(HASH_START, cluster->record->token);
-    json_put(reach_filer(job, "load", "to"), json_string(textf("%016lx", token)), "token");
+    json_put(reach_filer(job, "load", "to"), json_string(token_digest(job->cluster)), "token");
 }
 
 const struct backup_ops seaweed_backup = {

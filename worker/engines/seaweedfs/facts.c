@@ -33,21 +33,16 @@ static struct outcome note_new_topology(struct pass *p, struct cluster *cluster)
         "the masters lost their state, and have rebuilt it from the volume servers");
 }
 
-bool seaweed_has_new_disk(const struct member *m)
-{
-    return m->record->claim && m->claim && !equal(m->record->claim, m->claim->uid);
-}
-
 /* A volume vanishes from the listing with its last server, so who that is must be known before. */
 static const char *const *list_last_copies(const struct cluster *cluster)
 {
     const char *const *names = NULL;
     int losses = 0;
     each_volume_server(m, cluster)
-        losses += seaweed_has_new_disk(m);
+        losses += member_has_new_disk(m);
     each_volume_server(m, cluster) {
         bool was_away_during_loss =
-            m->record->claim && !member_is_ready(m) && losses > (int)seaweed_has_new_disk(m);
+            m->record->claim && !member_is_ready(m) && losses > (int)member_has_new_disk(m);
         if (m->health->healthy
                 ? m->health->findings->has_last_copy
                 : is_listed(cluster->facts->last_copies, m->name) || was_away_during_loss)

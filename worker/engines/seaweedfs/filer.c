@@ -9,46 +9,39 @@ static void forbid_embedded_stores(json_t *pod)
     static const char *const embedded[] = { "LEVELDB", "LEVELDB2", "LEVELDB3", "ROCKSDB",
                                             "SQLITE" };
     for (size_t i = 0; i < ARRAY_LEN(embedded); i++)
-        seaweed_add_variables(pod,
-                              json_make("[{name: WEED_%s_ENABLED, value: 'false'}]", embedded[i]));
+        add_variables(pod, json_make("[{name: WEED_%s_ENABLED, value: 'false'}]", embedded[i]));
 }
 
 static void use_shared_store(json_t *pod, const char *secret)
 {
     forbid_embedded_stores(pod);
-    json_array_append_new(json_at(seaweed_container(pod), "command"),
+    json_array_append_new(json_at(main_container_of(pod), "command"),
                           json_string("-config_dir=" STORE_PATH));
-    seaweed_mount(pod,
-                  json_make("{name: store, secret: {secretName: %s, defaultMode: %d,"
-                            " items: [{key: filer.toml, path: filer.toml}]}}",
-                            secret, 0440),
-                  STORE_PATH);
+    json_t *items = json_make("[{key: filer.toml, path: filer.toml}]");
+    mount_read_only(pod, secret_volume("store", secret, items), STORE_PATH);
 }
 
 /* The etcd may have been retained from a namesake whose content is gone, and so are its names. */
 const char *seaweed_etcd_prefix(const struct cluster *cluster)
 {
-    return textf("%s.%ld:", seaweed_store_mark(cluster) + strlen("store-"),
-                 cluster->facts->store.etcd.copies);
+    return textf("%s.%ld:", token_digest(cluster), cluster->facts->store.etcd.copies);
 }
 
 /* By its Service: a filer does not start unless the first address on its list answers. */
 void seaweed_mount_etcd(const struct cluster *cluster, json_t *pod)
 {
     const char *secret = textf("%s-client", dependent_name(cluster));
-    seaweed_add_variables(
+    add_variables(
         pod,
         json_make("[{name: ETCD_URI, valueFrom: {secretKeyRef: {name: %s, key: uri}}}]", secret));
-    seaweed_mount(
-        pod, json_make("{name: etcd, secret: {secretName: %s, defaultMode: %d}}", secret, 0440),
-        ETCD_TLS_PATH);
+    mount_read_only(pod, secret_volume("etcd", secret, NULL), ETCD_TLS_PATH);
 }
 
 static void use_etcd(const struct cluster *cluster, json_t *pod)
 {
     forbid_embedded_stores(pod);
     seaweed_mount_etcd(cluster, pod);
-    seaweed_add_variables(
+    add_variables(
         pod, json_make("[{name: WEED_ETCD_ENABLED, value: 'true'},"
                        " {name: WEED_ETCD_SERVERS, value: $(ETCD_URI)},"
                        " {name: WEED_ETCD_KEY_PREFIX, value: %s},"

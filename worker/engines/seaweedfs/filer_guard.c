@@ -90,14 +90,14 @@ struct outcome seaweed_guard_config(struct pass *p, const struct component *file
 void seaweed_run_script(const struct component *filers, json_t *pod, const char *script)
 {
     seaweed_wrap_command(pod, escape_variables(textf("%s%s", functions, script)));
-    if (json_find(json_at(seaweed_container(pod), "env"), "name", "DROVER_MASTER"))
+    if (json_find(json_at(main_container_of(pod), "env"), "name", "DROVER_MASTER"))
         return;
     /* The Service, since a filer rests for seconds after each master on its list that is away. */
-    seaweed_add_variables(
-        pod, json_make("[{name: DROVER_MASTER, value: '%s:%d'}, " FROM_CONFIG(
-                           "DROVER_STORE_MARK") ", " FROM_CONFIG("DROVER_STORE_IS_NEW") "]",
-                       client_service_host(component_of(filers->cluster, &seaweed_master)),
-                       SEAWEED_MASTER_PORT, filers->full_name, filers->full_name));
+    add_variables(pod,
+                  json_make("[{name: DROVER_MASTER, value: %s}, " FROM_CONFIG(
+                                "DROVER_STORE_MARK") ", " FROM_CONFIG("DROVER_STORE_IS_NEW") "]",
+                            client_address(filers->cluster, &seaweed_master), filers->full_name,
+                            filers->full_name));
 }
 
 void seaweed_guard_pod(const struct component *filers, json_t *pod)
@@ -106,7 +106,7 @@ void seaweed_guard_pod(const struct component *filers, json_t *pod)
     seaweed_run_script(filers, pod,
                        textf("%s%s", kind == STORE_ETCD ? retire_embedded : "", guard));
     if (kind != STORE_EMBEDDED)
-        json_put(seaweed_container(pod),
+        json_put(main_container_of(pod),
                  json_make("{exec: {command: [sh, -c, %s]}, periodSeconds: 10, timeoutSeconds: 10,"
                            " failureThreshold: 3}",
                            watch),

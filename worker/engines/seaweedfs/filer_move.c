@@ -101,10 +101,8 @@ static struct outcome build_copier(struct pass *p, const struct component *filer
     json_t *pod = json_make("{spec: {containers: [%p], volumes: %p}}", json_share(container),
                             json_share(json_at(template, "spec", "volumes")));
     json_array_append_new(json_at(pod, "spec", "volumes"),
-                          json_make("{name: %s, persistentVolumeClaim: {claimName: %s}}",
-                                    filers->role->data.name, claim_name(filers->members)));
-    seaweed_add_variables(
-        pod, json_make("[{name: ETCD_PREFIX, value: %s}]", seaweed_etcd_prefix(cluster)));
+                          claim_volume(filers->role->data.name, filers->members));
+    add_variables(pod, json_make("[{name: ETCD_PREFIX, value: %s}]", seaweed_etcd_prefix(cluster)));
     seaweed_mount_etcd(cluster, pod);
     seaweed_run_script(filers, pod, copy_script);
     return give(result, pod);

@@ -21,14 +21,9 @@ bool seaweed_store_is_guarded(const struct cluster *cluster)
     return seaweed_is_closed(cluster) || store->marked || store->lost || store->resets;
 }
 
-static uint64_t token_of(const struct cluster *cluster)
-{
-    return hash_text(HASH_START, cluster->record->token);
-}
-
 const char *seaweed_store_mark(const struct cluster *cluster)
 {
-    return textf("store-%016lx", token_of(cluster));
+    return textf("store-%s", token_digest(cluster));
 }
 
 static const struct component *filers_of(const struct cluster *cluster)
@@ -176,7 +171,8 @@ struct outcome seaweed_await_store(struct pass *p, const struct component *none)
 /* Another for each loss, so that a value that is left in the spec accepts no later one. */
 static const char *loss_token(const struct cluster *cluster)
 {
-    uint64_t hash = hash_number(token_of(cluster), cluster->facts->store.resets);
+    uint64_t hash =
+        hash_number(hash_text(HASH_START, cluster->record->token), cluster->facts->store.resets);
     return textf("loss-%08x", (unsigned)(hash ^ hash >> 32));
 }
 
@@ -196,7 +192,7 @@ static bool has_changed_disk(const struct cluster *cluster)
 {
     const struct component *filers = filers_of(cluster);
     return seaweed_store_kind(cluster) == STORE_EMBEDDED && !cluster->facts->store.marked &&
-           filers->member_count && seaweed_has_new_disk(filers->members);
+           filers->member_count && member_has_new_disk(filers->members);
 }
 
 const char *seaweed_why_store_lost(const struct cluster *cluster)

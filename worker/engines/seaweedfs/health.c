@@ -25,7 +25,7 @@ struct vote {
 
 static bool follows(const struct vote *vote, const struct member *leader)
 {
-    const char *named = string_at(vote->status, "Leader"), *address = seaweed_address(leader);
+    const char *named = string_at(vote->status, "Leader"), *address = member_address(leader);
     return equal(named, address) || starts_with(named, textf("%s.", address)); /* a gRPC port */
 }
 
@@ -76,10 +76,7 @@ static struct outcome judge_masters(struct pass *p, struct health *health,
 
 bool seaweed_most_are_ready(const struct component *c)
 {
-    int ready = 0;
-    each_member(m, c)
-        ready += member_is_ready(m);
-    return 2 * ready > component_pod_count(c);
+    return 2 * count_ready(c) > component_pod_count(c);
 }
 
 /* Without a leader /cluster/status hangs, as it would behind a firewall; this call does not. */

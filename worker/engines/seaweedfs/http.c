@@ -14,13 +14,8 @@ bool seaweed_http_is_tls(const struct cluster *cluster, const struct role *role)
 
 const char *seaweed_url(const struct cluster *cluster, const struct role *role)
 {
-    return textf("%s://%s:%d", seaweed_http_is_tls(cluster, role) ? "https" : "http",
-                 client_service_host(component_of(cluster, role)), role->ports->number);
-}
-
-const char *seaweed_address(const struct member *m)
-{
-    return textf("%s:%d", member_host(m), m->component->role->ports->number);
+    return textf("%s://%s", seaweed_http_is_tls(cluster, role) ? "https" : "http",
+                 client_address(cluster, role));
 }
 
 struct outcome seaweed_get(struct pass *p, const struct member *m, const char *path,

@@ -38,45 +38,15 @@ void seaweed_give_tls_client(json_t *master)
  */
 const char *seaweed_seed_masters(const struct cluster *cluster)
 {
-    const struct component *c = component_of(cluster, &seaweed_master);
-    struct buffer list = { 0 };
-    for (int i = 0; i <= SEAWEED_MOST_MASTERS / 2; i++)
-        buffer_printf(&list, "%s%s-%d.%s:%d", i ? "," : "", c->full_name, i, peer_domain(c),
-                      SEAWEED_MASTER_PORT);
-    return keep_text(buffer_take(&list));
-}
-
-static json_t *identity_variable(const struct cluster *cluster, const char *name, const char *key)
-{
-    return json_make("{name: %s, valueFrom: {secretKeyRef: {name: %s" IDENTITY_SUFFIX
-                     ", key: %s}}}",
-                     name, cluster->name, key);
-}
-
-json_t *seaweed_container(const json_t *pod)
-{
-    return json_array_get(json_at(pod, "spec", "containers"), 0);
-}
-
-void seaweed_add_variables(json_t *pod, json_t *variables)
-{
-    json_object_update_missing_new(seaweed_container(pod), json_make("{env: []}"));
-    json_array_extend(json_at(seaweed_container(pod), "env"), keep(variables));
-}
-
-void seaweed_mount(json_t *pod, json_t *volume, const char *path)
-{
-    json_array_append_new(
-        json_at(seaweed_container(pod), "volumeMounts"),
-        json_make("{name: %s, mountPath: %s, readOnly: true}", string_at(volume, "name"), path));
-    json_array_append_new(json_at(pod, "spec", "volumes"), volume);
+    return seed_addresses(component_of(cluster, &seaweed_master), SEAWEED_MOST_MASTERS / 2 + 1,
+                          SEAWEED_MASTER_PORT);
 }
 
 void seaweed_wrap_command(json_t *pod, const char *script)
 {
     json_t *command = json_make("[sh, -c, %s, sh]", script);
-    json_array_extend(command, json_at(seaweed_container(pod), "command"));
-    json_put(seaweed_container(pod), command, "command");
+    json_array_extend(command, json_at(main_container_of(pod), "command"));
+    json_put(main_container_of(pod), command, "command");
 }
 
 /* Steals the container. */
@@ -84,21 +54,19 @@ static json_t *pod_around(const struct cluster *cluster, json_t *container)
 {
     json_put(container,
              json_make("[{name: config, mountPath: " CONFIG_PATH ", readOnly: true},"
-                       " {name: tmp, mountPath: /tmp}, %p]",
-                       certificate_mount(cluster, &seaweed_certificate, SEAWEED_TLS_PATH)),
+                       " {name: tmp, mountPath: /tmp}]"),
              "volumeMounts");
     json_t *pod = json_make("{spec: {containers: [%p],"
                             "        volumes: [{name: config, configMap: {name: %s}},"
-                            "                  {name: tmp, emptyDir: {}}, %p]}}",
-                            container, component_of(cluster, &seaweed_master)->full_name,
-                            certificate_volume(cluster, &seaweed_certificate));
+                            "                  {name: tmp, emptyDir: {}}]}}",
+                            container, component_of(cluster, &seaweed_master)->full_name);
+    mount_read_only(pod, certificate_volume(cluster, &seaweed_certificate), SEAWEED_TLS_PATH);
     if (seaweed_has_http_pair(cluster))
-        seaweed_mount(pod, seaweed_http_pair_volume(cluster), SEAWEED_HTTP_PATH);
+        mount_read_only(pod, seaweed_http_pair_volume(cluster), SEAWEED_HTTP_PATH);
     /* Whoever has the filer's key may read everything, so clients need no further one. */
     if (seaweed_signs_reads(cluster))
-        seaweed_add_variables(
-            pod, json_make("[%p]", identity_variable(cluster, "WEED_JWT_SIGNING_READ_KEY",
-                                                     SEAWEED_FILER_JWT)));
+        add_variables(pod, json_make("[%p]", identity_variable(cluster, "WEED_JWT_SIGNING_READ_KEY",
+                                                               SEAWEED_FILER_JWT)));
     return pod;
 }
 
@@ -158,8 +126,7 @@ struct outcome seaweed_s3_pod(struct pass *p, const struct component *c, const s
     json_array_append_new(env,
                           identity_variable(cluster, "AWS_SECRET_ACCESS_KEY", SEAWEED_SECRET_KEY));
     json_t *flags =
-        json_make("[-filer=%s:%d, -port.iceberg=0, %s, %s]",
-                  client_service_host(component_of(cluster, &seaweed_filer)), SEAWEED_FILER_PORT,
+        json_make("[-filer=%s, -port.iceberg=0, %s, %s]", client_address(cluster, &seaweed_filer),
                   tls ? "-cert.file=" SEAWEED_TLS_PATH "/tls.crt" : NULL,
                   tls ? "-key.file=" SEAWEED_TLS_PATH "/tls.key" : NULL);
     return give(pod, seaweed_server_pod(c, flags, env));

@@ -73,7 +73,6 @@ struct outcome seaweed_keep_keys(struct pass *p, const struct component *none);
 
 bool seaweed_http_is_tls(const struct cluster *cluster, const struct role *role);
 const char *seaweed_url(const struct cluster *cluster, const struct role *role); /* its Service's */
-const char *seaweed_address(const struct member *m);                             /* host:port */
 struct outcome seaweed_get(struct pass *p, const struct member *m, const char *path,
                            const struct answer **answer); /* from its HTTP port */
 json_t *seaweed_readiness_probe(const struct component *c);
@@ -82,16 +81,12 @@ json_t *seaweed_readiness_probe(const struct component *c);
 
 /* Steals the role's own flags and variables. */
 json_t *seaweed_server_pod(const struct component *c, json_t *flags, json_t *variables);
-json_t *seaweed_container(const json_t *pod); /* the main one; these three change it, and steal */
-void seaweed_add_variables(json_t *pod, json_t *variables);
-void seaweed_mount(json_t *pod, json_t *volume, const char *path);
 void seaweed_give_tls_client(json_t *master);
 void seaweed_wrap_command(json_t *pod, const char *script); /* "$@" is the command */
 const char *seaweed_seed_masters(const struct cluster *cluster);
 json_t *seaweed_filer_keys(const struct cluster *cluster); /* as variables */
 struct outcome seaweed_config(struct pass *p, const struct component *c, json_t **data);
-struct outcome seaweed_s3_pod(struct pass *p, const struct component *c, const struct member *none,
-                              json_t **pod);
+pod_fn seaweed_s3_pod;
 json_t *seaweed_shell_pod(const struct cluster *cluster, const char *commands);
 
 /* ---- health.c ---- */
@@ -111,7 +106,6 @@ struct outcome seaweed_admit_masters(struct pass *p, const struct component *c);
 /* ---- facts.c: what the record keeps for this engine ---- */
 
 struct outcome seaweed_keep_facts(struct pass *p, const struct component *none);
-bool seaweed_has_new_disk(const struct member *m); /* not the one that the record knows */
 
 /* ---- volumes.c ---- */
 

@@ -44,8 +44,7 @@ static const char *http_pair_secret(const struct cluster *cluster)
 
 json_t *seaweed_http_pair_volume(const struct cluster *cluster)
 {
-    return json_make("{name: http-tls, secret: {secretName: %s, defaultMode: %d}}",
-                     http_pair_secret(cluster), 0440);
+    return secret_volume("http-tls", http_pair_secret(cluster), NULL);
 }
 
 /* SeaweedFS splits its list at commas, and to it an empty name is that of everyone without one. */

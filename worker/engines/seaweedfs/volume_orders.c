@@ -88,8 +88,7 @@ static int mending_runs(const struct volume *volume)
 static struct job comparison(struct pass *p, const struct volume *batch)
 {
     /* From this version on, missing entries are copied only on request. */
-    struct version asks = { .major = 4, .minor = 40 };
-    bool must_ask = version_compare(cluster_of(p)->release.version, asks) >= 0;
+    bool must_ask = version_at_least(cluster_of(p)->release.version, 4, 40, 0);
     auto_buffer commands = { 0 };
     each_link(volume, batch)
         for (int run = 0; run < mending_runs(volume); run++)

@@ -9,12 +9,6 @@ static json_t *place_flag(const struct component *c, const char *setting)
     return name ? json_make("-%s=%s", setting, name) : NULL;
 }
 
-static json_t *apart_from(json_t *labels)
-{
-    return json_make("{topologyKey: kubernetes.io/hostname, labelSelector: {matchLabels: %p}}",
-                     labels);
-}
-
 /* Copies go to any pool, so a server avoids the nodes of all. A label spares naming them. */
 static void keep_pools_apart(const struct component *c, json_t *pod)
 {

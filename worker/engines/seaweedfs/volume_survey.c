@@ -7,7 +7,7 @@ static void annotate(const struct cluster *cluster, struct topology *topology)
         auto_free char *name = xstrndup(server->address, strcspn(server->address, "."));
         const struct member *m = member_named(cluster, name);
         if (m &&
-            (m->component->role != &seaweed_volume || !equal(seaweed_address(m), server->address)))
+            (m->component->role != &seaweed_volume || !equal(member_address(m), server->address)))
             m = NULL;
         server->member = m;
         server->node = m && m->pod ? m->pod->pod.node : NULL;
@@ -68,10 +68,7 @@ struct outcome seaweed_ask_servers(struct pass *p, struct topology *topology, bo
 
 struct outcome seaweed_survey(struct pass *p, struct topology *topology)
 {
-    const struct member *leader = NULL;
-    each_member(m, component_of(cluster_of(p), &seaweed_master))
-        if (m->health->leader)
-            leader = m;
+    const struct member *leader = leader_of(component_of(cluster_of(p), &seaweed_master));
     if (!leader)
         return waiting(REASON_UNHEALTHY, "the masters have no leader");
 

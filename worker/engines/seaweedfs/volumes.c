@@ -33,7 +33,7 @@ static struct outcome require_others_listed(struct pass *p, const struct member 
 static struct outcome evacuate_shards(struct pass *p, const struct member *m)
 {
     return seaweed_run_shell(p, EVACUATE,
-                             textf("volumeServer.evacuate -node %s -apply", seaweed_address(m)),
+                             textf("volumeServer.evacuate -node %s -apply", member_address(m)),
                              12 * HOURS, textf("%s still holds erasure shards", m->name));
 }
 
@@ -43,7 +43,7 @@ static struct outcome fence(struct pass *p, const struct member *m)
     cluster_of(p)->journal.notes->seen_empty = m->pod->uid;
     TRY(journal_save(p));
     return seaweed_run_shell(p, FENCE,
-                             textf("volumeServer.leave -node %s -apply", seaweed_address(m)),
+                             textf("volumeServer.leave -node %s -apply", member_address(m)),
                              2 * MINUTES, textf("the masters still list %s", m->name));
 }
 

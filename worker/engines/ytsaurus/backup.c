@@ -3,22 +3,13 @@
 
 #define DISK_PATH "/var/run/master"
 
-static const struct member *leading_master(const struct cluster *cluster)
-{
-    const struct component *masters = component_of(cluster, &yt_master);
-    each_member(m, masters)
-        if (m->health->leader)
-            return m;
-    return masters->members;
-}
-
 static void save(struct backup_job *job, bool verify)
 {
     static const char script[] =
         "yt execute build_master_snapshots"
         " '{set_read_only=%false;wait_for_snapshot_completion=%true;retry=%true}'\n";
     json_auto_t *pod = yt_script_pod(job->cluster, &(struct yt_script){ "snapshot", script });
-    json_t *tool = json_array_get(json_at(pod, "spec", "containers"), 0);
+    json_t *tool = main_container_of(pod);
     json_auto_t *mounts = json_share(json_at(tool, "volumeMounts"));
     backup_job_run(job, "snapshot", json_share(tool));
     each_element(mount, mounts)
@@ -28,14 +19,12 @@ static void save(struct backup_job *job, bool verify)
                          string_at(mount, "mountPath"));
 
     /* Another pod can mount the master's disk only on the master's node. */
-    const struct member *master = leading_master(job->cluster);
+    const struct component *masters = component_of(job->cluster, &yt_master);
+    const struct member *master = leader_of(masters) ? leader_of(masters) : masters->members;
     json_t *order =
         json_make("{steps: [save], from: {path: " DISK_PATH "/snapshots, newest: .snapshot}}");
     json_t *mover = backup_job_move(job, "save", order);
-    backup_job_mount(
-        job, mover,
-        json_make("{name: disk, persistentVolumeClaim: {claimName: %s}}", claim_name(master)),
-        DISK_PATH);
+    backup_job_mount(job, mover, claim_volume("disk", master), DISK_PATH);
     json_put(json_find(json_at(mover, "volumeMounts"), "name", "disk"), json_true(), "readOnly");
     json_put(
         job->pod,

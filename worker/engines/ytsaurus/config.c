@@ -24,7 +24,7 @@ static json_t *addresses_of(const struct cluster *cluster, const struct role *ro
 {
     json_t *addresses = json_array();
     each_member(m, component_of(cluster, role))
-        json_array_append_new(addresses, json_string(yt_address(m)));
+        json_array_append_new(addresses, json_string(member_address(m)));
     return addresses;
 }
 
@@ -32,7 +32,7 @@ static json_t *primary_master(const struct cluster *cluster)
 {
     json_t *peers = json_array();
     each_member(m, component_of(cluster, &yt_master))
-        json_array_append_new(peers, json_make("{address: %s, voting: true}", yt_address(m)));
+        json_array_append_new(peers, json_make("{address: %s, voting: true}", member_address(m)));
     return json_make("{addresses: %p, peers: %p, cell_id: %s}", addresses_of(cluster, &yt_master),
                      peers, CELL_ID);
 }

@@ -62,6 +62,5 @@ const char *yt_gate_script(const struct component *c)
 
 bool yt_may_be_at_gate(const struct member *m)
 {
-    const char *known = m->record->claim;
-    return is_gated(m->component) && m->claim && known && !equal(known, m->claim->uid);
+    return is_gated(m->component) && member_has_new_disk(m);
 }

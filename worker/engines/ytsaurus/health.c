@@ -22,7 +22,7 @@ static const char *judge_master(const struct answer *answer, const json_t *hydra
 static struct member_health *note_member(struct health *health, const struct member *m, bool is_up)
 {
     struct member_health *noted = health_note_member(health, m);
-    noted->id = yt_address(m);
+    noted->id = member_address(m);
     noted->healthy = is_up;
     return noted;
 }
@@ -89,7 +89,7 @@ static int judge_nodes(const struct cluster *cluster, const json_t *nodes, struc
             continue;
         bool is_up = role == &yt_discovery
                          ? member_is_ready(m)
-                         : yt_node_is_online(m, yt_attributes_of(nodes, yt_address(m)));
+                         : yt_node_is_online(m, yt_attributes_of(nodes, member_address(m)));
         if (!is_up && m->state == MEMBER_ACTIVE)
             health_complain(health, "%s is not online", m->name);
         note_member(health, m, is_up);

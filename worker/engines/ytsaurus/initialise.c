@@ -124,8 +124,9 @@ struct outcome yt_update_archive(struct pass *p)
         if (!equal(json_string_value(health), "good"))
             return waiting(REASON_UNHEALTHY, "the operations archive needs bundle sys to be good");
     }
-    json_t *variables = json_make("{PROXY: %s, REQUESTS_CA_BUNDLE: %s}", yt_client_url(cluster),
-                                  cluster->tls == TLS_DISABLED ? NULL : YT_SERVER_TLS "/ca.crt");
+    json_t *variables =
+        json_make("{PROXY: %s, REQUESTS_CA_BUNDLE: %s}", client_url(cluster, &yt_http_proxy),
+                  cluster->tls == TLS_DISABLED ? NULL : YT_SERVER_TLS "/ca.crt");
     static const char script[] = "unset YT_DRIVER_CONFIG_PATH\n"
                                  "init_operations_archive --force --latest --proxy \"$PROXY\"\n";
     return yt_run_script(p, &(struct yt_script){ "archive", script, variables, .needs_token = true,

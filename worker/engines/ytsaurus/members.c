@@ -61,7 +61,7 @@ static struct outcome look_up(struct pass *p, const struct member *m, const json
     json_t *attributes = json_make(
         "[state, annotations, chunk_replica_count, resource_usage, tablet_slots, %s]", flag_of(m));
     TRY(yt_list(p, "//sys/cluster_nodes", attributes, &nodes));
-    *node = yt_attributes_of(nodes, yt_address(m));
+    *node = yt_attributes_of(nodes, member_address(m));
     return DONE;
 }
 
@@ -73,8 +73,8 @@ static bool is_offline(const json_t *node)
 static struct outcome maintain(struct pass *p, const struct member *m, const char *command,
                                json_t *more)
 {
-    json_t *request = json_make("{component: cluster_node, address: %s, type: %s}", yt_address(m),
-                                maintenance_of(m));
+    json_t *request = json_make("{component: cluster_node, address: %s, type: %s}",
+                                member_address(m), maintenance_of(m));
     json_object_update_new(request, more);
     return yt_call(p, command, request, NULL);
 }
@@ -118,7 +118,8 @@ static struct outcome forget_node(struct pass *p, const struct member *m)
         return waiting(REASON_DRAINING, "the masters have yet to see %s go offline", m->name);
     if (!node)
         return DONE;
-    return yt_call(p, "remove", json_make("{path: '//sys/cluster_nodes/%s'}", yt_address(m)), NULL);
+    return yt_call(p, "remove", json_make("{path: '//sys/cluster_nodes/%s'}", member_address(m)),
+                   NULL);
 }
 
 #define NODE .joined = node_joined, .undrain = reinstate, .forget = forget_node

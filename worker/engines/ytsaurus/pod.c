@@ -44,25 +44,22 @@ struct outcome yt_pod(struct pass *p, const struct component *c, const struct me
                       json_t **pod)
 {
     const struct cluster *cluster = c->cluster;
-    bool faces_clients = c->role == &yt_http_proxy || c->role == &yt_rpc_proxy;
     *pod = json_make(
         "{spec: {containers: [{command: [/bin/sh, -ec, %s, ytserver], args: [--config, %s],"
         "                      env: [%p, %p, %p], readinessProbe: %p,"
         "                      volumeMounts: [{name: config, mountPath: %s, readOnly: true},"
-        "                                     {name: scratch, mountPath: %s}, %p, %p]}],"
-        "        volumes: [{name: config, configMap: {name: %s}}, {name: scratch, emptyDir: {}},"
-        "                  %p, %p]}}",
+        "                                     {name: scratch, mountPath: %s}]}],"
+        "        volumes: [{name: config, configMap: {name: %s}}, {name: scratch, emptyDir: {}}]}}",
         start_script(c), CONFIG_PATH, field_variable("POD_NAME", "metadata.name"),
         field_variable("POD_UID", "metadata.uid"), yt_gate_variable(c), readiness(c),
-        TEMPLATE_FOLDER, YT_SCRATCH, certificate_mount(cluster, &yt_peer_certificate, YT_PEER_TLS),
-        faces_clients ? certificate_mount(cluster, &yt_server_certificate, YT_SERVER_TLS) : NULL,
-        c->full_name, certificate_volume(cluster, &yt_peer_certificate),
-        faces_clients ? certificate_volume(cluster, &yt_server_certificate) : NULL);
+        TEMPLATE_FOLDER, YT_SCRATCH, c->full_name);
+    mount_read_only(*pod, certificate_volume(cluster, &yt_peer_certificate), YT_PEER_TLS);
+    if (c->role == &yt_http_proxy || c->role == &yt_rpc_proxy)
+        mount_read_only(*pod, certificate_volume(cluster, &yt_server_certificate), YT_SERVER_TLS);
     /* It runs each job as a user of its own, and mounts file systems for it. */
     if (c->role == &yt_exec_node) {
         json_put(*pod, json_make("{runAsUser: 0, runAsGroup: 0}"), "spec", "securityContext");
-        json_put(json_array_get(json_at(*pod, "spec", "containers"), 0), json_true(),
-                 "securityContext", "privileged");
+        json_put(main_container_of(*pod), json_true(), "securityContext", "privileged");
     }
     return DONE;
 }
@@ -78,9 +75,7 @@ static json_t *script_environment(const struct cluster *cluster, const struct yt
         json_array_append_new(env, json_make("{name: %s, value: %s}", name,
                                              escape_variables(json_string_value(value))));
     if (script->needs_token)
-        json_array_append_new(
-            env, json_make("{name: YT_TOKEN, valueFrom: {secretKeyRef: {name: %s%s, key: %s}}}",
-                           cluster->name, IDENTITY_SUFFIX, YT_TOKEN_KEY));
+        json_array_append_new(env, identity_variable(cluster, "YT_TOKEN", YT_TOKEN_KEY));
     return env;
 }
 
@@ -89,17 +84,16 @@ json_t *yt_script_pod(const struct cluster *cluster, const struct yt_script *scr
 {
     const char *text =
         textf("printf %%s \"$DRIVER_CONFIG\" >\"$YT_DRIVER_CONFIG_PATH\"\n%s", script->text);
-    return json_make(
-        "{spec: {containers: [{image: %s, command: [/bin/sh, -euc, %s], env: %p,"
-        "                      resources: {requests: {cpu: 50m, memory: 128Mi},"
-        "                                  limits: {memory: 1Gi}},"
-        "                      volumeMounts: [{name: scratch, mountPath: %s}, %p, %p]}],"
-        "        volumes: [{name: scratch, emptyDir: {}}, %p, %p]}}",
-        script->image, text, script_environment(cluster, script), YT_SCRATCH,
-        certificate_mount(cluster, &yt_peer_certificate, YT_PEER_TLS),
-        certificate_mount(cluster, &yt_server_certificate, YT_SERVER_TLS),
-        certificate_volume(cluster, &yt_peer_certificate),
-        certificate_volume(cluster, &yt_server_certificate));
+    json_t *pod =
+        json_make("{spec: {containers: [{image: %s, command: [/bin/sh, -euc, %s], env: %p,"
+                  "                      resources: {requests: {cpu: 50m, memory: 128Mi},"
+                  "                                  limits: {memory: 1Gi}},"
+                  "                      volumeMounts: [{name: scratch, mountPath: %s}]}],"
+                  "        volumes: [{name: scratch, emptyDir: {}}]}}",
+                  script->image, text, script_environment(cluster, script), YT_SCRATCH);
+    mount_read_only(pod, certificate_volume(cluster, &yt_peer_certificate), YT_PEER_TLS);
+    mount_read_only(pod, certificate_volume(cluster, &yt_server_certificate), YT_SERVER_TLS);
+    return pod;
 }
 
 struct outcome yt_run_script(struct pass *p, const struct yt_script *script)

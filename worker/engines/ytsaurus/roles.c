@@ -105,6 +105,7 @@ const struct role yt_tablet_node = {
     .ops = &yt_tablet_node_ops,
 };
 
+/* The cluster knows a server by its address with this port. */
 int yt_rpc_port(const struct role *role)
 {
     return role->ports[0].number;
@@ -113,11 +114,6 @@ int yt_rpc_port(const struct role *role)
 int yt_monitoring_port(const struct role *role)
 {
     return role->ports[1].number;
-}
-
-const char *yt_address(const struct member *m)
-{
-    return textf("%s:%d", member_host(m), yt_rpc_port(m->component->role));
 }
 
 bool yt_is_node(const struct role *role)

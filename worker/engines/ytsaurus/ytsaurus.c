@@ -14,10 +14,10 @@ static const struct certificate client_certificate = { "client", "client", "serv
 
 /* clang-format off */
 #define WORKLOAD(role) \
-    { "peer-service", role, step_peer_service, .stands_alone = true }, \
+    { "peer-service", role, step_peer_service, STANDS_ALONE }, \
     { "config", role, step_config_map }, \
     { "statefulset", role, step_statefulset }, \
-    { "disruption-budget", role, step_disruption_budget, .stands_alone = true }
+    { "disruption-budget", role, step_disruption_budget, STANDS_ALONE }
 /* clang-format on */
 
 static const struct step steps[] = {
@@ -32,9 +32,9 @@ static const struct step steps[] = {
     { "disk-size", NULL, yt_note_disk_sizes },
     WORKLOAD(&yt_data_node),
     WORKLOAD(&yt_http_proxy),
-    { "client-service", &yt_http_proxy, step_client_service, .stands_alone = true },
+    { "client-service", &yt_http_proxy, step_client_service, STANDS_ALONE },
     WORKLOAD(&yt_rpc_proxy),
-    { "client-service", &yt_rpc_proxy, step_client_service, .stands_alone = true },
+    { "client-service", &yt_rpc_proxy, step_client_service, STANDS_ALONE },
     WORKLOAD(&yt_scheduler),
     WORKLOAD(&yt_controller_agent),
     WORKLOAD(&yt_exec_node),
@@ -89,18 +89,11 @@ static bool validate(const struct cluster *cluster, struct error *error)
     return validate_counts(cluster, error);
 }
 
-const char *yt_client_url(const struct cluster *cluster)
-{
-    return textf("%s://%s:%d", url_scheme(cluster),
-                 client_service_host(component_of(cluster, &yt_http_proxy)), YT_CLIENT_PORT);
-}
-
 static json_t *endpoints(const struct cluster *cluster)
 {
-    const struct component *rpc = component_of(cluster, &yt_rpc_proxy);
-    const char *address = textf("%s:%d", client_service_host(rpc), yt_rpc_port(rpc->role));
-    return json_make("{client: %s, rpc: %s}", yt_client_url(cluster),
-                     rpc->member_count ? address : NULL);
+    bool has_rpc = component_of(cluster, &yt_rpc_proxy)->member_count;
+    return json_make("{client: %s, rpc: %s}", client_url(cluster, &yt_http_proxy),
+                     has_rpc ? client_address(cluster, &yt_rpc_proxy) : NULL);
 }
 
 static struct outcome client_data(struct pass *p, json_t **data)
@@ -108,8 +101,9 @@ static struct outcome client_data(struct pass *p, json_t **data)
     const struct cluster *cluster = cluster_of(p);
     const char *proxies = join_hosts(cluster, &yt_http_proxy, textf("%s://", url_scheme(cluster)),
                                      textf(":%d", YT_CLIENT_PORT));
-    return give(data, json_make("{uri: %s, endpoints: %s, token: %s}", yt_client_url(cluster),
-                                proxies, identity_value(p, YT_TOKEN_KEY)));
+    return give(data, json_make("{uri: %s, endpoints: %s, token: %s}",
+                                client_url(cluster, &yt_http_proxy), proxies,
+                                identity_value(p, YT_TOKEN_KEY)));
 }
 
 /* clang-format off */

@@ -43,14 +43,12 @@ extern const struct role yt_master, yt_discovery, yt_data_node, yt_http_proxy, y
 
 int yt_rpc_port(const struct role *role);
 int yt_monitoring_port(const struct role *role);
-const char *yt_address(const struct member *m); /* by which the cluster knows it */
 bool yt_is_node(const struct role *role);
 
 /* ---- ytsaurus.c ---- */
 
 extern const struct backup_ops yt_backup;
 extern const struct certificate yt_server_certificate, yt_peer_certificate;
-const char *yt_client_url(const struct cluster *cluster);
 
 /* ---- config.c, pod.c ---- */
 
@@ -62,8 +60,7 @@ struct outcome yt_config(struct pass *p, const struct component *c, json_t **dat
 bool yt_check_override(const struct component *c, struct error *error);
 struct outcome yt_note_disk_sizes(struct pass *p, const struct component *none);
 
-struct outcome yt_pod(struct pass *p, const struct component *c, const struct member *none,
-                      json_t **pod);
+pod_fn yt_pod;
 
 /* A shell script in a Job, whose `yt` reaches the masters directly and needs no token. */
 struct yt_script {

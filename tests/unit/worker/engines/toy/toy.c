@@ -43,13 +43,13 @@ static struct outcome build_pod(struct pass *p, const struct component *c,
     json_t *args = json_make("[--name=$(POD_NAME), --founders=%s, --largest-value=%d, %s]",
                              cluster->facts->founders, cluster->settings->largest_value,
                              tls ? "--tls=" TLS_PATH : NULL);
-    return give(pod, json_make("{spec: {containers: [{args: %p, env: [%p], readinessProbe: %p,"
-                               "                      volumeMounts: [%p]}],"
-                               "        volumes: [%p]}}",
-                               args, field_variable("POD_NAME", "metadata.name"),
-                               http_probe("/ready", PORT, tls, 5, 2),
-                               certificate_mount(cluster, &server, TLS_PATH),
-                               certificate_volume(cluster, &server)));
+    *pod = json_make("{spec: {containers: [{args: %p, env: [%p], readinessProbe: %p,"
+                     "                      volumeMounts: []}],"
+                     "        volumes: []}}",
+                     args, field_variable("POD_NAME", "metadata.name"),
+                     http_probe("/ready", PORT, tls, 5, 2));
+    mount_read_only(*pod, certificate_volume(cluster, &server), TLS_PATH);
+    return DONE;
 }
 
 /* ---- Asking the database ---- */
@@ -173,10 +173,10 @@ static const struct step steps[] = {
     { "certificates", NULL, step_certificates },
     { "client-secret", NULL, step_client_secret }, /* the worker needs it to ask anything */
     { "founders", NULL, name_founders },
-    { "peer-service", &member_role, step_peer_service, .stands_alone = true },
-    { "client-service", &member_role, step_client_service, .stands_alone = true },
+    { "peer-service", &member_role, step_peer_service, STANDS_ALONE },
+    { "client-service", &member_role, step_client_service, STANDS_ALONE },
     { "statefulset", &member_role, step_statefulset },
-    { "disruption-budget", &member_role, step_disruption_budget, .stands_alone = true },
+    { "disruption-budget", &member_role, step_disruption_budget, STANDS_ALONE },
     { "pods-ready", &member_role, step_pods_ready },
     { "founding", NULL, await_founding },
     { 0 },
