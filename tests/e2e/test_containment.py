@@ -201,5 +201,6 @@ def test_quarantine_and_its_release(bystander: Bystander, culprit: Namespace):
     stays("its objects", lambda: [w for w in cluster.writes(mark) if w.resource not in ("events", "droverclusters")], 1)
     assert uids(bystander.cluster.children("Pod")) == pods
 
-    cluster.edit(components={"member": {"podTemplate": None}})
+    cluster.edit(service={"annotations": {"edit": "any"}})
     cluster.wait("Ready")
+    assert culprit.get("Service", "db")["metadata"]["annotations"]["edit"] == "any"
