@@ -1,5 +1,7 @@
 #include "worker/model/record.h"
 
+#include <utlist.h>
+
 #include "drover/limits.h"
 #include "drover/scan.h"
 
@@ -89,13 +91,20 @@ static bool check_members(const struct component_record *c, const struct role *r
     return true;
 }
 
+static int by_ordinal(const struct member_record *a, const struct member_record *b)
+{
+    return a->ordinal - b->ordinal;
+}
+
 static bool check_components(const struct record *record, const struct engine *engine,
                              struct error *error)
 {
-    for (const struct component_record *c = record->components; c; c = c->next) {
+    for (struct component_record *c = record->components; c; c = c->next) {
         const struct role *role = role_named(engine, c->role);
         if (!role)
             error_set(error, "role: %s has no such role", engine->title);
+        else if (role->workload == POD_GROUPS) /* a mended record may list them as it found them */
+            LL_SORT(c->members, by_ordinal);
         if (!role || !check_members(c, role, error))
             return error_set(error, ".components.%.64s.%s", c->name, error->text);
     }
