@@ -349,7 +349,7 @@ int main(void)
     size_t count = 0;
     const char *pattern = getenv("CASE");
     for (const struct model *const *model = models; *model; model++)
-        if (!pattern || *pattern == '*' || starts_with(pattern, engine_of(*model)))
+        if (!pattern || strchr("*?@!+[", *pattern) || starts_with(pattern, engine_of(*model)))
             tests[count++] = (struct CMUnitTest){ engine_of(*model), ends_as_the_calm_run,
                                                   .initial_state = (void *)*model };
     int failures = _cmocka_run_group_tests("faults", tests, count, NULL, NULL);
