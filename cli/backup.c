@@ -14,8 +14,9 @@
     { "ca-file", 0, "FILE", "the store's CA, if it is not a public one", .string = &(s3).ca_file }
 /* clang-format on */
 
-static struct bucket *open_store(struct s3_options *s3, const char *location, char **key,
-                                 struct error *error)
+/* Returns as bucket_open does. */
+static const char *open_store(struct bucket *bucket, struct s3_options *s3, const char *location,
+                              struct error *error)
 {
     s3->access_key = getenv("AWS_ACCESS_KEY_ID");
     s3->secret_key = getenv("AWS_SECRET_ACCESS_KEY");
@@ -24,7 +25,7 @@ static struct bucket *open_store(struct s3_options *s3, const char *location, ch
     else if (is_empty(s3->access_key) || is_empty(s3->secret_key))
         error_set(error, "set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY");
     else
-        return bucket_open(s3, location, key, error);
+        return bucket_open(bucket, s3, location, error);
     return NULL;
 }
 
@@ -38,13 +39,13 @@ static json_t *describe(const char *location, const json_t *facts)
 
 static json_t *list_in_store(struct s3_options *s3, const char *location, struct error *error)
 {
-    auto_free char *key = NULL;
-    auto_bucket *bucket = open_store(s3, location, &key, error);
-    json_auto_t *folders = bucket ? catalog_folders(bucket, key, error) : NULL;
+    auto_bucket bucket = { 0 };
+    const char *key = open_store(&bucket, s3, location, error);
+    json_auto_t *folders = key ? catalog_folders(&bucket, key, error) : NULL;
     json_t *backups = folders ? json_array() : NULL;
     each_element(folder, folders) {
-        auto_backup backup = { bucket, xstrdup(json_string_value(folder)) };
-        auto_free char *place = bucket_location(bucket, backup.key);
+        auto_backup backup = { &bucket, json_string_value(folder) };
+        const char *place = bucket_location(&bucket, backup.key);
         enum found found = backup_read_manifest(&backup, error);
         if (found == FOUND)
             json_array_append_new(backups, describe(place, backup.manifest));
@@ -117,13 +118,12 @@ static int run_fetch(struct invocation *call)
     const struct flag flags[] = { STORE_FLAGS(s3), { 0 } };
     if (!command_parse(call, flags, 2, "a location and a folder"))
         return call->exit_code;
-    auto_backup backup = { 0 };
-    auto_bucket *bucket = backup.bucket =
-        open_store(&s3, call->words.items[0], &backup.key, &call->error);
-    if (!bucket || !catalog_find_latest(&backup, &call->error) ||
+    auto_bucket bucket = { 0 };
+    auto_backup backup = { &bucket, open_store(&bucket, &s3, call->words.items[0], &call->error) };
+    if (!backup.key || !catalog_find_latest(&backup, &call->error) ||
         !backup_fetch(&backup, call->words.items[1], &call->error))
         return command_give_up(call);
-    auto_free char *location = bucket_location(bucket, backup.key);
+    auto_free char *location = xstrdup(bucket_location(&bucket, backup.key));
     make_printable(location);
     printf("%s is in %s\n", location, call->words.items[1]);
     return EXIT_SUCCESS;

@@ -8,12 +8,11 @@
 
 void backup_free(struct backup *backup)
 {
-    free(backup->key);
     json_decref(backup->manifest);
     buffer_free(&backup->index);
 }
 
-static bool put_manifest_as(const struct backup *backup, const char *name, struct error *error)
+bool backup_put_manifest(const struct backup *backup, const char *name, struct error *error)
 {
     auto_free char *text = json_dumps(backup->manifest, JSON_INDENT(2));
     return s3_put(backup->bucket, backup->key, name, span_of(text), error);
@@ -26,7 +25,7 @@ bool backup_begin(struct backup *backup, struct error *error)
     if (json_object_size(present))
         return error_set(error, "%s was begun by an earlier Job, and is never written twice",
                          string_at(backup->manifest, "location"));
-    return present && put_manifest_as(backup, "started.json", error);
+    return present && backup_put_manifest(backup, "started.json", error);
 }
 
 bool backup_add(struct backup *backup, const char *name, size_t size, const char *sha256,
@@ -78,16 +77,11 @@ json_int_t backup_lacks(const struct backup *backup)
     return integer_at(backup->manifest, "unreadable", "count");
 }
 
-bool backup_commit(struct backup *backup, struct error *error)
-{
-    return put_manifest_as(backup, "manifest.json", error);
-}
-
 static bool complain(const struct backup *backup, const char *name, const char *fault,
                      struct error *error)
 {
-    auto_free char *location = bucket_location(backup->bucket, backup->key);
-    return error_set(error, "%s/%s is %s", location, name, fault);
+    return error_set(error, "%s/%s is %s", bucket_location(backup->bucket, backup->key), name,
+                     fault);
 }
 
 /* A folder without a manifest is passed over, and removed in the end. One answer is too little. */

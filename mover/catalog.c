@@ -15,7 +15,7 @@ static const char *last_part(const char *key)
     return strrchr(key, '/') ? strrchr(key, '/') + 1 : key;
 }
 
-bool is_backup_id(const char *name)
+static bool is_backup_id(const char *name)
 {
     return fnmatch(DATE "T" CLOCK "Z-*", name, FNM_PATHNAME) == 0;
 }
@@ -64,7 +64,7 @@ static bool check_none_lacks_less(const struct backup *newest, const json_t *fol
                                   struct error *error)
 {
     each_element(folder, backup_lacks(newest) ? folders : NULL) {
-        auto_backup older = { newest->bucket, xstrdup(json_string_value(folder)) };
+        auto_backup older = { newest->bucket, json_string_value(folder) };
         enum found found = backup_read_manifest(&older, error);
         if (found == UNKNOWN)
             return false;
@@ -91,11 +91,11 @@ static bool check_is_no_empty_namesake(const struct backup *newest, const json_t
 {
     const char *judged = newest->key;
     each_element(folder, folders) {
-        auto_backup older = { newest->bucket, xstrdup(json_string_value(folder)) };
+        auto_backup older = { newest->bucket, json_string_value(folder) };
         if (share_incarnation(newest->key, older.key) || share_incarnation(judged, older.key) ||
             backup_read_manifest(&older, error) != FOUND)
             continue;
-        judged = json_string_value(folder);
+        judged = older.key;
         if (integer_at(newest->manifest, "size") < integer_at(older.manifest, "size") / 2)
             return error_set(
                 error,
@@ -109,11 +109,10 @@ static bool check_is_no_empty_namesake(const struct backup *newest, const json_t
 /* One that is damaged is an error: to fall back on an older one would lose data in silence. */
 bool catalog_find_latest(struct backup *backup, struct error *error)
 {
-    auto_free char *location = bucket_location(backup->bucket, backup->key);
-    json_auto_t *folders = catalog_folders(backup->bucket, backup->key, error);
+    const char *location = bucket_location(backup->bucket, backup->key);
+    const json_t *folders = keep(catalog_folders(backup->bucket, backup->key, error));
     each_element(folder, folders) {
-        free(backup->key);
-        backup->key = xstrdup(json_string_value(folder));
+        backup->key = json_string_value(folder);
         enum found found = backup_read_manifest(backup, error);
         if (found != ABSENT)
             return found == FOUND && check_none_lacks_less(backup, folders, error) &&
@@ -125,7 +124,7 @@ bool catalog_find_latest(struct backup *backup, struct error *error)
 /* Whether Drover began it here: a copy of one from elsewhere names another place. */
 static enum found find_mark(const struct backup *backup, struct error *error)
 {
-    auto_free char *location = bucket_location(backup->bucket, backup->key);
+    const char *location = bucket_location(backup->bucket, backup->key);
     auto_buffer text = { 0 };
     enum found found = s3_get(backup->bucket, backup->key, "started.json", 64 << 10, &text, error);
     json_auto_t *mark = json_parse(buffer_span(&text), NULL);
@@ -206,18 +205,14 @@ bool catalog_prune(const struct backup *newest, int keep, struct error *error)
     if (!slash)
         return true; /* what lies beside it in the bucket is of no incarnation */
     auto_free char *incarnation = xstrndup(newest->key, slash - newest->key);
-    json_auto_t *folders = json_array();
-    json_auto_t *all = catalog_folders(newest->bucket, incarnation, error);
-    each_element(folder, all) {
-        const char *key = json_string_value(folder);
-        if (strcmp(key, newest->key) < 0 &&
-            (keep || (!may_be_written(key) && json_array_size(folders) < SEARCHED_FOR_ABANDONED)))
-            json_array_append(folders, folder);
-    }
-
+    json_auto_t *folders = catalog_folders(newest->bucket, incarnation, error);
     json_auto_t *kept = json_make("[%ld]", (long)backup_lacks(newest));
+    int searched = 0;
     each_element(folder, folders) {
-        auto_backup backup = { newest->bucket, xstrdup(json_string_value(folder)) };
+        auto_backup backup = { newest->bucket, json_string_value(folder) };
+        if (strcmp(backup.key, newest->key) >= 0 ||
+            (!keep && (may_be_written(backup.key) || searched++ >= SEARCHED_FOR_ABANDONED)))
+            continue;
         enum found found = backup_read_manifest(&backup, error);
         /* One that cannot be read is left to a person; one that is damaged takes no place. */
         if (found == UNKNOWN || (found == FOUND ? !keep : may_be_written(backup.key)))
@@ -229,5 +224,5 @@ bool catalog_prune(const struct backup *newest, int keep, struct error *error)
             json_array_append_new(kept, json_integer(backup_lacks(&backup)));
         }
     }
-    return all;
+    return folders;
 }

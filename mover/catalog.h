@@ -19,7 +19,7 @@
 
 struct backup {
     struct bucket *bucket;
-    char *key;           /* of its folder */
+    const char *key;     /* of its folder; borrowed */
     json_t *manifest;    /* a draft, until it is committed */
     struct buffer index; /* lines of {name, size, sha256} */
 };
@@ -33,7 +33,7 @@ bool backup_add(struct backup *backup, const char *name, size_t size, const char
                 struct error *error);
 bool backup_write_index(struct backup *backup, struct error *error);
 bool backup_note_unreadable(struct backup *backup, const json_t *unreadable, struct error *error);
-bool backup_commit(struct backup *backup, struct error *error);
+bool backup_put_manifest(const struct backup *backup, const char *name, struct error *error);
 
 /* Reading. */
 bool backup_read_index(struct backup *backup, struct error *error);
@@ -47,13 +47,10 @@ bool check_file(const struct backup *backup, const json_t *entry, size_t size, c
 
 /* The keys of the folders at or under that of a backup, an incarnation or a name; newest first. */
 json_t *catalog_folders(struct bucket *bucket, const char *key, struct error *error);
-bool catalog_find_latest(struct backup *backup,
-                         struct error *error); /* sets its key and manifest */
+bool catalog_find_latest(struct backup *backup, struct error *error); /* sets key and manifest */
 
 /*
  * Of the newest's incarnation, keeps so many (0: all), and none that was abandoned long ago. A
  * backup takes no place from one that lacks fewer files.
  */
 bool catalog_prune(const struct backup *newest, int keep, struct error *error);
-
-bool is_backup_id(const char *name);

@@ -4,12 +4,16 @@
  */
 #pragma once
 
-#include "drover/json.h"
+#include "mover/catalog.h"
 #include "mover/digest.h"
 #include "mover/file.h"
 
 typedef bool save_fn(const json_t *options, struct sink out, struct error *error);
 typedef bool load_fn(const json_t *options, struct source in, struct error *error);
+
+/* Saving sets the checksum. Loading hands out no byte of a piece before all of it is sound. */
+bool pieces_save(struct backup *backup, save_fn *save, const json_t *options, struct error *error);
+bool pieces_load(struct backup *backup, load_fn *load, const json_t *options, struct error *error);
 
 /* "etcd": a snapshot. Saved from {url, tls, login: {user, passwordFile}}, loaded to {path}. */
 save_fn etcd_save;

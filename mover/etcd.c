@@ -45,9 +45,8 @@ void snapshot_free(struct snapshot *snapshot)
 static bool call(struct peer *peer, const json_t *options, const char *method, const char *token,
                  struct exchange exchange, struct error *error)
 {
-    auto_free char *url = format("%s/etcdserverpb.%s", string_at(options, "url"), method);
-    auto_free char *authorization = token ? format("token: %s", token) : NULL;
-    exchange.url = url;
+    const char *authorization = token ? textf("token: %s", token) : NULL;
+    exchange.url = textf("%s/etcdserverpb.%s", string_at(options, "url"), method);
     exchange.headers = (const char *const[]){ "hasleader: true", authorization, NULL };
     if (!transfer(peer, &exchange, error))
         return exchange.may_pass && error_wrap(error, "%s", string_at(options, "url"));
@@ -57,10 +56,10 @@ static bool call(struct peer *peer, const json_t *options, const char *method, c
 }
 
 /* NULL if etcd gives none, which is so while its authentication is off. */
-static char *ask_for_token(struct peer *peer, const json_t *options, struct error *why_not)
+static const char *ask_for_token(struct peer *peer, const json_t *options, struct error *why_not)
 {
     const char *file = string_at(options, "login", "passwordFile");
-    auto_free char *password = file ? read_key(file, why_not) : NULL;
+    const char *password = file ? read_key(file, why_not) : NULL;
     if (!password)
         return NULL;
     auto_buffer login = { 0 };
@@ -74,8 +73,8 @@ static char *ask_for_token(struct peer *peer, const json_t *options, struct erro
     struct span rest = buffer_span(&peer->reply), message = { 0 };
     grpc_next_frame(&rest, &message);
     struct span found = proto_find(message, TOKEN_FIELD).bytes;
-    auto_free char *token = found.length ? xstrndup(found.data, found.length) : NULL;
-    return !token || strpbrk(token, "\r\n") ? NULL : TAKE(token);
+    const char *token = keep_text(xstrndup(found.data, found.length));
+    return !*token || strpbrk(token, "\r\n") ? NULL : token;
 }
 
 bool etcd_save(const json_t *options, struct sink out, struct error *error)
@@ -84,7 +83,7 @@ bool etcd_save(const json_t *options, struct sink out, struct error *error)
     CLEANUP(snapshot_free) struct snapshot snapshot = { out };
     struct error no_token = { "" };
     peer.speaks_grpc = true;
-    auto_free char *token = ask_for_token(&peer, options, &no_token);
+    const char *token = ask_for_token(&peer, options, &no_token);
     struct exchange exchange = { "POST", .body = span_of(""),
                                  .sink = { snapshot_take, &snapshot } };
     if (call(&peer, options, "Maintenance/Snapshot", token, exchange, error))

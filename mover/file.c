@@ -69,7 +69,7 @@ bool write_file(const char *path, struct span content, struct error *error)
            write_all(&file, content, error);
 }
 
-char *read_key(const char *path, struct error *error)
+const char *read_key(const char *path, struct error *error)
 {
     auto_buffer content = { 0 };
     if (!read_file(path, 4096, &content, error))
@@ -80,5 +80,5 @@ char *read_key(const char *path, struct error *error)
     size_t length = strcspn(text, "\r\n");
     while (length && strchr(BLANKS, text[length - 1]))
         length--;
-    return xstrndup(text, length);
+    return keep_text(xstrndup(text, length));
 }

@@ -3,6 +3,7 @@
 
 #include <fcntl.h>
 
+#include "drover/scratch.h"
 #include "mover/transfer.h"
 
 /* Starts zeroed. */
@@ -21,4 +22,4 @@ struct source file_source(struct file *file);
 
 bool file_failed(const char *path, struct error *error); /* says errno; returns false */
 bool write_file(const char *path, struct span content, struct error *error);
-char *read_key(const char *path, struct error *error); /* without a byte order mark or blanks */
+const char *read_key(const char *path, struct error *error); /* kept; without a BOM or blanks */

@@ -39,8 +39,6 @@ void filer_close(struct filer *filer)
 {
     peer_close(&filer->http);
     peer_close(&filer->grpc);
-    free(filer->key);
-    free(filer->volume_key);
     file_close(&filer->spool);
 }
 

@@ -24,9 +24,9 @@ enum { CHUNK_CIPHER_KEY = 9, CHUNK_IS_LIST = 11, LIST_CHUNK = 1 };
 struct filer {
     const char *url, *grpc_url;
     struct peer http, grpc;
-    char *key;         /* signs its tokens */
-    char *volume_key;  /* likewise for reading from volume servers; may be NULL */
-    struct file spool; /* holds one chunk, so that its transfer can be tried again */
+    const char *key;        /* signs its tokens */
+    const char *volume_key; /* likewise for reading from volume servers; may be NULL */
+    struct file spool;      /* holds one chunk, so that its transfer can be tried again */
 };
 
 bool filer_open(struct filer *filer, const json_t *options, struct error *error);
@@ -53,3 +53,23 @@ bool filer_list(struct filer *filer, const char *folder, const char *after, stru
 enum found filer_look_up(struct filer *filer, const char *folder, const char *name,
                          struct buffer *entry, struct error *error);
 bool filer_create(struct filer *filer, const char *folder, struct span entry, struct error *error);
+
+/* The tree of entries (filer_tree.c). */
+
+#define MARKS "/etc/drover" /* of a restore, and of the cluster that the store belongs to */
+
+char *entry_name(struct span entry);
+char *entry_path(const char *folder, struct span entry);
+bool entry_is_folder(struct span entry);
+
+/* Appends those fields of a message for which `is_meant` gives `wanted`. */
+void copy_fields(struct buffer *to, struct span from, bool (*is_meant)(uint64_t), bool wanted);
+
+enum found find_mark(struct filer *filer, const char *name, struct error *error);
+
+/* A visitor descends by calling each_entry, with `depth` one greater. */
+typedef bool visit_fn(void *data, const char *folder, struct span entry, int depth, struct error *);
+
+/* Leaves out the marks and the filer's log of changes. */
+bool each_entry(struct filer *filer, const char *folder, visit_fn *visit, void *data, int depth,
+                struct error *error);

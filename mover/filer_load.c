@@ -1,8 +1,7 @@
 /* Loads a filer's tree. Each chunk gets a new place, so any number of volume servers will do. */
 #include "mover/contents.h"
-#include "mover/filer_tree.h"
+#include "mover/filer.h"
 #include "mover/frames.h"
-#include "mover/pieces.h"
 
 #define ABANDONED "abandoned" /* among the marks */
 
@@ -128,26 +127,20 @@ static bool refuse_files(void *filer, const char *folder, struct span entry, int
 }
 
 /* The marks let an attempt that broke off be repeated, and keep a late one from undoing writes. */
-static bool load_once(struct filer *filer, const char *token, struct source in, struct error *error)
-{
-    auto_free char *begun = format("restoring-%s", token);
-    auto_free char *ended = format("restored-%s", token);
-    enum found found = find_mark(filer, ended, error);
-    if (found != ABSENT)
-        return found == FOUND;
-    found = find_mark(filer, begun, error);
-    if (found == UNKNOWN ||
-        (found == ABSENT && !each_entry(filer, "/", refuse_files, filer, 0, error)))
-        return false;
-    return set_mark(filer, begun, span_of(""), error) && load_tree(filer, in, error) &&
-           set_mark(filer, ended, span_of(""), error);
-}
-
 bool filer_load(const json_t *options, struct source in, struct error *error)
 {
-    struct filer filer;
-    bool loaded = filer_open(&filer, options, error) &&
-                  load_once(&filer, string_at(options, "token"), in, error);
-    filer_close(&filer);
-    return loaded;
+    CLEANUP(filer_close) struct filer filer = { 0 };
+    if (!filer_open(&filer, options, error))
+        return false;
+    const char *begun = textf("restoring-%s", string_at(options, "token"));
+    const char *ended = textf("restored-%s", string_at(options, "token"));
+    enum found found = find_mark(&filer, ended, error);
+    if (found != ABSENT)
+        return found == FOUND;
+    found = find_mark(&filer, begun, error);
+    if (found == UNKNOWN ||
+        (found == ABSENT && !each_entry(&filer, "/", refuse_files, &filer, 0, error)))
+        return false;
+    return set_mark(&filer, begun, span_of(""), error) && load_tree(&filer, in, error) &&
+           set_mark(&filer, ended, span_of(""), error);
 }

@@ -6,9 +6,8 @@
 #include <unistd.h>
 
 #include "mover/contents.h"
-#include "mover/filer_tree.h"
+#include "mover/filer.h"
 #include "mover/frames.h"
-#include "mover/pieces.h"
 
 #define MOST_READS 8   /* of a file that is replaced again and again while it is read */
 #define QUICK_TRIES 20 /* the filer picks a copy of a chunk at random, and tries no other */

@@ -1,4 +1,5 @@
-#include "mover/filer_tree.h"
+/* The entries of a filer, as filer_pb has them, and the walk through its folders. */
+#include "mover/filer.h"
 
 #define CHANGE_LOG "/topics/.system"
 #define DEEPEST 256

@@ -6,7 +6,6 @@
 
 #include "mover/contents.h"
 #include "mover/frames.h"
-#include "mover/pieces.h"
 
 static void make_parents(const char *path)
 {

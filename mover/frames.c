@@ -2,8 +2,6 @@
 
 #include <arpa/inet.h>
 
-#include "mover/pieces.h"
-
 #define HEAD_SIZE 5
 
 bool frame_write(struct sink sink, enum frame_type type, struct span payload, struct error *error)

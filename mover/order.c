@@ -5,7 +5,6 @@
 
 #include "drover/encoding.h"
 #include "mover/contents.h"
-#include "mover/pieces.h"
 
 #define LARGEST_FILE (1 << 20) /* of those read whole */
 
@@ -36,38 +35,30 @@ static const struct content *content_of(const struct backup *backup)
     return NULL;
 }
 
-static json_t *now_text(void)
-{
-    auto_free char *now = format_time(clock_unix());
-    return json_string(now);
-}
-
 /* Containers pass the draft of the manifest on through this file. */
-static char *draft_path(const struct work *work)
+static const char *draft_path(const struct work *work)
 {
-    return format("%s/draft.json", string_at(work->order, "scratch"));
+    return textf("%s/draft.json", string_at(work->order, "scratch"));
 }
 
 static bool keep_draft(const struct work *work, struct error *error)
 {
-    auto_free char *path = draft_path(work);
     auto_free char *text = json_text(work->backup.manifest);
-    return write_file(path, span_of(text), error);
+    return write_file(draft_path(work), span_of(text), error);
 }
 
 static bool take_draft(struct work *work, struct error *error)
 {
-    auto_free char *path = draft_path(work);
     auto_buffer text = { 0 };
-    if (!work->backup.manifest && read_file(path, LARGEST_FILE, &text, error))
+    if (!work->backup.manifest && read_file(draft_path(work), LARGEST_FILE, &text, error))
         work->backup.manifest = json_parse(buffer_span(&text), error);
     return work->backup.manifest;
 }
 
 static bool begin(struct work *work, struct error *error)
 {
-    work->backup.manifest = json_make("{format: 1, location: %s, startTime: %p}",
-                                      string_at(work->order, "location"), now_text());
+    work->backup.manifest = json_make("{format: 1, location: %s, startTime: %s}",
+                                      string_at(work->order, "location"), time_text(clock_unix()));
     json_object_update(work->backup.manifest, json_at(work->order, "manifest"));
     const struct content *content = content_of(&work->backup);
     if (content)
@@ -97,12 +88,11 @@ static json_t *options_of(const struct work *work, const char *side)
 
 static bool save_stream(struct work *work, const struct content *content, struct error *error)
 {
-    CLEANUP(piece_writer_free) struct piece_writer writer = { &work->backup };
     json_auto_t *options = options_of(work, "from");
     json_put(options, json_make("{count: 0, files: []}"), "unreadable");
     millis began = time_of(string_at(work->backup.manifest, "startTime"));
     json_put(options, json_integer(began / SECONDS), "notBefore");
-    return content->save(options, pieces_sink(&writer), error) && pieces_finish(&writer, error) &&
+    return pieces_save(&work->backup, content->save, options, error) &&
            backup_note_unreadable(&work->backup, json_at(options, "unreadable"), error);
 }
 
@@ -114,13 +104,6 @@ static bool save(struct work *work, struct error *error)
     return (content ? save_stream(work, content, error)
                     : index_engine_files(&work->backup, error)) &&
            backup_write_index(&work->backup, error) && keep_draft(work, error);
-}
-
-static bool load_as(struct backup *backup, load_fn *load, const json_t *options,
-                    struct error *error)
-{
-    CLEANUP(piece_reader_free) struct piece_reader reader = { backup };
-    return load(options, pieces_source(&reader), error);
 }
 
 /* It reads what the store has, and not what this process sent it. */
@@ -138,8 +121,7 @@ static bool load(struct work *work, struct error *error)
     if (!content)
         return error_set(error, "this Drover cannot read a backup of that content");
     json_auto_t *options = options_of(work, "to");
-    return backup_read_index(&work->backup, error) &&
-           load_as(&work->backup, content->load, options, error);
+    return pieces_load(&work->backup, content->load, options, error);
 }
 
 static bool commit(struct work *work, struct error *error)
@@ -149,10 +131,10 @@ static bool commit(struct work *work, struct error *error)
         !backup_check_sizes(backup, error))
         return false;
     json_put(backup->manifest, json_share(json_at(work->order, "verified")), "verified");
-    json_put(backup->manifest, now_text(), "completionTime");
-    if (!backup_commit(backup, error))
+    json_put(backup->manifest, json_string(time_text(clock_unix())), "completionTime");
+    if (!backup_put_manifest(backup, "manifest.json", error))
         return false;
-    work->result = json_copy(backup->manifest);
+    json_object_update(work->result, backup->manifest);
     struct error trouble;
     if (!catalog_prune(backup, (int)integer_at(work->order, "keep"), &trouble))
         json_put(work->result, json_make("%s", trouble.text), "warning");
@@ -165,7 +147,7 @@ static bool find(struct work *work, struct error *error)
     if (!catalog_find_latest(backup, error))
         return false;
     const json_t *wanted = json_at(work->order, "manifest");
-    auto_free char *location = bucket_location(backup->bucket, backup->key);
+    const char *location = bucket_location(backup->bucket, backup->key);
     struct version ours = { 0 }, theirs = { 0 };
     parse_version(string_at(wanted, "version"), &ours);
     parse_version(string_at(backup->manifest, "version"), &theirs);
@@ -175,8 +157,8 @@ static bool find(struct work *work, struct error *error)
                          string_at(backup->manifest, "engine"),
                          string_at(backup->manifest, "version"), string_at(wanted, "engine"),
                          string_at(wanted, "version"));
-    work->result = json_make("{location: %s, unreadable: %p}", location,
-                             json_share(json_at(backup->manifest, "unreadable")));
+    json_put(work->result, json_make("%s", location), "location");
+    json_put(work->result, json_share(json_at(backup->manifest, "unreadable")), "unreadable");
     return backup_read_index(backup, error) && backup_check_sizes(backup, error);
 }
 
@@ -209,8 +191,7 @@ static bool place(struct work *work, struct error *error)
     const char *location = string_at(work->order, "location");
     auto_free char *mark = format("%s.restored-from", final);
     if (access(final, F_OK) == 0) {
-        auto_free char *source = read_key(mark, error);
-        return equal(source, location)
+        return equal(read_key(mark, error), location)
                    ? clear(work, error)
                    : error_set(error, "%s holds data, and a restore overwrites nothing", final);
     }
@@ -237,47 +218,39 @@ static bool run_step(struct work *work, const char *name, struct error *error)
     return error_set(error, "this Drover has no step %s; --job-image is too old", name ? name : "");
 }
 
-static char *read_s3_key(const json_t *order, const char *name, struct error *error)
+static bool run_steps(const json_t *order, json_t *result, struct error *error)
 {
-    auto_free char *path = format("%s/%s", string_at(order, "s3", "keys"), name);
-    return read_key(path, error);
-}
-
-static bool run_steps(struct work *work, struct error *error)
-{
-    const json_t *order = work->order;
     if (integer_at(order, "format") != ORDER_FORMAT)
         return error_set(error,
                          "this Drover cannot read its order; --job-image is not the worker's");
-    auto_free char *access_key = read_s3_key(order, "access-key", error);
-    auto_free char *secret_key = access_key ? read_s3_key(order, "secret-key", error) : NULL;
+    const char *keys = string_at(order, "s3", "keys");
+    const char *access_key = read_key(textf("%s/access-key", keys), error);
+    const char *secret_key = access_key ? read_key(textf("%s/secret-key", keys), error) : NULL;
     if (!secret_key)
         return false;
-    work->s3 =
-        (struct s3_options){ string_at(order, "s3", "endpoint"), string_at(order, "s3", "region"),
-                             access_key, secret_key, string_at(order, "s3", "ca") };
-    auto_bucket *bucket =
-        bucket_open(&work->s3, string_at(order, "location"), &work->backup.key, error);
-    work->backup.bucket = bucket;
-    each_element(step, bucket ? json_at(order, "steps") : NULL)
-        if (!run_step(work, json_string_value(step), error))
-            return false;
-    return bucket;
+    auto_bucket bucket = { 0 };
+    struct work work = { order,
+                         { string_at(order, "s3", "endpoint"), string_at(order, "s3", "region"),
+                           access_key, secret_key, string_at(order, "s3", "ca") },
+                         { &bucket },
+                         result };
+    work.backup.key = bucket_open(&bucket, &work.s3, string_at(order, "location"), error);
+    bool going = work.backup.key;
+    each_element(step, json_at(order, "steps"))
+        going = going && run_step(&work, json_string_value(step), error);
+    backup_free(&work.backup);
+    return going;
 }
 
 bool order_run(const json_t *order, struct error *error)
 {
-    struct work work = { order };
-    bool succeeded = run_steps(&work, error);
-    json_auto_t *result = work.result ? work.result : json_object();
-    backup_free(&work.backup);
-    if (!succeeded)
-        make_printable(error->text);
-    auto_free char *outcome = succeeded ? json_text(result) : xstrdup(error->text);
+    json_auto_t *result = json_object();
     const char *path = string_at(order, "result");
-    return (!path ||
-            write_file(path, span_of(outcome), succeeded ? error : &(struct error){ 0 })) &&
-           succeeded;
+    if (run_steps(order, result, error))
+        return !path || write_file(path, span_of(keep_text(json_text(result))), error);
+    if (path)
+        write_file(path, span_of(error->text), &(struct error){ 0 });
+    return false;
 }
 
 bool backup_fetch(struct backup *backup, const char *folder, struct error *error)
@@ -288,5 +261,5 @@ bool backup_fetch(struct backup *backup, const char *folder, struct error *error
                          string_at(backup->manifest, "engine"));
     json_auto_t *options =
         json_make("{path: %s%s}", folder, content->load == file_load ? "/snapshot.db" : "");
-    return backup_read_index(backup, error) && load_as(backup, content->load, options, error);
+    return pieces_load(backup, content->load, options, error);
 }

@@ -1,10 +1,25 @@
-#include "mover/pieces.h"
-
+/* A backup's stream, which is stored in pieces, so that one of them is all that memory holds. */
 #include <stdio.h>
 
 #include "drover/pki.h"
+#include "mover/contents.h"
 
 #define MEBIBYTE (1 << 20)
+#define PIECE_SIZE (16 << 20)
+
+struct piece_writer {
+    struct backup *backup;
+    struct buffer piece;
+    struct digest whole;
+    int count;
+};
+
+struct piece_reader {
+    struct backup *backup; /* with its index */
+    struct buffer piece;
+    size_t index_at, piece_at;
+    int64_t done;
+};
 
 /* The worker shows the last line of the log as the progress. */
 static void tell(const char *verb, int64_t done, int64_t total)
@@ -41,24 +56,16 @@ static bool write_pieces(void *data, struct span bytes, struct error *error)
     return true;
 }
 
-struct sink pieces_sink(struct piece_writer *writer)
+bool pieces_save(struct backup *backup, save_fn *save, const json_t *options, struct error *error)
 {
-    return (struct sink){ write_pieces, writer };
-}
-
-bool pieces_finish(struct piece_writer *writer, struct error *error)
-{
-    if (writer->piece.length && !store_piece(writer, error))
-        return false;
-    auto_free char *digest = digest_take(&writer->whole);
-    json_put(writer->backup->manifest, json_make("'%s%s'", "sha256:", digest), "checksum");
-    return true;
-}
-
-void piece_writer_free(struct piece_writer *writer)
-{
-    buffer_free(&writer->piece);
-    digest_free(&writer->whole);
+    struct piece_writer writer = { backup };
+    bool saved = save(options, (struct sink){ write_pieces, &writer }, error) &&
+                 (!writer.piece.length || store_piece(&writer, error));
+    buffer_free(&writer.piece);
+    auto_free char *digest = digest_take(&writer.whole);
+    if (saved)
+        json_put(backup->manifest, json_make("'%s%s'", "sha256:", digest), "checksum");
+    return saved;
 }
 
 /* Leaves the piece empty at the end of the index. */
@@ -94,22 +101,11 @@ static ssize_t read_pieces(void *data, char *room, size_t size, struct error *er
     return (ssize_t)count;
 }
 
-struct source pieces_source(struct piece_reader *reader)
+bool pieces_load(struct backup *backup, load_fn *load, const json_t *options, struct error *error)
 {
-    return (struct source){ read_pieces, reader };
-}
-
-void piece_reader_free(struct piece_reader *reader)
-{
-    buffer_free(&reader->piece);
-}
-
-bool pour(struct source from, struct sink to, struct error *error)
-{
-    char room[64 << 10];
-    ssize_t count;
-    while ((count = from.read(from.data, room, sizeof room, error)) > 0)
-        if (to.write && !to.write(to.data, (struct span){ room, count }, error))
-            return false;
-    return count == 0;
+    struct piece_reader reader = { backup };
+    bool loaded = backup_read_index(backup, error) &&
+                  load(options, (struct source){ read_pieces, &reader }, error);
+    buffer_free(&reader.piece);
+    return loaded;
 }

@@ -5,19 +5,13 @@
 #include "drover/encoding.h"
 #include "drover/pki.h"
 #include "mover/digest.h"
-#include "mover/xml.h"
 
 #define ATTEMPTS 6
 #define FIRST_PAUSE 250 /* ms; it doubles */
 #define MOST_LISTED 500000
 
-struct bucket {
-    struct peer peer;
-    char *name, *url, *signing;
-};
-
-struct bucket *bucket_open(const struct s3_options *options, const char *location, char **key,
-                           struct error *error)
+const char *bucket_open(struct bucket *bucket, const struct s3_options *options,
+                        const char *location, struct error *error)
 {
     const char *name = starts_with(location, "s3://") ? location + strlen("s3://") : "";
     size_t length = strcspn(name, "/");
@@ -25,36 +19,27 @@ struct bucket *bucket_open(const struct s3_options *options, const char *locatio
         error_set(error, "\"%s\" is no location such as s3://bucket/path", location);
         return NULL;
     }
-    *key = xstrdup(name + length + strspn(name + length, "/"));
-    while (ends_with(*key, "/"))
-        (*key)[strlen(*key) - 1] = '\0';
-
-    struct bucket *bucket = xmalloc(sizeof *bucket);
-    bucket->name = xstrndup(name, length);
-    bucket->url = format("%s%s%s", options->endpoint, ends_with(options->endpoint, "/") ? "" : "/",
-                         bucket->name);
-    bucket->signing =
-        format("aws:amz:%s:s3", is_empty(options->region) ? "us-east-1" : options->region);
-    bucket->peer = (struct peer){ options->ca_file, .signing = bucket->signing,
+    bucket->name = keep_text(xstrndup(name, length));
+    bucket->url = textf("%s%s%s", options->endpoint, ends_with(options->endpoint, "/") ? "" : "/",
+                        bucket->name);
+    const char *region = is_empty(options->region) ? "us-east-1" : options->region;
+    bucket->peer = (struct peer){ options->ca_file, .signing = textf("aws:amz:%s:s3", region),
                                   .access_key = options->access_key,
                                   .secret_key = options->secret_key, .is_outside = true };
-    return bucket;
+    char *key = xstrdup(name + length + strspn(name + length, "/"));
+    while (ends_with(key, "/"))
+        key[strlen(key) - 1] = '\0';
+    return keep_text(key);
 }
 
-void bucket_close(struct bucket **bucket)
+void bucket_close(struct bucket *bucket)
 {
-    if (!*bucket)
-        return;
-    peer_close(&(*bucket)->peer);
-    free((*bucket)->name);
-    free((*bucket)->url);
-    free((*bucket)->signing);
-    free(TAKE(*bucket));
+    peer_close(&bucket->peer);
 }
 
-char *bucket_location(const struct bucket *bucket, const char *key)
+const char *bucket_location(const struct bucket *bucket, const char *key)
 {
-    return format("s3://%s/%s", bucket->name, key);
+    return textf("s3://%s/%s", bucket->name, key);
 }
 
 char *escape_path(const char *path)

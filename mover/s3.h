@@ -1,7 +1,7 @@
 /* A bucket of an S3 store, addressed by path. Passing failures are retried. */
 #pragma once
 
-#include "drover/json.h"
+#include "drover/scratch.h"
 #include "mover/transfer.h"
 
 struct s3_options {
@@ -10,14 +10,18 @@ struct s3_options {
     const char *ca_file; /* NULL: the system's CAs */
 };
 
-struct bucket;
+/* Starts zeroed. Its texts, and those that it gives, are kept. */
+struct bucket {
+    struct peer peer;
+    const char *name, *url;
+};
 
-/* Also gives the key that `location` names, without a slash at either end. NULL on an error. */
-struct bucket *bucket_open(const struct s3_options *options, const char *location, char **key,
-                           struct error *error);
-void bucket_close(struct bucket **bucket);
+/* Returns the key that `location` names, without a slash at either end. NULL on an error. */
+const char *bucket_open(struct bucket *bucket, const struct s3_options *options,
+                        const char *location, struct error *error);
+void bucket_close(struct bucket *bucket);
 #define auto_bucket CLEANUP(bucket_close) struct bucket
-char *bucket_location(const struct bucket *bucket, const char *key); /* s3://BUCKET/KEY */
+const char *bucket_location(const struct bucket *bucket, const char *key); /* s3://BUCKET/KEY */
 
 enum found { FOUND, ABSENT, UNKNOWN }; /* the last two set the error */
 
@@ -36,3 +40,9 @@ char *s3_digest(struct bucket *bucket, const char *folder, const char *name, str
 json_t *s3_list(struct bucket *bucket, const char *folder, bool only_folders, struct error *error);
 
 char *escape_path(const char *path); /* as url_escape, but slashes stay */
+
+/*
+ * What the root element of an S3 reply holds, two levels deep: {name: text} for an element of text,
+ * and {name: [{name: text}]} for those with elements in them. NULL unless it is whole, sound XML.
+ */
+json_t *xml_parse(struct span text);

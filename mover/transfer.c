@@ -146,3 +146,13 @@ void peer_close(struct peer *peer)
     curl_easy_cleanup(TAKE(peer->handle));
     buffer_free(&peer->reply);
 }
+
+bool pour(struct source from, struct sink to, struct error *error)
+{
+    char room[64 << 10];
+    ssize_t count;
+    while ((count = from.read(from.data, room, sizeof room, error)) > 0)
+        if (!to.write(to.data, (struct span){ room, count }, error))
+            return false;
+    return count == 0;
+}

@@ -16,6 +16,8 @@ struct source {
     void *data;
 };
 
+bool pour(struct source from, struct sink to, struct error *error);
+
 /* Keeps a connection. Zeroed, it trusts the system's CAs. Its strings are borrowed. */
 struct peer {
     const char *ca_file, *certificate_file, *key_file;

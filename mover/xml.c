@@ -1,4 +1,4 @@
-#include "mover/xml.h"
+#include "mover/s3.h"
 
 #include <expat.h>
 
