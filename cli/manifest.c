@@ -236,3 +236,27 @@ void manifests_free(struct manifests *manifests)
     json_decref(manifests->kinds);
     json_decref(manifests->seen);
 }
+
+/* By field, as the API server's rules go: a step towards the cure is no new mistake. */
+static bool is_known(const json_t *known, const char *text)
+{
+    size_t length = (size_t)(strstr(text, ": ") - text) + 1;
+    each_element(old, json_at(known, "mistakes"))
+        if (strncmp(json_string_value(old), text, length) == 0)
+            return true;
+    return false;
+}
+
+void report_mistakes(struct manifests *manifests, const struct manifest *about, const json_t *found,
+                     const json_t *known)
+{
+    each_element(mistake, json_at(found, "mistakes")) {
+        const char *text = json_string_value(mistake);
+        if (is_known(known, text))
+            manifest_tell(about, text, "warning", text);
+        else
+            manifests_report(manifests, about, "%s", text);
+    }
+    each_element(warning, json_at(found, "warnings"))
+        manifest_tell(about, json_string_value(warning), "warning", json_string_value(warning));
+}

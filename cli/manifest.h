@@ -48,3 +48,7 @@ void manifests_report(struct manifests *manifests, const struct manifest *about,
 /* Prints "file:line: label: text" with the line of that field. It is no fault. */
 void manifest_tell(const struct manifest *about, const char *field, const char *label,
                    const char *text);
+
+/* `found` is from spec_mistakes. What the live cluster has too, in `known`, is only a warning. */
+void report_mistakes(struct manifests *manifests, const struct manifest *about, const json_t *found,
+                     const json_t *known);

@@ -1,7 +1,7 @@
-
-#include "cli/mistakes.h"
+#include "cli/manifest.h"
 #include "cli/output.h"
 #include "drover/pipeline.h"
+#include "worker/model/mistakes.h"
 
 /* The output of `kubectl get` describes a cluster that exists; a preview is of a new one. */
 static json_t *as_new(const json_t *resource)

@@ -1,4 +1,3 @@
-
 #include "cli/import/conversion.h"
 #include "cli/manifest.h"
 #include "cli/output.h"

@@ -1,7 +1,8 @@
 #include "cli/plan/plan.h"
 
-#include "cli/mistakes.h"
+#include "cli/manifest.h"
 #include "cli/output.h"
+#include "worker/model/mistakes.h"
 
 /* As in kubectl diff. */
 enum { EXIT_SAME, EXIT_DIFFERENT, EXIT_TROUBLE };
@@ -21,6 +22,24 @@ static json_t *of_kind(const struct manifests *manifests, const struct api_kind 
         if (equal(string_at(manifests->items[i].resource, "kind"), kind->kind))
             json_array_append(resources, manifests->items[i].resource);
     return resources;
+}
+
+/* Each DroverCluster is compared with its live self. */
+static void report_new_mistakes(struct invocation *call, struct manifests *manifests)
+{
+    for (size_t i = 0; i < manifests->count; i++) {
+        const json_t *resource = manifests->items[i].resource;
+        json_auto_t *found = spec_mistakes(json_at(resource, "spec"));
+        const struct target target = { &CLUSTERS, string_at(resource, "metadata", "namespace"),
+                                       string_at(resource, "metadata", "name") };
+        json_auto_t *live = first_mistake(found) ? api_list(call, &target) : json_array();
+        json_auto_t *known = spec_mistakes(json_at(json_array_get(live, 0), "spec"));
+        report_mistakes(manifests, &manifests->items[i], found, known);
+        if (!live) {
+            command_give_up(call);
+            return;
+        }
+    }
 }
 
 static int plan_all(struct invocation *call, const json_t *clusters, const json_t *rollouts,
