@@ -105,9 +105,7 @@ void give_back_memory(void)
     for (size_t place = 1; place < ARRAY_LEN(shelves); place++)
         while (shelves[place].first)
             free(take_block(place * GRAIN));
-#ifdef __GLIBC__
     malloc_trim(0);
-#endif
 }
 
 /* jansson's hooks are global and must be set before its first use. */

@@ -93,11 +93,6 @@ static long position(const json_t *index, const json_t *item, const char *key)
 
 static bool check_value(const json_t *value, struct patch_rule rule, struct error *error);
 
-static bool under_field(struct error *error, const char *key)
-{
-    return error_set(error, ".%s%s", key, error->text);
-}
-
 static bool check_item(const json_t *item, struct patch_rule rule, struct error *error)
 {
     if (rule.merges && !rule.key)
@@ -184,7 +179,7 @@ static bool check_value(const json_t *value, struct patch_rule rule, struct erro
         return error_set(error, ": must be a map");
     each_field(key, field, value)
         if (!check_field(value, key, rule.inside, error))
-            return under_field(error, key);
+            return error_set(error, ".%s%s", key, error->text);
     return true;
 }
 
@@ -312,14 +307,6 @@ static void merge_field(json_t *target, const json_t *patch, struct patch_rule r
     }
 }
 
-static void retain_only(json_t *target, const json_t *retained)
-{
-    json_auto_t *fields = json_copy(target);
-    each_field(key, value, fields)
-        if (!json_has_string(retained, key))
-            json_object_del(target, key);
-}
-
 static void merge_map(json_t *target, const json_t *patch, const struct shape *shape)
 {
     if (json_at(patch, PATCH)) {
@@ -328,8 +315,11 @@ static void merge_map(json_t *target, const json_t *patch, const struct shape *s
             json_object_update_new(target, adopt(patch, false));
         return;
     }
-    if (json_at(patch, RETAIN_KEYS))
-        retain_only(target, json_at(patch, RETAIN_KEYS));
+    const json_t *retained = json_at(patch, RETAIN_KEYS);
+    json_auto_t *fields = retained ? json_copy(target) : NULL;
+    each_field(key, value, fields)
+        if (!json_has_string(retained, key))
+            json_object_del(target, key);
     each_field(key, value, patch) {
         const char *ordered = list_named_by(key, SET_ORDER);
         if (!is_directive(key) || (ordered && !json_at(patch, ordered)))

@@ -42,11 +42,6 @@ const struct shape_field *shape_field_named(const struct shape *shape, const cha
     return NULL;
 }
 
-static bool is_unchecked(const char *name, const json_t *newer)
-{
-    return *name == '$' || json_has_string(newer, name);
-}
-
 /* A field that exists one or two levels down has more likely slipped than been misspelt. */
 static char *home_of(const struct shape *shape, const char *name, int depth)
 {
@@ -152,7 +147,7 @@ void shape_check(const struct shape *shape, const json_t *value, const json_t *n
         auto_free char *inner = format("%s.%s", path, name);
         if (field) {
             check_field(field, inside, newer, inner, faults);
-        } else if (!is_unchecked(name, newer)) {
+        } else if (*name != '$' && !json_has_string(newer, name)) {
             auto_free char *hint = hint_for(shape, name);
             fault(faults, inner, "unknown field; ", hint);
         }

@@ -93,8 +93,8 @@ static const char *not_ready(void)
 
 static bool run(const struct daemon *daemon, const char *http, struct error *error)
 {
-    struct status_server *server = NULL;
-    if (!equal(http, "off") && !(server = status_server_new(http, not_ready, error)))
+    int port = 0;
+    if (!equal(http, "off") && !status_server_start(http, not_ready, &port, error))
         return error_wrap(error, "--http");
     struct signal_handler *terminate = signal_handler_new(SIGTERM, on_signal, "SIGTERM");
     struct signal_handler *interrupt = signal_handler_new(SIGINT, on_signal, "SIGINT");
@@ -105,8 +105,7 @@ static bool run(const struct daemon *daemon, const char *http, struct error *err
     if (self.state) {
         log_info("started", "program", self.program->name, "version", DROVER_VERSION, "identity",
                  daemon->identity, "namespace", daemon->namespace, "server",
-                 kube_config_server(daemon->config), "http_port",
-                 server ? log_number(status_server_port(server)) : NULL);
+                 kube_config_server(daemon->config), "http_port", port ? log_number(port) : NULL);
         loop_run();
         self.program->destroy(self.state);
         log_info("stopped");
@@ -114,7 +113,7 @@ static bool run(const struct daemon *daemon, const char *http, struct error *err
     timer_free(self.stop_timer);
     signal_handler_free(interrupt);
     signal_handler_free(terminate);
-    status_server_free(server);
+    status_server_stop();
     return TAKE(self.state) != NULL;
 }
 

@@ -175,18 +175,6 @@ enum flags_result flags_parse(const struct command_line *line, int argc, char **
     return !line->environment || take_environment(&p, error) ? FLAGS_OK : FLAGS_BAD;
 }
 
-static void describe_default(struct buffer *text, const struct flag *flag)
-{
-    if (flag->string && !is_empty(*flag->string))
-        buffer_printf(text, " (default: %s)", *flag->string);
-    else if (flag->integer && *flag->integer)
-        buffer_printf(text, " (default: %d)", *flag->integer);
-    else if (flag->boolean && *flag->boolean)
-        buffer_add_text(text, " (default: true)");
-    else if (flag->duration && *flag->duration)
-        buffer_printf(text, " (default: %.10gs)", (double)*flag->duration / SECONDS);
-}
-
 static void describe(struct buffer *text, const struct flag *flag)
 {
     const char *value = flag->choices ? flag->choices : flag->value_name;
@@ -196,7 +184,14 @@ static void describe(struct buffer *text, const struct flag *flag)
         buffer_printf(text, "%s\n%*s%s", form, HELP_COLUMN, "", flag->help);
     else
         buffer_printf(text, "%-*s%s", HELP_COLUMN, form, flag->help);
-    describe_default(text, flag);
+    if (flag->string && !is_empty(*flag->string))
+        buffer_printf(text, " (default: %s)", *flag->string);
+    else if (flag->integer && *flag->integer)
+        buffer_printf(text, " (default: %d)", *flag->integer);
+    else if (flag->boolean && *flag->boolean)
+        buffer_add_text(text, " (default: true)");
+    else if (flag->duration && *flag->duration)
+        buffer_printf(text, " (default: %.10gs)", (double)*flag->duration / SECONDS);
     buffer_add_text(text, "\n");
 }
 

@@ -9,7 +9,6 @@
 #include <uthash.h>
 #include <utlist.h>
 
-#include "common/io/tunnel.h"
 #include "drover/loop.h"
 
 #define IDLE_CONNECTIONS 16L /* the most that are kept for reuse */
@@ -293,8 +292,8 @@ millis http_client_heard_at(const struct http_client *client)
     return client->heard_at;
 }
 
-static struct http_call *start(struct http_client *client, const struct http_request *request,
-                               bool tunnel, http_reply_fn *on_reply, void *data)
+struct http_call *http_send(struct http_client *client, const struct http_request *request,
+                            http_reply_fn *on_reply, void *data)
 {
     struct http_call *call = xmalloc(sizeof(*call));
     *call = (struct http_call){
@@ -302,7 +301,7 @@ static struct http_call *start(struct http_client *client, const struct http_req
         .deadline = http_deadline(request->timeout, request->deadline),
         .reply_limit = request->reply_limit ? request->reply_limit : HTTP_DEFAULT_REPLY_LIMIT,
         .repeatable = !request->method || (equal(request->method, "GET") && !request->body.length),
-        .tunnel = tunnel,
+        .tunnel = request->connection == CONNECTION_TUNNEL,
         .on_data = request->on_data,
         .on_reply = on_reply,
         .data = data,
@@ -312,16 +311,4 @@ static struct http_call *start(struct http_client *client, const struct http_req
     if (call->deadline < timer_deadline(client->expiry_timer))
         timer_start_at(client->expiry_timer, call->deadline);
     return call;
-}
-
-struct http_call *http_send(struct http_client *client, const struct http_request *request,
-                            http_reply_fn *on_reply, void *data)
-{
-    return start(client, request, false, on_reply, data);
-}
-
-struct http_call *tunnel_open(struct http_client *client, const struct http_request *request,
-                              http_reply_fn *on_open, void *data)
-{
-    return start(client, request, true, on_open, data);
 }

@@ -4,9 +4,6 @@
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 
-#include "common/io/parsed_tls.h"
-#include "common/io/tunnel.h"
-
 #define CONNECT_TIMEOUT (10 * SECONDS)
 #define UNACKNOWLEDGED_LIMIT (20 * SECONDS)
 #define KEEPALIVE_SECONDS 10L
@@ -97,7 +94,7 @@ static void set_tls(struct http_call *call, const struct http_request *request)
     CURL *easy = call->easy;
     const struct http_tls *tls = &request->tls;
     curl_easy_setopt(easy, CURLOPT_SSLVERSION, (long)CURL_SSLVERSION_TLSv1_2);
-    if (request->connection != CONNECTION_KEPT)
+    if (request->connection != CONNECTION_KEPT && !call->tunnel)
         call->parsed_tls = parsed_tls_attach(easy, tls);
     if (!call->parsed_tls) {
         set_pem(easy, CURLOPT_CAINFO_BLOB, tls->ca);
@@ -180,9 +177,7 @@ static void set_message(struct http_call *call, const struct http_request *reque
     if (request->accept)
         add_header(call, "Accept", request->accept);
 
-    if (equal(request->method, "HEAD")) {
-        curl_easy_setopt(easy, CURLOPT_NOBODY, 1L);
-    } else if (!call->repeatable) {
+    if (!call->repeatable) {
         curl_easy_setopt(easy, CURLOPT_CUSTOMREQUEST, request->method);
         curl_easy_setopt(easy, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)request->body.length);
         curl_easy_setopt(easy, CURLOPT_COPYPOSTFIELDS,

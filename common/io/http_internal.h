@@ -49,3 +49,7 @@ void http_easy_destroy(struct http_call *call);
 
 /* The first verdict on a call stands. */
 void http_condemn(struct http_call *call, enum http_outcome outcome, const char *why);
+
+/* Has the call use its certificates, parsed. NULL if it cannot: then curl is given the text. */
+struct parsed_tls *parsed_tls_attach(CURL *easy, const struct http_tls *tls);
+void parsed_tls_release(struct parsed_tls *parsed); /* once the call is over; accepts NULL */

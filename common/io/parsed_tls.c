@@ -1,4 +1,8 @@
-#include "common/io/parsed_tls.h"
+/*
+ * curl parses a call's certificates and key for each connection, which with OpenSSL 3 costs more
+ * than the handshake. This keeps the last few that were used, parsed.
+ */
+#include "common/io/http_internal.h"
 
 #include <openssl/err.h>
 #include <openssl/ssl.h>
@@ -85,17 +89,13 @@ static CURLcode install(CURL *easy, void *context, void *data)
 
 struct parsed_tls *parsed_tls_attach(CURL *easy, const struct http_tls *tls)
 {
-    static int has_our_openssl = -1;
-    if (has_our_openssl < 0)
-        has_our_openssl = starts_with(curl_version_info(CURLVERSION_NOW)->ssl_version, "OpenSSL/3");
-    struct parsed_tls *parsed =
-        has_our_openssl && tls->ca && tls->cert && tls->key ? obtain(tls) : NULL;
+    struct parsed_tls *parsed = tls->ca && tls->cert && tls->key ? obtain(tls) : NULL;
     if (!parsed)
         return NULL;
     parsed->references++;
     curl_easy_setopt(easy, CURLOPT_SSL_CTX_FUNCTION, install);
     curl_easy_setopt(easy, CURLOPT_SSL_CTX_DATA, parsed);
-    curl_easy_setopt(easy, CURLOPT_SSL_SESSIONID_CACHE,
-                     0L); /* curl cannot tell whose a session is */
+    /* curl cannot tell whose a session is. */
+    curl_easy_setopt(easy, CURLOPT_SSL_SESSIONID_CACHE, 0L);
     return parsed;
 }

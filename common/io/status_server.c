@@ -11,14 +11,14 @@
 #define MAX_CONNECTIONS 128U
 #define IDLE_SECONDS 10U
 
-struct status_server {
+static struct {
     struct MHD_Daemon *daemon;
     struct poller *poller;
     struct timer *timer;
     not_ready_fn *not_ready;
-};
+} server;
 
-static unsigned compose(const struct status_server *server, const char *path, struct buffer *body)
+static unsigned compose(const char *path, struct buffer *body)
 {
     if (equal(path, "/metrics")) {
         metrics_write(body);
@@ -28,19 +28,19 @@ static unsigned compose(const struct status_server *server, const char *path, st
         buffer_add_text(body, "try /healthz, /readyz or /metrics\n");
         return MHD_HTTP_NOT_FOUND;
     }
-    const char *reason = equal(path, "/readyz") ? server->not_ready() : NULL;
+    const char *reason = equal(path, "/readyz") ? server.not_ready() : NULL;
     buffer_printf(body, "%s\n", reason ? reason : "ok");
     return reason ? MHD_HTTP_SERVICE_UNAVAILABLE : MHD_HTTP_OK;
 }
 
-static enum MHD_Result answer(void *server, struct MHD_Connection *connection, const char *path,
+static enum MHD_Result answer(void *unused, struct MHD_Connection *connection, const char *path,
                               const char *method, const char *version, const char *upload,
                               size_t *upload_size, void **request_state)
 {
     auto_buffer body = { 0 };
     unsigned status = MHD_HTTP_METHOD_NOT_ALLOWED;
     if (equal(method, "GET") || equal(method, "HEAD"))
-        status = compose(server, path, &body);
+        status = compose(path, &body);
     struct MHD_Response *response =
         MHD_create_response_from_buffer(body.length, body.data, MHD_RESPMEM_MUST_COPY);
     if (!response)
@@ -53,80 +53,63 @@ static enum MHD_Result answer(void *server, struct MHD_Connection *connection, c
     return result;
 }
 
-static void serve(void *data)
+static void serve(void *unused)
 {
-    struct status_server *server = data;
     /* After reaching its connection limit, the library listens again only in a further run. */
-    MHD_run(server->daemon);
-    MHD_run(server->daemon);
+    MHD_run(server.daemon);
+    MHD_run(server.daemon);
     MHD_UNSIGNED_LONG_LONG delay;
-    bool has_deadline = MHD_get_timeout(server->daemon, &delay) == MHD_YES;
-    timer_start(server->timer, has_deadline ? (millis)delay : NEVER);
+    bool has_deadline = MHD_get_timeout(server.daemon, &delay) == MHD_YES;
+    timer_start(server.timer, has_deadline ? (millis)delay : NEVER);
 }
 
-static void on_ready(void *server, int events)
+static void on_ready(void *unused, int events)
 {
-    serve(server);
+    serve(NULL);
 }
 
-static struct MHD_Daemon *listen_on(const char *host, int port, struct status_server *server,
-                                    struct error *error)
+static bool listen_on(const char *host, int port, struct error *error)
 {
     auto_free char *service = format("%d", port);
     struct addrinfo hints = { .ai_socktype = SOCK_STREAM }, *found;
     int failure = getaddrinfo(host, service, &hints, &found);
-    if (failure) {
-        error_set(error, "%s", gai_strerror(failure));
-        return NULL;
-    }
-    struct MHD_Daemon *daemon = NULL;
-    for (const struct addrinfo *one = found; one && !daemon; one = one->ai_next) {
+    if (failure)
+        return error_set(error, "%s", gai_strerror(failure));
+    for (const struct addrinfo *one = found; one && !server.daemon; one = one->ai_next) {
         unsigned flags = MHD_USE_EPOLL | (one->ai_family == AF_INET6 ? MHD_USE_DUAL_STACK : 0);
-        daemon = MHD_start_daemon(flags, 0, NULL, NULL, answer, server, MHD_OPTION_SOCK_ADDR,
-                                  one->ai_addr, MHD_OPTION_CONNECTION_LIMIT, MAX_CONNECTIONS,
-                                  MHD_OPTION_CONNECTION_TIMEOUT, IDLE_SECONDS, MHD_OPTION_END);
-        if (!daemon)
+        server.daemon =
+            MHD_start_daemon(flags, 0, NULL, NULL, answer, NULL, MHD_OPTION_SOCK_ADDR, one->ai_addr,
+                             MHD_OPTION_CONNECTION_LIMIT, MAX_CONNECTIONS,
+                             MHD_OPTION_CONNECTION_TIMEOUT, IDLE_SECONDS, MHD_OPTION_END);
+        if (!server.daemon)
             error_set(error, "%s", strerror(errno));
     }
     freeaddrinfo(found);
-    return daemon;
+    return server.daemon;
 }
 
-struct status_server *status_server_new(const char *address, not_ready_fn *not_ready,
-                                        struct error *error)
+bool status_server_start(const char *address, not_ready_fn *not_ready, int *port,
+                         struct error *error)
 {
     auto_free char *host = NULL;
-    int port;
-    if (!split_host_port(address, &host, &port, error))
-        return NULL;
-    struct status_server *server = xmalloc(sizeof(*server));
-    *server = (struct status_server){ .not_ready = not_ready };
-    server->daemon = listen_on(*host ? host : "::", port, server, error);
-    if (!server->daemon && !*host) /* a machine without IPv6 */
-        server->daemon = listen_on("0.0.0.0", port, server, error);
-    if (!server->daemon) {
-        error_wrap(error, "listen on %s", address);
-        free(server);
-        return NULL;
-    }
-    int events_fd = MHD_get_daemon_info(server->daemon, MHD_DAEMON_INFO_EPOLL_FD)->epoll_fd;
-    server->poller = poller_new(events_fd, POLLER_READ, on_ready, server);
-    server->timer = timer_new(serve, server);
-    timer_start(server->timer, 0);
-    return server;
+    if (!split_host_port(address, &host, port, error))
+        return false;
+    /* The second try is for a machine without IPv6. */
+    if (!listen_on(*host ? host : "::", *port, error) &&
+        (*host || !listen_on("0.0.0.0", *port, error)))
+        return error_wrap(error, "listen on %s", address);
+    *port = MHD_get_daemon_info(server.daemon, MHD_DAEMON_INFO_BIND_PORT)->port;
+    int events_fd = MHD_get_daemon_info(server.daemon, MHD_DAEMON_INFO_EPOLL_FD)->epoll_fd;
+    server.not_ready = not_ready;
+    server.poller = poller_new(events_fd, POLLER_READ, on_ready, NULL);
+    server.timer = timer_new(serve, NULL);
+    timer_start(server.timer, 0);
+    return true;
 }
 
-int status_server_port(const struct status_server *server)
+void status_server_stop(void)
 {
-    return MHD_get_daemon_info(server->daemon, MHD_DAEMON_INFO_BIND_PORT)->port;
-}
-
-void status_server_free(struct status_server *server)
-{
-    if (!server)
-        return;
-    poller_free(server->poller);
-    timer_free(server->timer);
-    MHD_stop_daemon(server->daemon);
-    free(server);
+    poller_free(TAKE(server.poller));
+    timer_free(TAKE(server.timer));
+    MHD_stop_daemon(TAKE(server.daemon));
 }

@@ -5,8 +5,7 @@
 
 typedef const char *not_ready_fn(void); /* NULL when ready */
 
-struct status_server;
-struct status_server *status_server_new(const char *address, not_ready_fn *not_ready,
-                                        struct error *error);
-int status_server_port(const struct status_server *server);
-void status_server_free(struct status_server *server);
+/* A process has one at most. `*port` becomes the one that it listens on. */
+bool status_server_start(const char *address, not_ready_fn *not_ready, int *port,
+                         struct error *error);
+void status_server_stop(void); /* if it has started */

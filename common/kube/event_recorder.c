@@ -147,10 +147,8 @@ void kube_record(struct kube_recorder *recorder, const struct kube_note *note)
         return;
     }
     struct event_write *write = xmalloc(sizeof(*write));
-    *write = (struct event_write){ recorder, decision,
-                                   .deadline = http_deadline(
-                                       note->timeout ? note->timeout : 10 * SECONDS, 0) };
-    write->tag = note->tag;
+    millis deadline = http_deadline(note->timeout ? note->timeout : 10 * SECONDS, 0);
+    *write = (struct event_write){ recorder, decision, .deadline = deadline, .tag = note->tag };
     compose(recorder, note, write);
     DL_APPEND(recorder->writes, write);
     recorder->count++;

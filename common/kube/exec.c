@@ -4,7 +4,6 @@
  */
 #include <wslay/wslay.h>
 
-#include "common/io/tunnel.h"
 #include "common/kube/client.h"
 #include "common/kube/reply.h"
 #include "drover/encoding.h"
@@ -303,10 +302,12 @@ static void connect_exec(void *data, const char *failure)
         fail(exec, HTTP_NO_CONNECTION, failure);
         return;
     }
-    struct http_request request = { .url = exec->config->base_url, .deadline = exec->deadline };
+    struct http_request request = { .url = exec->config->base_url,
+                                    .deadline = exec->deadline,
+                                    .connection = CONNECTION_TUNNEL };
     config_address(exec->config, &request);
     exec->http = http_client_new(NULL, false);
-    exec->tunnel = tunnel_open(exec->http, &request, on_connected, exec);
+    exec->tunnel = http_send(exec->http, &request, on_connected, exec);
 }
 
 static void add_escaped(struct buffer *target, const char *before, const char *text)

@@ -4,6 +4,7 @@
 #include "drover/encoding.h"
 #include "drover/scan.h"
 
+#define PAGE_SIZE 500
 #define PAGE_TIMEOUT (2 * MINUTES)
 #define ACCEPT_METADATA_LIST "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1"
 
@@ -77,8 +78,8 @@ void list_attempt(struct kube_reader *reader)
     }
     list->page_delivered = false;
     auto_free char *token = list->next_page ? url_escape(list->next_page) : NULL;
-    auto_free char *path = format("%s?limit=%d%s%s%s", reader->path, reader->page_size,
-                                  reader->selectors, token ? "&continue=" : "", token ? token : "");
+    auto_free char *path = format("%s?limit=%d%s%s%s", reader->path, PAGE_SIZE, reader->selectors,
+                                  token ? "&continue=" : "", token ? token : "");
     struct kube_request request = { .path = path,
                                     .accept = reader->metadata_only ? ACCEPT_METADATA_LIST : NULL,
                                     .timeout = PAGE_TIMEOUT,

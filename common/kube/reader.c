@@ -6,7 +6,6 @@
 #include "drover/encoding.h"
 #include "drover/log.h"
 
-#define DEFAULT_PAGE_SIZE 500
 #define SHORT_LIVED (2 * SECONDS) /* a watch that expires sooner delays the next list */
 #define BUSY_CEILING (30 * SECONDS)
 /* Where asking costs the server next to nothing, recovery should be quick: 5 s with jitter. */
@@ -46,7 +45,6 @@ struct kube_reader *kube_list(struct kube_client *client, const struct kube_quer
         data,
         xstrdup(query->path),
         buffer_take(&selectors),
-        .page_size = query->page_size ? query->page_size : DEFAULT_PAGE_SIZE,
         .metadata_only = query->metadata_only,
         .may_be_missing = query->may_be_missing,
         .transcoder.fields = query->projection,

@@ -11,7 +11,6 @@ struct kube_reader {
     struct kube_handler handler;
     void *data;
     char *path, *selectors; /* the second as "&name=value", escaped */
-    int page_size;
     bool metadata_only, may_be_missing;
     bool reflects; /* it lists and watches by turns */
 

@@ -51,8 +51,8 @@ static bool check_fitness(X509 *leaf, const struct certificate_request *request,
     return true;
 }
 
-static bool check_pair(const struct key_pair *pair, const char *ca_bundle,
-                       const struct certificate_request *request, struct error *error)
+bool pki_check(const struct key_pair *pair, const char *ca_bundle,
+               const struct certificate_request *request, struct error *error)
 {
     scoped(CHAIN) chain = pki_chain_read(pair->certificate);
     X509 *leaf = sk_X509_value(chain, 0);
@@ -61,17 +61,11 @@ static bool check_pair(const struct key_pair *pair, const char *ca_bundle,
     scoped(EVP_PKEY) key = pki_key_read(pair->key);
     if (!key)
         return error_set(error, "the key is not readable, unencrypted PEM");
-    if (X509_check_private_key(leaf, key) != 1)
-        return error_set(error, "the key does not match the certificate");
-    return check_dates(leaf, request->now_unix, error) &&
-           check_trust(chain, ca_bundle, request->now_unix, error) &&
-           check_fitness(leaf, request, error);
-}
-
-bool pki_check(const struct key_pair *pair, const char *ca_bundle,
-               const struct certificate_request *request, struct error *error)
-{
-    bool good = check_pair(pair, ca_bundle, request, error);
+    bool good = (X509_check_private_key(leaf, key) == 1 ||
+                 error_set(error, "the key does not match the certificate")) &&
+                check_dates(leaf, request->now_unix, error) &&
+                check_trust(chain, ca_bundle, request->now_unix, error) &&
+                check_fitness(leaf, request, error);
     ERR_clear_error();
     return good;
 }

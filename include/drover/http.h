@@ -19,7 +19,7 @@ struct http_tls {
 
 /* Everything is copied, and all but `url` may be left out. */
 struct http_request {
-    const char *method; /* default: GET */
+    const char *method; /* default: GET; not HEAD */
     const char *url;
     const char *connect_to; /* an IP or host to dial in place of the URL's, which TLS verifies */
     const char *const *headers; /* "Name: value", up to a NULL */
@@ -37,6 +37,9 @@ struct http_request {
          * therefore have the same `tls`. */
         CONNECTION_BRIEF,
         CONNECTION_OWN,
+        /* Only connects, for a protocol that curl lacks. If the outcome is HTTP_ANSWERED, the call
+         * stays valid for the tunnel_ functions, with no deadline, until http_cancel. */
+        CONNECTION_TUNNEL,
     } connection;
 
     /*
@@ -87,3 +90,9 @@ struct http_call;
 struct http_call *http_send(struct http_client *client, const struct http_request *request,
                             http_reply_fn *on_reply, void *data);
 void http_cancel(struct http_call *call); /* accepts NULL */
+
+int tunnel_fd(const struct http_call *tunnel);
+
+/* Both return a count of bytes, 0 if they would block, or -1 once the connection is gone. */
+ssize_t tunnel_write(struct http_call *tunnel, const void *bytes, size_t length);
+ssize_t tunnel_read(struct http_call *tunnel, void *bytes, size_t room);

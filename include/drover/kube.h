@@ -88,7 +88,6 @@ struct kube_query {
     const char *path; /* of a collection, without a query: "/apis/apps/v1/statefulsets" */
     const char *label_selector, *field_selector; /* not escaped */
     bool metadata_only;
-    int page_size;       /* default: 500 */
     bool may_be_missing; /* a 403 or 404 is then told to `trouble`, but not logged */
     /* Objects may then have only these fields: for kinds that the server can send in protobuf. */
     const struct proto_field *projection;

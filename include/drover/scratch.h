@@ -22,11 +22,4 @@ const char *const *texts_with(const char *const *texts, const char *last);
 void scratch_free(void);
 
 /* In a variadic function: its pattern and arguments as text, kept until the pass ends. */
-#define TEXT_OF_ARGUMENTS(pattern)                                                                 \
-    ({                                                                                             \
-        va_list args;                                                                              \
-        va_start(args, pattern);                                                                   \
-        char *text_ = vformat(pattern, args);                                                      \
-        va_end(args);                                                                              \
-        (char *)keep_text(text_);                                                                  \
-    })
+#define TEXT_OF_ARGUMENTS(pattern) ((char *)keep_text(format_arguments(pattern)))
