@@ -31,17 +31,16 @@ static int open_output(void)
     return fd;
 }
 
-static void read_output(struct process *process, int fd, struct buffer *bytes)
+/* False if there is too much of it. */
+static bool read_output(int fd, struct buffer *bytes)
 {
     off_t length = lseek(fd, 0, SEEK_CUR);
-    if (length > OUTPUT_LIMIT) {
-        free(process->error);
-        process->error = xstrdup("printed more than 1 MiB");
-    } else if (length > 0) {
+    if (length > 0 && length <= OUTPUT_LIMIT) {
         auto_free char *content = xmalloc(length);
         ssize_t got = pread(fd, content, length, 0);
         buffer_add(bytes, content, MAX(got, 0));
     }
+    return length <= OUTPUT_LIMIT;
 }
 
 static void on_closed(uv_handle_t *handle)
@@ -70,9 +69,10 @@ static void conclude(void *data)
         process->error = xstrdup("timed out");
     auto_buffer out = { 0 };
     auto_buffer err = { 0 };
-    read_output(process, process->out, &out);
-    read_output(process, process->err, &err);
-    struct process_result result = { process->error, process->not_found, buffer_span(&out),
+    /* After a flood, `err` would only have the program's complaint that its file is full. */
+    bool fits = read_output(process->out, &out) && read_output(process->err, &err);
+    const char *error = fits ? process->error : "printed more than 1 MiB";
+    struct process_result result = { error, process->not_found, buffer_span(&out),
                                      buffer_span(&err) };
     process_cancel(process); /* its memory lasts until the handle has closed */
     process->on_exit(process->data, &result);
