@@ -7,7 +7,6 @@
 #include "drover/encoding.h"
 
 #include "drover/lease.h"
-#include "drover/owner.h"
 #include "drover/scan.h"
 
 #define FLEET_NAMESPACE "drover-system"

@@ -1,7 +1,5 @@
-#include "coordinator/fleet_metrics.h"
-
+#include "coordinator/server.h"
 #include "drover/metrics.h"
-#include "drover/transport.h"
 
 /* clang-format off */
 static struct metric
@@ -21,7 +19,11 @@ static struct metric
                   METRIC_COUNTER },
     moves = { "drover_fleet_shard_moves_total", "Shards given to a new owner.", METRIC_COUNTER },
     refusals = { "drover_fleet_refused_peers_total", "Connections refused for their key.",
-                 METRIC_COUNTER };
+                 METRIC_COUNTER },
+    halted = { "drover_rollout_halted", "1 while it is halted or invalid (leader only).",
+               METRIC_GAUGE, .labels = { "rollout" } },
+    by_state = { "drover_rollout_clusters", "The counts in a rollout's status (leader only).",
+                 METRIC_GAUGE, .labels = { "rollout", "state" } };
 /* clang-format on */
 
 static void export_workers(const struct coordinator *coordinator)
@@ -40,15 +42,29 @@ static void export_workers(const struct coordinator *coordinator)
     metric_set(&unowned, shard_map_unowned(map));
 }
 
-void export_metrics(struct coordinator *coordinator, uint64_t refused_peers)
+static void export_rollouts(const struct budget_book *book)
 {
+    static const char *const states[] = { "waiting", "inProgress", "succeeded", "failed" };
+    each_field(name, rollout, book->rollouts) {
+        metric_emit(&halted, equal(string_at(rollout, "status", "phase"), "Halted"), name);
+        for (size_t i = 0; i < ARRAY_LEN(states); i++)
+            metric_emit(&by_state, integer_at(rollout, "status", states[i]), name, states[i]);
+    }
+}
+
+void fleet_metrics_collect(void *data)
+{
+    const struct server *server = data;
+    struct coordinator *coordinator = server->coordinator;
     const struct coordinator_counts *counts = coordinator_counts(coordinator);
     metric_set(&leading, coordinator_leads(coordinator), LEASE_NAME);
     metric_set(&clusters, coordinator_store(coordinator)->cluster_total);
     metric_set(&elections, counts->elections);
     metric_set(&failovers, counts->failovers);
     metric_set(&moves, counts->moves);
-    metric_set(&refusals, refused_peers);
+    metric_set(&refusals, channel_refusals(server->channel));
     export_frame_counts(counts->dropped, counts->resyncs);
     export_workers(coordinator);
+    if (coordinator_governs(coordinator))
+        export_rollouts(budget_watch_book(server->rollouts.watch));
 }

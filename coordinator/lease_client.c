@@ -1,21 +1,4 @@
-#include "coordinator/lease_client.h"
-
-#include "drover/transport.h"
-
-struct lease_client {
-    struct kube_client *client;
-    struct coordinator *coordinator;
-    struct timer *step;
-    char *collection, *path;
-    struct kube_reader *reflector;
-
-    struct kube_call *call;
-    uint64_t id;
-    enum lease_verb verb;
-    struct buffer last; /* the Lease of the last answer, which the next write replaces */
-    struct trouble read_trouble, write_trouble;
-    bool has_read;
-};
+#include "coordinator/server.h"
 
 static void log_trouble(struct lease_client *leases, const struct http_reply *reply)
 {
@@ -30,7 +13,8 @@ static void log_trouble(struct lease_client *leases, const struct http_reply *re
 
 static void on_reply(void *data, const struct http_reply *reply)
 {
-    struct lease_client *leases = data;
+    struct server *server = data;
+    struct lease_client *leases = &server->leases;
     leases->call = NULL;
     log_trouble(leases, reply);
 
@@ -44,70 +28,48 @@ static void on_reply(void *data, const struct http_reply *reply)
     }
     if (result.outcome == LEASE_OK)
         buffer_add(&leases->last, reply->body.data, reply->body.length);
-    coordinator_replied(leases->coordinator, clock_now(), &result);
-    timer_start(leases->step, 0);
+    coordinator_replied(server->coordinator, clock_now(), &result);
+    timer_start(server->step, 0);
 }
 
-void lease_client_request(struct lease_client *leases, uint64_t id, enum lease_verb verb,
-                          const struct lease *lease, const struct shard_map *map)
+void lease_client_request(void *data, uint64_t id, enum lease_verb verb, const struct lease *lease,
+                          const struct shard_map *map)
 {
     static const char *const methods[] = {
         [LEASE_READ] = "GET", [LEASE_CREATE] = "POST", [LEASE_UPDATE] = "PUT"
     };
+    struct server *server = data;
+    struct lease_client *leases = &server->leases;
+    auto_free char *path =
+        (verb == LEASE_CREATE ? lease_collection_path : lease_path)(server->namespace);
     auto_free char *body =
         lease ? lease_text(lease, map, buffer_span(&leases->last), clock_unix()) : NULL;
-    const struct kube_request request = {
-        .method = methods[verb],
-        .path = verb == LEASE_CREATE ? leases->collection : leases->path,
-        .body = body ? span_of(body) : (struct span){ 0 },
-        .timeout = LEASE_TIMEOUT,
-    };
+    const struct kube_request request = { methods[verb], path, .body = span_of(body),
+                                          .timeout = LEASE_TIMEOUT };
     kube_cancel(leases->call);
     leases->id = id;
     leases->verb = verb;
-    leases->call = kube_request(leases->client, &request, on_reply, leases);
+    leases->call = kube_request(server->fleet_client, &request, on_reply, server);
 }
 
 static void on_event(void *data, const struct kube_event *event)
 {
-    struct lease_client *leases = data;
-    if (coordinator_leads(leases->coordinator))
+    struct server *server = data;
+    if (coordinator_leads(server->coordinator))
         return;
     struct lease lease;
     lease_parse(event->object, &lease);
     auto_free struct shard_map *map = lease_map(event->object);
     bool gone = event->type == KUBE_DELETED;
-    coordinator_watched(leases->coordinator, clock_now(), gone ? NULL : &lease, gone ? NULL : map);
-    timer_start(leases->step, 0);
+    coordinator_watched(server->coordinator, clock_now(), gone ? NULL : &lease, gone ? NULL : map);
+    timer_start(server->step, 0);
 }
 
-struct lease_client *lease_client_new(struct kube_client *client, const char *namespace,
-                                      struct coordinator *coordinator, struct timer *step)
+void lease_client_start(struct server *server)
 {
-    struct lease_client *leases = xmalloc(sizeof *leases);
-    *leases = (struct lease_client){ client, coordinator, step, lease_collection_path(namespace),
-                                     lease_path(namespace) };
     /* The election reads the Lease for itself, so the list is only where the watch starts. */
     static const struct kube_handler watcher = { .event = on_event };
-    const struct kube_query query = { .path = leases->collection,
-                                      .field_selector = "metadata.name=" LEASE_NAME };
-    leases->reflector = kube_reflector_new(client, &query, &watcher, leases);
-    return leases;
-}
-
-void lease_client_free(struct lease_client *leases)
-{
-    if (!leases)
-        return;
-    kube_cancel(leases->call);
-    kube_reader_free(leases->reflector);
-    buffer_free(&leases->last);
-    free(leases->collection);
-    free(leases->path);
-    free(leases);
-}
-
-bool lease_client_has_read(const struct lease_client *leases)
-{
-    return leases->has_read;
+    auto_free char *path = lease_collection_path(server->namespace);
+    const struct kube_query query = { path, .field_selector = "metadata.name=" LEASE_NAME };
+    server->leases.reflector = kube_reflector_new(server->fleet_client, &query, &watcher, server);
 }

@@ -1,10 +1,9 @@
-#include "coordinator/listen_address.h"
-
+/* Where a coordinator listens, and what it tells the workers. */
 #include <ifaddrs.h>
 #include <net/if.h>
 #include <netdb.h>
 
-#include "drover/daemon.h"
+#include "coordinator/server.h"
 
 static char *ip_text(const struct sockaddr *address)
 {

@@ -1,14 +1,6 @@
 /* Connects the coordinator to the loop, the API server and ZeroMQ. It decides nothing. */
-#include "coordinator/fleet_metrics.h"
-#include "coordinator/keyring.h"
-#include "coordinator/lease_client.h"
-#include "coordinator/listen_address.h"
-#include "coordinator/owner_client.h"
-#include "coordinator/resource_watch.h"
-#include "coordinator/rollout_controller.h"
-#include "drover/daemon.h"
+#include "coordinator/server.h"
 #include "drover/metrics.h"
-#include "drover/owner.h"
 
 static const char *listen_flag, *advertise_flag;
 static const char *owner_namespace = OWNER_NAMESPACE;
@@ -28,30 +20,13 @@ static const struct flag flags[] = {
     { 0 },
 };
 
-struct server {
-    struct coordinator *coordinator;
-    struct timer *step;
-    struct channel *channel;
-    char *ip;
-    int port;
-
-    /* Apart, so that no list of resources is ever in a renewal's way. */
-    struct kube_client *fleet_client, *resource_client;
-    struct lease_client *leases;
-    struct owner_client *owner;
-    struct keyring *keyring;
-    struct resource_watch *resources;
-    struct rollout_controller *rollouts;
-    struct error why_not_ready;
-};
-
 static void on_step(void *data)
 {
     struct server *server = data;
     millis due_at = coordinator_step(server->coordinator, clock_now());
-    millis owner_due_at = owner_client_step(server->owner);
+    millis owner_due_at = owner_client_step(server);
     timer_start_at(server->step, MIN(due_at, owner_due_at));
-    keyring_set_leading(server->keyring, coordinator_leads(server->coordinator));
+    keyring_create_if_absent(server);
     if (coordinator_stopped(server->coordinator))
         daemon_stopped();
 }
@@ -69,48 +44,24 @@ static void send_frame(void *data, uint64_t route, struct span frame)
     channel_send(server->channel, route, frame);
 }
 
-static void request_lease(void *data, uint64_t id, enum lease_verb verb, const struct lease *lease,
-                          const struct shard_map *map)
-{
-    struct server *server = data;
-    lease_client_request(server->leases, id, verb, lease, map);
-}
-
-static void on_keys_changed(void *data, const struct fleet_keys *keys)
-{
-    struct server *server = data;
-    struct error error;
-    if (!channel_listen(server->channel, server->ip, &server->port, keys, &error))
-        daemon_fail(error.text);
-}
-
-static void on_founded(void *data)
-{
-    struct server *server = data;
-    coordinator_founded(server->coordinator, clock_now());
-    timer_start(server->step, 0);
-}
-
-static void collect(void *data)
-{
-    struct server *server = data;
-    export_metrics(server->coordinator, channel_refusals(server->channel));
-    rollout_controller_export(server->rollouts);
-}
-
 static void destroy(void *data)
 {
     struct server *server = data;
     channel_free(server->channel);
-    rollout_controller_free(server->rollouts);
-    resource_watch_free(server->resources);
-    keyring_free(server->keyring);
-    owner_client_free(server->owner);
-    lease_client_free(server->leases);
+    budget_watch_free(server->rollouts.watch);
+    for (int kind = 0; kind < RESOURCE_KINDS; kind++)
+        kube_reader_free(server->resources[kind].reflector);
+    kube_reader_free(server->keyring.reflector);
+    kube_reader_free(server->leases.reflector);
     kube_client_free(server->fleet_client);
     kube_client_free(server->resource_client);
     coordinator_free(server->coordinator);
     timer_free(server->step);
+    timer_free(server->relist);
+    timer_free(server->keyring.retry);
+    timer_free(server->rollouts.tick);
+    json_decref(server->rollouts.unwritten);
+    buffer_free(&server->leases.last);
     free(server->ip);
     free(server);
 }
@@ -155,22 +106,18 @@ static void *start(const struct daemon *daemon, struct error *error)
         return NULL;
     }
 
-    static const struct keyring_handler keys_handler = { on_keys_changed, on_founded };
-    const struct coordinator_io io = { send_frame, request_lease, log_note, server };
+    server->namespace = daemon->namespace;
+    const struct coordinator_io io = { send_frame, lease_client_request, log_note, server };
     server->coordinator = coordinator_new(&io, daemon->identity, address, nonce_new());
     server->step = timer_new(on_step, server);
     server->fleet_client = kube_client_new(daemon->config);
     server->resource_client = kube_client_new(daemon->config);
-    server->leases = lease_client_new(server->fleet_client, daemon->namespace, server->coordinator,
-                                      server->step);
-    server->owner = owner_client_new(server->fleet_client, daemon->namespace, owner_namespace,
-                                     server->coordinator, server->step);
-    server->keyring = keyring_new(server->fleet_client, daemon->namespace, &keys_handler, server);
-    server->resources = resource_watch_new(server->resource_client,
-                                           coordinator_store(server->coordinator), server->step);
-    server->rollouts =
-        rollout_controller_new(server->resource_client, server->coordinator, settle_percent);
-    metrics_add_collector(collect, server);
+    lease_client_start(server);
+    owner_client_start(server, owner_namespace);
+    keyring_start(server);
+    resource_watch_start(server);
+    rollout_controller_start(server, settle_percent);
+    metrics_add_collector(fleet_metrics_collect, server);
     timer_start(server->step, 0);
     return server;
 }
@@ -183,10 +130,13 @@ static const char *not_ready(void *data)
         error_set(&server->why_not_ready, "%s have not been listed", kind);
         return server->why_not_ready.text;
     }
-    if (!lease_client_has_read(server->leases))
+    if (!server->leases.has_read)
         return "the Lease " LEASE_NAME " has not been read";
-    return keyring_has_keys(server->keyring) ? owner_client_objection(server->owner)
-                                             : "the Secret " KEYS_SECRET " has not been read";
+    if (!server->keyring.has_keys)
+        return "the Secret " KEYS_SECRET " has not been read";
+    if (!server->owner.ownership.has_read)
+        return "the Lease " OWNER_LEASE " has not been read";
+    return *server->owner.objection.text ? server->owner.objection.text : NULL;
 }
 
 static void stop(void *data)

@@ -1,24 +1,7 @@
-#include "coordinator/owner_client.h"
-
-#include "coordinator/core/ownership.h"
+#include "coordinator/server.h"
 #include "drover/encoding.h"
-#include "drover/json.h"
-#include "drover/log.h"
-#include "drover/owner.h"
-#include "drover/transport.h"
 
 #define NAMESPACE_CHARACTERS "abcdefghijklmnopqrstuvwxyz0123456789-"
-
-struct owner_client {
-    struct ownership ownership;
-    struct kube_client *client;
-    struct coordinator *coordinator;
-    struct timer *step;
-    char *path;
-    struct kube_call *call;
-    struct trouble troubles[READ_RIVAL + 1];
-    struct error objection;
-};
 
 static void log_trouble(struct owner_client *owner, const struct http_reply *reply)
 {
@@ -52,17 +35,17 @@ static void announce(struct owner_client *owner)
 
 static void on_reply(void *data, const struct http_reply *reply)
 {
-    struct owner_client *owner = data;
-    owner->call = NULL;
+    struct server *server = data;
+    struct owner_client *owner = &server->owner;
     log_trouble(owner, reply);
     struct lease lease;
     lease_parse(reply->body, &lease);
     if (strspn(lease.holder, NAMESPACE_CHARACTERS) != strlen(lease.holder))
         *lease.holder = '\0'; /* it names no fleet, and must not reach a path */
     ownership_replied(&owner->ownership, clock_now(), lease_outcome_of(reply->status), &lease);
-    coordinator_set_owned_term(owner->coordinator, owner->ownership.owned_term);
+    coordinator_set_owned_term(server->coordinator, owner->ownership.owned_term);
     announce(owner);
-    timer_start(owner->step, 0);
+    timer_start(server->step, 0);
 }
 
 /* A PUT creates a Lease that is absent. With version 1 it fails on any that is present. */
@@ -77,49 +60,25 @@ static char *claim_text(const struct ownership *ownership)
     return json_text(lease);
 }
 
-millis owner_client_step(struct owner_client *owner)
+millis owner_client_step(struct server *server)
 {
-    struct ownership *ownership = &owner->ownership;
+    struct ownership *ownership = &server->owner.ownership;
     enum ownership_request next =
-        ownership_next(ownership, clock_now(), coordinator_term(owner->coordinator));
+        ownership_next(ownership, clock_now(), coordinator_term(server->coordinator));
     if (next) {
-        auto_free char *rivals = next == READ_RIVAL ? lease_path(ownership->rival) : NULL;
+        auto_free char *collection = lease_collection_path(server->owner.namespace);
+        auto_free char *path = next == READ_RIVAL ? lease_path(ownership->rival)
+                                                  : format("%s/" OWNER_LEASE, collection);
         auto_free char *body = next == WRITE_OWNER ? claim_text(ownership) : NULL;
-        const struct kube_request request = {
-            .method = body ? "PUT" : "GET",
-            .path = rivals ? rivals : owner->path,
-            .body = body ? span_of(body) : (struct span){ 0 },
-            .timeout = LEASE_TIMEOUT,
-        };
-        owner->call = kube_request(owner->client, &request, on_reply, owner);
+        const struct kube_request request = { body ? "PUT" : "GET", path, .body = span_of(body),
+                                              .timeout = LEASE_TIMEOUT };
+        kube_request(server->fleet_client, &request, on_reply, server);
     }
     return ownership->in_flight ? NEVER : ownership->due_at;
 }
 
-const char *owner_client_objection(const struct owner_client *owner)
+void owner_client_start(struct server *server, const char *namespace)
 {
-    if (!owner->ownership.has_read)
-        return "the Lease " OWNER_LEASE " has not been read";
-    return *owner->objection.text ? owner->objection.text : NULL;
-}
-
-struct owner_client *owner_client_new(struct kube_client *client, const char *fleet,
-                                      const char *home, struct coordinator *coordinator,
-                                      struct timer *step)
-{
-    auto_free char *collection = lease_collection_path(home);
-    struct owner_client *owner = xmalloc(sizeof *owner);
-    *owner = (struct owner_client){ ownership_start(fleet), client, coordinator, step,
-                                    format("%s/" OWNER_LEASE, collection) };
-    coordinator_set_owned_term(coordinator, 0);
-    return owner;
-}
-
-void owner_client_free(struct owner_client *owner)
-{
-    if (!owner)
-        return;
-    kube_cancel(owner->call);
-    free(owner->path);
-    free(owner);
+    server->owner = (struct owner_client){ ownership_start(server->namespace), namespace };
+    coordinator_set_owned_term(server->coordinator, 0);
 }

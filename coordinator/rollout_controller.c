@@ -1,37 +1,28 @@
-#include "coordinator/rollout_controller.h"
-
 #include "coordinator/rollouts/built_in.h"
 #include "coordinator/rollouts/ledger.h"
-#include "drover/budget_watch.h"
-#include "drover/log.h"
-#include "drover/loop.h"
-#include "drover/metrics.h"
-#include "drover/transport.h"
+#include "coordinator/server.h"
 
 /* A plan reads every cluster, so changes are gathered for a moment. */
 #define TICK ((millis)250)
 #define CLOCK_TICK (2 * SECONDS) /* for deadlines, soaks and windows */
 
-struct rollout_controller {
-    struct kube_client *client;
-    struct coordinator *coordinator;
-    struct budget_watch *watch;
-    struct timer *tick;
-    json_t *unwritten; /* whole rollouts; the first is being written */
-    struct kube_call *write;
-    uint64_t planned_change; /* of the store */
-    millis plan_due_at;
-    bool has_complained;
-    int settle_percent;
-    struct trouble creation_trouble;
-};
+static void write_next(struct server *server);
 
-static void write_next(struct rollout_controller *controller);
+static void send_rollout(struct server *server, const char *method, const char *path,
+                         const json_t *rollout, http_reply_fn *on_reply)
+{
+    auto_free char *body = json_text(rollout);
+    const struct kube_request request = { method, path, .body = span_of(body),
+                                          .timeout = 10 * SECONDS };
+    server->rollouts.is_writing = true;
+    kube_request(server->resource_client, &request, on_reply, server);
+}
 
 static void on_written(void *data, const struct http_reply *reply)
 {
-    struct rollout_controller *controller = data;
-    controller->write = NULL;
+    struct server *server = data;
+    struct rollout_controller *controller = &server->rollouts;
+    controller->is_writing = false;
     if (kube_succeeded(reply)) {
         controller->has_complained = false;
         budget_watch_learn(controller->watch, reply->body);
@@ -44,41 +35,30 @@ static void on_written(void *data, const struct http_reply *reply)
         controller->plan_due_at = MIN(controller->plan_due_at, clock_now() + CLOCK_TICK);
     }
     json_array_remove(controller->unwritten, 0);
-    write_next(controller);
+    write_next(server);
 }
 
 /* It carries the version that the plan saw, so a former leader's write can only fail. */
-static void write_next(struct rollout_controller *controller)
+static void write_next(struct server *server)
 {
-    const json_t *rollout = json_array_get(controller->unwritten, 0);
+    const json_t *rollout = json_array_get(server->rollouts.unwritten, 0);
     if (!rollout)
         return;
     auto_free char *path =
         format(ROLLOUTS_PATH "/%s/status", string_at(rollout, "metadata", "name"));
-    auto_free char *body = json_text(rollout);
-    const struct kube_request request = { "PUT", path, .body = span_of(body),
-                                          .timeout = 10 * SECONDS };
-    controller->write = kube_request(controller->client, &request, on_written, controller);
+    send_rollout(server, "PUT", path, rollout, on_written);
 }
 
 static void on_created(void *data, const struct http_reply *reply)
 {
-    struct rollout_controller *controller = data;
-    controller->write = NULL;
+    struct server *server = data;
+    struct rollout_controller *controller = &server->rollouts;
+    controller->is_writing = false;
     controller->plan_due_at = MIN(controller->plan_due_at, clock_now() + CLOCK_TICK);
     if (reply->status != 409)
         trouble_log(&controller->creation_trouble, "create the DroverRollout " BUILT_IN_ROLLOUT,
                     "droverrollouts", reply);
-    write_next(controller);
-}
-
-static void create_built_in(struct rollout_controller *controller)
-{
-    json_auto_t *rollout = built_in_rollout(controller->settle_percent);
-    auto_free char *body = json_text(rollout);
-    const struct kube_request request = { "POST", ROLLOUTS_PATH, .body = span_of(body),
-                                          .timeout = 10 * SECONDS };
-    controller->write = kube_request(controller->client, &request, on_created, controller);
+    write_next(server);
 }
 
 /* Among the clusters that changed after `change`. */
@@ -103,9 +83,9 @@ static bool is_dormant(const struct budget_book *book)
     return true;
 }
 
-static void plan(struct rollout_controller *controller, const struct budget_book *book,
-                 const struct store *store)
+static void plan(struct server *server, const struct budget_book *book, const struct store *store)
 {
+    struct rollout_controller *controller = &server->rollouts;
     auto_free const struct resource **clusters =
         xcalloc(store->cluster_total + 1, sizeof(*clusters));
     size_t count = 0;
@@ -125,29 +105,32 @@ static void plan(struct rollout_controller *controller, const struct budget_book
         json_put(rollout, json_share(status), "status");
         json_array_append_new(controller->unwritten, rollout);
     }
-    if (!json_at(book->rollouts, BUILT_IN_ROLLOUT) && any_waits_for_built_in(book, store, 0))
-        create_built_in(controller);
-    else
-        write_next(controller);
+    if (!json_at(book->rollouts, BUILT_IN_ROLLOUT) && any_waits_for_built_in(book, store, 0)) {
+        json_auto_t *built_in = built_in_rollout(controller->settle_percent);
+        send_rollout(server, "POST", ROLLOUTS_PATH, built_in, on_created);
+    } else {
+        write_next(server);
+    }
 }
 
 static void on_tick(void *data)
 {
-    struct rollout_controller *controller = data;
+    struct server *server = data;
+    struct rollout_controller *controller = &server->rollouts;
     const struct budget_book *book = budget_watch_book(controller->watch);
-    const struct store *store = coordinator_store(controller->coordinator);
+    const struct store *store = coordinator_store(server->coordinator);
     timer_start(controller->tick, TICK);
-    if (!coordinator_governs(controller->coordinator)) {
+    if (!coordinator_governs(server->coordinator)) {
         controller->plan_due_at = 0;
         return;
     }
-    if (controller->write || book->trouble || store_awaited_kind(store))
+    if (controller->is_writing || book->trouble || store_awaited_kind(store))
         return;
     if (store->last_change != controller->planned_change && is_dormant(book) &&
         !any_waits_for_built_in(book, store, controller->planned_change))
         controller->planned_change = store->last_change;
     if (store->last_change != controller->planned_change || clock_now() >= controller->plan_due_at)
-        plan(controller, book, store);
+        plan(server, book, store);
 }
 
 static void on_change(void *data, const json_t *rollout)
@@ -158,45 +141,13 @@ static void on_change(void *data, const json_t *rollout)
         timer_start(controller->tick, 0);
 }
 
-void rollout_controller_export(const struct rollout_controller *controller)
-{
-    static struct metric halted = { "drover_rollout_halted",
-                                    "1 while it is halted or invalid (leader only).", METRIC_GAUGE,
-                                    .labels = { "rollout" } };
-    static struct metric clusters = { "drover_rollout_clusters",
-                                      "The counts in a rollout's status (leader only).",
-                                      METRIC_GAUGE, .labels = { "rollout", "state" } };
-    static const char *const states[] = { "waiting", "inProgress", "succeeded", "failed" };
-    if (!coordinator_governs(controller->coordinator))
-        return;
-    each_field(name, rollout, budget_watch_book(controller->watch)->rollouts) {
-        metric_emit(&halted, equal(string_at(rollout, "status", "phase"), "Halted"), name);
-        for (size_t i = 0; i < ARRAY_LEN(states); i++)
-            metric_emit(&clusters, integer_at(rollout, "status", states[i]), name, states[i]);
-    }
-}
-
-struct rollout_controller *rollout_controller_new(struct kube_client *client,
-                                                  struct coordinator *coordinator,
-                                                  int settle_percent)
+void rollout_controller_start(struct server *server, int settle_percent)
 {
     /* Windows change it. Adding it then would move the environment under libcurl's threads. */
     setenv("TZ", "UTC0", true);
-    struct rollout_controller *controller = xmalloc(sizeof(*controller));
-    *controller = (struct rollout_controller){ client, coordinator, .unwritten = json_array(),
-                                               .settle_percent = settle_percent };
-    controller->tick = timer_new(on_tick, controller);
-    controller->watch = budget_watch_new(client, on_change, controller);
-    return controller;
-}
-
-void rollout_controller_free(struct rollout_controller *controller)
-{
-    if (!controller)
-        return;
-    kube_cancel(controller->write);
-    budget_watch_free(controller->watch);
-    timer_free(controller->tick);
-    json_decref(controller->unwritten);
-    free(controller);
+    server->rollouts = (struct rollout_controller){ .tick = timer_new(on_tick, server),
+                                                    .unwritten = json_array(),
+                                                    .settle_percent = settle_percent };
+    server->rollouts.watch =
+        budget_watch_new(server->resource_client, on_change, &server->rollouts);
 }

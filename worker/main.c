@@ -56,21 +56,6 @@ static void *start(const struct daemon *daemon, struct error *error)
     return check_flags(error) ? worker_new(daemon, &environment, max_requests, series) : NULL;
 }
 
-static const char *not_ready(void *worker)
-{
-    return worker_not_ready(worker);
-}
-
-static void stop(void *worker)
-{
-    worker_stop(worker);
-}
-
-static void destroy(void *worker)
-{
-    worker_free(worker);
-}
-
 int main(int argc, char **argv)
 {
     static const struct daemon_program program = {
@@ -78,9 +63,9 @@ int main(int argc, char **argv)
         .summary = "Runs the database clusters in the shards that the leader grants it.",
         .flags = flags,
         .start = start,
-        .not_ready = not_ready,
-        .stop = stop,
-        .destroy = destroy,
+        .not_ready = worker_not_ready,
+        .stop = worker_stop,
+        .destroy = worker_free,
         .stop_timeout = 13 * SECONDS, /* a write may last for a grant; then the leader is told */
     };
     environment = default_environment;

@@ -39,12 +39,6 @@ static bool has_outstayed(const struct grants *grants, const struct worker *work
 
 static void call_roll(struct grants *grants, millis now, struct roll_call *roll)
 {
-    roll->count = 0;
-    roll->planned = (struct shard_set){ 0 };
-    roll->in_doubt = roll->awaited = false;
-    roll->first_join = NEVER;
-    roll->last_join = 0;
-
     each_worker(worker, grants) {
         enum worker_state state = state_of(worker, now);
         if (state == WORKER_ACTIVE) {
@@ -86,7 +80,7 @@ static void place(const struct roll_call *roll, const struct store *store,
 
 void plan_update(struct grants *grants, const struct store *store, millis now)
 {
-    struct roll_call roll;
+    struct roll_call roll = { .first_join = NEVER };
     call_roll(grants, now, &roll);
     if (!roll.count || roll.awaited)
         return;

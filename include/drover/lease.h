@@ -6,6 +6,10 @@
 #define LEASE_NAME "drover"
 #define ADDRESS_SIZE 272
 
+/* The Lease that says which fleet has the clusters. Its holder is that fleet's namespace. */
+#define OWNER_LEASE "drover-owner"
+#define OWNER_NAMESPACE "kube-system" /* it always exists, and no tenant can write there */
+
 /* What the election reads and writes. Whatever is missing or ill-formed is zero. */
 struct lease {
     char uid[64], version[32];

@@ -1,7 +1,7 @@
-#include "worker/daemon/cluster_metrics.h"
-
+/* The metrics of a worker's clusters, from their vitals. */
 #include "drover/metrics.h"
 #include "drover/vitals.h"
+#include "worker/daemon/worker.h"
 #include "worker/schema/tables.h"
 
 /* clang-format off */
@@ -61,6 +61,13 @@ static int64_t seconds_in(const struct vitals *vitals, enum trouble_kind trouble
     return since && since <= now_unix ? (now_unix - since) / SECONDS : -1;
 }
 
+/* A time of 0 is none. */
+static void keep_earlier(millis *kept, millis time)
+{
+    if (time && (!*kept || time < *kept))
+        *kept = time;
+}
+
 /* Returns whether the cluster has any trouble. */
 static bool count_cluster(struct tally *tally, const struct vitals *vitals, millis now_unix)
 {
@@ -68,15 +75,9 @@ static bool count_cluster(struct tally *tally, const struct vitals *vitals, mill
     if (*vitals->reason)
         metric_add(&by_reason, 1, vitals->reason);
 
-    for (int kind = 0; kind < EXPIRY_COUNT; kind++) {
-        millis at = vitals->expiries[kind].at_unix, *first = &tally->first_expiry_unix[kind];
-        if (at && (!*first || at < *first))
-            *first = at;
-    }
-
-    if (vitals->backed_up_unix &&
-        (!tally->oldest_backup_unix || vitals->backed_up_unix < tally->oldest_backup_unix))
-        tally->oldest_backup_unix = vitals->backed_up_unix;
+    for (int kind = 0; kind < EXPIRY_COUNT; kind++)
+        keep_earlier(&tally->first_expiry_unix[kind], vitals->expiries[kind].at_unix);
+    keep_earlier(&tally->oldest_backup_unix, vitals->backed_up_unix);
 
     bool is_troubled = false;
     for (enum trouble_kind trouble = 0; trouble < TROUBLE_COUNT; trouble++) {
@@ -122,9 +123,10 @@ static void export_tally(const struct tally *tally)
         metric_emit(&oldest_backup, oldest);
 }
 
-void cluster_metrics_export(const struct roster *roster, enum cluster_series series,
-                            millis now_unix)
+void cluster_metrics_export(const struct worker *worker)
 {
+    enum cluster_series series = worker->cluster_series;
+    millis now_unix = clock_unix();
     metric_clear(&by_phase);
     metric_clear(&by_reason);
     for (const struct engine *const *engine = engines; *engine; engine++)
@@ -132,7 +134,7 @@ void cluster_metrics_export(const struct roster *roster, enum cluster_series ser
             metric_set(&by_phase, 0, (*engine)->name, phases[i]);
 
     struct tally tally = { 0 };
-    for (const struct slot *slot = roster->slots; slot; slot = slot->hh.next) {
+    for (const struct slot *slot = worker->roster.slots; slot; slot = slot->hh.next) {
         const struct vitals *vitals = state_vitals(slot->state);
         if (!vitals->engine)
             continue;

@@ -1,5 +1,6 @@
 #include "worker/daemon/pass_watchdog.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <signal.h>
@@ -16,10 +17,12 @@ static __thread volatile sig_atomic_t in_pass, ticks; /* another thread's crash 
 
 static void leave_note(void)
 {
+    int errno_of_pass = errno;
     int file = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     if (file >= 0 && write(file, &suspect, sizeof suspect) < 0)
         unlink(path);
     close(file);
+    errno = errno_of_pass;
 }
 
 static void on_tick(int signal, siginfo_t *info, void *context)

@@ -5,19 +5,6 @@
 #include "drover/scan.h"
 #include "worker/daemon/worker.h"
 
-static const enum kind referable[] = { KIND_SECRET, KIND_CONFIG_MAP };
-
-struct reference_watch {
-    struct worker *worker;
-    enum kind kind;
-    struct kube_reader *list;
-    struct kube_reader *watch;
-};
-
-struct references {
-    struct reference_watch kinds[ARRAY_LEN(referable)];
-};
-
 static void find_present(void *data);
 
 static void on_event(void *data, const struct kube_event *event)
@@ -38,8 +25,7 @@ static void on_present(void *data, const char *version)
     struct reference_watch *watch = data;
     auto_free char *path = format("%s/%s", kinds[watch->kind].prefix, kinds[watch->kind].plural);
     struct kube_query query = { .path = path, .metadata_only = true };
-    watch->list = NULL;
-    watch->watch = kube_watch(watch->worker->reads, &query, version, &handler, watch);
+    watch->reader = kube_watch(watch->worker->reads, &query, version, &handler, watch);
     roster_reference_changed(&watch->worker->roster, watch->kind, NULL, NULL);
     worker_poke(watch->worker);
 }
@@ -54,27 +40,12 @@ static void find_present(void *data)
     struct kube_query query = { .path = path,
                                 .field_selector = "metadata.name=drover",
                                 .metadata_only = true };
-    watch->watch = NULL;
-    watch->list = kube_list(watch->worker->reads, &query, &handler, watch);
+    watch->reader = kube_list(watch->worker->reads, &query, &handler, watch);
 }
 
-struct references *references_new(struct worker *worker)
+void references_watch(struct worker *worker)
 {
-    struct references *references = xmalloc(sizeof(*references));
-    for (size_t i = 0; i < ARRAY_LEN(referable); i++) {
-        references->kinds[i] = (struct reference_watch){ .worker = worker, .kind = referable[i] };
-        find_present(&references->kinds[i]);
-    }
-    return references;
-}
-
-void references_free(struct references *references)
-{
-    if (!references)
-        return;
-    for (size_t i = 0; i < ARRAY_LEN(referable); i++) {
-        kube_reader_free(references->kinds[i].list);
-        kube_reader_free(references->kinds[i].watch);
-    }
-    free(references);
+    for (size_t i = 0; i < ARRAY_LEN(worker->references); i++)
+        if (!worker->references[i].reader)
+            find_present(&worker->references[i]);
 }

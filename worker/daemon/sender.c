@@ -5,6 +5,7 @@
 #include <utlist.h>
 
 #include "drover/log.h"
+#include "drover/metrics.h"
 #include "worker/daemon/transport.h"
 #include "worker/daemon/worker.h"
 #include "worker/schedule/request_limiter.h"
@@ -44,6 +45,7 @@ struct sender {
     struct request_limiter api, admin;
     struct call *calls[SHARD_COUNT];
     struct shard_set releasing;
+    uint64_t throttled;
     millis latency; /* of API requests: an average that falls faster than it rises */
 };
 
@@ -120,7 +122,7 @@ static void on_reply(void *data, const struct reply *reply)
     struct sender *sender = call->sender;
     int shard = call->shard;
     if (call->request->type == REQUEST_API && reply->status == 429) {
-        stats_count_throttled();
+        sender->throttled++;
         limiter_pause(&call->permit, clock_now() + MIN(reply->retry_after, LONGEST_PAUSE));
     }
     if (call->request->type == REQUEST_API) {
@@ -272,10 +274,24 @@ void sender_lose(struct sender *sender, struct shard_set shards)
 
 /* Life ----------------------------------------------------------------------------------------- */
 
-struct sender_load sender_load(const struct sender *sender, bool admin)
+static void export_load(const char *target, const struct request_limiter *limiter)
 {
-    const struct request_limiter *limiter = admin ? &sender->admin : &sender->api;
-    return (struct sender_load){ limiter->places_taken + limiter->overdue, limiter->waiting };
+    static struct metric requests = { "drover_worker_requests",
+                                      "Requests to the API server (api) and to databases (admin).",
+                                      METRIC_GAUGE, .labels = { "target", "state" } };
+    metric_set(&requests, limiter->places_taken + limiter->overdue, target, "in_flight");
+    metric_set(&requests, limiter->waiting, target, "waiting");
+}
+
+static void collect(void *data)
+{
+    static struct metric throttled = { "drover_worker_throttled_total",
+                                       "Requests that the API server answered with 429.",
+                                       METRIC_COUNTER };
+    const struct sender *sender = data;
+    export_load("api", &sender->api);
+    export_load("admin", &sender->admin);
+    metric_set(&throttled, sender->throttled);
 }
 
 struct sender *sender_new(struct worker *worker, int max_requests)
@@ -297,6 +313,7 @@ struct sender *sender_new(struct worker *worker, int max_requests)
         .overdue_after = OVERDUE_AFTER,
         .probation = PROBATION,
     };
+    metrics_add_collector(collect, sender);
     return sender;
 }
 

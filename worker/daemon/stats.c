@@ -32,12 +32,6 @@ static struct metric shards = { "drover_worker_shards", "Shards held, by whether
 static struct metric clusters = { "drover_worker_clusters",
                                   "Clusters in its shards, by the outcome of their last pass.",
                                   METRIC_GAUGE, .labels = { "outcome" } };
-static struct metric requests = { "drover_worker_requests",
-                                  "Requests to the API server (api) and to databases (admin).",
-                                  METRIC_GAUGE, .labels = { "target", "state" } };
-static struct metric throttled = { "drover_worker_throttled_total",
-                                   "Requests that the API server answered with 429.",
-                                   METRIC_COUNTER };
 
 static const struct {
     const char *name, *result;
@@ -60,11 +54,6 @@ void stats_count_pass(const struct effects *effects, millis waited, double secon
         metric_add(&retries, 1, CONTROLLER, CONTROLLER);
 }
 
-void stats_count_throttled(void)
-{
-    metric_add(&throttled, 1);
-}
-
 static void collect_clusters(const struct roster *roster)
 {
     int counts[PASS_RESULTS] = { 0 }, pending = 0;
@@ -79,12 +68,6 @@ static void collect_clusters(const struct roster *roster)
     metric_set(&clusters, pending, "pending");
 }
 
-static void collect_requests(const char *target, struct sender_load load)
-{
-    metric_set(&requests, load.in_flight, target, "in_flight");
-    metric_set(&requests, load.waiting, target, "waiting");
-}
-
 static void collect(void *data)
 {
     const struct worker *worker = data;
@@ -95,9 +78,7 @@ static void collect(void *data)
     metric_set(&depth, roster->queue.depth, CONTROLLER, CONTROLLER);
     metric_set(&adds, roster->queue.adds, CONTROLLER, CONTROLLER);
     collect_clusters(roster);
-    cluster_metrics_export(roster, worker->cluster_series, clock_unix());
-    collect_requests("api", sender_load(worker->sender, false));
-    collect_requests("admin", sender_load(worker->sender, true));
+    cluster_metrics_export(worker);
 }
 
 void stats_start(struct worker *worker)
@@ -107,6 +88,5 @@ void stats_start(struct worker *worker)
         metric_add(&passes, 0, CONTROLLER, outcomes[outcome].result);
     metric_add(&errors, 0, CONTROLLER);
     metric_add(&retries, 0, CONTROLLER, CONTROLLER);
-    metric_add(&throttled, 0);
     metrics_add_collector(collect, worker);
 }

@@ -26,11 +26,10 @@ void flight_start(struct flight *flight, const struct transport *transport,
                   const struct request *request, const char *namespace, millis deadline);
 void flight_cancel(struct flight *flight); /* also one that never started, or has ended */
 
-/* Whether it may change anything. Probes and reads do not. */
+bool request_is_write(const struct request *request); /* it may change something: no probe does */
+
 /* It is not cut to the grant that it leaves under, but cancelled if that is not renewed. */
 bool request_is_long(const struct request *request);
-
-bool request_is_write(const struct request *request);
 
 /* What a request is sent to: a path for the API server, which is told to give up on a write before
  * the worker does; a URL for a database; the pod and its program for a command. */

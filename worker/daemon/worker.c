@@ -36,8 +36,8 @@ static bool run_pass(struct worker *worker)
         return false;
     pass_watchdog_end();
     stats_count_pass(&effects, now.boot - slot->ticket.due_since, precise_seconds() - began);
-    if (slot->has_references && !worker->references)
-        worker->references = references_new(worker);
+    if (slot->has_references)
+        references_watch(worker);
     sender_submit(worker->sender, slot, effects);
     return true;
 }
@@ -168,6 +168,8 @@ struct worker *worker_new(const struct daemon *daemon, const struct environment 
     worker->cluster_series = cluster_series;
     worker->roster.clock = clock_now;
     worker->roster.before_pass = watch_pass;
+    worker->references[0] = (struct reference_watch){ worker, KIND_SECRET };
+    worker->references[1] = (struct reference_watch){ worker, KIND_CONFIG_MAP };
     worker->turn = timer_new(take_turn, worker);
     worker->reads = kube_client_new(daemon->config);
     worker->writes = kube_client_new(daemon->config);
@@ -179,11 +181,10 @@ struct worker *worker_new(const struct daemon *daemon, const struct environment 
     return worker;
 }
 
-const char *worker_not_ready(const struct worker *worker)
+const char *worker_not_ready(void *data)
 {
+    const struct worker *worker = data;
     const struct roster *roster = &worker->roster;
-    if (worker->stopping)
-        return "stopping";
     if (!worker->link)
         return "waiting for the API server";
     if (!link_joined(worker->link))
@@ -198,8 +199,9 @@ static void on_left(void *data)
     daemon_stopped();
 }
 
-void worker_stop(struct worker *worker)
+void worker_stop(void *data)
 {
+    struct worker *worker = data;
     worker->stopping = true;
     if (worker->link)
         link_leave(worker->link, on_left);
@@ -207,11 +209,13 @@ void worker_stop(struct worker *worker)
         daemon_stopped();
 }
 
-void worker_free(struct worker *worker)
+void worker_free(void *data)
 {
+    struct worker *worker = data;
     budget_watch_free(worker->budgets);
     api_probe_free(worker->probe);
-    references_free(worker->references);
+    for (size_t i = 0; i < ARRAY_LEN(worker->references); i++)
+        kube_reader_free(worker->references[i].reader);
     informers_free(worker->informers);
     sender_free(worker->sender);
     link_free(worker->link);

@@ -14,8 +14,16 @@
 #include "drover/daemon.h"
 #include "drover/link.h"
 #include "drover/loop.h"
-#include "worker/daemon/cluster_metrics.h"
 #include "worker/schedule/roster.h"
+
+/* Which clusters also get metrics of their own. */
+enum cluster_series { SERIES_NONE, SERIES_TROUBLED, SERIES_ALL };
+
+struct reference_watch {
+    struct worker *worker;
+    enum kind kind;
+    struct kube_reader *reader; /* a list, and then a watch; NULL until a cluster needs it */
+};
 
 struct worker {
     const struct daemon *daemon;
@@ -28,7 +36,7 @@ struct worker {
     struct link *link;                  /* NULL until the API server has been probed */
     struct api_probe *probe;
     struct informers *informers;
-    struct references *references;
+    struct reference_watch references[2];
     struct sender *sender;
 
     struct timer *turn;
@@ -37,11 +45,12 @@ struct worker {
 
 struct worker *worker_new(const struct daemon *daemon, const struct environment *environment,
                           int max_requests, enum cluster_series cluster_series);
-void worker_free(struct worker *worker);
-void budgets_start(struct worker *worker);
 void worker_poke(struct worker *worker); /* has a turn run soon */
-const char *worker_not_ready(const struct worker *worker);
-void worker_stop(struct worker *worker);
+
+/* As in daemon_program. */
+const char *worker_not_ready(void *data);
+void worker_stop(void *data);
+void worker_free(void *data);
 
 static inline struct instant instant_now(void)
 {
@@ -60,8 +69,9 @@ void informers_expect_more(struct informers *informers); /* shards were gained, 
 millis informers_advance(struct informers *informers, millis now); /* returns when to call again */
 
 /* Tells clusters of changes to the Secrets and ConfigMaps that they refer to. */
-struct references *references_new(struct worker *worker);
-void references_free(struct references *references);
+void references_watch(struct worker *worker); /* unless it does already */
+
+void budgets_start(struct worker *worker);
 
 /* Sends the requests and events of passes, each under its shard's grant. */
 struct sender *sender_new(struct worker *worker, int max_requests);
@@ -77,12 +87,6 @@ void sender_give_up(struct sender *sender, struct shard_set shards, const char *
 /* Drops the shards' requests, and releases each shard once its last write has ended. */
 void sender_lose(struct sender *sender, struct shard_set shards);
 
-struct sender_load {
-    int in_flight, waiting;
-};
-
-struct sender_load sender_load(const struct sender *sender, bool admin);
-
 void stats_start(struct worker *worker);
 void stats_count_pass(const struct effects *effects, millis waited, double seconds);
-void stats_count_throttled(void);
+void cluster_metrics_export(const struct worker *worker); /* in a single walk over the roster */

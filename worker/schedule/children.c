@@ -29,11 +29,9 @@ static struct origin read_origin(enum kind kind, struct span object)
     struct span name = { 0 }, namespace = { 0 }, labels = { 0 }, key, value;
     struct span rest = scan_into(object, "metadata");
     while (!(name.data && namespace.data && labels.data) && scan_next_field(&rest, &key, &value)) {
-        if (span_is(key, "name"))
-            name = value;
-        else if (span_is(key, "namespace"))
-        namespace = value;
-        else if (span_is(key, "labels")) labels = value;
+        name = span_is(key, "name") ? value : name;
+        namespace = span_is(key, "namespace") ? value : namespace;
+        labels = span_is(key, "labels") ? value : labels;
     }
 
     uint64_t hash = hash_bytes(HASH_START, name.data, name.length);

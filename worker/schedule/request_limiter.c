@@ -160,9 +160,9 @@ static struct permit *admit_from(struct request_limiter *limiter, struct limiter
 struct permit *limiter_admit(struct request_limiter *limiter, millis now)
 {
     while (limiter->admitted && next_overdue_at(limiter) <= now) {
-        limiter->admitted->state = PERMIT_OVERDUE;
-        limiter->overdue++;
         struct permit *oldest = limiter->admitted;
+        oldest->state = PERMIT_OVERDUE;
+        limiter->overdue++;
         give_up_place(limiter, oldest);
     }
     end_probations(limiter, now);

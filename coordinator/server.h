@@ -1,0 +1,102 @@
+/*
+ * The coordinator's I/O around its core. Each part has a file, which alone writes its state, and
+ * starts `step` whenever the core has learnt something.
+ */
+#pragma once
+
+#include "coordinator/core/coordinator.h"
+#include "coordinator/core/ownership.h"
+#include "drover/budget_watch.h"
+#include "drover/daemon.h"
+#include "drover/loop.h"
+#include "drover/transport.h"
+
+struct lease_client {
+    struct kube_reader *reflector;
+    struct kube_call *call;
+    uint64_t id;
+    enum lease_verb verb;
+    struct buffer last; /* the Lease of the last answer, which the next write replaces */
+    struct trouble read_trouble, write_trouble;
+    bool has_read;
+};
+
+struct owner_client {
+    struct ownership ownership;
+    const char *namespace; /* of the owner's Lease */
+    struct trouble troubles[READ_RIVAL + 1];
+    struct error objection; /* empty unless another fleet has the clusters */
+};
+
+struct keyring {
+    struct kube_reader *reflector;
+    bool listed, absent, ever_present;
+
+    bool creating, founding;
+    struct timer *retry;
+    struct trouble trouble;
+
+    struct fleet_keys keys;
+    bool has_keys;
+};
+
+struct resource_watch {
+    struct server *server;
+    enum resource_kind kind;
+    struct kube_reader *reflector;
+};
+
+struct rollout_controller {
+    struct budget_watch *watch;
+    struct timer *tick;
+    json_t *unwritten;       /* whole rollouts; the first is being written */
+    uint64_t planned_change; /* of the store */
+    millis plan_due_at;
+    bool is_writing, has_complained;
+    int settle_percent;
+    struct trouble creation_trouble;
+};
+
+struct server {
+    const char *namespace; /* the fleet's own */
+    struct coordinator *coordinator;
+    struct timer *step, *relist;
+    struct channel *channel;
+    char *ip;
+    int port;
+
+    /* Apart, so that no list of resources is ever in a renewal's way. */
+    struct kube_client *fleet_client, *resource_client;
+    struct lease_client leases;
+    struct owner_client owner;
+    struct keyring keyring;
+    struct resource_watch resources[RESOURCE_KINDS];
+    struct rollout_controller rollouts;
+    struct error why_not_ready;
+};
+
+/* Carries the core's requests for the Lease, and tells it of answers and of changes. */
+void lease_client_start(struct server *server);
+void lease_client_request(void *data, uint64_t id, enum lease_verb verb, const struct lease *lease,
+                          const struct shard_map *map);
+
+/* Makes the requests of core/ownership.h, and tells the core whether it may grant. */
+void owner_client_start(struct server *server, const char *namespace);
+millis owner_client_step(struct server *server); /* returns when it is due again */
+
+/* Listens with the keys in the fleet's Secret. The leader makes new ones whenever there is none. */
+void keyring_start(struct server *server);
+void keyring_create_if_absent(void *data);
+
+/* Keeps the store up to date: one list and watch for each fed kind, across all namespaces. */
+void resource_watch_start(struct server *server);
+
+/* While this coordinator leads, keeps the status of every DroverRollout as planned. */
+void rollout_controller_start(struct server *server, int settle_percent);
+
+void fleet_metrics_collect(void *data);
+
+/* For start-up, since both block. The IP of HOST:PORT is the caller's, and "" for every address. */
+bool address_resolve(const char *address, char **ip, int *port, struct error *error);
+/* HOST:PORT for a listener; for one on every address, this machine's first that others can use. */
+char *address_advertised(const char *ip, int port, struct error *error);
