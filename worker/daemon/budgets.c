@@ -4,14 +4,19 @@
 #include "worker/daemon/worker.h"
 
 /* A cluster that waits for a restart which nobody asked for is Ready, and so counts as settled. */
+static bool may_be_waiting(const struct slot *slot)
+{
+    /* One that is working may have found that it waits, and be writing that down. */
+    const struct document *resource = slot->state->resource;
+    return slot->result != PASS_SETTLED ||
+           (resource &&
+            scan_is(scan_at(span_of(resource->text), "status", "disruption", "state"), "Waiting"));
+}
+
 static void wake(struct roster *roster, struct slot *slot)
 {
-    const struct document *resource = slot && slot->has_passed ? slot->state->resource : NULL;
-    if (resource && slot->result == PASS_SETTLED &&
-        scan_is(scan_at(span_of(resource->text), "status", "disruption", "state"), "Waiting"))
+    if (slot && slot->has_passed && may_be_waiting(slot))
         queue_add(&roster->queue, &slot->ticket, URGENCY_ROUTINE, roster->clock());
-    else
-        roster_wake_if_waiting(roster, slot);
 }
 
 /* Thousands may wait while permits come and go, so a change of status wakes only their holders. */

@@ -212,13 +212,6 @@ void roster_answer(struct roster *roster, struct slot *slot, const struct reques
     slot_settle(roster, slot);
 }
 
-void roster_wake_if_waiting(struct roster *roster, struct slot *slot)
-{
-    /* One that is working may have found that it waits, and be writing that down. */
-    if (slot && slot->has_passed && slot->result != PASS_SETTLED)
-        queue_add(&roster->queue, &slot->ticket, URGENCY_ROUTINE, roster->clock());
-}
-
 /* References ----------------------------------------------------------------------------------- */
 
 static void tell_referrers(struct roster *roster, struct space *space, enum kind kind,

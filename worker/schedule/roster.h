@@ -90,8 +90,6 @@ struct slot *roster_pass(struct roster *roster, const struct environment *enviro
 void roster_answer(struct roster *roster, struct slot *slot, const struct request *request,
                    struct reply reply, struct instant now);
 
-void roster_wake_if_waiting(struct roster *roster, struct slot *slot); /* which may be NULL */
-
 /* A Secret or ConfigMap changed. A NULL namespace and name mean that any may have. */
 void roster_reference_changed(struct roster *roster, enum kind kind, const char *namespace,
                               const char *name);
