@@ -43,6 +43,12 @@ bool slot_relist_if_due(struct roster *roster, struct slot *due, millis now)
     bool may_lack = due->space->has_dropped && !due->has_passed && !due->was_relisted;
     if (due->relist_at ? now < due->relist_at : !may_lack)
         return false;
+    /* A list holds up the shard's other namespaces, so new clusters must share one. */
+    if (now < roster->next_relist_at[due->shard]) {
+        queue_wake_at(&roster->queue, &due->ticket, roster->next_relist_at[due->shard]);
+        return true;
+    }
+    roster->next_relist_at[due->shard] = now + RELIST_AFTER;
     each_slot_of_shard(slot, roster, due->shard) {
         if (slot->relist_at)
             state_park(slot->state, NULL);

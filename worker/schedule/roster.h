@@ -68,6 +68,8 @@ struct roster {
     struct shard_set open;        /* fed and listed: passes may run */
     millis expired_at;            /* when an open shard last had to be listed again */
 
+    millis next_relist_at[SHARD_COUNT]; /* the earliest, for a namespace past its allowance */
+
     struct slot *slots, *by_shard[SHARD_COUNT];
     struct space *spaces;
     uint64_t incarnations;

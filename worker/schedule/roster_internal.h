@@ -27,7 +27,7 @@ void roster_review_shards(struct roster *roster);
 
 /* Counts what the slot holds, and parks it if that takes its namespace past the limit. */
 void slot_weigh(struct roster *roster, struct slot *slot);
-/* Has the slot's shard listed again, if the slot may lack children and the time has come. */
+/* Has the slot's shard listed again if it may lack children. Returns whether its pass must wait. */
 bool slot_relist_if_due(struct roster *roster, struct slot *slot, millis now);
 
 void feed_apply_staged(struct roster *roster, struct slot *slot);

@@ -1,4 +1,6 @@
 /* The roster with the real pipeline. A slot lives for as long as its cluster holds anything. */
+#include <stdio.h>
+
 #include "tests/unit/unit.h"
 #include "worker/schedule/roster.h"
 
@@ -321,6 +323,30 @@ static void children_of_no_cluster_are_bounded_and_harm_no_other(void **state)
     fail_requests(slot);
 }
 
+static void new_clusters_cannot_keep_a_shard_listing(void **state)
+{
+    open_with_cluster();
+    for (int i = 0; i < 30; i++) {
+        auto_free char *name = format("none-%d", i);
+        see_secret("shop", name, i, 1 << 20);
+    }
+    assert_null(pass()); /* its children may have been among those dropped */
+    list_kinds(KIND_COUNT);
+    assert_non_null(pass());
+
+    char name[16] = "";
+    for (int i = 0; !*name || shard_of("shop", name) != shard; i++)
+        snprintf(name, sizeof name, "db-%d", i);
+    feed(RESOURCE_CLUSTER, name, json_make("{engine: etcd, version: '3.6.5'}"));
+    assert_null(pass());
+    assert_true(shards_have(&roster.open, shard));
+
+    struct effects effects;
+    struct instant later = { now.boot + RELIST_AFTER, now.unix_time };
+    assert_null(roster_pass(&roster, &default_environment, later, &effects));
+    assert_false(shards_have(&roster.open, shard));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -339,6 +365,7 @@ int main(void)
         roster_test(a_regained_shard_starts_afresh),
         roster_test(a_cluster_with_too_much_is_parked_until_a_list_shows_less),
         roster_test(children_of_no_cluster_are_bounded_and_harm_no_other),
+        roster_test(new_clusters_cannot_keep_a_shard_listing),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
