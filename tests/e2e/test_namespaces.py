@@ -58,16 +58,30 @@ def test_restored_claims_grow_and_are_deleted(original: Cluster, elsewhere: Name
     wait_for("the claims to go", lambda: not elsewhere.list(CLAIM), explain=elsewhere.describe)
 
 
-def test_restored_claims_get_no_new_identity_but_take_their_own_back(original: Cluster, elsewhere: Namespace):
-    for item in original.children(CLAIM):
-        restore(item, CLAIM, elsewhere)
-    cluster = Cluster.create(elsewhere, "db", original.get()["spec"])
+@pytest.mark.parametrize("place", ["at home", "elsewhere"])
+def test_restored_claims_get_no_new_identity_but_take_their_own_back(original: Cluster, elsewhere: Namespace, place):
+    home, spec, claims = original.namespace, original.get()["spec"], original.children(CLAIM)
+    identity, ca = home.get("Secret", "db-identity")["data"], home.secret("db-client")["ca.crt"]
+    if place == "at home":
+        target = home
+        original.delete()
+        wait_for("the pods to go", lambda: not home.list("Pod"), explain=home.describe)
+        home.delete("Secret", "db-identity")
+    else:
+        target = elsewhere
+        for item in claims:
+            restore(item, CLAIM, target)
+    cluster = Cluster.create(target, "db", spec)
     cluster.wait("Stalled", reason="IdentityLost", timeout=120)
-    assert not elsewhere.find("Secret", "db-identity")
+    assert not target.find("Secret", "db-identity")
 
-    elsewhere.create("Secret", "db-identity", data=original.namespace.get("Secret", "db-identity")["data"])
-    cluster.wait("Ready", timeout=120)
-    assert elsewhere.secret("db-client")["ca.crt"] == original.namespace.secret("db-client")["ca.crt"]
+    target.create("Secret", "db-identity", data=identity)
+    if place == "at home":
+        cluster.wait("Ready", timeout=120)
+        assert target.secret("db-client")["ca.crt"] == ca
+    else:
+        cluster.wait("Stalled", reason="CopiedDisks", timeout=120)
+    assert "db-identity" in [secret["metadata"]["name"] for secret in cluster.children("Secret")]
 
 
 def test_pods_run_under_the_namespaces_range(tenant: Namespace):
