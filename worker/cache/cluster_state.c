@@ -17,9 +17,7 @@ struct cluster_state *state_new(const char *namespace, const char *name)
 
 static void drop_document(struct document **list, struct document *document)
 {
-    while (*list != document)
-        list = &(*list)->next;
-    *list = document->next;
+    LL_DELETE(*list, document);
     free(document->name);
     free(document->uid);
     free(document->text);
@@ -407,10 +405,8 @@ void state_clear_setback(struct cluster_state *state, enum kind kind, const char
 bool state_has_references(const struct cluster_state *state)
 {
     struct round *round;
-    LL_FOREACH(state->rounds, round)
-        if (round->is_reference)
-            return true;
-    return false;
+    LL_SEARCH_SCALAR(state->rounds, round, is_reference, true);
+    return round;
 }
 
 bool state_reference_changed(struct cluster_state *state, enum kind kind, const char *name)

@@ -41,14 +41,13 @@ const struct member *leader_of(const struct component *c)
 const struct member *reachable_member(const struct cluster *cluster, const struct role *role)
 {
     const struct member *unready = NULL;
-    each_component(c, cluster) {
-        each_member(m, c) {
-            if ((role && c->role != role) || m->state != MEMBER_ACTIVE || !member_is_reachable(m))
-                continue;
-            if (member_is_ready(m))
-                return m;
-            unready = unready ? unready : m;
-        }
+    each_cluster_member(m, cluster) {
+        if ((role && m->component->role != role) || m->state != MEMBER_ACTIVE ||
+            !member_is_reachable(m))
+            continue;
+        if (member_is_ready(m))
+            return m;
+        unready = unready ? unready : m;
     }
     return unready;
 }

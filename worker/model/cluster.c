@@ -16,10 +16,9 @@ const struct component *component_of(const struct cluster *cluster, const struct
 
 const struct member *member_named(const struct cluster *cluster, const char *pod_name)
 {
-    each_component(c, cluster)
-        each_member(m, c)
-            if (equal(m->name, pod_name))
-                return m;
+    each_cluster_member(m, cluster)
+        if (equal(m->name, pod_name))
+            return m;
     return NULL;
 }
 
@@ -127,11 +126,9 @@ const char *join_hosts(const struct cluster *cluster, const struct role *role, c
                        const char *after)
 {
     struct buffer list = { 0 };
-    each_component(c, cluster)
-        each_member(m, c)
-            if (c->role == role && is_placed(m))
-                buffer_printf(&list, "%s%s%s%s", list.length ? "," : "", before, member_host(m),
-                              after);
+    each_cluster_member(m, cluster)
+        if (m->component->role == role && is_placed(m))
+            buffer_printf(&list, "%s%s%s%s", list.length ? "," : "", before, member_host(m), after);
     return keep_text(buffer_take(&list));
 }
 

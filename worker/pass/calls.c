@@ -190,8 +190,8 @@ static char **copy_strings(const char *const *strings)
 }
 
 /* Done with *answer set: the member is not to be called, and that is the answer. */
-static struct outcome check_callable(struct pass *p, const struct member *member,
-                                     const struct answer **answer)
+static struct outcome prepare_call(struct pass *p, const struct member *member, millis timeout,
+                                   const struct answer **answer)
 {
     static const struct answer unreachable = {
         .failure = (char *)"its pod is not running",
@@ -201,12 +201,8 @@ static struct outcome check_callable(struct pass *p, const struct member *member
     *answer = member_is_reachable(member) ? NULL : &unreachable;
     if (p->cluster->paused && !p->observing)
         return waiting(REASON_PAUSED, "spec.paused is set, so the database stays as it is");
-    return DONE;
-}
-
-static struct outcome announce(struct pass *p, const struct member *member, millis timeout)
-{
-    return timeout > LONGEST_SHORT_CALL && !p->observing ? journal_long_call(p, member) : DONE;
+    bool is_long = timeout > LONGEST_SHORT_CALL && !p->observing;
+    return is_long && !*answer ? journal_long_call(p, member) : DONE;
 }
 
 static struct outcome await_member(struct pass *p, const struct member *member, millis timeout,
@@ -219,10 +215,8 @@ static struct outcome await_member(struct pass *p, const struct member *member, 
         call->pod = uid_hash(member->pod->uid);
         call->long_from = p->now.boot + LONGEST_SHORT_CALL;
     }
-    if (p->now.boot < call->long_from) {
-        pass_wake_at(p, call->long_from);
+    if (!pass_is_due(p, call->long_from))
         return outcome;
-    }
     outcome.kind = OUTCOME_CALLING;
     outcome.message = textf("%s is at work on %s", member->name, p->step);
     return outcome;
@@ -231,10 +225,9 @@ static struct outcome await_member(struct pass *p, const struct member *member, 
 struct outcome pass_http(struct pass *p, const struct member *member, const struct http_call *call,
                          const struct answer **answer)
 {
-    TRY(check_callable(p, member, answer));
+    TRY(prepare_call(p, member, call->timeout, answer));
     if (*answer)
         return DONE;
-    TRY(announce(p, member, call->timeout));
     struct credentials credentials = { 0 };
     if (!call->plain && p->cluster->tls != TLS_DISABLED)
         TRY(read_credentials(p, p->cluster->engine->probe_certificate, &credentials));
@@ -271,10 +264,9 @@ struct outcome pass_http(struct pass *p, const struct member *member, const stru
 struct outcome pass_exec(struct pass *p, const struct member *member, const struct exec_call *call,
                          const struct answer **answer)
 {
-    TRY(check_callable(p, member, answer));
+    TRY(prepare_call(p, member, call->timeout, answer));
     if (*answer)
         return DONE;
-    TRY(announce(p, member, call->timeout));
     uint64_t key = hash_strings(hash_text(uid_hash(member->pod->uid), call->input), call->argv);
     struct call *made;
     struct request *request = ask_in_scope(p, key, &made);

@@ -44,8 +44,7 @@ static bool is_ours(const struct pass *p, const struct child *child)
                (child->kind == KIND_SECRET && (child->applied_hash || holds_record(child)));
     if (child->owner)
         return child->owner == uid_hash(p->cluster->uid);
-    /* An orphan, from `kubectl delete --cascade=orphan` or a restore: we made it, so we adopt it.
-     */
+    /* An orphan, from `kubectl delete --cascade=orphan` or a restore, is adopted if we made it. */
     return child->labelled && child->applied_hash;
 }
 

@@ -200,12 +200,17 @@ void pass_wake_at(struct pass *p, millis boot_time)
     p->effects.wake_at = MIN(p->effects.wake_at, boot_time);
 }
 
+bool pass_is_due(struct pass *p, millis boot_time)
+{
+    if (boot_time > p->now.boot)
+        pass_wake_at(p, boot_time);
+    return boot_time <= p->now.boot;
+}
+
 bool pass_has_come(struct pass *p, millis unix_time)
 {
-    if (unix_time <= p->now.unix_time)
-        return true;
-    pass_wake_at(p, p->now.boot + unix_time - p->now.unix_time);
-    return false;
+    return unix_time <= p->now.unix_time ||
+           pass_is_due(p, unix_time - p->now.unix_time + p->now.boot);
 }
 
 millis pass_settling(const struct pass *p, millis wait)

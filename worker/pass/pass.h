@@ -32,7 +32,8 @@ void pass_condition(struct pass *p, const char *type, bool status, const char *r
                     const char *message);
 void pass_drop_condition(struct pass *p, const char *type);
 void pass_wake_at(struct pass *p, millis boot_time);
-bool pass_has_come(struct pass *p, millis unix_time);    /* if not, a pass is due then */
+bool pass_is_due(struct pass *p, millis boot_time);      /* if not, a pass comes then */
+bool pass_has_come(struct pass *p, millis unix_time);    /* likewise */
 millis pass_settling(const struct pass *p, millis wait); /* as --settle-percent scales it */
 
 /* ---- Children (ensure.c) ---- */

@@ -228,10 +228,9 @@ void record_learn(struct pass *p)
         return;
     if (!cluster->record->database_id)
         cluster->record->database_id = cluster->health.database_id;
-    each_component(c, cluster)
-        each_member(m, c)
-            if (m->state == MEMBER_ACTIVE && m->health->healthy)
-                learn_member(m);
+    each_cluster_member(m, cluster)
+        if (m->state == MEMBER_ACTIVE && m->health->healthy)
+            learn_member(m);
 }
 
 struct outcome record_initialised(struct pass *p)

@@ -45,10 +45,8 @@ static struct outcome respect_setback(struct pass *p, enum kind kind, const char
 {
     const struct setback *setback = state_setback(p->state, kind, name);
     if (!setback || setback->generation != p->cluster->generation ||
-        p->now.boot >= setback->retry_at)
+        pass_is_due(p, setback->retry_at))
         return DONE;
-
-    pass_wake_at(p, setback->retry_at);
     const char *what = kind == KIND_COUNT ? "resource" : kinds[kind].name;
     if (!setback->reason)
         return pass_await_reply(p, "%s %s keeps changing", what, name);
@@ -229,12 +227,9 @@ bool pass_reread(struct pass *p)
     reread_document(p, state_document(state, true, operation));
     reread_document(p, state->reread_resource ? state->resource : NULL);
     state->reread_resource = false;
-    each_child(child, state) {
-        if (child->reread_at <= p->now.boot)
+    each_child(child, state)
+        if (pass_is_due(p, child->reread_at))
             change(p, PURPOSE_REREAD, child)->path =
                 xstrdup(child_path(p, child->kind, child->name));
-        else
-            pass_wake_at(p, child->reread_at);
-    }
     return p->writing;
 }

@@ -10,12 +10,10 @@
 static uint64_t describe_subject(const struct cluster *cluster)
 {
     uint64_t subject = hash_number(HASH_START, cluster->initialised);
-    each_component(c, cluster) {
-        each_member(m, c) {
-            subject = hash_text(hash_number(hash_text(subject, m->name), m->state), m->id);
-            subject = hash_text(subject, m->pod ? m->pod->uid : NULL);
-            subject = hash_number(subject, 2 * member_is_reachable(m) + member_is_ready(m));
-        }
+    each_cluster_member(m, cluster) {
+        subject = hash_text(hash_number(hash_text(subject, m->name), m->state), m->id);
+        subject = hash_text(subject, m->pod ? m->pod->uid : NULL);
+        subject = hash_number(subject, 2 * member_is_reachable(m) + member_is_ready(m));
     }
     return hash_text(subject, cluster->record->database_id);
 }
@@ -25,11 +23,9 @@ static bool is_beyond_asking(struct pass *p)
 {
     struct cluster *cluster = cluster_of(p);
     int running = 0, reachable = 0;
-    each_component(c, cluster) {
-        each_member(m, c) {
-            running += m->pod && m->pod->pod.running;
-            reachable += member_is_reachable(m);
-        }
+    each_cluster_member(m, cluster) {
+        running += m->pod && m->pod->pod.running;
+        reachable += member_is_reachable(m);
     }
     if (reachable && !is_copy(cluster)) /* a copy's pod would answer for the original */
         return false;

@@ -10,11 +10,9 @@ static void count_pods(struct pass *p, json_t *progress)
         return;
     }
     int pods = 0, done = 0;
-    each_component(c, cluster_of(p)) {
-        each_member(m, c) {
-            pods += member_wants_pod(m);
-            done += member_wants_pod(m) && member_is_ready(m) && !member_is_outdated(p, m);
-        }
+    each_cluster_member(m, cluster_of(p)) {
+        pods += member_wants_pod(m);
+        done += member_wants_pod(m) && member_is_ready(m) && !member_is_outdated(p, m);
     }
     json_object_update_new(progress, json_make("{pods: %d, podsDone: %d}", pods, done));
 }

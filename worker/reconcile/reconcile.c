@@ -85,12 +85,8 @@ static void fall_back(struct pass *p)
 {
     struct cluster_state *state = pass_state(p);
     if (!refuses_spec(p) || cluster_of(p)->spec_is_refused || !cluster_of(p)->record_is_checked ||
-        pass_has_written(p) || !lacking_workload(p))
+        pass_has_written(p) || !lacking_workload(p) || !pass_is_due(p, state->fall_back_at))
         return;
-    if (pass_now(p).boot < state->fall_back_at) {
-        pass_wake_at(p, state->fall_back_at);
-        return;
-    }
     struct pass *old = pass_fork(p);
     const struct component *c = read_accepted_spec(old) ? lacking_workload(old) : NULL;
     if (!c)

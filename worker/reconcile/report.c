@@ -38,19 +38,16 @@ static void judge_availability(struct pass *p)
 static void judge_spread(struct pass *p)
 {
     bool placed = false;
-    each_component(c, cluster_of(p)) {
-        each_member(m, c) {
-            const char *node = m->pod && c->role->ops ? m->pod->pod.node : NULL;
-            placed |= node != NULL;
-            for (const struct member *other = c->members; node && other < m; other++) {
-                if (!other->pod || !equal(other->pod->pod.node, node))
-                    continue;
-                pass_condition(p, "Spread", false, "SharedNode",
-                               textf("not spread: %s and %s share node %s, and would "
-                                     "be lost together",
-                                     other->name, m->name, node));
-                return;
-            }
+    each_cluster_member(m, cluster_of(p)) {
+        const char *node = m->pod && m->component->role->ops ? m->pod->pod.node : NULL;
+        placed |= node != NULL;
+        for (const struct member *other = m->component->members; node && other < m; other++) {
+            if (!other->pod || !equal(other->pod->pod.node, node))
+                continue;
+            pass_condition(p, "Spread", false, "SharedNode",
+                           textf("not spread: %s and %s share node %s, and would be lost together",
+                                 other->name, m->name, node));
+            return;
         }
     }
     if (placed)
@@ -318,10 +315,8 @@ static void announce_blocker(struct pass *p)
     millis due_at = state->report.blocked_since + (is_refusal      ? 0
                                                    : is_routine(p) ? LONGEST_ROUTINE
                                                                    : ANNOUNCE_AFTER);
-    if (pass_now(p).boot < due_at) {
-        pass_wake_at(p, due_at);
+    if (!pass_is_due(p, due_at))
         return;
-    }
     state->report.announced = true;
     pass_event(p, "Warning", reason_names[blocker.reason], "%s", blocker.message);
 }
@@ -329,12 +324,8 @@ static void announce_blocker(struct pass *p)
 static void write_status(struct pass *p, json_t *status)
 {
     struct cluster_state *state = pass_state(p);
-    millis due_at = write_due_at(p, status);
-    if (pass_now(p).boot < due_at) {
-        pass_wake_at(p, due_at);
-        return;
-    }
-    if (!has_written(pass_write_status(p, state->resource, json_share(status))))
+    if (!pass_is_due(p, write_due_at(p, status)) ||
+        !has_written(pass_write_status(p, state->resource, json_share(status))))
         return;
     state->report.written_at = pass_now(p).boot;
     state->report.deferred_since = 0;

@@ -100,12 +100,9 @@ static void judge_backups(const struct pass *p, struct span spec, struct vitals 
 
 static const char *engine_name(const struct pass *p, struct span spec)
 {
-    if (cluster_of(p)->engine)
-        return cluster_of(p)->engine->name;
-    for (const struct engine *const *engine = engines; *engine; engine++)
-        if (scan_is(scan_at(spec, "engine"), (*engine)->name))
-            return (*engine)->name;
-    return "unknown";
+    const struct engine *engine = cluster_of(p)->engine;
+    engine = engine ? engine : engine_named(keep_text(scan_string(scan_at(spec, "engine"))));
+    return engine ? engine->name : "unknown";
 }
 
 static void copy_label(char *label, size_t size, const char *text, const char *otherwise)

@@ -94,9 +94,7 @@ static bool is_due(struct pass *p)
     if (!cluster->initialised && cluster->identity->watched &&
         pass_now(p).unix_time < cluster->identity->created_unix + START_UP)
         return false;
-    if (pass_now(p).boot < state->search.due_at)
-        pass_wake_at(p, state->search.due_at);
-    return pass_now(p).boot >= state->search.due_at;
+    return pass_is_due(p, state->search.due_at);
 }
 
 static struct outcome search(struct pass *p)
