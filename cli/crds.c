@@ -5,7 +5,6 @@
 #include "cli/output.h"
 #include "drover/schema.h"
 #include "drover/yaml.h"
-#include "worker/schema/mistakes.h"
 
 static int write_files(const json_t *crds, const char *directory)
 {

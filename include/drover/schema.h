@@ -14,6 +14,9 @@ json_t *schema_kinds(void);
 
 json_t *schema_crds(void); /* an array of CustomResourceDefinitions */
 
+/* Admission policies and their bindings, for what a CRD cannot see and for warnings. */
+json_t *schema_policies(void);
+
 /*
  * Checks a value as the API server would, except for CEL rules. Like the server, it first removes
  * from `value` the declared fields that are null. Returns an array of faults, each

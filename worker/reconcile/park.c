@@ -25,9 +25,7 @@ static json_t *build_patch(const struct pass *p, const char *reason, const char 
 
 const char *withheld(const struct pass *p, const char *field)
 {
-    const struct document *resource = pass_state(p)->resource;
-    return keep_text(
-        scan_string(scan_at(span_of(resource ? resource->text : NULL), "withheld", field)));
+    return keep_text(scan_string(scan_at(resource_text(pass_state(p)), "withheld", field)));
 }
 
 bool park(struct pass *p)

@@ -1,5 +1,4 @@
-/* What is wrong with a cluster besides its blocker: the same for `kubectl get` and `drover status`.
- */
+/* What is wrong with a cluster besides its blocker: for `kubectl get` and `drover status`. */
 #pragma once
 
 #include "drover/json.h"
@@ -13,6 +12,5 @@ json_t *status_troubles(const json_t *status, millis now_unix);
 void judge_expiry(struct pass *p);
 json_t *describe_wait(struct pass *p, const json_t *status);
 
-/* status.degradedSince, or NULL. A change of a condition's reason leaves no time in the condition.
- */
+/* status.degradedSince, or NULL. A condition keeps no time for a change of its reason. */
 json_t *degraded_since(struct pass *p, const json_t *status);

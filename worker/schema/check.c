@@ -3,9 +3,6 @@
 #include <regex.h>
 #include <unistr.h>
 
-#include "drover/encoding.h"
-#include "drover/scratch.h"
-
 #define MOST_FAULTS 50
 
 const char *schema_list_words(const json_t *words)

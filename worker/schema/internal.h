@@ -1,6 +1,7 @@
 #pragma once
 
 #include "drover/schema.h"
+#include "worker/schema/tables.h"
 
 #define VALIDATIONS "x-kubernetes-validations"
 
@@ -16,3 +17,14 @@ extern const struct schema_source schema_sources[]; /* ends with a NULL path */
 void schema_add_engine_rules(json_t *schema);
 
 void schema_add_rule(json_t *schema, json_t *rule); /* steals the rule */
+
+/* Adds to the schema of a DroverCluster's spec the `mistakes` that an engine's bounds imply. */
+void schema_add_mistakes(json_t *spec, const struct engine *engine);
+
+/* Turns {when, message, fieldPath} into rules of that schema. */
+void schema_refuse_new(json_t *schema, const json_t *mistake);
+
+/* True of a spec, named `self`, whose setting does not fit. A CRD cannot look into a template. */
+const char *bound_is_broken(const struct engine *owner, const struct bound *bound,
+                            bool sees_templates);
+const char *bound_message(const struct bound *bound);

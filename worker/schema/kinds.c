@@ -3,8 +3,6 @@
 #include <stdio.h>
 
 #include "drover/yaml.h"
-#include "worker/schema/mistakes.h"
-#include "worker/schema/tables.h"
 
 static json_t *parse_source(const struct schema_source *source)
 {

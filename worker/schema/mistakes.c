@@ -1,7 +1,6 @@
-#include "worker/schema/mistakes.h"
+/* The checks of worker/model/mistakes.c, in CEL. Each refuses only a mistake that is new. */
 
 #include "worker/schema/internal.h"
-#include "worker/schema/tables.h"
 
 /*
  * Two rules, since the API server's own ratcheting ends with any edit below the rule, and before

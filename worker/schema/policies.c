@@ -1,9 +1,7 @@
 /* A CRD's rules cannot see into podTemplate and claimTemplate, and cannot warn. A policy can. */
 #include "common/data/shape.h"
 #include "drover/limits.h"
-#include "drover/schema.h"
-#include "worker/schema/mistakes.h"
-#include "worker/schema/tables.h"
+#include "worker/schema/internal.h"
 
 /* What the table says of a field, unless it names the field's shape. "*" admits any other key. */
 #define UNCHECKED ""

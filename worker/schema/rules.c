@@ -1,8 +1,6 @@
 /* The CEL rules that follow from the role tables. cluster_parse makes the same checks in C. */
 #include "worker/schema/internal.h"
 
-#include "worker/schema/tables.h"
-
 /* A StatefulSet's revision label is its name and 11 characters more, within 63. */
 #define LONGEST_WORKLOAD_NAME 52
 

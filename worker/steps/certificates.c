@@ -1,3 +1,9 @@
+/*
+ * Certificates, generated or the user's own. N-identity has each CA as <authority>-ca.crt and .key;
+ * during a rotation also <authority>-next-ca.crt and .key. From then until it is finished,
+ * <authority>-old-ca.crt has the earlier CAs, and <authority>-cross.crt each one's successor as
+ * signed by it; servers send those along with their own certificate.
+ */
 #include "worker/cache/expiry.h"
 #include "worker/steps/internal.h"
 

@@ -1,4 +1,5 @@
-#include "worker/steps/guarded_exec.h"
+/* For a command that would do harm if a frozen worker woke and sent it late. */
+#include "worker/steps/steps.h"
 
 #include "worker/steps/pod_template.h"
 

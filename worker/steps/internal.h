@@ -2,7 +2,6 @@
 #pragma once
 
 #include "worker/pass/stages.h"
-#include "worker/steps/certificates.h"
 #include "worker/steps/pod_template.h"
 #include "worker/steps/steps.h"
 

@@ -22,3 +22,13 @@ struct outcome wait_for_pod(struct pass *p, const struct member *member);
 struct outcome wait_for_all_pods(struct pass *p); /* of every active member */
 
 json_t *selector_of(const struct component *c);
+
+/* A volume named <name>-tls with ca.crt, tls.crt and tls.key; NULL without TLS. */
+json_t *certificate_volume(const struct cluster *cluster, const struct certificate *certificate);
+
+/* The main container needs this in its `env`, and /bin/sh and date in its image. */
+json_t *guard_variable(void);
+
+/* Like pass_exec, but the command starts only in the pod that the pass saw, and within a minute. */
+struct outcome pass_guarded_exec(struct pass *p, const struct member *member,
+                                 const struct exec_call *call, const struct answer **answer);

@@ -1,5 +1,4 @@
 /* The servers' configuration: what all share, what each role adds, and the user's override. */
-#include "worker/engines/ytsaurus/yson.h"
 #include "worker/engines/ytsaurus/ytsaurus.h"
 
 #define CELL_ID "65726e65-ad6b7562-10259-79747361" /* of the primary cell, whose tag is 1 */
@@ -7,11 +6,6 @@
 #define LARGEST_WATERMARK (INT64_C(25) << 30)
 #define SLOTS_PER_CPU 5
 #define RESOLVER "enable_ipv4: true, enable_ipv6: false, retries: 1000"
-
-const char *yt_yson(json_t *value)
-{
-    return keep_text(yson_text(keep(value)));
-}
 
 static int journal_quorum(const struct cluster *cluster)
 {

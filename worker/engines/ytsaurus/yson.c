@@ -1,4 +1,8 @@
-#include "worker/engines/ytsaurus/yson.h"
+/*
+ * Text YSON, the format of YTsaurus's configuration. Every key and string is quoted, and what is
+ * not printable ASCII is escaped, so text can neither end its string nor start a line.
+ */
+#include "worker/engines/ytsaurus/ytsaurus.h"
 
 #define INDENT 2
 
@@ -26,48 +30,31 @@ static void write_double(struct buffer *out, double number)
     buffer_printf(out, "%s%s", text, strpbrk(text, ".e") ? "" : ".0");
 }
 
-static void start_line(struct buffer *out, int depth)
+/* A map, with its keys sorted, or a list: one item a line. */
+static void write_items(struct buffer *out, const json_t *items, int depth)
 {
-    buffer_printf(out, "\n%*s", depth * INDENT, "");
-}
-
-static void write_map(struct buffer *out, const json_t *map, int depth)
-{
-    auto_free const char **keys = json_sorted_keys(map, strcmp);
-    size_t count = json_object_size(map);
-
-    buffer_add_text(out, "{");
+    bool is_map = json_is_object(items);
+    auto_free const char **keys = is_map ? json_sorted_keys(items, strcmp) : NULL;
+    size_t count = is_map ? json_object_size(items) : json_array_size(items);
+    buffer_add_text(out, is_map ? "{" : "[");
     for (size_t i = 0; i < count; i++) {
-        start_line(out, depth + 1);
-        write_string(out, span_of(keys[i]));
-        buffer_add_text(out, " = ");
-        write_value(out, json_object_get(map, keys[i]), depth + 1);
+        buffer_printf(out, "\n%*s", (depth + 1) * INDENT, "");
+        if (is_map) {
+            write_string(out, span_of(keys[i]));
+            buffer_add_text(out, " = ");
+        }
+        write_value(out, is_map ? json_at(items, keys[i]) : json_array_get(items, i), depth + 1);
         buffer_add_text(out, ";");
     }
     if (count)
-        start_line(out, depth);
-    buffer_add_text(out, "}");
-}
-
-static void write_list(struct buffer *out, const json_t *list, int depth)
-{
-    buffer_add_text(out, "[");
-    each_element(item, list) {
-        start_line(out, depth + 1);
-        write_value(out, item, depth + 1);
-        buffer_add_text(out, ";");
-    }
-    if (json_array_size(list))
-        start_line(out, depth);
-    buffer_add_text(out, "]");
+        buffer_printf(out, "\n%*s", depth * INDENT, "");
+    buffer_add_text(out, is_map ? "}" : "]");
 }
 
 static void write_value(struct buffer *out, const json_t *value, int depth)
 {
-    if (json_is_object(value))
-        write_map(out, value, depth);
-    else if (json_is_array(value))
-        write_list(out, value, depth);
+    if (json_is_object(value) || json_is_array(value))
+        write_items(out, value, depth);
     else if (json_is_string(value))
         write_string(out, (struct span){ json_string_value(value), json_string_length(value) });
     else if (json_is_integer(value))
@@ -80,9 +67,9 @@ static void write_value(struct buffer *out, const json_t *value, int depth)
         buffer_add_text(out, "#");
 }
 
-char *yson_text(const json_t *value)
+const char *yt_yson(json_t *value)
 {
     struct buffer out = { 0 };
-    write_value(&out, value, 0);
-    return buffer_take(&out);
+    write_value(&out, keep(value), 0);
+    return keep_text(buffer_take(&out));
 }

@@ -1,13 +1,12 @@
 /* The YSON writer, replies of the HTTP API, and which upgrades are legal. */
 #include "tests/unit/unit.h"
-#include "worker/engines/ytsaurus/yson.h"
 #include "worker/engines/ytsaurus/ytsaurus.h"
 
 static void assert_yson(const char *json, const char *expected)
 {
     json_auto_t *value = json_loads(json, JSON_DECODE_ANY | JSON_ALLOW_NUL, NULL);
     assert_non_null(value);
-    auto_free char *text = yson_text(value);
+    const char *text = yt_yson(json_share(value));
     assert_string_equal(text, expected);
 }
 
