@@ -167,16 +167,17 @@ def test_quarantine_and_its_release(bystander: Bystander, culprit: Namespace):
     fleet = bystander.fleet
     [worker] = fleet.running("worker")
     pods = uids(bystander.cluster.children("Pod"))
-    culprit.create("ConfigMap", "large", data={"text": "\n" * 480_000})
-    volumes = [{"name": f"v{i}", "configMap": {"name": "large"}} for i in range(8)]
+    for i in range(8):
+        culprit.create("ConfigMap", f"large{i}", data={"text": "\n" * 480_000})
+    volumes = [{"name": f"v{i}", "configMap": {"name": f"large{i}"}} for i in range(8)]
     cluster = etcd.create(
         culprit, components={"member": {"replicas": 1, "podTemplate": {"spec": {"volumes": volumes}}}}
     )
     polls = itertools.count(1)
 
     def caught() -> bool:
-        if (poll := next(polls)) % 1000 == 0:  # for another pass, should that one have been missed
-            culprit.patch("ConfigMap", "large", {"metadata": {"annotations": {"poll": str(poll)}}})
+        if (poll := next(polls)) % 200 == 0:  # for another pass, should that one have been missed
+            culprit.patch("ConfigMap", "large0", {"metadata": {"annotations": {"poll": str(poll)}}})
         if not is_blamed(cluster):
             return False
         fleet.freeze(worker)
