@@ -32,7 +32,7 @@ static size_t measure(struct span text, enum dimension dimension)
 static void find_culprit(struct span text, enum dimension dimension, size_t size,
                          struct buffer *path)
 {
-    for (int level = 0; level < LONGEST_PATH && text.length && *text.data == '{'; level++) {
+    for (int level = 0; level < LONGEST_PATH && text.data && *text.data == '{'; level++) {
         struct span rest = text, key, value;
         text = (struct span){ 0 };
         while (!text.data && scan_next_field(&rest, &key, &value))

@@ -17,7 +17,9 @@ struct cluster_state *state_new(const char *namespace, const char *name)
 
 static void drop_document(struct document **list, struct document *document)
 {
-    LL_DELETE(*list, document);
+    while (*list != document)
+        list = &(*list)->next;
+    *list = document->next;
     free(document->name);
     free(document->uid);
     free(document->text);

@@ -296,11 +296,12 @@ static void deliver(struct world *w, struct request *request, struct model_reply
 
 static void deliver_slow_replies(struct world *w)
 {
-    struct slow_reply *slow, *next;
-    LL_FOREACH_SAFE(w->slow_replies, slow, next) {
-        if (slow->due_at > w->now.boot)
+    for (struct slow_reply **place = &w->slow_replies, *slow; (slow = *place);) {
+        if (slow->due_at > w->now.boot) {
+            place = &slow->next;
             continue;
-        LL_DELETE(w->slow_replies, slow);
+        }
+        *place = slow->next;
         deliver(w, slow->request, &slow->answer);
         free(slow);
     }

@@ -158,7 +158,7 @@ static void a_record_that_drover_could_not_have_written_stalls_and_names_the_fie
         struct world *w = world_new(cases[i].model, 1);
         world_settle(w);
         json_t *sound = world_record(w), *damaged = world_record(w);
-        json_auto_t *patch = json_make(cases[i].patch);
+        json_auto_t *patch = json_make(cases[i].patch, NULL);
         merge_patch(damaged, patch);
         world_put_record(w, damaged);
         world_run(w, 20 * SECONDS);

@@ -240,7 +240,7 @@ static bool strikes_writes(struct world *w, enum fault fault, const char *verb, 
 /* It is dear, so in the sample the engines take turns. */
 static bool suffers_every_write(const struct world *w)
 {
-    size_t count = 0;
+    size_t count = 1;
     while (models[count])
         count++;
     const struct model *chosen = models[(run.chapter - life + oracle_seed()) % count];
@@ -293,7 +293,8 @@ static void live(struct world *w, const struct chapter *chapter)
 {
     json_auto_t *before = all_uids(w);
     json_auto_t *ends = run.ends = json_object();
-    json_auto_t *refused = run.refused = json_object();
+    json_auto_t *refused = json_object();
+    run.refused = refused;
     run.chapter = chapter;
     memset(run.points, 0, sizeof(run.points));
     buffer_free(&w->trace);
