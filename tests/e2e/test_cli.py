@@ -180,11 +180,12 @@ def test_every_reason_is_explained():
     source = "".join(path.read_text() for path in sorted((paths.ROOT / "worker").rglob("*.[ch]")))
     reasons = dict(re.findall(r'X\((\w+), "(\w+)"\)', source))
     assert len(reasons) > 40
-    assert sorted(constant for constant in reasons if not re.search(rf"\bREASON_{constant}\b", source)) == []
+    parked = {"PastLimit", "Quarantined"}  # these come from the coordinator, by name
+    assert {reasons[key] for key in reasons if not re.search(rf"\bREASON_{key}\b", source)} <= parked
     page = (paths.ROOT / "docs/troubleshooting.md").read_text()
     assert sorted(reason for reason in reasons.values() if f"`{reason}`" not in page) == []
     cures = (paths.ROOT / "cli/status/causes.c").read_text()
-    stalls = {reasons[constant] for constant in re.findall(r"\bstalled\(\s*REASON_(\w+)", source)}
+    stalls = {reasons[constant] for constant in re.findall(r"\bstalled\(\s*REASON_(\w+)", source)} | parked
     assert len(stalls) > 15
     stalls.remove("Refused")  # that one ends an operation
     assert sorted(reason for reason in stalls if f'{{ "{reason}", NULL,' not in cures) == []
