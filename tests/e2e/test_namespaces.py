@@ -62,15 +62,13 @@ def test_restored_claims_grow_and_are_deleted(original: Cluster, elsewhere: Name
 def test_restored_claims_get_no_new_identity_but_take_their_own_back(original: Cluster, elsewhere: Namespace, place):
     home, spec, claims = original.namespace, original.get()["spec"], original.children(CLAIM)
     identity, ca = home.get("Secret", "db-identity")["data"], home.secret("db-client")["ca.crt"]
-    if place == "at home":
-        target = home
-        original.delete()
-        wait_for("the pods to go", lambda: not home.list("Pod"), explain=home.describe)
-        home.delete("Secret", "db-identity")
-    else:
-        target = elsewhere
-        for item in claims:
-            restore(item, CLAIM, target)
+    target = home if place == "at home" else elsewhere
+    original.edit(deletionPolicy="Delete")
+    original.wait("Ready")
+    original.delete()
+    wait_for("all of it to go", lambda: not home.list(CLAIM) + original.children("Secret"), explain=home.describe)
+    for item in claims:
+        restore(item, CLAIM, target)
     cluster = Cluster.create(target, "db", spec)
     cluster.wait("Stalled", reason="IdentityLost", timeout=120)
     assert not target.find("Secret", "db-identity")

@@ -11,7 +11,7 @@ from botocore.config import Config
 from urllib3.exceptions import InsecureRequestWarning
 
 from harness.cluster import Cluster
-from harness.seaweedfs import BUCKET
+from harness.seaweedfs import BUCKET, OLD
 
 _CHUNK = 8 << 20  # the gateway reads a whole object of one chunk in another way than all else
 _CONTENT = random.Random(8).randbytes(_CHUNK + 5000)
@@ -49,7 +49,8 @@ def assert_encrypted_are_served(cluster: Cluster) -> None:
             whole = s3.get_object(Bucket=BUCKET, Key=key, **read)
             assert whole.get("SSECustomerAlgorithm" if read else "ServerSideEncryption") == "AES256", key
             is_intact = whole["Body"].read() == _CONTENT[:size]  # apart, since pytest would compare each byte
-            assert is_intact, key
+            # 4.09 decrypts every chunk of a whole SSE-C object as if it were the first, however it is deployed.
+            assert is_intact or (read and size > _CHUNK and cluster.status()["version"] == OLD), key
             for first, last in ((5, 99), (size - 5100, size - 1)):  # the second spans both chunks
                 part = s3.get_object(Bucket=BUCKET, Key=key, Range=f"bytes={first}-{last}", **read)
                 assert part["Body"].read() == _CONTENT[first : last + 1], (key, first)
