@@ -2,7 +2,7 @@
 # The fuzzers of tests/fuzz, for ./dev test and ./dev soak.
 
 # Inputs in ./dev test: a few seconds' worth.
-declare -A fuzz_runs=([frame]=100000 [objects]=300 [replies]=300 [state]=300 [spec]=3000)
+declare -A fuzz_runs=([frame]=100000 [objects]=300 [replies]=300 [state]=300 [spec]=3000 [merge]=3000)
 fuzz_default_runs=15000
 
 build_fuzzers() {

@@ -155,7 +155,8 @@ static void sync_sample(struct process *process, int index)
     const struct sample *sample = &process->world->api.samples[index];
     struct store *store = coordinator_store(process->coordinator);
     auto_free char *text =
-        format("{\"version\":%d,\"metadata\":{\"namespace\":\"" NAMESPACE "\",\"name\":\"r%d\"},"
+        format("{\"metadata\":{\"generation\":%d,\"namespace\":\"" NAMESPACE "\","
+               "\"name\":\"r%d\"},"
                "\"spec\":{\"cluster\":\"r0\",\"padding\":\"%*s\"}}",
                sample->version, index, (int)sample->padding, "");
     struct error error;

@@ -1,4 +1,5 @@
 /* The rest of a worker: it writes whenever it may, and holds the link to its contract. */
+#include "drover/scan.h"
 #include "tests/sim/world.h"
 
 #define expect(worker, condition, shard, what)                                                     \
@@ -125,7 +126,8 @@ static void set_version(struct process *worker, const struct resource *resource,
 
 static void put(void *user, const struct resource *resource)
 {
-    set_version(user, resource, (int)strtol(strchr(resource->text.data, ':') + 1, NULL, 10));
+    set_version(user, resource,
+                (int)scan_integer(scan_at(resource->text, "metadata", "generation")));
 }
 
 static void removed(void *user, const struct resource *resource)
