@@ -44,7 +44,8 @@ struct vitals {
     millis backed_up_unix; /* when the last good backup began; 0: there is none */
 
     struct expiry expiries[EXPIRY_COUNT];
-    uint64_t expiries_stamp; /* of the pass that read the generated ones */
+    uint64_t expiries_stamp;   /* of the pass that read the generated ones */
+    uint64_t generated_digest; /* of their Secrets */
 };
 
 const struct vitals *state_vitals(const struct cluster_state *state);

@@ -202,6 +202,7 @@ static void read_claim(struct claim_facts *claim, struct span spec, struct span 
 static void read_secret(struct secret_facts *secret, struct span annotations, struct span data)
 {
     secret->data = secret_read(data);
+    secret->size = secret_size(secret->data);
     secret->seal = read_hex(scan_at(annotations, ANNOTATION_SEAL));
     secret->renew_at_unix = read_time(scan_at(annotations, ANNOTATION_RENEW));
     secret->was_due_unix = read_time(scan_at(annotations, ANNOTATION_WAS_DUE));

@@ -55,6 +55,7 @@ struct statefulset_facts {
 
 struct secret_facts {
     struct secret *data;
+    size_t size;
     uint64_t seal;
     millis renew_at_unix, renewed_unix, was_due_unix;
 };

@@ -133,7 +133,7 @@ size_t state_weight(const struct cluster_state *state)
     each_child(child, state)
         weight += sizeof(*child) + strlen(child->name) + span_of(child->text).length +
                   span_of(child->shared_fields).length +
-                  (child->kind == KIND_SECRET ? secret_size(child->secret.data) : 0) +
+                  (child->kind == KIND_SECRET ? child->secret.size : 0) +
                   (child->kind == KIND_POD
                        ? span_of(child->pod.image).length + span_of(child->pod.problem).length
                        : 0);

@@ -26,6 +26,27 @@ const struct vitals *state_vitals(const struct cluster_state *state)
     return &state->vitals;
 }
 
+static bool is_generated(const struct pass *p, const struct child *child)
+{
+    return child_renewal_date(child) && pass_child(p, KIND_SECRET, child->name) == child;
+}
+
+/* Most edits leave the Secrets as they are, and parsing them is dear. */
+static void read_generated(const struct pass *p, struct vitals *vitals)
+{
+    uint64_t digest = 0;
+    each_child(child, pass_state(p))
+        digest += is_generated(p, child) ? child->digest : 0;
+    if (digest == vitals->generated_digest)
+        return;
+    vitals->generated_digest = digest;
+    vitals->expiries[EXPIRY_GENERATED] = vitals->expiries[EXPIRY_GENERATED_CA] =
+        (struct expiry){ 0 };
+    each_child(child, pass_state(p))
+        if (is_generated(p, child))
+            expiry_note_generated(vitals, child);
+}
+
 /* Needs no spec: a cluster whose spec is refused gets no renewals, and must not go unnoticed. */
 static void judge_certificates(struct pass *p, struct vitals *vitals)
 {
@@ -33,11 +54,7 @@ static void judge_certificates(struct pass *p, struct vitals *vitals)
         expiry_forget_provided(vitals);
     /* After a write comes another pass. */
     if (vitals->expiries_stamp != pass_stamp(p) && !pass_has_written(p)) {
-        vitals->expiries[EXPIRY_GENERATED] = vitals->expiries[EXPIRY_GENERATED_CA] =
-            (struct expiry){ 0 };
-        each_child(child, pass_state(p))
-            if (child_renewal_date(child) && pass_child(p, KIND_SECRET, child->name) == child)
-                expiry_note_generated(vitals, child);
+        read_generated(p, vitals);
         vitals->expiries_stamp = pass_stamp(p);
     }
     vitals->trouble_since_unix[TROUBLE_CERTIFICATE_EXPIRING] = first_expiry(vitals).warn_at_unix;

@@ -76,7 +76,7 @@ static struct outcome walk(struct pass *p, const struct component *c, const json
         TRY(walk(p, c, element, born_unix, digest));
     each_field(key, field, value) {
         for (size_t i = 0; i < ARRAY_LEN(referring_fields); i++)
-            if (equal(key, referring_fields[i].field))
+            if (json_is_object(field) && equal(key, referring_fields[i].field))
                 TRY(digest_reference(p, c, referring_fields[i].kind, field, born_unix, digest));
         TRY(walk(p, c, field, born_unix, digest));
     }

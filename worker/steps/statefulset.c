@@ -46,7 +46,8 @@ static struct outcome build_statefulset(struct pass *p, const struct wanted *wan
         string_at(template, "metadata", "annotations", ANNOTATION_TEMPLATE), claim_hash,
         peer_service_name(c), component_pod_count(c), selector_of(c), json_share(template),
         claim ? json_make("[%p]", json_share(claim)) : NULL);
-    drop_unknown_fields(c->cluster->spec.newer_fields, set);
+    if (c->spec->pod_template || c->spec->claim_template || c->spec->resources)
+        drop_unknown_fields(c->cluster->spec.newer_fields, set);
     if (live && live->set.claim_hash && claim_hash &&
         live->set.claim_hash != strtoull(claim_hash, NULL, 16))
         return make_way(p, wanted, live, set);
