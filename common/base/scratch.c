@@ -34,6 +34,13 @@ const char *time_text(millis unix_time)
     return keep_text(format_time(unix_time));
 }
 
+uint64_t texts_hash(uint64_t hash, const char *const *texts)
+{
+    each_text(text, texts)
+        hash = hash_text(hash, text);
+    return hash;
+}
+
 size_t texts_count(const char *const *texts)
 {
     size_t count = 0;

@@ -6,7 +6,6 @@
 
 #include "drover/pki.h"
 #include "worker/backup/backup.h"
-#include "worker/model/flags.h"
 #include "worker/ops/ops.h"
 #include "worker/pass/pass.h"
 #include "worker/steps/dependent.h"

@@ -12,6 +12,7 @@ const char *textf(const char *pattern, ...) PRINTF(1, 2) __attribute__((returns_
 const char *time_text(millis unix_time);
 
 /* Lists of texts end in NULL, and NULL is an empty one. */
+uint64_t texts_hash(uint64_t hash, const char *const *texts);
 size_t texts_count(const char *const *texts);
 const char *const *texts_with(const char *const *texts, const char *last);
 

@@ -1,7 +1,6 @@
 /* The pods of backup and restore Jobs. */
 #include "drover/pki.h"
 #include "worker/backup/internal.h"
-#include "worker/model/flags.h"
 
 #define ORDER_FORMAT 1
 #define KEYS_PATH "/var/run/s3"

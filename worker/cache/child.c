@@ -397,7 +397,6 @@ void child_free(struct child *child)
     } else if (child->kind == KIND_DEPENDENT) {
         free(child->dependent.note);
         free(child->dependent.ailment);
-
         free(child->dependent.message);
     } else if (child->kind == KIND_POD) {
         free(child->pod.ip);

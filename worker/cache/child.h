@@ -162,3 +162,13 @@ bool has_ready_member(const struct component *c); /* so its client Service has a
  * anything.
  */
 const struct member *reachable_member(const struct cluster *cluster, const struct role *role);
+
+/* Whether every field of `wanted` has the same value in `live`, which may have more. */
+bool fields_agree(const json_t *wanted, struct span live);
+
+/*
+ * Server-side apply removes only fields that an earlier apply set. This gives the JSON patch that
+ * makes it so for the fields of our own POST and, with `others_too`, for whatever anyone else wrote
+ * into the spec or data. NULL: there are none.
+ */
+json_t *plan_takeover(const struct child *child, bool others_too);

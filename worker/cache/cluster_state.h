@@ -1,5 +1,4 @@
-/* The inside of a cluster's state: what lasts from one pass to the next. All of it can be rebuilt.
- */
+/* What lasts of a cluster from one pass to the next. All of it can be rebuilt. */
 #pragma once
 
 #include "drover/cluster_state.h"
@@ -155,3 +154,8 @@ void state_doubt_child(struct cluster_state *state, enum kind kind, const char *
 
 #define each_child(child, state)                                                                   \
     for (struct child * (child) = (state)->children; (child); (child) = (child)->next)
+
+void expiry_forget_provided(struct vitals *vitals);
+void expiry_note_provided(struct vitals *vitals, const char *certificate, const char *ca_bundle);
+void expiry_note_generated(struct vitals *vitals, const struct child *secret);
+struct expiry first_expiry(const struct vitals *vitals);

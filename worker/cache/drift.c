@@ -1,4 +1,5 @@
-#include "worker/cache/drift.h"
+/* Telling whether a live object still has our fields, and taking back those that it has lost. */
+#include "worker/cache/child.h"
 
 #include "drover/encoding.h"
 

@@ -1,4 +1,5 @@
-#include "worker/cache/expiry.h"
+/* When a cluster's certificates end. Parsing them is dear, so its vitals keep that. */
+#include "worker/cache/cluster_state.h"
 
 #include "drover/pki.h"
 

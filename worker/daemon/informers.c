@@ -1,5 +1,4 @@
-/* Lists one batch of shards at a time, and keeps one watch for each kind over all that are listed.
- */
+/* Lists one batch of shards at a time, and keeps one watch a kind over all that are listed. */
 #include "drover/log.h"
 #include "drover/scan.h"
 #include "worker/daemon/worker.h"

@@ -1,5 +1,4 @@
-/* Carries one request of the pipeline to the API server, a database or a pod, and its reply back.
- */
+/* Carries one request of a pass to the API server, a database or a pod, and its reply back. */
 #pragma once
 
 #include "drover/kube.h"

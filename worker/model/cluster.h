@@ -146,3 +146,12 @@ void record_restore_from(struct record *record, const char *source); /* NULL: fr
 #define each_cluster_member(m, cluster)                                                            \
     each_component(m##_component, cluster)                                                         \
         each_member(m, m##_component)
+
+bool flags_check(const struct component *c, struct error *error);    /* "flags.NAME: cause" */
+const char *flag_value(const struct component *c, const char *name); /* NULL: it is not given */
+
+/* A flag that `args` has is replaced in place; the others follow, sorted by name. */
+void flags_merge(const struct component *c, json_t *args);
+
+/* Keeps the kubelet from expanding $(NAME) in a user's text, in args and env values. */
+const char *escape_variables(const char *text);

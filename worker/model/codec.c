@@ -289,9 +289,7 @@ static uint64_t hash_field(const struct field *field, const struct engine *engin
     case FIELD_TEXT:
         return AS(char *const, place) ? hash_text(hash, AS(char *const, place)) : 0;
     case FIELD_TEXTS:
-        for (char *const *text = AS(char **const, place); text && *text; text++)
-            hash = hash_text(hash, *text);
-        return hash;
+        return texts_hash(hash, AS(const char *const *const, place));
     case FIELD_JSON:
     case FIELD_OTHERS:
         return AS(json_t *const, place) ? json_digest(AS(json_t *const, place)) : 0;

@@ -1,4 +1,5 @@
-#include "worker/model/flags.h"
+/* A component's `flags`, merged by name into its command line. */
+#include "worker/model/cluster.h"
 
 #include <ctype.h>
 

@@ -2,7 +2,7 @@
 #include <ctype.h>
 
 #include "drover/cron.h"
-#include "worker/model/flags.h"
+#include "worker/model/cluster.h"
 
 /* A StatefulSet's name must leave room for the revision hash in its pods' label. */
 #define LONGEST_FULL_NAME 52
@@ -25,15 +25,12 @@ static bool is_dns_name(const char *name)
 
 static const char *suggestion(const char *word, const char *const *names)
 {
-    size_t count = 0;
-    struct buffer all = { 0 };
-    for (; names && names[count]; count++)
-        buffer_printf(&all, "%s%s", count ? ", " : "", names[count]);
-    const char *list = keep_text(buffer_take(&all));
-    const char *nearest = nearest_word(word, names, count);
+    const char *nearest = nearest_word(word, names, texts_count(names)), *all = NULL;
     if (nearest)
         return textf("did you mean %s?", nearest);
-    return count ? textf("choose from %s", list) : "there are none";
+    each_text(name, names)
+        all = all ? textf("%s, %s", all, name) : name;
+    return all ? textf("choose from %s", all) : "there are none";
 }
 
 const char *image_for_version(const struct cluster *cluster, const char *version)

@@ -173,13 +173,6 @@ static struct outcome await(struct pass *p, const struct call *call, const char 
     return call->pending ? pass_await_reply(p, "asking %s", whom) : DONE;
 }
 
-static uint64_t hash_strings(uint64_t hash, const char *const *strings)
-{
-    for (; strings && *strings; strings++)
-        hash = hash_text(hash, *strings);
-    return hash;
-}
-
 static char **copy_strings(const char *const *strings)
 {
     size_t count = texts_count(strings);
@@ -237,7 +230,7 @@ struct outcome pass_http(struct pass *p, const struct member *member, const stru
 
     uint64_t key = hash_text(hash_number(uid_hash(member->pod->uid), call->port), call->path);
     key = hash_number(key, call->plain);
-    key = hash_strings(hash_text(hash_text(key, call->method), call->body), call->headers);
+    key = texts_hash(hash_text(hash_text(key, call->method), call->body), call->headers);
     struct call *made;
     struct request *request = ask_in_scope(p, key, &made);
     if (request) {
@@ -267,7 +260,7 @@ struct outcome pass_exec(struct pass *p, const struct member *member, const stru
     TRY(prepare_call(p, member, call->timeout, answer));
     if (*answer)
         return DONE;
-    uint64_t key = hash_strings(hash_text(uid_hash(member->pod->uid), call->input), call->argv);
+    uint64_t key = texts_hash(hash_text(uid_hash(member->pod->uid), call->input), call->argv);
     struct call *made;
     struct request *request = ask_in_scope(p, key, &made);
     if (request) {

@@ -3,7 +3,6 @@
 
 #include "drover/limits.h"
 #include "drover/scan.h"
-#include "worker/cache/drift.h"
 #include "worker/pass/internal.h"
 
 /* Of children found right, so that no cluster holds the loop for long. */

@@ -144,8 +144,7 @@ const char *certificate_secret(const struct cluster *cluster,
 struct outcome read_credentials(struct pass *p, const struct certificate *certificate,
                                 struct credentials *credentials);
 
-/* ---- Health (health.c). Each waits until it is only moments old, and then until it says so. ----
- */
+/* ---- Health (health.c). Each waits for a fresh answer, and then until that says so. ---- */
 
 struct outcome require_fresh_health(struct pass *p);
 struct outcome require_available(struct pass *p);

@@ -2,7 +2,6 @@
  * Vitals come from the stored status, not from the pass's own findings. So they agree with kubectl,
  * do not flicker while requests are out, and keep their times when the shard moves.
  */
-#include "worker/cache/expiry.h"
 #include "worker/reconcile/stages.h"
 
 #include <stdio.h>

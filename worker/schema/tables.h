@@ -160,8 +160,7 @@ struct engine {
     struct {
         const char *port, *path; /* the port by its name; NULL: the engine serves no metrics */
         bool has_tls;            /* if the cluster has */
-        bool is_private; /* the port serves more than metrics, so a default NetworkPolicy guards it
-                          */
+        bool is_private; /* it serves more than metrics, so a default NetworkPolicy guards it */
     } metrics;
 
     const struct bound *bounds; /* ends in { 0 }; may be NULL */

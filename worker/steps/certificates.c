@@ -4,7 +4,6 @@
  * <authority>-old-ca.crt has the earlier CAs, and <authority>-cross.crt each one's successor as
  * signed by it; servers send those along with their own certificate.
  */
-#include "worker/cache/expiry.h"
 #include "worker/steps/internal.h"
 
 #include <inttypes.h>
@@ -108,8 +107,7 @@ static uint64_t seal_of(const struct certificate *certificate,
 {
     uint64_t seal = hash_text(hash_text(HASH_START, issued->certificate), issued->key);
     seal = hash_number(hash_number(hash_text(seal, signer), request->lifetime), renew_at / SECONDS);
-    for (const char *const *name = request->names; name && *name; name++)
-        seal = hash_text(seal, *name);
+    seal = texts_hash(seal, request->names);
     return certificate->named_from && request->common_name ? hash_text(seal, request->common_name)
                                                            : seal;
 }

@@ -1,4 +1,3 @@
-#include "worker/model/flags.h"
 #include "worker/steps/internal.h"
 
 #include <inttypes.h>
