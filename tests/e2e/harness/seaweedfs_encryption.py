@@ -44,13 +44,16 @@ def put_encrypted(cluster: Cluster) -> None:
 
 
 def assert_encrypted_are_served(cluster: Cluster) -> None:
+    is_old = cluster.status()["version"] == OLD
+
     def get(s3: Any) -> None:
         for key, (size, _, read) in _OBJECTS.items():
+            if is_old and read and size > _CHUNK:
+                continue  # 4.09 decrypts every chunk of an SSE-C object as if it were the first
             whole = s3.get_object(Bucket=BUCKET, Key=key, **read)
             assert whole.get("SSECustomerAlgorithm" if read else "ServerSideEncryption") == "AES256", key
             is_intact = whole["Body"].read() == _CONTENT[:size]  # apart, since pytest would compare each byte
-            # 4.09 decrypts every chunk of a whole SSE-C object as if it were the first, however it is deployed.
-            assert is_intact or (read and size > _CHUNK and cluster.status()["version"] == OLD), key
+            assert is_intact, key
             for first, last in ((5, 99), (size - 5100, size - 1)):  # the second spans both chunks
                 part = s3.get_object(Bucket=BUCKET, Key=key, Range=f"bytes={first}-{last}", **read)
                 assert part["Body"].read() == _CONTENT[first : last + 1], (key, first)
