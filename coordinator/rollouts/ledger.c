@@ -14,9 +14,7 @@ static millis duration_at(const json_t *object, const char *key, millis otherwis
 
 static millis time_at(const json_t *object, const char *key)
 {
-    millis time = 0;
-    parse_time(string_at(object, key), &time);
-    return time;
+    return time_of(string_at(object, key));
 }
 
 static json_t *time_value(millis unix_time)

@@ -29,6 +29,8 @@ struct proto_field {
     const struct proto_field *fields; /* of a message; or the values of an enum */
 };
 
+#define MESSAGE(...) ((const struct proto_field[]){ __VA_ARGS__, { 0 } })
+
 /* Appends a JSON object. A malformed message gives false, and text that is of no use. */
 bool proto_project(struct span message, const struct proto_field *fields, struct buffer *json);
 

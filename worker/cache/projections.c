@@ -1,8 +1,6 @@
 /* The fields of pods and claims that child.c and the roster read, by their protobuf numbers. */
 #include "worker/cache/child.h"
 
-#define MESSAGE(...) ((const struct proto_field[]){ __VA_ARGS__, { 0 } })
-
 /* clang-format off */
 static const struct proto_field metadata[] = {
     { 1, "name" },

@@ -7,10 +7,8 @@
 static bool may_be_waiting(const struct slot *slot)
 {
     /* One that is working may have found that it waits, and be writing that down. */
-    const struct document *resource = slot->state->resource;
     return slot->result != PASS_SETTLED ||
-           (resource &&
-            scan_is(scan_at(span_of(resource->text), "status", "disruption", "state"), "Waiting"));
+           scan_is(scan_at(resource_text(slot->state), "status", "disruption", "state"), "Waiting");
 }
 
 static void wake(struct roster *roster, struct slot *slot)

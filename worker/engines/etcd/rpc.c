@@ -1,7 +1,6 @@
 /* The calls that Drover makes, by their paths in the JSON gateway and with its field names. */
 #include "worker/engines/etcd/etcd.h"
 
-#define MESSAGE(...) ((const struct proto_field[]){ __VA_ARGS__, { 0 } })
 #define LONGEST_CALL (12 * HOURS)
 
 static const struct proto_field nothing[] = { { 0 } };
