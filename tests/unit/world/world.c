@@ -8,7 +8,6 @@
 #include "drover/encoding.h"
 #include "tests/unit/unit.h"
 
-#define DEAD_END (45 * MINUTES)
 #define OUTAGE (20 * SECONDS)
 #define FURTHEST_REWIND 16 /* changes */
 #define TRACE_KEPT 12000
@@ -204,6 +203,12 @@ void world_free(struct world *w)
     free(w);
 }
 
+int end_world(void **state)
+{
+    world_free(*state);
+    return 0;
+}
+
 static bool is_blocked(const struct world *w)
 {
     struct request *blocking;
@@ -388,131 +393,4 @@ void world_run(struct world *w, millis duration)
         run_worker(w, MIN(end, w->now.boot + 1 * SECONDS));
         run_controllers(w);
     }
-}
-
-const json_t *world_status(const struct world *w)
-{
-    return json_at(stored(w, KIND_RESOURCE, "db"), "status");
-}
-
-const json_t *world_condition(const struct world *w, const char *type)
-{
-    return json_find(json_at(world_status(w), "conditions"), "type", type);
-}
-
-static bool is_settled(const struct world *w)
-{
-    const json_t *resource = stored(w, KIND_RESOURCE, "db");
-    each_field(name, operation, w->stored[KIND_OPERATION])
-        if (!json_at(operation, "status", "completionTime"))
-            return false;
-    return integer_at(world_status(w), "observedGeneration") ==
-               integer_at(resource, "metadata", "generation") &&
-           equal(string_at(world_condition(w, "Ready"), "status"), "True") &&
-           (true_at(resource, "spec", "hibernate") ||
-            equal(string_at(world_condition(w, "Available"), "reason"), "Healthy")) &&
-           !json_at(world_status(w), "operation");
-}
-
-static bool is_halted(const struct world *w)
-{
-    const json_t *resource = stored(w, KIND_RESOURCE, "db");
-    return integer_at(world_status(w), "observedGeneration") ==
-               integer_at(resource, "metadata", "generation") &&
-           (true_at(resource, "spec", "paused") ||
-            equal(string_at(world_condition(w, "Stalled"), "status"), "True"));
-}
-
-static bool is_at_rest(const struct world *w, bool may_halt)
-{
-    for (int kind = 0; kind < STORED_KINDS; kind++)
-        if (w->outages[kind].until)
-            return false;
-    return is_settled(w) || (may_halt && is_halted(w));
-}
-
-static void run_to_rest(struct world *w, bool may_halt)
-{
-    millis deadline = w->now.boot + DEAD_END;
-    for (int calm = 0; calm < 8; calm = is_at_rest(w, may_halt) ? calm + 1 : 0) {
-        if (w->now.boot > deadline)
-            world_fail(w, "dead end: %s", string_at(world_condition(w, "Ready"), "message"));
-        world_run(w, 1 * SECONDS);
-    }
-}
-
-void world_settle(struct world *w)
-{
-    run_to_rest(w, false);
-}
-
-bool world_rest(struct world *w)
-{
-    run_to_rest(w, true);
-    return !is_halted(w);
-}
-
-void world_edit(struct world *w, json_t *spec_patch)
-{
-    json_t *resource = stored(w, KIND_RESOURCE, "db");
-    auto_free char *text = json_text(spec_patch);
-    world_note(w, "EDIT %s", text);
-    merge_patch(json_at(resource, "spec"), spec_patch);
-    json_decref(spec_patch);
-    json_put(resource, json_integer(integer_at(resource, "metadata", "generation") + 1), "metadata",
-             "generation");
-    store_touch(w, KIND_RESOURCE, resource);
-}
-
-void world_recreate_resource(struct world *w)
-{
-    json_t *old = stored(w, KIND_RESOURCE, "db");
-    json_t *namesake = json_make("{metadata: {namespace: shop, name: db, generation: 1}, spec: %p}",
-                                 json_deep_copy(json_at(old, "spec")));
-    world_note(w, "RECREATE the resource");
-    store_remove(w, KIND_RESOURCE, old);
-    store_create(w, KIND_RESOURCE, namesake);
-}
-
-json_t *world_request(struct world *w, const char *type, const char *member)
-{
-    world_note(w, "REQUEST %s %s", type, member ? member : "");
-    return store_create(
-        w, KIND_OPERATION,
-        json_make("{metadata: {name: request-%ld}, spec: {cluster: db, type: %s, member: %s}}",
-                  w->version, type, member));
-}
-
-json_t *world_record(const struct world *w)
-{
-    auto_buffer text = { 0 };
-    base64_decode(span_of(string_at(stored(w, KIND_SECRET, "db-identity"), "data", "record")),
-                  &text);
-    return json_parse(buffer_span(&text), NULL);
-}
-
-void world_put_record(struct world *w, json_t *record)
-{
-    json_t *identity = stored(w, KIND_SECRET, "db-identity");
-    auto_free char *text = json_text(record);
-    auto_free char *encoded = base64_encode(span_of(text));
-    world_note(w, "RECORD %s", text);
-    json_put(identity, json_string(encoded), "data", "record");
-    store_touch(w, KIND_SECRET, identity);
-    json_decref(record);
-}
-
-/* As an earlier Drover would have begun it: nothing but its identity exists yet. */
-struct world *world_new_at_revision(const struct model *model, uint64_t seed, int revision)
-{
-    struct world *w = world_new(model, seed);
-    for (int turn = 0; !stored(w, KIND_SECRET, "db-identity"); turn++) {
-        assert_in_range(turn, 0, 100);
-        run_worker(w, w->now.boot + 1);
-    }
-    json_t *record = world_record(w);
-    json_put(record, json_integer(revision), "revision");
-    world_put_record(w, record);
-    world_restart_worker(w);
-    return w;
 }

@@ -86,12 +86,13 @@ struct world {
     struct buffer trace;
 };
 
-/* world.c */
+/* world.c, user.c */
 struct world *world_new(const struct model *model, uint64_t seed);
 struct world *world_new_at_revision(const struct model *model, uint64_t seed, int revision);
 json_t *world_record(const struct world *w);            /* a copy */
 void world_put_record(struct world *w, json_t *record); /* stolen; as a restore or an edit would */
 void world_free(struct world *w);
+int end_world(void **state); /* a cmocka teardown */
 uint64_t world_random(struct world *w, uint64_t bound);
 void world_note(struct world *w, const char *pattern, ...) PRINTF(2, 3);
 void world_fail(struct world *w, const char *pattern, ...) PRINTF(2, 3); /* prints seed and trace */
@@ -105,7 +106,8 @@ void world_settle(struct world *w); /* until Ready and healthy; fails on a dead 
 bool world_rest(struct world *w);   /* the same, but a stall or a pause ends it with false */
 void world_edit(struct world *w, json_t *spec_patch);                         /* stolen */
 json_t *world_request(struct world *w, const char *type, const char *member); /* an operation */
-void world_recreate_resource(struct world *w); /* a namesake with the same spec */
+void world_recreate_resource(struct world *w);              /* a namesake with the same spec */
+int count_writes(const struct world *w, const char *start); /* of those that begin so */
 const json_t *world_status(const struct world *w);
 const json_t *world_condition(const struct world *w, const char *type);
 

@@ -29,12 +29,6 @@ static int settled_in_large_fleet(void **state)
     return 0;
 }
 
-static int end_world(void **state)
-{
-    world_free(*state);
-    return 0;
-}
-
 static void checks_stretch_to_keep_the_rate(void **state)
 {
     struct environment fleet = { .probe_interval = 1 * MINUTES, .probe_rate = 8 };

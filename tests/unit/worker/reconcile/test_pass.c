@@ -12,12 +12,6 @@ static int settled_etcd(void **state)
     return 0;
 }
 
-static int end_world(void **state)
-{
-    world_free(*state);
-    return 0;
-}
-
 static json_t *writes_but_status(const struct world *w)
 {
     json_t *writes = json_array();

@@ -8,12 +8,6 @@ static int new_etcd(void **state)
     return 0;
 }
 
-static int end_world(void **state)
-{
-    world_free(*state);
-    return 0;
-}
-
 static const json_t *rule(const struct world *w, size_t index)
 {
     return json_array_get(json_at(stored(w, KIND_NETWORK_POLICY, "db"), "spec", "ingress"), index);

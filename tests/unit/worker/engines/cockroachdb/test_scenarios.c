@@ -10,23 +10,9 @@ static int settled(void **state)
     return 0;
 }
 
-static int end_world(void **state)
-{
-    world_free(*state);
-    return 0;
-}
-
 static void scale(struct world *w, int replicas)
 {
     world_edit(w, json_make("{components: {node: {replicas: %d}}}", replicas));
-}
-
-static int count_writes(const struct world *w, const char *start)
-{
-    int count = 0;
-    each_element(write, w->writes)
-        count += starts_with(json_string_value(write), start);
-    return count;
 }
 
 static const char *membership(const struct world *w, const char *id)

@@ -35,12 +35,6 @@ static int settled(void **state)
     return 0;
 }
 
-static int end_world(void **state)
-{
-    world_free(*state);
-    return 0;
-}
-
 static void change(struct world *w, json_t *patch)
 {
     merge_patch(w->database, patch);
@@ -72,14 +66,6 @@ static bool has_flag(const struct world *w, const char *flag)
         if (!json_has_string(json_at(main_container(pod), "args"), flag))
             return false;
     return true;
-}
-
-static int count_writes(const struct world *w, const char *start)
-{
-    int count = 0;
-    each_element(write, w->writes)
-        count += starts_with(json_string_value(write), start);
-    return count;
 }
 
 /* ---- Members without data. The model fails the test if one starts under its old id. ---- */

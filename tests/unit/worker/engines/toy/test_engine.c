@@ -114,20 +114,6 @@ static int settled(void **state)
     return 0;
 }
 
-static int end_world(void **state)
-{
-    world_free(*state);
-    return 0;
-}
-
-static int count_writes(const struct world *w, const char *start)
-{
-    int count = 0;
-    each_element(write, w->writes)
-        count += starts_with(json_string_value(write), start);
-    return count;
-}
-
 static void assert_has_members(const struct world *w, size_t count)
 {
     assert_int_equal(json_object_size(members(w)), count);
